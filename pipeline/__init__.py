@@ -1,0 +1,1 @@
+"""What to build, where it runs and where it lands."""

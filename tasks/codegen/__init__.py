@@ -1,0 +1,1 @@
+"""The codegen stage: from optimised IR to an object file."""

@@ -1,0 +1,1 @@
+"""The intermediate representation: values, statements, regions, types, dialects and groups."""

@@ -1,0 +1,33 @@
+"""Dialect groups: which statements a kernel may use, and how it is rewritten."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+
+@dataclass(frozen=True)
+class Group:
+    """Plain data, so that planning a build imports no dialect. Its `repr` is stable enough for a key."""
+
+    name: str
+    #: Built-in dialects by name, and others as `module:attribute`.
+    dialects: tuple[str, ...]
+    #: Whether indices and the arithmetic of Python ints are checked.
+    checked: bool = True
+    #: Whether floating-point sums and products may be reassociated and contracted.
+    reassociate: bool = False
+
+
+_SCALAR = ("python", "flow", "arith", "math")
+_LOOPS = (*_SCALAR, "array")
+_NUMPY = (*_LOOPS, "heap")
+
+GROUPS = {
+    group.name: group
+    for group in (
+        Group("numpy", _NUMPY),
+        Group("loops", _LOOPS),
+        Group("scalar", _SCALAR),
+        Group("fast", _NUMPY, checked=False, reassociate=True),
+    )
+}

@@ -1,0 +1,1 @@
+"""The resolve stage: from live Python functions to plain data."""

@@ -1,0 +1,107 @@
+/* The convention between compiled kernels and the runtime. Nothing here needs Python. */
+#ifndef KERNELYARD_H
+#define KERNELYARD_H
+
+#include <stdint.h>
+
+/* No axis is longer, which lets the compiler prove that arithmetic on lengths does not overflow. */
+#define KY_MAX_EXTENT ((int64_t)1 << 48)
+
+typedef enum {
+    KY_BOOLEAN, KY_INT8, KY_INT16, KY_INT32, KY_INT64, KY_UINT8, KY_UINT16, KY_UINT32, KY_UINT64,
+    KY_FLOAT32, KY_FLOAT64, KY_COMPLEX64, KY_COMPLEX128
+} ky_dtype;
+
+/* The state of one call from outside. Kernels read only `stack_limit`. */
+typedef struct ky_call {
+    uintptr_t stack_limit; /* a recursive function whose frame is below this raises RecursionError */
+} ky_call;
+
+/* The owner of an array's or a list's memory. Kernels read only `read_only`, and define one for each constant
+ * array as {KY_IMMORTAL, 1}, with nothing after it. */
+typedef struct ky_owner {
+    int64_t references;
+    int64_t read_only;
+} ky_owner;
+
+#define KY_IMMORTAL (-1) /* a constant array */
+#define KY_BORROWED (-2) /* an argument; like a constant, it is neither counted nor freed */
+
+/* Arguments and results are flat runs of words.
+ *
+ *   real scalar     one word, with the value in its own C type at the word's start; a bool is a byte, 0 or 1
+ *   complex scalar  two such words
+ *   array           owner, address of its first element, each length, each stride in elements
+ *   tuple           its items in order
+ *   None            nothing
+ *   optional        a bool, then the value's words, which mean nothing if it is false (their owners are NULL)
+ *   list            its owner, a ky_list
+ *
+ * A kernel computes the strides of a contiguous parameter itself. The caller owns one reference to each owner
+ * among the results. */
+typedef union {
+    int64_t integer;
+    double real;
+    void *pointer;
+} ky_word;
+
+/* Returns 0, or 1 after ky_fail. */
+typedef int32_t ky_entry(ky_call *call, const ky_word *arguments, ky_word *results);
+
+/* Errors. `error` is three strings, each ended by NUL:
+ *
+ *   class   "module:name", or "module:name:base module:base name" for a class of the user's own
+ *   kinds   a letter for each further argument: i int64_t, u uint64_t, b int64_t holding a bool, d double,
+ *           f double holding a float32
+ *   text    the exception's arguments, each ended by '\x1e'. One is a template for Python's str.format with
+ *           numbered fields, or '\x1f' and a number for that value itself. */
+#define KY_MAX_ERROR_VALUES 32
+void ky_fail(ky_call *call, const char *error, ...);
+
+/* Memory. Each compiled function keeps the references that it owns in an array of slots, NULL when empty, and
+ * releases them all when it returns or fails. Every function here accepts a NULL owner. */
+
+/* Replace the slot's owner by that of a new array with `ndim` int64_t lengths, and return its memory. Fail as
+ * NumPy does, returning NULL, for a negative length, too large an array or no memory. */
+void *ky_allocate(ky_call *call, ky_owner **slot, int64_t itemsize, int64_t zeroed, int64_t ndim, ...);
+void ky_retain(ky_owner *owner);
+/* Release what the slot holds, and let it take over one reference to `owner`. */
+void ky_hold(ky_call *call, ky_owner **slot, ky_owner *owner);
+/* Release `count` slots and empty them. */
+void ky_release(ky_call *call, ky_owner **slots, int64_t count);
+
+/* Lists. An element is `width` words. Bit k of `owners` says that its word k is an owner, to which the list
+ * holds a reference. */
+typedef struct ky_list {
+    ky_owner owner;
+    int64_t length;
+    ky_word *words;
+} ky_list;
+
+/* Replace the slot's owner by an empty list and return it, or fail and return NULL. */
+ky_list *ky_list_new(ky_call *call, ky_owner **slot, int64_t width, uint64_t owners);
+/* Open a zeroed element before `index`, 0 to length. Return 0, or 1 after failing. */
+int32_t ky_list_insert(ky_call *call, ky_list *list, int64_t index);
+/* Release the element at `index` and close the gap. */
+void ky_list_delete(ky_call *call, ky_list *list, int64_t index);
+
+/* NumPy's own routines, run without the GIL. Strides count elements, results do not overlap operands, and each
+ * returns 0, or 1 after failing as NumPy would (LinAlgError). Matrix results are C-contiguous. */
+int32_t ky_numpy_matmul(ky_call *call, int64_t dtype, int64_t rows, int64_t inner, int64_t columns,
+                        const void *a, int64_t a_row, int64_t a_column,
+                        const void *b, int64_t b_row, int64_t b_column, void *out);
+int32_t ky_numpy_solve(ky_call *call, int64_t dtype, int64_t n, int64_t columns,
+                       const void *a, int64_t a_row, int64_t a_column,
+                       const void *b, int64_t b_row, int64_t b_column, void *out);
+int32_t ky_numpy_inv(ky_call *call, int64_t dtype, int64_t n, const void *a, int64_t row, int64_t column, void *out);
+int32_t ky_numpy_det(ky_call *call, int64_t dtype, int64_t n, const void *a, int64_t row, int64_t column, void *out);
+int32_t ky_numpy_cholesky(ky_call *call, int64_t dtype, int64_t upper, int64_t n,
+                          const void *a, int64_t row, int64_t column, void *out);
+/* The min(rows, columns) singular values, largest first, in the real type of `dtype`. */
+int32_t ky_numpy_singular_values(ky_call *call, int64_t dtype, int64_t rows, int64_t columns,
+                                 const void *a, int64_t row, int64_t column, void *out);
+/* These take contiguous vectors. */
+int32_t ky_numpy_sort(ky_call *call, int64_t dtype, int64_t stable, int64_t n, void *values);
+int32_t ky_numpy_argsort(ky_call *call, int64_t dtype, int64_t stable, int64_t n, const void *values, int64_t *out);
+
+#endif
