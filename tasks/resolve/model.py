@@ -75,3 +75,15 @@ class Function:
     defaults: Mapping[str, object]
     #: The keys of the `Callee`s in `references` and `defaults`.
     callees: tuple[str, ...]
+
+
+def reachable(functions: Mapping[str, Function], key: str) -> dict[str, Function]:
+    """The function with this key, and every function that it reaches."""
+    found = {key: functions[key]}
+    waiting = [key]
+    while waiting:
+        for callee in functions[waiting.pop()].callees:
+            if callee not in found:
+                found[callee] = functions[callee]
+                waiting.append(callee)
+    return found

@@ -1,0 +1,86 @@
+"""What resolving a library's kernels asks for, and what it gives back."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal
+
+from kernelyard.tasks.resolve.model import Function
+
+
+@dataclass(frozen=True)
+class Request:
+    #: Each is `module:name`, where the name may be dotted or a glob.
+    patterns: tuple[str, ...]
+    #: Import roots.
+    sources: tuple[str, ...]
+    workloads: tuple[str, ...] = ()
+    #: The patterns that the config gives no signatures for. Workloads run only if one of them needs it.
+    unsigned: frozenset[str] = frozenset()
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    kind: Literal["positional_only", "positional_or_keyword", "keyword_only"]
+    has_default: bool = False
+    #: A constant, as `model` defines it.
+    default: object = None
+
+
+@dataclass(frozen=True)
+class Kernel:
+    module: str
+    #: The name that the function has in its module, which is exported unless the config gives another.
+    name: str
+    docstring: str | None
+    parameters: tuple[Parameter, ...]
+    #: The key of its `Function`.
+    key: str
+    #: From annotations, else its own `@njit` signatures, else the workloads. Annotations may use `where` variables.
+    signatures: tuple[str, ...]
+    #: Why `signatures` is empty, when there is more to say than that nothing supplies one.
+    why_unsigned: str = ""
+
+
+@dataclass(frozen=True)
+class Failure:
+    """A kernel, or all of a pattern's kernels, that could not be resolved."""
+
+    #: The function's name, or the glob.
+    name: str
+    message: str
+    #: Whether the config names something that does not exist, as opposed to code that fails.
+    missing: bool = False
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a function was written. It is never part of a key."""
+
+    path: str
+    #: The whole file or a run of its lines, kept because the file may change before an error is shown.
+    source: str
+    #: The number of lines in the file before `source`.
+    offset: int
+    #: Where the `def` or `lambda` starts in `source`.
+    line: int
+    column: int
+    #: The names whose `import` statements were dropped from the text.
+    hoisted: frozenset[str]
+
+
+#: By `Function.key`, for the user's functions only.
+SourceMap = Mapping[str, Origin]
+
+
+@dataclass(frozen=True)
+class Resolution:
+    #: What each pattern matched, in the order of definition. Never empty.
+    kernels: Mapping[str, tuple[Kernel | Failure, ...]]
+    #: Every function that a kernel reaches, by key.
+    functions: Mapping[str, Function]
+    sources: SourceMap
+    #: The user's files that were read, sorted and absolute.
+    files: tuple[str, ...]
