@@ -1,10 +1,12 @@
-"""What codegen hands to the link: an object file, and how to call it. `runtime/kernelyard.h` has the convention."""
+"""What the link takes and gives: object files, and how to call them. `runtime/kernelyard.h` has the convention."""
 
 from __future__ import annotations
 
 from dataclasses import dataclass
+from typing import Literal
 
 from kernelyard.tasks.ir.types import Signature, Type
+from kernelyard.tasks.targets import Target
 
 
 @dataclass(frozen=True)
@@ -30,3 +32,46 @@ class MachineCode:
     symbol: str
     object: bytes
     interface: Interface
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    #: How a caller may pass it.
+    kind: Literal["positional", "either", "keyword"]
+    #: A Python expression, which the built package evaluates.
+    default: str | None = None
+
+
+@dataclass(frozen=True)
+class Export:
+    """One kernel in one group, as its callers see it."""
+
+    name: str
+    group: str
+    #: Whether this is the kernel's first group, the one that the package's top level offers.
+    primary: bool
+    doc: str | None
+    parameters: tuple[Parameter, ...]
+    #: One for each signature, in the order in which a call tries them.
+    codes: tuple[MachineCode, ...]
+
+
+@dataclass(frozen=True)
+class Extension:
+    """A library's kernels for one target, linked into a CPython extension module."""
+
+    target: Target
+    binary: bytes
+    #: What it holds. Their object code is left out.
+    exports: tuple[Export, ...]
+
+
+@dataclass(frozen=True)
+class CLibrary:
+    """A library's kernels for one target, linked for callers without Python."""
+
+    target: Target
+    header: str
+    shared: bytes
+    static: bytes
