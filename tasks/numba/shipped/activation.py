@@ -1,0 +1,121 @@
+"""Decide whether a pack suits this process and, if so, put it to work. Nothing here may fail on another Numba."""
+
+from __future__ import annotations
+
+import os
+import platform
+import sys
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from .shelf import Shelf
+
+
+class PackedTarget(NamedTuple):
+    name: str
+    architecture: str
+    cpu: str
+    #: Every feature that the code may use, in LLVM's names, with spaces between.
+    needs: str
+    #: For a library that picks its functions by CPU: those for the build machine's, to go with another target's.
+    supplement: bool = False
+
+
+class Unsuitable(Exception):
+    """Why the pack cannot be used here."""
+
+
+def versions() -> dict[str, str]:
+    """What stored code is tied to. Numba chooses implementations by NumPy's minor version."""
+    import llvmlite
+    import numba
+    import numpy
+
+    return {
+        "Python": "{} {}.{}{}".format(sys.implementation.name, *sys.version_info[:2], getattr(sys, "abiflags", "")),
+        "Numba": numba.__version__,
+        "llvmlite": llvmlite.__version__,
+        "NumPy": ".".join(numpy.__version__.split(".")[:2]),
+    }
+
+
+def label(target: str, built_with: Mapping[str, str]) -> str:
+    return ", ".join([target, *(f"{tool} {version}" for tool, version in sorted(built_with.items()))])
+
+
+def activate(
+    folder: str,
+    built_with: Mapping[str, str],
+    targets: Sequence[tuple[str, str, str, str, bool]],
+    warn: Callable[[object], None],
+) -> str | None:
+    """Serve the best of `targets`, which come lowest first, and return its name. Otherwise warn and return None."""
+    import numba
+
+    if numba.config.DISABLE_JIT:
+        return None
+    try:
+        for tool, version in versions().items():
+            if version != built_with[tool]:
+                raise Unsuitable(f"it was built with {tool} {built_with[tool]}, and this is {version}")
+        target, *supplements = _choose([PackedTarget(*target) for target in targets])
+        shelf = _read(folder, target, built_with)
+        for supplement in supplements:
+            shelf.add(_read(folder, supplement, built_with).entries.values())
+    except Unsuitable as reason:
+        warn(reason)
+        return None
+
+    from . import hooks
+    from .serving import Server
+
+    hooks.install(Server(shelf, warn))
+    return target.name
+
+
+def _read(folder: str, target: PackedTarget, built_with: Mapping[str, str]) -> Shelf:
+    path = os.path.join(folder, f"{target.name}.pack")
+    try:
+        with open(path, "rb") as file:
+            return Shelf.decode(file.read(), label(target.name, built_with))
+    except (OSError, ValueError) as error:
+        raise Unsuitable(f"{path} is damaged ({error})") from None
+
+
+def _choose(targets: Sequence[PackedTarget]) -> list[PackedTarget]:
+    """The target to use, then any supplement that goes with it."""
+    from llvmlite.binding import get_host_cpu_features
+    from numba import config
+
+    held = ", ".join(target.name for target in targets if not target.supplement)
+    usable = [target for target in targets if sys.platform == "linux" and target.architecture == platform.machine()]
+    if any(target.needs for target in usable):
+        features = {feature for feature, present in get_host_cpu_features().items() if present}
+        if not config.ENABLE_AVX:
+            features.discard("avx")
+        if config.CPU_FEATURES is not None and config.CPU_NAME is None:
+            features &= {feature[1:] for feature in config.CPU_FEATURES.split(",") if feature.startswith("+")}
+        usable = [target for target in usable if features.issuperset(target.needs.split())]
+    supplements = [target for target in usable if target.supplement and config.CPU_NAME is None]
+    usable = [target for target in usable if not target.supplement]
+    if not usable:
+        raise Unsuitable(f"this CPU runs none of its targets ({held})")
+
+    if config.CPU_NAME is not None:
+        # The user has asked Numba for code of one exact kind. `generic` is the architecture's baseline.
+        disabled = {feature[1:] for feature in (config.CPU_FEATURES or "").split(",") if feature.startswith("-")}
+        usable = [
+            target
+            for target in usable
+            if target.cpu == config.CPU_NAME or (config.CPU_NAME == "generic" and not target.needs)
+            if disabled.isdisjoint(target.needs.split())
+        ]
+        if not usable:
+            raise Unsuitable(f"NUMBA_CPU_NAME is {config.CPU_NAME}, and its targets are {held}")
+
+    if asked := os.environ.get("KERNELYARD_TARGET"):
+        spelling = asked.strip().lower().replace("_", "-").replace("arm64", "aarch64")
+        usable = [target for target in usable if spelling in (target.name, "host")]
+        if not usable:
+            raise Unsuitable(f"KERNELYARD_TARGET is {asked}, which is not one of its targets that runs here ({held})")
+    return [usable[-1], *supplements]

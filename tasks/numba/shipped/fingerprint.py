@@ -1,0 +1,334 @@
+"""Describe everything that Numba would freeze into a function's code, alike in every process.
+
+That is the function's bytecode and options, the values of the globals, module attributes and cells that it reads,
+and the same again for each callee and extension. Paths, line numbers and addresses play no part.
+"""
+
+from __future__ import annotations
+
+import builtins
+import copyreg
+import ctypes
+import enum
+import hashlib
+import importlib
+import struct
+import sys
+import weakref
+from collections.abc import Iterable, Mapping
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+import numpy as np
+from numba.core import config, types
+from numba.core.ccallback import CFunc
+from numba.core.dispatcher import Dispatcher
+from numba.core.extending import _Intrinsic
+from numba.core.typing.templates import Signature
+from numba.experimental.jitclass.base import JitClassType
+from numba.np.ufunc.dufunc import DUFunc
+from numba.np.ufunc.gufunc import GUFunc
+from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
+from numba.stencils.stencil import StencilFunc
+
+from .bytecode import Read, outline
+from .extensions import Extension, Extensions, in_order
+from .origins import full_name, in_toolchain, module_of, package_of
+
+#: Stands before the number of an item in a text. `ascii` escapes it, so no data can look like one.
+MARK = "\0"
+JITCLASS = "it uses a jitclass, whose type is tied to an address"
+
+_MISSING = object()
+_JITTED = (Dispatcher, UFuncDispatcher, DUFunc, GUFunc, CFunc, _Intrinsic, StencilFunc)
+_DEFINING_METHODS = ("__init__", "__new__", "__call__")
+_MOST_VALUES = 500_000
+
+_extensions = Extensions()
+
+
+class Unstorable(Exception):
+    """Why a function has to stay with the JIT."""
+
+
+class Fingerprint:
+    """Functions, classes and other objects with an identity are *items*: numbered when first met, described once."""
+
+    def __init__(self) -> None:
+        #: Equal fingerprints have corresponding items, so stored code can refer to one by its number.
+        self.items: list[object] = []
+        self.texts: list[str] = []
+        #: The values that were read from libraries' modules, by module and name.
+        self.globals: dict[tuple[str, str], object] = {}
+        #: The functions that reach themselves by name.
+        self.recursive: set[FunctionType] = set()
+        self._numbers: dict[int, int] = {}
+        self._jitted: set[FunctionType] = set()
+        self._packages: dict[str, None] = {}
+        self._names: set[str] = set()
+        self._waiting: list[Extension] = []
+        self._count = 0
+        _extensions.refresh()
+
+    def digest(self, *texts: str) -> str:
+        """A hash of `texts`, which `describe` and `refer` gave, and of all that they lead to."""
+        applied: dict[int, tuple[Extension, str]] = {}
+        while True:
+            while len(self.texts) < len(self.items):
+                self.texts.append(self._item(self.items[len(self.texts)]))
+            implicit = [found for package in self._packages for found in in_order(_extensions.implicit(package))]
+            due = [
+                extension
+                for extension in (*self._waiting, *implicit)
+                if id(extension) not in applied and (extension.attribute is None or extension.attribute in self._names)
+            ]
+            if not due:
+                break
+            for extension in due:
+                self._packages[package_of(module_of(extension.author))] = None
+                applied[id(extension)] = extension, self.describe(extension.parts)
+        lines = [*texts, *self.texts, *(text for _, text in applied.values())]
+        return hashlib.sha256("\n".join(lines).encode(errors="backslashreplace")).hexdigest()
+
+    def refer(self, item: object) -> str:
+        if id(item) not in self._numbers:
+            self._numbers[id(item)] = len(self.items)
+            self.items.append(item)
+            self._waiting += in_order(_extensions.of(item))
+        return f"{MARK}{self._numbers[id(item)]};"
+
+    def refer_jitted(self, function: FunctionType) -> str:
+        """Refer to a function that Numba compiles as it stands, as opposed to one that it may run while compiling."""
+        self._jitted.add(function)
+        self._packages[package_of(module_of(function))] = None
+        return self.refer(function)
+
+    def describe(self, value: Any) -> str:
+        self._count += 1
+        if self._count > _MOST_VALUES:
+            raise Unstorable("it reaches too much data to check")
+        kind = type(value)
+        if value is None or value is Ellipsis or kind in (bool, int, str, bytes):
+            return ascii(value)
+        if kind in (float, complex):
+            return f"{kind.__name__}({struct.pack('dd', value.real, value.imag).hex()})"
+        if kind is tuple:
+            return self._all(value)
+        if isinstance(value, types.Type):
+            return self._type(value)
+        if isinstance(value, np.ndarray | np.generic):
+            return self._array(value)
+        if isinstance(value, np.dtype):
+            return f"dtype({value!r},{value.str},{value.isalignedstruct})"
+        if isinstance(value, tuple):
+            return self.refer(kind) + self._all(value)
+        if isinstance(value, set | frozenset):
+            return f"set{self._all(sorted(value, key=repr))}"
+        if isinstance(value, Signature):
+            return f"signature{self._all((value.return_type, *value.args))}"
+        if isinstance(value, CodeType):
+            return outline(value).digest
+        if isinstance(value, weakref.ref):
+            return self.describe(value())
+        if isinstance(value, MethodType):
+            return f"method{self._all((value.__self__, value.__func__))}"
+        if isinstance(value, staticmethod | classmethod):
+            return self.describe(value.__func__)
+        if isinstance(value, property):
+            return self._all((value.fget, value.fset))
+        return "missing" if value is _MISSING else self.refer(value) + self._fixed_signatures(value)
+
+    def _all(self, values: Iterable[object]) -> str:
+        return f"({','.join(map(self.describe, values))})"
+
+    def options(self, options: Mapping[str, object]) -> str:
+        return self._all(sorted(options.items()))
+
+    def _fixed_signatures(self, callee: Any) -> str:
+        """A caller converts its arguments to suit a callee that takes no new signatures."""
+        if isinstance(callee, Dispatcher) and not callee._can_compile:
+            return self._all(result.signature for result in callee.overloads.values())
+        if isinstance(callee, DUFunc | GUFunc) and callee._frozen:
+            return self._all(callee._dispatcher.overloads)
+        return ""
+
+    def _array(self, value: Any) -> str:
+        data = self._all(value.flat) if value.dtype.hasobject else hashlib.sha256(value.tobytes()).hexdigest()
+        form = value.shape, value.strides, value.flags.aligned
+        return f"{self.refer(type(value))}({self.describe(value.dtype)},{form},{data})"
+
+    def _type(self, value: Any) -> str:
+        parts: tuple[object, ...]
+        if isinstance(value, types.ClassType | types.ClassInstanceType | types.DeferredType):
+            raise Unstorable(JITCLASS)
+        if isinstance(value, types.Omitted):
+            parts = (value.value,)
+        elif isinstance(value, types.Literal):
+            parts = (value.literal_value,)
+        elif isinstance(value, types.StructRef):
+            parts = value._fields
+        elif isinstance(value, types.FunctionType):
+            parts = (value.signature,)
+        elif isinstance(value, types.Function):
+            parts = (value.typing_key,)
+        elif isinstance(value, types.DictType):
+            parts = (value.key_type, value.value_type)
+        else:
+            parts = (value.key,)
+        return self.refer(type(value)) + self._all(parts)
+
+    def _item(self, item: Any) -> str:
+        if isinstance(item, FunctionType):
+            return self._function(item)
+        if isinstance(item, type):
+            return self._class(item)
+        if isinstance(item, ModuleType):
+            return self._module(item)
+        if isinstance(item, _JITTED):
+            return type(item).__name__ + self._jitted_object(item)
+        if isinstance(item, BuiltinFunctionType | np.ufunc):
+            return full_name(item)
+        if isinstance(item, ctypes._CFuncPtr):  # type: ignore[attr-defined]
+            # Code that calls it holds its address, and is refused for that.
+            return "foreign function"
+        if isinstance(item, list):
+            return f"list{self._all(item)}"
+        if isinstance(item, Mapping):
+            return self.refer(type(item)) + self._all(item.items())
+        if isinstance(item, enum.Enum):
+            return self.refer(type(item)) + self._all((item.name, item.value))
+        return self._state(item)
+
+    def _jitted_object(self, item: Any) -> str:
+        if isinstance(item, Dispatcher | CFunc):
+            compiler = item._compiler
+            fixed = self._all((compiler.pipeline_class, item._sig if isinstance(item, CFunc) else None))
+            options = self.options(compiler.targetoptions) + self.options(compiler.locals)
+            return self.refer_jitted(compiler.py_func) + options + fixed
+        if isinstance(item, UFuncDispatcher):
+            return self.refer_jitted(item.py_func) + self.options(item.targetoptions) + self.options(item.locals)
+        if isinstance(item, DUFunc):
+            return self._all((item._dispatcher, item.identity, item.reorderable))
+        if isinstance(item, GUFunc):
+            builder = item.gufunc_builder
+            return self._all((item._dispatcher, builder.signature)) + self.options(builder.targetoptions)
+        if isinstance(item, StencilFunc):
+            return self.refer_jitted(item.kernel_ir.func_id.func) + self.options(item.options) + ascii(item.mode)
+        self._packages[package_of(module_of(item._defn))] = None
+        return self._all((item._defn, item._prefer_literal))
+
+    def _release(self, module: str) -> str | None:
+        """The version of an installed package that only helps while Numba compiles. It stands for all its code."""
+        package = sys.modules.get(package_of(module))
+        if package_of(module) in self._packages or "-packages" not in (getattr(package, "__file__", None) or ""):
+            return None
+        version = vars(package).get("__version__")
+        return version if isinstance(version, str) else None
+
+    def _function(self, function: FunctionType) -> str:
+        module, name = module_of(function), full_name(function)
+        cells = dict(zip(function.__code__.co_freevars, map(_contents, function.__closure__ or ()), strict=True))
+        # The module that a wrapper claims is not the one whose code it runs.
+        if in_toolchain(module) and in_toolchain(function.__globals__.get("__name__", "")):
+            return f"{name}:{function.__code__.co_firstlineno}{self._all(cells.values())}" if "<" in name else name
+        if not _extensions.of(function) and not cells and (release := self._release(module)):
+            return f"{name}=={release}"
+        code = outline(function.__code__)
+        self._names |= code.names
+        reads = [self._read(function, cells, read) for read in code.reads]
+        defaults = self.describe(function.__defaults__) + self.options(function.__kwdefaults__ or {})
+        return f"{name}({code.digest},{defaults},{','.join(reads)})"
+
+    def _read(self, function: FunctionType, cells: Mapping[str, object], read: Read) -> str:
+        name, *attributes = read.path
+        if read.scope == "cell":
+            value = cells[name]
+        elif read.scope == "global":
+            value = self._global(function.__globals__, name, vars(builtins).get(name, _MISSING))
+        else:
+            value = _imported(name, function.__globals__.get("__package__"))
+        for attribute in attributes:
+            if not isinstance(value, ModuleType):
+                break
+            if value is config and attribute == "NUMBA_NUM_THREADS" and function in self._jitted:
+                # The build turns this into a load, so that one entry suits every machine.
+                return "threads"
+            value = self._global(vars(value), attribute, getattr(value, attribute, _MISSING))
+        # While a decorator compiles a recursive function, its name is not yet bound.
+        unbound = value is _MISSING and name == function.__name__
+        if unbound or (isinstance(value, Dispatcher) and value.py_func is function):
+            self.recursive.add(function)
+            return "itself"
+        return self.describe(value)
+
+    def _global(self, namespace: Mapping[str, Any], name: str, otherwise: object) -> object:
+        if name not in namespace:
+            return otherwise
+        module = namespace.get("__name__", "")
+        if not in_toolchain(module):
+            self.globals[module, name] = namespace[name]
+        return namespace[name]
+
+    def _module(self, module: ModuleType) -> str:
+        """A module that code passes around, so that any of its attributes may be read."""
+        name = module.__name__
+        if in_toolchain(name) or self._release(name):
+            return f"{name}=={self._release(name)}"
+        members = {
+            attribute: self._global(vars(module), attribute, None)
+            for attribute, value in list(vars(module).items())
+            if not attribute.startswith("__")
+            if not isinstance(value, ModuleType) or package_of(value.__name__) == package_of(name)
+        }
+        return name + self.options(members)
+
+    def _class(self, cls: Any) -> str:
+        name = full_name(cls)
+        if isinstance(cls, JitClassType):
+            raise Unstorable(JITCLASS)
+        if hasattr(cls, "_fields") and issubclass(cls, tuple):
+            return name + self._all((cls._fields, getattr(cls.__new__, "__defaults__", None)))
+        if issubclass(cls, enum.Enum):
+            members = ((label, member.value) for label, member in cls.__members__.items())
+            return name + self._all((*cls.__bases__, *members))
+        if in_toolchain(module_of(cls)):
+            return name
+        if issubclass(cls, BaseException) or hasattr(cls, "_numba_box_"):
+            # Compiled code calls these through Python, so their bodies are not in it.
+            return name + self._all(cls.__bases__)
+        if not issubclass(cls, types.Type) and (release := self._release(module_of(cls))):
+            return f"{name}=={release}"
+        members = (
+            (attribute, value)
+            for attribute, value in sorted(vars(cls).items())
+            if attribute in _DEFINING_METHODS or not attribute.startswith(("__", "_abc_"))
+        )
+        return name + self._all((*cls.__bases__, *members))
+
+    def _state(self, item: Any) -> str:
+        """Any other object, by what pickle would keep of it."""
+        if wrapped := getattr(item, "__dict__", {}).get("__wrapped__"):
+            return self._all((type(item), wrapped))
+        try:
+            reduce = copyreg.dispatch_table.get(type(item))
+            reduced: Any = reduce(item) if reduce else item.__reduce_ex__(4)
+        except Exception:
+            raise Unstorable(f"it reaches a {full_name(type(item))}, whose value cannot be checked") from None
+        if isinstance(reduced, str):
+            return f"{module_of(item)}.{reduced}"
+        return self._all(tuple(part) if hasattr(part, "__next__") else part for part in reduced)
+
+
+def _contents(cell: Any) -> object:
+    try:
+        return cell.cell_contents
+    except ValueError:
+        return _MISSING
+
+
+def _imported(name: str, package: str | None) -> object:
+    """The module of an import statement inside a function. Numba would run it too, were it to compile."""
+    try:
+        return importlib.import_module(name, package)
+    except (ImportError, TypeError):
+        return _MISSING

@@ -1,0 +1,98 @@
+"""Answer Numba's requests from a shelf."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from typing import Any, NamedTuple
+
+from numba.core.registry import cpu_target
+
+from . import loading
+from .fingerprint import Unstorable
+from .hooks import Loop
+from .origins import full_name
+from .requests import Request, digest
+from .shelf import Shelf
+
+
+class Origin(NamedTuple):
+    """The entry that a library belongs to."""
+
+    key: str
+    items: Sequence[object]
+
+
+def loop_key(inner_key: str, kind: str, shape: tuple[object, ...]) -> str:
+    return digest(inner_key, kind, shape)
+
+
+class Server:
+    def __init__(self, shelf: Shelf, warn: Callable[[str], None]) -> None:
+        self.shelf = shelf
+        self.origins: dict[Any, Origin] = {}
+        self._warn = warn
+        #: The JIT would have compiled the callees of each served function, with options inherited from it, and
+        #: would go on using those results. By dispatcher and overload, these are their keys.
+        self._implied: dict[tuple[object, str], str] = {}
+
+    def wants(self, function: Any) -> bool:
+        return full_name(function) in self.shelf.names
+
+    def load(self, request: Request) -> Any:
+        try:
+            return self._load(request)
+        except (Unstorable, loading.MissingSymbol):
+            return None
+        except Exception as error:
+            self._give_up(request.name, error)
+            return None
+
+    def _load(self, request: Request) -> Any:
+        if request.slot not in self.shelf.slots:
+            return None
+        overload, own_key, items, _ = request.identity
+        for key in (self._implied.get((request.owner, overload)), own_key):
+            if key is None or key not in self.shelf.entries:
+                continue
+            payload = loading.unpack(self.shelf.entries[key].data, items)
+            if key != own_key and request.return_type not in (None, payload.signature.return_type):
+                continue
+            if tuple(payload.signature.args) != request.arguments and not payload.objectmode:
+                continue
+            result = loading.load_function(payload)
+            self.origins[result.library] = Origin(key, items)
+            for callee, callee_overload, callee_key in payload.callees:
+                self._implied.setdefault((callee, callee_overload), callee_key)
+            return result
+        return None
+
+    def outdates(self, request: Request) -> bool:
+        try:
+            return request.slot in self.shelf.slots
+        except Unstorable:
+            return False
+
+    def save(self, request: Request, result: Any) -> None:
+        pass
+
+    def owns(self, library: Any) -> bool:
+        return library in self.origins
+
+    def loop(self, loop: Loop, build: Callable[[], Any]) -> Any:
+        inner = self.origins[loop.inner]
+        key = loop_key(inner.key, loop.kind, loop.shape)
+        if entry := self.shelf.entries.get(key):
+            try:
+                info = loading.load_loop(loading.unpack(entry.data, inner.items), loop.environment)
+            except Exception as error:
+                self._give_up(entry.name, error)
+            else:
+                self.origins[info.library] = Origin(key, inner.items)
+                return info
+        # Building a loop relies on what compiling its kernel would have set up.
+        cpu_target.target_context.refresh()
+        return build()
+
+    def _give_up(self, name: str, error: Exception) -> None:
+        self.shelf = Shelf()
+        self._warn(f"loading {name} failed ({error!r})")
