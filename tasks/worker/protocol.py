@@ -1,0 +1,100 @@
+"""What passes between the client, the thread that drives a compile process, and that process."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import Literal, NamedTuple
+
+from kernelyard.tasks.diagnostics import CompileError
+
+Environment = tuple[tuple[str, str], ...]
+
+
+class WorkerError(Exception):
+    """The worker's machine or installation is at fault, and no job."""
+
+
+@dataclass(frozen=True)
+class Input:
+    """An argument that stands for another step's result."""
+
+    key: str
+
+
+@dataclass(frozen=True)
+class Inputs:
+    """An argument that stands for a dict of other steps' results."""
+
+    keys: Mapping[str, str]
+
+
+class Step(NamedTuple):
+    key: str
+    #: `module:name`.
+    function: str
+    #: Each is pickled apart, so that steps can share one. Only the compile process unpickles arguments and results.
+    arguments: tuple[bytes, ...]
+    needs: tuple[str, ...]
+    #: Whether its result leaves the process.
+    exported: bool
+
+
+@dataclass(frozen=True)
+class Limits:
+    """What one step may take."""
+
+    seconds: float
+    memory_bytes: int
+
+
+@dataclass(frozen=True)
+class Batch:
+    """Steps that run in one process, each after those that it needs."""
+
+    steps: tuple[Step, ...]
+    #: Pickled results that came from the store.
+    inputs: Mapping[str, bytes]
+    limits: Limits
+    environment: Environment
+    #: Whether it needs a process that runs nothing else.
+    fresh: bool
+
+
+class Request(NamedTuple):
+    """The process answers with a `Startup`, then with an `Outcome` for each step."""
+
+    steps: tuple[Step, ...]
+    inputs: Mapping[str, bytes]
+
+
+class Timing(NamedTuple):
+    worker: str
+    #: Seconds since the epoch.
+    started_at: float
+    wall_s: float
+    cpu_s: float
+    metrics: dict[str, float]
+
+
+class Startup(NamedTuple):
+    #: None if there was nothing left to import.
+    timing: Timing | None
+
+
+class Outcome(NamedTuple):
+    key: str
+    #: A step is blocked if one that it needs failed, and broken if the machine failed it.
+    status: Literal["built", "failed", "blocked", "broken"]
+    timing: Timing | None = None
+    data: bytes | None = None
+    message: str = ""
+    error: CompileError | None = None
+
+
+@dataclass(frozen=True)
+class Finished:
+    """What became of a batch. A step is there twice if a crash lost its result."""
+
+    outcomes: list[Outcome]
+    startups: list[Timing]
