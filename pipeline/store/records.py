@@ -1,0 +1,75 @@
+"""The rows of the store's three datasets. `schemas` gives their columns' types."""
+
+from __future__ import annotations
+
+import hashlib
+import os
+import time
+from collections.abc import Mapping, Sequence
+from typing import Literal, NamedTuple
+
+Status = Literal["built", "cached", "failed"]
+
+
+class ArtifactRow(NamedTuple):
+    key: str
+    kind: str
+    kernel: str | None
+    signature: str | None
+    dialect_group: str | None
+    target: str | None
+    sha256: str
+    data: bytes
+
+    @classmethod
+    def of(cls, key: str, kind: str, label: Sequence[str | None], data: bytes) -> ArtifactRow:
+        return cls._make((key, kind, *label, hashlib.sha256(data).hexdigest(), data))
+
+
+class TimingRow(NamedTuple):
+    run_id: str
+    #: Seconds since the epoch.
+    started_at: float
+    library: str | None
+    kernel: str | None
+    signature: str | None
+    dialect_group: str | None
+    target: str | None
+    stage: str
+    status: Status
+    wall_s: float
+    cpu_s: float
+    worker: str | None
+    key: str | None
+    message: str | None
+    metrics: Mapping[str, float]
+
+
+class RunRow(NamedTuple):
+    run_id: str
+    started_at: float
+    command: str
+    libraries: Sequence[str]
+    status: Literal["ok", "failed", "error", "interrupted"]
+    wall_s: float
+    #: The sum of its timing rows and of the client's time outside them.
+    cpu_s: float
+    jobs: int
+    built: int
+    cached: int
+    failed: int
+    scheduler: str
+    workers: int
+    host: str
+    platform: str
+    cpu: str
+    cores: int
+    commit: str | None
+    versions: Mapping[str, str]
+    details: Mapping[str, str]
+
+
+def new_run_id() -> str:
+    """Unique, of one length, and in order of time when sorted."""
+    now = time.time()
+    return f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(now))}{int(now % 1 * 1000):03}-{os.urandom(4).hex()}"
