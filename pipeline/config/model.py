@@ -1,0 +1,68 @@
+"""A config after checking: defaults filled in, names looked up and paths made absolute."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelyard.pipeline.errors import ConfigError
+from kernelyard.tasks.ir.groups import Group
+from kernelyard.tasks.targets import Target
+
+MAX_JOBS = 200_000
+
+
+@dataclass(frozen=True)
+class Workload:
+    """A script or a module to run, with its arguments."""
+
+    #: As the config has it.
+    text: str
+    script: Path | None
+    module: str | None
+    arguments: tuple[str, ...]
+
+
+@dataclass(frozen=True)
+class KernelTable:
+    #: Its position among the `[[kernel]]` tables, from 0.
+    index: int
+    #: `module:name`, where the name may be a glob.
+    function: str
+    name: str | None
+    #: As written, before `where` is applied.
+    signatures: tuple[str, ...]
+    where: Mapping[str, tuple[str, ...]]
+    groups: tuple[Group, ...]
+    targets: tuple[Target, ...]
+    parallel: bool
+
+    def key(self, name: str) -> str:
+        return f"kernel[{self.index}].{name}"
+
+
+@dataclass(frozen=True)
+class Config:
+    path: Path
+    name: str
+    version: str | None
+    engine: str
+    sources: tuple[Path, ...]
+    groups: tuple[Group, ...]
+    #: Within an architecture, the most portable first.
+    targets: tuple[Target, ...]
+    #: False if one of them was given as `host`.
+    explicit_targets: bool
+    modules: tuple[str, ...]
+    workloads: tuple[Workload, ...]
+    kernels: tuple[KernelTable, ...]
+
+    def error(self, key: str, message: str) -> ConfigError:
+        return mistake(self.path, key, message)
+
+
+def mistake(path: Path, key: str | None, message: str) -> ConfigError:
+    here = Path.cwd()
+    shown = path.relative_to(here) if path.is_relative_to(here) else path
+    return ConfigError(f"{shown}: {key}: {message}" if key else f"{shown}: {message}")
