@@ -1,0 +1,147 @@
+"""The process that runs the user's code: `python -m kernelyard.tasks.resolve.child CHANNEL PARENT_PID`.
+
+It reads a request from stdin. On the channel it names each step before taking it, so that the parent knows what to
+blame for a crash or a hang, and ends with the `Resolution`.
+"""
+
+from __future__ import annotations
+
+import ctypes
+import os
+import pickle
+import sys
+import traceback
+from collections.abc import Mapping
+from dataclasses import replace
+from typing import BinaryIO
+
+from kernelyard.tasks.resolve.callables import python_function
+from kernelyard.tasks.resolve.describe import Describer
+from kernelyard.tasks.resolve.importing import Importer, Missing, is_installed
+from kernelyard.tasks.resolve.kernels import describe_kernel, matches
+from kernelyard.tasks.resolve.results import Failure, Kernel, Request, Resolution
+
+_PR_SET_PDEATHSIG = 1
+_SIGKILL = 9
+
+
+class _Session:
+    def __init__(self, request: Request, fatal: Mapping[str, str], channel: BinaryIO) -> None:
+        self._request = request
+        #: The message for each step that has failed, here or in an earlier child.
+        self._failed = dict(fatal)
+        self._channel = channel
+        #: The file that takes our prints. Its size tells the parent which step printed what.
+        self._output = os.dup(sys.stderr.fileno())
+        self._importer = Importer(request.sources)
+        self._describer = Describer()
+        self._values: dict[tuple[str, str], object] = {}
+
+    def run(self) -> None:
+        # Every module is imported before any is described, so that the order of the config changes no key.
+        for pattern in self._request.patterns:
+            self._import(pattern)
+        kernels = {pattern: self._resolve(pattern) for pattern in self._request.patterns}
+        self._record(kernels)
+        sources = self._describer.sources
+        files = {*self._importer.files, *self._request.workloads, *(origin.path for origin in sources.values())}
+        existing = sorted({os.path.abspath(path) for path in files if os.path.isfile(path)})
+        described = {pattern: tuple(found) for pattern, found in kernels.items()}
+        self._send(Resolution(described, self._describer.functions, sources, tuple(existing)))
+
+    def _send(self, message: tuple[str, int] | Resolution) -> None:
+        data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
+        self._channel.write(len(data).to_bytes(8, "little") + data)
+        self._channel.flush()
+
+    def _begin(self, step: str) -> bool:
+        if step not in self._failed:
+            self._send((step, os.fstat(self._output).st_size))
+        return step not in self._failed
+
+    def _import(self, pattern: str) -> None:
+        module = pattern.partition(":")[0]
+        step = f"importing `{module}`"
+        if self._begin(step):
+            try:
+                self._importer.load(module)
+            except Missing:
+                pass
+            except BaseException as error:
+                self._failed[step] = _explain(step, error)
+
+    def _resolve(self, pattern: str) -> list[Kernel | Failure]:
+        module, _, name = pattern.partition(":")
+        step = f"reading `{pattern}`"
+        if failure := self._failed.get(f"importing `{module}`"):
+            return [Failure(name, failure)]
+        if not self._begin(step):
+            return [Failure(name, self._failed[step])]
+        try:
+            found = matches(self._importer.load(module), name)
+            self._values.update({(pattern, exported): value for exported, value in found.items()})
+            return [describe_kernel(self._describer, module, exported, value) for exported, value in found.items()]
+        except Missing as error:
+            return [Failure(name, str(error), missing=True)]
+        except BaseException as error:
+            return [Failure(name, _explain(step, error))]
+
+    def _record(self, kernels: dict[str, list[Kernel | Failure]]) -> None:
+        """Give the kernels that have no signatures those of the workloads' calls."""
+        waiting = [
+            (found, place, kernel, self._values[pattern, kernel.name])
+            for pattern, found in kernels.items()
+            for place, kernel in enumerate(found)
+            if pattern in self._request.unsigned and isinstance(kernel, Kernel) and not kernel.signatures
+        ]
+        if not waiting or not self._request.workloads:
+            return
+        from kernelyard.tasks.resolve.recording import Calls, run_workload
+
+        watched = [Calls(value, function) for *_, value in waiting if (function := python_function(value))]
+        failure = None
+        for path in self._request.workloads:
+            step = f"running the workload {path}"
+            if self._begin(step):
+                try:
+                    run_workload(os.path.abspath(path), watched)
+                except BaseException as error:
+                    self._failed[step] = _explain(step, error)
+            failure = failure or self._failed.get(step)
+        for (found, place, kernel, _), calls in zip(waiting, watched, strict=True):
+            # What a workload did before it failed is not all that its author wants built.
+            if failure:
+                found[place] = Failure(kernel.name, failure)
+            else:
+                signatures = tuple(calls.signatures())
+                reason = "" if signatures else calls.refusal or kernel.why_unsigned or "no workload calls it"
+                found[place] = replace(kernel, signatures=signatures, why_unsigned=reason)
+
+
+def _explain(step: str, error: BaseException) -> str:
+    """The error, with the last few frames of the user's code that led to it."""
+    frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not frame.filename.startswith("<")]
+    frames = [frame for frame in frames if not is_installed(frame.filename)] or frames[-1:]
+    *place, summary = traceback.format_exception_only(error) if isinstance(error, SyntaxError) else [""]
+    if isinstance(error, SystemExit):
+        headline = f"{step} called sys.exit({'' if error.code is None else repr(error.code)})"
+    else:
+        headline = f"{step} raised {(summary or ''.join(traceback.format_exception_only(error))).strip()}"
+    return f"{headline}\n{''.join(place or traceback.format_list(frames[-4:]))}".rstrip()
+
+
+def main() -> None:
+    descriptor, parent = map(int, sys.argv[1:])
+    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, _SIGKILL)
+    if os.getppid() != parent:
+        return
+    os.set_inheritable(descriptor, False)
+    del sys.argv[1:]
+    request, fatal = pickle.load(sys.stdin.buffer)
+    _Session(request, fatal, os.fdopen(descriptor, "wb")).run()
+    # The user's threads and exit handlers must not hold up the build.
+    os._exit(0)
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,187 @@
+"""Freeze a live value into a constant, as `model` defines one, with a fingerprint for the key."""
+
+from __future__ import annotations
+
+import hashlib
+import struct
+import sys
+from collections.abc import Callable
+from dataclasses import dataclass
+from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
+from typing import Any
+
+from kernelyard.tasks.resolve.callables import python_function
+from kernelyard.tasks.resolve.dispatchers import is_dispatcher, numba_constant
+from kernelyard.tasks.resolve.externals import external, is_intrinsic, is_library
+from kernelyard.tasks.resolve.keys import Node, digest
+from kernelyard.tasks.resolve.limits import MAX_ARRAY_BYTES, MAX_ITEMS, MAX_NESTING
+from kernelyard.tasks.resolve.model import Callee, External, NamedTuple, Opaque, UserException
+
+_SPELLINGS: dict[type, Callable[[Any], str]] = {
+    type(None): repr,
+    type(...): repr,
+    bool: repr,
+    int: hex,
+    float: lambda value: struct.pack("<d", value).hex(),
+    complex: lambda value: struct.pack("<dd", value.real, value.imag).hex(),
+    str: digest,
+    range: lambda value: f"{value.start:x}:{value.stop:x}:{value.step:x}",
+}
+
+
+@dataclass(frozen=True)
+class Frozen:
+    """A constant whose callees have no keys yet: a `Node` stands for each."""
+
+    value: object
+    fingerprint: str
+    callees: tuple[Node, ...] = ()
+    items: int = 1
+    depth: int = 0
+
+    def finish(self) -> object:
+        """The constant itself, once the nodes have keys."""
+        return _with_keys(self.value) if self.callees else self.value
+
+
+def leaf(value: External | UserException | Opaque) -> Frozen:
+    return Frozen(value, repr(value))
+
+
+def is_data(value: object) -> bool:
+    """Whether the compiler reads this value's attributes itself, so that an attribute chain stops at it."""
+    kind = type(value)
+    if kind in _SPELLINGS or kind in (tuple, list, slice, dict, set, frozenset, bytes) or _is_namedtuple(value):
+        return True
+    numpy = sys.modules.get("numpy")
+    return numpy is not None and issubclass(kind, numpy.ndarray | numpy.generic | numpy.dtype)
+
+
+class _TooNested(Exception):
+    pass
+
+
+class Freezer:
+    """Remembers values by identity, so that a table that many functions read is copied and hashed once."""
+
+    def __init__(self, callee: Callable[[FunctionType], Node | Opaque]) -> None:
+        self._callee = callee
+        # Holding the value stops its id from being reused.
+        self._seen: dict[int, tuple[object, Frozen]] = {}
+
+    def freeze(self, value: object) -> Frozen:
+        try:
+            return self._freeze(value, 0)
+        except _TooNested:
+            return leaf(Opaque(f"is nested more than {MAX_NESTING} levels deep"))
+
+    def _freeze(self, value: Any, depth: int) -> Frozen:
+        kind = type(value)
+        if kind in _SPELLINGS:
+            return Frozen(value, f"{kind.__name__} {_SPELLINGS[kind](value)}")
+        if id(value) not in self._seen:
+            if kind in (tuple, list, slice) or _is_namedtuple(value):
+                self._seen[id(value)] = value, self._container(value, depth)
+            else:
+                self._seen[id(value)] = value, _numpy_data(value) or self._object(value)
+        frozen = self._seen[id(value)][1]
+        if depth + frozen.depth > MAX_NESTING:
+            raise _TooNested
+        return frozen
+
+    def _container(self, value: Any, depth: int) -> Frozen:
+        if depth >= MAX_NESTING:
+            raise _TooNested
+        kind = type(value)
+        items = []
+        count = 1
+        for item in (value.start, value.stop, value.step) if kind is slice else value:
+            items.append(self._freeze(item, depth + 1))
+            count += items[-1].items
+            if count > MAX_ITEMS:
+                return leaf(Opaque(f"has more than {MAX_ITEMS:,} items; make it a NumPy array"))
+        values = [item.value for item in items]
+        if kind in (tuple, list, slice):
+            label, built = kind.__name__, slice(*values) if kind is slice else kind(values)
+        else:
+            label, built = repr(value._fields), NamedTuple(tuple(value._fields), tuple(values))
+        fingerprint = digest(label, *(item.fingerprint for item in items))
+        callees = tuple(node for item in items for node in item.callees)
+        return Frozen(built, fingerprint, callees, count, 1 + max((item.depth for item in items), default=0))
+
+    def _object(self, value: object) -> Frozen:
+        try:
+            named = None if is_dispatcher(value) else numba_constant(value) or external(value)
+            function = None if named else python_function(value)
+            intrinsic = is_intrinsic(value) and not hasattr(value, "__wrapped__")
+        except Exception:
+            # Proxies and mocks may raise anything when asked for an attribute.
+            return leaf(Opaque(_what_is(value)))
+        if named:
+            return leaf(named)
+        if intrinsic:
+            return leaf(Opaque("is an intrinsic that cannot be imported by name; define it at the top of a module"))
+        if function and function is not value and (inner := numba_constant(function) or external(function)):
+            return leaf(inner)
+        if function and not is_library(function.__globals__):
+            node = self._callee(function)
+            return leaf(node) if isinstance(node, Opaque) else Frozen(node, "callee", (node,))
+        if isinstance(value, type) and issubclass(value, BaseException):
+            base = next(found for ancestor in value.__mro__ if (found := external(ancestor)))
+            return leaf(UserException(value.__module__, value.__qualname__, f"{base.module}:{base.name}"))
+        return leaf(Opaque(_what_is(value)))
+
+
+def _is_namedtuple(value: object) -> bool:
+    return issubclass(type(value), tuple) and hasattr(type(value), "_fields")
+
+
+def _what_is(value: object) -> str:
+    kind = type(value)
+    if issubclass(kind, type):
+        return "is a class"
+    if issubclass(kind, ModuleType):
+        return "is a module"
+    if kind is MethodType:
+        return "is a method of an object"
+    if kind in (FunctionType, BuiltinMethodType):
+        return "has no source code of its own"
+    return f"is {'an' if kind.__name__[:1].lower() in 'aeio' else 'a'} {kind.__name__}"
+
+
+def _numpy_data(value: Any) -> Frozen | None:
+    numpy = sys.modules.get("numpy")
+    if numpy is None:
+        return None
+    kind = type(value)
+    if issubclass(kind, numpy.dtype):
+        return Frozen(value, repr(value)) if value.isnative else leaf(Opaque("is a byte-swapped dtype"))
+    if kind not in (numpy.ndarray, numpy.memmap) and not issubclass(kind, numpy.generic):
+        return None
+    dtype = value.dtype.newbyteorder("=")
+    if (dtype.kind not in "biufc" and not dtype.names) or dtype.hasobject or dtype.char in "gG":
+        return leaf(Opaque(f"has dtype {dtype.name}"))
+    if value.nbytes > MAX_ARRAY_BYTES:
+        return leaf(Opaque(f"is an array of over {MAX_ARRAY_BYTES >> 20} MiB; pass it as an argument"))
+    order = "F" if value.flags.f_contiguous and not value.flags.c_contiguous else "C"
+    # Zeroed first, so that the padding in records does not reach the key.
+    array = numpy.zeros(value.shape, dtype, order)
+    array[...] = value
+    array.flags.writeable = False
+    data = hashlib.sha256(array.ravel(order).view(numpy.uint8)).hexdigest()
+    if issubclass(kind, numpy.generic):
+        return Frozen(array[()], f"scalar {dtype} {data}")
+    return Frozen(array, f"array {dtype} {array.shape} {order} {data}")
+
+
+def _with_keys(value: Any) -> Any:
+    match value:
+        case Node():
+            return Callee(value.key)
+        case NamedTuple():
+            return NamedTuple(value.fields, _with_keys(value.values))
+        case slice():
+            return slice(*_with_keys((value.start, value.stop, value.step)))
+        case tuple() | list():
+            return type(value)(map(_with_keys, value))
+    return value

@@ -1,0 +1,140 @@
+"""Spell signatures from what a function says of itself, and from the values that it is called with."""
+
+from __future__ import annotations
+
+import ast
+import sys
+import typing
+from types import FunctionType
+from typing import Any
+
+from kernelyard.tasks.ir.types import SCALARS
+from kernelyard.tasks.resolve.callables import parameters
+from kernelyard.tasks.resolve.dispatchers import spell_type
+from kernelyard.tasks.resolve.limits import MAX_NESTING
+
+_PYTHON_SCALARS = (bool, int, float, complex)
+
+
+class Unspellable(Exception):
+    """No signature can express this. The message says why."""
+
+
+def annotated_signature(function: FunctionType) -> str | None:
+    """The signature that the annotations give, up to the first parameter that has a default and no usable one."""
+    annotations = function.__annotations__
+    declared = parameters(function)
+    if not any(parameter.name in annotations for parameter in declared):
+        return None if declared else "()"
+    spelt = []
+    for place, parameter in enumerate(declared):
+        spelling = _spell_annotation(annotations[parameter.name]) if parameter.name in annotations else None
+        if spelling is None:
+            if all(later.default is not later.empty for later in declared[place:]):
+                spelling = _spell_default(parameter.default, [p.name in annotations for p in declared[place + 1 :]])
+                if spelling is None:
+                    break
+            elif parameter.name in annotations:
+                raise Unspellable(f'the annotation of `{parameter.name}` is not a type such as "float64[:, :]"')
+            else:
+                raise Unspellable(f"`{parameter.name}` has no annotation")
+        spelt.append(spelling)
+    return _spell_tuple(spelt)
+
+
+def _spell_default(default: object, later_annotated: list[bool]) -> str | None:
+    """A default stands in for a missing annotation only so that the annotations after it can be reached."""
+    return spell_value(default) if any(later_annotated) else None
+
+
+def _spell_annotation(annotation: Any) -> str | None:
+    if isinstance(annotation, str):
+        return _spell_postponed(annotation)
+    if annotation is None or annotation is type(None):
+        return "None"
+    if any(annotation is scalar for scalar in _PYTHON_SCALARS):
+        return str(annotation.__name__)
+    origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
+    if origin is typing.Annotated:
+        return next((note for note in arguments[1:] if isinstance(note, str)), None) or _spell_annotation(arguments[0])
+    if origin is tuple:
+        items = [spelling for item in arguments if (spelling := _spell_annotation(item))]
+        return _spell_tuple(items) if len(items) == len(arguments) else None
+    numpy = sys.modules.get("numpy")
+    if numpy and isinstance(annotation, type) and annotation in numpy.sctypeDict.values():
+        return _spell_dtype(numpy.dtype(annotation))
+    return spell_type(annotation)
+
+
+def _spell_postponed(text: str) -> str | None:
+    """Read an annotation that is a string, as all are under `from __future__ import annotations`."""
+    try:
+        node = ast.parse(text.strip(), mode="eval").body
+    except (SyntaxError, ValueError):
+        # The signature parser will say what is wrong with it.
+        return text
+    match node:
+        case ast.Constant(value=str(quoted)):
+            return _spell_postponed(quoted)
+        case ast.Subscript(value=generic, slice=index):
+            items = index.elts if isinstance(index, ast.Tuple) else [index]
+            name = ast.unparse(generic).rpartition(".")[2]
+            if name == "Annotated":
+                notes = [item for item in items[1:] if isinstance(item, ast.Constant) and isinstance(item.value, str)]
+                return _spell_postponed(ast.unparse((notes or items)[0]))
+            if name in ("tuple", "Tuple"):
+                spelt = [spelling for item in items if (spelling := _spell_postponed(ast.unparse(item)))]
+                return _spell_tuple(spelt) if len(spelt) == len(items) else None
+            return text if all(isinstance(item, ast.Slice) for item in items) else None
+        case ast.Name(id=name) | ast.Attribute(attr=name) if name in ("ndarray", "NDArray", "ArrayLike", "Any", "str"):
+            return None
+        case ast.BinOp():
+            return None
+        case ast.Constant(value=constant) if constant is not None:
+            return None
+    return text
+
+
+def spell_value(value: Any, depth: int = 0) -> str | None:
+    """The type of an argument, or None if a kernel cannot take it."""
+    kind = type(value)
+    if value is None:
+        return "None"
+    if kind in _PYTHON_SCALARS:
+        return kind.__name__
+    if kind is tuple and depth < MAX_NESTING // 2:
+        items = [spelling for item in value if (spelling := spell_value(item, depth + 1))]
+        return _spell_tuple(items) if len(items) == len(value) else None
+    numpy = sys.modules.get("numpy")
+    if numpy is None or not (kind in (numpy.ndarray, numpy.memmap) or issubclass(kind, numpy.generic)):
+        return None
+    dtype = _spell_dtype(value.dtype)
+    if dtype is None or issubclass(kind, numpy.generic):
+        return dtype
+    axes = [":"] * value.ndim
+    if axes and (value.flags.c_contiguous or value.flags.f_contiguous):
+        axes[-1 if value.flags.c_contiguous else 0] = "::1"
+    return f"{dtype}[{', '.join(axes) or '()'}]"
+
+
+def _spell_dtype(dtype: Any) -> str | None:
+    name = "boolean" if dtype.kind == "b" else str(dtype.name)
+    return name if name in SCALARS else None
+
+
+def _spell_tuple(items: list[str]) -> str:
+    return f"({', '.join(items)}{',' if len(items) == 1 else ''})"
+
+
+def called_signature(arguments: list[tuple[str, Any, object]]) -> str:
+    """The signature of a call, from each parameter's name, value and default."""
+    spelt = []
+    for place, (name, value, _) in enumerate(arguments):
+        spelling = spell_value(value)
+        if spelling is None:
+            if all(given is default for _, given, default in arguments[place:]):
+                break
+            what = f"array of {value.dtype}" if type(value).__name__ == "ndarray" else type(value).__name__
+            raise Unspellable(f"a workload's `{name}` has type `{what}`, which a kernel cannot take")
+        spelt.append(spelling)
+    return _spell_tuple(spelt)

@@ -1,0 +1,92 @@
+"""Find the kernels that a pattern names in a module, and describe each."""
+
+from __future__ import annotations
+
+import sys
+from fnmatch import fnmatchcase
+from types import FunctionType, ModuleType
+from typing import Any, cast
+
+from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.resolve.callables import parameters, python_function
+from kernelyard.tasks.resolve.declared import Unspellable, annotated_signature
+from kernelyard.tasks.resolve.describe import Describer
+from kernelyard.tasks.resolve.dispatchers import eager_signatures, is_dispatcher
+from kernelyard.tasks.resolve.importing import Missing
+from kernelyard.tasks.resolve.model import Callee, Opaque
+from kernelyard.tasks.resolve.results import Failure, Kernel, Parameter
+from kernelyard.tasks.resolve.spelling import suggestion
+
+
+def matches(module: ModuleType, pattern: str) -> dict[str, object]:
+    """The objects that a name or a glob picks, by name. Raises Missing if there are none."""
+    if any(character in pattern for character in "*?["):
+        found = {
+            name: value
+            for name, value in list(vars(module).items())
+            if fnmatchcase(name, pattern) and _is_offered(module, name, value, private=pattern.startswith("_"))
+        }
+        if not found:
+            raise Missing(f"no function that module `{module.__name__}` defines matches `{pattern}`")
+        return found
+    owner: Any = module
+    path = pattern.split(".")
+    for place, name in enumerate(path):
+        if not hasattr(owner, name):
+            where = ".".join([module.__name__, *path[:place]])
+            known = (other for other in dir(owner) if not other.startswith("__"))
+            raise Missing(f"`{where}` has no function `{name}`{suggestion(name, known)}")
+        owner = getattr(owner, name)
+    return {path[-1]: owner}
+
+
+def _is_offered(module: ModuleType, name: str, value: object, private: bool) -> bool:
+    """A glob takes a module's `__all__`, or else the public functions that it makes and does not merely import."""
+    function = python_function(value)
+    if function is None or (name.startswith("_") and not private):
+        return False
+    if hasattr(module, "__all__") and not private:
+        return name in module.__all__
+    home = sys.modules.get(function.__module__)
+    return home is None or home is module or not any(other is value for other in list(vars(home).values()))
+
+
+def describe_kernel(describer: Describer, module: str, name: str, value: Any) -> Kernel | Failure:
+    try:
+        constant = describer.constant(value)
+    except CompileError as error:
+        return Failure(name, error.message)
+    if not isinstance(constant, Callee):
+        reason = constant.reason if isinstance(constant, Opaque) else "is not a Python function of your own"
+        return Failure(name, f"`{module}:{name}` cannot be a kernel: it {reason}")
+    function = python_function(value)
+    assert function is not None
+    defaults = describer.functions[constant.key].defaults
+    described = []
+    for parameter in parameters(function):
+        if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
+            hint = "; a decorator added that, so name the undecorated function" if _is_wrapper(function) else ""
+            starred = parameter.replace(annotation=parameter.empty)
+            return Failure(name, f"`{module}:{name}` cannot be a kernel: it takes `{starred}`{hint}")
+        kind = cast(Any, parameter.kind.name.lower())
+        described.append(Parameter(parameter.name, kind, parameter.name in defaults, defaults.get(parameter.name)))
+    docstring = function.__doc__ if isinstance(function.__doc__, str) else None
+    return Kernel(module, name, docstring, tuple(described), constant.key, *_own_signatures(value, function))
+
+
+def _is_wrapper(function: FunctionType) -> bool:
+    return hasattr(function, "__wrapped__")
+
+
+def _own_signatures(value: object, function: FunctionType) -> tuple[tuple[str, ...], str]:
+    """Its signatures, or why it has none."""
+    reason = ""
+    try:
+        if annotated := annotated_signature(function):
+            return (annotated,), ""
+    except Unspellable as error:
+        reason = str(error)
+    except NameError as error:
+        reason = f"its annotations cannot be read: {error}"
+    eager = tuple(eager_signatures(value)) if is_dispatcher(value) else ()
+    return eager, "" if eager else reason

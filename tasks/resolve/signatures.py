@@ -1,0 +1,213 @@
+"""Parse signatures, spelt as in Numba: `(int, float64[:, ::1])`, `void(f8[:], i4)`. Nothing is evaluated."""
+
+from __future__ import annotations
+
+import ast
+import itertools
+import math
+from collections.abc import Mapping, Sequence
+from functools import lru_cache
+from typing import TYPE_CHECKING
+
+from kernelyard.tasks.ir.types import (
+    BOOL,
+    COMPLEX,
+    DTYPES,
+    FLOAT,
+    INT,
+    NONE,
+    SCALARS,
+    ArrayType,
+    Layout,
+    ScalarType,
+    Signature,
+    TupleType,
+    Type,
+    spell,
+)
+from kernelyard.tasks.resolve.limits import MAX_NESTING, MAX_SIGNATURES
+from kernelyard.tasks.resolve.spelling import suggestion
+
+if TYPE_CHECKING:
+    from kernelyard.tasks.resolve.results import Kernel
+
+_MAX_LENGTH = 20_000
+#: NumPy's own limit.
+_MAX_RANK = 64
+
+# Every target is 64-bit Linux, which fixes the sizes of C's types. Numba's `byte` is unsigned, unlike NumPy's.
+_ALIASES = {
+    "boolean": "bool_",
+    "int8": "char",
+    "int16": "short",
+    "int32": "intc",
+    "int64": "intp int_ long_ longlong ssize_t",
+    "uint8": "byte uchar",
+    "uint16": "ushort",
+    "uint32": "uintc",
+    "uint64": "uintp uint ulong ulonglong size_t",
+    "float32": "single",
+    "float64": "double",
+}
+_NAMES: dict[str, Type] = {
+    **SCALARS,
+    **{f"{dtype.kind}{dtype.itemsize}": dtype for dtype in DTYPES},
+    **{alias: SCALARS[name] for name, aliases in _ALIASES.items() for alias in aliases.split()},
+    "none": NONE,
+    "void": NONE,
+}
+#: As NumPy reads `dtype=float`.
+_AS_DTYPE = {BOOL: "boolean", INT: "int64", FLOAT: "float64", COMPLEX: "complex128"}
+_PREFIXES = ("numba", "nb", "types", "numba.types", "nb.types", "numpy", "np")
+_TUPLES = ("Tuple", "UniTuple")
+
+
+class SignatureError(ValueError):
+    """A signature is misspelt, or does not fit its kernel."""
+
+
+def parse_signature(text: str) -> Signature:
+    return expand([text], {})[0]
+
+
+def expand(texts: Sequence[str], where: Mapping[str, Sequence[str]]) -> tuple[Signature, ...]:
+    """The distinct signatures that the texts stand for, each over the product of the variables that it uses."""
+    choices = {variable: _choices(variable, spellings) for variable, spellings in where.items()}
+    signatures: dict[Signature, None] = {}
+    for text in texts:
+        try:
+            parameters = _parameters(_expression(text), choices)
+            mentioned = {node.id for item in parameters for node in ast.walk(item) if isinstance(node, ast.Name)}
+            used = [variable for variable in choices if variable in mentioned]
+            count = len(signatures) + math.prod(len(choices[variable]) for variable in used)
+            if count > MAX_SIGNATURES:
+                raise SignatureError(f"it expands to {count:,} signatures, and a kernel may have {MAX_SIGNATURES:,}")
+            for values in itertools.product(*(choices[variable] for variable in used)):
+                names = {**_NAMES, **dict.fromkeys(choices, NONE), **dict(zip(used, values, strict=True))}
+                signatures[tuple(_type(parameter, names) for parameter in parameters)] = None
+        except SignatureError as error:
+            raise SignatureError(f"in signature `{_brief(text)}`: {error}") from None
+    return tuple(signatures)
+
+
+def signatures_of(kernel: Kernel, texts: Sequence[str], where: Mapping[str, Sequence[str]]) -> tuple[Signature, ...]:
+    """The signatures to build: those of the config, or else the kernel's own."""
+    signatures = expand(texts or kernel.signatures, where)
+    if not signatures:
+        reason = f" ({kernel.why_unsigned})" if kernel.why_unsigned else ""
+        raise SignatureError(
+            f"`{kernel.name}` has no signatures{reason}: list `signatures` in the config, annotate its parameters, "
+            "or call it from one of the `workloads`"
+        )
+    names = [parameter.name for parameter in kernel.parameters]
+    for signature in signatures:
+        if len(signature) > len(names):
+            raise SignatureError(
+                f"signature `{spell(signature)}` has more types than `{kernel.name}({', '.join(names)})` has parameters"
+            )
+        for parameter in kernel.parameters[len(signature) :]:
+            if not parameter.has_default:
+                raise SignatureError(
+                    f"signature `{spell(signature)}` gives no type for `{parameter.name}` "
+                    f"in `{kernel.name}({', '.join(names)})`, and it has no default"
+                )
+    return signatures
+
+
+def _brief(text: str) -> str:
+    return text if len(text) <= 200 else f"{text[:200]}..."
+
+
+def _choices(variable: str, spellings: Sequence[str]) -> list[Type]:
+    try:
+        if not variable.isidentifier() or variable in _NAMES or variable == "None":
+            raise SignatureError("a variable needs a name that is not a type's, such as `T`")
+        if not spellings:
+            raise SignatureError("it lists no types")
+        return list(dict.fromkeys(_type(_expression(spelling), _NAMES) for spelling in spellings))
+    except SignatureError as error:
+        raise SignatureError(f"in `where` variable `{variable}`: {error}") from None
+
+
+@lru_cache(maxsize=1024)
+def _expression(text: str) -> ast.expr:
+    if len(text) > _MAX_LENGTH:
+        raise SignatureError(f"it is longer than {_MAX_LENGTH:,} characters")
+    try:
+        tree = ast.parse(" ".join(text.split()), mode="eval")
+    except (SyntaxError, ValueError, RecursionError, MemoryError):
+        raise SignatureError("it is not well formed; a signature looks like `(int, float64[:, ::1])`") from None
+    level: list[ast.AST] = [tree]
+    for _ in range(MAX_NESTING):
+        level = [child for node in level for child in ast.iter_child_nodes(node)]
+    if level:
+        raise SignatureError(f"it is nested more than {MAX_NESTING} levels deep")
+    return tree.body
+
+
+def _parameters(node: ast.expr, variables: Mapping[str, object]) -> list[ast.expr]:
+    if isinstance(node, ast.Tuple):
+        return node.elts
+    if isinstance(node, ast.Call) and not node.keywords and _name(node.func) not in (*_TUPLES, "Array"):
+        # The result's type is inferred, as CPython would give it, but a misspelling is still an error.
+        _type(node.func, {**_NAMES, **dict.fromkeys(variables, FLOAT)})
+        return node.args
+    return [node]
+
+
+def _name(node: ast.expr) -> str | None:
+    if isinstance(node, ast.Attribute) and ast.unparse(node.value) in _PREFIXES:
+        numpy_spelling = {"bool": "boolean", "byte": "int8"} if ast.unparse(node.value) in ("np", "numpy") else {}
+        return numpy_spelling.get(node.attr, node.attr)
+    return node.id if isinstance(node, ast.Name) else None
+
+
+def _type(node: ast.expr, names: Mapping[str, Type]) -> Type:
+    if name := _name(node):
+        if name not in names:
+            hint = suggestion(name, names) or ("; is it missing from `where`?" if name[0].isupper() else "")
+            if name in ("float16", "f2", "half", "float128", "longdouble"):
+                hint = "; the floating-point types are `float32` and `float64`"
+            raise SignatureError(f"`{name}` is not a type{hint}")
+        return names[name]
+    match node:
+        case ast.Constant(value=None):
+            return NONE
+        case ast.Tuple(elts=items):
+            return TupleType(tuple(_type(item, names) for item in items))
+        case ast.Subscript(value=dtype, slice=axes):
+            return _array(_type(dtype, names), *_rank_and_layout(axes))
+        case ast.Call(func=function, args=arguments, keywords=[]):
+            match _name(function), arguments:
+                case "Tuple", [ast.Tuple(elts=items) | ast.List(elts=items)]:
+                    return TupleType(tuple(_type(item, names) for item in items))
+                case "UniTuple", [item, ast.Constant(value=int(count))] if count <= 1000:
+                    return TupleType((_type(item, names),) * count)
+                case "Array", [dtype, ast.Constant(value=int(rank)), ast.Constant(value="C" | "F" | "A" as layout)]:
+                    return _array(_type(dtype, names), rank, layout)
+    raise SignatureError(f"`{ast.unparse(node)}` is not a type; write a scalar, an array, a tuple or `None`")
+
+
+def _array(dtype: Type, rank: int, layout: Layout) -> ArrayType:
+    if not isinstance(dtype, ScalarType):
+        raise SignatureError(f"an array holds numbers, not `{dtype}`; write a matrix as `float64[:, :]`")
+    if rank > _MAX_RANK:
+        raise SignatureError(f"an array may have {_MAX_RANK} axes")
+    if rank == 0 or (rank == 1 and layout == "F"):
+        layout = "C"
+    return ArrayType(SCALARS[_AS_DTYPE.get(dtype, dtype.name)], int(rank), layout)
+
+
+def _rank_and_layout(index: ast.expr) -> tuple[int, Layout]:
+    axes = [ast.unparse(axis) for axis in (index.elts if isinstance(index, ast.Tuple) else [index])]
+    for axis in axes:
+        if axis not in (":", "::1"):
+            raise SignatureError(f"an axis is `:`, or `::1` if it is contiguous, and not `{axis}`")
+    contiguous = [place for place, axis in enumerate(axes) if axis == "::1"]
+    if not contiguous:
+        return len(axes), "A"
+    if contiguous == [len(axes) - 1]:
+        return len(axes), "C"
+    if contiguous == [0]:
+        return len(axes), "F"
+    raise SignatureError("`::1` goes on the last axis alone for C order, or on the first alone for Fortran order")
