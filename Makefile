@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: build test test-slow lint bench clean
+.PHONY: build test test-slow other-numba lint bench clean
 
 build: $(VENV)/runtime  ## Build the example library and call it
 	$(BIN)/kernelyard build configs/example.toml
@@ -11,8 +11,10 @@ build: $(VENV)/runtime  ## Build the example library and call it
 test: $(VENV)/dev  ## Run the tests
 	$(BIN)/pytest -q -n auto
 
-test-slow: $(VENV)/dev  ## Run the tests that take minutes
+test-slow: other-numba $(VENV)/dev  ## Run the tests that take minutes
 	$(BIN)/pytest -q -m slow
+
+other-numba: .cache/other-numba/ready  ## Install the older supported Numba, for the slow tests
 
 lint: $(VENV)/dev build/view  ## Run ruff on everything and mypy on the source
 	$(BIN)/ruff check .
@@ -35,6 +37,14 @@ $(VENV)/runtime: pyproject.toml | $(BIN)/python
 $(VENV)/dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@ $(VENV)/runtime
+
+# It holds only Numba, and finds everything else in the main environment.
+.cache/other-numba/ready: | $(VENV)/dev
+	$(BIN)/python -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet 'numba==0.67.*'
+	echo "import site; site.addsitedir('$$(echo $(abspath $(VENV))/lib/python*/site-packages)')" \
+		> "$$(echo $(@D)/lib/python*/site-packages)/main.pth"
+	touch $@
 
 # mypy cannot follow setuptools' package-dir, so it reads the two folders through links.
 build/view:
