@@ -1,4 +1,4 @@
-"""The process that runs the user's code: `python -m kernelyard.tasks.resolve.child CHANNEL PARENT_PID`.
+"""The process that runs the user's code: `python -m kernelyard.tasks.resolve.child CHANNEL LIFELINE`.
 
 It reads a request from stdin. On the channel it names each step before taking it, so that the parent knows what to
 blame for a crash or a hang, and ends with the `Resolution`.
@@ -6,7 +6,6 @@ blame for a crash or a hang, and ends with the `Resolution`.
 
 from __future__ import annotations
 
-import ctypes
 import os
 import pickle
 import sys
@@ -15,14 +14,12 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import BinaryIO
 
+from kernelyard.tasks.lifeline import die_with_parent
 from kernelyard.tasks.resolve.callables import python_function
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.importing import Importer, Missing, is_installed
 from kernelyard.tasks.resolve.kernels import describe_kernel, matches
 from kernelyard.tasks.resolve.results import Failure, Kernel, Request, Resolution
-
-_PR_SET_PDEATHSIG = 1
-_SIGKILL = 9
 
 
 class _Session:
@@ -104,7 +101,8 @@ class _Session:
             step = f"running the workload {path}"
             if self._begin(step):
                 try:
-                    run_workload(os.path.abspath(path), watched)
+                    os.chdir(self._request.folder or os.path.dirname(path))
+                    run_workload(path, watched)
                 except BaseException as error:
                     self._failed[step] = _explain(step, error)
             failure = failure or self._failed.get(step)
@@ -131,10 +129,8 @@ def _explain(step: str, error: BaseException) -> str:
 
 
 def main() -> None:
-    descriptor, parent = map(int, sys.argv[1:])
-    ctypes.CDLL(None).prctl(_PR_SET_PDEATHSIG, _SIGKILL)
-    if os.getppid() != parent:
-        return
+    descriptor, lifeline = map(int, sys.argv[1:])
+    die_with_parent(lifeline)
     os.set_inheritable(descriptor, False)
     del sys.argv[1:]
     request, fatal = pickle.load(sys.stdin.buffer)

@@ -237,7 +237,7 @@ def _look_up(name: str, function: FunctionType) -> object:
             return function.__closure__[code.co_freevars.index(name)].cell_contents
         except ValueError:
             return _UNDEFINED
-    if name in code.co_varnames and name not in code.co_names:
+    if name in (*code.co_varnames, *code.co_cellvars) and name not in code.co_names:
         # A bare annotation, which the text has lost, makes it a local that is never assigned.
         return _UNDEFINED
     if name in function.__globals__:

@@ -10,7 +10,7 @@ import subprocess
 import sys
 import tempfile
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 from typing import IO
 
 from kernelyard.tasks.resolve.results import Request, Resolution
@@ -45,17 +45,12 @@ def resolve(request: Request, timeout: float) -> Resolution:
 
 def _attempt(request: Request, fatal: dict[str, str], timeout: float) -> Resolution | tuple[str, str]:
     """Run one child, which skips the `fatal` steps. Gives its result, or the step that stopped it and how."""
-    with tempfile.TemporaryFile() as question, tempfile.TemporaryFile() as output:
-        pickle.dump((request, fatal), question)
-        question.seek(0)
-        channel, child_end = os.pipe()
+    with ExitStack() as stack:
         try:
-            child = _start(question, output, child_end)
+            output = stack.enter_context(tempfile.TemporaryFile())
+            child, channel = _start(pickle.dumps((request, fatal)), output, stack)
         except OSError as error:
-            os.close(channel)
-            raise ResolveError(f"cannot start {sys.executable}: {error}") from error
-        finally:
-            os.close(child_end)
+            raise ResolveError(f"cannot start the process that imports the kernels: {error}") from error
         step, output_start = "", 0
         try:
             while True:
@@ -66,23 +61,40 @@ def _attempt(request: Request, fatal: dict[str, str], timeout: float) -> Resolut
         except _Stopped as stop:
             return step, f"{stop}{_tail(output, output_start)}"
         finally:
-            os.close(channel)
             with suppress(ProcessLookupError):
                 os.killpg(child.pid, signal.SIGKILL)
             child.wait()
 
 
-def _start(question: IO[bytes], output: IO[bytes], channel: int) -> subprocess.Popen[bytes]:
-    # -P keeps the working folder off the path. A fixed hash seed fixes the order of constants made from sets.
-    return subprocess.Popen(
-        [sys.executable, "-P", "-u", "-m", "kernelyard.tasks.resolve.child", str(channel), str(os.getpid())],
-        stdin=question,
-        stdout=output,
-        stderr=output,
-        pass_fds=[channel],
-        env={"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONHASHSEED": "0"},
-        start_new_session=True,
-    )
+def _start(question: bytes, output: IO[bytes], stack: ExitStack) -> tuple[subprocess.Popen[bytes], int]:
+    """The child, and the descriptor to read its messages from."""
+    with ExitStack() as handed_over, tempfile.TemporaryFile() as stdin:
+        stdin.write(question)
+        stdin.seek(0)
+        channel, child_channel = os.pipe()
+        child_lifeline, lifeline = os.pipe()
+        for ours, theirs in (channel, child_channel), (lifeline, child_lifeline):
+            stack.callback(os.close, ours)
+            handed_over.callback(os.close, theirs)
+        # -P keeps the working folder off the path. A fixed hash seed fixes the order of constants made from sets.
+        child = subprocess.Popen(
+            [
+                sys.executable,
+                "-P",
+                "-u",
+                "-m",
+                "kernelyard.tasks.resolve.child",
+                str(child_channel),
+                str(child_lifeline),
+            ],
+            stdin=stdin,
+            stdout=output,
+            stderr=output,
+            pass_fds=[child_channel, child_lifeline],
+            env={"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONHASHSEED": "0"},
+            start_new_session=True,
+        )
+    return child, channel
 
 
 def _receive(channel: int, child: subprocess.Popen[bytes], timeout: float) -> Resolution | tuple[str, int]:

@@ -15,9 +15,12 @@ class Request:
     patterns: tuple[str, ...]
     #: Import roots.
     sources: tuple[str, ...]
+    #: Absolute paths of scripts.
     workloads: tuple[str, ...] = ()
     #: The patterns that the config gives no signatures for. Workloads run only if one of them needs it.
     unsigned: frozenset[str] = frozenset()
+    #: Where the workloads run, if not in their own folders.
+    folder: str | None = None
 
 
 @dataclass(frozen=True)
