@@ -1,0 +1,1 @@
+"""Write what was linked as a package, wheels and C libraries."""

@@ -1,0 +1,79 @@
+"""The files of a built package.
+
+    __init__.py, __init__.pyi     each kernel from its first group
+    <group>.py, <group>.pyi       each group's kernels
+    _kernelyard/                  the runtime's Python half, the CPU probe, and an extension module per target
+
+No file holds the package's name or place, so it can be moved, renamed and nested.
+"""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from kernelyard.pipeline.package.stubs import stub
+from kernelyard.tasks.interface import Extension
+from kernelyard.tasks.link.extension import module_name
+from kernelyard.tasks.link.runtime import SOURCES, probe
+from kernelyard.tasks.targets import TARGETS
+
+_SUPPORT = "_kernelyard"
+
+#: What the package's modules hold beside kernels and groups.
+RESERVED_NAMES = frozenset({_SUPPORT, "_kernelyard_library"})
+
+_INIT = '''"""Kernels compiled by kernelyard."""
+
+from ._kernelyard.library import Library as _kernelyard_library
+
+{version}_kernelyard_library = _kernelyard_library(__name__, {modules})
+_kernelyard_library.expose(globals())
+{groups}'''
+
+_GROUP = '''"""The kernels as compiled in group `{group}`."""
+
+from . import _kernelyard_library
+
+_kernelyard_library.expose(globals(), {group!r})
+'''
+
+
+@dataclass(frozen=True)
+class Package:
+    name: str
+    version: str | None
+    extensions: tuple[Extension, ...]
+
+
+def package_files(package: Package) -> dict[str, bytes]:
+    """By path inside the package."""
+    order = list(TARGETS)
+    extensions = sorted(package.extensions, key=lambda extension: order.index(extension.target.name))
+    files = {f"{_SUPPORT}/{path.name}": path.read_bytes() for path in sorted((SOURCES / "shipped").glob("*.py"))}
+    modules: dict[str, dict[str, str | None]] = {}
+    for extension in extensions:
+        target = extension.target
+        if target.architecture not in modules:
+            family = (other.name for other in TARGETS.values() if other.architecture == target.architecture)
+            modules[target.architecture] = dict.fromkeys(family)
+            if found := probe(target):
+                files[f"{_SUPPORT}/{found[0]}.abi3.so"] = found[1]
+        modules[target.architecture][target.name] = module_name(target)
+        files[f"{_SUPPORT}/{module_name(target)}.abi3.so"] = extension.binary
+
+    # A better target holds whatever a lower one does, so the last word on an export is the fullest.
+    exports = {(export.name, export.group): export for extension in extensions for export in extension.exports}
+    groups = sorted({group for _, group in exports})
+    texts = {
+        "__init__.py": _INIT.format(
+            version=f"__version__ = {package.version!r}\n" if package.version else "",
+            modules=modules,
+            groups=f"\nfrom . import {', '.join(groups)}  # noqa: E402\n" if groups else "",
+        ),
+        "__init__.pyi": stub([e for e in exports.values() if e.primary], groups, versioned=bool(package.version)),
+        "py.typed": "",
+    }
+    for group in groups:
+        texts[f"{group}.py"] = _GROUP.format(group=group)
+        texts[f"{group}.pyi"] = stub([export for export in exports.values() if export.group == group])
+    return files | {name: text.encode() for name, text in texts.items()}

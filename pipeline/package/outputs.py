@@ -1,0 +1,60 @@
+"""Where each output lands in the output folder."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from kernelyard.pipeline.package.contents import Package, package_files
+from kernelyard.pipeline.package.folders import check_folder, replace_file, replace_folder
+from kernelyard.tasks.interface import CLibrary, Extension
+from kernelyard.tasks.link.systems import System, system_of
+
+
+def _package_folder(out: Path, name: str) -> Path:
+    return out.joinpath(*name.split("."))
+
+
+def check_outputs(out: Path, name: str) -> None:
+    """Raise now whatever would keep the package from being written after the build."""
+    check_folder(_package_folder(out, name))
+
+
+def write_package(out: Path, package: Package) -> Path:
+    folder = _package_folder(out, package.name)
+    replace_folder(folder, package_files(package))
+    return folder
+
+
+def write_wheels(out: Path, package: Package) -> list[Path]:
+    """One for each architecture."""
+    from kernelyard.pipeline.package.wheels import wheel
+
+    by_system: dict[System, list[Extension]] = {}
+    for extension in package.extensions:
+        by_system.setdefault(system_of(extension.target), []).append(extension)
+    paths = []
+    for system, extensions in by_system.items():
+        files = package_files(replace(package, extensions=tuple(extensions)))
+        placed = {f"{package.name.replace('.', '/')}/{name}": data for name, data in files.items()}
+        tags = [f"cp311-abi3-{platform}" for platform in system.platforms]
+        name, data = wheel(package.name, package.version, tags, placed, ["numpy>=2.0"])
+        paths.append(out / "dist" / name)
+        replace_file(paths[-1], data)
+    return paths
+
+
+def write_c_library(out: Path, name: str, libraries: Sequence[CLibrary]) -> list[Path]:
+    """The header, and a shared and a static library for each target."""
+    if not libraries:
+        return []
+    # Headers differ only after a partial build, and then the shortest declares the least that a library may lack.
+    header = min((library.header for library in libraries), key=lambda text: (len(text), text))
+    files = {out / "include" / f"{name}.h": header.encode()}
+    for library in libraries:
+        files[out / "lib" / library.target.name / f"lib{name}.so"] = library.shared
+        files[out / "lib" / library.target.name / f"lib{name}.a"] = library.static
+    for path, data in files.items():
+        replace_file(path, data)
+    return list(files)

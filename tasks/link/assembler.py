@@ -1,0 +1,14 @@
+"""Assemble text for a target."""
+
+from __future__ import annotations
+
+from kernelyard.tasks.link.toolchain import scratch, zig
+from kernelyard.tasks.targets import Target
+
+
+def assemble(text: str, target: Target) -> bytes:
+    with scratch() as work:
+        # Without the note, a linker may take it that the code needs an executable stack.
+        (work / "code.s").write_text(f'{text}\n.section .note.GNU-stack,"",%progbits\n', encoding="ascii")
+        zig(["clang", "-cc1as", "-triple", target.triple, "-filetype", "obj", "code.s", "-o", "code.o"], work)
+        return (work / "code.o").read_bytes()

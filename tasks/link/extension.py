@@ -1,0 +1,32 @@
+"""Link a library's kernels for one target into a CPython extension module."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kernelyard.tasks import metrics
+from kernelyard.tasks.interface import Export, Extension
+from kernelyard.tasks.link.assembler import assemble
+from kernelyard.tasks.link.linker import link_module
+from kernelyard.tasks.link.runtime import extension_objects
+from kernelyard.tasks.link.table import table
+from kernelyard.tasks.targets import Target
+
+
+def module_name(target: Target) -> str:
+    return target.name.replace("-", "_")
+
+
+def kernel_objects(exports: Sequence[Export]) -> list[bytes]:
+    """Each object once, in an order that does not depend on that of the exports."""
+    by_symbol = {code.symbol: code.object for export in exports for code in export.codes}
+    return [by_symbol[symbol] for symbol in sorted(by_symbol)]
+
+
+def link(exports: Sequence[Export], target: Target) -> Extension:
+    objects = [*extension_objects(target), assemble(table(exports), target), *kernel_objects(exports)]
+    binary = link_module(objects, module_name(target), target)
+    metrics.add("object_bytes", len(binary))
+    described = (replace(e, codes=tuple(replace(code, object=b"") for code in e.codes)) for e in exports)
+    return Extension(target, binary, tuple(sorted(described, key=lambda export: (export.name, export.group))))

@@ -1,0 +1,75 @@
+"""A function's parameters and defaults, in the form that a built package can hold."""
+
+from __future__ import annotations
+
+import ast
+import functools
+import math
+from typing import Any, Literal
+
+from kernelyard.tasks.interface import Parameter
+from kernelyard.tasks.resolve.model import Callee, External, Function, NamedTuple, UserException
+
+Kind = Literal["positional", "either", "keyword"]
+
+
+def parameters_of(function: Function) -> tuple[Parameter, ...]:
+    """Those that have a name: a call cannot reach `*args` or `**kwargs`."""
+    return tuple(
+        Parameter(name, kind, _expression(function.defaults[name]) if name in function.defaults else None)
+        for name, kind in _names(function.text.partition("\n")[0])
+    )
+
+
+@functools.lru_cache(maxsize=4096)
+def _names(header: str) -> list[tuple[str, Kind]]:
+    definition = ast.parse(f"{header} pass").body[0]
+    assert isinstance(definition, ast.FunctionDef | ast.AsyncFunctionDef)
+    listed = definition.args
+    kinds: dict[Kind, list[ast.arg]] = {
+        "positional": listed.posonlyargs,
+        "either": listed.args,
+        "keyword": listed.kwonlyargs,
+    }
+    return [(argument.arg, kind) for kind, arguments in kinds.items() for argument in arguments]
+
+
+def _expression(constant: Any) -> str:
+    """Python text for a constant, in the vocabulary of `runtime/shipped/values.py`."""
+    if type(constant).__module__.partition(".")[0] == "numpy":
+        return _numpy_expression(constant)
+    match constant:
+        case float():
+            return repr(constant) if math.isfinite(constant) else f"float('{constant}')"
+        case complex():
+            return f"complex({_expression(constant.real)}, {_expression(constant.imag)})"
+        case None | int() | str() | range():
+            return ascii(constant)
+        case slice():
+            return f"slice{_expression((constant.start, constant.stop, constant.step))}"
+        case tuple():
+            return f"({', '.join(map(_expression, constant))}{',' if len(constant) == 1 else ''})"
+        case list():
+            return f"[{', '.join(map(_expression, constant))}]"
+        case NamedTuple():
+            return f"named({constant.fields!a}, {_expression(constant.values)})"
+        case External():
+            return f"external({constant.module!a}, {constant.name!a})"
+        case UserException():
+            return f"absent({constant.name!a})"
+        case Callee():
+            return "absent('compiled function')"
+    return "..." if constant is Ellipsis else "absent('default')"
+
+
+def _numpy_expression(constant: Any) -> str:
+    import numpy as np
+
+    dtype = constant if isinstance(constant, np.dtype) else constant.dtype
+    if dtype.kind not in "biufc":
+        return "absent('default')"
+    if constant is dtype:
+        return f"dtype({dtype.str!r})"
+    order = "C" if constant.flags.c_contiguous else "F"
+    array = f"array({dtype.str!r}, {constant.shape}, {order!r}, {constant.tobytes(order).hex()!r})"
+    return array if isinstance(constant, np.ndarray) else f"{array}[()]"

@@ -1,0 +1,59 @@
+"""The runtime's C code, compiled once for each target and then taken from the per-user cache."""
+
+from __future__ import annotations
+
+import functools
+import hashlib
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+from kernelyard.tasks import runtime
+from kernelyard.tasks.link.clang import compile_c, flags_for
+from kernelyard.tasks.link.glibc import stand_ins
+from kernelyard.tasks.link.linker import link_module
+from kernelyard.tasks.link.toolchain import cached
+from kernelyard.tasks.targets import Target, fallbacks
+
+SOURCES = Path(runtime.__file__).parent
+
+
+@functools.cache
+def _headers() -> bytes:
+    return hashlib.sha256(b"\0".join(path.read_bytes() for path in sorted(SOURCES.rglob("*.h")))).digest()
+
+
+def _object(path: Path, target: Target) -> bytes:
+    name = path.relative_to(SOURCES).as_posix()
+    inputs = (name, hashlib.sha256(path.read_bytes()).digest(), _headers(), flags_for(target))
+    return cached(inputs, lambda: compile_c(name, SOURCES, target))
+
+
+@functools.cache
+def objects(pattern: str, target: Target) -> tuple[bytes, ...]:
+    """The object code of the runtime's files that match."""
+    with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
+        return tuple(pool.map(lambda path: _object(path, target), sorted(SOURCES.glob(pattern))))
+
+
+def extension_objects(target: Target) -> tuple[bytes, ...]:
+    """All that an extension module needs beside its kernels. The CPython side gains nothing from a better CPU."""
+    return (*objects("*.c", target), *objects("routines/*.c", target), *objects("python/*.c", fallbacks(target)[-1]))
+
+
+def prepare(target: Target) -> None:
+    """Fill the cache ahead of the link."""
+    stand_ins(target)
+    extension_objects(target)
+    probe(target)
+
+
+def probe(target: Target) -> tuple[str, bytes] | None:
+    """The name and code of the module that tests the CPU, where the architecture has several targets."""
+    baseline = fallbacks(target)[-1]
+    code = objects(f"probe/{target.architecture}.c", baseline)
+    if not code:
+        return None
+    name = f"probe_{target.architecture}"
+    recipe = (SOURCES.parent / "link/linker.py").read_bytes()
+    return name, cached((name, code, recipe), lambda: link_module(code, name, baseline))

@@ -1,0 +1,38 @@
+"""What compiling and linking need to know of a target's operating system and architecture."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+
+from kernelyard.tasks.targets import Target
+
+
+@dataclass(frozen=True)
+class System:
+    #: zig's name for the C library's ABI, and its folders of headers.
+    abi: str
+    headers: tuple[str, ...]
+    #: The dynamic loader, which defines the functions behind thread-local variables.
+    loader: str
+    #: For the C compiler. `{cpu}` is the target's.
+    flags: tuple[str, ...]
+    #: A wheel's platform tags.
+    platforms: tuple[str, ...]
+
+
+def _linux(architecture: str, family: str, loader: str, flags: tuple[str, ...]) -> System:
+    headers = (f"{family}-linux-gnu", "generic-glibc", f"{family}-linux-any", "any-linux-any")
+    platforms = (f"manylinux2014_{architecture}", f"manylinux_2_17_{architecture}")
+    return System(f"{architecture}-linux-gnu", headers, loader, flags, platforms)
+
+
+SYSTEMS = {
+    ("linux", "x86_64"): _linux("x86_64", "x86", "ld-linux-x86-64.so.2", ("-march={cpu}",)),
+    ("linux", "aarch64"): _linux(
+        "aarch64", "aarch64", "ld-linux-aarch64.so.1", ("-mcpu={cpu}", "-mno-outline-atomics")
+    ),
+}
+
+
+def system_of(target: Target) -> System:
+    return SYSTEMS[target.system, target.architecture]

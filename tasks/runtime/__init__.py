@@ -1,0 +1,9 @@
+"""The little that ships inside a built library.
+
+- `*.c`: the core that kernels call, for errors, memory, lists and arithmetic. It needs no Python.
+- `routines/`: matrix products, linear algebra and sorting, through NumPy's own inner loops.
+- `python/`: the extension module, which leads from Python's arguments to a kernel and back.
+- `shipped/`: that module's Python half, which is copied into each package.
+- `probe/`: a tiny module that tells a package which target to load.
+- `c_library/`: what a C library has in place of the last four.
+"""

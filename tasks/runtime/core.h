@@ -1,0 +1,72 @@
+/* What the runtime keeps behind the structs that kernels see. */
+#ifndef KY_CORE_H
+#define KY_CORE_H
+
+#include <stdbool.h>
+#include <stddef.h>
+
+#include "kernelyard.h"
+
+#define KY_ALIGNMENT 64
+#define KY_SPARE_BLOCKS 8
+
+/* The owner of an array that a kernel allocated. It stands just before the array's memory. */
+typedef struct {
+    ky_owner owner;
+    int64_t length; /* -1, which tells it from a list */
+    int64_t capacity;
+    void *allocation;
+    void *wrapper; /* the caller's own: the object that it first made of this block, or NULL */
+} ky_block;
+
+typedef struct {
+    ky_list list;
+    int64_t capacity;
+    int64_t width;
+    uint64_t owners;
+    void *wrapper; /* as in ky_block */
+} ky_growing_list;
+
+/* Every ky_call is the start of one of these. */
+typedef struct {
+    ky_call call;
+    int64_t spare_count;
+    ky_block *spare[KY_SPARE_BLOCKS]; /* released blocks that may be used again, oldest first */
+    const char *error;                /* the last ky_fail's arguments */
+    ky_word values[KY_MAX_ERROR_VALUES];
+} ky_state;
+
+static inline int64_t ky_itemsize(int64_t dtype) {
+    static const uint8_t sizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 4, 8, 8, 16};
+    return sizes[dtype];
+}
+
+/* The lowest address that a recursion started by the caller may reach. */
+uintptr_t ky_stack_limit(void);
+void ky_free_spares(ky_state *state);
+
+static inline void ky_begin(ky_state *state, bool recursive) {
+    state->call.stack_limit = recursive ? ky_stack_limit() : 0;
+    state->spare_count = 0;
+}
+
+static inline void ky_end(ky_state *state) {
+    if (state->spare_count)
+        ky_free_spares(state);
+}
+
+/* Give up one reference. `call` is NULL once the call has ended. */
+void ky_drop(ky_call *call, ky_owner *owner);
+void ky_list_free(ky_call *call, ky_list *list);
+void ky_fail_memory(ky_call *call, int64_t bytes);
+
+/* The blocks and lists that have not been freed, for tests to find leaks by. */
+extern int64_t ky_live_count;
+
+static inline void ky_count_live(int64_t change) { __atomic_fetch_add(&ky_live_count, change, __ATOMIC_RELAXED); }
+
+/* The parts of ky_fail's `error`, after the class. */
+const char *ky_error_kinds(const char *error);
+const char *ky_error_text(const char *error);
+
+#endif

@@ -1,0 +1,115 @@
+/* Whether a Python value fits a parameter, and its words if it does. */
+#include "module.h"
+
+static bool is_empty(const PyArrayObject *array) {
+    for (int axis = 0; axis < array->ndim; axis++)
+        if (!array->lengths[axis])
+            return true;
+    return false;
+}
+
+/* A field of a record array can be aligned, and yet have strides that do not count whole elements. */
+static bool has_whole_strides(const PyArrayObject *array, int64_t itemsize) {
+    for (int axis = 0; axis < array->ndim; axis++)
+        if (array->lengths[axis] > 1 && array->strides[axis] & (itemsize - 1))
+            return false;
+    return true;
+}
+
+/* NumPy's flags for contiguity and alignment ignore axes of length 1, and hold for every empty array. */
+static ky_fit layout_fit(const ky_type *type, const PyArrayObject *array) {
+    if (array->descr->byte_order == '>' || !(array->flags & NPY_ARRAY_ALIGNED))
+        return is_empty(array) ? KY_LOOSE : KY_COPIED;
+    if (type->layout != 'A') {
+        int wanted = type->layout == 'C' ? NPY_ARRAY_C_CONTIGUOUS : NPY_ARRAY_F_CONTIGUOUS;
+        return array->flags & wanted ? KY_EXACT : KY_COPIED;
+    }
+    if (array->flags & (NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_F_CONTIGUOUS))
+        return array->ndim ? KY_LOOSE : KY_EXACT;
+    return has_whole_strides(array, ky_itemsize(type->dtype)) ? KY_EXACT : KY_COPIED;
+}
+
+static ky_fit array_fit(PyObject *kernel, const ky_type *type, PyObject *value) {
+    const PyArrayObject *array = (PyArrayObject *)value;
+    if (!ky_is_instance(value, ky_numpy.array_type))
+        return KY_UNFIT;
+    if (value->type != ky_numpy.array_type) {
+        PyObject *plain = PyObject_CallMethod(kernel, "_is_plain_array", "(O)", value);
+        ky_fit fit = !plain ? KY_RAISED : plain == Py_True ? KY_EXACT : KY_UNFIT;
+        Py_DecRef(plain);
+        if (fit != KY_EXACT)
+            return fit;
+    }
+    if (array->ndim != type->count || ky_dtype_of(array->descr->number) != type->dtype)
+        return KY_UNFIT;
+    return layout_fit(type, array);
+}
+
+ky_fit ky_argument_fit(PyObject *kernel, const ky_type *type, PyObject *value) {
+    switch (type->kind) {
+    case KY_ARRAY: return array_fit(kernel, type, value);
+    case KY_NONE: return value == Py_None ? KY_EXACT : KY_UNFIT;
+    case KY_TUPLE: break;
+    default: return ky_scalar_fit(type, value);
+    }
+    if (!ky_is_instance(value, &PyTuple_Type) || PyTuple_Size(value) != type->count)
+        return KY_UNFIT;
+    ky_fit fit = KY_EXACT;
+    const ky_type *item = type + 1;
+    for (int k = 0; k < type->count && fit < KY_UNFIT; k++, item += item->nodes)
+        fit |= ky_argument_fit(kernel, item, PyTuple_GetItem(value, k));
+    return fit;
+}
+
+static bool pack_array(const ky_type *type, PyObject *value, ky_packer *packer) {
+    if (packer->substitutes && !(value = PyTuple_GetItem(packer->substitutes, packer->arrays)))
+        return false;
+    PyArrayObject *array = (PyArrayObject *)value;
+    /* Python code may have run since the array was found to fit, and may have reshaped it. */
+    if (array->ndim != type->count || ky_dtype_of(array->descr->number) != type->dtype) {
+        PyErr_Format(PyExc_ValueError, "an array changed its shape or dtype while it was being passed");
+        return false;
+    }
+    ky_argument *owner = packer->owners + packer->arrays++;
+    *owner = (ky_argument){{KY_BORROWED, !(array->flags & NPY_ARRAY_WRITEABLE)}, array};
+    ky_word *words = packer->words, *lengths = words + 2, *strides = lengths + array->ndim;
+    words[0].pointer = owner;
+    words[1].pointer = array->data;
+    int shift = __builtin_ctzll(ky_itemsize(type->dtype));
+    for (int axis = 0; axis < array->ndim; axis++) {
+        if (array->lengths[axis] > KY_MAX_EXTENT) {
+            PyErr_Format(PyExc_ValueError, "a kernel takes no axis longer than 2**48, and this one has length %ld",
+                         array->lengths[axis]);
+            return false;
+        }
+        lengths[axis].integer = array->lengths[axis];
+        strides[axis].integer = array->strides[axis] >> shift;
+    }
+    return true;
+}
+
+bool ky_pack(const ky_type *type, PyObject *value, ky_packer *packer) {
+    bool packed = true;
+    if (type->kind == KY_TUPLE) {
+        const ky_type *item = type + 1;
+        for (int k = 0; k < type->count && packed; k++, item += item->nodes)
+            packed = ky_pack(item, PyTuple_GetItem(value, k), packer);
+    } else if (type->kind != KY_NONE) {
+        packed = type->kind == KY_ARRAY ? pack_array(type, value, packer) : ky_pack_scalar(type, value, packer->words);
+        packer->words += type->words;
+    }
+    return packed;
+}
+
+bool ky_list_arrays(const ky_type *type, PyObject *value, PyObject *list) {
+    if (type->kind == KY_ARRAY) {
+        bool copied = layout_fit(type, (PyArrayObject *)value) == KY_COPIED;
+        return ky_append(list, Py_BuildValue("OCiii", value, type->layout, copied, type->usage & KY_WRITTEN,
+                                             type->usage & KY_RETURNED));
+    }
+    const ky_type *item = type + 1;
+    for (int k = 0; type->kind == KY_TUPLE && k < type->count; k++, item += item->nodes)
+        if (!ky_list_arrays(item, PyTuple_GetItem(value, k), list))
+            return false;
+    return true;
+}

@@ -1,0 +1,147 @@
+/* The part of CPython's stable ABI, as of 3.11, that we use. Declaring it here lets any machine build for any
+ * other without Python's headers. */
+#ifndef KY_CPYTHON_H
+#define KY_CPYTHON_H
+
+#include <stdbool.h>
+#include <stdint.h>
+
+typedef intptr_t Py_ssize_t;
+
+typedef struct PyObject {
+    Py_ssize_t references;
+    struct PyObject *type;
+} PyObject;
+
+typedef struct {
+    const char *name;
+    PyObject *(*function)(PyObject *self, PyObject *arguments);
+    int flags;
+    const char *doc;
+} PyMethodDef;
+
+enum { METH_VARARGS = 1, METH_NOARGS = 4, METH_O = 8 };
+
+/* Both PyType_Slot and PyModuleDef_Slot. */
+typedef struct {
+    int number;
+    void *value;
+} PySlot;
+
+enum { Py_mod_exec = 2 };
+enum {
+    Py_bf_getbuffer = 1, Py_tp_call = 50, Py_tp_dealloc = 52, Py_tp_init = 60, Py_tp_methods = 64, Py_tp_new = 65,
+    Py_tp_free = 74
+};
+enum { Py_TPFLAGS_DISALLOW_INSTANTIATION = 1 << 7, Py_TPFLAGS_BASETYPE = 1 << 10 };
+
+typedef struct {
+    const char *name;
+    int basicsize, itemsize;
+    unsigned flags;
+    PySlot *slots;
+} PyType_Spec;
+
+typedef struct {
+    PyObject head;
+    void *init;
+    Py_ssize_t index;
+    PyObject *copy;
+    const char *name, *doc;
+    Py_ssize_t size;
+    PyMethodDef *methods;
+    PySlot *slots;
+    void *traverse, *clear, *free;
+} PyModuleDef;
+
+#pragma GCC visibility push(default)
+
+extern PyObject _Py_NoneStruct, _Py_TrueStruct;
+extern PyObject PyBool_Type, PyLong_Type, PyFloat_Type, PyComplex_Type, PyTuple_Type, PyDict_Type;
+extern PyObject *PyExc_ImportError, *PyExc_OverflowError, *PyExc_TypeError, *PyExc_ValueError;
+
+void Py_IncRef(PyObject *);
+void Py_DecRef(PyObject *);
+PyObject *Py_BuildValue(const char *, ...);
+int PyArg_ParseTuple(PyObject *, const char *, ...);
+
+void *PyEval_SaveThread(void);
+void PyEval_RestoreThread(void *);
+int PyGILState_Ensure(void);
+void PyGILState_Release(int);
+
+PyObject *PyErr_Occurred(void);
+void PyErr_Clear(void);
+PyObject *PyErr_Format(PyObject *, const char *, ...);
+void PyErr_SetObject(PyObject *, PyObject *);
+void PyErr_WriteUnraisable(PyObject *);
+
+PyObject *PyObject_CallMethod(PyObject *, const char *, const char *, ...);
+PyObject *PyObject_GetAttrString(PyObject *, const char *);
+int PyObject_HasAttrString(PyObject *, const char *);
+
+PyObject *PyType_FromSpec(PyType_Spec *);
+PyObject *PyType_GenericAlloc(PyObject *, Py_ssize_t);
+PyObject *PyType_GenericNew(PyObject *, PyObject *, PyObject *);
+void *PyType_GetSlot(PyObject *, int);
+int PyType_IsSubtype(PyObject *, PyObject *);
+
+PyObject *PyImport_ImportModule(const char *);
+PyObject *PyModuleDef_Init(PyModuleDef *);
+int PyModule_AddObjectRef(PyObject *, const char *, PyObject *);
+void *PyCapsule_GetPointer(PyObject *, const char *);
+PyObject *PyCapsule_New(void *, const char *, void (*)(PyObject *));
+int PyBuffer_FillInfo(void *, PyObject *, void *, Py_ssize_t, int, int);
+
+PyObject *PyBool_FromLong(long);
+PyObject *PyLong_FromLong(long);
+PyObject *PyLong_FromUnsignedLong(unsigned long);
+long PyLong_AsLong(PyObject *);
+long PyLong_AsLongAndOverflow(PyObject *, int *);
+unsigned long PyLong_AsUnsignedLong(PyObject *);
+double PyLong_AsDouble(PyObject *);
+PyObject *PyFloat_FromDouble(double);
+double PyFloat_AsDouble(PyObject *);
+PyObject *PyComplex_FromDoubles(double, double);
+double PyComplex_RealAsDouble(PyObject *);
+double PyComplex_ImagAsDouble(PyObject *);
+
+PyObject *PyTuple_New(Py_ssize_t);
+Py_ssize_t PyTuple_Size(PyObject *);
+PyObject *PyTuple_GetItem(PyObject *, Py_ssize_t);
+int PyTuple_SetItem(PyObject *, Py_ssize_t, PyObject *);
+PyObject *PyList_New(Py_ssize_t);
+int PyList_SetItem(PyObject *, Py_ssize_t, PyObject *);
+int PyList_Append(PyObject *, PyObject *);
+Py_ssize_t PyDict_Size(PyObject *);
+PyObject *PyDict_GetItem(PyObject *, PyObject *);
+
+#pragma GCC visibility pop
+
+#define Py_None (&_Py_NoneStruct)
+#define Py_True (&_Py_TrueStruct)
+
+static inline PyObject *ky_new_reference(PyObject *object) {
+    Py_IncRef(object);
+    return object;
+}
+
+static inline bool ky_is_instance(PyObject *object, PyObject *type) {
+    return object->type == type || PyType_IsSubtype(object->type, type);
+}
+
+/* The end of a tp_dealloc. */
+static inline void ky_free_instance(PyObject *object) {
+    PyObject *type = object->type;
+    ((void (*)(void *))PyType_GetSlot(type, Py_tp_free))(object);
+    Py_DecRef(type);
+}
+
+/* Append a new reference to a list, and give it up. Either may have failed. */
+static inline bool ky_append(PyObject *list, PyObject *item) {
+    bool appended = item && !PyList_Append(list, item);
+    Py_DecRef(item);
+    return appended;
+}
+
+#endif

@@ -1,0 +1,178 @@
+/* The one trampoline from Python to every kernel. It handles the common call itself, and leaves the rare and the
+ * wrong ones to the methods of its subclass in shipped/kernel.py. */
+#include "module.h"
+
+typedef struct {
+    PyObject head;
+    const ky_variant *variants;
+    int variant_count;
+    int parameter_count, positional_only_count, positional_count;
+    PyObject *names;    /* a tuple */
+    PyObject *defaults; /* a dict by name */
+} dispatcher;
+
+/* Give each parameter a value, as Python would. Return false, with no exception, if the call does not allow that. */
+static bool bind(const dispatcher *self, PyObject *arguments, PyObject *keywords, PyObject **values) {
+    Py_ssize_t given = PyTuple_Size(arguments), unused = keywords ? PyDict_Size(keywords) : 0;
+    if (given > self->positional_count)
+        return false;
+    for (int k = 0; k < given; k++)
+        values[k] = PyTuple_GetItem(arguments, k);
+    for (int k = given; k < self->parameter_count; k++) {
+        PyObject *name = PyTuple_GetItem(self->names, k);
+        if (unused && k >= self->positional_only_count && (values[k] = PyDict_GetItem(keywords, name)))
+            unused--;
+        else if (!(values[k] = PyDict_GetItem(self->defaults, name)))
+            return false;
+    }
+    return !unused;
+}
+
+/* A parameter beyond the signature is a constant in the code, so only its default will do. */
+static ky_fit constant_fit(dispatcher *self, int index, PyObject *value) {
+    PyObject *constant = PyDict_GetItem(self->defaults, PyTuple_GetItem(self->names, index));
+    if (value == constant)
+        return KY_EXACT;
+    if (!constant)
+        return KY_UNFIT;
+    PyObject *answer = PyObject_CallMethod(&self->head, "_constant_fit", "OO", value, constant);
+    ky_fit fit = answer ? PyLong_AsLong(answer) : KY_RAISED;
+    Py_DecRef(answer);
+    return fit;
+}
+
+static ky_fit variant_fit(dispatcher *self, const ky_variant *variant, PyObject **values) {
+    const ky_type *parameters = ky_follow(&variant->parameters), *type = parameters + 1;
+    ky_fit fit = KY_EXACT;
+    int k = 0;
+    for (; k < parameters->count && fit < KY_UNFIT; k++, type += type->nodes)
+        fit |= ky_argument_fit(&self->head, type, values[k]);
+    for (; k < self->parameter_count && fit < KY_UNFIT; k++)
+        fit |= constant_fit(self, k, values[k]);
+    /* Among signatures that need a copy or a conversion, the order decides and a loose layout does not. */
+    return fit == KY_LOOSE ? fit : fit & ~KY_LOOSE;
+}
+
+static PyObject *run(dispatcher *self, const ky_variant *variant, PyObject **values, PyObject *substitutes) {
+    const ky_type *parameters = ky_follow(&variant->parameters), *result = ky_follow(&variant->result);
+    ky_word arguments[parameters->words + 1], results[result->words + 1];
+    ky_argument owners[parameters->nodes];
+    ky_packer packer = {arguments, owners, substitutes, 0};
+    const ky_type *type = parameters + 1;
+    for (int k = 0; k < parameters->count; k++, type += type->nodes)
+        if (!ky_pack(type, values[k], &packer))
+            return NULL;
+
+    ky_state state;
+    ky_begin(&state, variant->flags & KY_RECURSIVE);
+    void *thread = variant->flags & KY_LENGTHY ? PyEval_SaveThread() : NULL;
+    int32_t failed = ((ky_entry *)ky_follow(&variant->entry))(&state.call, arguments, results);
+    ky_end(&state);
+    if (thread)
+        PyEval_RestoreThread(thread);
+
+    if (!failed)
+        return ky_take_result(result, results);
+    ky_raise(&self->head, &state);
+    return NULL;
+}
+
+static PyObject *run_through_copies(dispatcher *self, int index, PyObject **values) {
+    const ky_type *parameters = ky_follow(&self->variants[index].parameters);
+    PyObject *passed = PyTuple_New(parameters->count), *arrays = passed ? PyList_New(0) : NULL, *result = NULL;
+    for (int k = 0; passed && k < parameters->count; k++)
+        PyTuple_SetItem(passed, k, ky_new_reference(values[k]));
+    if (arrays && ky_list_arrays(parameters, passed, arrays))
+        result = PyObject_CallMethod(&self->head, "_run_through_copies", "iOO", index, passed, arrays);
+    Py_DecRef(arrays);
+    Py_DecRef(passed);
+    return result;
+}
+
+static PyObject *call(PyObject *object, PyObject *arguments, PyObject *keywords) {
+    dispatcher *self = (dispatcher *)object;
+    if (!self->names)
+        return PyErr_Format(PyExc_TypeError, "this dispatcher has no kernel");
+    PyObject *values[self->parameter_count + 1];
+    ky_fit best = KY_UNFIT;
+    int chosen = 0;
+    if (bind(self, arguments, keywords, values)) {
+        for (int k = 0; k < self->variant_count && best != KY_EXACT; k++) {
+            ky_fit fit = variant_fit(self, self->variants + k, values);
+            if (fit & KY_RAISED)
+                return NULL;
+            if (fit < best)
+                best = fit, chosen = k;
+        }
+    }
+    if (best == KY_UNFIT)
+        return PyObject_CallMethod(object, "_refuse", "OO", arguments, keywords ? keywords : Py_None);
+    if (best & KY_COPIED)
+        return run_through_copies(self, chosen, values);
+    return run(self, self->variants + chosen, values, NULL);
+}
+
+static const ky_variant *variant_at(const dispatcher *self, int index) {
+    if (index >= 0 && index < self->variant_count)
+        return self->variants + index;
+    PyErr_Format(PyExc_ValueError, "there is no signature number %d", index);
+    return NULL;
+}
+
+/* _run(index, values, arrays): the second half of run_through_copies. */
+static PyObject *run_with_substitutes(PyObject *object, PyObject *arguments) {
+    int index;
+    PyObject *passed, *substitutes;
+    if (!PyArg_ParseTuple(arguments, "iO!O!", &index, &PyTuple_Type, &passed, &PyTuple_Type, &substitutes))
+        return NULL;
+    const ky_variant *variant = variant_at((dispatcher *)object, index);
+    if (!variant)
+        return NULL;
+    PyObject *values[PyTuple_Size(passed) + 1];
+    for (int k = 0; k < PyTuple_Size(passed); k++)
+        values[k] = PyTuple_GetItem(passed, k);
+    return run((dispatcher *)object, variant, values, substitutes);
+}
+
+/* _attach(export, names, positional only, positional, defaults) */
+static PyObject *attach(PyObject *object, PyObject *arguments) {
+    dispatcher *self = (dispatcher *)object;
+    int index, positional_only, positional;
+    PyObject *names, *defaults;
+    if (!PyArg_ParseTuple(arguments, "iO!iiO!", &index, &PyTuple_Type, &names, &positional_only, &positional,
+                          &PyDict_Type, &defaults))
+        return NULL;
+    if (self->names || index < 0 || index >= ky_export_count)
+        return PyErr_Format(PyExc_ValueError, "cannot attach kernel number %d", index);
+    const ky_export *export = ky_exports + index;
+    const ky_variant *variants = ky_follow(&export->variants);
+    for (int k = 0; k < export->variant_count; k++)
+        if (!ky_find_routines(variants[k].flags))
+            return NULL;
+    self->variants = variants;
+    self->variant_count = export->variant_count;
+    self->parameter_count = PyTuple_Size(names);
+    self->positional_only_count = positional_only;
+    self->positional_count = positional;
+    self->names = ky_new_reference(names);
+    self->defaults = ky_new_reference(defaults);
+    return ky_new_reference(Py_None);
+}
+
+static void free_dispatcher(PyObject *object) {
+    Py_DecRef(((dispatcher *)object)->names);
+    Py_DecRef(((dispatcher *)object)->defaults);
+    ky_free_instance(object);
+}
+
+static PyMethodDef methods[] = {
+    {"_attach", attach, METH_VARARGS, NULL},
+    {"_run", run_with_substitutes, METH_VARARGS, NULL},
+    {0},
+};
+
+static PySlot slots[] = {
+    {Py_tp_new, PyType_GenericNew}, {Py_tp_dealloc, free_dispatcher}, {Py_tp_call, call}, {Py_tp_methods, methods}, {0},
+};
+
+PyType_Spec ky_dispatcher_spec = {"kernelyard.Dispatcher", sizeof(dispatcher), 0, Py_TPFLAGS_BASETYPE, slots};

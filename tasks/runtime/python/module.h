@@ -1,0 +1,56 @@
+/* What the files of the extension module offer each other. A function that returns false or NULL has set an
+ * exception. */
+#ifndef KY_MODULE_H
+#define KY_MODULE_H
+
+#include "numpy.h"
+#include "table.h"
+
+/* What it takes to pass a value as a type. These combine, and the lowest is the best. */
+typedef enum {
+    KY_EXACT = 0,
+    KY_LOOSE = 1,     /* a contiguous array for a parameter that takes any strides */
+    KY_COPIED = 2,    /* an array of another layout, byte order or alignment */
+    KY_CONVERTED = 4, /* a scalar of another type */
+    KY_UNFIT = 8,
+    KY_RAISED = 16
+} ky_fit;
+
+/* The owner of an array argument. */
+typedef struct {
+    ky_owner owner;
+    PyArrayObject *array;
+} ky_argument;
+
+/* Where the next argument goes. */
+typedef struct {
+    ky_word *words;
+    ky_argument *owners;
+    PyObject *substitutes; /* a tuple of arrays to pass in place of those given, or NULL */
+    Py_ssize_t arrays;     /* how many have been passed */
+} ky_packer;
+
+/* scalars.c */
+ky_fit ky_scalar_fit(const ky_type *type, PyObject *value);
+bool ky_pack_scalar(const ky_type *type, PyObject *value, ky_word *words);
+PyObject *ky_unpack_scalar(const ky_type *type, const ky_word *words);
+
+/* arguments.c. The last two take values that fit. */
+ky_fit ky_argument_fit(PyObject *kernel, const ky_type *type, PyObject *value);
+bool ky_pack(const ky_type *type, PyObject *value, ky_packer *packer);
+/* Append (array, layout, needs a copy, written, returned) to `list` for each array in the value. */
+bool ky_list_arrays(const ky_type *type, PyObject *value, PyObject *list);
+
+/* results.c */
+bool ky_prepare_results(void);
+/* Make an object of a kernel's result, and give up the references in it. */
+PyObject *ky_take_result(const ky_type *type, const ky_word *words);
+void ky_raise(PyObject *kernel, const ky_state *state);
+
+/* dispatcher.c */
+extern PyType_Spec ky_dispatcher_spec;
+
+/* numpy.c. Look up what a variant with these flags calls. */
+bool ky_find_routines(uint32_t flags);
+
+#endif

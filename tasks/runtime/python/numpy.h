@@ -1,0 +1,73 @@
+/* The part of NumPy 2's binary interface that we use. A struct here may stop before its last fields. */
+#ifndef KY_NUMPY_H
+#define KY_NUMPY_H
+
+#include "../core.h"
+#include "cpython.h"
+
+/* NumPy's type numbers. */
+enum {
+    NPY_BOOL, NPY_BYTE, NPY_UBYTE, NPY_SHORT, NPY_USHORT, NPY_INT, NPY_UINT, NPY_LONG, NPY_ULONG, NPY_LONGLONG,
+    NPY_ULONGLONG, NPY_FLOAT, NPY_DOUBLE, NPY_LONGDOUBLE, NPY_CFLOAT, NPY_CDOUBLE, NPY_CLONGDOUBLE, NPY_HALF = 23
+};
+
+enum {
+    NPY_ARRAY_C_CONTIGUOUS = 1, NPY_ARRAY_F_CONTIGUOUS = 2, NPY_ARRAY_ALIGNED = 0x100, NPY_ARRAY_WRITEABLE = 0x400
+};
+
+typedef struct {
+    PyObject head;
+    PyObject *scalar_type;
+    char kind, code, byte_order, unused;
+    int number;
+} PyArray_Descr;
+
+typedef struct {
+    PyObject head;
+    char *data;
+    int ndim;
+    int64_t *lengths, *strides;
+    PyObject *base;
+    PyArray_Descr *descr;
+    int flags;
+} PyArrayObject;
+
+typedef struct {
+    PyObject head;
+    int inputs, outputs, operands, identity;
+    void **functions, **data;
+    int loops, reserved;
+    const char *name, *types;
+} PyUFuncObject;
+
+typedef struct {
+    void *casts[21], *others[12];
+    void *sort[3], *argsort[3];
+} PyArray_ArrFuncs;
+
+enum { NPY_QUICKSORT = 0, NPY_STABLESORT = 2 };
+
+typedef struct {
+    PyObject *array_type, *scalar_type;
+    PyArray_Descr *descrs[KY_COMPLEX128 + 1]; /* by ky_dtype */
+    PyArray_Descr *(*DescrFromScalar)(PyObject *);
+    PyObject *(*Scalar)(const void *, PyArray_Descr *, PyObject *);
+    PyObject *(*NewFromDescr)(PyObject *, PyArray_Descr *, int, const int64_t *, const int64_t *, void *, int, void *);
+    int (*SetBaseObject)(PyObject *, PyObject *);
+    PyArray_ArrFuncs *(*GetArrFuncs)(const PyArray_Descr *);
+} ky_numpy_api;
+
+extern ky_numpy_api ky_numpy;
+
+/* Fill `ky_numpy`, or return false with an exception set. */
+bool ky_import_numpy(void);
+
+/* The ky_dtype of a type number, or -1. */
+static inline int ky_dtype_of(int number) {
+    static const int8_t dtypes[] = {KY_BOOLEAN, KY_INT8,    KY_UINT8,  KY_INT16,     KY_UINT16,    KY_INT32,
+                                    KY_UINT32,  KY_INT64,   KY_UINT64, KY_INT64,     KY_UINT64,    KY_FLOAT32,
+                                    KY_FLOAT64, -1,         KY_COMPLEX64, KY_COMPLEX128};
+    return (unsigned)number < sizeof dtypes ? dtypes[number] : -1;
+}
+
+#endif

@@ -1,0 +1,185 @@
+/* What a kernel returned or raised, as Python objects. */
+#include "module.h"
+
+#define MAX_AXES 64 /* NumPy's */
+
+/* The base of an array that a kernel allocated. */
+typedef struct {
+    PyObject head;
+    ky_block *block;
+} memory;
+
+static PyObject *memory_type;
+
+static void free_memory(PyObject *self) {
+    ky_drop(NULL, &((memory *)self)->block->owner);
+    ky_free_instance(self);
+}
+
+/* NumPy lets an array be made writeable again only if its base offers a writeable buffer. */
+static int offer_buffer(PyObject *self, void *view, int flags) {
+    ky_block *block = ((memory *)self)->block;
+    return PyBuffer_FillInfo(view, self, block + 1, block->capacity, 0, flags);
+}
+
+bool ky_prepare_results(void) {
+    static PySlot slots[] = {{Py_tp_dealloc, free_memory}, {Py_bf_getbuffer, offer_buffer}, {0}};
+    static PyType_Spec spec = {"kernelyard.memory", sizeof(memory), 0, Py_TPFLAGS_DISALLOW_INSTANTIATION, slots};
+    if (!memory_type)
+        memory_type = PyType_FromSpec(&spec);
+    return memory_type;
+}
+
+/* The object that keeps an array's memory alive. A constant's is None, which offers no buffer to write to. */
+static PyObject *base_for(ky_owner *owner) {
+    if (!owner || owner->references == KY_IMMORTAL)
+        return ky_new_reference(Py_None);
+    if (owner->references == KY_BORROWED)
+        return ky_new_reference(&((ky_argument *)owner)->array->head);
+    PyObject *base = PyType_GenericAlloc(memory_type, 0);
+    if (base) {
+        ky_retain(owner);
+        ((memory *)base)->block = (ky_block *)owner;
+    }
+    return base;
+}
+
+static bool is_same_view(const PyArrayObject *array, const ky_type *type, const ky_word *words) {
+    if (array->data != words[1].pointer || array->ndim != type->count ||
+        ky_dtype_of(array->descr->number) != type->dtype)
+        return false;
+    const ky_word *lengths = words + 2, *strides = lengths + type->count;
+    bool empty = false, same_strides = true;
+    for (int axis = 0; axis < type->count; axis++) {
+        if (array->lengths[axis] != lengths[axis].integer)
+            return false;
+        empty |= lengths[axis].integer == 0;
+        if (lengths[axis].integer > 1)
+            same_strides &= array->strides[axis] == strides[axis].integer * ky_itemsize(type->dtype);
+    }
+    return empty || same_strides;
+}
+
+static PyObject *new_array(const ky_type *type, const ky_word *words) {
+    if (type->count > MAX_AXES)
+        return PyErr_Format(PyExc_ValueError, "an array has at most %d axes, not %d", MAX_AXES, type->count);
+    ky_owner *owner = words[0].pointer;
+    int64_t lengths[MAX_AXES], strides[MAX_AXES];
+    for (int axis = 0; axis < type->count; axis++) {
+        lengths[axis] = words[2 + axis].integer;
+        strides[axis] = words[2 + type->count + axis].integer * ky_itemsize(type->dtype);
+    }
+    /* An empty constant may have no address, and given none NumPy would allocate. */
+    void *data = words[1].pointer ? words[1].pointer : (void *)&memory_type;
+    int flags = owner && !owner->read_only ? NPY_ARRAY_WRITEABLE : 0;
+    PyArray_Descr *descr = ky_numpy.descrs[type->dtype];
+    Py_IncRef(&descr->head);
+    PyObject *array = ky_numpy.NewFromDescr(ky_numpy.array_type, descr, type->count, lengths, strides, data, flags, 0);
+    PyObject *base = array ? base_for(owner) : NULL;
+    if (base && !ky_numpy.SetBaseObject(array, base))
+        return array;
+    Py_DecRef(array);
+    return NULL;
+}
+
+static PyObject *unpack_array(const ky_type *type, const ky_word *words) {
+    ky_owner *owner = words[0].pointer;
+    ky_block *block = owner && owner->references > 0 ? (ky_block *)owner : NULL;
+    PyArrayObject *known = block ? block->wrapper : NULL;
+    if (owner && owner->references == KY_BORROWED)
+        known = ((ky_argument *)owner)->array;
+    if (known && is_same_view(known, type, words))
+        return ky_new_reference(&known->head);
+    PyObject *array = new_array(type, words);
+    /* It is read only while the rest of this result is made, which keeps the array alive. */
+    if (block && !known)
+        block->wrapper = array;
+    return array;
+}
+
+static PyObject *unpack(const ky_type *type, const ky_word *words);
+
+static PyObject *unpack_tuple(const ky_type *type, const ky_word *words) {
+    PyObject *tuple = PyTuple_New(type->count);
+    const ky_type *item = type + 1;
+    for (int k = 0; tuple && k < type->count; k++, words += item->words, item += item->nodes) {
+        PyObject *object = unpack(item, words);
+        if (!object) {
+            Py_DecRef(tuple);
+            return NULL;
+        }
+        PyTuple_SetItem(tuple, k, object);
+    }
+    return tuple;
+}
+
+static PyObject *unpack_list(const ky_type *element, ky_growing_list *source) {
+    if (source->wrapper)
+        return ky_new_reference(source->wrapper);
+    PyObject *list = PyList_New(source->list.length);
+    for (int64_t k = 0; list && k < source->list.length; k++) {
+        PyObject *object = unpack(element, source->list.words + k * source->width);
+        if (!object) {
+            Py_DecRef(list);
+            return NULL;
+        }
+        PyList_SetItem(list, k, object);
+    }
+    return source->wrapper = list;
+}
+
+static PyObject *unpack(const ky_type *type, const ky_word *words) {
+    switch (type->kind) {
+    case KY_NONE: return ky_new_reference(Py_None);
+    case KY_ARRAY: return unpack_array(type, words);
+    case KY_TUPLE: return unpack_tuple(type, words);
+    case KY_LIST: return unpack_list(type + 1, words->pointer);
+    case KY_OPTIONAL: return *(const uint8_t *)words ? unpack(type + 1, words + 1) : ky_new_reference(Py_None);
+    default: return ky_unpack_scalar(type, words);
+    }
+}
+
+static void release(const ky_type *type, const ky_word *words) {
+    const ky_type *item = type + 1;
+    if (type->kind == KY_ARRAY || type->kind == KY_LIST)
+        ky_drop(NULL, words->pointer);
+    else if (type->kind == KY_OPTIONAL && *(const uint8_t *)words)
+        release(item, words + 1);
+    else if (type->kind == KY_TUPLE)
+        for (int k = 0; k < type->count; k++, words += item->words, item += item->nodes)
+            release(item, words);
+}
+
+PyObject *ky_take_result(const ky_type *type, const ky_word *words) {
+    /* NumPy's routines report a lack of memory by setting an exception themselves. */
+    PyObject *result = PyErr_Occurred() ? NULL : unpack(type, words);
+    release(type, words);
+    return result;
+}
+
+static PyObject *error_value(char kind, ky_word word) {
+    float single = word.real;
+    switch (kind) {
+    case 'd': return PyFloat_FromDouble(word.real);
+    case 'f': return ky_numpy.Scalar(&single, ky_numpy.descrs[KY_FLOAT32], NULL);
+    case 'b': return PyBool_FromLong(word.integer);
+    case 'u': return PyLong_FromUnsignedLong(word.integer);
+    default: return PyLong_FromLong(word.integer);
+    }
+}
+
+void ky_raise(PyObject *kernel, const ky_state *state) {
+    if (PyErr_Occurred())
+        return;
+    const char *kinds = ky_error_kinds(state->error);
+    PyObject *values = PyList_New(0), *exception = NULL;
+    bool listed = values;
+    for (int k = 0; listed && k < KY_MAX_ERROR_VALUES && kinds[k]; k++)
+        listed = ky_append(values, error_value(kinds[k], state->values[k]));
+    if (listed)
+        exception = PyObject_CallMethod(kernel, "_exception", "syO", state->error, ky_error_text(state->error), values);
+    if (exception)
+        PyErr_SetObject(exception->type, exception);
+    Py_DecRef(exception);
+    Py_DecRef(values);
+}

@@ -1,0 +1,41 @@
+/* NumPy's inner loops and sort functions. ../python/numpy.c looks them up before a kernel that needs them can run. */
+#ifndef KY_ROUTINES_H
+#define KY_ROUTINES_H
+
+#include "../core.h"
+
+/* A generalised ufunc's loop. `lengths` has the number of problems and then each core dimension. `strides` has, in
+ * bytes, each operand's stride between problems and then each operand's core strides. */
+typedef struct {
+    void (*function)(const void **operands, const int64_t *lengths, const int64_t *strides, void *data);
+    void *data;
+} ky_loop;
+
+typedef ky_loop ky_loops[KY_COMPLEX128 + 1]; /* by ky_dtype; only the inexact ones are there */
+
+typedef struct {
+    ky_loops matmul, solve, inv, det, singular_values;
+    ky_loops cholesky[2]; /* lower, upper */
+    /* By stability and ky_dtype. */
+    int (*sort[2][KY_COMPLEX128 + 1])(void *values, int64_t n, void *array);
+    int (*argsort[2][KY_COMPLEX128 + 1])(const void *values, int64_t *indices, int64_t n, void *array);
+} ky_routine_table;
+
+extern ky_routine_table ky_routines;
+
+typedef struct {
+    const void *data;
+    int64_t rows, columns;
+    int64_t row, column; /* strides, in elements */
+} ky_matrix;
+
+/* The stride of an axis of length 1 means nothing, but BLAS is chosen by strides: make it the contiguous one. */
+static inline ky_matrix ky_matrix_of(const void *data, int64_t rows, int64_t columns, int64_t row, int64_t column) {
+    if (columns == 1)
+        column = 1;
+    if (rows == 1)
+        row = columns * column;
+    return (ky_matrix){data, rows, columns, row, column};
+}
+
+#endif

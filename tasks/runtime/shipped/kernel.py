@@ -1,0 +1,88 @@
+"""A kernel as Python sees it. A call goes straight to the C dispatcher, which comes back here only for rare cases."""
+
+from __future__ import annotations
+
+import functools
+import sys
+import types
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NoReturn
+
+from . import copies, errors, values
+
+if TYPE_CHECKING:
+    import inspect
+
+
+class Kernel:
+    """Mixed with the `Dispatcher` of the target that was loaded."""
+
+    _attach: Callable[..., None]
+    _run: Callable[..., object]
+
+    _exception = staticmethod(errors.exception)
+    _is_plain_array = staticmethod(values.is_plain_array)
+    _constant_fit = staticmethod(values.constant_fit)
+
+    def __init__(self, number: int, name: str, module: str, description: str) -> None:
+        # The description is text that kernelyard wrote, from inside the shared object.
+        doc, parameters, defaults, signatures = eval(description, dict(values.VOCABULARY))
+        self.__name__ = self.__qualname__ = name
+        self.__module__ = module
+        self.__doc__ = doc
+        #: The signatures that it was compiled for, in the order in which a call tries them.
+        self.signatures: tuple[str, ...] = signatures
+        self._parameters: dict[str, str] = parameters
+        self._defaults: dict[str, object] = defaults
+        kinds = list(parameters.values())
+        names = tuple(map(sys.intern, parameters))
+        self._attach(number, names, kinds.count("positional"), len(kinds) - kinds.count("keyword"), defaults)
+
+    @functools.cached_property
+    def __signature__(self) -> inspect.Signature:
+        from inspect import Parameter, Signature
+
+        kinds = {
+            "positional": Parameter.POSITIONAL_ONLY,
+            "either": Parameter.POSITIONAL_OR_KEYWORD,
+            "keyword": Parameter.KEYWORD_ONLY,
+        }
+        return Signature(
+            [
+                Parameter(name, kinds[kind], default=self._defaults.get(name, Parameter.empty))
+                for name, kind in self._parameters.items()
+            ]
+        )
+
+    def __repr__(self) -> str:
+        return f"<kernel {self.__module__}.{self.__name__}>"
+
+    def __reduce__(self) -> str:
+        return self.__name__
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        """Bind as a function does. This also makes `help` and Sphinx treat a kernel as one."""
+        return self if instance is None else types.MethodType(self, instance)  # type: ignore[arg-type]
+
+    def _run_through_copies(self, index: int, passed: tuple[object, ...], arrays: list[tuple[Any, ...]]) -> object:
+        return copies.run(
+            lambda substitutes: self._run(index, passed, substitutes),
+            [copies.Argument(*array) for array in arrays],
+            f"{self.__name__}{self.signatures[index]}",
+        )
+
+    def _refuse(self, arguments: tuple[object, ...], keywords: dict[str, object] | None) -> NoReturn:
+        keywords = keywords or {}
+        given = [*map(values.describe, arguments), *(f"{k}={values.describe(v)}" for k, v in keywords.items())]
+        try:
+            self.__signature__.bind(*arguments, **keywords)
+            problem = f"has no signature for ({', '.join(given)})"
+        except TypeError as error:
+            problem = f"cannot take ({', '.join(given)}): {error}"
+        lines = [f"{self.__name__}{self.__signature__} {problem}", "its signatures are:"]
+        lines += [f"  {signature}" for signature in self.signatures]
+        if self._defaults:
+            lines.append("a parameter that a signature leaves out is fixed at its default")
+        if any(isinstance(value, list) for value in (*arguments, *keywords.values())):
+            lines.append("hint: make an array of the list with np.asarray")
+        raise TypeError("\n".join(lines))

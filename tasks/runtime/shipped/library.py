@@ -1,0 +1,78 @@
+"""Load the best target's code, and offer its kernels from the package's modules, each on first use."""
+
+from __future__ import annotations
+
+import importlib
+import os
+import sys
+from collections.abc import Mapping
+from typing import Any
+
+from .kernel import Kernel
+
+#: For each architecture: its targets from the most portable up, with the module of each that the package holds.
+Modules = Mapping[str, Mapping[str, "str | None"]]
+
+
+def _import(module: str) -> Any:
+    return importlib.import_module(f"{__package__}.{module}")
+
+
+def _choose_target(package: str, modules: Modules) -> str:
+    held = [name for family in modules.values() for name, module in family.items() if module]
+    if sys.platform != "linux" or "t" in sys.abiflags:
+        raise ImportError(f"{package} needs Linux and a build of Python that has the GIL", name=package)
+    architecture = os.uname().machine
+    supported = list(modules.get(architecture, ()))
+    if len(supported) > 1:
+        supported = supported[: _import(f"probe_{architecture}").levels()]
+    usable = [name for name in supported if name in held]
+    machine = f"this machine ({supported[-1] if supported else architecture})"
+
+    spelling = os.environ.get("KERNELYARD_TARGET", "").strip()
+    wanted = spelling.lower().replace("_", "-").replace("amd64", "x86-64").replace("arm64", "aarch64")
+    if wanted in usable:
+        return wanted
+    if wanted in held:
+        raise ImportError(f"KERNELYARD_TARGET is {spelling}, which {machine} cannot run", name=package)
+    if wanted not in ("", "host"):
+        raise ImportError(f"KERNELYARD_TARGET is {spelling}, but {package} has only {', '.join(held)}", name=package)
+    if not usable:
+        raise ImportError(f"{package} was built for {', '.join(held)}, which {machine} cannot run", name=package)
+    return usable[-1]
+
+
+class Library:
+    def __init__(self, package: str, modules: Modules) -> None:
+        self.package = package
+        self.target = _choose_target(package, modules)
+        self.native = _import(str(modules[os.uname().machine][self.target]))
+        self._kernel_class = type("kernel", (Kernel, self.native.Dispatcher), {})
+        self._kernels: dict[int, Kernel] = {}
+
+    def expose(self, namespace: dict[str, Any], group: str | None = None) -> None:
+        """Make a module offer a group's kernels, or with no group, each kernel from its first."""
+
+        def exports(*name: str) -> list[tuple[int, str, str, bool]]:
+            found = self.native.exports(*name)
+            return [export for export in found if (export[2] == group if group else export[3])]
+
+        def find(name: str) -> object:
+            if name == "__all__":
+                return [export[1] for export in exports()]
+            for export in exports(name) if name.isidentifier() else ():
+                return namespace.setdefault(name, self._kernel(*export))
+            raise AttributeError(f"module {namespace['__name__']!r} has no attribute {name!r}")
+
+        def names() -> list[str]:
+            return sorted({*namespace, *(export[1] for export in exports())})
+
+        namespace.update(__getattr__=find, __dir__=names, __target__=self.target)
+
+    def _kernel(self, number: int, name: str, group: str, primary: bool) -> Kernel:
+        if number not in self._kernels:
+            module = self.package if primary else f"{self.package}.{group}"
+            kernel = self._kernel_class(number, name, module, self.native.description(number))
+            # Threads may race to here, and pickling needs them all to end up with the same object.
+            self._kernels.setdefault(number, kernel)
+        return self._kernels[number]

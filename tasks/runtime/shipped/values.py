@@ -1,0 +1,112 @@
+"""What the dispatcher needs to know about unusual values: defaults, array subclasses, and how to name any of them."""
+
+from __future__ import annotations
+
+import collections
+import functools
+import importlib
+import sys
+from typing import Any
+
+import numpy as np
+
+#: As `ky_fit` in C.
+EXACT, CONVERTED, UNFIT = 0, 4, 8
+
+
+class Absent:
+    """Stands for a default that cannot be shipped, such as a function that was compiled into the kernel."""
+
+    def __init__(self, label: str) -> None:
+        self.label = label
+
+    def __repr__(self) -> str:
+        return f"<{self.label}>"
+
+
+def look_up(module: str, name: str) -> Any:
+    return functools.reduce(getattr, name.split(".") if name else (), importlib.import_module(module))
+
+
+def _external(module: str, name: str) -> object:
+    try:
+        return look_up(module, name)
+    except (ImportError, AttributeError):
+        return Absent(f"{module}.{name}")
+
+
+def _array(dtype: str, shape: tuple[int, ...], order: Any, data: str) -> Any:
+    return np.frombuffer(bytearray.fromhex(data), dtype).reshape(shape, order=order)
+
+
+def _named_tuple(fields: tuple[str, ...], items: tuple[object, ...]) -> object:
+    return collections.namedtuple("default", fields, rename=True)(*items)  # type: ignore[call-arg]
+
+
+#: The names that the expression of a default may use, beside the builtins.
+VOCABULARY = {"absent": Absent, "array": _array, "dtype": np.dtype, "external": _external, "named": _named_tuple}
+
+
+def _kind(value: object) -> int | None:
+    kinds = ((bool, np.bool), (int, np.integer), (float, np.floating), (complex, np.complexfloating))
+    if isinstance(value, np.timedelta64):
+        return None
+    return next((rank for rank, classes in enumerate(kinds) if isinstance(value, classes)), None)
+
+
+def _same_number(value: Any, constant: Any) -> bool:
+    """Equality that takes a NaN for a NaN, and tells the two zeros apart."""
+    value, constant = (x.item() if isinstance(x, np.generic) else x for x in (value, constant))
+    return all(
+        (a == b and (a != 0 or np.signbit(a) == np.signbit(b))) or (a != a and b != b)
+        for a, b in ((value.real, constant.real), (value.imag, constant.imag))
+    )
+
+
+def constant_fit(value: Any, constant: Any) -> int:
+    """Whether a value may be passed for a parameter that was compiled as this constant."""
+    if value is constant:
+        return EXACT
+    kind, wanted = _kind(value), _kind(constant)
+    if wanted is not None:
+        if kind is None or kind > wanted or not _same_number(value, constant):
+            return UNFIT
+        return EXACT if type(value) is type(constant) else CONVERTED
+    if isinstance(constant, tuple | list):
+        if not isinstance(value, tuple if isinstance(constant, tuple) else list) or len(value) != len(constant):
+            return UNFIT
+        return max(map(constant_fit, value, constant), default=EXACT)
+    if type(value) is not type(constant):
+        return UNFIT
+    if isinstance(constant, np.ndarray):
+        same = (value.dtype, value.shape, value.tobytes()) == (constant.dtype, constant.shape, constant.tobytes())
+        return EXACT if same else UNFIT
+    return EXACT if value == constant else UNFIT
+
+
+def is_plain_array(array: Any) -> bool:
+    """Whether a subclass computes as ndarray does. A memory map does; masks, matrices and units do not."""
+    masked = sys.modules.get("numpy.ma")
+    if masked and isinstance(array, masked.MaskedArray):
+        return False
+    hooks = ("__array_ufunc__", "__array_function__", "__add__", "__mul__")
+    return all(getattr(type(array), hook) is getattr(np.ndarray, hook) for hook in hooks)
+
+
+def describe(value: object, depth: int = 0) -> str:
+    """A value's type, spelt as in a signature."""
+    if isinstance(value, np.ndarray):
+        axes = [":"] * value.ndim
+        if axes and (value.flags.c_contiguous or value.flags.f_contiguous):
+            axes[-1 if value.flags.c_contiguous else 0] = "::1"
+        spelling = f"{_dtype_name(value.dtype)}[{', '.join(axes) or '()'}]"
+        return spelling if is_plain_array(value) else f"{type(value).__name__} of {spelling}"
+    if isinstance(value, np.generic):
+        return _dtype_name(value.dtype)
+    if isinstance(value, tuple) and len(value) <= 32 and depth < 8:
+        return f"({', '.join(describe(item, depth + 1) for item in value)}{',' if len(value) == 1 else ''})"
+    return "None" if value is None else type(value).__name__
+
+
+def _dtype_name(dtype: np.dtype[Any]) -> str:
+    return "boolean" if dtype.kind == "b" else dtype.name

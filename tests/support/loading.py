@@ -1,0 +1,39 @@
+"""Link machine code into a package and import it, with no config, graph or store."""
+
+import importlib.util
+import itertools
+import os
+import sys
+
+from kernelyard.pipeline.package.contents import Package
+from kernelyard.pipeline.package.outputs import write_package
+from kernelyard.tasks.interface import Export
+from kernelyard.tasks.link.extension import link
+from kernelyard.tasks.link.parameters import parameters_of
+from kernelyard.tasks.targets import host_target
+
+_numbers = itertools.count()
+
+
+def export(function, codes, *, name=None, group="numpy", doc=None):
+    """Offer a resolved function's machine code, one for each signature."""
+    return Export(name or function.name, group, True, doc, parameters_of(function), tuple(codes))
+
+
+def import_package(path, name):
+    spec = importlib.util.spec_from_file_location(name, path / "__init__.py")
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def load(exports, folder, target=None):
+    """The package has a fresh name, because a process never unloads a shared object."""
+    name = f"loaded_{os.getpid()}_{next(_numbers)}"
+    package = Package(name, None, (link(exports, target or host_target()),))
+    return import_package(write_package(folder, package), name)
+
+
+def live_blocks(module):
+    """How many arrays and lists the package's runtime has allocated and not freed."""
+    return module._kernelyard_library.native.live_blocks()
