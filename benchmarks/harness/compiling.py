@@ -1,0 +1,93 @@
+"""The CPU time that compiling takes, in a process where both compilers have already compiled something else."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any
+
+import numpy as np
+
+from benchmarks.harness.cases import Case
+from benchmarks.harness.jit import compile_with_numba
+from benchmarks.harness.samples import in_fork
+from kernelyard.tasks import metrics
+from kernelyard.tasks.analyze import analyze
+from kernelyard.tasks.codegen import codegen
+from kernelyard.tasks.ir.groups import GROUPS
+from kernelyard.tasks.optimize import optimize
+from kernelyard.tasks.parse import parse
+from kernelyard.tasks.resolve.declared import spell_value
+from kernelyard.tasks.resolve.describe import Describer
+from kernelyard.tasks.resolve.signatures import parse_signature
+from kernelyard.tasks.rewrite import rewrite
+from kernelyard.tasks.targets import host_target
+
+#: A group and a kernel's name.
+Job = tuple[str, str]
+
+
+@dataclass
+class CompileTimes:
+    ours: dict[Job, list[float]] = field(default_factory=lambda: defaultdict(list))
+    #: The part of `ours` that was spent inside LLVM.
+    llvm: dict[Job, list[float]] = field(default_factory=lambda: defaultdict(list))
+    numba: dict[Job, list[float]] = field(default_factory=lambda: defaultdict(list))
+    dispatchers: dict[Job, Any] = field(default_factory=dict)
+
+
+def compile_times(cases: Sequence[Case], groups: Sequence[str], repeats: int, numba_repeats: int) -> CompileTimes:
+    """Each repeat compiles every kernel once, in one process, as a build or an import would."""
+    for group in groups:
+        for function in _warm_loop, _warm_array:
+            _compile_ours(function, (np.ones(3, np.float32),), group)
+            assert compile_with_numba(function, (np.ones(3, np.float32),), group)
+    jobs = {(group, case.name): (case.original, case.arguments(large=False)) for group in groups for case in cases}
+    times = CompileTimes()
+    for repeat in range(repeats):
+        ours = in_fork(lambda: {job: _compile_ours(*subject, job[0]) for job, subject in jobs.items()})
+        for job, (total, llvm) in ours.items():
+            times.ours[job].append(total)
+            times.llvm[job].append(llvm)
+        if repeat < numba_repeats - 1:
+            for job, seconds in in_fork(lambda: _compile_numba(jobs, {})).items():
+                times.numba[job].append(seconds)
+    # The last of Numba's repeats runs here, to keep the dispatchers.
+    for job, seconds in _compile_numba(jobs, times.dispatchers).items():
+        times.numba[job].append(seconds)
+    return times
+
+
+def _compile_ours(function: Any, arguments: tuple[Any, ...], group_name: str) -> tuple[float, float]:
+    describer = Describer()
+    entry = describer.describe(function)
+    signature, group, target = parse_signature(spell_value(arguments)), GROUPS[group_name], host_target()
+    start = time.process_time()
+    with metrics.collecting() as figures:
+        units = {key: rewrite(parse(reached), group) for key, reached in describer.functions.items()}
+        codegen(optimize(analyze(units, entry.key, signature, group), group), target, "kernel")
+    total = time.process_time() - start
+    return total, sum(value for name, value in figures.items() if name.startswith("llvm") and name.endswith("_s"))
+
+
+def _compile_numba(jobs: Mapping[Job, tuple[Any, tuple[Any, ...]]], dispatchers: dict[Job, Any]) -> dict[Job, float]:
+    seconds = {}
+    for job, (function, arguments) in jobs.items():
+        start = time.process_time()
+        if dispatcher := compile_with_numba(function, arguments, job[0]):
+            seconds[job] = time.process_time() - start
+            dispatchers[job] = dispatcher
+    return seconds
+
+
+def _warm_loop(x):
+    total = 0.0
+    for i in range(len(x)):
+        total += x[i]
+    return total
+
+
+def _warm_array(x):
+    return np.sum(2 * x + 1)

@@ -1,0 +1,1 @@
+"""Kernels written as whole-array NumPy."""
