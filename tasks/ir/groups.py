@@ -18,7 +18,7 @@ class Group:
     reassociate: bool = False
 
 
-_SCALAR = ("python", "flow", "arith", "math")
+_SCALAR = ("flow", "arith", "libm", "python", "numpy")
 _LOOPS = (*_SCALAR, "array")
 _NUMPY = (*_LOOPS, "heap")
 

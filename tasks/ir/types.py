@@ -131,3 +131,29 @@ Signature = tuple[Type, ...]
 def spell(signature: Signature) -> str:
     """The one spelling of a signature that keys, records and messages use."""
     return str(TupleType(signature))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HandleType(Type):
+    """The type of an IR value that is not a number."""
+
+    name: str
+
+    def __str__(self) -> str:
+        return self.name
+
+
+#: Every value before type analysis.
+OBJECT = HandleType("object")
+#: An address together with the owner that keeps it alive.
+BUFFER = HandleType("buffer")
+
+#: No axis is longer. The runtime enforces it, as KY_MAX_EXTENT.
+MAX_EXTENT = 1 << 48
+
+#: The least and greatest value of each integer type.
+LIMITS: dict[Type, tuple[int, int]] = {
+    scalar: (0, 2**scalar.bits - 1) if scalar.kind == "u" else (-(2 ** (scalar.bits - 1)), 2 ** (scalar.bits - 1) - 1)
+    for scalar in SCALARS.values()
+    if scalar.kind in "iu"
+}

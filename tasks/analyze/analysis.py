@@ -1,0 +1,264 @@
+"""Running untyped IR on terms, which leaves typed IR behind."""
+
+from __future__ import annotations
+
+import inspect
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
+from typing import Any, NoReturn, cast
+
+from kernelyard.tasks.analyze import calls, library
+from kernelyard.tasks.analyze.constants import lift
+from kernelyard.tasks.analyze.control import ControlBuilder
+from kernelyard.tasks.analyze.joins import leaves
+from kernelyard.tasks.analyze.specialize import Specialization, Specializer
+from kernelyard.tasks.analyze.term_types import assemble, leaf_types, type_of
+from kernelyard.tasks.analyze.terms import NOTHING, Closure, Compound, Conflict, Maybe, Method, Raised, Static, Term
+from kernelyard.tasks.diagnostics import CompileError, Site
+from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.ir.builder import current
+from kernelyard.tasks.ir.core import Constant, Procedure, Region, Statement, Value
+from kernelyard.tasks.ir.groups import Group
+from kernelyard.tasks.ir.operations import tables
+from kernelyard.tasks.ir.types import Type
+from kernelyard.tasks.ir.units import Unit
+from kernelyard.tasks.resolve.model import Callee, UserException
+
+_MAX_INLINE_DEPTH = 8
+
+
+@dataclass
+class Frame:
+    """One function being analysed."""
+
+    #: Tells it from every other use of the same function in this job.
+    path: tuple[Hashable, ...]
+    #: The call that it is inlined at.
+    caller: Site | None = None
+    #: A dialect's own code is attributed to the kernel's call of it.
+    sited: bool = True
+    terms: dict[Value, Term] = field(default_factory=dict)
+    statement: Statement | None = None
+
+
+class Analysis(ControlBuilder):
+    def __init__(self, units: Mapping[str, Unit], group: Group, lists: Mapping[Hashable, Type]) -> None:
+        super().__init__(group)
+        self.units = units
+        self.tables = tables(group)
+        self.lowerings = self.tables.lowerings
+        #: The element type of the lists made at each place, for those that must live on the heap.
+        self.lists = lists
+        self.specializer = Specializer(self, self.tables)
+        self.frame = Frame(())
+        self.inlining: list[Procedure] = []
+
+    @property
+    def label(self) -> str:
+        """What the author called the thing being analysed."""
+        return self.site.label if self.site else ""
+
+    @property
+    def place(self) -> Hashable:
+        return (*self.frame.path, self.frame.statement)
+
+    # Statements
+
+    def run(self, region: Region, params: Sequence[Term] = ()) -> Sequence[Term]:
+        """Analyse a region, and return what it yields."""
+        frame = self.frame
+        terms, caller = frame.terms, frame.caller
+        terms.update(zip(region.params, params, strict=True))
+        for statement in region.body:
+            frame.statement = statement
+            if frame.sited and (site := statement.site) is not None:
+                self.site = site if caller is None else site.called_from(caller)
+            args = [lift(arg.value) if type(arg) is Constant else terms[arg] for arg in statement.args]
+            if statement.op is flow.YIELD:
+                return args
+            results = self.lowerings[statement.op](statement, *args)
+            if isinstance(results, Term):
+                terms[statement.results[0]] = results
+            else:
+                terms.update(zip(statement.results, results, strict=True))
+        raise AssertionError("a region has no terminator")
+
+    def _run_in(self, frame: Frame, procedure: Procedure, params: Sequence[Term]) -> None:
+        outer, self.frame = self.frame, frame
+        try:
+            self.run(procedure.region, params)
+        finally:
+            self.frame = outer
+
+    # Built-in functions
+
+    def apply(self, function: Hashable, /, *args: Term, **keywords: Term) -> Term:
+        """Do what a function of Python or NumPy does."""
+        lowering = self.lowerings.get(function)
+        if lowering is None:
+            raise CompileError(f"`{self.label}` is not supported", "docs/functions.md lists the functions that are")
+        return self.lower(lowering, args, keywords)
+
+    def lower(self, lowering: Callable[..., Term], args: Sequence[Term], keywords: Mapping[str, Term]) -> Term:
+        everything = [*args, *keywords.values()] if keywords else args
+        for position, term in enumerate(everything):
+            if type(term) is Maybe or type(term) is Conflict:
+
+                def retry(settled: Term, position: int = position) -> Term:
+                    terms = [*everything[:position], settled, *everything[position + 1 :]]
+                    return self.lower(
+                        lowering, terms[: len(args)], dict(zip(keywords, terms[len(args) :], strict=True))
+                    )
+
+                return self.settle(term, retry)
+        try:
+            return lowering(*args, **keywords)
+        except TypeError:
+            self._explain_mismatch(lowering, args, keywords)
+            raise
+
+    def _explain_mismatch(
+        self, lowering: Callable[..., Term], args: Sequence[Term], keywords: Mapping[str, Term]
+    ) -> None:
+        signature = inspect.signature(lowering)
+        try:
+            signature.bind(*args, **keywords)
+        except TypeError as error:
+            unknown = next((name for name in keywords if name not in signature.parameters), None)
+            problem = f"does not support the keyword `{unknown}`" if unknown else f"is not supported like this: {error}"
+            raise CompileError(f"`{self.label}` {problem}") from None
+
+    def settle(self, term: Term, use: Callable[[Term], Term], error: type[Exception] = TypeError) -> Term:
+        """Use a term that may be None, on each of its paths. What cannot take None raises, as in Python."""
+        if isinstance(term, Conflict):
+            raise CompileError(
+                f"this value is {type_of(term)}, depending on the path that led here",
+                "give each its own variable, or convert one of them",
+            )
+        if not isinstance(term, Maybe):
+            return use(term)
+
+        def absent() -> Term:
+            mark, site = self.mark(), self.site
+            try:
+                return use(NOTHING)
+            except CompileError:
+                self.undo(mark)
+                self.site = site
+                flow.fail(error, f"'NoneType' object does not support {self.label}".replace("{", "").replace("}", ""))
+
+        return self.branch(term.present, lambda: self.settle(term.term, use, error), absent)
+
+    # Calls
+
+    def call(self, callee: Term, args: Sequence[Term], keywords: Mapping[str, Term]) -> Term:
+        if isinstance(callee, Method):
+            return self.lower(callee.tag, [*callee.items, *args], keywords)
+        if isinstance(callee, Closure):
+            procedure = callee.tag[0]
+            names = procedure.parameters.defaulted
+            captured = callee.items[: len(callee.items) - len(names)]
+            defaults = dict(zip(names, callee.items[len(captured) :], strict=True))
+            return self._invoke(
+                procedure, procedure, [*captured, *calls.bind(procedure, args, keywords, defaults.get, self.label)]
+            )
+        if isinstance(callee, Maybe | Conflict):
+            return self.settle(callee, lambda settled: self.call(settled, args, keywords))
+        value = callee.value if isinstance(callee, Static) else None
+        if isinstance(value, Callee):
+            unit = self.unit(value.key)
+            return self._invoke(unit.key, unit.entry, self.bind(unit, args, keywords))
+        if isinstance(value, UserException) or (isinstance(value, type) and issubclass(value, BaseException)):
+            if keywords:
+                raise CompileError("an exception takes only positional arguments here")
+            base = f":{value.base}" if isinstance(value, UserException) else ""
+            names = (
+                (value.module, value.name) if isinstance(value, UserException) else (value.__module__, value.__name__)
+            )
+            return Raised(args, ":".join(names) + base)
+        if not callable(value):
+            raise CompileError(f"{type_of(callee)} cannot be called")
+        return self.apply(value, *args, **keywords)
+
+    def unit(self, key: str) -> Unit:
+        return self.units[key] if key in self.units else library.unit(key)
+
+    def bind(self, unit: Unit, args: Sequence[Term], keywords: Mapping[str, Term]) -> list[Term]:
+        def default(name: str) -> Term | None:
+            return lift(unit.defaults[name]) if name in unit.defaults else None
+
+        return calls.bind(unit.entry, args, keywords, default, self.label or unit.entry.name)
+
+    def _invoke(self, identity: Hashable, procedure: Procedure, args: Sequence[Term]) -> Term:
+        if library.holds(identity):
+            inline = not calls.outline(procedure).returns_from_loop
+        else:
+            inline = (
+                len(self.inlining) < _MAX_INLINE_DEPTH
+                and procedure not in self.inlining
+                and calls.is_small(procedure, lambda key: self.unit(key).entry)
+            )
+        if not inline:
+            return self._call_shared(identity, procedure, args)
+        frame = Frame((self.place,), self.site, not library.holds(identity))
+        self.inlining.append(procedure)
+        try:
+            return self.inline(lambda: self._run_in(frame, procedure, args))
+        finally:
+            self.inlining.pop()
+
+    def specialize(
+        self, identity: Hashable, procedure: Procedure, types: tuple[Type, ...], constants: Sequence[object] = ()
+    ) -> Specialization:
+        """`constants` are for the parameters that are left after `types`."""
+
+        def build(key: Hashable, terms: Sequence[Term]) -> None:
+            self.site = None
+            self._run_in(Frame((key,), None, not library.holds(identity)), procedure, [*terms, *map(lift, constants)])
+
+        outer = self.inlining, self.site
+        self.inlining = []
+        try:
+            return self.specializer.specialize(identity, procedure.name, types, build)
+        except CompileError as error:
+            error.site = error.site.called_from(outer[1]) if error.site else outer[1]
+            raise
+        finally:
+            self.inlining, self.site = outer
+
+    def _call_shared(self, identity: Hashable, procedure: Procedure, args: Sequence[Term]) -> Term:
+        types = tuple(type_of(arg) for arg in args)
+        try:
+            made = self.specialize(identity, procedure, types)
+        except CompileError:
+            # It may need an argument's value: an axis, or a flag that keeps it away from some code.
+            literal_types = tuple(type_of(arg, literals=True) for arg in args)
+            if literal_types == types or self.specializer.is_open(identity):
+                raise
+            made = self.specialize(identity, procedure, types := literal_types)
+        values = [leaf for arg, kind in zip(args, types, strict=True) for leaf in leaves(arg, kind)]
+        results = self.append(flow.CALL, values, leaf_types(made.result) if made.result else (), made.procedure)
+        if made.result is None:
+            self.terminate(flow.UNREACHABLE)
+        return assemble(made.result, iter(results))
+
+
+def analysis() -> Analysis:
+    """The analysis that a lowering runs in."""
+    return cast(Analysis, current())
+
+
+def apply(function: Hashable, /, *args: Term, **keywords: Term) -> Term:
+    return analysis().apply(function, *args, **keywords)
+
+
+def refuse_operands(*terms: Term, hint: str | None = None) -> NoReturn:
+    spelt = " and ".join(str(type_of(term)) for term in terms)
+    raise CompileError(f"`{analysis().label}` is not supported for {spelt}", hint)
+
+
+def holds(term: Term, test: Callable[[Any], bool]) -> bool:
+    """Whether a term, or one inside it, passes the test."""
+    if isinstance(term, Maybe):
+        return holds(term.term, test)
+    return test(term) or (isinstance(term, Compound) and any(holds(item, test) for item in term.items))

@@ -1,0 +1,90 @@
+"""Calls of compiled functions: binding arguments, and choosing between inlining and a shared specialisation."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass
+from weakref import WeakKeyDictionary
+
+from kernelyard.tasks.analyze.terms import Term, Tuple
+from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.ir.core import Constant, Procedure
+from kernelyard.tasks.resolve.model import Callee
+
+#: A function without loops is inlined up to this many statements, its callees' included. Array expressions then
+#: fuse across the call, and the limit keeps a deep call graph linear.
+INLINE_LIMIT = 80
+
+
+def bind(
+    procedure: Procedure,
+    args: Sequence[Term],
+    keywords: Mapping[str, Term],
+    default: Callable[[str], Term | None],
+    label: str,
+) -> list[Term]:
+    """The term for each parameter, by Python's rules."""
+    parameters = procedure.parameters
+    names = parameters.names[: -1 if parameters.variadic else None]
+    if len(args) > parameters.positional and not parameters.variadic:
+        raise CompileError(
+            f"`{label}` takes at most {parameters.positional} positional arguments here, not {len(args)}"
+        )
+    bound = dict(zip(names[: parameters.positional], args, strict=False))
+    for name, term in keywords.items():
+        if name not in names[parameters.positional_only :]:
+            raise CompileError(f"`{label}` does not support the keyword `{name}`")
+        if name in bound:
+            raise CompileError(f"`{label}` is given `{name}` twice")
+        bound[name] = term
+
+    terms = []
+    for name in names:
+        found = bound[name] if name in bound else default(name)
+        if found is None:
+            raise CompileError(f"`{label}` is missing its argument `{name}`")
+        terms.append(found)
+    return [*terms, Tuple(args[parameters.positional :])] if parameters.variadic else terms
+
+
+@dataclass(frozen=True)
+class Outline:
+    size: int
+    loops: bool
+    returns_from_loop: bool
+    callees: tuple[str, ...]
+
+
+_outlines: WeakKeyDictionary[Procedure, Outline] = WeakKeyDictionary()
+
+
+def outline(procedure: Procedure) -> Outline:
+    found = _outlines.get(procedure)
+    if found is None:
+        statements = list(procedure.region.walk())
+        loops = [s.regions[0] for s in statements if s.op.loop]
+        found = _outlines[procedure] = Outline(
+            len(statements),
+            bool(loops),
+            any(s.op is flow.RETURN for loop in loops for s in loop.walk()),
+            tuple(
+                arg.value.key
+                for s in statements
+                for arg in s.args
+                if isinstance(arg, Constant) and isinstance(arg.value, Callee)
+            ),
+        )
+    return found
+
+
+def is_small(procedure: Procedure, find: Callable[[str], Procedure]) -> bool:
+    """Whether it is worth inlining. A cycle of calls spends the budget like any other large graph."""
+    budget, pending = INLINE_LIMIT, [procedure]
+    while pending:
+        shape = outline(pending.pop())
+        budget -= shape.size
+        if shape.loops or budget < 0:
+            return False
+        pending += map(find, shape.callees)
+    return True

@@ -1,0 +1,64 @@
+"""From the constants that resolve recorded to terms."""
+
+from __future__ import annotations
+
+import importlib
+from functools import cache, reduce
+from typing import Any
+
+import numpy as np
+
+from kernelyard.tasks.analyze.casting import from_dtype
+from kernelyard.tasks.analyze.term_types import packed_strides
+from kernelyard.tasks.analyze.terms import Array, Display, Range, Slice, Static, Term, Tuple, scalar, static
+from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.dialects.array import DATA
+from kernelyard.tasks.ir.core import ZERO, integer
+from kernelyard.tasks.ir.types import BOOL, COMPLEX, FLOAT, INT, Layout
+from kernelyard.tasks.resolve.model import External, NamedTuple, Opaque
+
+#: The origin of a list that a kernel did not make, and so may not change.
+GLOBAL_LIST = frozenset(["global"])
+
+_WEAK = {bool: BOOL, int: INT, float: FLOAT, complex: COMPLEX}
+
+
+def lift(value: Any) -> Term:
+    kind = type(value)
+    if kind in _WEAK:
+        return Static(value) if kind is int and not -(2**63) <= value < 2**63 else scalar(_WEAK[kind], value)
+    if kind is External:
+        return static(_import(value))
+    if kind is tuple:
+        return Tuple([lift(item) for item in value])
+    if kind is list:
+        return Display([lift(item) for item in value], GLOBAL_LIST)
+    if kind is NamedTuple:
+        return Tuple([lift(item) for item in value.values], value.fields)
+    if kind is slice or kind is range:
+        return (Slice if kind is slice else Range)([lift(value.start), lift(value.stop), lift(value.step)])
+    if isinstance(value, np.generic):
+        return scalar(from_dtype(value.dtype), value.item())
+    if isinstance(value, np.ndarray):
+        order: Layout = "C" if value.flags.c_contiguous else "F"
+        shape = tuple(map(integer, value.shape))
+        dtype = from_dtype(value.dtype)
+        return Array(dtype, DATA(detail=value.tobytes(order="A")), ZERO, shape, packed_strides(shape, order))
+    return static(value)
+
+
+@cache
+def _import(external: External) -> object:
+    if external == External("numba", "prange"):
+        return range
+    try:
+        found = reduce(getattr, filter(None, external.name.split(".")), importlib.import_module(external.module))
+    except (ImportError, AttributeError) as error:
+        raise CompileError(
+            f"`{external.module}.{external.name}` cannot be loaded where it is compiled: {error}"
+        ) from None
+    try:
+        hash(found)
+    except TypeError:
+        return Opaque(f"is a {type(found).__name__}")
+    return found

@@ -1,0 +1,232 @@
+"""Branches and loops over terms: the types are joined first, and then each path converts what it hands over."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+from typing import NoReturn
+
+from kernelyard.tasks.analyze.joins import join, leaves
+from kernelyard.tasks.analyze.term_types import assemble, leaf_types, type_of
+from kernelyard.tasks.analyze.terms import Iteration, Term
+from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.ir.builder import Builder, Diverged, counter
+from kernelyard.tasks.ir.core import FALSE, TRUE, Region, Statement, Value, constant
+from kernelyard.tasks.ir.groups import Group
+from kernelyard.tasks.ir.operations import Operation
+from kernelyard.tasks.ir.types import LIMITS, ScalarType, Type
+
+_MAX_ROUNDS = 64
+
+
+@dataclass(slots=True)
+class Exit:
+    """A region whose terminator waits until the types of all its fellows are known."""
+
+    body: list[Statement]
+    op: Operation
+    terms: Sequence[Term]
+
+
+class ControlBuilder(Builder):
+    def __init__(self, group: Group) -> None:
+        super().__init__(group)
+        #: The `break`s and `continue`s of each enclosing loop.
+        self.loops: list[list[Exit]] = []
+        self.returns: list[Exit] = []
+        #: The types that each loop settled on when it was last analysed, so that a nest costs a round a level.
+        self.seeds: dict[Hashable, list[Type]] = {}
+
+    def leave(self, op: Operation, terms: Sequence[Term]) -> NoReturn:
+        (self.returns if op is flow.RETURN else self.loops[-1]).append(Exit(self.body, op, terms))
+        raise Diverged
+
+    def leaves_at(self, exit: Exit, position: int, kind: Type) -> list[Value]:
+        with self.resume(exit.body):
+            return leaves(exit.terms[position], kind)
+        raise CompileError(f"a value does not fit in {kind}, the type that it takes on where paths join")
+
+    def branch(self, condition: Value, then: Callable[[], Term], otherwise: Callable[[], Term]) -> Term:
+        return self.branches(condition, lambda: (then(),), lambda: (otherwise(),))[0]
+
+    def branches(
+        self, condition: Value, then: Callable[[], Sequence[Term]], otherwise: Callable[[], Sequence[Term]]
+    ) -> Sequence[Term]:
+        if condition is TRUE or condition is FALSE:
+            return then() if condition is TRUE else otherwise()
+        regions = Region(), Region()
+        exits = []
+        for region, build in zip(regions, (then, otherwise), strict=True):
+            with self.inside(region):
+                exits.append(Exit(region.body, flow.YIELD, build()))
+        if len(exits) == 2:
+            return self._merge(exits, lambda types: self.append(flow.IF, (condition,), types, None, regions))
+
+        self.append(flow.IF, (condition,), (), None, regions)
+        if not exits:
+            self.terminate(flow.UNREACHABLE)
+        # Only one path goes on, so it can follow the `if`, and all that is known of its terms stays known.
+        self.body += exits[0].body
+        exits[0].body[:] = [Statement(flow.YIELD, ())]
+        return exits[0].terms
+
+    def _merge(self, exits: Sequence[Exit], finish: Callable[[list[Type]], Sequence[Value]]) -> list[Term]:
+        """Terminate the exits. `finish` appends the statement that they leave, given the types of its results."""
+        plans: list[Term | tuple[Type, list[Value | None]]] = []
+        columns: list[tuple[Value, ...]] = []
+        # Only an `if` has branches so far apart that a value which all of them see must come from before it.
+        shared = exits[0].op is flow.YIELD
+        for position, first in enumerate(exits[0].terms):
+            if shared and all(exit.terms[position] is first for exit in exits):
+                plans.append(first)
+                continue
+            kind = reduce(join, [type_of(exit.terms[position]) for exit in exits])
+            rows = list(zip(*[self.leaves_at(exit, position, kind) for exit in exits], strict=True))
+            kept = [row[0] if shared and len(set(row)) == 1 else None for row in rows]
+            columns += [row for row, value in zip(rows, kept, strict=True) if value is None]
+            plans.append((kind, kept))
+        for index, exit in enumerate(exits):
+            exit.body.append(Statement(exit.op, [column[index] for column in columns]))
+
+        results = finish([column[0].type for column in columns])
+        for result, column in zip(results, columns, strict=True):
+            if result.type in LIMITS:
+                result.low, result.high = min(value.low for value in column), max(value.high for value in column)
+        fresh = iter(results)
+        return [
+            plan if isinstance(plan, Term) else assemble(plan[0], (next(fresh) if v is None else v for v in plan[1]))
+            for plan in plans
+        ]
+
+    def inline(self, build: Callable[[], object]) -> Term:
+        """Build a function's body in place. None of its `return`s may be inside a loop."""
+        outer, self.returns = self.returns, []
+        body, mark, site = self.body, self.mark(), self.site
+        try:
+            build()
+        except Diverged:
+            self.site = site
+        finally:
+            exits, self.returns = self.returns, outer
+        if not exits:
+            raise Diverged
+        if len(exits) == 1 and exits[0].body is body:
+            return exits[0].terms[0]
+
+        once = Region((), body[mark[0] :])
+        self.undo(mark)
+
+        def finish(types: list[Type]) -> Sequence[Value]:
+            once.params = [Value(kind) for kind in types]
+            return self.append(flow.LOOP, [constant(kind, 0) for kind in types], types, flow.ONCE, (once,))
+
+        breaks = [Exit(once.body if exit.body is body else exit.body, flow.BREAK, exit.terms) for exit in exits]
+        return self._merge(breaks, finish)[0]
+
+    def loop(
+        self,
+        iteration: Iteration | None,
+        initial: Sequence[Term],
+        step: Callable[[Sequence[Term]], Sequence[Term]],
+        seed: Hashable = None,
+    ) -> Sequence[Term]:
+        """Build a loop, again and again until the types of what it carries stop changing.
+
+        `step` takes the item, if there is an iteration, and the carried terms. An array's buffer, lengths and strides
+        are taken not to change until a round shows that they do, so `u = u + v` keeps what is known of `u.shape`.
+        """
+        types = [type_of(term) for term in initial]
+        if seed in self.seeds:
+            types = list(map(join, types, self.seeds[seed]))
+        varying: set[tuple[int, int]] = set()
+        mark, returns = self.mark(), len(self.returns)
+        for _ in range(_MAX_ROUNDS):
+            entry = [leaves(term, kind) for term, kind in zip(initial, types, strict=True)]
+            varying.update((position, 0) for position, kind in enumerate(types) if isinstance(kind, ScalarType))
+            params = {slot: Value(leaf_types(types[slot[0]])[slot[1]]) for slot in sorted(varying)}
+            region, carried, exits = self._round(iteration, self._carrying(initial, types, entry, params), params, step)
+
+            joined = [reduce(join, [type_of(exit.terms[k]) for exit in exits], kind) for k, kind in enumerate(types)]
+            if joined == types:
+                handed = [self._handed_over(exit, types, carried, entry, params) for exit in exits]
+                changed = {
+                    (position, leaf)
+                    for rows in handed
+                    for position, row in enumerate(rows)
+                    for leaf, value in enumerate(row)
+                    if value is not entry[position][leaf]
+                }
+                if changed <= varying:
+                    break
+                varying |= changed
+            else:
+                varying = {slot for slot in varying if joined[slot[0]] is types[slot[0]]}
+                types = joined
+            self.undo(mark)
+            del self.returns[returns:]
+        else:
+            raise CompileError("the types of this loop's variables do not settle", "keep each tuple's nesting fixed")
+
+        if seed is not None:
+            self.seeds[seed] = types
+        for exit, rows in zip(exits, handed, strict=True):
+            exit.body.append(Statement(exit.op, [rows[position][leaf] for position, leaf in params]))
+        args = [entry[position][leaf] for position, leaf in params]
+        op, args = (flow.LOOP, args) if iteration is None else (flow.FOR, [iteration.start, iteration.stop, *args])
+        results = self.append(op, args, [param.type for param in params.values()], None, (region,))
+        if iteration is None and all(exit.op is not flow.BREAK for exit in exits):
+            self.terminate(flow.UNREACHABLE)
+        return self._carrying(initial, types, entry, dict(zip(params, results, strict=True)))()
+
+    def _carrying(
+        self,
+        initial: Sequence[Term],
+        types: list[Type],
+        entry: list[list[Value]],
+        changing: dict[tuple[int, int], Value],
+    ) -> Callable[[], list[Term]]:
+        """How to make the carried terms from the values that change and those that do not."""
+        moved = {position for position, _ in changing}
+        return lambda: [
+            initial[position]
+            if position not in moved and type_of(initial[position]) is kind
+            else assemble(kind, (changing.get((position, leaf), value) for leaf, value in enumerate(entry[position])))
+            for position, kind in enumerate(types)
+        ]
+
+    def _round(
+        self,
+        iteration: Iteration | None,
+        make_carried: Callable[[], list[Term]],
+        params: dict[tuple[int, int], Value],
+        step: Callable[[Sequence[Term]], Sequence[Term]],
+    ) -> tuple[Region, list[Term], list[Exit]]:
+        index = [counter(iteration.start, iteration.stop)] if iteration else []
+        region = Region([*index, *params.values()])
+        self.loops.append([])
+        try:
+            with self.inside(region):
+                carried = make_carried()
+                if iteration and iteration.more:
+                    self.branches(iteration.more(index[0]), tuple, lambda: self.leave(flow.BREAK, carried))
+                self.leave(flow.CONTINUE, step([iteration.item(index[0]), *carried] if iteration else carried))
+        finally:
+            exits = self.loops.pop()
+        return region, carried, exits
+
+    def _handed_over(
+        self,
+        exit: Exit,
+        types: list[Type],
+        carried: list[Term],
+        entry: list[list[Value]],
+        params: dict[tuple[int, int], Value],
+    ) -> list[list[Value]]:
+        return [
+            [params.get((position, leaf), value) for leaf, value in enumerate(entry[position])]
+            if exit.terms[position] is carried[position]
+            else self.leaves_at(exit, position, kind)
+            for position, kind in enumerate(types)
+        ]

@@ -1,0 +1,30 @@
+"""Functions that dialects write in the supported subset of Python. Each is parsed when it is first needed."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable
+from functools import cache
+from typing import Any
+
+from kernelyard.tasks.ir.groups import GROUPS
+from kernelyard.tasks.ir.units import Unit
+from kernelyard.tasks.parse import parse
+from kernelyard.tasks.resolve.describe import Describer
+from kernelyard.tasks.resolve.model import Callee
+from kernelyard.tasks.rewrite import rewrite
+
+_describer = Describer()
+
+
+@cache
+def callee(function: Callable[..., Any]) -> Callee:
+    return Callee(_describer.describe(function).key)
+
+
+def holds(identity: Hashable) -> bool:
+    return identity in _describer.functions
+
+
+@cache
+def unit(key: str) -> Unit:
+    return rewrite(parse(_describer.functions[key]), GROUPS["numpy"])

@@ -1,0 +1,115 @@
+"""One typed procedure for each function and argument types, shared by every job in the process."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Sequence
+from dataclasses import dataclass
+from functools import reduce
+
+from kernelyard.tasks import metrics
+from kernelyard.tasks.analyze.control import ControlBuilder
+from kernelyard.tasks.analyze.joins import join, list_parts
+from kernelyard.tasks.analyze.term_types import assemble, leaf_types, parts_of, type_of
+from kernelyard.tasks.analyze.terms import Term
+from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value
+from kernelyard.tasks.ir.types import Type
+
+MAX_CALL_DEPTH = 300
+_MAX_ROUNDS = 32
+_MAX_SHARED = 4096
+
+
+@dataclass
+class Specialization:
+    procedure: Procedure
+    #: None if it never returns.
+    result: Type | None = None
+
+
+_shared: dict[Hashable, Specialization] = {}
+
+
+class Specializer:
+    """The specialisations of one job. Those that hold whatever their caller does are shared when it succeeds."""
+
+    def __init__(self, builder: ControlBuilder, scope: Hashable) -> None:
+        self.builder = builder
+        self.scope = scope
+        self.done: dict[Hashable, Specialization | CompileError] = {}
+        self.open: dict[tuple[Hashable, ...], Specialization] = {}
+
+    def specialize(
+        self,
+        identity: Hashable,
+        name: str,
+        types: tuple[Type, ...],
+        build: Callable[[Hashable, Sequence[Term]], object],
+    ) -> Specialization:
+        key = (self.scope, identity, types)
+        if key in self.open:
+            self.open[key].procedure.recursive = True
+            return self.open[key]
+        found = self.done.get(key) or _shared.get(key)
+        metrics.add("specializations_reused" if found else "specializations")
+        if found is None:
+            if len(self.open) >= MAX_CALL_DEPTH:
+                raise CompileError(f"calls nest more than {MAX_CALL_DEPTH} deep, or recurse with ever new types")
+            made = self.open[key] = Specialization(Procedure(name))
+            before = len(self.done)
+            try:
+                self._settle(made, types, lambda terms: build(key, terms))
+                found = made
+            except CompileError as error:
+                error.site = error.site or self.builder.site
+                if made.procedure.recursive:
+                    self._forget_since(before)
+                found = error
+            finally:
+                del self.open[key]
+            self.done[key] = found
+        if isinstance(found, CompileError):
+            raise CompileError(found.message, found.hint, found.site)
+        return found
+
+    def _settle(self, made: Specialization, types: tuple[Type, ...], build: Callable[[Sequence[Term]], object]) -> None:
+        """A recursive call is taken not to return at first, and then to return what the last round found."""
+        builder, procedure, before = self.builder, made.procedure, len(self.done)
+        outer = builder.loops, builder.returns
+        try:
+            for _ in range(_MAX_ROUNDS):
+                builder.loops, builder.returns = [], []
+                procedure.region = Region([Value(leaf) for kind in types for leaf in leaf_types(kind)])
+                with builder.resume(procedure.region.body):
+                    params = iter(procedure.region.params)
+                    build([assemble(kind, params) for kind in types])
+                assumed = made.result
+                returned = [*([assumed] if assumed else []), *(type_of(exit.terms[0]) for exit in builder.returns)]
+                made.result = reduce(join, returned) if returned else None
+                if made.result is assumed or not procedure.recursive:
+                    break
+                self._forget_since(before)
+            else:
+                raise CompileError(f"the type that `{procedure.name}` returns does not settle")
+            if made.result is not None:
+                procedure.results = tuple(leaf_types(made.result))
+                for exit in builder.returns:
+                    exit.body.append(Statement(flow.RETURN, builder.leaves_at(exit, 0, made.result)))
+        finally:
+            builder.loops, builder.returns = outer
+
+    def is_open(self, identity: Hashable) -> bool:
+        return any(key[1] == identity for key in self.open)
+
+    def _forget_since(self, count: int) -> None:
+        while len(self.done) > count:
+            self.done.popitem()
+
+    def share(self) -> None:
+        if len(_shared) > _MAX_SHARED:
+            _shared.clear()
+        done = {key: made for key, made in self.done.items() if isinstance(made, Specialization)}
+        # Whether a returned list lives on the heap depends on what this job's callers did with it.
+        if not any(list_parts(part) for made in done.values() if made.result for part in parts_of(made.result)):
+            _shared.update(done)

@@ -1,0 +1,34 @@
+"""Giving a function its meaning by another, written in the Python that kernels are written in."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, NoReturn, TypeVar
+
+from kernelyard.tasks.analyze import library
+from kernelyard.tasks.analyze.analysis import analysis
+from kernelyard.tasks.analyze.terms import Static, Term
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def compiled(function: Callable[..., Any]) -> Callable[..., Term]:
+    """A lowering that compiles `function` in place, with the constants among its arguments known."""
+
+    def lowering(*args: Term, **keywords: Term) -> Term:
+        return analysis().call(Static(library.callee(function)), args, keywords)
+
+    lowering.__wrapped__ = function  # type: ignore[attr-defined]
+    return lowering
+
+
+def intrinsic(function: F) -> F:
+    """Mark a function that such code may call, and whose meaning is a lowering rather than its body."""
+    function.__kernelyard_intrinsic__ = True  # type: ignore[attr-defined]
+    return function
+
+
+@intrinsic
+def unsupported(what: str) -> NoReturn:
+    """Refuse the kernel, if analysis gets here."""
+    raise NotImplementedError(what)

@@ -1,0 +1,323 @@
+"""Writing one procedure as LLVM text. Each operation's `emit` rule does its part through an `Emitter`.
+
+A procedure takes the call's state and its parameters, and returns whether it succeeded and its results. A buffer is two
+pointers: its address and its owner. Each buffer that may be on the heap has a slot, which holds a reference to it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass, field
+
+from kernelyard.tasks.codegen.module import ABSENT_OWNER, CONSTANT_OWNER, Module
+from kernelyard.tasks.codegen.spelling import LLVM, literal
+from kernelyard.tasks.dialects.flow import Failure, Hints
+from kernelyard.tasks.ir.core import NULL, Procedure, Region, Statement, Value
+from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, FLOAT32, FLOAT64, UINT64, ScalarType, Type
+from kernelyard.tasks.optimize.aliasing import Aliases
+
+_TOO_DEEP = Failure.of(RecursionError, "maximum recursion depth exceeded")
+
+
+@dataclass(eq=False)
+class Join:
+    """A block that paths meet at. Its phis are written last, when every edge into it is known."""
+
+    label: str
+    phis: list[str] = field(default_factory=list)
+    edges: list[tuple[str, list[str]]] = field(default_factory=list)
+
+    def __str__(self) -> str:
+        lines = [f"{self.label}:"]
+        for position, phi in enumerate(self.phis):
+            incoming = ", ".join(f"[{operands[position]}, %{block}]" for block, operands in self.edges)
+            lines.append(f"{phi} {incoming}" if incoming else f"{phi.replace('phi', 'freeze')} poison")
+        return "\n".join(lines)
+
+
+#: Where control goes, the values that are defined there, and what is handed to them.
+Edge = tuple[Join, Sequence[Value], Sequence[Value]]
+
+
+def registers(types: Sequence[Type]) -> list[str]:
+    return [name for kind in types for name in [LLVM[kind]] * (2 if kind is BUFFER else 1)]
+
+
+def result_type(procedure: Procedure) -> str:
+    return "{" + ", ".join(["i1", *registers(procedure.results)]) + "}"
+
+
+class Emitter:
+    #: The call's state, as an argument.
+    context = "ptr %call"
+
+    def __init__(self, module: Module, aliases: Aliases | None = None) -> None:
+        self.module = module
+        self.aliases = aliases
+        self.lines: list[str | Join] = []
+        self.names: dict[Value, str] = {}
+        self.owners: dict[Value, str] = {NULL: ABSENT_OWNER}
+        self.slots: dict[Value, int] = {}
+        self.destinations: dict[str, tuple[Join, Sequence[Value]]] = {}
+        self.current = "entry"
+        #: Metadata for the loads and stores of the loop being written.
+        self.access = ""
+        self._count = 0
+        self._passing: dict[Value, Value] = {}
+        self._exit = Join("exit")
+
+    # Values
+
+    def __getitem__(self, value: Value) -> str:
+        return self.names.get(value) or literal(value)  # type: ignore[arg-type]
+
+    def typed(self, value: Value) -> str:
+        return f"{LLVM[value.type]} {self[value]}"
+
+    def owner(self, buffer: Value) -> str:
+        return self.owners[buffer]
+
+    def operands(self, values: Sequence[Value]) -> list[str]:
+        return [name for v in values for name in ((self[v], self.owners[v]) if v.type is BUFFER else (self[v],))]
+
+    def bind(self, values: Sequence[Value], operands: Iterator[str]) -> None:
+        for value in values:
+            self.names[value] = next(operands)
+            if value.type is BUFFER:
+                self.owners[value] = next(operands)
+
+    def fresh(self) -> str:
+        self._count += 1
+        return f"%v{self._count}"
+
+    def line(self, text: str) -> None:
+        self.lines.append(text)
+
+    def temporary(self, instruction: str) -> str:
+        self.lines.append(f"{(name := self.fresh())} = {instruction}")
+        return name
+
+    def define(self, value: Value, instruction: str) -> None:
+        self.names[value] = self.temporary(instruction)
+
+    def alias(self, value: Value, operand: str) -> None:
+        self.names[value] = operand
+
+    def data(self, buffer: Value, contents: bytes) -> None:
+        self.names[buffer], self.owners[buffer] = self.module.constant(contents, 64), CONSTANT_OWNER
+
+    def call(
+        self, name: str, result: str, *args: Value | str, fixed: int | None = None, pure: bool = False, flags: str = ""
+    ) -> str:
+        """Call an intrinsic or a C function. With `fixed`, it is variadic after that many arguments."""
+        typed = [arg if isinstance(arg, str) else self.typed(arg) for arg in args]
+        parameters = ", ".join([*(arg.partition(" ")[0] for arg in typed[:fixed]), *(["..."] if fixed else [])])
+        if name not in self.module.declarations:
+            visibility = "hidden " if name.startswith("ky_") else ""
+            attributes = "#1" if pure else "cold nounwind" if name == "ky_fail" else "" if "." in name else "nounwind"
+            self.module.declarations[name] = f"declare {visibility}{result} @{name}({parameters}) {attributes}"
+        instruction = f"call {flags} {result} ({parameters}) @{name}({', '.join(typed)})"
+        if result != "void":
+            return self.temporary(instruction)
+        self.line(instruction)
+        return ""
+
+    # Words: the runtime's form for arguments, results and the elements of lists
+
+    def word(self, start: str, position: int | str) -> str:
+        return self.temporary(f"getelementptr inbounds i64, ptr {start}, i64 {position}") if position else start
+
+    def read_word(self, value: Value, address: str) -> None:
+        if value.type is BOOLEAN:
+            self.define(value, f"icmp ne i8 {self.temporary(f'load i8, ptr {address}')}, 0")
+        else:
+            self.define(value, f"load {LLVM[value.type]}, ptr {address}")
+
+    def write_word(self, value: Value, address: str) -> None:
+        stored = (
+            f"i8 {self.temporary(f'zext {self.typed(value)} to i8')}" if value.type is BOOLEAN else self.typed(value)
+        )
+        self.line(f"store {stored}, ptr {address}")
+
+    # Blocks
+
+    def label(self) -> str:
+        return "b" + self.fresh()[2:]
+
+    def join(self) -> Join:
+        return Join(self.label())
+
+    def block(self, label: str) -> None:
+        self.lines.append(f"{label}:")
+        self.current = label
+
+    def region(self, region: Region, **destinations: tuple[Join, Sequence[Value]]) -> None:
+        outer, self.destinations = self.destinations, self.destinations | destinations
+        for statement in region.body:
+            assert statement.op.emit is not None, f"{statement.op} was left in the IR"
+            statement.op.emit(self, statement)
+        self.destinations = outer
+
+    def run_once(self, statement: Statement) -> None:
+        end = self.join()
+        self.region(statement.regions[0], yields=(end, statement.results))
+        self.arrive(end, statement.results)
+
+    def _hand_over(self, targets: Sequence[Value], values: Sequence[Value]) -> None:
+        for target, value in zip(targets, values, strict=True):
+            if (
+                target.type is BUFFER
+                and value not in self._passing
+                and self._counted(self._passing.get(target, target))
+            ):
+                self.retain(value)
+
+    def jump(self, join: Join, targets: Sequence[Value], values: Sequence[Value]) -> None:
+        self._hand_over(targets, values)
+        join.edges.append((self.current, self.operands(values)))
+        self.line(f"br label %{join.label}")
+
+    def fork(self, condition: str, then: Edge, otherwise: Edge, metadata: str = "") -> None:
+        """Both edges must hand over the same buffers."""
+        self._hand_over(*otherwise[1:])
+        for join, _, values in (then, otherwise):
+            join.edges.append((self.current, self.operands(values)))
+        self.line(f"br i1 {condition}, label %{then[0].label}, label %{otherwise[0].label}{metadata}")
+
+    def stand_ins(self, values: Sequence[Value]) -> list[Value]:
+        """Values for a join on the way to these. A buffer's reference passes through them."""
+        made = [Value(value.type) for value in values]
+        self._passing.update(zip(made, values, strict=True))
+        return made
+
+    def arrive(self, join: Join, values: Sequence[Value]) -> None:
+        kinds = registers([value.type for value in values])
+        names = [self.fresh() for _ in kinds]
+        join.phis = [f"{name} = phi {kind}" for name, kind in zip(names, kinds, strict=True)]
+        self.bind(values, iter(names))
+        self.lines.append(join)
+        self.current = join.label
+        for value in values:
+            if value.type is BUFFER and value not in self._passing and self._counted(value):
+                self.hold(value)
+
+    @contextmanager
+    def looping(self, hints: Hints) -> Iterator[str]:
+        """Gives the metadata for the loop's back edge."""
+        outer, properties = self.access, ['!{!"llvm.loop.mustprogress"}']
+        if hints.cold:
+            properties += ['!{!"llvm.loop.isvectorized", i32 1}', '!{!"llvm.loop.unroll.disable"}']
+        if hints.independent:
+            group = self.module.node("distinct !{}")
+            self.access = f", !llvm.access.group {group}"
+            properties.append(f'!{{!"llvm.loop.parallel_accesses", {group}}}')
+        yield f", !llvm.loop {self.module.node('distinct !{{self}, ' + ', '.join(properties) + '}')}"
+        self.access = outer
+
+    # References
+
+    def _counted(self, buffer: Value) -> bool:
+        return self.aliases is not None and self.aliases.is_counted(buffer)
+
+    def slot(self, buffer: Value) -> str:
+        return f"ptr {self.word('%slots', self.slots.setdefault(buffer, len(self.slots)))}"
+
+    def retain(self, buffer: Value) -> None:
+        self.call("ky_retain", "void", f"ptr {self.owners[buffer]}")
+
+    def hold(self, buffer: Value) -> None:
+        self.call("ky_hold", "void", self.context, self.slot(buffer), f"ptr {self.owners[buffer]}")
+
+    def release(self, buffer: Value) -> None:
+        if buffer in self.slots:
+            self.call("ky_release", "void", self.context, self.slot(buffer), "i64 1")
+
+    def escape(self, address: str) -> None:
+        """New memory is freed through its owner, so LLVM must think that any call may reach it."""
+        self.line(f'call void asm sideeffect "", "r"(ptr {address}) nounwind')
+
+    # Failing, calling and returning
+
+    @contextmanager
+    def unless(self, condition: str) -> Iterator[None]:
+        """Write a block that seldom runs and does not come back."""
+        cold, rest = self.label(), self.label()
+        self.line(f"br i1 {condition}, label %{rest}, label %{cold}")
+        self.block(cold)
+        yield
+        self.block(rest)
+
+    def propagate(self, succeeded: str) -> None:
+        rest = self.label()
+        self.line(f'br i1 {succeeded}, label %{rest}, label %failed, !prof !{{!"branch_weights", i32 2000, i32 1}}')
+        self.block(rest)
+
+    def fail(self, failure: Failure, values: Sequence[Value]) -> None:
+        kinds, args = "", []
+        for value in values:
+            kind = value.type
+            assert isinstance(kind, ScalarType)
+            kinds += {FLOAT64: "d", FLOAT32: "f", UINT64: "u", BOOLEAN: "b"}.get(kind, "i")
+            wide, how = ("double", "fpext") if kind.kind == "f" else ("i64", "sext" if kind.kind == "i" else "zext")
+            args.append(
+                f"{wide} {self[value] if kind.bits == 64 else self.temporary(f'{how} {self.typed(value)} to {wide}')}"
+            )
+        text = "".join(f"{argument}\x1e" for argument in failure.arguments)
+        error = self.module.constant(f"{failure.exception}\0{kinds}\0{text}\0".encode(errors="replace"), 1)
+        self.call("ky_fail", "void", self.context, f"ptr {error}", *args, fixed=2)
+        self.line("br label %failed")
+
+    def invoke(self, callee: Procedure, args: Sequence[Value], results: Sequence[Value]) -> None:
+        kind = result_type(callee)
+        typed = [
+            f"{t} {name}" for t, name in zip(registers([arg.type for arg in args]), self.operands(args), strict=True)
+        ]
+        # A tail call would turn runaway recursion into an endless loop.
+        call = f"{'notail ' if callee.recursive else ''}call {kind} {self.module.names[callee]}({', '.join([self.context, *typed])})"
+        returned = self.temporary(call)
+        self.propagate(self.temporary(f"extractvalue {kind} {returned}, 0"))
+        count = len(registers(callee.results))
+        self.bind(results, iter([self.temporary(f"extractvalue {kind} {returned}, {k + 1}") for k in range(count)]))
+        for result in results:
+            if result.type is BUFFER and self.aliases is not None:
+                self.hold(result)
+
+    def give_back(self, values: Sequence[Value]) -> None:
+        for value in values:
+            if value.type is BUFFER:
+                self.retain(value)
+        self._exit.edges.append((self.current, ["true", *self.operands(values)]))
+        self.line("br label %exit")
+
+    def procedure(self, procedure: Procedure, attributes: str = "") -> None:
+        params = procedure.region.params
+        kinds = registers([param.type for param in params])
+        names = [self.fresh() for _ in kinds]
+        self.bind(params, iter(names))
+        if procedure.recursive:
+            frame, limit = self.call("llvm.stacksave.p0", "ptr"), self.temporary("load ptr, ptr %call")
+            with self.unless(self.temporary(f"icmp ugt ptr {frame}, {limit}")):
+                self.fail(_TOO_DEEP, ())
+        self.region(procedure.region)
+
+        fields = ["i1", *registers(procedure.results)]
+        self.lines += ["failed:", "br label %exit", self._exit]
+        self._exit.edges.append(("failed", ["false", *["poison"] * (len(fields) - 1)]))
+        self._exit.phis = [f"%result{k} = phi {kind}" for k, kind in enumerate(fields)]
+        prologue = []
+        if self.slots:
+            slots = f"[{len(self.slots)} x ptr]"
+            prologue = [f"%slots = alloca {slots}", f"store {slots} zeroinitializer, ptr %slots"]
+            self.call("ky_release", "void", self.context, "ptr %slots", f"i64 {len(self.slots)}")
+        packed, kind = "poison", result_type(procedure)
+        for k, name in enumerate(fields):
+            packed = self.temporary(f"insertvalue {kind} {packed}, {name} %result{k}, {k}")
+        self.line(f"ret {kind} {packed}")
+        declared = ", ".join([self.context, *(f"{t} {name}" for t, name in zip(kinds, names, strict=True))])
+        self.finish(f"internal {kind} {self.module.names[procedure]}({declared}) {attributes}", prologue)
+
+    def finish(self, header: str, prologue: Sequence[str] = ()) -> None:
+        self.module.functions.append(
+            "\n".join([f"define {header} #0 {{", "entry:", *prologue, *map(str, self.lines), "}"])
+        )

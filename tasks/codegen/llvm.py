@@ -1,0 +1,45 @@
+"""From LLVM text to an object file."""
+
+from __future__ import annotations
+
+from functools import cache
+from typing import Any
+
+import llvmlite.binding as llvm
+
+from kernelyard.tasks import metrics
+from kernelyard.tasks.targets import Target
+
+
+@cache
+def _machine(target: Target) -> Any:
+    llvm.initialize_all_targets()
+    llvm.initialize_all_asmprinters()
+    llvm.initialize_native_asmparser()
+    return llvm.Target.from_triple(target.triple).create_target_machine(
+        cpu=target.cpu, features=target.features, opt=3, reloc="pic", codemodel="small"
+    )
+
+
+def optimized(text: str, target: Target) -> Any:
+    machine = _machine(target)
+    with metrics.timed("llvm_parse"):
+        # A context of its own, so that the code does not depend on what this process compiled before.
+        module = llvm.parse_assembly(f'target datalayout = "{machine.target_data}"\n{text}', llvm.create_context())
+        module.verify()
+    with metrics.timed("llvm_optimize"):
+        tuning = llvm.create_pipeline_tuning_options(speed_level=3)
+        tuning.slp_vectorization = True
+        builder = llvm.create_pass_builder(machine, tuning)
+        builder.getModulePassManager().run(module, builder)
+    return module
+
+
+def object_code(text: str, target: Target) -> bytes:
+    module = optimized(text, target)
+    with metrics.timed("llvm_emit"):
+        return bytes(_machine(target).emit_object(module))
+
+
+def assembly(text: str, target: Target) -> str:
+    return str(_machine(target).emit_assembly(optimized(text, target)))

@@ -1,0 +1,58 @@
+"""A program as an LLVM module, and as machine code with its interface."""
+
+from __future__ import annotations
+
+from kernelyard.tasks import metrics
+from kernelyard.tasks.codegen import llvm
+from kernelyard.tasks.codegen.emitter import Emitter
+from kernelyard.tasks.codegen.entry import emit_entry
+from kernelyard.tasks.codegen.module import Module
+from kernelyard.tasks.dialects.flow import ONCE
+from kernelyard.tasks.dialects.heap import ROUTINE
+from kernelyard.tasks.interface import Interface, MachineCode
+from kernelyard.tasks.ir.core import Procedure
+from kernelyard.tasks.ir.types import BUFFER
+from kernelyard.tasks.ir.units import Program, deep_recursion
+from kernelyard.tasks.optimize.aliasing import Aliases, Origins, analyze_aliases
+from kernelyard.tasks.targets import Target
+
+
+def llvm_text(program: Program, target: Target, symbol: str, aliases: dict[Procedure, Aliases] | None = None) -> str:
+    aliases = aliases or analyze_aliases(program.entry)
+    module = Module(target, list(aliases))
+    allocates = any(found.is_counted(buffer) for found in aliases.values() for buffer in found.direct)
+    for procedure, found in aliases.items():
+        # LLVM can tell new memory from a parameter, but not from a pointer that the entry loads.
+        inlining = "noinline" if allocates or procedure.recursive else "alwaysinline"
+        Emitter(module, found).procedure(procedure, inlining if procedure is program.entry else "")
+    emit_entry(module, program, symbol)
+    return module.text()
+
+
+def machine_code(program: Program, target: Target, symbol: str) -> MachineCode:
+    with deep_recursion(), metrics.timed("llvm_text"):
+        aliases = analyze_aliases(program.entry)
+        text = llvm_text(program, target, symbol, aliases)
+    return MachineCode(symbol, llvm.object_code(text, target), _interface(program, aliases))
+
+
+def _interface(program: Program, aliases: dict[Procedure, Aliases]) -> Interface:
+    arrays = [position for position, param in enumerate(program.entry.region.params) if param.type is BUFFER]
+
+    def numbered(origins: Origins) -> frozenset[int]:
+        return frozenset(number for number, position in enumerate(arrays) if position in origins)
+
+    summary = aliases[program.entry].summary()
+    statements = [s for procedure in aliases for s in procedure.region.walk()]
+    routines = frozenset(s.detail.name.removeprefix("ky_numpy_") for s in statements if s.op is ROUTINE)
+    recursive = any(procedure.recursive for procedure in aliases)
+    loops = any(s.op.loop and s.detail != ONCE for s in statements)
+    return Interface(
+        program.parameters,
+        program.result,
+        numbered(summary.written),
+        numbered(summary.returned),
+        loops or recursive or bool(routines),
+        recursive,
+        routines,
+    )

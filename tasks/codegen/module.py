@@ -1,0 +1,51 @@
+"""What the functions of one LLVM module share: declarations, constants and metadata."""
+
+from __future__ import annotations
+
+from kernelyard.tasks.codegen.spelling import string
+from kernelyard.tasks.ir.core import Procedure
+from kernelyard.tasks.targets import Target
+
+#: Owners, as `ky_owner` lays them out: of every constant array, and of the array in an optional that is None.
+CONSTANT_OWNER, ABSENT_OWNER = "@constant", "@absent"
+
+
+class Module:
+    def __init__(self, target: Target, procedures: list[Procedure]) -> None:
+        self.target = target
+        self.names = {procedure: f"@kernel.{number}" for number, procedure in enumerate(procedures)}
+        self.functions: list[str] = []
+        self.declarations: dict[str, str] = {}
+        self._constants: dict[tuple[bytes, int], str] = {}
+        self._metadata: list[str] = []
+
+    def constant(self, data: bytes, alignment: int) -> str:
+        return self._constants.setdefault((data, alignment), f"@data.{len(self._constants)}")
+
+    def node(self, text: str) -> str:
+        """A metadata node, in which `{self}` stands for itself."""
+        name = f"!{len(self._metadata)}"
+        self._metadata.append(f"{name} = {text.replace('{self}', name)}")
+        return name
+
+    def text(self) -> str:
+        target = self.target
+        features = f' "target-features"="{target.features}"' if target.features else ""
+        width = f'"prefer-vector-width"="{target.vector_bits}" "min-legal-vector-width"="{target.vector_bits}"'
+        return "\n".join(
+            [
+                f'target triple = "{target.triple}"',
+                f"{CONSTANT_OWNER} = private constant [2 x i64] [i64 -1, i64 1]",
+                f"{ABSENT_OWNER} = private constant [2 x i64] [i64 -1, i64 0]",
+                *(
+                    f"{name} = private unnamed_addr constant {string(data)}, align {alignment}"
+                    for (data, alignment), name in self._constants.items()
+                ),
+                *self.declarations.values(),
+                *self.functions,
+                f'attributes #0 = {{ nounwind "target-cpu"="{target.cpu}"{features} {width} "probe-stack"="inline-asm" }}',
+                # Without `nobuiltin`, LLVM would fold these calls with the C library of the machine that compiles.
+                "attributes #1 = { nobuiltin nounwind willreturn speculatable memory(none) }",
+                *self._metadata,
+            ]
+        )

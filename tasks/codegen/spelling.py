@@ -1,0 +1,39 @@
+"""How types and constants are written in LLVM text."""
+
+from __future__ import annotations
+
+import struct
+
+from kernelyard.tasks.ir.core import Constant
+from kernelyard.tasks.ir.types import (
+    BOOLEAN,
+    BUFFER,
+    COMPLEX64,
+    COMPLEX128,
+    DTYPES,
+    FLOAT32,
+    FLOAT64,
+    LIMITS,
+    Type,
+)
+
+#: As a register holds each type. A buffer takes two: this one, and its owner.
+LLVM: dict[Type, str] = {dtype: f"i{dtype.bits}" for dtype in DTYPES if dtype in LIMITS}
+LLVM |= {BOOLEAN: "i1", FLOAT32: "float", FLOAT64: "double", BUFFER: "ptr"}
+
+#: As an array holds it.
+STORED = LLVM | {BOOLEAN: "i8", COMPLEX64: "[2 x float]", COMPLEX128: "[2 x double]"}
+
+
+def literal(constant: Constant) -> str:
+    if constant.type is BUFFER:
+        return "null"
+    if isinstance(constant.value, float):
+        return "0x" + struct.pack(">d", constant.value).hex().upper()
+    return str(constant.value).lower()
+
+
+def string(data: bytes) -> str:
+    """The type and contents of a constant that holds these bytes."""
+    escaped = "\\" + data.hex("\\") if data else ""
+    return f'[{len(data)} x i8] c"{escaped}"'

@@ -1,0 +1,1 @@
+"""The built-in dialects. Each module or package has its `Dialect` in the attribute `dialect`."""

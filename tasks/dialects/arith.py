@@ -1,0 +1,506 @@
+"""Machine arithmetic. It never raises: what Python and NumPy mean by `+` is built from these in their own dialects."""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Iterator
+from typing import TYPE_CHECKING, Any
+
+from kernelyard.tasks.codegen.spelling import LLVM
+from kernelyard.tasks.ir import ordering
+from kernelyard.tasks.ir.builder import current
+from kernelyard.tasks.ir.core import FALSE, OPERATORS, TRUE, Constant, Statement, Value, constant
+from kernelyard.tasks.ir.operations import Dialect, Operation, Trait
+from kernelyard.tasks.ir.ordering import at_most
+from kernelyard.tasks.ir.types import BOOLEAN, FLOAT32, FLOAT64, INT32, INT64, LIMITS, UINT64, ScalarType, Type
+
+if TYPE_CHECKING:
+    from kernelyard.tasks.codegen.emitter import Emitter
+
+dialect = Dialect("arith")
+
+PURE = Trait.PURE
+SYMMETRIC = Trait.PURE | Trait.COMMUTATIVE
+Interval = tuple[int, int]
+
+#: Details of add, sub and mul. An exact integer operation is known not to overflow. A relaxed floating-point one
+#: may be reassociated and contracted, and an unordered one only reassociated.
+EXACT, RELAXED, UNORDERED = "exact", "relaxed", "unordered"
+_FLOAT_FLAGS = {None: "", RELAXED: " reassoc contract", UNORDERED: " reassoc"}
+
+
+def is_float(kind: Type) -> bool:
+    return kind is FLOAT64 or kind is FLOAT32
+
+
+def is_signed(kind: Type) -> bool:
+    return isinstance(kind, ScalarType) and kind.kind == "i"
+
+
+def like(model: Value, value: Value | float) -> Value:
+    return value if isinstance(value, Value) else constant(model.type, value)
+
+
+def same_type(detail: Any, first: Value, *others: Value) -> Type:
+    return first.type
+
+
+def _instruction(signed: str, unsigned: str = "", floating: str = "") -> Callable[[Emitter, Statement], None]:
+    def emit(out: Emitter, s: Statement) -> None:
+        x, y = s.args
+        if is_float(x.type):
+            name = floating + _FLOAT_FLAGS.get(s.detail, "")
+        elif is_signed(x.type):
+            name = f"{signed} nsw" if s.detail == EXACT else signed
+        else:
+            name = unsigned or signed
+        out.define(s.result, f"{name} {LLVM[x.type]} {out[x]}, {out[y]}")
+
+    return emit
+
+
+def _python(function: Callable[..., Any]) -> Callable[..., Any]:
+    return lambda kind, detail, *numbers: function(*numbers)
+
+
+# Sums and products
+
+_EXACT_BOUNDS: dict[str, Callable[[Value, Value], Interval]] = {
+    "add": lambda x, y: (x.low + y.low, x.high + y.high),
+    "sub": lambda x, y: (x.low - y.high, x.high - y.low),
+    "mul": lambda x, y: _hull(x.low * y.low, x.low * y.high, x.high * y.low, x.high * y.high),
+}
+
+
+def _hull(*numbers: int) -> Interval:
+    return min(numbers), max(numbers)
+
+
+def _fits(name: str, x: Value, y: Value) -> bool:
+    (low, high), (least, greatest) = _EXACT_BOUNDS[name](x, y), LIMITS[x.type]
+    return least <= low and high <= greatest
+
+
+def _displaced(value: Value) -> tuple[Value, int, bool]:
+    """A value as a base, a constant added to it, and whether the sum is exact."""
+    source = value.source
+    if source is not None and source.op is ADD and isinstance(source.args[1], Constant):
+        return source.args[0], source.args[1].value, source.detail == EXACT
+    return value, 0, True
+
+
+def _simplify_add(mode: Any, x: Value, y: Value) -> Value | None:
+    if isinstance(y, Constant):
+        if y.value == 0:
+            return x
+        base, offset, exact = _displaced(x)
+        if offset:
+            total = constant(x.type, offset + y.value)
+            return ADD(base, total, detail=mode if exact and total.value == offset + y.value else None)
+    return None
+
+
+def _simplify_sub(mode: Any, x: Value, y: Value) -> Value | None:
+    if isinstance(y, Constant) and (negated := constant(y.type, -y.value)).value == -y.value:
+        return ADD(x, negated, detail=mode)
+    (x_base, x_offset, _), (y_base, y_offset, _) = _displaced(x), _displaced(y)
+    return constant(x.type, x_offset - y_offset) if x_base is y_base else None
+
+
+def _simplify_mul(mode: Any, x: Value, y: Value) -> Value | None:
+    return {0: y, 1: x}.get(y.value) if isinstance(y, Constant) else None
+
+
+def _ring(name: str, traits: Trait, simplify_integers: Callable[..., Value | None]) -> Operation:
+    def simplify(mode: Any, x: Value, y: Value) -> Value | None:
+        if is_float(x.type):
+            return None
+        simpler = simplify_integers(mode, x, y)
+        return op(x, y, detail=EXACT) if simpler is None and mode is None and _fits(name, x, y) else simpler
+
+    op = dialect.define(
+        name,
+        traits,
+        infer=same_type,
+        evaluate=_python(getattr(operator, name)),
+        simplify=simplify,
+        bounds=lambda mode, x, y: _EXACT_BOUNDS[name](x, y) if mode == EXACT else LIMITS[x.type],
+        emit=_instruction(name, name, f"f{name}"),
+    )
+    return op
+
+
+ADD = _ring("add", SYMMETRIC, _simplify_add)
+SUB = _ring("sub", PURE, _simplify_sub)
+MUL = _ring("mul", SYMMETRIC, _simplify_mul)
+RING = {"add": ADD, "sub": SUB, "mul": MUL}
+
+
+@dialect.operation("overflows", PURE)
+class OVERFLOWS:
+    """Whether the add, sub or mul that the detail names leaves a signed type."""
+
+    @staticmethod
+    def infer(name: str, x: Value, y: Value) -> Type:
+        return BOOLEAN
+
+    @staticmethod
+    def evaluate(kind: Type, name: str, x: int, y: int) -> bool:
+        return not -(2**63) <= getattr(operator, name)(x, y) < 2**63
+
+    @staticmethod
+    def simplify(name: str, x: Value, y: Value) -> Value | None:
+        return FALSE if _fits(name, x, y) else None
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        pair = out.call(f"llvm.s{s.detail}.with.overflow.i64", "{i64, i1}", *s.args)
+        out.define(s.result, f"extractvalue {{i64, i1}} {pair}, 1")
+
+
+# Division. The divisor of a quotient or remainder is never zero, nor minus one.
+
+
+def _truncated(x: int, y: int) -> int | None:
+    return None if y == 0 else abs(x) // abs(y) * (1 if (x < 0) == (y < 0) else -1)
+
+
+DIVIDE = dialect.define(
+    "divide",
+    PURE,
+    infer=same_type,
+    evaluate=_python(lambda x, y: x / y if y else x * math.copysign(math.inf, y)),
+    emit=_instruction("", "", "fdiv"),
+)
+QUOTIENT = dialect.define(
+    "quotient",
+    PURE,
+    infer=same_type,
+    evaluate=_python(_truncated),
+    simplify=lambda detail, x, y: x if y.low == y.high == 1 else None,
+    bounds=lambda detail, x, y: (
+        (0, x.high // y.low) if x.low >= 0 and y.low > 0 else _hull(x.low, x.high, -x.low, -x.high)
+    ),
+    emit=_instruction("sdiv", "udiv"),
+)
+REMAINDER = dialect.define(
+    "remainder",
+    PURE,
+    infer=same_type,
+    evaluate=_python(lambda x, y: x - y * (_truncated(x, y) or 0) if y else None),
+    bounds=lambda detail, x, y: (0 if x.low >= 0 else 1 - max(y.high, -y.low), max(y.high, -y.low, 1) - 1),
+    emit=_instruction("srem", "urem"),
+)
+NEGATE = dialect.define(
+    "negate",
+    PURE,
+    infer=same_type,
+    evaluate=_python(operator.neg),
+    emit=lambda out, s: out.define(s.result, f"fneg {out.typed(s.args[0])}"),
+)
+
+# Bits. A shift is by less than the type's width.
+
+
+def _absorbing(neutral: Callable[[Type], Any], absorbing: Callable[[Type], Any]) -> Callable[..., Value | None]:
+    def simplify(detail: Any, x: Value, y: Value) -> Value | None:
+        return x if x is y or y is neutral(x.type) else y if y is absorbing(x.type) else None
+
+    return simplify
+
+
+def _none_set(kind: Type) -> Value:
+    return constant(kind, 0)
+
+
+def _all_set(kind: Type) -> Value:
+    return constant(kind, -1)
+
+
+def _merged_bits(detail: Any, x: Value, y: Value) -> Interval:
+    return (0, (1 << max(x.high, y.high).bit_length()) - 1) if min(x.low, y.low) >= 0 else LIMITS[x.type]
+
+
+def _masked_bits(detail: Any, x: Value, y: Value) -> Interval:
+    highs = [value.high for value in (x, y) if value.low >= 0]
+    return (0, min(highs)) if highs else LIMITS[x.type]
+
+
+def _simplify_xor(detail: Any, x: Value, y: Value) -> Value | None:
+    inner = x.operands_if(XOR)
+    return x if y is _none_set(x.type) else inner[0] if inner is not None and inner[1] is y else None
+
+
+def _bitwise(name: str, traits: Trait, function: Callable[[int, int], int | None], **rules: Any) -> Operation:
+    return dialect.define(name, traits, infer=same_type, evaluate=_python(function), **rules)
+
+
+AND = _bitwise(
+    "and",
+    SYMMETRIC,
+    operator.and_,
+    simplify=_absorbing(_all_set, _none_set),
+    bounds=_masked_bits,
+    emit=_instruction("and"),
+)
+OR = _bitwise(
+    "or",
+    SYMMETRIC,
+    operator.or_,
+    simplify=_absorbing(_none_set, _all_set),
+    bounds=_merged_bits,
+    emit=_instruction("or"),
+)
+XOR: Operation = _bitwise(
+    "xor", SYMMETRIC, operator.xor, simplify=_simplify_xor, bounds=_merged_bits, emit=_instruction("xor")
+)
+SHIFT_LEFT = _bitwise("shift_left", PURE, lambda x, y: x << (y & 63), emit=_instruction("shl"))
+SHIFT_RIGHT = _bitwise(
+    "shift_right",
+    PURE,
+    lambda x, y: x >> (y & 63),
+    bounds=lambda detail, x, y: _hull(*(n >> min(max(by, 0), 63) for n in (x.low, x.high) for by in (y.low, y.high))),
+    emit=_instruction("ashr", "lshr"),
+)
+
+# Comparisons and choices
+
+
+def _comparison(
+    name: str, traits: Trait, simplify: Callable[[Value, Value], Value | None], *spellings: str
+) -> Operation:
+    return dialect.define(
+        name,
+        traits,
+        infer=lambda detail, x, y: BOOLEAN,
+        evaluate=_python(getattr(operator, name)),
+        simplify=lambda detail, x, y: simplify(x, y) if x.type in LIMITS else None,
+        emit=_instruction(*spellings),
+    )
+
+
+def _decide(true: bool, false: bool) -> Value | None:
+    return TRUE if true else FALSE if false else None
+
+
+LESS = _comparison(
+    "lt",
+    PURE,
+    lambda x, y: TRUE if at_most(x, y, 1) else _decide(False, x is y or y.high <= x.low),
+    "icmp slt",
+    "icmp ult",
+    "fcmp olt",
+)
+LESS_EQUAL = _comparison(
+    "le", PURE, lambda x, y: _decide(x is y or at_most(x, y), y.high < x.low), "icmp sle", "icmp ule", "fcmp ole"
+)
+EQUAL = _comparison(
+    "eq", SYMMETRIC, lambda x, y: _decide(x is y, x.high < y.low or y.high < x.low), "icmp eq", "", "fcmp oeq"
+)
+
+
+@dialect.operation("select", PURE)
+class SELECT:
+    @staticmethod
+    def infer(detail: None, condition: Value, x: Value, y: Value) -> Type:
+        return x.type
+
+    @staticmethod
+    def simplify(detail: None, condition: Value, x: Value, y: Value) -> Value | None:
+        if condition is TRUE or x is y:
+            return x
+        return y if condition is FALSE else condition if x is TRUE and y is FALSE else None
+
+    @staticmethod
+    def bounds(detail: None, condition: Value, x: Value, y: Value) -> Interval:
+        return min(x.low, y.low), max(x.high, y.high)
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        out.define(s.result, "select " + ", ".join(map(out.typed, s.args)))
+
+
+def _extreme(pick: Callable[[int, int], int]) -> Operation:
+    def simplify(detail: None, x: Value, y: Value) -> Value | None:
+        for lesser, greater in ((x, y), (y, x)):
+            if x is y or at_most(lesser, greater):
+                return lesser if pick is min else greater
+        return None
+
+    def emit(out: Emitter, s: Statement) -> None:
+        kind = LLVM[s.result.type]
+        out.alias(
+            s.result, out.call(f"llvm.{'s' if is_signed(s.result.type) else 'u'}{pick.__name__}.{kind}", kind, *s.args)
+        )
+
+    return dialect.define(
+        pick.__name__,
+        SYMMETRIC,
+        infer=same_type,
+        evaluate=_python(pick),
+        simplify=simplify,
+        bounds=lambda detail, x, y: (pick(x.low, y.low), pick(x.high, y.high)),
+        emit=emit,
+    )
+
+
+MIN, MAX = _extreme(min), _extreme(max)
+
+
+@dialect.operation("within", PURE)
+class WITHIN:
+    """Its first operand, which whoever emits this knows to lie between the other two, both included."""
+
+    infer = same_type
+
+    @staticmethod
+    def simplify(detail: None, x: Value, low: Value, high: Value) -> Value | None:
+        return x if isinstance(x, Constant) or (low.high <= x.low and x.high <= high.low) else None
+
+    @staticmethod
+    def bounds(detail: None, x: Value, low: Value, high: Value) -> Interval:
+        least = max(x.low, low.low)
+        return least, max(least, min(x.high, high.high))
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        out.alias(s.result, out[s.args[0]])
+
+
+#: Its operand, with no poison left in it.
+FREEZE = dialect.define(
+    "freeze",
+    PURE,
+    infer=same_type,
+    evaluate=_python(lambda x: x),
+    emit=lambda out, s: out.define(s.result, f"freeze {out.typed(s.args[0])}"),
+)
+
+# Conversions
+
+
+@dialect.operation("convert", PURE)
+class CONVERT:
+    """A C cast to the type in the detail. A float that the integer type cannot hold gives any value."""
+
+    @staticmethod
+    def infer(kind: Type, x: Value) -> Type:
+        return kind
+
+    @staticmethod
+    def evaluate(kind: Type, detail: Type, x: float) -> float | None:
+        if isinstance(x, float):
+            return x if kind not in LIMITS or LIMITS[kind][0] - 1 < x < LIMITS[kind][1] + 1 else None
+        return None if kind is FLOAT32 and abs(x) > 2**53 else x  # Through a double it would be rounded twice.
+
+    @staticmethod
+    def simplify(kind: Type, x: Value) -> Value | None:
+        return x if x.type is kind else differs(x, 0) if kind is BOOLEAN else None
+
+    @staticmethod
+    def bounds(kind: Type, x: Value) -> Interval:
+        low, high = LIMITS[kind]
+        if x.type is BOOLEAN:
+            return 0, 1
+        return (x.low, x.high) if x.type in LIMITS and low <= x.low and x.high <= high else (low, high)
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        source, target = s.args[0].type, s.detail
+        assert isinstance(source, ScalarType)
+        if LLVM[source] == LLVM[target]:
+            return out.alias(s.result, out[s.args[0]])
+        if is_float(source):
+            resized = "fpext" if target is FLOAT64 else "fptrunc"
+            name = resized if is_float(target) else "fptosi" if is_signed(target) else "fptoui"
+        elif is_float(target):
+            name = "sitofp" if is_signed(source) else "uitofp"
+        else:
+            name = "trunc" if target.bits < source.bits else "sext" if is_signed(source) else "zext"
+        cast = f"{name} {out.typed(s.args[0])} to {LLVM[target]}"
+        out.define(s.result, f"freeze {LLVM[target]} {out.temporary(cast)}" if name.startswith("fpto") else cast)
+
+
+#: The same bits, as the type in the detail.
+REINTERPRET = dialect.define(
+    "reinterpret",
+    PURE,
+    infer=lambda kind, x: kind,
+    emit=lambda out, s: out.define(s.result, f"bitcast {out.typed(s.args[0])} to {LLVM[s.detail]}"),
+)
+
+
+def cast(x: Value, kind: ScalarType) -> Value:
+    """Convert as NumPy's C loops do: a float reaches a narrow or unsigned integer by wrapping a signed one."""
+    if x.type is kind:
+        return x
+    if is_float(x.type) and kind in LIMITS:
+        if kind is UINT64:
+            return select(x < 0, cast(cast(x, INT64), kind), CONVERT(x, detail=kind))
+        x = CONVERT(x, detail=INT32 if kind.bits < 32 or kind is INT32 else INT64)
+    return CONVERT(x, detail=kind)
+
+
+def equals(x: Value, y: Value | float) -> Value:
+    return EQUAL(x, like(x, y))
+
+
+def differs(x: Value, y: Value | float) -> Value:
+    return ~equals(x, y)
+
+
+def select(condition: Value, x: Value, y: Value | float) -> Value:
+    return SELECT(condition, x, like(x, y))
+
+
+def minimum(x: Value, y: Value | int) -> Value:
+    return MIN(x, like(x, y))
+
+
+def maximum(x: Value, y: Value | int) -> Value:
+    return MAX(x, like(x, y))
+
+
+def within(x: Value, low: Value | int, high: Value | int) -> Value:
+    return WITHIN(x, like(x, low), like(x, high))
+
+
+def plain(x: Value) -> Value:
+    """A value without what `within` has said of it."""
+    while (operands := x.operands_if(WITHIN)) is not None:
+        x = operands[0]
+    return x
+
+
+def _binary(op: Operation) -> Callable[[Value, Value], Value]:
+    return lambda x, y: current().emit(op, (x, y))
+
+
+OPERATORS.update(
+    {"+": _binary(ADD), "-": _binary(SUB), "*": _binary(MUL), "/": _binary(DIVIDE)}
+    | {"&": _binary(AND), "|": _binary(OR), "^": _binary(XOR), "<<": _binary(SHIFT_LEFT), ">>": _binary(SHIFT_RIGHT)}
+    | {"<": _binary(LESS), "<=": _binary(LESS_EQUAL), "neg": lambda x, _: NEGATE(x) if is_float(x.type) else 0 - x}
+)
+
+
+def _sum_limits(s: Statement, side: int) -> Iterator[tuple[Value, int]]:
+    if s.detail == EXACT:
+        x, y = s.args
+        if s.op is SUB:
+            yield x, -(y.low if side > 0 else y.high)
+        else:
+            yield x, y.high if side > 0 else y.low
+            if not isinstance(y, Constant):
+                yield y, x.high if side > 0 else x.low
+
+
+ordering.RULES.update(
+    {
+        ADD.name: _sum_limits,
+        SUB.name: _sum_limits,
+        MIN.name: lambda s, side: [(arg, 0) for arg in s.args if side > 0],
+        MAX.name: lambda s, side: [(arg, 0) for arg in s.args if side < 0],
+        WITHIN.name: lambda s, side: ((s.args[0], 0), (s.args[2 if side > 0 else 1], 0)),
+    }
+)

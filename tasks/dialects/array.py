@@ -1,0 +1,274 @@
+"""Reading and writing the elements of buffers that already exist."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from kernelyard.tasks.codegen.spelling import LLVM, STORED
+from kernelyard.tasks.dialects.arith import ADD, EXACT, plain, same_type
+from kernelyard.tasks.ir.core import ONE, TRUE, ZERO, Statement, Value
+from kernelyard.tasks.ir.operations import Dialect, Trait
+from kernelyard.tasks.ir.ordering import at_most
+from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, ScalarType, Type
+
+if TYPE_CHECKING:
+    from kernelyard.tasks.codegen.emitter import Emitter
+
+dialect = Dialect("array", refusal="uses an array", hint="use group `loops` or `numpy`")
+
+_PARTS = {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64}
+
+
+class Access(NamedTuple):
+    """An element type, and for a complex one which part."""
+
+    dtype: ScalarType
+    part: int = 0
+
+    @property
+    def type(self) -> ScalarType:
+        return _PARTS.get(self.dtype, self.dtype)
+
+
+def accesses(dtype: ScalarType) -> Sequence[Access]:
+    return (Access(dtype, 0), Access(dtype, 1)) if dtype.kind == "c" else (Access(dtype),)
+
+
+def _address(out: Emitter, s: Statement) -> str:
+    dtype, part = s.detail
+    field = f", i64 {part}" if dtype.kind == "c" else ""
+    return out.temporary(f"getelementptr inbounds {STORED[dtype]}, ptr {out[s.args[0]]}, i64 {out[s.args[1]]}{field}")
+
+
+@dialect.operation("load", Trait.READS)
+class LOAD:
+    @staticmethod
+    def infer(access: Access, buffer: Value, offset: Value) -> Type:
+        return access.type
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        kind = s.detail.type
+        load = f"load {STORED[kind]}, ptr {_address(out, s)}, align {kind.itemsize}{out.access}"
+        out.define(s.result, f"icmp ne i8 {out.temporary(load)}, 0" if kind is BOOLEAN else load)
+
+
+@dialect.operation("store", Trait.WRITES)
+class STORE:
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        kind, value = s.detail.type, out[s.args[2]]
+        value = out.temporary(f"zext i1 {value} to i8") if kind is BOOLEAN else value
+        out.line(f"store {STORED[kind]} {value}, ptr {_address(out, s)}, align {kind.itemsize}{out.access}")
+
+
+@dialect.operation("advance", Trait.PURE)
+class ADVANCE:
+    """The same memory, starting some elements further on."""
+
+    infer = same_type
+
+    @staticmethod
+    def simplify(dtype: ScalarType, buffer: Value, offset: Value) -> Value | None:
+        return buffer if offset is ZERO else None
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        out.define(s.result, f"getelementptr {STORED[s.detail]}, ptr {out[s.args[0]]}, i64 {out[s.args[1]]}")
+        out.owners[s.result] = out.owner(s.args[0])
+
+
+#: A read-only buffer that holds the bytes in the detail.
+DATA = dialect.define("data", Trait.PURE, infer=lambda data: BUFFER, emit=lambda out, s: out.data(s.result, s.detail))
+
+
+@dialect.operation("protect", Trait.PURE)
+class PROTECT:
+    """The same memory, for a view that NumPy makes read-only. The optimize stage refuses a write that may reach one."""
+
+    infer = same_type
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        out.alias(s.result, out[s.args[0]])
+        out.owners[s.result] = out.owner(s.args[0])
+
+
+#: The stride of an axis of a reshaped view or, for axis -1, whether there is such a view: see `ky_restride`.
+RESTRIDE = dialect.define(
+    "restride",
+    Trait.PURE,
+    infer=same_type,
+    emit=lambda out, s: out.alias(s.result, out.call("ky_restride", "i64", *s.args, fixed=3, pure=True)),
+)
+
+
+def base(buffer: Value) -> Value:
+    """The buffer that another was derived from."""
+    while (operands := buffer.operands_if(ADVANCE) or buffer.operands_if(PROTECT)) is not None:
+        buffer = operands[0]
+    return buffer
+
+
+@dialect.operation("writable", Trait.PURE)
+class WRITABLE:
+    @staticmethod
+    def infer(detail: None, buffer: Value) -> Type:
+        return BOOLEAN
+
+    @staticmethod
+    def simplify(detail: None, buffer: Value) -> Value | None:
+        source = base(buffer).source
+        return TRUE if source is not None and source.op.allocates else None
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        flag = out.temporary(f"getelementptr inbounds i64, ptr {out.owner(s.args[0])}, i64 1")
+        out.define(s.result, f"icmp eq i64 {out.temporary(f'load i64, ptr {flag}, align 8')}, 0")
+
+
+@dialect.operation("wrap", Trait.PURE)
+class WRAP:
+    """An index, counted from the end of an axis of the given length if it is negative."""
+
+    infer = same_type
+
+    @staticmethod
+    def simplify(detail: None, index: Value, length: Value) -> Value | None:
+        return index if index.low >= 0 else ADD(index, length, detail=EXACT) if index.high < 0 else None
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        index, length = out[s.args[0]], out[s.args[1]]
+        negative, wrapped = out.temporary(f"icmp slt i64 {index}, 0"), out.temporary(f"add i64 {index}, {length}")
+        out.define(s.result, f"select i1 {negative}, i64 {wrapped}, i64 {index}")
+
+
+@dialect.operation("inside", Trait.PURE)
+class INSIDE:
+    """Whether `0 <= index < length`."""
+
+    @staticmethod
+    def infer(detail: None, index: Value, length: Value) -> Type:
+        return BOOLEAN
+
+    @staticmethod
+    def evaluate(kind: Type, detail: None, index: int, length: int) -> bool:
+        return 0 <= index < length
+
+    @staticmethod
+    def simplify(detail: None, index: Value, length: Value) -> Value | None:
+        return TRUE if index.low >= 0 and at_most(index, length, 1) else None
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        out.define(s.result, f"icmp ult i64 {out[s.args[0]]}, {out[s.args[1]]}")
+
+
+@dialect.operation("opaque", Trait.PURE)
+class OPAQUE:
+    """Its operand, hidden from LLVM. It vectorises a loop for the case that an unknown stride is one, and keeps the
+    scalar remainder loop for the others, but only if it cannot see how the stride was computed."""
+
+    infer = same_type
+
+    @staticmethod
+    def simplify(detail: None, x: Value) -> Value | None:
+        return x if x.low == x.high else None
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        kind = LLVM[s.result.type]
+        out.define(s.result, f'call {kind} asm "", "=r,0"({out.typed(s.args[0])}) nounwind willreturn memory(none)')
+
+
+# Whole-array statements. The optimize stage fuses them, and then turns them into loops.
+
+
+def _covers(length: Value, part: Value) -> bool:
+    while plain(length) is not plain(part):
+        operands = length.operands_if(BROADCAST)
+        if operands is None:
+            return False
+        if _covers(operands[1], part):
+            return True
+        length = operands[0]
+    return True
+
+
+@dialect.operation("broadcast", Trait.PURE)
+class BROADCAST:
+    """The length that two lengths broadcast to, given that they do."""
+
+    infer = same_type
+
+    @staticmethod
+    def simplify(detail: None, x: Value, y: Value) -> Value | None:
+        return x if y is ONE or _covers(x, y) or x.low > 1 else y if x is ONE or _covers(y, x) or y.low > 1 else None
+
+    @staticmethod
+    def bounds(detail: None, x: Value, y: Value) -> tuple[int, int]:
+        return min(x.low, y.low), max(x.high, y.high)
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        x, y = out[s.args[0]], out[s.args[1]]
+        out.define(s.result, f"select i1 {out.temporary(f'icmp eq i64 {x}, 1')}, i64 {y}, i64 {x}")
+
+
+def broadcasts_to(part: Value, length: Value) -> bool:
+    return part is ONE or _covers(length, part)
+
+
+@dialect.operation("stretch", Trait.PURE)
+class STRETCH:
+    """A loop's index, into an axis that is either as long as the loop or of length one."""
+
+    infer = same_type
+
+    @staticmethod
+    def simplify(detail: None, index: Value, length: Value) -> Value | None:
+        if length is ONE or index is ZERO:
+            return ZERO
+        if (inner := index.operands_if(STRETCH)) is not None:
+            return STRETCH(inner[0], length)
+        return index if length.low > 1 or at_most(index, plain(length), 1) else None
+
+    @staticmethod
+    def bounds(detail: None, index: Value, length: Value) -> tuple[int, int]:
+        return 0, max(length.high - 1, 0)
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        single = out.temporary(f"icmp eq i64 {out[s.args[1]]}, 1")
+        out.define(s.result, f"select i1 {single}, i64 0, i64 {out[s.args[0]]}")
+
+
+class Window(NamedTuple):
+    """A view, as the leading operands of `element` and `assign` spell it."""
+
+    buffer: Value
+    offset: Value
+    shape: Sequence[Value]
+    strides: Sequence[Value]
+    indices: Sequence[Value]
+
+    @staticmethod
+    def of(op: object, args: Sequence[Value]) -> Window:
+        rank = (len(args) - 2) // (3 if op is ELEMENT else 2)
+        return Window(args[0], args[1], args[2 : 2 + rank], args[2 + rank : 2 + 2 * rank], args[2 + 2 * rank :])
+
+
+#: A load, by a window and its indices, inside a whole-array statement. It may be replaced by the computation
+#: that would have filled the buffer.
+ELEMENT = dialect.define("element", Trait.READS, infer=lambda access, *operands: access.type)
+
+#: Stores into each element of a window what its region yields for that element's indices. The region never raises,
+#: and all its reads happen before the first store.
+ASSIGN = dialect.define(
+    "assign", Trait.READS | Trait.WRITES, counters=lambda args: [(ZERO, n) for n in Window.of(ASSIGN, args).shape]
+)
+
+#: Runs its region once. That holds as many nested loops as the detail says, which read each `element` about once.
+SWEEP = dialect.define("sweep", Trait.READS | Trait.RAISES, emit=lambda out, s: out.run_once(s))

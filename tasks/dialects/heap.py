@@ -1,0 +1,203 @@
+"""Everything that allocates: new arrays, lists, and the runtime's routines that need room to work."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING, NamedTuple
+
+from kernelyard.tasks.ir.core import ZERO, Statement, Value, integer
+from kernelyard.tasks.ir.operations import Dialect, Trait
+from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, INT64, MAX_EXTENT, Type
+
+if TYPE_CHECKING:
+    from kernelyard.tasks.codegen.emitter import Emitter
+
+dialect = Dialect("heap", refusal="allocates", hint="pass the array in, or use group `numpy`")
+
+_NEW = Trait.ALLOCATES | Trait.RAISES
+
+
+def _allocate(out: Emitter, buffer: Value, itemsize: int, zeroed: bool, shape: Sequence[Value]) -> str:
+    sizes = [integer(itemsize), integer(zeroed), integer(len(shape)), *shape]
+    data = out.call("ky_allocate", "noalias ptr", out.context, out.slot(buffer), *sizes, fixed=5)
+    out.propagate(out.temporary(f"icmp ne ptr {data}, null"))
+    out.escape(data)
+    return data
+
+
+@dialect.operation("allocate", _NEW)
+class ALLOCATE:
+    """A buffer for an array of the given lengths. The detail is the dtype, and whether it starts as zeros."""
+
+    @staticmethod
+    def infer(detail: object, *shape: Value) -> Type:
+        return BUFFER
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        dtype, zeroed = s.detail
+        out.alias(s.result, _allocate(out, s.result, dtype.itemsize, zeroed, s.args))
+        out.owners[s.result] = out.temporary(f"load ptr, {out.slot(s.result)}")
+
+
+#: A new C-ordered buffer, filled with what its region yields for each element's indices. The region never raises.
+GENERATE = dialect.define("generate", Trait.READS | Trait.ALLOCATES, counters=lambda shape: [(ZERO, n) for n in shape])
+
+#: Lets go of a buffer after its last use.
+RELEASE = dialect.define("release", Trait.RAISES, emit=lambda out, s: out.release(s.args[0]))
+
+
+@dialect.operation("overlaps", Trait.PURE)
+class OVERLAPS:
+    """Whether storing into one view may change what is yet to be read from others: see `ky_overlaps`."""
+
+    @staticmethod
+    def infer(detail: None, *operands: Value) -> Type:
+        return BOOLEAN
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        out.define(s.result, f"icmp ne i32 {out.call('ky_overlaps', 'i32', *s.args, fixed=2, pure=True)}, 0")
+
+
+@dialect.operation("stage", Trait.RAISES)
+class STAGE:
+    """Where an assignment stores: its destination or, if the first operand holds, a new buffer of the given lengths."""
+
+    @staticmethod
+    def infer(dtype: Type, needed: Value, destination: Value, *shape: Value) -> Type:
+        return BUFFER
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        needed, destination, *shape = s.args
+        before, cold, end = out.current, out.label(), out.label()
+        out.line(f"br i1 {out[needed]}, label %{cold}, label %{end}")
+        out.block(cold)
+        data, after = _allocate(out, s.result, s.detail.itemsize, False, shape), out.current
+        out.line(f"br label %{end}")
+        out.block(end)
+        out.define(s.result, f"phi ptr [{out[destination]}, %{before}], [{data}, %{after}]")
+
+
+class Routine(NamedTuple):
+    """A function of the runtime that takes the call's state and then the operands, and returns 0 or fails."""
+
+    name: str
+    #: The position of the operand that it writes.
+    written: int
+
+
+@dialect.operation("routine", Trait.READS | Trait.WRITES | Trait.RAISES)
+class ROUTINE:
+    @staticmethod
+    def written(s: Statement) -> Sequence[Value]:
+        return [s.args[s.detail.written]]
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        out.propagate(out.temporary(f"icmp eq i32 {out.call(s.detail.name, 'i32', out.context, *s.args)}, 0"))
+
+
+@dialect.operation("unstage", Trait.READS | Trait.WRITES)
+class UNSTAGE:
+    """Copies a staged buffer, the second operand, to its destination: see `ky_scatter`."""
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        out.call("ky_scatter", "void", *s.args, fixed=4)
+        out.release(s.args[1])
+
+
+# Lists. An element is a run of words, laid out as a result of its type would be.
+
+#: The fields of a `ky_list`, in words.
+_LENGTH, _WORDS = 2, 3
+
+
+@dialect.operation("list", _NEW)
+class NEW_LIST:
+    """The detail is an element's width in words, and a mask of those that are owners."""
+
+    @staticmethod
+    def infer(detail: object) -> Type:
+        return BUFFER
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        made = out.call("ky_list_new", "ptr", out.context, out.slot(s.result), *map(integer, s.detail))
+        out.propagate(out.temporary(f"icmp ne ptr {made}, null"))
+        out.alias(s.result, made)
+        out.owners[s.result] = made
+
+
+@dialect.operation("length", Trait.READS)
+class LENGTH:
+    @staticmethod
+    def infer(detail: None, items: Value) -> Type:
+        return INT64
+
+    @staticmethod
+    def bounds(detail: None, items: Value) -> tuple[int, int]:
+        return 0, MAX_EXTENT
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        out.define(s.result, f"load i64, ptr {out.word(out.owner(s.args[0]), _LENGTH)}")
+
+
+@dialect.operation("insert", Trait.WRITES | Trait.RAISES)
+class INSERT:
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        status = out.call("ky_list_insert", "i32", out.context, f"ptr {out.owner(s.args[0])}", s.args[1])
+        out.propagate(out.temporary(f"icmp eq i32 {status}, 0"))
+
+
+DELETE = dialect.define(
+    "delete",
+    Trait.WRITES,
+    emit=lambda out, s: out.call("ky_list_delete", "void", out.context, f"ptr {out.owner(s.args[0])}", s.args[1]),
+)
+
+
+def _word(out: Emitter, s: Statement) -> str:
+    words = out.temporary(f"load ptr, ptr {out.word(out.owner(s.args[0]), _WORDS)}")
+    return out.word(words, out[s.args[1]])
+
+
+class Word(NamedTuple):
+    """What a list holds at a word. A buffer is its owner and, unless it is a list, its address in the next word."""
+
+    type: Type
+    addressed: bool = False
+
+
+@dialect.operation("get", Trait.READS)
+class GET:
+    @staticmethod
+    def infer(word: Word, items: Value, position: Value) -> Type:
+        return word.type
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        address = _word(out, s)
+        if s.detail.type is not BUFFER:
+            return out.read_word(s.result, address)
+        out.owners[s.result] = out.temporary(f"load ptr, ptr {address}")
+        out.read_word(s.result, out.word(address, int(s.detail.addressed)))
+        out.retain(s.result)
+        out.hold(s.result)
+
+
+@dialect.operation("put", Trait.WRITES)
+class PUT:
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        address, value = _word(out, s), s.args[2]
+        if value.type is not BUFFER:
+            return out.write_word(value, address)
+        out.retain(value)
+        out.call("ky_hold", "void", out.context, f"ptr {address}", f"ptr {out.owner(value)}")
+        if s.detail.addressed:
+            out.write_word(value, out.word(address, 1))

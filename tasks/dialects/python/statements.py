@@ -1,0 +1,191 @@
+"""The meaning of each untyped statement."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import NoReturn
+
+from kernelyard.tasks.analyze.analysis import analysis, holds
+from kernelyard.tasks.analyze.arguments import known, wrong
+from kernelyard.tasks.analyze.constants import lift
+from kernelyard.tasks.analyze.term_types import type_of
+from kernelyard.tasks.analyze.terms import (
+    UNBOUND,
+    Closure,
+    Compound,
+    Iteration,
+    Maybe,
+    Method,
+    Raised,
+    Scalar,
+    Static,
+    Term,
+    Tuple,
+    is_sequence,
+)
+from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.dialects import flow, untyped
+from kernelyard.tasks.dialects.arith import equals
+from kernelyard.tasks.dialects.python.iterating import fixed_items, iterate, length_of
+from kernelyard.tasks.dialects.python.lists import new_list
+from kernelyard.tasks.dialects.python.registry import lowers
+from kernelyard.tasks.dialects.python.text import failure
+from kernelyard.tasks.ir.core import FALSE, Statement
+
+#: A context manager that changes nothing in compiled code.
+NO_CONTEXT = Static("a context manager")
+
+
+@lowers(untyped.APPLY)
+def _apply(s: Statement, *args: Term) -> Term:
+    return analysis().apply(s.detail, *args)
+
+
+def _spread(args: Sequence[Term], starred: Sequence[bool]) -> Sequence[Term]:
+    if not any(starred):
+        return args
+    return [item for arg, star in zip(args, starred, strict=True) for item in (fixed_items(arg) if star else (arg,))]
+
+
+@lowers(untyped.CALL)
+def _call(s: Statement, callee: Term, *args: Term) -> Term:
+    starred, names = s.detail
+    count = len(starred)
+    return analysis().call(callee, _spread(args[:count], starred), dict(zip(names, args[count:], strict=True)))
+
+
+@lowers(untyped.TUPLE)
+def _tuple(s: Statement, *items: Term) -> Term:
+    return Tuple(_spread(items, s.detail))
+
+
+@lowers(untyped.LIST)
+def _list(s: Statement, *items: Term) -> Term:
+    return new_list(_spread(items, s.detail))
+
+
+@lowers(untyped.UNPACK)
+def _unpack(s: Statement, whole: Term) -> Sequence[Term]:
+    count, star = len(s.results), s.detail
+    if isinstance(whole, Compound) and is_sequence(whole):
+        items = list(whole.items)
+        if star is not None and len(items) >= count - 1:
+            end = len(items) - (count - 1 - star)
+            return [*items[:star], new_list(items[star:end]), *items[end:]]
+        if len(items) != count:
+            raise CompileError(f"{type_of(whole)} has {len(items)} items, and is unpacked into {count}")
+        return items
+
+    def unpack(settled: Term) -> Term:
+        if is_sequence(settled):
+            return Tuple(_unpack(s, settled))
+        if star is not None:
+            raise wrong(settled, "a tuple")
+        iteration = iterate(settled)
+        length = length_of(iteration)
+        flow.check(equals(length, count), ValueError, f"expected {count} values to unpack, got {{0}}", length)
+        return Tuple([iteration.item(iteration.start + k) for k in range(count)])
+
+    unpacked = analysis().settle(whole, unpack)
+    assert isinstance(unpacked, Tuple)
+    return unpacked.items
+
+
+@lowers(untyped.ATTRIBUTE)
+def _attribute(s: Statement, owner: Term) -> Term:
+    return analysis().settle(owner, lambda settled: attribute(settled, s.detail), AttributeError)
+
+
+def attribute(owner: Term, name: str) -> Term:
+    lowerings = analysis().lowerings
+    if isinstance(owner, Tuple) and name in (owner.tag or ()):
+        return owner.items[owner.tag.index(name)]
+    if (getter := lowerings.get((type(owner), f".{name}"))) is not None:
+        found: Term = getter(owner)
+        return found
+    if isinstance(owner, Static) and type(owner.value) is not str and owner.value is not None:
+        if hasattr(owner.value, name) and type(owner.value).__module__.partition(".")[0] in ("numpy", "builtins"):
+            return lift(getattr(owner.value, name))
+    elif (method := lowerings.get((type(owner), name))) is not None:
+        return Method((owner,), method)
+    raise CompileError(f"the attribute `{name}` of {type_of(owner)} is not supported")
+
+
+@lowers(untyped.BOUND)
+def _bound(s: Statement, term: Term) -> Term:
+    missing = isinstance(term, Maybe) and term.missing is UNBOUND
+    if term is UNBOUND or missing:
+        message = f"cannot access local variable '{s.detail}' where it is not associated with a value"
+        flow.check(term.present if isinstance(term, Maybe) else FALSE, UnboundLocalError, message)
+    return term.term if isinstance(term, Maybe) and missing else term
+
+
+@lowers(untyped.CLOSURE)
+def _closure(s: Statement, changing: Term, *held: Term) -> Term:
+    return Closure(held, (s.detail, known(changing, "")))
+
+
+@lowers(untyped.ENTER)
+def _enter(s: Statement, manager: Term) -> Sequence[Term]:
+    if manager is not NO_CONTEXT:
+        raise CompileError("`with` is supported only for `np.errstate`")
+    return ()
+
+
+@lowers(untyped.UNSUPPORTED)
+def _unsupported(s: Statement) -> NoReturn:
+    raise CompileError(*s.detail)
+
+
+@lowers(untyped.RAISE)
+def _raise(s: Statement, exception: Term) -> NoReturn:
+    if isinstance(exception, Static):
+        exception = analysis().call(exception, (), {})
+    if not isinstance(exception, Raised):
+        raise wrong(exception, "an exception")
+    analysis().terminate(flow.FAIL, *failure(exception))
+
+
+@lowers(flow.IF)
+def _if(s: Statement, condition: Scalar) -> Sequence[Term]:
+    run = analysis().run
+    return analysis().branches(condition.value, lambda: run(s.regions[0]), lambda: run(s.regions[1]))
+
+
+@lowers(flow.LOOP)
+def _loop(s: Statement, *initial: Term) -> Sequence[Term]:
+    a = analysis()
+    return a.loop(None, initial, lambda carried: a.run(s.regions[0], carried), a.place)
+
+
+@lowers(untyped.EACH)
+def _each(s: Statement, iterable: Term, *initial: Term) -> Sequence[Term]:
+    a = analysis()
+    place = a.place
+
+    def loop(settled: Term) -> Term:
+        iteration: Iteration = iterate(settled)
+        if iteration.stop is iteration.start:
+            return Tuple(initial)
+        return Tuple(a.loop(iteration, initial, lambda params: a.run(s.regions[0], params), place))
+
+    results = a.settle(iterable, loop)
+    assert isinstance(results, Tuple)
+    return results.items
+
+
+@lowers(flow.BREAK, flow.CONTINUE)
+def _leave(s: Statement, *terms: Term) -> NoReturn:
+    analysis().leave(s.op, terms)
+
+
+@lowers(flow.RETURN)
+def _return(s: Statement, result: Term) -> NoReturn:
+    if holds(result, lambda term: isinstance(term, Closure) and term.tag[1]):
+        raise CompileError("this returns a function while a variable that it reads may yet change")
+    analysis().leave(s.op, (result,))
+
+
+@lowers(flow.UNREACHABLE)
+def _unreachable(s: Statement) -> NoReturn:
+    analysis().terminate(s.op)

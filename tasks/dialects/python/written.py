@@ -1,0 +1,258 @@
+"""Builtins, list methods and `math` functions that are simplest in the Python that kernels are written in.
+
+None of this runs as it stands: it is compiled into the kernels that use it.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable
+from operator import index
+from typing import Any
+
+from kernelyard.tasks.analyze.subset import unsupported
+
+# Builtins
+
+
+def total(items: Iterable[Any], start: Any) -> Any:
+    for item in items:
+        start = start + item
+    return start
+
+
+def any_of(items: Iterable[Any], /) -> bool:
+    found = False
+    for item in items:
+        if item:
+            found = True
+            break
+    return found
+
+
+def all_of(items: Iterable[Any], /) -> bool:
+    return not any(not item for item in items)
+
+
+def contains(items: Iterable[Any], wanted: Any) -> bool:
+    return any(item == wanted for item in items)
+
+
+def extreme(items: Iterable[Any], better: Callable[[Any, Any], Any], key: Any, default: tuple[Any, ...]) -> Any:
+    found = False
+    for item in items:
+        rank = item if key is None else key(item)
+        if not found or better(rank, best_rank):  # type: ignore[has-type]  # noqa: F821
+            found, best, best_rank = True, item, rank  # noqa: F841
+    if found:
+        return best
+    if not default:
+        raise ValueError("the iterable argument is empty")
+    return default[0]
+
+
+def round_int(x: int, digits: int) -> int:
+    if digits >= 0:
+        return x
+    if digits < -18:
+        if digits == -19 and abs(x) > 5 * 10**18:
+            raise OverflowError("a Python int does not fit in 64 bits")
+        return 0
+    unit: int = 10**-digits
+    quotient, rest = divmod(x, unit)
+    return (quotient + (2 * rest > unit or (2 * rest == unit and quotient % 2 == 1))) * unit
+
+
+def _modular_product(x: int, y: int, modulus: int) -> int:
+    if modulus <= 3037000499:  # The product fits.
+        return x * y % modulus
+    product = 0
+    while y:
+        if y & 1:
+            product = (product - (modulus - x)) % modulus
+        x = (x - (modulus - x)) % modulus
+        y >>= 1
+    return product
+
+
+def modular_power(base: int, exponent: int, modulus: int) -> int:
+    if modulus == 0:
+        raise ValueError("pow() 3rd argument cannot be 0")
+    size = abs(modulus)
+    base %= size
+    if exponent < 0:
+        rest, other, inverse, following = base, size, 1, 0
+        while other:
+            quotient = rest // other
+            rest, other = other, rest - quotient * other
+            inverse, following = following, inverse - quotient * following
+        if rest != 1:
+            raise ValueError("base is not invertible for the given modulus")
+        base, exponent = inverse % size, -exponent
+    result = 1
+    while exponent:
+        if exponent & 1:
+            result = _modular_product(result, base, size)
+        base = _modular_product(base, base, size)
+        exponent >>= 1
+    return result % modulus
+
+
+def bit_length(x: int) -> int:
+    if not isinstance(x, int):
+        unsupported("for anything but a Python int")
+    length = 0
+    while x != 0:
+        x = x >> 1 if x > 0 else x + 1 >> 1
+        length += 1
+    return length
+
+
+# Lists
+
+
+def extend(items: list[Any], more: Any) -> None:
+    if isinstance(more, list):  # It may be the same list.
+        for k in range(len(more)):
+            items.append(more[k])
+    else:
+        for item in more:
+            items.append(item)
+
+
+def to_list(items: Iterable[Any] = (), /) -> list[Any]:
+    return [item for item in items]  # noqa: C416
+
+
+def concatenate(first: list[Any], second: list[Any]) -> list[Any]:
+    if not isinstance(second, list):
+        unsupported("for a list and something else")
+    joined = to_list(first)
+    joined.extend(second)
+    return joined
+
+
+def repeat(items: list[Any], count: int) -> list[Any]:
+    return [item for _ in range(count) for item in items]
+
+
+def take(items: list[Any], first: int, count: int, step: int) -> list[Any]:
+    return [items[first + k * step] for k in range(count)]
+
+
+def find(items: list[Any], wanted: Any, /) -> int:
+    for k, item in enumerate(items):
+        if item == wanted:
+            return k
+    raise ValueError("the value is not in the list")
+
+
+def count(items: list[Any], wanted: Any, /) -> int:
+    return sum(1 for item in items if item == wanted)
+
+
+def remove(items: list[Any], wanted: Any, /) -> None:
+    del items[find(items, wanted)]
+
+
+def clear(items: list[Any]) -> None:
+    while items:
+        items.pop()
+
+
+def reverse(items: list[Any]) -> None:
+    for k in range(len(items) // 2):
+        items[k], items[-1 - k] = items[-1 - k], items[k]
+
+
+def sort(items: list[Any], *, key: Any = None, reverse: bool = False) -> None:
+    """A stable merge sort, from the bottom up."""
+    n, width = len(items), 1
+    while width < n:
+        runs = to_list(items)
+        for start in range(0, n, 2 * width):
+            middle, end = min(start + width, n), min(start + 2 * width, n)
+            left, right = start, middle
+            for k in range(start, end):
+                from_right = left == middle
+                if not from_right and right < end:
+                    x, y = (runs[left], runs[right]) if key is None else (key(runs[left]), key(runs[right]))
+                    from_right = bool(x < y if reverse else y < x)
+                items[k] = runs[right if from_right else left]
+                right += from_right
+                left += not from_right
+        width *= 2
+
+
+def in_order(items: Iterable[Any], /, *, key: Any = None, reverse: bool = False) -> list[Any]:
+    ordered = to_list(items)
+    sort(ordered, key=key, reverse=reverse)
+    return ordered
+
+
+# math
+
+
+def gcd(*integers: int) -> int:
+    result = 0
+    for integer in integers:
+        other = index(integer)
+        while other:
+            result, other = other, result % other
+    return abs(result)
+
+
+def lcm(*integers: int) -> int:
+    result = 1
+    for integer in integers:
+        other = index(integer)
+        result = abs(result // gcd(result, other) * other) if result and other else 0
+    return result
+
+
+def perm(n: int, k: int | None = None, /) -> int:
+    n = index(n)
+    k = n if k is None else index(k)
+    if n < 0 or k < 0:
+        raise ValueError("not defined for negative values")
+    result = int(k <= n)
+    for factor in range(n, n - k if k <= n else n, -1):
+        result *= factor
+    return result
+
+
+def factorial(n: int, /) -> int:
+    return perm(n)
+
+
+def comb(n: int, k: int, /) -> int:
+    n, k = index(n), index(k)
+    if n < 0 or k < 0:
+        raise ValueError("not defined for negative values")
+    result = int(k <= n)
+    for j in range(min(k, n - k)):
+        shared = gcd(result, j + 1)  # Dividing first keeps every step below the result.
+        result = result // shared * ((n - j) // ((j + 1) // shared))
+    return result
+
+
+def isqrt(n: int, /) -> int:
+    n = index(n)
+    if n < 0:
+        raise ValueError("isqrt() argument must be nonnegative")
+    root = int(float(n) ** 0.5)
+    return root - 1 if root > 0 and root > n // root else root
+
+
+def prod(items: Iterable[Any], /, *, start: Any = 1) -> Any:
+    for item in items:
+        start = start * item
+    return start
+
+
+def isclose(a: float, b: float, *, rel_tol: float = 1e-9, abs_tol: float = 0.0) -> bool:
+    a, b, rel_tol, abs_tol = float(a), float(b), float(rel_tol), float(abs_tol)
+    if rel_tol < 0 or abs_tol < 0:
+        raise ValueError("tolerances must be non-negative")
+    gap, infinity = abs(b - a), float("inf")
+    finite = abs(a) < infinity and abs(b) < infinity
+    return a == b or (finite and (gap <= abs(rel_tol * a) or gap <= abs(rel_tol * b) or gap <= abs_tol))

@@ -1,0 +1,199 @@
+"""Structured SSA: values, statements, regions and procedures.
+
+Before type analysis a value is any Python object. After it, values are machine numbers and buffers: tuples, complex
+numbers and array views have been taken apart. Passes build new statements and never change old ones, so procedures
+can be shared between jobs.
+"""
+
+from __future__ import annotations
+
+import struct
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass, field
+from typing import TYPE_CHECKING, Any
+
+from kernelyard.tasks.diagnostics import Site
+from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, FLOAT32, FLOAT64, INT64, LIMITS, Type
+
+if TYPE_CHECKING:
+    from kernelyard.tasks.ir.operations import Operation
+
+#: What the operators of `Value` emit. The `arith` dialect fills it in.
+OPERATORS: dict[str, Callable[[Value, Value], Value]] = {}
+
+
+def _operator(symbol: str, *, swapped: bool = False) -> Callable[[Value, Value | float], Value]:
+    def apply(value: Value, other: Value | float) -> Value:
+        if not isinstance(other, Value):
+            other = constant(value.type, other)
+        return OPERATORS[symbol](other, value) if swapped else OPERATORS[symbol](value, other)
+
+    return apply
+
+
+class Value:
+    """One SSA value. Its operators emit machine arithmetic into the current builder; `==` is identity."""
+
+    __slots__ = ("high", "low", "source", "span", "type")
+
+    def __init__(self, type: Type, source: Statement | None = None) -> None:
+        self.type = type
+        self.source = source
+        #: For an integer, an interval that is known to hold it.
+        self.low, self.high = LIMITS.get(type, (0, 0))
+        #: For a loop counter, the loop's start and stop.
+        self.span: tuple[Value, Value] | None = None
+
+    def operands_if(self, op: Operation) -> Sequence[Value] | None:
+        """The operands of the statement that defines this value, if it is an `op`."""
+        source = self.source
+        return source.args if source is not None and source.op is op else None
+
+    def __bool__(self) -> bool:
+        raise TypeError("an IR value has no truth at compile time")
+
+    def __neg__(self) -> Value:
+        return OPERATORS["neg"](self, self)
+
+    def __invert__(self) -> Value:
+        return self ^ (True if self.type is BOOLEAN else -1)
+
+    __add__, __radd__ = _operator("+"), _operator("+", swapped=True)
+    __sub__, __rsub__ = _operator("-"), _operator("-", swapped=True)
+    __mul__, __rmul__ = _operator("*"), _operator("*", swapped=True)
+    __truediv__, __rtruediv__ = _operator("/"), _operator("/", swapped=True)
+    __and__, __or__, __xor__ = _operator("&"), _operator("|"), _operator("^")
+    __lshift__, __rshift__ = _operator("<<"), _operator(">>")
+    __lt__, __gt__ = _operator("<"), _operator("<", swapped=True)
+    __le__, __ge__ = _operator("<="), _operator("<=", swapped=True)
+
+
+class Constant(Value):
+    """A value that needs no statement. Typed ones come from `constant`, which interns them."""
+
+    __slots__ = ("value",)
+
+    def __init__(self, type: Type, value: Any) -> None:
+        super().__init__(type)
+        self.value = value
+        if type in LIMITS:
+            self.low = self.high = value
+
+
+_constants: dict[tuple[Type, object], Constant] = {}
+
+
+def constant(type: Type, value: Any) -> Constant:
+    """The constant of a machine type, wrapped or rounded to fit it."""
+    key: object
+    if type in LIMITS:
+        low, high = LIMITS[type]
+        key = value = (int(value) - low) % (high - low + 1) + low
+    elif type is FLOAT64 or type is FLOAT32:
+        value = float(value) if type is FLOAT64 else _single(value)
+        key = struct.pack("d", value)  # Tells the zeros apart, and lets a NaN find itself.
+    else:
+        key = value = bool(value)
+    found = _constants.get((type, key))
+    if found is None:
+        found = _constants[type, key] = Constant(type, value)
+    return found
+
+
+def _single(value: float) -> float:
+    try:
+        return float(struct.unpack("f", struct.pack("f", value))[0])
+    except OverflowError:
+        return value * float("inf")
+
+
+def integer(value: int) -> Constant:
+    return constant(INT64, value)
+
+
+ZERO, ONE = integer(0), integer(1)
+TRUE, FALSE = constant(BOOLEAN, True), constant(BOOLEAN, False)
+NULL = constant(BUFFER, False)
+
+
+class Statement:
+    """An operation applied to values. `detail` is whatever else the operation needs, fixed at compile time."""
+
+    __slots__ = ("args", "detail", "op", "regions", "results", "site")
+
+    def __init__(
+        self,
+        op: Operation,
+        args: Sequence[Value],
+        detail: Any = None,
+        regions: Sequence[Region] = (),
+        site: Site | None = None,
+        results: Sequence[Value] = (),
+    ) -> None:
+        self.op = op
+        self.args = args
+        self.detail = detail
+        self.regions = regions
+        self.site = site
+        self.results = results
+
+    @property
+    def result(self) -> Value:
+        return self.results[0]
+
+    def with_regions(self, regions: Sequence[Region]) -> Statement:
+        return Statement(self.op, self.args, self.detail, regions, self.site, self.results)
+
+
+class Region:
+    """Statements that run in order. The last is a terminator."""
+
+    __slots__ = ("body", "params")
+
+    def __init__(self, params: Sequence[Value] = (), body: list[Statement] | None = None) -> None:
+        self.params = params
+        self.body = [] if body is None else body
+
+    def walk(self) -> Iterator[Statement]:
+        """Every statement inside, each before those that it holds."""
+        pending = self.body[::-1]
+        while pending:
+            statement = pending.pop()
+            yield statement
+            for region in reversed(statement.regions):
+                pending += region.body[::-1]
+
+
+@dataclass(frozen=True)
+class Parameters:
+    """How a call's arguments reach an untyped procedure's parameters, which follow the variables that it captures."""
+
+    names: tuple[str, ...] = ()
+    positional_only: int = 0
+    positional: int = 0
+    #: Whether the last name is a `*args`.
+    variadic: bool = False
+    #: For a nested function, the parameters whose defaults its closure holds.
+    defaulted: tuple[str, ...] = ()
+
+
+@dataclass(eq=False)
+class Procedure:
+    name: str
+    region: Region = field(default_factory=Region)
+    parameters: Parameters = Parameters()
+    #: Empty before type analysis, where a procedure returns one object.
+    results: tuple[Type, ...] = ()
+    #: Whether it must guard the stack, being the way into a cycle of calls.
+    recursive: bool = False
+
+    def reachable(self) -> list[Procedure]:
+        """This procedure, then every one that its statements name, directly or not."""
+        found = {self: None}
+        pending = [self]
+        while pending:
+            for statement in pending.pop().region.walk():
+                if isinstance(statement.detail, Procedure) and statement.detail not in found:
+                    found[statement.detail] = None
+                    pending.append(statement.detail)
+        return list(found)

@@ -1,0 +1,130 @@
+"""Fuse a generated array into its only consumer.
+
+    t = generate n { i: a[i] + b[i] }
+    r = generate n { i: t[i] * c[i] }       becomes      r = generate n { i: (a[i] + b[i]) * c[i] }
+
+The consumer may also be an assignment or a reduction's sweep. A write that may alias an operand of t, between the two,
+prevents it. So does a consumer with more loops than t has, which would compute each element many times.
+"""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Sequence
+
+from kernelyard.tasks import metrics
+from kernelyard.tasks.analyze.terms import is_product
+from kernelyard.tasks.dialects.array import ASSIGN, ELEMENT, LOAD, SWEEP, Window
+from kernelyard.tasks.dialects.flow import CALL
+from kernelyard.tasks.dialects.heap import GENERATE
+from kernelyard.tasks.ir.builder import current
+from kernelyard.tasks.ir.core import ONE, ZERO, Region, Statement, Value
+from kernelyard.tasks.ir.types import BUFFER
+from kernelyard.tasks.optimize.aliasing import Aliases
+from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
+
+
+def fuse(region: Region) -> Region:
+    regions = [region, *(inner for s in region.walk() for inner in s.regions)]
+    regions = [inner for inner in regions if any(s.op is GENERATE for s in inner.body)]
+    if not regions:
+        return region
+    aliases = Aliases(region)
+    fused: dict[Value, Statement] = {}
+    consumers: set[Statement] = set()
+    for inner in regions:
+        _plan(inner.body, aliases, fused, consumers)
+    metrics.add("fused", len(fused))
+
+    def element(cloner: Cloner, s: Statement, args: Sequence[Value]) -> Sequence[Value]:
+        known, window = current().known, Window.of(ELEMENT, args)
+        producer = fused.get(window.buffer)
+        if producer is None:
+            key = (ELEMENT, s.detail, *args)
+            if key not in known:
+                known[key] = cloner.copy(s, args)[0]
+            return (known[key],)
+        places = _axes(producer, Window.of(ELEMENT, s.args), s) or ()
+        indices = [ZERO if place is None else window.indices[place] for place in places]
+        if (producer, 0, *indices) not in known:
+            for part, value in enumerate(Cloner(rules).inline(producer.regions[0], indices)):
+                known[(producer, part, *indices)] = value
+        return (known[(producer, s.detail.part, *indices)],)
+
+    rules = {ELEMENT: element}
+
+    def replacement(s: Statement) -> Sequence[Statement] | None:
+        if s in consumers:
+            (made,) = rebuilt(lambda: Cloner(rules).copy(s, s.args))
+            return [s.with_regions(made.regions)]
+        return () if s.op is GENERATE and s.result in fused else None
+
+    return replace_statements(region, replacement)
+
+
+def _axes(producer: Statement, window: Window, element: Statement) -> list[int | None] | None:
+    """For each axis of a generated array, the axis of a window that is the same, if the window is all of it."""
+    if window.offset is not ZERO or element.detail.dtype is not producer.detail:
+        return None
+    unmatched = [axis for axis, length in enumerate(window.shape) if length is not ONE]
+    places: list[int | None] = []
+    step = inner = ONE
+    for length in producer.args[::-1]:
+        match = None
+        if length is not ONE:
+            match = next(
+                (k for k in unmatched if window.shape[k] is length and is_product(window.strides[k], step, inner)), None
+            )
+            if match is None:
+                return None
+            unmatched.remove(match)
+            step, inner = window.strides[match], length  # type: ignore[assignment]
+        places.append(match)
+    return None if unmatched else places[::-1]
+
+
+def _rank(s: Statement) -> int:
+    if s.op is SWEEP:
+        return int(s.detail)
+    return sum(length is not ONE for length in (s.args if s.op is GENERATE else Window.of(ASSIGN, s.args).shape))
+
+
+def _plan(
+    body: Sequence[Statement], aliases: Aliases, fused: dict[Value, Statement], consumers: set[Statement]
+) -> None:
+    users: dict[Value, list[tuple[int, Statement]]] = defaultdict(list)
+    writers: list[tuple[int, Statement]] = []
+    for place, top in enumerate(body):
+        for s in Region((), [top]).walk() if top.regions else (top,):
+            if s.op.writes:
+                writers.append((place, s))
+            for arg in s.args:
+                if arg.type is BUFFER:
+                    users[arg].append((place, s))
+
+    homes = list(range(len(body)))  # Where each statement's work ends up.
+    for place, producer in reversed(list(enumerate(body))):
+        if producer.op is not GENERATE or len(targets := {homes[at] for at, _ in users[producer.result]}) != 1:
+            continue
+        consumer = body[home := targets.pop()]
+        if consumer.op not in (GENERATE, ASSIGN, SWEEP) or _rank(consumer) > _rank(producer):
+            continue
+        if any(
+            s.op is not ELEMENT or _axes(producer, Window.of(ELEMENT, s.args), s) is None
+            for _, s in users[producer.result]
+        ):
+            continue
+        reads = [s for s in producer.regions[0].walk() if s.op is ELEMENT or s.op is LOAD]
+        if not any(
+            # An assignment tests its elements for overlap at run time.
+            (read.op is LOAD or writer is not consumer)
+            and (writer.op is CALL or aliases.may_share(read.args[0], written))
+            for at, writer in writers
+            if place < at <= home
+            for written in writer.op.written(writer)
+            if written.type is BUFFER
+            for read in reads
+        ):
+            homes[place] = home
+            fused[producer.result] = producer
+            consumers.add(consumer)

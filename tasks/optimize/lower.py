@@ -1,0 +1,173 @@
+"""Turn whole-array statements into loops.
+
+    assign b[n] { i: element a[m] (stretch i, m) }
+
+    becomes     step = 1 if m == n else 0
+                out = a new buffer if b and a overlap, else b
+                for 0, n { i: store out, i, (load a, i * step) }
+                if they overlap: copy out to b
+
+Broadcasting and overlap are settled before the loop, so there is one loop and LLVM is told that its iterations are
+independent. Where all the arrays turn out to be contiguous and of one shape, the innermost loop does all the work.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import replace
+
+from kernelyard.tasks.analyze.term_types import packed_strides
+from kernelyard.tasks.analyze.terms import Array, Scalar
+from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.dialects.arith import equals, plain, select
+from kernelyard.tasks.dialects.array import ADVANCE, ASSIGN, ELEMENT, LOAD, OPAQUE, STRETCH, SWEEP, Window
+from kernelyard.tasks.dialects.heap import ALLOCATE, GENERATE, OVERLAPS, STAGE, UNSTAGE
+from kernelyard.tasks.dialects.numpy import arrays
+from kernelyard.tasks.ir.builder import current
+from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Region, Statement, Value, integer
+from kernelyard.tasks.optimize.aliasing import Aliases
+from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
+
+
+def lower(region: Region) -> Region:
+    kinds = {s.op for s in region.walk()}
+    if kinds.isdisjoint((GENERATE, ASSIGN, SWEEP)):
+        return region
+    aliases = Aliases(region)
+
+    def replacement(s: Statement) -> Sequence[Statement] | None:
+        current().site = s.site
+        if s.op is GENERATE:
+            return [
+                Statement(ALLOCATE, s.args, (s.detail, False), (), s.site, s.results),
+                *rebuilt(lambda: _generate(s)),
+            ]
+        if s.op is ASSIGN:
+            return rebuilt(lambda: _assign(s, aliases))
+        return rebuilt(lambda: _sweep(s)) if s.op is SWEEP else None
+
+    return replace_statements(region, replacement)
+
+
+def _array(s: Statement) -> Array:
+    window = Window.of(s.op, s.args)
+    dtype = s.detail if s.op is ASSIGN else s.detail.dtype
+    return Array(dtype, window.buffer, window.offset, tuple(window.shape), tuple(window.strides))
+
+
+def _over_loops(s: Statement, indices: Sequence[Value], shape: Sequence[Value]) -> Array:
+    """An element's array as a view with the shape of the loops: its stride is zero where it is broadcast."""
+    window = Window.of(ELEMENT, s.args)
+    strides: list[Value] = [ZERO] * len(shape)
+    for index, length, stride in zip(window.indices, window.shape, window.strides, strict=True):
+        if index is not ZERO:
+            stretched = index.operands_if(STRETCH)
+            axis = indices.index(stretched[0] if stretched else index)
+            strides[axis] += OPAQUE(select(equals(length, shape[axis]), stride, 0)) if stretched else stride
+    return _array(s).view(shape, strides)
+
+
+def _can_run_flat(region: Region, target: Array) -> Value:
+    """Whether one index can step through every array at once."""
+    long = [axis for axis, length in enumerate(target.shape) if length is not ONE]
+    if len(long) < 2 or not target.c_contiguous:
+        return FALSE
+    indices = {*region.params, *(s.result for s in region.walk() if s.op is STRETCH)}
+    conditions = []
+    for s in region.walk():
+        if s.op is not ELEMENT:
+            if s.op is not STRETCH and not indices.isdisjoint(s.args):
+                return FALSE
+            continue
+        window = Window.of(ELEMENT, s.args)
+        used = [
+            (index, length) for index, length in zip(window.indices, window.shape, strict=True) if index is not ZERO
+        ]
+        loops = [(index.operands_if(STRETCH) or (index,))[0] for index, _ in used]
+        if used and (loops != [region.params[axis] for axis in long] or not _array(s).c_contiguous):
+            return FALSE
+        conditions += [
+            equals(plain(length), plain(target.shape[axis])) for (_, length), axis in zip(used, long, strict=False)
+        ]
+    return arrays.all_of(conditions)
+
+
+def _sources(region: Region, shape: Sequence[Value]) -> dict[Statement, Array]:
+    return {s: _over_loops(s, region.params, shape) for s in region.walk() if s.op is ELEMENT}
+
+
+def _fill(target: Array, region: Region, sources: dict[Statement, Array], flat: Value) -> None:
+    shape = list(target.shape)
+    if flat is not FALSE:
+        last = max(axis for axis, length in enumerate(shape) if length is not ONE)
+        shape = [select(flat, arrays.size_of(shape) if axis == last else ONE, n) for axis, n in enumerate(shape)]
+
+    def step(at: Sequence[Value]) -> None:
+        def element(cloner: Cloner, s: Statement, args: Sequence[Value]) -> Sequence[Value]:
+            return (LOAD(args[0], arrays.offset_of(sources[s], at), detail=s.detail),)
+
+        parts = Cloner({ELEMENT: element}).inline(region, at)
+        arrays.store(target, arrays.offset_of(target, at), Scalar(target.dtype, parts))
+
+    arrays.nest(shape, step, independent=True)
+
+
+def _generate(s: Statement) -> None:
+    region, target = s.regions[0], Array(s.detail, s.result, ZERO, tuple(s.args), packed_strides(s.args))
+    _fill(target, region, _sources(region, target.shape), _can_run_flat(region, target))
+
+
+def _described(array: Array) -> tuple[Value, ...]:
+    """A view as the runtime takes one. An axis of length one has no stride to speak of."""
+    strides = [ZERO if length is ONE else stride for length, stride in zip(array.shape, array.strides, strict=True)]
+    return ADVANCE(array.buffer, array.offset, detail=array.dtype), integer(array.dtype.itemsize), *strides
+
+
+def _assign(s: Statement, aliases: Aliases) -> None:
+    region, target = s.regions[0], _array(s)
+    sources, flat = _sources(region, target.shape), _can_run_flat(region, target)
+    own = _described(target)
+    shared = dict.fromkeys(
+        _described(source) for source in sources.values() if aliases.may_share(source.buffer, target.buffer)
+    )
+    shared.pop(own, None)
+    if not shared or all(length is ONE for length in target.shape):
+        return _fill(target, region, sources, flat)
+
+    rank = integer(target.ndim)
+    overlap = OVERLAPS(rank, integer(len(shared)), *target.shape, *own, *(value for view in shared for value in view))
+    staged = STAGE(overlap, own[0], *target.shape, detail=target.dtype)
+    strides = [
+        OPAQUE(select(overlap, packed, given))
+        for packed, given in zip(packed_strides(target.shape), target.strides, strict=True)
+    ]
+    _fill(replace(target, buffer=staged, offset=ZERO, strides=tuple(strides)), region, sources, flat)
+
+    def copy_back() -> Sequence[Value]:
+        UNSTAGE(own[0], staged, own[1], rank, *target.shape, *own[2:])
+        return ()
+
+    flow.choose(overlap, copy_back)
+
+
+def _sweep(s: Statement) -> None:
+    def stride_for(index: Value, length: Value, stride: Value) -> Value:
+        return OPAQUE(select(equals(length, 1), ZERO, stride)) if index.operands_if(STRETCH) else stride
+
+    for inner in s.regions[0].walk():  # Here, before the loops, where the builder will find them again.
+        if inner.op is ELEMENT:
+            window = Window.of(ELEMENT, inner.args)
+            for axis in zip(window.indices, window.shape, window.strides, strict=True):
+                stride_for(*axis)
+
+    def element(cloner: Cloner, inner: Statement, args: Sequence[Value]) -> Sequence[Value]:
+        window = Window.of(ELEMENT, args)
+        strides = [stride_for(*axis) for axis in zip(window.indices, window.shape, window.strides, strict=True)]
+        indices = [(index.operands_if(STRETCH) or (index,))[0] for index in window.indices]
+        return (
+            LOAD(
+                window.buffer, arrays.offset_of(_array(inner).view(window.shape, strides), indices), detail=inner.detail
+            ),
+        )
+
+    current().body.append(s.with_regions([Cloner({ELEMENT: element}).region(s.regions[0])]))

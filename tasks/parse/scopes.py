@@ -1,0 +1,63 @@
+"""Which names a piece of code binds and reads, by Python's scoping rules."""
+
+from __future__ import annotations
+
+import ast
+from collections.abc import Iterable, Iterator
+
+Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+
+_LEAVES = (ast.Constant, ast.expr_context, ast.operator, ast.cmpop, ast.unaryop, ast.boolop)
+
+
+def bindings(nodes: Iterable[ast.AST], *, walrus: bool = True) -> Iterator[tuple[str, ast.AST]]:
+    """Each name that the code binds or deletes in its own scope, with the node that does it.
+
+    Where the code is known to have no `:=`, arithmetic is skipped, and that is most of a kernel.
+    """
+    leaves = _LEAVES if walrus else (*_LEAVES, ast.BinOp, ast.Subscript, ast.Call, ast.Compare)
+    pending = list(nodes)[::-1]
+    while pending:
+        node = pending.pop()
+        if isinstance(node, ast.Name):
+            if not isinstance(node.ctx, ast.Load):
+                yield node.id, node
+        elif isinstance(node, leaves):
+            pass
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            yield node.name, node
+        elif isinstance(node, ast.alias):
+            yield (node.asname or node.name).partition(".")[0], node
+        elif isinstance(node, ast.comprehension):
+            pending += [node.iter, *node.ifs]
+        elif (name := reshaped_name(node)) is not None:
+            yield name, node
+        elif not isinstance(node, ast.Lambda):
+            pending += reversed(list(ast.iter_child_nodes(node)))
+
+
+def reshaped_name(node: ast.AST) -> str | None:
+    """The `x` of a target `x.shape`."""
+    if isinstance(node, ast.Attribute) and node.attr == "shape" and isinstance(node.ctx, ast.Store):
+        return node.value.id if isinstance(node.value, ast.Name) else None
+    return None
+
+
+def parameter_names(definition: Definition) -> list[str]:
+    args = definition.args
+    listed = (*args.posonlyargs, *args.args, *args.kwonlyargs, args.vararg, args.kwarg)
+    return [arg.arg for arg in listed if arg is not None]
+
+
+def body_of(definition: Definition) -> list[ast.stmt]:
+    if isinstance(definition, ast.Lambda):
+        return [ast.copy_location(ast.Return(definition.body), definition.body)]
+    return definition.body
+
+
+def free_names(definition: Definition) -> list[str]:
+    """The names that a function may take from the scopes around it."""
+    body = body_of(definition)
+    own = {*parameter_names(definition), *(name for name, _ in bindings(body))}
+    read = (node.id for statement in body for node in ast.walk(statement) if isinstance(node, ast.Name))
+    return [name for name in dict.fromkeys(read) if name not in own]

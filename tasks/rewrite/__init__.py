@@ -1,0 +1,44 @@
+"""The rewrite stage: what is sound without types, done once for all of a function's signatures."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+
+from kernelyard.tasks import metrics
+from kernelyard.tasks.ir.builder import Builder, building
+from kernelyard.tasks.ir.core import Procedure, Region, Statement
+from kernelyard.tasks.ir.groups import Group
+from kernelyard.tasks.ir.units import Unit, deep_recursion
+from kernelyard.tasks.rewrite.clone import Cloner, replace_statements
+from kernelyard.tasks.rewrite.dead import remove_dead
+
+
+def rewrite(unit: Unit, group: Group) -> Unit:
+    """Fold constants, drop the branches that they decide, and remove what is dead."""
+
+    def fold(region: Region) -> Region:
+        with building(Builder(group)):
+            return Cloner().region(region)
+
+    with deep_recursion():
+        return replace(unit, entry=run_passes(unit.entry, [("fold", fold), ("dead", remove_dead)]))
+
+
+def run_passes(entry: Procedure, passes: Sequence[tuple[str, Callable[[Region], Region]]]) -> Procedure:
+    """Copies of a procedure and of all that it reaches, with each body put through the passes in turn."""
+    copies = {procedure: replace(procedure) for procedure in entry.reachable()}
+
+    def redirect(s: Statement) -> list[Statement] | None:
+        if isinstance(s.detail, Procedure):
+            return [Statement(s.op, s.args, copies[s.detail], (), s.site, s.results)]
+        return None
+
+    for name, run in passes:
+        with metrics.timed(f"pass_{name}"):
+            for copy in copies.values():
+                copy.region = run(copy.region)
+    if len(copies) > 1 or entry.recursive:
+        for copy in copies.values():
+            copy.region = replace_statements(copy.region, redirect)
+    return copies[entry]

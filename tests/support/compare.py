@@ -1,0 +1,141 @@
+"""Run a function in CPython and compiled, and insist that the two agree.
+
+same(f, "(float64[:], int)", lambda: (np.arange(3.0), 2))     # arguments from a factory, for views and aliases
+same(f, None, (1, 2.0), (3, 0.0))                             # or as tuples; None takes the signature from the first
+"""
+
+import copy
+import importlib
+import tempfile
+import warnings
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from kernelyard.tasks.analyze import analyze
+from kernelyard.tasks.analyze.casting import from_dtype
+from kernelyard.tasks.codegen import codegen
+from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.ir import types
+from kernelyard.tasks.ir.groups import GROUPS
+from kernelyard.tasks.optimize import optimize
+from kernelyard.tasks.parse import parse
+from kernelyard.tasks.resolve.describe import Describer
+from kernelyard.tasks.resolve.render import render
+from kernelyard.tasks.resolve.signatures import parse_signature
+from kernelyard.tasks.rewrite import rewrite
+from kernelyard.tasks.targets import host_target
+from support import loading
+
+_folder = tempfile.TemporaryDirectory(prefix="kernelyard-tests-")
+
+
+def type_of(value):
+    if value is None:
+        return types.NONE
+    if isinstance(value, tuple):
+        return types.TupleType(tuple(map(type_of, value)))
+    if isinstance(value, np.ndarray):
+        layout = "C" if value.flags.c_contiguous else "F" if value.flags.f_contiguous else "A"
+        return types.ArrayType(from_dtype(value.dtype), value.ndim, layout)
+    return from_dtype(value.dtype) if isinstance(value, np.generic) else types.SCALARS[type(value).__name__]
+
+
+def _signature(signature):
+    return parse_signature(signature) if isinstance(signature, str) else tuple(signature)
+
+
+def program(function, signature, group="numpy", describer=None):
+    """The optimised IR."""
+    describer = describer or Describer()
+    key, group = describer.describe(function).key, GROUPS.get(group, group)
+    units = {each.key: rewrite(parse(each), group) for each in describer.functions.values()}
+    return optimize(analyze(units, key, _signature(signature), group), group)
+
+
+def compile_many(jobs, group="numpy"):
+    """A kernel for each `(function, signature)`, from one link."""
+    exports = []
+    for number, (function, signature) in enumerate(jobs):
+        describer = Describer()
+        try:
+            code = codegen(program(function, signature, group, describer), host_target(), f"ky_job{number}")
+        except CompileError as error:
+            error.add_note(render(error, describer.sources, function.__name__, _signature(signature)))
+            raise
+        exports.append(loading.export(describer.describe(function), [code], name=f"kernel{number}"))
+    module = loading.load(exports, Path(tempfile.mkdtemp(dir=_folder.name)))
+    return [getattr(module, export.name) for export in exports]
+
+
+def compiled(function, signature, group="numpy"):
+    return compile_many([(function, signature)], group)[0]
+
+
+def refusal(function, signature, group="numpy"):
+    """The error for a kernel that must be refused, as its author would see it."""
+    describer = Describer()
+    with pytest.raises(CompileError) as caught:
+        program(function, signature, group, describer)
+    return render(caught.value, describer.sources, function.__name__, _signature(signature))
+
+
+def assert_same(got, expected, rtol=0.0, atol=0.0):
+    """The same type, dtype, shape and values. With no tolerance, the signs of zeros too."""
+    assert type(got) is type(expected), f"{got!r} should be {expected!r}"
+    if isinstance(expected, tuple | list):
+        assert len(got) == len(expected), f"{got!r} should be {expected!r}"
+        for pair in zip(got, expected, strict=True):
+            assert_same(*pair, rtol, atol)
+    elif expected is not None:
+        got, expected = np.asarray(got), np.asarray(expected)
+        assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
+        if expected.dtype.kind in "fc" and (rtol or atol):
+            np.testing.assert_allclose(got, expected, rtol=rtol, atol=atol)
+        else:
+            np.testing.assert_array_equal(got, expected)
+            for part in (np.real, np.imag) if expected.dtype.kind in "fc" else ():
+                zeros = part(expected) == 0
+                assert (np.signbit(part(got)) == np.signbit(part(expected)))[zeros].all(), (
+                    f"{got!r} should be {expected!r}"
+                )
+
+
+def outcome(function, args):
+    with warnings.catch_warnings(), np.errstate(all="ignore"):
+        warnings.simplefilter("ignore")
+        try:
+            return function(*args), None
+        except Exception as error:
+            return None, type(error)
+
+
+def _factory(call):
+    return call if callable(call) else lambda: copy.deepcopy(call)
+
+
+def agree(kernel, function, *calls, rtol=0.0, atol=0.0):
+    """The result, the exception's type and the arguments afterwards, and that nothing leaks."""
+    assert calls
+    module = importlib.import_module(kernel.__module__)
+    for make in map(_factory, calls):
+        theirs, ours = make(), make()
+        before = loading.live_blocks(module)
+        (expected, expected_error), (got, error) = outcome(function, theirs), outcome(kernel, ours)
+        try:
+            assert error is expected_error, f"raised {error}, or gave {got!r}, for {expected_error or expected!r}"
+            assert_same(got, expected, rtol, atol)
+            assert_same(tuple(ours), tuple(theirs), rtol, atol)
+        except AssertionError as failure:
+            failure.add_note(f"for the arguments {make()!r}")
+            raise
+        del got
+        assert loading.live_blocks(module) == before
+
+
+def same(function, signature, *calls, group="numpy", rtol=0.0, atol=0.0):
+    signature = tuple(map(type_of, _factory(calls[0])())) if signature is None else signature
+    kernel = compiled(function, signature, group)
+    agree(kernel, function, *calls, rtol=rtol, atol=atol)
+    return kernel
