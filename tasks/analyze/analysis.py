@@ -11,7 +11,7 @@ from kernelyard.tasks.analyze import calls, library
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.control import ControlBuilder
 from kernelyard.tasks.analyze.joins import leaves
-from kernelyard.tasks.analyze.specialize import Specialization, Specializer
+from kernelyard.tasks.analyze.specialize import MAX_CALL_DEPTH, Specialization, Specializer
 from kernelyard.tasks.analyze.term_types import assemble, leaf_types, type_of
 from kernelyard.tasks.analyze.terms import NOTHING, Closure, Compound, Conflict, Maybe, Method, Raised, Static, Term
 from kernelyard.tasks.diagnostics import CompileError, Site
@@ -44,7 +44,7 @@ class Frame:
 class Analysis(ControlBuilder):
     def __init__(self, units: Mapping[str, Unit], group: Group, lists: Mapping[Hashable, Type]) -> None:
         super().__init__(group)
-        self.units = units
+        self.units, self.group = units, group
         self.tables = tables(group)
         self.lowerings = self.tables.lowerings
         #: The element type of the lists made at each place, for those that must live on the heap.
@@ -191,6 +191,8 @@ class Analysis(ControlBuilder):
 
     def _invoke(self, identity: Hashable, procedure: Procedure, args: Sequence[Term]) -> Term:
         if library.holds(identity):
+            if len(self.inlining) > MAX_CALL_DEPTH:
+                raise CompileError(f"`{self.label}` is given too many items, or needs a constant here")
             inline = not calls.outline(procedure).returns_from_loop
         else:
             inline = (
@@ -202,10 +204,13 @@ class Analysis(ControlBuilder):
             return self._call_shared(identity, procedure, args)
         frame = Frame((self.place,), self.site, not library.holds(identity))
         self.inlining.append(procedure)
+        checked = self.checked
+        self.checked = self.group.checked if frame.sited else checked and not library.is_trusted(identity)
         try:
             return self.inline(lambda: self._run_in(frame, procedure, args))
         finally:
             self.inlining.pop()
+            self.checked = checked
 
     def specialize(
         self, identity: Hashable, procedure: Procedure, types: tuple[Type, ...], constants: Sequence[object] = ()
@@ -216,15 +221,15 @@ class Analysis(ControlBuilder):
             self.site = None
             self._run_in(Frame((key,), None, not library.holds(identity)), procedure, [*terms, *map(lift, constants)])
 
-        outer = self.inlining, self.site
-        self.inlining = []
+        outer = self.inlining, self.site, self.checked
+        self.inlining, self.checked = [], self.group.checked
         try:
             return self.specializer.specialize(identity, procedure.name, types, build)
         except CompileError as error:
             error.site = error.site.called_from(outer[1]) if error.site else outer[1]
             raise
         finally:
-            self.inlining, self.site = outer
+            self.inlining, self.site, self.checked = outer
 
     def _call_shared(self, identity: Hashable, procedure: Procedure, args: Sequence[Term]) -> Term:
         types = tuple(type_of(arg) for arg in args)

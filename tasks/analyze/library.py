@@ -15,6 +15,9 @@ from kernelyard.tasks.rewrite import rewrite
 
 _describer = Describer()
 
+#: The functions whose indices need no checks.
+TRUSTED: set[Callable[..., Any]] = set()
+
 
 @cache
 def callee(function: Callable[..., Any]) -> Callee:
@@ -23,6 +26,12 @@ def callee(function: Callable[..., Any]) -> Callee:
 
 def holds(identity: Hashable) -> bool:
     return identity in _describer.functions
+
+
+@cache
+def is_trusted(key: str) -> bool:
+    name = _describer.functions[key].name
+    return any(callee(function).key == key for function in TRUSTED if function.__name__ == name)
 
 
 @cache

@@ -32,3 +32,9 @@ def intrinsic(function: F) -> F:
 def unsupported(what: str) -> NoReturn:
     """Refuse the kernel, if analysis gets here."""
     raise NotImplementedError(what)
+
+
+def trusted(function: F) -> F:
+    """Mark such a function as keeping its own indices in range, so that they are not checked in any group."""
+    library.TRUSTED.add(function)
+    return function

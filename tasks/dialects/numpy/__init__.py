@@ -1,6 +1,32 @@
 """What NumPy's functions and the methods of arrays mean, a module for each topic."""
 
-from kernelyard.tasks.dialects.numpy import attributes, creation, indexing, reductions, shapes, ufuncs
+from kernelyard.tasks.dialects.numpy import attributes, creation, grids, indexing, products, reductions, shapes, ufuncs
 from kernelyard.tasks.dialects.numpy.registry import dialect
+from kernelyard.tasks.dialects.numpy.written import (
+    arranging,
+    counting,
+    elementwise,
+    linalg,
+    ordering,
+    series,
+    statistics,
+)
 
-__all__ = ["attributes", "creation", "dialect", "indexing", "reductions", "shapes", "ufuncs"]
+__all__ = [
+    "arranging",
+    "attributes",
+    "counting",
+    "creation",
+    "dialect",
+    "elementwise",
+    "grids",
+    "indexing",
+    "linalg",
+    "ordering",
+    "products",
+    "reductions",
+    "series",
+    "shapes",
+    "statistics",
+    "ufuncs",
+]

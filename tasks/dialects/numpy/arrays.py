@@ -149,6 +149,8 @@ def element(operand: Scalar | Array, indices: Indices) -> Scalar:
     """An operand's element at the indices of a shape that it broadcasts to."""
     if isinstance(operand, Scalar):
         return operand
+    if not indices:
+        return load(operand, ())
     own = [STRETCH(k, length) for k, length in zip(indices[len(indices) - operand.ndim :], operand.shape, strict=True)]
     window = (operand.buffer, operand.offset, *operand.shape, *operand.strides, *own)
     return Scalar(operand.dtype, [ELEMENT(*window, detail=access) for access in accesses(operand.dtype)])

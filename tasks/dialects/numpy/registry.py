@@ -2,10 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+from collections.abc import Callable, Hashable
+from typing import Any, TypeVar
 
+from kernelyard.tasks.analyze.subset import compiled
 from kernelyard.tasks.analyze.terms import Array, Scalar
 from kernelyard.tasks.ir.operations import Dialect
+
+F = TypeVar("F", bound=Callable[..., Any])
 
 dialect = Dialect("numpy")
 lowers = dialect.lowers
@@ -14,3 +18,19 @@ lowers = dialect.lowers
 def method(name: str) -> tuple[Hashable, ...]:
     """The subjects for a method or attribute that arrays and NumPy's scalars share."""
     return (Array, name), (Scalar, name)
+
+
+def implements(*subjects: Hashable) -> Callable[[F], F]:
+    """Make the decorated function, written in the Python that kernels are written in, the meaning of each subject."""
+
+    def register(function: F) -> F:
+        lowers(*subjects)(compiled(function))
+        return function
+
+    return register
+
+
+def primitive(lowering: Callable[..., Any]) -> Callable[..., Any]:
+    """Let such functions call a lowering by its name."""
+    lowering.__kernelyard_intrinsic__ = True  # type: ignore[attr-defined]
+    return lowers(lowering)(lowering)

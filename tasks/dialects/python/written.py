@@ -123,6 +123,10 @@ def to_list(items: Iterable[Any] = (), /) -> list[Any]:
     return [item for item in items]  # noqa: C416
 
 
+def mapped(function: Any, items: Iterable[Any], *extra: Any) -> list[Any]:
+    return [function(item, *extra) for item in items]
+
+
 def concatenate(first: list[Any], second: list[Any]) -> list[Any]:
     if not isinstance(second, list):
         unsupported("for a list and something else")

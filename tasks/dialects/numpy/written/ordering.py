@@ -1,0 +1,185 @@
+"""Sorting, searching, and the statistics of order. The sorts themselves are NumPy's, so ties fall as they do there."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from kernelyard.tasks.analyze.subset import trusted, unsupported
+from kernelyard.tasks.analyze.terms import Array
+from kernelyard.tasks.dialects.numpy.primitives import deliver, keeping, routine, rows_along, strong
+from kernelyard.tasks.dialects.numpy.registry import implements
+from kernelyard.tasks.dialects.numpy.written.statistics import inexact
+
+
+def _is_stable(kind: Any, stable: Any) -> bool:
+    if kind not in (None, "quicksort", "stable", "mergesort") or (kind is not None and stable is not None):
+        unsupported("with this `kind`")
+    return kind in ("stable", "mergesort") or bool(stable)
+
+
+@trusted
+def _sorted_rows(a: Any, axis: Any, stable: bool = False) -> Any:
+    rows = rows_along(a, axis)
+    for at in np.ndindex(rows.shape[:-1]):
+        routine("sort", stable, rows.shape[-1], rows[at])
+    return rows
+
+
+def _restored(rows: Any, axis: Any) -> Any:
+    return rows if axis is None else np.ascontiguousarray(np.moveaxis(rows, -1, axis))
+
+
+@implements(np.sort)
+def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    return _restored(_sorted_rows(a, axis, _is_stable(kind, stable)), axis)
+
+
+@implements((Array, "sort"))
+def sort_in_place(a: Any, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
+    a[...] = np.moveaxis(_sorted_rows(a, axis, _is_stable(kind, stable)), -1, axis)
+
+
+@implements(np.argsort, (Array, "argsort"))
+@trusted
+def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    rows = rows_along(np.atleast_1d(a), axis)
+    order = np.empty(rows.shape, np.intp)
+    for at in np.ndindex(rows.shape[:-1]):
+        routine("argsort", _is_stable(kind, stable), rows.shape[-1], rows[at], order[at])
+    return _restored(order, axis)
+
+
+def _sorts_before(x: Any, y: Any) -> Any:
+    """NaN comes last."""
+    if x.dtype.kind == "c":
+        x_rank, y_rank = 2 * np.isnan(x.real) + np.isnan(x.imag), 2 * np.isnan(y.real) + np.isnan(y.imag)
+        by_parts = _sorts_before(x.real, y.real) | (~_sorts_before(y.real, x.real) & _sorts_before(x.imag, y.imag))
+        return (x_rank < y_rank) | ((x_rank == y_rank) & by_parts)
+    return (x < y) | ((y != y) & (x == x))
+
+
+def _insertion_point(a: Any, key: Any, side: str) -> Any:
+    low, width = 0, len(a)
+    while width > 0:  # With no branch on the comparison, which cannot be predicted.
+        half = width >> 1
+        item = a[low + half].astype(key.dtype)
+        low += (width - half) * int(_sorts_before(item, key) if side == "left" else ~_sorts_before(key, item))
+        width = half
+    return np.intp(low)
+
+
+@trusted
+def _insertion_points(a: Any, v: Any, side: str) -> Any:
+    if v.ndim == 0:
+        return _insertion_point(a, strong(v[()] if isinstance(v, np.ndarray) else v), side)
+    keys, made = v.ravel(), np.empty(v.size, np.intp)
+    for k in range(len(keys)):
+        made[k] = _insertion_point(a, keys[k], side)
+    return made.reshape(v.shape)
+
+
+@implements(np.searchsorted, (Array, "searchsorted"))
+def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
+    a, v = np.asarray(a), strong(v)
+    if a.ndim != 1 or side not in ("left", "right"):
+        raise ValueError("searchsorted needs a vector, and side 'left' or 'right'")
+    if sorter is not None:
+        if len(sorter) != len(a) or np.any(np.less(sorter, 0)) or np.any(np.greater_equal(sorter, len(a))):
+            raise ValueError("the sorter does not fit the array")
+        a = a[sorter]
+    return _insertion_points(a, v.astype(np.result_type(a, v), copy=False), side)
+
+
+@implements(np.digitize)
+def digitize(x: Any, bins: Any, right: bool = False) -> Any:
+    bins = np.asarray(bins)
+    rising = not np.any(bins[1:] < bins[:-1])
+    if not rising and np.any(bins[1:] > bins[:-1]):
+        raise ValueError("bins must be monotonically increasing or decreasing")
+    ordered = bins if rising else bins[::-1]
+    found = searchsorted(ordered, x, "left") if right else searchsorted(ordered, x, "right")
+    return found if rising else len(bins) - found
+
+
+@implements(np.isin)
+def isin(element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False) -> Any:
+    element, known = np.asarray(element), sort(test_elements, None)
+    if len(known) == 0:
+        return np.full(element.shape, bool(invert))
+    return np.asarray((known[np.minimum(searchsorted(known, element), len(known) - 1)] == element) ^ bool(invert))
+
+
+@implements(np.unique)
+def unique(
+    ar: Any,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: Any = None,
+    *,
+    equal_nan: bool = True,
+    sorted: bool = True,
+) -> Any:
+    ar = np.asarray(ar)
+    items = ar.reshape(-1) if axis is None else np.moveaxis(ar, axis, 0)
+    if items.ndim > 1:
+        table = items.reshape(len(items), math.prod(items.shape[1:]))
+        order = np.arange(len(items))
+        for column in table.T[::-1]:
+            order = order[argsort(column[order], stable=True)]
+        ordered, table = items[order], table[order]
+        differs = np.any(table[1:] != table[:-1], 1)
+    else:
+        if return_index or return_inverse:
+            order = argsort(items, stable=True)
+            ordered = items[order]
+        else:
+            ordered = sort(items)
+        differs = (ordered[1:] != ordered[:-1]) & ~(np.isnan(ordered[:-1]) & bool(equal_nan))
+    starts = np.ones(len(items), np.bool_)
+    starts[1:] = differs
+
+    values = ordered[starts] if axis is None else np.moveaxis(ordered[starts], 0, axis)
+    extras: Any = (order[starts],) if return_index else ()
+    if return_inverse:
+        inverse = np.empty(len(items), np.intp)
+        inverse[order] = np.cumsum(starts) - 1
+        extras += (inverse.reshape(ar.shape) if axis is None else inverse,)
+    if return_counts:
+        extras += (np.diff(np.flatnonzero(starts), append=len(items)),)
+    return (values, *extras) if extras else values
+
+
+def _middle(row: Any, n: int) -> Any:
+    """The median of the first `n` items of a sorted row."""
+    kind = np.dtype(inexact(row)).type
+    if n == 0:
+        return kind(np.nan)
+    if np.isnan(row[n - 1]):
+        return kind(row[n - 1])
+    return kind(row[n // 2]) if n % 2 else (kind(row[n // 2 - 1]) + kind(row[n // 2])) / 2
+
+
+def _medians(a: Any, axis: Any, keepdims: bool, skip_nan: bool) -> Any:
+    a = np.asarray(a)
+    rows = _sorted_rows(a, axis)
+    made = np.empty(rows.shape[:-1], inexact(a))
+    for at in np.ndindex(made.shape):
+        n = rows.shape[-1]
+        while skip_nan and n > 0 and np.isnan(rows[at][n - 1]):
+            n -= 1
+        made[at] = _middle(rows[at], n)
+    return keeping(made[()], a, axis, keepdims)
+
+
+@implements(np.median)
+def median(a: Any, axis: Any = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False) -> Any:
+    return deliver(_medians(a, axis, keepdims, False), out)
+
+
+@implements(np.nanmedian)
+def nanmedian(a: Any, axis: Any = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False) -> Any:
+    return deliver(_medians(a, axis, keepdims, True), out)
