@@ -4,15 +4,14 @@ from __future__ import annotations
 
 import contextlib
 import os
-import threading
 from collections.abc import Callable
-from concurrent.futures import Future
 from pathlib import Path
 from typing import NamedTuple, TypeVar
 
 import pyarrow as pa
 from pyarrow import fs
 
+from kernelyard.pipeline.deadlines import within
 from kernelyard.pipeline.errors import ConfigError, EnvironmentFailure
 from kernelyard.pipeline.store.location import shown
 
@@ -107,29 +106,11 @@ class Disk:
 
     def _attempt(self, verb: str, action: Callable[[], T], size: int = 0) -> T:
         try:
-            return action() if self.local else _within(self._wait + size / _SLOWEST_BYTES_PER_SECOND, action)
+            return action() if self.local else within(self._wait + size / _SLOWEST_BYTES_PER_SECOND, action)
         except (FileNotFoundError, ConfigError):
             raise
         except Exception as error:  # Each of fsspec's back ends raises its own kinds.
             raise EnvironmentFailure(f"cannot {verb} the store {self.name}: {error}") from error
-
-
-def _within(seconds: float, action: Callable[[], T]) -> T:
-    """The clients of remote file systems retry for minutes and cannot be interrupted, so they get a thread."""
-    future: Future[T] = Future()
-
-    def attempt() -> None:
-        try:
-            future.set_result(action())
-        except BaseException as error:
-            future.set_exception(error)
-
-    thread = threading.Thread(target=attempt, daemon=True)
-    thread.start()
-    thread.join(seconds)
-    if not future.done():
-        raise TimeoutError(f"no answer within {seconds:.0f} s (--wait)")
-    return future.result()
 
 
 def _connect(url: str) -> tuple[fs.FileSystem, str]:

@@ -5,14 +5,12 @@ from __future__ import annotations
 import contextlib
 import errno
 import faulthandler
-import fcntl
 import functools
 import gc
 import importlib
 import os
 import pickle
 import resource
-import select
 import signal
 import sys
 import time
@@ -22,6 +20,7 @@ from multiprocessing.connection import Connection
 
 from kernelyard.tasks import metrics
 from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.lifeline import die_with_parent
 from kernelyard.tasks.link.toolchain import ToolchainError
 from kernelyard.tasks.worker.protocol import Input, Inputs, Outcome, Request, Startup, Step, Timing
 from kernelyard.tasks.worker.vitals import memory_bytes, output_tail, worker_name
@@ -49,20 +48,6 @@ class Meter:
         before, self._cpu_s = self._cpu_s, time.process_time() + children.ru_utime + children.ru_stime
         figures["peak_memory_bytes"] = memory_bytes(os.getpid(), "VmHWM")
         return Timing(self._worker, self._started_at, time.perf_counter() - self._clock, self._cpu_s - before, figures)
-
-
-def die_with_parent(lifeline: int) -> None:
-    """Have Linux kill this process and its children once the other end of the pipe closes.
-
-    A watching thread would need the GIL, and PR_SET_PDEATHSIG follows a thread and spares grandchildren.
-    """
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
-    poller = select.poll()
-    poller.register(lifeline)
-    if poller.poll(0):
-        sys.exit(1)
 
 
 def load(modules: Iterable[str], meter: Meter) -> Timing | None:

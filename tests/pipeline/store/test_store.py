@@ -154,7 +154,7 @@ def test_a_store_of_format_1_opens(tmp_path):
     assert (current.runs().num_rows, current.damage) == (4, {})
     assert {"answer", "merged", "new"} <= set(current.timings()["key"].to_pylist())
     for name, schema in SCHEMAS.items():
-        assert {tuple(pq.read_schema(path).types) for path in store.glob(f"{name}/*")} == {tuple(schema.types)}
+        assert [pq.read_schema(path) for path in store.glob(f"{name}/*")] == [schema] * 3
 
 
 def test_builds_share_a_store(tmp_path):

@@ -1,0 +1,4 @@
+from kernelyard.pipeline.cli import main
+
+if __name__ == "__main__":
+    main()

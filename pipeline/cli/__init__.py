@@ -1,0 +1,74 @@
+"""The command line. Each command is a module here with a click command called `command`, imported when it is used."""
+
+from __future__ import annotations
+
+import contextlib
+import importlib
+import os
+import signal
+import sys
+from typing import Any, NoReturn
+
+import click
+
+from kernelyard.pipeline.driver import translated_errors
+from kernelyard.pipeline.errors import ConfigError, EnvironmentFailure
+
+COMMANDS = (
+    "build",
+    "plan",
+    "store",
+    "verify",
+)
+_NOT_YET = ("compare", "init", "inspect", "measure", "report")
+
+
+class _Commands(click.Group):
+    def list_commands(self, ctx: click.Context) -> list[str]:
+        return list(COMMANDS)
+
+    def get_command(self, ctx: click.Context, cmd_name: str) -> click.Command | None:
+        if cmd_name in COMMANDS:
+            command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
+            return command
+        if cmd_name in _NOT_YET:
+            raise click.UsageError(f"`kernelyard {cmd_name}` is not available yet", ctx)
+        from kernelyard.pipeline.config.document import nearest
+
+        raise click.UsageError(f"no such command `{cmd_name}`; {nearest(cmd_name, COMMANDS)}", ctx)
+
+    def invoke(self, ctx: click.Context) -> Any:
+        try:
+            with translated_errors():
+                return super().invoke(ctx)
+        except (ConfigError, EnvironmentFailure) as error:
+            click.echo(f"error: {error}", err=True)
+            ctx.exit(2 if isinstance(error, ConfigError) else 3)
+        except KeyboardInterrupt:
+            click.echo("interrupted", err=True)
+            ctx.exit(128 + signal.SIGINT)
+
+
+@click.group("kernelyard", cls=_Commands, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="kernelyard")
+def cli() -> None:
+    """Compile libraries of numeric Python kernels ahead of time.
+
+    Exit status: 0 done, 1 a job or a check failed, 2 bad usage or config, 3 the environment failed.
+    """
+
+
+def main() -> NoReturn:
+    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    status = 0
+    try:
+        cli.main(prog_name="kernelyard", obj={"owns_process": True})
+    except SystemExit as ending:
+        if not isinstance(ending.code, int):
+            raise
+        status = ending.code
+    for stream in (sys.stdout, sys.stderr):
+        with contextlib.suppress(OSError):
+            stream.flush()
+    # Everything is written by now, and a thread may still be stuck on a store or a scheduler that does not answer.
+    os._exit(status)

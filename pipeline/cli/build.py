@@ -1,0 +1,72 @@
+"""`kernelyard build`."""
+
+from __future__ import annotations
+
+import time
+from collections import defaultdict
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kernelyard.pipeline.cli import options
+from kernelyard.pipeline.driver import build_all
+from kernelyard.pipeline.options import Options
+from kernelyard.pipeline.summary import Failure
+
+
+@click.command("build")
+@options.configs
+@options.out
+@options.store
+@options.workers
+@options.scheduler
+@options.timeout
+@options.memory_limit
+@options.wait
+@click.option("--allow-partial", is_flag=True, help="After a failure, still write what did build.")
+@click.option("--wheel", is_flag=True, help="Also write wheels to OUT/dist.")
+@click.option("--c-library", is_flag=True, help="Also write a header and libraries for C.")
+@click.option("--depfile", type=click.Path(path_type=Path), metavar="FILE", help="List the sources read, for make.")
+@options.as_json
+def command(configs: tuple[str, ...], as_json: bool, **chosen: Any) -> None:
+    """Compile each config's kernels into a package."""
+    start = time.monotonic()
+    summary = build_all(configs, Options(**chosen), owns_process=options.owns_process())
+    for text in (*_explained(summary.failures), *summary.notes):
+        click.echo(text, err=True)
+    if as_json:
+        options.echo_json(summary)
+    counts = f"{summary.built} built, {summary.cached} cached, {summary.failed} failed"
+    click.echo(
+        f"{summary.jobs} job{'s' * (summary.jobs != 1)}: {counts} in {time.monotonic() - start:.1f} s", err=as_json
+    )
+    for output in summary.outputs:
+        click.echo(f"  {output}", err=as_json)
+    if summary.failed:
+        if not chosen["allow_partial"]:
+            click.echo("a library with a failed job is left as it was; --allow-partial writes what did build", err=True)
+        raise SystemExit(1)
+
+
+def _explained(failures: Sequence[Failure]) -> Iterator[str]:
+    """Each message once, with the jobs that it stopped."""
+    by_message: dict[tuple[str, str], list[Failure]] = defaultdict(list)
+    for failure in failures:
+        by_message[failure.stage, failure.message].append(failure)
+    for (stage, message), stopped in by_message.items():
+        facts = [
+            _some([failure.kernel for failure in stopped]),
+            _some([failure.signature for failure in stopped]),
+            _some([failure.dialect_group for failure in stopped], "group "),
+            _some([failure.target for failure in stopped], "target "),
+        ]
+        text = message if message.startswith("error: ") else f"error: {message}"
+        yield f"{text}\n  {stage} failed for {'; '.join(filter(None, facts)) or 'the library'}\n"
+
+
+def _some(values: Sequence[str | None], prefix: str = "") -> str:
+    names = [value for value in dict.fromkeys(values) if value]
+    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
+    return prefix + ", ".join(names[:3]) + more if names else ""

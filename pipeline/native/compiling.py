@@ -1,0 +1,110 @@
+"""The nodes from parse to codegen, and their keys.
+
+    parse - rewrite - analyze - optimize - codegen
+    function  x group  x signature          x target
+
+The results of `optimize` are stored as well as the machine code, so that a new target needs only `codegen`.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
+
+from kernelyard.pipeline.graph import Input, Inputs, Label, Node
+from kernelyard.pipeline.keys import digest
+from kernelyard.pipeline.native.jobs import Job, Library
+from kernelyard.tasks import toolchain
+from kernelyard.tasks.ir.groups import Group
+from kernelyard.tasks.resolve.model import Function, reachable
+
+MODULE = "kernelyard.tasks.stages"
+
+#: Guesses at each stage's seconds for a kernel of 1,000 characters.
+_COSTS = {"parse": 0.001, "rewrite": 0.001, "analyze": 0.004, "optimize": 0.006, "codegen": 0.04}
+
+
+@dataclass(frozen=True)
+class Compilation:
+    nodes: list[Node]
+    #: The key of each job's machine code.
+    keys: dict[Job, str]
+
+
+def tools() -> dict[str, str]:
+    """What every job depends on. Only codegen uses llvmlite."""
+    versions = {name: toolchain.version(name) for name in ("python", "numpy", "llvmlite")}
+    return {"kernelyard": toolchain.source_digest()} | versions
+
+
+def compilation(library: Library) -> Compilation:
+    used = tools()
+    llvm = used.pop("llvmlite")
+    compiler = digest(repr(used))
+    closures = {
+        key: reachable(library.resolution.functions, key) for key in {kernel.resolved.key for kernel in library.kernels}
+    }
+    nodes: list[Node] = []
+    units: dict[tuple[str, Group], str] = {}
+    for function, groups in _uses(library, closures):
+        nodes += _untyped(function, groups, compiler, units)
+
+    keys: dict[Job, str] = {}
+    programs: dict[Label, Input] = {}
+    entries: dict[tuple[str, Group], tuple[Inputs, float]] = {}
+    targets = {target.name: f"{llvm} {target!r}" for target in library.config.targets}
+    for job in library.jobs:
+        entry, group, label = job.kernel.resolved.key, job.group, job.label._replace(target=None)
+        if (entry, group) not in entries:
+            size = 0.3 + sum(len(function.text) for function in closures[entry].values()) / 1000
+            entries[entry, group] = Inputs({key: units[key, group] for key in closures[entry]}), size
+        inputs, size = entries[entry, group]
+        if label not in programs:
+            typed = digest("analyze", units[entry, group], label.signature or "")
+            programs[label] = Input(digest("optimize", typed))
+            nodes.append(_node(typed, "analyze", (inputs, entry, job.signature, group), label, size))
+            nodes.append(_node(programs[label].key, "optimize", (Input(typed), group), label, size))
+        program = programs[label]
+        keys[job] = digest("codegen", program.key, targets[job.target.name])
+        arguments = (program, job.target, f"ky_{program.key}")
+        nodes.append(_node(keys[job], "codegen", arguments, job.label, size, affinity=program.key))
+    return Compilation(nodes, keys)
+
+
+def _uses(
+    library: Library, closures: Mapping[str, Mapping[str, Function]]
+) -> Iterator[tuple[Function, dict[Group, str | None]]]:
+    """Each function with the groups that it is needed in, and for each the kernel that needs it, if only one does."""
+    uses: dict[str, dict[Group, str | None]] = {}
+    for kernel in library.kernels:
+        for key in closures[kernel.resolved.key]:
+            groups = uses.setdefault(key, {})
+            for group in kernel.table.groups:
+                groups[group] = None if group in groups else kernel.name
+    return ((library.resolution.functions[key], groups) for key, groups in uses.items())
+
+
+def _untyped(
+    function: Function, groups: Mapping[Group, str | None], compiler: str, units: dict[tuple[str, Group], str]
+) -> Iterator[Node]:
+    parsed, size = Input(digest("parse", compiler, function.key)), len(function.text) / 1000
+    kernel, *others = set(groups.values())
+    yield _node(parsed.key, "parse", (function,), Label(None if others else kernel), size, subject=function.name)
+    for group, kernel in groups.items():
+        key = units[function.key, group] = digest("rewrite", parsed.key, repr(group))
+        yield _node(key, "rewrite", (parsed, group), Label(kernel, None, group.name), size, subject=function.name)
+
+
+def _node(
+    key: str,
+    stage: str,
+    arguments: tuple[object, ...],
+    label: Label,
+    size: float,
+    affinity: str | None = None,
+    subject: str | None = None,
+) -> Node:
+    stored = stage in ("optimize", "codegen")
+    return Node(
+        key, stage, f"{MODULE}:{stage}", arguments, label, stored, _COSTS[stage] * size, affinity, subject=subject
+    )

@@ -1,0 +1,18 @@
+"""The native compiler's stages, as a compile process calls them.
+
+Importing this loads all that they would load on first use, so that the time counts as start-up and not as a job's.
+"""
+
+import kernelyard.tasks.analyze.kernel
+import kernelyard.tasks.codegen.machine  # noqa: F401
+from kernelyard.tasks.analyze import analyze
+from kernelyard.tasks.codegen import codegen
+from kernelyard.tasks.ir.groups import GROUPS
+from kernelyard.tasks.ir.operations import tables
+from kernelyard.tasks.optimize import optimize
+from kernelyard.tasks.parse import parse
+from kernelyard.tasks.rewrite import rewrite
+
+__all__ = ["analyze", "codegen", "optimize", "parse", "rewrite"]
+
+tables(GROUPS["numpy"])
