@@ -46,6 +46,6 @@ class Auditor:
         module = loop.environment.globals.get("__name__", "")
         info = build()
         if loop.inner not in self._judged and self._scope.covers(module):
-            self.compiled[Refusal(f"{module}.{loop.inner.name}", f"({loop.kind} loop)", "")] = None
+            self.compiled[Refusal(f"{module}.{loop.qualname}", f"({loop.kind} loop)", "")] = None
         self._judged.add(info.library)
         return info

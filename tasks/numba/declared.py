@@ -59,6 +59,8 @@ def _declared(declaration: Declaration, scope: Scope) -> Iterator[tuple[Any, lis
             continue  # Importing has compiled all that it will ever have.
         if not scope.holds((kernel if isinstance(kernel, Dispatcher) else kernel._dispatcher).py_func):
             raise DeclarationError("function", f"`{name}` belongs to {kernel.__module__}, which is outside `modules`")
+        if declaration.sole_source and not declaration.signatures:
+            raise DeclarationError("signatures", f"`{name}` has no signatures: list some, or call it from a workload")
         for signature in declaration.signatures:
             yield kernel, *_requests(name, kernel, signature)
 

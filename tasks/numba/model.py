@@ -42,6 +42,8 @@ class Declaration:
     index: int
     pattern: str
     signatures: tuple[Signature, ...]
+    #: Whether the config has no workload that could supply other signatures.
+    sole_source: bool
 
     @property
     def module(self) -> str:

@@ -8,6 +8,7 @@ import re
 import sys
 import uuid
 from pathlib import Path
+from types import MethodType
 from typing import Any
 
 import llvmlite.binding as llvm
@@ -88,6 +89,8 @@ def _pickle_by_name(names: Names) -> None:
         flaw = ""
 
         def reducer_override(self, thing: object) -> Any:
+            if isinstance(thing, MethodType) and getattr(thing.__self__, thing.__name__, None) == thing:
+                return getattr, (thing.__self__, thing.__name__)
             if isinstance(thing, LiftedCode):
                 self.flaw = "it has an `objmode` block, which Numba compiles when it first runs"
             elif isinstance(thing, type | Dispatcher) and not self.flaw:

@@ -30,6 +30,9 @@ from kernelyard.tasks.numba.shipped.requests import Inherited, Request
 #: A ufunc loop: the kind and shape of each wrapper, from the kernel outwards.
 Chain = tuple[tuple[str, tuple[Any, ...]], ...]
 
+#: The type of a dispatcher that is passed as an argument holds it only weakly.
+_copies: list[object] = []
+
 
 @dataclass(frozen=True)
 class Recipe:
@@ -173,6 +176,7 @@ def _dumps(thing: object, names: Names) -> bytes:
 
 def _compiled(maker: tuple[Callable[..., Any], tuple[Any, ...]], fixed_signatures: Sequence[Any] | None) -> Any:
     owner = maker[0](*maker[1])
+    _copies.append(owner)
     if fixed_signatures is None:
         owner.compile()
     elif fixed_signatures:

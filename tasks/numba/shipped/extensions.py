@@ -1,4 +1,4 @@
-"""What libraries have taught Numba: overloads, lowerings, data models and boxing.
+"""What libraries have taught Numba: overloads, lowerings, rewrites, data models and boxing.
 
 Compiled code depends on these without naming them, so they are found in Numba's registries instead.
 """
@@ -12,6 +12,7 @@ from typing import Any, NamedTuple
 
 from numba.core import imputils, pythonapi, types
 from numba.core.datamodel import default_manager
+from numba.core.rewrites import rewrite_registry
 from numba.core.typing import templates
 from numba.core.typing.typeof import typeof_impl
 
@@ -75,6 +76,9 @@ class Extensions:
         for role in ("casts", "constants"):
             for implementation, signature in self._new(role, getattr(lowering, role)):
                 self._add(signature, None, (role, implementation))
+        for stage, rewrites in rewrite_registry.rewrites.items():
+            for rewrite in self._new(stage, rewrites):
+                self._add([], None, (stage, rewrite))
 
     def _new(self, role: str, registry: list[Any]) -> list[Any]:
         start, self._read[role] = self._read.get(role, 0), len(registry)

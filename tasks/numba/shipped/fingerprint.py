@@ -253,7 +253,8 @@ class Fingerprint:
             if value is config and attribute == "NUMBA_NUM_THREADS" and function in self._jitted:
                 # The build turns this into a load, so that one entry suits every machine.
                 return "threads"
-            value = self._global(vars(value), attribute, getattr(value, attribute, _MISSING))
+            self._global(vars(value), attribute, None)
+            value = getattr(value, attribute, _MISSING)
         # While a decorator compiles a recursive function, its name is not yet bound.
         unbound = value is _MISSING and name == function.__name__
         if unbound or (isinstance(value, Dispatcher) and value.py_func is function):

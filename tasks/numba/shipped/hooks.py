@@ -31,7 +31,8 @@ class Loop(NamedTuple):
     inner: Any
     #: What else its builder is told, as plain data.
     shape: tuple[object, ...]
-    #: The kernel's environment.
+    #: The kernel's.
+    qualname: str
     environment: Any
 
 
@@ -171,7 +172,7 @@ def intercept_loops(supplier: LoopSupplier) -> None:
             return supplier.loop(loop, build) if supplier.owns(loop.inner) else build()
 
     def ufunc(library: Any, context: Any, fname: str, signature: Any, objmode: bool, cres: Any) -> Any:
-        loop = Loop("ufunc", library, (bool(objmode),), cres.environment)
+        loop = Loop("ufunc", library, (bool(objmode),), library.name, cres.environment)
         return ask(loop, lambda: build_ufunc(library, context, fname, signature, objmode, cres))
 
     def gufunc(wrapper: Any) -> Any:
@@ -179,10 +180,12 @@ def intercept_loops(supplier: LoopSupplier) -> None:
             # A loop from Numba's cache would call the kernel by the symbol that it had in another process.
             wrapper.cache = NullCache()
         shape = tuple(map(tuple, wrapper.sin)), tuple(map(tuple, wrapper.sout))
-        return ask(Loop("gufunc", wrapper.library, shape, wrapper.env), lambda: build_gufunc(wrapper))
+        return ask(
+            Loop("gufunc", wrapper.library, shape, wrapper.library.name, wrapper.env), lambda: build_gufunc(wrapper)
+        )
 
     def threaded(library: Any, context: Any, info: Any, signature: Any, inner_ndim: int) -> Any:
-        loop = Loop("parallel", info.library, (inner_ndim,), info.env)
+        loop = Loop("parallel", info.library, (inner_ndim,), library.name, info.env)
         return ask(loop, lambda: build_parallel(library, context, info, signature, inner_ndim))
 
     ufuncbuilder.build_ufunc_wrapper = ufunc

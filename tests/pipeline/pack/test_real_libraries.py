@@ -1,0 +1,26 @@
+"""The packs in configs/, of packages from PyPI as they are."""
+
+import json
+from pathlib import Path
+
+import pytest
+
+from support.packs import PackProject
+
+CONFIGS = Path(__file__).parents[3] / "configs"
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("library", ["numbagg", "quantecon", "stumpy"])
+def test_it_compiles_nothing_and_prints_what_the_jit_does(library, tmp_path):
+    project = PackProject(tmp_path)
+    project.config = CONFIGS / f"{library}-pack.toml"
+    assert project.built(workers=2).summary.notes == ()
+    workload = str(CONFIGS / "packs" / f"exercise_{library}.py")
+    jit = project.use(workload, pack="", NUMBA_NUM_THREADS="2")
+    assert any(name.startswith(library) for name in jit.compiled)
+    for threads in ("1", "2"):
+        empty = str(tmp_path / f"cache-{threads}")
+        packed = project.use(workload, pack=f"{library}_pack", NUMBA_NUM_THREADS=threads, NUMBA_CACHE_DIR=empty)
+        assert (packed.lines, packed.linked) == (jit.lines, [])
+    assert json.loads(project.run("verify", project.config, "--json").stdout)["passed"]
