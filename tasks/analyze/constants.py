@@ -23,6 +23,11 @@ GLOBAL_LIST = frozenset(["global"])
 _WEAK = {bool: BOOL, int: INT, float: FLOAT, complex: COMPLEX}
 
 
+def prange(*bounds: int) -> range:
+    """Stands for Numba's `prange`."""
+    return range(*bounds)
+
+
 def lift(value: Any) -> Term:
     kind = type(value)
     if kind in _WEAK:
@@ -50,7 +55,7 @@ def lift(value: Any) -> Term:
 @cache
 def _import(external: External) -> object:
     if external == External("numba", "prange"):
-        return range
+        return prange
     try:
         found = reduce(getattr, filter(None, external.name.split(".")), importlib.import_module(external.module))
     except (ImportError, AttributeError) as error:

@@ -175,7 +175,8 @@ class ControlBuilder(Builder):
             exit.body.append(Statement(exit.op, [rows[position][leaf] for position, leaf in params]))
         args = [entry[position][leaf] for position, leaf in params]
         op, args = (flow.LOOP, args) if iteration is None else (flow.FOR, [iteration.start, iteration.stop, *args])
-        results = self.append(op, args, [param.type for param in params.values()], None, (region,))
+        hints = flow.Hints(parallel=True) if iteration and iteration.parallel else None
+        results = self.append(op, args, [param.type for param in params.values()], hints, (region,))
         if iteration is None and all(exit.op is not flow.BREAK for exit in exits):
             self.terminate(flow.UNREACHABLE)
         return self._carrying(initial, types, entry, dict(zip(params, results, strict=True)))()

@@ -170,7 +170,7 @@ class Slice(Compound):
 
 
 class Range(Compound):
-    """Start, stop and step."""
+    """Start, stop and step. The tag is true for a `prange`."""
 
 
 class Closure(Compound):
@@ -230,6 +230,7 @@ class Iteration(Term):
     size: Callable[[], Value] | None = None
     #: How many loops enclosed it when it was made; -1 once it is used up.
     depth: int = 0
+    parallel: bool = False
 
 
 def is_sequence(term: Term) -> bool:

@@ -32,12 +32,14 @@ class Failure(NamedTuple):
 
 
 class Hints(NamedTuple):
-    """What LLVM is told about a `for`."""
+    """What is known of a `for`."""
 
     #: It seldom runs, or runs briefly: make it small.
     cold: bool = False
     #: No iteration touches memory that another writes.
     independent: bool = False
+    #: The author wrote `prange`, so a threaded or GPU build may run its iterations in any order.
+    parallel: bool = False
 
 
 @dialect.operation("if", _EFFECTS)

@@ -27,6 +27,8 @@ class Builder:
     def __init__(self, group: Group | None = None, body: list[Statement] | None = None) -> None:
         self.checked = group is None or group.checked
         self.reassociate = group is not None and group.reassociate
+        #: Whether this is the work for one element of a whole-array statement.
+        self.bulk = False
         self.body = [] if body is None else body
         self.site: Site | None = None
         #: The pure statements and checks that dominate this point. A dict keeps their order, for `forget`.

@@ -16,6 +16,8 @@ class Group:
     checked: bool = True
     #: Whether floating-point sums and products may be reassociated and contracted.
     reassociate: bool = False
+    #: Whether `prange` loops and large array expressions run on threads. A kernel's `parallel = true` sets it.
+    parallel: bool = False
 
 
 _SCALAR = ("flow", "arith", "libm", "python", "numpy")

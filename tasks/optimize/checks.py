@@ -166,7 +166,7 @@ def _version(s: Statement) -> Sequence[Statement] | None:
         results = flow.choose(
             safe,
             lambda: Cloner({flow.CHECK: without, WRAP: without}).copy(s, s.args),
-            lambda: builder.append(flow.FOR, s.args, types, flow.Hints(cold=True), s.regions),
+            lambda: builder.append(flow.FOR, s.args, types, (s.detail or flow.Hints())._replace(cold=True), s.regions),
         )
         assert len(results) == len(s.results)
         builder.body[-1].results = s.results

@@ -98,8 +98,12 @@ def _element_region(shape: Shape, order: Layout, compute: Callable[[Indices], Sc
     indices = [counter(ZERO, length) for length in shape]
     region = Region(indices if order == "C" else indices[::-1])
     builder = current()
-    with builder.inside(region):
-        builder.append(flow.YIELD, compute(indices).parts)
+    builder.bulk = True
+    try:
+        with builder.inside(region):
+            builder.append(flow.YIELD, compute(indices).parts)
+    finally:
+        builder.bulk = False
     return region
 
 

@@ -105,6 +105,13 @@ def get(array: Array, index: Term) -> Term:
     return view if stays_array else arrays.scalar_if_0d(view)
 
 
+@lowers((Scalar, "__getitem__"))
+def _get_from_scalar(number: Scalar, index: Term) -> Term:
+    if number.type.weak:
+        raise arguments.wrong(number, "an array or a sequence")
+    return number if isinstance(index, Tuple) and not index.items else get(arrays.as_array(number), index)
+
+
 @lowers((Array, "__setitem__"))
 def put(array: Array, index: Term, value: Term) -> Term:
     arrays.require_writable(array)

@@ -33,6 +33,8 @@ def resolve(
     ufunc: np.ufunc, types: tuple[ScalarType, ...], dtype: ScalarType | None = None, casting: Any = "same_kind"
 ) -> tuple[ScalarType, ...]:
     """The types of the operands and then the results of the loop that NumPy would run."""
+    if all(kind.weak for kind in types):
+        types = tuple(STRONG[kind] for kind in types)
     given: Any = (*(_WEAK.get(kind) or to_dtype(kind) for kind in types), *[None] * ufunc.nout)
     fixed: Any = {"signature": (*[None] * ufunc.nin, *[to_dtype(dtype)] * ufunc.nout)} if dtype else {}
     try:

@@ -9,6 +9,7 @@ from functools import reduce
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply
+from kernelyard.tasks.analyze.constants import prange
 from kernelyard.tasks.analyze.joins import join, leaves
 from kernelyard.tasks.analyze.term_types import ConflictType, assemble, type_of
 from kernelyard.tasks.analyze.terms import (
@@ -107,13 +108,18 @@ def count_steps(start: Value, stop: Value, step: Value) -> Value:
 
 
 @lowers(range)
-def _range(*bounds: Term) -> Term:
+def _range(*bounds: Term) -> Range:
     if not 1 <= len(bounds) <= 3:
         raise CompileError("`range` takes one to three arguments")
     values = [arguments.index(bound) for bound in bounds]
     start, stop, step = [ZERO, *values, ONE] if len(values) == 1 else [*values, ONE][:3]
     check(differs(step, 0), ValueError, "range() arg 3 must not be zero")
     return Range([python_int(value) for value in (start, stop, step)])
+
+
+@lowers(prange)
+def _parallel_range(*bounds: Term) -> Term:
+    return Range(_range(*bounds).items, True)
 
 
 def _bounds(steps: Range) -> Sequence[Value]:
@@ -124,7 +130,7 @@ def _bounds(steps: Range) -> Sequence[Value]:
 def _iterate_range(steps: Range) -> Iteration:
     start, stop, step = _bounds(steps)
     if step is ONE:
-        return Iteration(start, stop, python_int)
+        return Iteration(start, stop, python_int, parallel=bool(steps.tag))
 
     def item(k: Value) -> Term:
         value = start - k if step is integer(-1) else start + k * step
@@ -132,7 +138,7 @@ def _iterate_range(steps: Range) -> Iteration:
             return python_int(within(value, start, ADD(stop, integer(-1), detail=EXACT)))
         return python_int(within(value, ADD(stop, ONE, detail=EXACT), start) if step.high < 0 else value)
 
-    return Iteration(ZERO, count_steps(start, stop, step), item)
+    return Iteration(ZERO, count_steps(start, stop, step), item, parallel=bool(steps.tag))
 
 
 @lowers((Range, "__len__"))
@@ -182,7 +188,7 @@ def slice_steps(part: Slice, length: Value) -> tuple[Value, Value, Value]:
 
 
 def _iterator(iteration: Iteration) -> Iteration:
-    return replace(iteration, depth=len(analysis().loops))
+    return replace(iteration, depth=len(analysis().loops), parallel=False)
 
 
 @lowers(enumerate)
