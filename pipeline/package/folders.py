@@ -74,8 +74,8 @@ def _has_contents(path: Path, data: bytes) -> bool:
 
 def _holds(path: Path, files: Mapping[str, bytes]) -> bool:
     found = (file.relative_to(path) for file in path.rglob("*") if not file.is_dir())
-    names = {name.as_posix() for name in found if "__pycache__" not in name.parts}
-    return names == files.keys() and all(_has_contents(path / name, data) for name, data in files.items())
+    strays = [name for name in found if name.as_posix() not in files and "__pycache__" not in name.parts]
+    return not strays and all(_has_contents(path / name, data) for name, data in files.items())
 
 
 @contextmanager

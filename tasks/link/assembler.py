@@ -5,6 +5,13 @@ from __future__ import annotations
 from kernelyard.tasks.link.toolchain import scratch, zig
 from kernelyard.tasks.targets import Target
 
+_ESCAPES = [chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\?' else f"\\{byte:03o}" for byte in range(256)]
+
+
+def string_literal(data: bytes) -> str:
+    """As both assembly and C spell it."""
+    return f'"{data.decode("latin-1").translate(_ESCAPES)}"'
+
 
 def assemble(text: str, target: Target) -> bytes:
     with scratch() as work:

@@ -24,12 +24,12 @@ def flags_for(target: Target) -> tuple[str, ...]:
     return (f"--target={target.triple}", *(flag.format(cpu=target.cpu) for flag in system_of(target).flags), *_FLAGS)
 
 
-def compile_c(source: str, folder: Path, target: Target) -> bytes:
+def compile_c(source: str, folder: Path, target: Target, *includes: Path) -> bytes:
     """The object code of a file in `folder`."""
     library = zig_folder() / "lib"
     headers = [library / "include", *(library / "libc/include" / name for name in system_of(target).headers)]
     with scratch() as work:
         output = work / "compiled.o"
-        search = [f"-isystem{path}" for path in headers]
+        search = [*(f"-iquote{path}" for path in includes), *(f"-isystem{path}" for path in headers)]
         zig(["clang", *flags_for(target), *search, "-c", source, "-o", str(output)], folder)
         return output.read_bytes()

@@ -25,7 +25,7 @@ def kernel_objects(exports: Sequence[Export]) -> list[bytes]:
 
 
 def link(exports: Sequence[Export], target: Target) -> Extension:
-    objects = [*extension_objects(target), assemble(table(exports), target), *kernel_objects(exports)]
+    objects = [*extension_objects(target), assemble(table(exports, target), target), *kernel_objects(exports)]
     binary = link_module(objects, module_name(target), target)
     metrics.add("object_bytes", len(binary))
     described = (replace(e, codes=tuple(replace(code, object=b"") for code in e.codes)) for e in exports)

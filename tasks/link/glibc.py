@@ -67,6 +67,10 @@ def _newest_versions(abi: str) -> dict[str, dict[str, Version]]:
     return found
 
 
+def function_names(target: Target) -> set[str]:
+    return {name for names in _newest_versions(system_of(target).abi).values() for name in names}
+
+
 def _stand_in(library: str, soname: str, target: Target) -> bytes:
     functions = _newest_versions(system_of(target).abi)[library]
     script = ""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Sequence
 from pathlib import Path
 
 from kernelyard.tasks.link.glibc import stand_ins
@@ -30,7 +30,7 @@ def write_objects(objects: Iterable[bytes], folder: Path) -> str:
 
 def link_shared(objects: Iterable[bytes], exported: Sequence[str], target: Target, *options: str) -> bytes:
     """A library that defines `exported` and nothing else, and needs only glibc and the Python that loads it."""
-    libraries: Mapping[str, bytes] = stand_ins(target)
+    libraries = stand_ins(target)
     with scratch() as work:
         for name, data in libraries.items():
             (work / name).write_bytes(data)

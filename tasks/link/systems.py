@@ -18,18 +18,30 @@ class System:
     flags: tuple[str, ...]
     #: A wheel's platform tags.
     platforms: tuple[str, ...]
+    #: Assembly that jumps to `ky_plain_entry` with the address `{0}` in the register where that expects it.
+    thunk: str
 
 
-def _linux(architecture: str, family: str, loader: str, flags: tuple[str, ...]) -> System:
+def _linux(architecture: str, family: str, loader: str, flags: tuple[str, ...], thunk: str) -> System:
     headers = (f"{family}-linux-gnu", "generic-glibc", f"{family}-linux-any", "any-linux-any")
     platforms = (f"manylinux2014_{architecture}", f"manylinux_2_17_{architecture}")
-    return System(f"{architecture}-linux-gnu", headers, loader, flags, platforms)
+    return System(f"{architecture}-linux-gnu", headers, loader, flags, platforms, thunk)
 
 
 SYSTEMS = {
-    ("linux", "x86_64"): _linux("x86_64", "x86", "ld-linux-x86-64.so.2", ("-march={cpu}",)),
+    ("linux", "x86_64"): _linux(
+        "x86_64",
+        family="x86",
+        loader="ld-linux-x86-64.so.2",
+        flags=("-march={cpu}",),
+        thunk="lea {0}(%rip), %r10\njmp ky_plain_entry",
+    ),
     ("linux", "aarch64"): _linux(
-        "aarch64", "aarch64", "ld-linux-aarch64.so.1", ("-mcpu={cpu}", "-mno-outline-atomics")
+        "aarch64",
+        family="aarch64",
+        loader="ld-linux-aarch64.so.1",
+        flags=("-mcpu={cpu}", "-mno-outline-atomics"),
+        thunk="adrp x9, {0}\nadd x9, x9, :lo12:{0}\nb ky_plain_entry",
     ),
 }
 

@@ -59,6 +59,8 @@ static inline void ky_end(ky_state *state) {
 void ky_drop(ky_call *call, ky_owner *owner);
 void ky_list_free(ky_call *call, ky_list *list);
 void ky_fail_memory(ky_call *call, int64_t bytes);
+/* Fail, and return false, unless an axis from a C caller may have this length. */
+bool ky_check_length(ky_call *call, int64_t length);
 
 /* The blocks and lists that have not been freed, for tests to find leaks by. */
 extern int64_t ky_live_count;

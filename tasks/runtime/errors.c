@@ -26,3 +26,10 @@ void ky_fail(ky_call *call, const char *error, ...) {
 void ky_fail_memory(ky_call *call, int64_t bytes) {
     ky_fail(call, "builtins:MemoryError\0i\0Unable to allocate {0} bytes\x1e", bytes);
 }
+
+bool ky_check_length(ky_call *call, int64_t length) {
+    if (length >= 0 && length <= KY_MAX_EXTENT)
+        return true;
+    ky_fail(call, "builtins:ValueError\0i\0an axis cannot have length {0}\x1e", length);
+    return false;
+}

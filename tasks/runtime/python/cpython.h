@@ -20,7 +20,7 @@ typedef struct {
     const char *doc;
 } PyMethodDef;
 
-enum { METH_VARARGS = 1, METH_NOARGS = 4, METH_O = 8 };
+enum { METH_VARARGS = 1, METH_NOARGS = 4 };
 
 /* Both PyType_Slot and PyModuleDef_Slot. */
 typedef struct {
@@ -30,8 +30,7 @@ typedef struct {
 
 enum { Py_mod_exec = 2 };
 enum {
-    Py_bf_getbuffer = 1, Py_tp_call = 50, Py_tp_dealloc = 52, Py_tp_init = 60, Py_tp_methods = 64, Py_tp_new = 65,
-    Py_tp_free = 74
+    Py_bf_getbuffer = 1, Py_tp_call = 50, Py_tp_dealloc = 52, Py_tp_methods = 64, Py_tp_new = 65, Py_tp_free = 74
 };
 enum { Py_TPFLAGS_DISALLOW_INSTANTIATION = 1 << 7, Py_TPFLAGS_BASETYPE = 1 << 10 };
 
@@ -78,7 +77,6 @@ void PyErr_WriteUnraisable(PyObject *);
 
 PyObject *PyObject_CallMethod(PyObject *, const char *, const char *, ...);
 PyObject *PyObject_GetAttrString(PyObject *, const char *);
-int PyObject_HasAttrString(PyObject *, const char *);
 
 PyObject *PyType_FromSpec(PyType_Spec *);
 PyObject *PyType_GenericAlloc(PyObject *, Py_ssize_t);
@@ -90,7 +88,6 @@ PyObject *PyImport_ImportModule(const char *);
 PyObject *PyModuleDef_Init(PyModuleDef *);
 int PyModule_AddObjectRef(PyObject *, const char *, PyObject *);
 void *PyCapsule_GetPointer(PyObject *, const char *);
-PyObject *PyCapsule_New(void *, const char *, void (*)(PyObject *));
 int PyBuffer_FillInfo(void *, PyObject *, void *, Py_ssize_t, int, int);
 
 PyObject *PyBool_FromLong(long);
@@ -113,6 +110,8 @@ int PyTuple_SetItem(PyObject *, Py_ssize_t, PyObject *);
 PyObject *PyList_New(Py_ssize_t);
 int PyList_SetItem(PyObject *, Py_ssize_t, PyObject *);
 int PyList_Append(PyObject *, PyObject *);
+PyObject *PyDict_New(void);
+int PyDict_SetItem(PyObject *, PyObject *, PyObject *);
 Py_ssize_t PyDict_Size(PyObject *);
 PyObject *PyDict_GetItem(PyObject *, PyObject *);
 

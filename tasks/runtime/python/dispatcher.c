@@ -134,6 +134,15 @@ static PyObject *run_with_substitutes(PyObject *object, PyObject *arguments) {
     return run((dispatcher *)object, variant, values, substitutes);
 }
 
+/* _address(index) */
+static PyObject *address(PyObject *object, PyObject *arguments) {
+    int index;
+    if (!PyArg_ParseTuple(arguments, "i", &index))
+        return NULL;
+    const ky_variant *variant = variant_at((dispatcher *)object, index);
+    return variant ? ky_plain_address(object, variant) : NULL;
+}
+
 /* _attach(export, names, positional only, positional, defaults) */
 static PyObject *attach(PyObject *object, PyObject *arguments) {
     dispatcher *self = (dispatcher *)object;
@@ -166,6 +175,7 @@ static void free_dispatcher(PyObject *object) {
 }
 
 static PyMethodDef methods[] = {
+    {"_address", address, METH_VARARGS, NULL},
     {"_attach", attach, METH_VARARGS, NULL},
     {"_run", run_with_substitutes, METH_VARARGS, NULL},
     {0},

@@ -1,4 +1,4 @@
-/* The extension module. Importing it reads nothing of the table: shipped/library.py asks for each kernel on first use. */
+/* The extension module. Importing it reads none of the table: shipped/library.py asks for a kernel on first use. */
 #include <string.h>
 
 #include "module.h"

@@ -47,6 +47,9 @@ bool ky_prepare_results(void);
 PyObject *ky_take_result(const ky_type *type, const ky_word *words);
 void ky_raise(PyObject *kernel, const ky_state *state);
 
+/* plain.c. The address of the variant as a plain C function, whose failures `kernel` will report. */
+PyObject *ky_plain_address(PyObject *kernel, const ky_variant *variant);
+
 /* dispatcher.c */
 extern PyType_Spec ky_dispatcher_spec;
 

@@ -17,6 +17,7 @@ if TYPE_CHECKING:
 class Kernel:
     """Mixed with the `Dispatcher` of the target that was loaded."""
 
+    _address: Callable[[int], int]
     _attach: Callable[..., None]
     _run: Callable[..., object]
 
@@ -26,7 +27,7 @@ class Kernel:
 
     def __init__(self, number: int, name: str, module: str, description: str) -> None:
         # The description is text that kernelyard wrote, from inside the shared object.
-        doc, parameters, defaults, signatures = eval(description, dict(values.VOCABULARY))
+        doc, parameters, defaults, signatures, self._prototypes = eval(description, dict(values.VOCABULARY))
         self.__name__ = self.__qualname__ = name
         self.__module__ = module
         self.__doc__ = doc
@@ -63,6 +64,40 @@ class Kernel:
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         """Bind as a function does. This also makes `help` and Sphinx treat a kernel as one."""
         return self if instance is None else types.MethodType(self, instance)  # type: ignore[arg-type]
+
+    def c_function(self, signature: str | None = None) -> Any:
+        """The kernel as a ctypes pointer to a plain C function, for `scipy.LowLevelCallable` or a call from Numba.
+
+        An array becomes a pointer and its lengths, and then its strides unless it is contiguous. A C function cannot
+        raise: it reports an exception through `sys.unraisablehook`, and returns NaN or 0.
+        """
+        import ctypes
+
+        def c_type(name: str) -> Any:
+            return ctypes.POINTER(c_type(name[1:])) if name[0] == "*" else getattr(ctypes, f"c_{name}")
+
+        index = self._signature_number(signature)
+        if self._prototypes[index] is None:
+            raise TypeError(
+                f"{self.__name__}{self.signatures[index]} is not a plain C function, which takes only real numbers "
+                "and arrays of them, and returns one real number or None"
+            )
+        result, *parameters = self._prototypes[index]
+        return ctypes.CFUNCTYPE(c_type(result) if result else None, *map(c_type, parameters))(self._address(index))
+
+    def address(self, signature: str | None = None) -> int:
+        """The address of `c_function`, which is valid for the life of the process."""
+        self.c_function(signature)
+        return self._address(self._signature_number(signature))
+
+    def _signature_number(self, signature: str | None) -> int:
+        def compact(spelling: str) -> str:
+            return "".join(spelling.split()).replace(",)", ")")
+
+        found = [k for k, own in enumerate(self.signatures) if signature is None or compact(own) == compact(signature)]
+        if len(found) != 1:
+            raise ValueError(f"name one of the signatures of {self.__name__}: {', '.join(map(repr, self.signatures))}")
+        return found[0]
 
     def _run_through_copies(self, index: int, passed: tuple[object, ...], arrays: list[tuple[Any, ...]]) -> object:
         return copies.run(

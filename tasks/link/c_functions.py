@@ -1,0 +1,120 @@
+"""The name and parameters that each job has as a function of a C library."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+
+from kernelyard.tasks.interface import Export, MachineCode
+from kernelyard.tasks.ir.types import ArrayType, OptionalType, ScalarType, TupleType, Type
+from kernelyard.tasks.link.glibc import function_names
+from kernelyard.tasks.link.toolchain import LinkError
+from kernelyard.tasks.targets import TARGETS
+
+# Every function's name has an underscore inside it, so only such keywords and standard names matter.
+_TAKEN_BY_C = re.compile(
+    r"(static|dynamic|const|reinterpret)_cast|(static|contract)_assert|thread_local|typeof_unqual"
+    r"|co_(await|return|yield)|(and|or|xor|not)_eq|atomic_.*|va_(arg|copy|end|list|start)|.*_t|[A-Z0-9_]*"
+)
+
+
+@dataclass(frozen=True)
+class CValue:
+    """A parameter, or a result that is written through one."""
+
+    c_type: str
+    #: What Python calls it.
+    label: str
+    #: Set for an array, whose descriptor the header must define.
+    array: ArrayType | None = None
+
+
+@dataclass(frozen=True)
+class CFunction:
+    name: str
+    export: Export
+    code: MachineCode
+    parameters: tuple[CValue, ...]
+    results: tuple[CValue, ...]
+
+
+def identifier(name: str) -> str:
+    """A library's name as the start of C identifiers. Those with `_` are the compiler's, and `ky_` the runtime's."""
+    plain = _ascii(name.replace(".", "_"))
+    return f"lib{plain}" if re.match(r"_|ky(_|$)", plain, re.IGNORECASE) else plain
+
+
+def _ascii(name: str) -> str:
+    return re.sub(r"[^A-Za-z0-9_]", lambda match: f"u{ord(match[0]):04x}", name)
+
+
+def scalar_type(scalar: ScalarType) -> str:
+    match scalar.kind:
+        case "b":
+            return "bool"
+        case "f":
+            return "float" if scalar.bits == 32 else "double"
+        case "c":
+            return f"ky_complex{scalar.bits}"
+    return f"{'u' * (scalar.kind == 'u')}int{scalar.bits}_t"
+
+
+def _values(type_: Type, label: str) -> list[CValue]:
+    match type_:
+        case ScalarType():
+            return [CValue(scalar_type(type_), label)]
+        case ArrayType():
+            return [CValue(f"ky_{type_.dtype}_{type_.ndim}d", label, type_)]
+        case TupleType():
+            return [value for k, item in enumerate(type_.items) for value in _values(item, f"{label}[{k}]")]
+        case OptionalType():
+            return [CValue("bool", f"{label} is not None"), *_values(type_.present, label)]
+    return []
+
+
+def _brief(type_: Type) -> str:
+    if isinstance(type_, TupleType):
+        return "_".join(map(_brief, type_.items))
+    return str(type_.dtype if isinstance(type_, ArrayType) else type_).lower()
+
+
+def _full(type_: Type) -> str:
+    if isinstance(type_, TupleType):
+        return "_".join([f"tuple{len(type_.items)}", *map(_full, type_.items)])
+    return f"{type_.dtype}_{type_.ndim}{type_.layout.lower()}" if isinstance(type_, ArrayType) else _brief(type_)
+
+
+def _suffixes(export: Export) -> list[str]:
+    """What tells the signatures apart: the dtypes in which they differ, if that is enough, or else all their types."""
+    signatures = [code.interface.parameters for code in export.codes]
+    if len(signatures) == 1:
+        return [""]
+    shared = set.intersection(*(set(enumerate(signature)) for signature in signatures))
+    spell: Callable[[Type], str]
+    for spell in (_brief, _full):
+        words = [[spell(pair[1]) for pair in enumerate(signature) if pair not in shared] for signature in signatures]
+        suffixes = ["".join(f"_{word}" for word in (dict.fromkeys(own) if spell is _brief else own)) for own in words]
+        if len(set(suffixes)) == len(suffixes):
+            break
+    return suffixes
+
+
+def c_functions(library: str, exports: Sequence[Export]) -> list[CFunction]:
+    prefix = identifier(library)
+    standard = set().union(*map(function_names, TARGETS.values()))
+    functions: dict[str, CFunction] = {}
+    for export in sorted(exports, key=lambda export: (not export.primary, export.group, export.name)):
+        stem = _ascii(export.name if export.primary else f"{export.group}_{export.name}")
+        for code, suffix in zip(export.codes, _suffixes(export), strict=True):
+            name = f"{prefix}_{stem}{suffix}"
+            if name in standard or name == f"{prefix}_release" or _TAKEN_BY_C.fullmatch(name):
+                name += "_kernel"
+            if name in functions:
+                both = " and ".join(f"`{e.name}` in group `{e.group}`" for e in (functions[name].export, export))
+                raise LinkError(f"{both} would both be `{name}` in C; give one of them another `name`")
+            named = zip(code.interface.parameters, export.parameters, strict=False)
+            parameters = [value for type_, parameter in named for value in _values(type_, parameter.name)]
+            results = _values(code.interface.result, "result")
+            functions[name] = CFunction(name, export, code, tuple(parameters), tuple(results))
+    return list(functions.values())

@@ -1,0 +1,54 @@
+"""Link a library's kernels for one target into shared and static libraries that need no Python."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kernelyard.tasks.interface import CLibrary, Export, Interface
+from kernelyard.tasks.ir.types import ArrayType, OptionalType, ScalarType, TupleType, Type
+from kernelyard.tasks.link import runtime
+from kernelyard.tasks.link.archive import archive
+from kernelyard.tasks.link.c_functions import c_functions, identifier
+from kernelyard.tasks.link.c_header import c_header
+from kernelyard.tasks.link.c_wrappers import c_wrappers
+from kernelyard.tasks.link.clang import compile_c
+from kernelyard.tasks.link.extension import kernel_objects
+from kernelyard.tasks.link.linker import link_shared
+from kernelyard.tasks.link.toolchain import LinkError, scratch
+from kernelyard.tasks.link.type_trees import leaves
+from kernelyard.tasks.targets import Target
+
+
+def _foreign_types(type_: Type) -> list[Type]:
+    return [
+        foreign
+        for leaf in leaves(type_)
+        if not isinstance(leaf, ScalarType | ArrayType)
+        for foreign in (_foreign_types(leaf.present) if isinstance(leaf, OptionalType) else [leaf])
+    ]
+
+
+def c_refusal(interface: Interface) -> str | None:
+    """Why a job cannot be in a C library, if it cannot."""
+    if interface.routines:
+        names = ", ".join(f"`{name}`" for name in sorted(interface.routines))
+        return f"it calls NumPy's own {names} at run time, and a C library has no NumPy"
+    if foreign := _foreign_types(TupleType((*interface.parameters, interface.result))):
+        return f"a C function cannot take or return a `{foreign[0]}`; use an array"
+    return None
+
+
+def link_c_library(name: str, exports: Sequence[Export], target: Target) -> CLibrary:
+    functions = c_functions(name, exports)
+    for function in functions:
+        if reason := c_refusal(function.code.interface):
+            raise LinkError(f"`{function.export.name}` cannot be in a C library: {reason}")
+    header = c_header(name, functions)
+    with scratch() as work:
+        (work / "wrappers.c").write_text(c_wrappers(name, header, functions), encoding="utf-8")
+        wrappers = compile_c("wrappers.c", work, target, runtime.SOURCES)
+    core = (*runtime.objects("*.c", target), *runtime.objects("c_library/*.c", target))
+    objects = [*core, wrappers, *kernel_objects(exports)]
+    exported = [f"{identifier(name)}_release", *(function.name for function in functions)]
+    shared = link_shared(objects, exported, target, f"-soname=lib{name}.so")
+    return CLibrary(target, header, shared, archive(objects, exported))

@@ -1,0 +1,105 @@
+/* From a C caller's values to a kernel's words, and back.
+ *
+ * An array's descriptor is words too: its data, each length, each stride, and its owner. */
+#include <string.h>
+
+#include "library.h"
+
+static ky_owner borrowed = {KY_BORROWED, 0};
+
+static bool is_scalar(const ky_type *type) { return type->kind == KY_WEAK || type->kind == KY_SCALAR; }
+
+static bool is_contiguous(const ky_type *type, const ky_word *lengths, const ky_word *strides) {
+    int64_t expected = 1;
+    for (int k = 0; k < type->count; k++) {
+        int axis = type->layout == 'F' ? k : type->count - 1 - k;
+        if (lengths[axis].integer > 1 && strides[axis].integer != expected)
+            return false;
+        expected *= lengths[axis].integer;
+    }
+    return true;
+}
+
+static bool pack_array(ky_call *call, const ky_type *type, const ky_word *descriptor, int64_t number, ky_word *words) {
+    words[0].pointer = &borrowed;
+    memcpy(words + 1, descriptor, (type->words - 1) * sizeof *words);
+    const ky_word *lengths = words + 2;
+    bool empty = false;
+    for (int axis = 0; axis < type->count; axis++) {
+        if (!ky_check_length(call, lengths[axis].integer))
+            return false;
+        empty |= !lengths[axis].integer;
+    }
+    uintptr_t data = (uintptr_t)words[1].pointer, alignment = ky_itemsize(type->dtype) >> (type->dtype >= KY_COMPLEX64);
+    const char *error = NULL;
+    if (!data || data % alignment)
+        error = "builtins:ValueError\0i\0the data of argument {0} is NULL or not aligned\x1e";
+    else if (type->layout != 'A' && !is_contiguous(type, lengths, lengths + type->count))
+        error = "builtins:TypeError\0i\0argument {0} does not have the contiguous strides that its signature needs\x1e";
+    if (error && !empty)
+        ky_fail(call, error, number);
+    return !error || empty;
+}
+
+static bool pack(ky_call *call, const ky_type *parameters, void **arguments, ky_word *words) {
+    int64_t number = 0;
+    for (const ky_type *type = parameters; type < parameters + parameters->nodes; type++) {
+        if (type->kind == KY_TUPLE || type->kind == KY_NONE)
+            continue;
+        const char *argument = arguments[number++];
+        int64_t part = is_scalar(type) ? ky_itemsize(type->dtype) / type->words : 0;
+        for (int k = 0; part && k < type->words; k++)
+            memcpy(words + k, argument + k * part, part);
+        if (!part && !pack_array(call, type, (const ky_word *)argument, number, words))
+            return false;
+        words += type->words;
+    }
+    return true;
+}
+
+static void unpack_array(const ky_type *type, const ky_word *words, ky_word *descriptor) {
+    ky_owner *owner = words[0].pointer;
+    if (!descriptor) {
+        ky_drop(NULL, owner);
+        return;
+    }
+    memcpy(descriptor, words + 1, (type->words - 1) * sizeof *words);
+    descriptor[type->words - 1].pointer = owner && owner->references > 0 ? owner : NULL;
+}
+
+/* A value that is absent comes out as zeros, so that releasing it is harmless. */
+static void unpack(const ky_type *result, ky_word *words, void **results) {
+    for (const ky_type *type = result; type < result + result->nodes; type++) {
+        if (type->kind == KY_TUPLE || type->kind == KY_NONE)
+            continue;
+        char *out = *results++;
+        if (type->kind == KY_OPTIONAL) {
+            bool present = *(uint8_t *)words;
+            if (!present)
+                memset(words, 0, type->words * sizeof *words);
+            if (out)
+                *(bool *)out = present;
+            words++;
+            continue;
+        }
+        if (type->kind == KY_ARRAY)
+            unpack_array(type, words, (ky_word *)out);
+        int64_t part = is_scalar(type) ? ky_itemsize(type->dtype) / type->words : 0;
+        for (int k = 0; out && part && k < type->words; k++)
+            memcpy(out + k * part, words + k, part);
+        words += type->words;
+    }
+}
+
+ky_status ky_call_from_c(ky_entry *entry, bool recursive, const ky_type *parameters, const ky_type *result,
+                         void **arguments, void **results, ky_error *error) {
+    ky_word given[parameters->words + 1], returned[result->words + 1];
+    ky_state state;
+    ky_begin(&state, recursive);
+    bool failed = !pack(&state.call, parameters, arguments, given) || entry(&state.call, given, returned);
+    ky_end(&state);
+    if (failed)
+        return ky_explain(&state, error);
+    unpack(result, returned, results);
+    return KY_OK;
+}
