@@ -105,14 +105,18 @@ def _receive(channel: int, child: subprocess.Popen[bytes], timeout: float) -> Re
     def read(size: int) -> bytearray:
         data = bytearray()
         while len(data) < size:
+            # Asked first, because a child may write its last message and end just after the channel was found empty.
+            status = child.poll()
             ready = poller.poll(1000 * _POLL_S)
             if ready and (chunk := os.read(channel, min(size - len(data), 2**20))):
                 data += chunk
+            elif status is not None:
+                raise _Stopped(_ending(status))
             elif time.monotonic() > deadline:
                 raise _Stopped(f"did not finish within {timeout:g} s")
-            else:
+            elif ready:
                 with suppress(subprocess.TimeoutExpired):
-                    raise _Stopped(_ending(child.wait(_POLL_S if ready else 0)))
+                    child.wait(_POLL_S)
         return data
 
     message: Resolution | tuple[str, int] = pickle.loads(read(int.from_bytes(read(8), "little")))
