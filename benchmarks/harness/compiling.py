@@ -69,7 +69,7 @@ def _compile_ours(function: Any, arguments: tuple[Any, ...], group_name: str) ->
         units = {key: rewrite(parse(reached), group) for key, reached in describer.functions.items()}
         codegen(optimize(analyze(units, entry.key, signature, group), group), target, "kernel")
     total = time.process_time() - start
-    return total, sum(value for name, value in figures.items() if name.startswith("llvm") and name.endswith("_s"))
+    return total, sum(figures[f"llvm_{part}_s"] for part in ("parse", "optimize", "emit"))
 
 
 def _compile_numba(jobs: Mapping[Job, tuple[Any, tuple[Any, ...]]], dispatchers: dict[Job, Any]) -> dict[Job, float]:

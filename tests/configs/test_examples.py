@@ -1,0 +1,57 @@
+"""Every native config in configs/ builds, and its kernels agree with their Python originals."""
+
+import os
+import subprocess
+import sys
+import zlib
+from pathlib import Path
+
+import numpy as np
+
+from benchmarks.harness.cases import CONFIGS, assert_agree, build_library, load_cases, outcome
+
+
+def check(package, cases, groups, seeds):
+    disagreements = []
+    for case in cases:
+        for seed in range(seeds):
+            arguments = case.arguments(large=False, seed=seed)
+            expected = outcome(case.original, arguments)
+            for group in groups:
+                try:
+                    assert_agree(outcome(getattr(getattr(package, group), case.name), arguments), expected)
+                except AssertionError as error:
+                    disagreements.append(f"{case.name} in group {group}, seed {seed}: {error}")
+    assert not disagreements, "\n".join(disagreements)
+
+
+def built(config_name, folder):
+    package, refused = build_library(config_name, folder, workers=1)
+    assert not refused, "\n".join(refused.values())
+    return package
+
+
+def test_example(tmp_path):
+    example = built("example", tmp_path)
+    check(example, load_cases("example"), ["numpy", "fast"], seeds=3)
+    assert example.crc32(np.frombuffer(b"kernelyard", np.uint8)) == zlib.crc32(b"kernelyard")
+
+    environment = {**os.environ, "PYTHONPATH": str(Path(example.__file__).parents[1])}
+    printed = subprocess.check_output([sys.executable, CONFIGS / "call_example.py"], env=environment, text=True)
+    assert [line.rpartition(" ")[2] for line in printed.splitlines()] == [example.__target__, "78498", "3", "25.0"]
+
+
+def test_arrays(tmp_path):
+    check(built("arrays", tmp_path), load_cases("arrays"), ["numpy", "fast"], seeds=3)
+
+
+def test_quantecon(tmp_path, monkeypatch):
+    package = built("quantecon", tmp_path)
+    cases = load_cases("quantecon")
+    # The originals then run in CPython all the way down, and Numba compiles nothing.
+    for name, module in list(sys.modules.items()):
+        if name.startswith("quantecon."):
+            for attribute, value in vars(module).items():
+                if hasattr(value, "py_func"):
+                    monkeypatch.setattr(module, attribute, value.py_func)
+    check(package, cases, ["numpy"], seeds=20)

@@ -1,0 +1,1 @@
+"""Random programs, to run in CPython and compiled."""

@@ -1,0 +1,47 @@
+"""Random programs give the same values, dtypes, mutation and exceptions compiled as in CPython.
+
+The tests' own runs always draw the same programs. `make fuzz` sets FUZZ_EXAMPLES, and draws new ones.
+"""
+
+import os
+from dataclasses import replace
+
+import pytest
+from hypothesis import HealthCheck, given, note, settings
+from hypothesis import strategies as st
+
+from support.generated.arrays import array_program
+from support.generated.scalars import overflows, scalar_program
+from support.snippets import check_program
+
+FUZZ_EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0))
+
+
+def check_arrays(program):
+    check_program(program, **({"rtol": 1e-5, "atol": 1e-5} if program.rounds else {}))
+
+
+def check_scalars(program):
+    calls = tuple(call for call in program.calls if not overflows(program, program.arguments(call)))
+    check_program(replace(program, calls=calls))
+
+
+@pytest.mark.parametrize("examples", [20, pytest.param(FUZZ_EXAMPLES or 400, marks=pytest.mark.slow)])
+@pytest.mark.parametrize(
+    ("generate", "check"), [(array_program, check_arrays), (scalar_program, check_scalars)], ids=["arrays", "scalars"]
+)
+def test_generated_programs(generate, check, examples):
+    @settings(
+        max_examples=examples,
+        derandomize=not FUZZ_EXAMPLES,
+        database=None,
+        deadline=None,
+        suppress_health_check=list(HealthCheck),
+    )
+    @given(st.randoms(use_true_random=False, note_method_calls=False))
+    def run(random):
+        program = generate(random)
+        note(repr(program))
+        check(program)
+
+    run()
