@@ -2,7 +2,7 @@ PYTHON ?= python3
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: build test test-slow other-numba lint bench clean
+.PHONY: build test test-slow other-numba foreign-python test-foreign fuzz lint bench clean
 
 build: $(VENV)/runtime  ## Build the example library and call it
 	$(BIN)/kernelyard build configs/example.toml
@@ -11,10 +11,19 @@ build: $(VENV)/runtime  ## Build the example library and call it
 test: $(VENV)/dev  ## Run the tests
 	$(BIN)/pytest -q -n auto
 
-test-slow: other-numba $(VENV)/dev  ## Run the tests that take minutes
+test-slow: other-numba foreign-python $(VENV)/dev  ## Run the tests that take minutes
 	$(BIN)/pytest -q -m slow
 
 other-numba: .cache/other-numba/ready  ## Install the older supported Numba, for the slow tests
+
+foreign-python: .cache/foreign/ready  ## Fetch Python and NumPy for the other architecture, for the slow tests
+
+test-foreign: foreign-python  ## Cross-build the semantic tests' kernels, and run them under qemu-user
+	$(BIN)/pytest -q -m slow tests/test_foreign.py
+
+FUZZ_EXAMPLES ?= 10000
+fuzz: $(VENV)/dev  ## Compare new random programs with CPython, FUZZ_EXAMPLES of each kind
+	FUZZ_EXAMPLES=$(FUZZ_EXAMPLES) $(BIN)/pytest -q -n auto -m slow tests/tasks/semantics/test_generated.py
 
 lint: $(VENV)/dev build/view  ## Run ruff on everything and mypy on the source
 	$(BIN)/ruff check .
@@ -45,6 +54,9 @@ $(VENV)/dev: pyproject.toml | $(BIN)/python
 	echo "import site; site.addsitedir('$$(echo $(abspath $(VENV))/lib/python*/site-packages)')" \
 		> "$$(echo $(@D)/lib/python*/site-packages)/main.pth"
 	touch $@
+
+.cache/foreign/ready: | $(VENV)/dev
+	tests/support/fetch-foreign-python $(@D) $(BIN)/python
 
 # mypy cannot follow setuptools' package-dir, so it reads the two folders through links.
 build/view:
