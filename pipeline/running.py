@@ -60,7 +60,11 @@ def _record_skipped(
     running = set(pending)
     for key, node in graph.nodes.items():
         if key not in running:
-            timing = fetched._replace(metrics={"result_bytes": len(found[key])}) if key in found else skipped
+            timing = (
+                fetched._replace(metrics={"result_bytes": len(found[key]), "store_hits": 1})
+                if key in found
+                else skipped
+            )
             session.record(node.stage, node.label, "cached", timing, key, node.subject)
 
 
@@ -153,6 +157,8 @@ class _Receiver:
             node = graph.nodes[key]
             ready_at = max([self._submitted_at, *(self._finished_at.get(need, 0) for need in graph.needs[key])])
             timing.metrics["queue_wait_s"] = max(0.0, timing.started_at - ready_at)
+            if node.stored and self._writer:
+                timing.metrics["store_misses"] = 1
             self._finished_at[key] = timing.started_at + timing.wall_s
             if status == "failed":
                 self._results.faults[key] = Fault(node.stage, message, error)

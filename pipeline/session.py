@@ -12,7 +12,6 @@ import time
 from collections.abc import Collection, Iterable, Iterator, Sequence
 from concurrent.futures import Future
 from dataclasses import dataclass
-from functools import cached_property
 from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any
@@ -64,12 +63,14 @@ class Session:
         self._configs: list[Config] = []
         self._started_at = time.time()
         self._cpu_before = 0.0 if owns_process else time.process_time()
+        self._cpu_in_rows = 0.0
         self._cpu_elsewhere = 0.0
+        self._startup_wall_s = 0.0
         self._workers = 0
         self._rows: list[TimingRow] = []
         self._writer: Writer | None = None
         self._distributions = {"python", "numpy", "llvmlite"}
-        self._opening: Future[tuple[Store, Timing]] = Future()
+        self._opening: Future[Store] = Future()
         self._opener: threading.Thread | None = None
         self._cold = False
         self._local = LocalExecutor(options.workers)
@@ -89,10 +90,10 @@ class Session:
         if self._executor is not self._local:
             self._executor.close()
         if error is None and self.writing:
-            self.writer.close(self._run_row(None))
+            self._close(self.writer, None)
         elif self._writer:
             with contextlib.suppress(EnvironmentFailure):  # It would hide the first error.
-                self._writer.close(self._run_row(error))
+                self._close(self._writer, error)
 
     def begin(self, config: Config) -> None:
         """Turn to a library."""
@@ -110,15 +111,13 @@ class Session:
         self._cold = self.writing and isinstance(location, Path) and not os.path.exists(location / "artifacts")
         if self._cold and modules:
             self._executor.warm(modules)
-        self._opener = threading.Thread(target=self._open_store, args=(time.process_time(),), daemon=True)
+        self._opener = threading.Thread(target=self._open_store, daemon=True)
         self._opener.start()
 
-    @cached_property
+    @property
     def store(self) -> Store:
         self.warm()
-        store, timing = self._opening.result()
-        self.record("startup", Label(), "built", timing, message="client")
-        return store
+        return self._opening.result()
 
     @property
     def writer(self) -> Writer:
@@ -199,6 +198,7 @@ class Session:
         message: str | None = None,
     ) -> None:
         worker, started_at, wall_s, cpu_s, figures = timing
+        self._cpu_in_rows += cpu_s
         if worker != self.client:
             self._cpu_elsewhere += cpu_s
         row = TimingRow(
@@ -209,18 +209,28 @@ class Session:
         else:
             self._rows.append(row)
 
-    def _open_store(self, cpu_so_far: float) -> None:
+    def _open_store(self) -> None:
         try:
             from kernelyard.pipeline.store.store import Store
 
             store = Store(self.options.store, wait=self.options.wait, repair=self.writing, say=self.say)
             if self._cold:
                 import dask.local  # noqa: F401
-            cpu_s = cpu_so_far - self._cpu_before + time.thread_time()
-            timing = Timing(self.client, self._started_at, time.time() - self._started_at, cpu_s, {})
-            self._opening.set_result((store, timing))
+            self._startup_wall_s = time.time() - self._started_at
+            self._opening.set_result(store)
         except BaseException as error:
             self._opening.set_exception(error)
+
+    def _close(self, writer: Writer, error: BaseException | None) -> None:
+        for timing in self._local.unused:
+            self.record("startup", Label(), "built", timing, message="unused")
+        run = self._run_row(error)
+        # The client imports as it goes, so its start-up cannot be told from its scheduling and writing.
+        figures: dict[str, float] = {"peak_memory_bytes": memory_bytes(os.getpid(), "VmHWM")}
+        cpu_s = max(0, run.cpu_s - self._cpu_in_rows)
+        rest = Timing(self.client, self._started_at, self._startup_wall_s, cpu_s, figures)
+        self.record("startup", Label(), "built", rest, message="client")
+        writer.close(run)
 
     def _run_row(self, error: BaseException | None) -> RunRow:
         built = sum(report.built for report in self.reports)

@@ -10,7 +10,7 @@ from typing import Any
 
 from kernelyard.pipeline.executors.tasks import NamedBatch, dask_graph
 from kernelyard.tasks.worker.pool import Pool
-from kernelyard.tasks.worker.protocol import Finished, WorkerError
+from kernelyard.tasks.worker.protocol import Finished, Timing, WorkerError
 
 #: More start when there are batches for them.
 _MOST_EARLY_PROCESSES = 4
@@ -28,6 +28,10 @@ class LocalExecutor:
 
             self._workers = int(CPU_COUNT)
         return self._workers
+
+    @property
+    def unused(self) -> list[Timing]:
+        return self._pool.unused
 
     def warm(self, modules: Sequence[str], batches: int | None = None) -> None:
         count = min(_MOST_EARLY_PROCESSES, self._workers or len(os.sched_getaffinity(0)))

@@ -32,6 +32,7 @@ class KernelOutline(TypedDict):
     signatures: list[str | None]
     groups: dict[str, str]
     targets: list[str]
+    parallel: bool
 
 
 class Outline(TypedDict):
@@ -73,6 +74,8 @@ class Changes:
             changes.append("new signature")
         if old["groups"].get(group) != new["groups"][group]:
             changes.append(f"group `{group}` changed" if group in old["groups"] else "new group")
+        if old.get("parallel") != new["parallel"]:
+            changes.append("`parallel` changed")
         if job.target.name not in old["targets"]:
             changes.append("new target")
         for tool, version in self._new["tools"].items():
@@ -113,6 +116,7 @@ def _outline(library: Library) -> Outline:
             "signatures": [],
             "groups": {group.name: repr(group) for group in kernel.table.groups},
             "targets": [target.name for target in kernel.table.targets],
+            "parallel": kernel.table.parallel,
         }
         for kernel in library.kernels
     }

@@ -9,7 +9,7 @@ The results of `optimize` are stored as well as the machine code, so that a new 
 from __future__ import annotations
 
 from collections.abc import Iterator, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kernelyard.pipeline.graph import Input, Inputs, Label, Node
 from kernelyard.pipeline.keys import digest
@@ -50,7 +50,7 @@ def compilation(library: Library) -> Compilation:
         nodes += _untyped(function, groups, compiler, units)
 
     keys: dict[Job, str] = {}
-    programs: dict[Label, Input] = {}
+    programs: dict[tuple[Label, bool], Input] = {}
     entries: dict[tuple[str, Group], tuple[Inputs, float]] = {}
     targets = {target.name: f"{llvm} {target!r}" for target in library.config.targets}
     for job in library.jobs:
@@ -59,12 +59,14 @@ def compilation(library: Library) -> Compilation:
             size = 0.3 + sum(len(function.text) for function in closures[entry].values()) / 1000
             entries[entry, group] = Inputs({key: units[key, group] for key in closures[entry]}), size
         inputs, size = entries[entry, group]
-        if label not in programs:
-            typed = digest("analyze", units[entry, group], label.signature or "")
-            programs[label] = Input(digest("optimize", typed))
+        parallel = job.kernel.table.parallel
+        if (label, parallel) not in programs:
+            typed = digest("analyze", units[entry, group], f"{label.signature} {parallel}")
+            programs[label, parallel] = Input(digest("optimize", typed))
+            group = replace(group, parallel=True) if parallel else group
             nodes.append(_node(typed, "analyze", (inputs, entry, job.signature, group), label, size))
-            nodes.append(_node(programs[label].key, "optimize", (Input(typed), group), label, size))
-        program = programs[label]
+            nodes.append(_node(programs[label, parallel].key, "optimize", (Input(typed), group), label, size))
+        program = programs[label, parallel]
         keys[job] = digest("codegen", program.key, targets[job.target.name])
         arguments = (program, job.target, f"ky_{program.key}")
         nodes.append(_node(keys[job], "codegen", arguments, job.label, size, affinity=program.key))

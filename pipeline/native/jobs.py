@@ -73,8 +73,6 @@ def resolve_library(config: Config, session: Session) -> Library:
         if library.failures:
             row.status = "failed"
             row.message = "\n".join(dict.fromkeys(failure.message for failure in library.failures))
-    if parallel := [kernel.name for kernel in library.kernels if kernel.table.parallel]:
-        session.details[f"parallel:{config.name}"] = ",".join(parallel)
     return library
 
 

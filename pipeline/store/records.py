@@ -52,7 +52,7 @@ class RunRow(NamedTuple):
     libraries: Sequence[str]
     status: Literal["ok", "failed", "error", "interrupted"]
     wall_s: float
-    #: The sum of its timing rows and of the client's time outside them.
+    #: The sum of its timing rows.
     cpu_s: float
     jobs: int
     built: int

@@ -7,7 +7,7 @@ from collections.abc import Collection, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 
 from kernelyard.tasks.worker.process import CompileProcess
-from kernelyard.tasks.worker.protocol import Batch, Finished, Request, Step, WorkerError
+from kernelyard.tasks.worker.protocol import Batch, Finished, Request, Step, Timing, WorkerError
 
 
 class Pool:
@@ -16,6 +16,8 @@ class Pool:
         self._idle: list[CompileProcess] = []
         self._busy: set[CompileProcess] = set()
         self._closed = False
+        #: The start-up of each process that was started early and never needed.
+        self.unused: list[Timing] = []
 
     def start(self, count: int, preload: Sequence[str]) -> None:
         """Start processes before they are needed, so that their imports overlap with the client's work."""
@@ -54,7 +56,13 @@ class Pool:
             for process in self._busy:
                 process.kill()
             while self._idle:
-                self._idle.pop().close()
+                self._retire()
+
+    def _retire(self) -> None:
+        process = self._idle.pop(0)
+        process.close()
+        if not process.used:
+            self.unused.append(process.lifetime)
 
     @contextmanager
     def _process(self, batch: Batch) -> Iterator[CompileProcess]:
@@ -84,7 +92,7 @@ class Pool:
                     break
             else:
                 if self._idle:
-                    self._idle.pop(0).close()
+                    self._retire()
                 process = CompileProcess(batch.environment)
             self._busy.add(process)
             return process

@@ -33,6 +33,7 @@ class CompileProcess:
     def __init__(self, environment: Environment = (), preload: Sequence[str] = ()) -> None:
         self.environment = environment
         self.used = False
+        self._started_at = time.time()
         self._cpu_s = self._final_cpu_s = 0.0
         self._lock = threading.Lock()
         self._output = os.memfd_create("compile-output")
@@ -106,6 +107,11 @@ class CompileProcess:
     def close(self) -> None:
         self.kill()
         self._close_descriptors()
+
+    @property
+    def lifetime(self) -> Timing:
+        """The start-up of a process that was closed unused. It never said when it was ready, so CPU stands for wall."""
+        return Timing(worker_name(self._child.pid), self._started_at, self._final_cpu_s, self._final_cpu_s, {})
 
     def _close_descriptors(self) -> None:
         self._connection.close()

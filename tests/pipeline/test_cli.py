@@ -111,9 +111,9 @@ def test_bad_usage_exits_2(tmp_path, monkeypatch, words, message):
 
 
 def test_an_output_that_cannot_be_written_exits_3(built):
-    result = invoke("build", built.config, "--store", built.store, "--out", "/proc/self/none")
+    result = invoke("build", built.config, "--store", built.store, "--out", "/proc/none")
     assert result.exit_code == 3
-    assert "/proc/self/none" in result.stderr
+    assert "/proc/none" in result.stderr
 
 
 def test_sizes():

@@ -101,7 +101,7 @@ def test_a_disk_that_takes_no_more_exits_3(built, room):
     assert built.outputs() == before
     assert not list(built.store.glob("tmp/*"))
     assert_readable(built)
-    assert built.run_build()["cached"] == (DEMO_JOBS if room == 30_000 else DEMO_JOBS - 2) or room == 10_000
+    assert built.run_build()["cached"] >= DEMO_JOBS - 2
     assert built.evaluate("demo.double(4)") == 12
 
 

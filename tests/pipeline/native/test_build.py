@@ -127,7 +127,6 @@ def test_two_configs_are_one_run_and_odd_files_work(built):
     assert built.evaluate("outer._inner.größe(1.0)", "outer._inner") == 1.5
     (run,) = built.rows(dataset="runs", run_id=summary.run_id)
     assert run["libraries"] == ["demo", "outer._inner"]
-    assert dict(run["details"])["parallel:outer._inner"] == "größe"
 
 
 @pytest.mark.slow

@@ -31,6 +31,7 @@ def test_a_first_plan_lists_every_job_and_writes_nothing(tmp_path):
         ("kernels.py", "offset=1.0", "offset=2.0", [("scaled", "default `offset` of `scaled` changed")]),
         ("demo.toml", '"scalar"', '"loops"', [("double", "new group")]),
         ("demo.toml", '"float32"', '"int32"', [("norm2", "new signature")]),
+        ("demo.toml", '"(float,)"', '"(float,)"\nparallel = true', [("scaled", "`parallel` changed")]),
     ],
 )
 def test_an_edit_affects_exactly_the_jobs_that_depend_on_it(built, file, old, new, expected):
