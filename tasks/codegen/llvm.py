@@ -21,11 +21,17 @@ def _machine(target: Target) -> Any:
     )
 
 
-def optimized(text: str, target: Target) -> Any:
+def optimized(text: str, target: Target, library: bytes = b"") -> Any:
+    """`library` is bitcode that defines functions which the text declares."""
     machine = _machine(target)
     with metrics.timed("llvm_parse"):
         # A context of its own, so that the code does not depend on what this process compiled before.
-        module = llvm.parse_assembly(f'target datalayout = "{machine.target_data}"\n{text}', llvm.create_context())
+        context = llvm.create_context()
+        module = llvm.parse_assembly(f'target datalayout = "{machine.target_data}"\n{text}', context)
+        if library:
+            linked = llvm.parse_bitcode(library, context)
+            linked.triple, linked.data_layout = module.triple, module.data_layout
+            module.link_in(linked)
         module.verify()
     with metrics.timed("llvm_optimize"):
         tuning = llvm.create_pipeline_tuning_options(speed_level=3)
@@ -41,5 +47,5 @@ def object_code(text: str, target: Target) -> bytes:
         return bytes(_machine(target).emit_object(module))
 
 
-def assembly(text: str, target: Target) -> str:
-    return str(_machine(target).emit_assembly(optimized(text, target)))
+def assembly(text: str, target: Target, library: bytes = b"") -> str:
+    return str(_machine(target).emit_assembly(optimized(text, target, library)))

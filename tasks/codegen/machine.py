@@ -33,7 +33,10 @@ def machine_code(program: Program, target: Target, symbol: str) -> MachineCode:
     with deep_recursion(), metrics.timed("llvm_text"):
         aliases = analyze_aliases(program.entry)
         text = llvm_text(program, target, symbol, aliases)
-    return MachineCode(symbol, llvm.object_code(text, target), _interface(program, aliases))
+    metrics.add("llvm_text_bytes", len(text))
+    code = llvm.object_code(text, target)
+    metrics.add("object_bytes", len(code))
+    return MachineCode(symbol, code, _interface(program, aliases))
 
 
 def _interface(program: Program, aliases: dict[Procedure, Aliases]) -> Interface:

@@ -69,7 +69,7 @@ def _flatten(entry: Procedure) -> list[tuple[Any, ...]]:
         args = operands(s.args)
         callee = procedures[s.detail] if isinstance(s.detail, Procedure) else None
         detail = s.detail if callee is None else None
-        site = None if s.op.pure else s.site
+        site = None if s.op.dialect.name == "arith" else s.site  # A target may refuse any other.
         return s.op.name, args, detail, callee, [region(inner) for inner in s.regions], site, define(s.results)
 
     def region(r: Region) -> tuple[Any, ...]:

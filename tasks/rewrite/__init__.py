@@ -21,8 +21,11 @@ def rewrite(unit: Unit, group: Group) -> Unit:
         with building(Builder(group)):
             return Cloner().region(region)
 
+    metrics.add("statements_before", unit.size)
     with deep_recursion():
-        return replace(unit, entry=run_passes(unit.entry, [("fold", fold), ("dead", remove_dead)]))
+        rewritten = replace(unit, entry=run_passes(unit.entry, [("fold", fold), ("dead", remove_dead)]))
+    metrics.add("statements_after", rewritten.size)
+    return rewritten
 
 
 def run_passes(entry: Procedure, passes: Sequence[tuple[str, Callable[[Region], Region]]]) -> Procedure:
