@@ -8,8 +8,6 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from .kernel import Kernel
-
 #: For each architecture: its targets from the most portable up, with the module of each that the package holds.
 Modules = Mapping[str, Mapping[str, "str | None"]]
 
@@ -46,9 +44,12 @@ class Library:
     def __init__(self, package: str, modules: Modules) -> None:
         self.package = package
         self.target = _choose_target(package, modules)
+        # Only now is NumPy imported, which on a CPU too old for it may do worse than raise ImportError.
+        from .kernel import Kernel
+
         self.native = _import(str(modules[os.uname().machine][self.target]))
         self._kernel_class = type("kernel", (Kernel, self.native.Dispatcher), {})
-        self._kernels: dict[int, Kernel] = {}
+        self._kernels: dict[int, object] = {}
 
     def expose(self, namespace: dict[str, Any], group: str | None = None) -> None:
         """Make a module offer a group's kernels, or with no group, each kernel from its first."""
@@ -69,7 +70,7 @@ class Library:
 
         namespace.update(__getattr__=find, __dir__=names, __target__=self.target)
 
-    def _kernel(self, number: int, name: str, group: str, primary: bool) -> Kernel:
+    def _kernel(self, number: int, name: str, group: str, primary: bool) -> object:
         if number not in self._kernels:
             module = self.package if primary else f"{self.package}.{group}"
             kernel = self._kernel_class(number, name, module, self.native.description(number))

@@ -1,0 +1,90 @@
+import errno
+import os
+from concurrent.futures import ThreadPoolExecutor
+from pathlib import Path
+
+import pytest
+
+from kernelyard.pipeline.package import folders
+from kernelyard.pipeline.package.folders import MARKER, ForeignFolderError, replace_file, replace_folder
+
+OLD, NEW = {"a.py": b"old", "inner/b.so": b"gone"}, {"a.py": b"new"}
+
+
+def contents(folder):
+    files = (path for path in folder.rglob("*") if path.is_file() and path.name != MARKER)
+    return {path.relative_to(folder).as_posix(): path.read_bytes() for path in files}
+
+
+@pytest.fixture
+def package(tmp_path):
+    assert replace_folder(tmp_path / "out" / "package", OLD)
+    return tmp_path / "out" / "package"
+
+
+@pytest.mark.parametrize("can_exchange", [True, False])
+def test_a_folder_is_replaced_whole(package, monkeypatch, can_exchange):
+    if not can_exchange:
+        monkeypatch.setattr(folders, "_exchange", lambda first, second: False)
+    assert replace_folder(package, NEW)
+    assert contents(package) == NEW
+    assert os.listdir(package.parent) == ["package"]
+
+
+def test_an_unchanged_folder_is_not_touched(package):
+    (package / "__pycache__").mkdir()
+    (package / "__pycache__" / "a.pyc").touch()
+    before = [path.stat().st_mtime_ns for path in (package.parent, *package.rglob("*"))]
+    assert not replace_folder(package, OLD)
+    assert not replace_file(package / "a.py", b"old")
+    assert [path.stat().st_mtime_ns for path in (package.parent, *package.rglob("*"))] == before
+
+
+def test_damage_and_strays_count_as_changes(package):
+    for name in ("a.py", "stray"):
+        (package / name).write_bytes(b"odd")
+        assert replace_folder(package, OLD)
+        assert contents(package) == OLD
+
+
+def test_what_someone_else_wrote_is_never_replaced(tmp_path):
+    (tmp_path / "theirs").mkdir()
+    (tmp_path / "theirs" / "file").write_bytes(b"precious")
+    (tmp_path / "link").symlink_to("theirs")
+    (tmp_path / "dangling").symlink_to("nothing")
+    for name in ("theirs", "theirs/file", "theirs/file/below", "link", "dangling"):
+        with pytest.raises(ForeignFolderError):
+            replace_folder(tmp_path / name, NEW)
+    assert contents(tmp_path / "theirs") == {"file": b"precious"}
+
+
+def test_an_empty_folder_and_a_link_to_ours_will_do(package, tmp_path):
+    (tmp_path / "empty").mkdir()
+    (tmp_path / "link").symlink_to(package)
+    assert replace_folder(tmp_path / "empty", NEW) and replace_folder(tmp_path / "link", NEW)
+    assert (tmp_path / "link").is_symlink() and contents(package) == contents(tmp_path / "empty") == NEW
+
+
+def test_a_failed_write_leaves_the_previous_folder(package, monkeypatch):
+    def full(path, data):
+        raise OSError(errno.ENOSPC, "No space left on device")
+
+    monkeypatch.setattr(Path, "write_bytes", full)
+    with pytest.raises(OSError, match="No space"):
+        replace_folder(package, NEW)
+    assert contents(package) == OLD
+    assert os.listdir(package.parent) == ["package"]
+
+
+def test_what_a_killed_build_left_is_cleared(package):
+    (package.parent / ".package.kernelyard-0123" / "package").mkdir(parents=True)
+    replace_folder(package, NEW)
+    assert os.listdir(package.parent) == ["package"]
+
+
+def test_builds_that_race_leave_one_whole_folder(package):
+    versions = [{f"{name}.py": bytes([number]) for name in "abcdef"} for number in range(16)]
+    with ThreadPoolExecutor(4) as pool:
+        list(pool.map(lambda files: replace_folder(package, files), versions))
+    assert contents(package) in versions
+    assert os.listdir(package.parent) == ["package"]

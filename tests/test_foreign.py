@@ -1,0 +1,36 @@
+"""Cross-build for the other architecture, and run the tests there, under qemu-user."""
+
+import os
+import re
+import sys
+
+import pytest
+
+from kernelyard.pipeline.package.outputs import write_package
+from support import foreign, handmade
+from support.tools import output
+
+pytestmark = pytest.mark.slow
+
+#: Emulation is slow, so `make test-slow` takes the places where architectures differ, and `make test-foreign` all.
+SEMANTIC = os.environ.get("FOREIGN_TESTS", "tests/tasks/semantics/test_traps.py").split()
+
+
+def passed(*arguments, paths, **variables):
+    command = [*foreign.python(), "-m", "pytest", "-q", "--assert=plain", "-p", "no:cacheprovider", *arguments]
+    printed = output(*command, cwd=foreign.REPOSITORY, env=foreign.environment(*paths, **variables))
+    print(printed)
+    return int(re.search(r"(\d+) passed", printed)[1])
+
+
+def test_the_runtime(tmp_path):
+    write_package(tmp_path, handmade.package("hand", foreign.TARGET))
+    assert passed("tests/tasks/runtime", paths=[tmp_path], HANDMADE_PACKAGE="hand") > 100
+
+
+def test_compiled_kernels_agree_with_numpy_there(tmp_path):
+    (tmp_path / "kernelyard").mkdir()
+    for name in ("pipeline", "tasks"):
+        (tmp_path / "kernelyard" / name).symlink_to(foreign.REPOSITORY / name)
+    paths = [tmp_path, foreign.REPOSITORY / "tests"]
+    assert passed("-p", "support.cross", *SEMANTIC, paths=paths, NATIVE_PYTHON=sys.executable) > 50
