@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import inspect
 import warnings
 from types import FunctionType
 from typing import Any
@@ -21,9 +22,11 @@ def jitted(function: Any, **options: Any) -> Any:
 def compile_with_numba(function: Any, arguments: tuple[Any, ...], group: str) -> Any | None:
     """The like of a kernel in this group, compiled for these arguments, or None if Numba refuses it."""
     dispatcher = jitted(function, fastmath=group == "fast")
+    omitted = list(inspect.signature(function).parameters.values())[len(arguments) :]
+    signature = (*map(numba.typeof, arguments), *(numba.types.Omitted(parameter.default) for parameter in omitted))
     try:
         with warnings.catch_warnings(action="ignore"):
-            dispatcher.compile(tuple(map(numba.typeof, arguments)))
+            dispatcher.compile(signature)
     except (numba.core.errors.NumbaError, NotImplementedError):
         return None
     return dispatcher

@@ -9,7 +9,8 @@ def jacobi(rng, size):
 
 
 def mandelbrot(rng, size):
-    return size(13, 400), size(7, 300), 100
+    # Powers of two make the points exact, so that group `fast` iterates the same ones.
+    return size(16, 512), size(8, 256), 100
 
 
 def life_step(rng, size):

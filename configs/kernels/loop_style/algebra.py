@@ -13,7 +13,7 @@ def solve_tridiagonal(lower, diagonal, upper, right):
         pivots[i] -= factor * upper[i - 1]
         x[i] -= factor * x[i - 1]
     x[-1] /= pivots[-1]
-    for i in reversed(range(n - 1)):
+    for i in range(n - 2, -1, -1):
         x[i] = (x[i] - upper[i] * x[i + 1]) / pivots[i]
     return x
 

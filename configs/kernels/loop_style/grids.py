@@ -38,10 +38,11 @@ def life_step(cells):
     following = np.zeros_like(cells)
     for i in range(rows):
         for j in range(columns):
-            neighbours = -int(cells[i, j])
+            alive = 0
             for di in range(-1, 2):
                 for dj in range(-1, 2):
-                    neighbours += int(cells[(i + di) % rows, (j + dj) % columns])
-            if neighbours == 3 or (neighbours == 2 and cells[i, j]):
+                    alive += int(cells[(i + di) % rows, (j + dj) % columns])
+            # The count includes the cell itself.
+            if alive == 3 or (alive == 4 and cells[i, j]):
                 following[i, j] = 1
     return following
