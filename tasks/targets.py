@@ -9,6 +9,8 @@ import re
 import sys
 from dataclasses import dataclass
 
+from kernelyard.tasks.ir.groups import GROUPS
+
 
 class TargetError(ValueError):
     """No target has that name, or this machine is none of them."""
@@ -29,6 +31,13 @@ class Target:
     needs: tuple[str, ...] = ()
     #: The object format, C library and linker, as a key of `link.systems.SYSTEMS` with the architecture.
     system: str = "linux"
+    #: The built-in dialects that it can run, if not all of them.
+    dialects: tuple[str, ...] | None = None
+
+    @property
+    def is_device(self) -> bool:
+        """Whether its code is launched on an accelerator, and so is linked into no package."""
+        return self.system == "cuda"
 
 
 def _x86(name: str, vector_bits: int, needs: str = "") -> Target:
@@ -47,7 +56,18 @@ TARGETS = {
     )
 }
 
+
+def _cuda(capability: int) -> Target:
+    cpu = f"sm_{capability}"
+    return Target(f"cuda-{cpu}", "nvptx64", "nvptx64-nvidia-cuda", cpu, "", 0, (), "cuda", GROUPS["loops"].dialects)
+
+
+#: The compute capabilities that both LLVM and ptxas know.
+_CAPABILITIES = (50, 52, 53, 60, 61, 62, 70, 72, 75, 80, 86, 87, 89, 90, 100, 101, 103, 120, 121)
+DEVICES = {target.name: target for target in map(_cuda, _CAPABILITIES)}
+
 _SYNONYMS = (
+    (r"^(cuda-?)?sm-?(\d+)$", r"cuda-sm_\2"),
     (r"^linux-|(-unknown|-pc)?-linux(-gnu)?$", ""),
     (r"^(amd64|x64|x8664)", "x86-64"),
     (r"^x86-64v", "x86-64-v"),
@@ -59,7 +79,6 @@ _SYNONYMS = (
 _UNSUPPORTED = (
     (r"macos|darwin|apple|osx", "macOS"),
     (r"windows|msvc|mingw|\bwin(32|64)?\b", "Windows"),
-    (r"^(cuda|nvptx|sm-\d)", "CUDA"),
     (r"musl", "Linux with musl"),
 )
 
@@ -71,9 +90,12 @@ def find_target(spelling: str) -> Target:
         name = re.sub(pattern, replacement, name)
     if name == "host":
         return host_target()
-    if name in TARGETS:
-        return TARGETS[name]
-    choices = f"the targets are {', '.join(TARGETS)} and host, all on Linux"
+    if target := TARGETS.get(name) or DEVICES.get(name):
+        return target
+    if re.match(r"cuda|nvptx|sm-\d|gpu", name):
+        known = ", ".join(map(str, _CAPABILITIES))
+        raise TargetError(f"unknown target `{spelling}`; a GPU is cuda-sm_NN, where NN is one of {known}")
+    choices = f"the targets are {', '.join(TARGETS)}, host and cuda-sm_NN, all on Linux"
     for pattern, system in _UNSUPPORTED:
         if re.search(pattern, name):
             raise TargetError(f"target `{spelling}` is for {system}, which is not supported; {choices}")
@@ -84,6 +106,8 @@ def find_target(spelling: str) -> Target:
 
 def fallbacks(target: Target) -> tuple[Target, ...]:
     """The targets whose code runs wherever this one's does, best first."""
+    if target.is_device:
+        return (target,)
     family = [other for other in TARGETS.values() if other.architecture == target.architecture]
     return tuple(reversed(family[: family.index(target) + 1]))
 

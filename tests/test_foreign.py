@@ -29,8 +29,9 @@ def test_the_runtime(tmp_path):
 
 
 def test_compiled_kernels_agree_with_numpy_there(tmp_path):
-    (tmp_path / "kernelyard").mkdir()
-    for name in ("pipeline", "tasks"):
+    # Only these parts of kernelyard import without libraries that are built for the native machine.
+    (tmp_path / "kernelyard" / "pipeline").mkdir(parents=True)
+    for name in ("pipeline/package", "tasks"):
         (tmp_path / "kernelyard" / name).symlink_to(foreign.REPOSITORY / name)
     paths = [tmp_path, foreign.REPOSITORY / "tests"]
     assert passed("-p", "support.cross", *SEMANTIC, paths=paths, NATIVE_PYTHON=sys.executable) > 50

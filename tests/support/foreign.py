@@ -28,4 +28,5 @@ def environment(*paths, **variables):
     """The foreign NumPy comes first, and this environment supplies what is pure Python."""
     search = [*paths, FOLDER / "site", sysconfig.get_path("purelib")]
     own = {"PYTHONPATH": os.pathsep.join(map(str, search)), "PYTHONHOME": str(FOLDER / "root/usr")}
-    return os.environ | own | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "OPENBLAS_NUM_THREADS": "1"} | variables
+    inherited = {name: value for name, value in os.environ.items() if not name.startswith("OPENBLAS_")}
+    return inherited | own | {"PYTEST_DISABLE_PLUGIN_AUTOLOAD": "1", "OPENBLAS_NUM_THREADS": "1"} | variables

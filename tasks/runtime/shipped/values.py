@@ -40,7 +40,8 @@ def _array(dtype: str, shape: tuple[int, ...], order: Any, data: str) -> Any:
 
 
 def _named_tuple(fields: tuple[str, ...], items: tuple[object, ...]) -> object:
-    return collections.namedtuple("default", fields, rename=True)(*items)  # type: ignore[call-arg]
+    make: Any = collections.namedtuple
+    return make("default", fields, rename=True)(*items)
 
 
 #: The names that the expression of a default may use, beside the builtins.

@@ -76,7 +76,8 @@ FILES = {
             double values[] = {1, 2, 3}, picked;
             ky_float64_1d x = {values, {3}, {1}, NULL}, result;
             ky_error error;
-            if (demo_doubled(x, -1, &result, &picked, &error) || demo_doubled(x, 3, NULL, NULL, &error) != KY_INDEX_ERROR)
+            if (demo_doubled(x, -1, &result, &picked, &error) != KY_OK ||
+                demo_doubled(x, 3, NULL, NULL, &error) != KY_INDEX_ERROR)
                 return 1;
             printf("%g %g %s", result.data[1], picked, error.message);
             demo_release(result.owner);
