@@ -1,0 +1,52 @@
+"""The function that is launched. It takes the status array, and then each number and pointer of the kernel's own."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kernelyard.tasks.analyze.term_types import free_axes, leaf_types
+from kernelyard.tasks.codegen.module import ABSENT_OWNER
+from kernelyard.tasks.codegen.spelling import STORED
+from kernelyard.tasks.cuda.emitter import DeviceEmitter
+from kernelyard.tasks.cuda.model import Slot
+from kernelyard.tasks.ir.core import Procedure, Value
+from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, ArrayType, ScalarType, Signature, TupleType, Type
+from kernelyard.tasks.optimize.aliasing import Origins
+
+
+def entry_name(kernel: str) -> str:
+    """PTX takes only ASCII, and keeps some plain names for itself."""
+    return "ky_" + kernel.encode("ascii", "backslashreplace").decode().replace("\\", "_")
+
+
+def emit_entry(out: DeviceEmitter, kernel: Procedure, name: str) -> None:
+    args, declared = [], [out.context]
+    for param in kernel.region.params:
+        args.append(value := Value(param.type))
+        given = out.fresh()
+        declared.append(f"{STORED[value.type]} {given}")
+        out.alias(value, out.temporary(f"icmp ne i8 {given}, 0") if value.type is BOOLEAN else given)
+        if value.type is BUFFER:
+            out.owners[value] = ABSENT_OWNER  # Uncounted and writable, which is all that an owner says here.
+    out.invoke(kernel, args, ())
+    out.lines += ["ret void", "failed:", "ret void"]
+    out.finish(f"ptx_kernel void @{name}({', '.join(declared)})")
+
+
+def slots(signature: Signature, written: Origins) -> tuple[Slot, ...]:
+    """`written` holds positions among the entry procedure's parameters, which are in this same order."""
+    parts = [(argument, *part) for argument, kind in enumerate(signature) for part in _parts(kind, "")]
+    return tuple(Slot(*part, position in written) for position, part in enumerate(parts))
+
+
+def _parts(kind: Type, path: str) -> Iterator[tuple[str, str]]:
+    if isinstance(kind, TupleType):
+        for position, item in enumerate(kind.items):
+            yield from _parts(item, f"{path}[{position}]")
+    elif isinstance(kind, ArrayType):
+        yield path, "pointer"
+        yield from ((f"{path}.shape[{axis}]", "int64") for axis in range(kind.ndim))
+        yield from ((f"{path}.strides[{axis}] // {kind.dtype.itemsize}", "int64") for axis in free_axes(kind))
+    elif isinstance(kind, ScalarType):
+        for part, leaf in zip((".real", ".imag") if kind.kind == "c" else ("",), leaf_types(kind), strict=True):
+            yield path + part, "bool" if leaf is BOOLEAN else str(leaf)

@@ -1,0 +1,57 @@
+"""Refuse the programs that no GPU launch can run, whatever their loops."""
+
+from __future__ import annotations
+
+from kernelyard.tasks.cuda.grid import site_of
+from kernelyard.tasks.diagnostics import CompileError, Site
+from kernelyard.tasks.dialects.flow import CALL
+from kernelyard.tasks.ir.core import Procedure
+from kernelyard.tasks.ir.groups import Group
+from kernelyard.tasks.ir.operations import load_dialect
+from kernelyard.tasks.ir.types import NONE
+from kernelyard.tasks.ir.units import Program
+from kernelyard.tasks.targets import Target
+
+
+def call_sites(entry: Procedure) -> dict[Procedure, Site | None]:
+    """Every procedure that the entry reaches, with the chain of calls that first leads to it. Refuses a cycle."""
+    sites: dict[Procedure, Site | None] = {}
+
+    def visit(procedure: Procedure, call: Site | None, callers: tuple[Procedure, ...]) -> None:
+        if procedure in callers:
+            # A GPU thread has a small stack, and no way to notice that it has run out.
+            raise CompileError("this call is recursive, and a GPU does not allow that", "write it as a loop", call)
+        if procedure not in sites:
+            sites[procedure] = call
+            for s in procedure.region.walk():
+                if s.op is CALL:
+                    visit(s.detail, site_of(s, call), (*callers, procedure))
+
+    visit(entry, None, ())
+    return sites
+
+
+def require_launchable(program: Program, target: Target, group: Group) -> None:
+    # The dialects that users declare have a colon in their names. The emitter checks what those call.
+    lacking = [name for name in group.dialects if ":" not in name and name not in (target.dialects or ())]
+    dialects = set(map(load_dialect, lacking))
+    for procedure, call in call_sites(program.entry).items():
+        for s in procedure.region.walk():
+            if s.op.dialect in dialects and not s.op.pure:
+                site = site_of(s, call)
+                subject = f"`{site.label}`" if site and site.label else "this"
+                raise CompileError(
+                    f"{subject} {s.op.dialect.refusal}, and target `{target.name}` does not allow that",
+                    "pass the array in and use group `loops`, or give the kernel only CPU `targets`",
+                    site,
+                )
+    if lacking:
+        raise CompileError(
+            f"target `{target.name}` takes kernels of group `loops`, not of group `{group.name}`",
+            'set `groups = ["loops"]` for this kernel, or give it only CPU `targets`',
+        )
+    if program.result is not NONE:
+        raise CompileError(
+            f"the kernel returns {program.result}, and a launch on a GPU returns nothing",
+            "write the result into an array that is passed in",
+        )
