@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import compileall
 import os
 import statistics
 import subprocess
@@ -15,6 +16,8 @@ from rich.console import Console
 from rich.table import Table
 
 from kernelyard.pipeline import build
+from kernelyard.pipeline.config import load_config
+from kernelyard.pipeline.pack import contents
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 #: How many times sooner than warm Numba a pack is meant to be: the whole process, and after the imports.
@@ -33,6 +36,14 @@ imports = [node for node in ast.parse(open(script).read()).body if isinstance(no
 exec(compile(ast.Module(imports, []), script, "exec"), {})
 start = time.perf_counter()
 runpy.run_path(script, run_name="__main__")
+print(time.perf_counter() - start)
+"""
+
+_START_UP = """
+import site, sys, time
+
+start = time.perf_counter()
+site.addsitedir(sys.argv[1])
 print(time.perf_counter() - start)
 """
 
@@ -68,6 +79,17 @@ def measure(library: str, folder: Path, table: Table) -> None:
         )
 
 
+def start_up_ms(folder: Path) -> float:
+    """What an installed wheel adds to the start of a Python that never imports the library."""
+    config = load_config(CONFIGS / "stumpy-pack.toml")
+    for name, data in contents.wheel_files(config, contents.pack_files(config, {}, {})).items():
+        (folder / name).parent.mkdir(exist_ok=True)
+        (folder / name).write_bytes(data)
+    compileall.compile_dir(folder, quiet=1)  # as pip does
+    command = [sys.executable, "-c", _START_UP, str(folder)]
+    return statistics.median(1000 * float(subprocess.check_output(command)) for _ in range(21))
+
+
 def main() -> None:
     headings = "library", "seconds for", "Numba, cold", "Numba, warm", "pack", "times sooner than warm", "goal"
     table = Table(*headings, title="First result in a fresh process")
@@ -75,3 +97,5 @@ def main() -> None:
         with tempfile.TemporaryDirectory() as folder:
             measure(library, Path(folder), table)
     Console(width=120).print(table)
+    with tempfile.TemporaryDirectory() as folder:
+        print(f"An installed pack adds {start_up_ms(Path(folder)):.2f} ms to the start of Python (goal: under 2).")

@@ -102,7 +102,7 @@ def zoo(folder, **keys):
 #: What `use_zoo.py` prints under the JIT.
 ZOO_RESULTS = {
     "lazy": "3 2.5",
-    "eager": "0.3333333432674408",
+    "eager": "0.3333333432674408 44",
     "namedtuple": "Couple(low=5.0, high=0.0) True",
     "parallel": "15.0",
     "threads": "True",

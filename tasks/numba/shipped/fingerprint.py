@@ -42,6 +42,8 @@ JITCLASS = "it uses a jitclass, whose type is tied to an address"
 _MISSING = object()
 _JITTED = (Dispatcher, UFuncDispatcher, DUFunc, GUFunc, CFunc, _Intrinsic, StencilFunc)
 _DEFINING_METHODS = ("__init__", "__new__", "__call__")
+#: `np.random.rand` and its kin are methods of one of these, but Numba has a generator of its own.
+_GENERATORS = ("numpy.random.mtrand.RandomState", "random.Random")
 _MOST_VALUES = 500_000
 
 _extensions = Extensions()
@@ -131,6 +133,8 @@ class Fingerprint:
         if isinstance(value, weakref.ref):
             return self.describe(value())
         if isinstance(value, MethodType):
+            if full_name(type(value.__self__)) in _GENERATORS:
+                return self.refer(value.__func__)
             return f"method{self._all((value.__self__, value.__func__))}"
         if isinstance(value, staticmethod | classmethod):
             return self.describe(value.__func__)
@@ -143,6 +147,10 @@ class Fingerprint:
 
     def options(self, options: Mapping[str, object]) -> str:
         return self._all(sorted(options.items()))
+
+    def _locals(self, declared: Mapping[str, object]) -> str:
+        """Compiling adds the versions of each variable, `x.1` and so on, to the dispatcher's own table."""
+        return self.options({name: kind for name, kind in declared.items() if name.isidentifier()})
 
     def _fixed_signatures(self, callee: Any) -> str:
         """A caller converts its arguments to suit a callee that takes no new signatures."""
@@ -187,7 +195,9 @@ class Fingerprint:
         if isinstance(item, _JITTED):
             return type(item).__name__ + self._jitted_object(item)
         if isinstance(item, BuiltinFunctionType | np.ufunc):
-            return full_name(item)
+            owner = getattr(item, "__self__", None)
+            stateless = isinstance(owner, ModuleType) or full_name(type(owner)) in _GENERATORS
+            return full_name(item) + self.describe(None if stateless else owner)
         if isinstance(item, ctypes._CFuncPtr):  # type: ignore[attr-defined]
             # Code that calls it holds its address, and is refused for that.
             return "foreign function"
@@ -203,10 +213,10 @@ class Fingerprint:
         if isinstance(item, Dispatcher | CFunc):
             compiler = item._compiler
             fixed = self._all((compiler.pipeline_class, item._sig if isinstance(item, CFunc) else None))
-            options = self.options(compiler.targetoptions) + self.options(compiler.locals)
+            options = self.options(compiler.targetoptions) + self._locals(compiler.locals)
             return self.refer_jitted(compiler.py_func) + options + fixed
         if isinstance(item, UFuncDispatcher):
-            return self.refer_jitted(item.py_func) + self.options(item.targetoptions) + self.options(item.locals)
+            return self.refer_jitted(item.py_func) + self.options(item.targetoptions) + self._locals(item.locals)
         if isinstance(item, DUFunc):
             return self._all((item._dispatcher, item.identity, item.reorderable))
         if isinstance(item, GUFunc):

@@ -236,6 +236,30 @@ def test_failures_spare_the_other_jobs_and_the_previous_pack(tmp_path):
 
 
 @slow
+def test_a_compile_that_crashes_fails_only_its_own_job(tmp_path):
+    library = """
+        import os
+        from numba import njit, types
+        from numba.extending import overload
+
+        def stub(x): ...
+
+        @overload(stub)
+        def _stub(x):
+            if x == types.float32:
+                os.abort()
+            return lambda x: x
+
+        @njit
+        def f(x): return stub(x)
+        """
+    tables = '[[kernel]]\nfunction = "library:f"\nsignatures = ["(int,)", "(float32,)", "(float,)"]'
+    summary = PackProject(tmp_path, {"library.py": library}, tables=tables).build()
+    assert summary.built == 2
+    assert [(failure.signature, "SIGABRT" in failure.message) for failure in summary.failures] == [("(float32,)", True)]
+
+
+@slow
 @pytest.mark.parametrize(
     ("keys", "message"),
     [

@@ -10,7 +10,7 @@ rows = values.reshape(2, 3)
 counter = records.Counter(4)
 
 print("lazy", plain.lazy(1), plain.lazy(1.5, 1))
-print("eager", plain.eager(1.0))
+print("eager", plain.eager(1.0), plain.narrow(3))
 pair = plain.bounds(values, plain.Mode.DOWN)
 print("namedtuple", pair, type(pair) is plain.Pair)
 print("parallel", plain.total(values))

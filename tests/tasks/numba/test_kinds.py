@@ -7,7 +7,7 @@ import pytest
 
 from kernelyard.tasks.numba.shipped.activation import label, versions
 from kernelyard.tasks.numba.shipped.shelf import Shelf
-from support.packs import BASELINE, BEST, ZOO_RESULTS, zoo
+from support.packs import BASELINE, BEST, ZOO_RESULTS, PackProject, zoo
 
 
 @pytest.fixture(scope="module")
@@ -72,3 +72,15 @@ def test_every_kind_is_replayed_without_the_workload(tmp_path):
     use = replayed.use("use_zoo.py", KERNELYARD_TARGET=BASELINE)
     assert (use.results, use.linked, use.warnings) == (ZOO_RESULTS, [], [])
     assert replayed.run("verify", replayed.config).returncode == 0
+
+
+@pytest.mark.slow
+def test_rarer_features_give_the_jits_results_recorded_and_replayed(tmp_path):
+    keys = {"modules": ["zoo"], "workloads": ["use_rare.py"], "targets": sorted({BASELINE, BEST})}
+    rare = PackProject(tmp_path, copy=["zoo", "use_rare.py"], **keys).built(workers=2)
+    assert rare.summary.notes == ()
+    jit = rare.use("use_rare.py", pack="")
+    assert len(jit.lines) == 13
+    for target in keys["targets"]:
+        use = rare.use("use_rare.py", KERNELYARD_TARGET=target)
+        assert (use.lines, use.compiled, use.linked) == (jit.lines, [], [])

@@ -126,6 +126,14 @@ def is_odd(n):
     return False if n == 0 else is_even(n - 1)
 
 
+@njit(["int64(int64)", "int64(int32)"], locals={"wrapped": numba.int8})
+def narrow(x):
+    wrapped = x
+    if x > 0:
+        wrapped = x * 100
+    return wrapped
+
+
 @njit
 def divide(x, y):
     return x / y
