@@ -29,7 +29,7 @@ from kernelyard.pipeline.executors.tasks import NamedBatch, dask_graph
 from kernelyard.tasks import toolchain
 from kernelyard.tasks.worker.protocol import Batch, Finished, WorkerError
 
-_SERVICE = "kernelyard.tasks.worker.service"
+_SERVICE = "kernelyard.pipeline.executors.service"
 _WATCH_SECONDS = 1.0
 
 
@@ -41,6 +41,7 @@ class ClusterExecutor:
         self._distributions = distributions
         self._wait = wait
         self._client: Any = None
+        self._cleanup = contextlib.ExitStack()
         self._threads = 0
         self._checked: dict[str, str] = {}
 
@@ -86,10 +87,10 @@ class ClusterExecutor:
             remaining -= len(ready)
 
     def close(self) -> None:
-        if self._client is None:
-            return
         client, self._client = self._client, None
-        with _quiet():
+        with self._cleanup:
+            if client is None:
+                return
             if client.status == "running":
                 with contextlib.suppress(Exception):  # Their processes end by themselves soon after.
                     arguments = (f"{_SERVICE}:release", self._run_id)
@@ -104,10 +105,10 @@ class ClusterExecutor:
             raise EnvironmentFailure("--scheduler needs the package `distributed`; install it with pip") from None
         address = self._address()
         connect = functools.partial(Client, address, timeout=self._wait, set_as_default=False, name="kernelyard")
+        self._cleanup.enter_context(_quiet())
         try:
-            with _quiet():
-                # Dask's own timeout does not cover a server that accepts the connection and says nothing.
-                self._client = within(self._wait + 2, connect)
+            # Dask's own timeout does not cover a server that accepts the connection and says nothing.
+            self._client = within(self._wait + 2, connect)
         except ValueError as error:
             raise ConfigError(f"--scheduler: {address}: {error}") from None
         except Exception as error:
@@ -204,10 +205,12 @@ async def _everywhere(client: Any, function: str, argument: object) -> Any:
 @contextlib.contextmanager
 def _quiet() -> Iterator[None]:
     """Keep Dask's own tracebacks out of a failure that is reported in a sentence."""
-    logger = logging.getLogger("distributed")
-    level = logger.level
-    logger.setLevel(logging.CRITICAL)
+    loggers = map(logging.getLogger, ("distributed", "distributed.client", "tornado", "tornado.application"))
+    levels = {logger: logger.level for logger in loggers}
+    for logger in levels:
+        logger.setLevel(logging.CRITICAL)
     try:
         yield
     finally:
-        logger.setLevel(level)
+        for logger, level in levels.items():
+            logger.setLevel(level)

@@ -125,7 +125,7 @@ def test_losing_the_cluster_exits_3(stuck, victims, number, words):
     stdout, stderr = client.communicate(timeout=60)
     assert (client.returncode, stdout) == (3, "")
     assert re.search(f"^error: .*{words}", stderr, re.MULTILINE)
-    assert "Traceback" not in stderr
+    assert stderr.count("Traceback") == 0, stderr
     assert project.run_build()["failed"] == 0
 
 
@@ -164,9 +164,9 @@ def other_toolchain(folder, kind):
     if kind == "absent":
         Project(folder, {"kernelyard/__init__.py": "raise ModuleNotFoundError('no kernelyard here')"})
         return "cannot import kernelyard"
-    copy = shutil.copytree(Path(kernelyard.tasks.__file__).parent, folder / "kernelyard" / "tasks")
-    (copy.parent / "__init__.py").touch()
-    (copy / "patch.py").touch()
+    for package in (kernelyard.pipeline, kernelyard.tasks):
+        shutil.copytree(package.__path__[0], folder.joinpath(*package.__name__.split(".")))
+    Project(folder / "kernelyard", {"__init__.py": "", "tasks/patch.py": ""})
     return "the hash of kernelyard's source is"
 
 
