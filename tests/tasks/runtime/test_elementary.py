@@ -1,0 +1,164 @@
+"""The runtime's exp, log, sin, cos, tanh and pow, through compiled kernels, against long double."""
+
+import functools
+import math
+import re
+from pathlib import Path
+
+import numpy as np
+import pytest
+
+from kernelyard.pipeline.package.contents import Package
+from kernelyard.pipeline.package.outputs import write_package
+from kernelyard.tasks.codegen import codegen, llvm
+from kernelyard.tasks.codegen.machine import llvm_text
+from kernelyard.tasks.link.extension import link
+from kernelyard.tasks.resolve.describe import Describer
+from kernelyard.tasks.runtime.elementary import derive
+from kernelyard.tasks.targets import TARGETS, fallbacks, host_target
+from support import foreign, loading
+from support.compare import compiled, program, same
+from support.tools import output
+
+DTYPES = ("float32", "float64")
+#: In the order of the rows of `evaluate`, with the most that each may be wrong by, in units of the last place.
+LIMITS = {np.exp: 1.2, np.log: 1.2, np.sin: 1.7, np.cos: 1.7, np.tanh: 2.1, np.power: 1.2}
+#: Whole vectors, single elements, and a length that takes whole vectors, half of one and single elements.
+STEPS = (1 << 20, 1, 93)
+
+
+def evaluate(x, y, step):
+    out = np.empty((6, len(x)), x.dtype)
+    for start in range(0, len(x), step):
+        stop = start + step
+        out[0, start:stop] = np.exp(x[start:stop])
+        out[1, start:stop] = np.log(x[start:stop])
+        out[2, start:stop] = np.sin(x[start:stop])
+        out[3, start:stop] = np.cos(x[start:stop])
+        out[4, start:stop] = np.tanh(x[start:stop])
+        out[5, start:stop] = x[start:stop] ** y[start:stop]
+    return out
+
+
+@functools.cache
+def operands(dtype):
+    random, info, n = np.random.default_rng(9), np.finfo(dtype), 3000
+    widest = math.log(info.max)
+    edges = [0, 0.5, 1, 2, 3, 10, 20, 87, 104, 660, 746, 2**17, 2**20, 2**53, widest, math.log(info.smallest_subnormal)]
+    special = np.array([*edges, info.smallest_subnormal, info.tiny, info.max, np.inf, np.nan], dtype)
+    with np.errstate(all="ignore"):
+        special = np.concatenate([special, np.nextafter(special, -np.inf), np.nextafter(special, np.inf)])
+        special = np.concatenate([special, -special])
+        drawn = [
+            random.uniform(-1.1 * widest, 1.1 * widest, n),
+            random.uniform(-8, 8, n),
+            random.uniform(0.6, 1.5, n),
+            1 + random.normal(size=n) * 10 ** random.uniform(-16, -1, n),
+            np.exp(random.uniform(-1.06 * widest, widest, n)),
+            np.pi / 2 * np.round(2 ** random.uniform(0, 21, n)),
+        ]
+        x = np.concatenate(drawn).astype(dtype)
+        # Exponents that spread the powers over the whole range, and whole ones for the negative bases.
+        y = random.uniform(-1.1 * widest, 1.1 * widest, len(x)) / np.log(np.abs(x))
+        y = np.where(x < 0, np.round(y), y).astype(dtype)
+    x = np.concatenate([x, np.repeat(special, len(special))])
+    y = np.concatenate([y, np.tile(special, len(special))])
+    # Once in order, where whole vectors are ordinary, and once with rare lanes among the ordinary ones.
+    order = np.concatenate([np.arange(len(x)), random.permutation(len(x))[:n]])
+    return x[order], y[order]
+
+
+@functools.cache
+def exact(dtype):
+    x, y = (operand.astype(np.longdouble) for operand in operands(dtype))
+    with np.errstate(all="ignore"):
+        return [function(*(x, y)[: function.nin]) for function in LIMITS]
+
+
+def check(dtype, results):
+    for other in results[1:]:
+        assert np.array_equal(other, results[0], equal_nan=True), "a value depends on its position"
+        assert np.array_equal(np.signbit(other[other == 0]), np.signbit(results[0][other == 0]))
+    for (function, limit), got, true in zip(LIMITS.items(), results[0], exact(dtype), strict=True):
+        with np.errstate(all="ignore"):
+            rounded = true.astype(dtype)
+            unit = np.abs(rounded) - np.nextafter(np.abs(rounded), 0)
+            error = np.abs(got - true) / np.maximum(unit, np.finfo(dtype).smallest_subnormal)
+        special = ~np.isfinite(rounded) | (true == 0)
+        identical = (np.isnan(got) & np.isnan(rounded)) | ((got == rounded) & (np.signbit(got) == np.signbit(rounded)))
+        wrong = ~np.where(special, identical, error <= limit)
+        x, y = (operand[wrong][:3] for operand in operands(dtype))
+        assert not wrong.any(), f"{function.__name__} of {x!r}, {y!r} is {got[wrong][:3]!r}, {error[wrong][:3]} ULP out"
+
+
+def exports(target):
+    programs = {dtype: program(evaluate, f"({dtype}[::1], {dtype}[::1], int)") for dtype in DTYPES}
+    codes = [codegen(made, target, f"ky_{dtype}") for dtype, made in programs.items()]
+    return [loading.export(Describer().describe(evaluate), codes)]
+
+
+def each_target(targets):
+    """The first use of a target compiles the runtime for it, so only the host's is quick."""
+    marks = {target: () if target is host_target() else pytest.mark.slow for target in targets}
+    return pytest.mark.parametrize("target", [pytest.param(t, marks=marks[t], id=t.name) for t in targets])
+
+
+@each_target(fallbacks(host_target()))
+def test_accuracy_and_special_values(target, tmp_path):
+    module = loading.load(exports(target), tmp_path, target)
+    for dtype in DTYPES:
+        check(dtype, [module.evaluate(*operands(dtype), step) for step in STEPS])
+
+
+@pytest.mark.slow
+def test_accuracy_on_the_other_architecture(tmp_path):
+    write_package(tmp_path, Package("other", None, (link(exports(foreign.TARGET), foreign.TARGET),)))
+    for dtype in DTYPES:
+        np.save(tmp_path / f"{dtype}.npy", operands(dtype))
+    script = (
+        "import numpy as np, other\n"
+        f"for name in {[f'{dtype}.npy' for dtype in DTYPES]}:\n"
+        f"    np.save(name, [other.evaluate(*np.load(name), step) for step in {STEPS}])"
+    )
+    output(*foreign.python(), "-c", script, cwd=tmp_path, env=foreign.environment(tmp_path))
+    for dtype in DTYPES:
+        check(dtype, np.load(tmp_path / f"{dtype}.npy"))
+
+
+def mixed(x, y):
+    return np.exp(x) * np.tanh(y) + np.sin(x) ** np.cos(x) - np.log(y)
+
+
+@each_target(TARGETS.values())
+def test_a_fused_loop_calls_the_vector_forms(target):
+    text = llvm.assembly(llvm_text(program(mixed, "(float64[::1], float32[::1])"), target, "kernel"), target)
+    called = set(re.findall(r"(?:call|bl)\w*\s+ky_(\w+)_(?:whole|half)", text))
+    assert called == {"exp", "tanhf", "sin", "cos", "pow", "logf"}
+
+
+def test_float32_beside_float64():
+    x = np.linspace(0.1, 3, 203)
+    same(mixed, None, (x, x.astype(np.float32)), rtol=1e-6, atol=1e-6)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_a_power_that_can_be_exact_is(dtype):
+    def power(x, y):
+        return x**y
+
+    pairs = [(x, y) for x in range(1, 200) for y in range(54) if x**y < 2 ** (np.finfo(dtype).nmant + 1)]
+    cases = [*((x, y, x**y) for x, y in pairs), *((x * x, 0.5, x) for x in range(4000))]
+    cases += [(2, y, 2.0**y) for y in range(np.finfo(dtype).minexp - 20, np.finfo(dtype).maxexp)]
+    x, y, expected = np.array(cases, dtype).T.copy()
+    assert np.array_equal(compiled(power, f"({dtype}[::1], {dtype}[::1])")(x, y), expected)
+
+
+def test_scalar_calls_give_the_bits_that_cpython_does():
+    def each(x):
+        return [(math.exp(v), math.log(v), math.sin(v), math.cos(v), math.tanh(v), float(v) ** 1.7) for v in x]
+
+    same(each, None, (np.linspace(0.01, 5, 500),))
+
+
+def test_the_constants_are_the_derived_ones():
+    assert Path(derive.__file__).with_name("constants.h").read_text() == derive.header() + "\n"
