@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 
 from kernelyard.tasks.codegen.spelling import LLVM
 from kernelyard.tasks.dialects.arith import cast, differs, equals, same_type
+from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Statement, Value
 from kernelyard.tasks.ir.operations import Dialect, Trait
 from kernelyard.tasks.ir.types import FLOAT32, FLOAT64, ScalarType, Type
@@ -57,6 +58,45 @@ class REAL:
         out.alias(s.result, out.call(name, LLVM[s.result.type], *s.args, pure=True))
 
 
+#: What tasks/runtime/elementary has.
+_ELEMENTARY = frozenset(("exp", "log", "sin", "cos", "tanh", "pow"))
+
+
+@dialect.operation("elementary", Trait.PURE)
+class ELEMENTARY:
+    """The runtime's own form of a C function, which LLVM can call on vectors. It may differ in the last two places."""
+
+    infer = same_type
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        single, kind = s.result.type is FLOAT32, LLVM[s.result.type]
+        name = f"ky_{s.detail}{'f' if single else ''}"
+        if name not in out.module.declarations:
+            lanes = out.module.target.vector_bits // (32 if single else 64)
+            _declare_with_vectors(out.module.declarations, name, kind, len(s.args), lanes)
+        out.alias(s.result, out.call(name, kind, *s.args))
+
+
+def _declare_with_vectors(declarations: dict[str, str], name: str, kind: str, arity: int, lanes: int) -> None:
+    def declare(symbol: str, operand: str, attributes: str = "") -> None:
+        # Not `nobuiltin`, as the C library's functions are: LLVM would then pass over the vector forms.
+        header = f"declare hidden {operand} @{symbol}({', '.join([operand] * arity)})"
+        declarations[symbol] = f"{header} nounwind willreturn speculatable memory(none) {attributes}"
+
+    variants = {symbol: n for symbol, n in ((f"{name}_whole", lanes), (f"{name}_half", lanes // 2)) if n > 1}
+    for symbol, count in variants.items():
+        declare(symbol, f"<{count} x {kind}>")
+    mangled = ",".join(f"_ZGV_LLVM_N{count}{'v' * arity}_{name}({symbol})" for symbol, count in variants.items())
+    declare(name, kind, f'"vector-function-abi-variant"="{mangled}"')
+
+    # Nothing calls the vector forms before the vectoriser does, and by then unused declarations are gone.
+    kept = [f"ptr @{symbol}" for symbol in declarations if symbol.endswith(("_whole", "_half"))]
+    declarations["llvm.compiler.used"] = (
+        f'@llvm.compiler.used = appending global [{len(kept)} x ptr] [{", ".join(kept)}], section "llvm.metadata"'
+    )
+
+
 @dialect.operation("complex", Trait.PURE)
 class COMPLEX_PART:
     """One part of what a C function of `double complex` returns. LLVM merges the calls for the two parts."""
@@ -75,7 +115,10 @@ def intrinsic(name: str, *operands: Value) -> Value:
 
 
 def real(name: str, *operands: Value) -> Value:
-    return REAL(*operands, detail=name)
+    """Outside whole-array work and group `fast`, the answer is CPython's to the last bit, so the C library's."""
+    builder = current()
+    vectorizable = name in _ELEMENTARY and (builder.bulk or builder.reassociate)
+    return (ELEMENTARY if vectorizable else REAL)(*operands, detail=name)
 
 
 def complex_function(name: str, *parts: Value) -> Sequence[Value]:

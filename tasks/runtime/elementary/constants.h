@@ -1,0 +1,58 @@
+/* Printed by `python -m kernelyard.tasks.runtime.elementary.derive`. */
+
+/* Constants in pieces, short enough for their products with a whole number to be exact. */
+static const double LN2_64[] = {0x1.62e42fefap-1, 0x1.cf79abc9e3b3ap-40};
+static const float LN2_32[] = {0x1.62e4p-1f, 0x1.7f7d1cp-20f};
+static const double HALF_PI_64[] = {0x1.921fb544p+0, 0x1.0b462p-34, -0x1.cb3b399ep-55, 0x1.1701b839a252p-88};
+static const float HALF_PI_32[] = {0x1.921fb6p+0f, -0x1.777a5cp-25f, -0x1.ee59dap-50f};
+
+/* 2^(j/16) = POWER[j] * (1 + POWER_ERROR[j]) */
+static const _Alignas(64) double POWER[] = {0x1.p+0, 0x1.0b5586cf9890fp+0, 0x1.172b83c7d517bp+0, 0x1.2387a6e756238p+0,
+    0x1.306fe0a31b715p+0, 0x1.3dea64c123422p+0, 0x1.4bfdad5362a27p+0, 0x1.5ab07dd485429p+0, 0x1.6a09e667f3bcdp+0,
+    0x1.7a11473eb0187p+0, 0x1.8ace5422aa0dbp+0, 0x1.9c49182a3f09p+0, 0x1.ae89f995ad3adp+0, 0x1.c199bdd85529cp+0,
+    0x1.d5818dcfba487p+0, 0x1.ea4afa2a490dap+0};
+static const _Alignas(64) double POWER_ERROR[] = {0x0.p+0, 0x1.79aa65d837b6dp-54, -0x1.01b15eaa59348p-55,
+    0x1.68efde3a8a894p-54, 0x1.34d754db0abb6p-55, 0x1.59f48a72a4c6dp-55, 0x1.690cebb7aafbp-56, 0x1.063e1e21c5409p-54,
+    -0x1.3b3efbf5e2228p-54, -0x1.b32dcb94da51dp-56, 0x1.db72fc1f0eab4p-55, 0x1.1affc2b91ce27p-56, 0x1.c1a7792cb3387p-55,
+    0x1.36eae30af0cb3p-56, 0x1.4a385a63d07a7p-56, -0x1.ff7128fd391fp-55};
+
+/* -log(INVERSE[j]) = LOG_HIGH[j] + LOG_LOW[j], for the significands j steps above LOG_START. */
+#define LOG_START 0x3fe6800000000000
+static const _Alignas(64) double INVERSE[] = {0x1.6p+0, 0x1.58p+0, 0x1.48p+0, 0x1.38p+0, 0x1.3p+0, 0x1.28p+0, 0x1.18p+0,
+    0x1.1p+0, 0x1.08p+0, 0x1.p+0, 0x1.ep-1, 0x1.c8p-1, 0x1.bp-1, 0x1.98p-1, 0x1.88p-1, 0x1.7p-1};
+static const _Alignas(64) double LOG_HIGH[] = {-0x1.4618bc21cp-2, -0x1.2e8e2bae1p-2, -0x1.fb9186d5ep-3,
+    -0x1.9525a9cf4p-3, -0x1.5ff3070a8p-3, -0x1.29552f82p-3, -0x1.6f0d28ae4p-4, -0x1.f0a30c01p-5, -0x1.f829b0e8p-6,
+    0x0.p+0, 0x1.08598b5ap-4, 0x1.da7276384p-4, 0x1.5bf406b54p-3, 0x1.d1037f266p-3, 0x1.1178e8228p-2, 0x1.522ae0739p-2};
+static const _Alignas(64) double LOG_LOW[] = {-0x1.7b09f42decdedp-40, -0x1.d309c2cc91a85p-42, -0x1.f1546aaa3361cp-42,
+    -0x1.5ad1d904c1d4ep-41, 0x1.b0b0de3077d7ep-41, 0x1.5b967f4471dfcp-44, -0x1.6b4b9be499b9fp-40,
+    -0x1.62a6617cc9717p-41, 0x1.f33fecc1c0fb1p-40, 0x0.p+0, -0x1.c5f9775c02641p-40, 0x1.1a89401fa7173p-42,
+    0x1.ed8fdc149767ep-42, -0x1.43094fceb6deep-40, -0x1.b8421cc74be04p-42, -0x1.70a0c7bf4d9c5p-40};
+
+/* exp(r) = 1 + r + r^2 P(r) */
+static const double EXP_64[] = {0x1.0000000000001p-1, 0x1.5555555555556p-3, 0x1.55555554e87e1p-5, 0x1.11111110e0b16p-7,
+    0x1.6c17ee62603f3p-10, 0x1.a01b0d259de6fp-13};
+static const double EXP_FOR_POW_32[] = {0x1.0001492d8c6d8p-1, 0x1.55565cacd22d3p-3};
+static const float EXP_32[] = {0x1.p-1f, 0x1.5554dcp-3f, 0x1.555518p-5f, 0x1.120cp-7f, 0x1.6d119ap-10f};
+
+/* log(1 + r) = r + r^2 P(r), and for pow in float64, r - r^2 / 2 + r^3 P(r) */
+static const double LOG_64[] = {-0x1.p-1, 0x1.55555555554eap-2, -0x1.fffffffffff3bp-3, 0x1.9999999bf088fp-3,
+    -0x1.555555577a5f5p-3, 0x1.24922cfc7ef82p-3, -0x1.ffffcc60dc381p-4, 0x1.c8176263ffab1p-4, -0x1.9a7fa1f6998d1p-4};
+static const double LOG_FOR_POW_64[] = {0x1.5555555555555p-2, -0x1.p-2, 0x1.99999999997ap-3, -0x1.555555555538p-3,
+    0x1.24924927df279p-3, -0x1.00000003108ap-3, 0x1.c71c33ff03625p-4, -0x1.9999603aeab52p-4, 0x1.75490e509f6d9p-4,
+    -0x1.563072799484dp-4};
+static const double LOG_FOR_POW_32[] = {-0x1.p-1, 0x1.5555513d64b34p-2, -0x1.fffff8d60ba65p-3, 0x1.9a07130caf2e9p-3,
+    -0x1.55b5203d1a8bep-3};
+static const float LOG_32[] = {-0x1.fffffep-2f, 0x1.555554p-2f, -0x1.00021p-2f, 0x1.999fe4p-3f, -0x1.548226p-3f,
+    0x1.22ee48p-3f, -0x1.0ced96p-3f, 0x1.0478d6p-3f, -0x1.399f98p-4f};
+
+/* sin(r) and tanh(r) = r + r^3 P(r^2), and cos(r) = 1 - r^2 / 2 + r^4 P(r^2) */
+static const double SIN_64[] = {-0x1.5555555555555p-3, 0x1.111111111111p-7, -0x1.a01a01a019936p-13,
+    0x1.71de3a5460533p-19, -0x1.ae64541251e3p-26, 0x1.61217eaffd4d5p-33, -0x1.ab179e15a45a5p-41};
+static const float SIN_32[] = {-0x1.555552p-3f, 0x1.110bf2p-7f, -0x1.9aacep-13f};
+static const double COS_64[] = {0x1.5555555555555p-5, -0x1.6c16c16c16966p-10, 0x1.a01a019f4e7dap-16,
+    -0x1.27e4fa17989cap-22, 0x1.1eeb68a50c34fp-29, -0x1.907d7247df20ep-37};
+static const float COS_32[] = {0x1.555554p-5f, -0x1.6c12a8p-10f, 0x1.9bc182p-16f};
+static const double TANH_64[] = {-0x1.5555555555555p-2, 0x1.1111111111079p-3, -0x1.ba1ba1b9fab8cp-5,
+    0x1.664f486cbabd1p-6, -0x1.226e2df8cba97p-7, 0x1.d6d10479e35e7p-9, -0x1.7d536dfe68f98p-10, 0x1.3018ca3fbe71ap-11,
+    -0x1.9457f7371ba51p-13};
+static const float TANH_32[] = {-0x1.555554p-2f, 0x1.110f3cp-3f, -0x1.b8e79ap-5f, 0x1.459c4cp-6f};

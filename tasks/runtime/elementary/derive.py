@@ -1,0 +1,138 @@
+"""Derive `constants.h`, in exact arithmetic. Running this module prints the file.
+
+Each polynomial is a power series interpolated at Chebyshev's nodes, which is within a bit of the best of its degree.
+"""
+
+from __future__ import annotations
+
+import math
+import struct
+import textwrap
+from collections.abc import Iterator, Sequence
+from decimal import Context
+from fractions import Fraction
+
+Series = Sequence[Fraction]
+
+_TERMS = 48
+_DECIMAL = Context(prec=60)
+_STEPS = 16
+#: The bits of the least significand that the logarithm reduces to. It puts 1.0 in the middle of a step.
+_LOG_START = 0x3FE6800000000000
+
+
+def _log(x: Fraction) -> Fraction:
+    return Fraction(_DECIMAL.ln(_DECIMAL.divide(x.numerator, x.denominator)))
+
+
+def _value(series: Series, x: Fraction) -> Fraction:
+    return sum((term * x**k for k, term in enumerate(series)), Fraction())
+
+
+def _arctan(x: Fraction) -> Fraction:
+    return x * _value([Fraction((-1) ** k, 2 * k + 1) for k in range(_TERMS)], x * x)
+
+
+def _tanh_series() -> Series:
+    """Of the odd powers, from tanh' = 1 - tanh^2."""
+    terms = [Fraction(1)]
+    for k in range(1, _TERMS // 2):
+        terms.append(-sum((terms[j] * terms[k - 1 - j] for j in range(k)), Fraction()) / (2 * k + 1))
+    return terms
+
+
+def _fit(series: Series, low: float, high: float, count: int) -> Series:
+    """`count` coefficients, lowest first."""
+    cosines = [round(math.cos(math.pi * (k + 0.5) / count), 6) for k in range(count)]
+    nodes = [Fraction(round(((low + high) + (high - low) * cosine) * 2**23), 2**24) for cosine in cosines]
+    differences = [_value(series, node) for node in nodes]
+    for order in range(1, count):
+        for k in range(count - 1, order - 1, -1):
+            differences[k] = (differences[k] - differences[k - 1]) / (nodes[k] - nodes[k - order])
+    fitted: list[Fraction] = []
+    for node, difference in zip(nodes[::-1], differences[::-1], strict=True):
+        fitted = [up - node * same for up, same in zip([difference, *fitted], [*fitted, Fraction()], strict=True)]
+    return fitted
+
+
+def _pieces(x: Fraction, *places: int) -> Series:
+    """Numbers that add up to `x`: one that ends at each of these binary places, and the rest."""
+    pieces: list[Fraction] = []
+    for place in places:
+        pieces.append(Fraction(round((x - sum(pieces)) * 2**place), 2**place))
+    return [*pieces, x - sum(pieces)]
+
+
+def _double(bits: int) -> Fraction:
+    return Fraction(struct.unpack("d", struct.pack("Q", bits))[0])
+
+
+def _inverse(step: int) -> tuple[Fraction, Fraction]:
+    """The bound on |z * inverse - 1| over a step, and the best inverse that leaves that an exact double."""
+    low, high = (_double(_LOG_START + (k << 48)) for k in (step, step + 1))
+    if low < 1 < high:
+        return high - 1, Fraction(1)
+    unit = Fraction(1, 2**52 if low > 1 else 2**53)
+    inverses = [Fraction(k, 256) for k in range(128, 512)]
+    bounded = [(max(1 - low * inverse, high * inverse - 1), inverse) for inverse in inverses]
+    return min((bound, inverse) for bound, inverse in bounded if bound * inverse.denominator <= unit * 2**53)
+
+
+def _array(kind: str, name: str, numbers: Series, *, table: bool = False) -> str:
+    rounded = [struct.unpack(kind[0], struct.pack(kind[0], number))[0].hex().split("p") for number in numbers]
+    spelt = [f"{digits.rstrip('0')}p{exponent}{'f' if kind == 'float' else ''}" for digits, exponent in rounded]
+    line = f"static const {'_Alignas(64) ' if table else ''}{kind} {name}[] = {{{', '.join(spelt)}}};"
+    return textwrap.fill(line, 120, subsequent_indent="    ", break_on_hyphens=False)
+
+
+def _definitions() -> Iterator[str]:
+    ln2, half_pi = _log(Fraction(2)), 8 * _arctan(Fraction(1, 5)) - 2 * _arctan(Fraction(1, 239))
+    exp = [Fraction(1, math.factorial(k)) for k in range(_TERMS)]
+    log = [Fraction(), *(Fraction(-((-1) ** k), k) for k in range(1, _TERMS))]
+    sin, cos = ([term * (-1) ** k for k, term in enumerate(exp[first::2])] for first in (1, 0))
+    tanh = _tanh_series()
+
+    yield "\n/* Constants in pieces, short enough for their products with a whole number to be exact. */"
+    yield _array("double", "LN2_64", _pieces(ln2, 38))
+    yield _array("float", "LN2_32", _pieces(ln2, 15))
+    yield _array("double", "HALF_PI_64", _pieces(half_pi, 32, 53, 86))
+    yield _array("float", "HALF_PI_32", _pieces(half_pi, 23, 48))
+
+    yield "\n/* 2^(j/16) = POWER[j] * (1 + POWER_ERROR[j]) */"
+    powers = [_value(exp, Fraction(round(ln2 * j / _STEPS * 2**128), 2**128)) for j in range(_STEPS)]
+    yield _array("double", "POWER", powers, table=True)
+    yield _array("double", "POWER_ERROR", [power / Fraction(float(power)) - 1 for power in powers], table=True)
+
+    yield "\n/* -log(INVERSE[j]) = LOG_HIGH[j] + LOG_LOW[j], for the significands j steps above LOG_START. */"
+    bounds, inverses = zip(*map(_inverse, range(_STEPS)), strict=True)
+    highs, lows = zip(*(_pieces(-_log(inverse), 38) for inverse in inverses), strict=True)
+    yield f"#define LOG_START {_LOG_START:#x}"
+    yield _array("double", "INVERSE", inverses, table=True)
+    yield _array("double", "LOG_HIGH", highs, table=True)
+    yield _array("double", "LOG_LOW", lows, table=True)
+
+    step, reach = 0.0217, float(max(bounds))
+    yield "\n/* exp(r) = 1 + r + r^2 P(r) */"
+    yield _array("double", "EXP_64", _fit(exp[2:], -step, step, 6))
+    yield _array("double", "EXP_FOR_POW_32", _fit(exp[2:], -step, step, 2))
+    yield _array("float", "EXP_32", _fit(exp[2:], -0.347, 0.347, 5))
+    yield "\n/* log(1 + r) = r + r^2 P(r), and for pow in float64, r - r^2 / 2 + r^3 P(r) */"
+    yield _array("double", "LOG_64", _fit(log[2:], -reach, reach, 9))
+    yield _array("double", "LOG_FOR_POW_64", _fit(log[3:], -reach, reach, 10))
+    yield _array("double", "LOG_FOR_POW_32", _fit(log[2:], -reach, reach, 5))
+    yield _array("float", "LOG_32", _fit(log[2:], -0.293, 0.415, 9))
+    yield "\n/* sin(r) and tanh(r) = r + r^3 P(r^2), and cos(r) = 1 - r^2 / 2 + r^4 P(r^2) */"
+    yield _array("double", "SIN_64", _fit(sin[1:], 0, 0.617, 7))
+    yield _array("float", "SIN_32", _fit(sin[1:], 0, 0.63, 3))
+    yield _array("double", "COS_64", _fit(cos[2:], 0, 0.617, 6))
+    yield _array("float", "COS_32", _fit(cos[2:], 0, 0.63, 3))
+    yield _array("double", "TANH_64", _fit(tanh[1:], 0, 0.1202, 9))
+    yield _array("float", "TANH_32", _fit(tanh[1:], 0, 0.1202, 4))
+
+
+def header() -> str:
+    return "\n".join(["/* Printed by `python -m kernelyard.tasks.runtime.elementary.derive`. */", *_definitions()])
+
+
+if __name__ == "__main__":
+    print(header())

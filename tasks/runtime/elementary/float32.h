@@ -1,0 +1,96 @@
+/* The functions in float32, which need no tables. Where float64.h has the same method, it explains it. */
+
+/* exp(x) * 2^-shift, from x = n ln2 + r. */
+INLINE f32 shifted_exp(f32 x, u32 shift) {
+    f32 rounded = MAD(x, (float)M_LOG2E, ROUNDER_32 + 127), n = rounded - (ROUNDER_32 + 127);
+    f32 r = MAD(n, -LN2_32[1], MAD(n, -LN2_32[0], x)), scale = from_bits((bits(rounded) - shift) << 23);
+    return (1 + MAD(r * r, POLYNOMIAL(r, EXP_32), r)) * scale;
+}
+
+#define EXP_LIMIT_32 87
+
+RARE f32 extreme_exp(f32 x) {
+    i32 large = x > EXP_LIMIT_32, small = x < -EXP_LIMIT_32, settled = ABS(x) > 104;
+    u32 shift = (u32)(large & 64) - (u32)(small & 64);
+    f32 result = shifted_exp(settled ? (f32)0 : x, shift) * from_bits((127 + shift) << 23);
+    return settled ? (large ? (f32)INFINITY : (f32)0) : result;
+}
+
+INLINE f32 lanes_exp(f32 x) { return ANY(ABS(x) > EXP_LIMIT_32) ? extreme_exp(x) : shifted_exp(x, (u32)0); }
+
+/* log(x * 2^-scaled), from x = 2^k * (1 + r) with 1 + r between sqrt(1/2) and sqrt(2). */
+INLINE f32 scaled_log(f32 x, i32 scaled) {
+    u32 above = bits(x) - bits((f32)(float)M_SQRT1_2);
+    f32 k = CONVERT(((i32)above >> 23) - scaled, f32), r = from_bits(bits(x) - (above & -(1u << 23))) - 1;
+    return MAD(k, LN2_32[0], r + MAD(r * r, POLYNOMIAL(r, LOG_32), k * LN2_32[1]));
+}
+
+RARE f32 unusual_log(f32 x) {
+    i32 tiny = x < 0x1p-126f;
+    return with_special_logs(scaled_log(tiny ? x * 0x1p23f : x, tiny & 23), x);
+}
+
+INLINE f32 lanes_log(f32 x) { return ANY(is_unusual(x)) ? unusual_log(x) : scaled_log(x, (i32)0); }
+
+/* In float64, with short polynomials. The exponent is held to where the result still overflows or underflows. */
+INLINE f64 rough_pow(f64 x, f64 y) {
+    log_reduction base = reduce_for_log(x, (f64)0);
+    f64 exponent = y * MAD(base.r * base.r, POLYNOMIAL(base.r, LOG_FOR_POW_32), base.high + base.low + base.r);
+    exponent = exponent < 110 ? exponent : (f64)110;
+    exp_reduction reduced = reduce_for_exp(exponent > -110 ? exponent : (f64)-110);
+    f64 r = reduced.r, scale = power_of_two(reduced.steps);
+    return MAD(scale * r, MAD(r, POLYNOMIAL(r, EXP_FOR_POW_32), 1), scale);
+}
+
+typedef VECTOR(double, LANES_32) widened;
+
+INLINE f32 lanes_pow(f32 x, f32 y) {
+    union {
+        widened whole;
+        f64 parts[LANES_32 / LANES_64];
+    } base = {CONVERT(x, widened)}, exponent = {CONVERT(y, widened)}, power;
+    _Pragma("unroll") for (int k = 0; k < LANES_32 / LANES_64; k++)
+        power.parts[k] = rough_pow(base.parts[k], exponent.parts[k]);
+    f32 result = CONVERT(power.whole, f32);
+    i32 rare = is_unusual(x) | ~(ABS(y) < INFINITY);
+    return ANY(rare) ? patched(result, rare, powf, x, y) : result;
+}
+
+#define SINE_LIMIT_32 0x1p17f
+
+INLINE f32 less_quarter_turns(f32 x, f32 n) {
+    if (FUSED)
+        return MAD(n, -HALF_PI_32[2], MAD(n, -HALF_PI_32[1], MAD(n, -HALF_PI_32[0], x)));
+    widened turns = CONVERT(n, widened);
+    return CONVERT(CONVERT(x, widened) - turns * HALF_PI_64[0] - turns * (HALF_PI_64[1] + HALF_PI_64[2]), f32);
+}
+
+INLINE f32 turned_sine(f32 x, int quarters) {
+    f32 rounded = MAD(x, (float)M_2_PI, ROUNDER_32), r = less_quarter_turns(x, rounded - ROUNDER_32), square = r * r;
+    f32 sine = MAD(r * square, POLYNOMIAL(square, SIN_32), r);
+    f32 cosine = MAD(square, MAD(square, POLYNOMIAL(square, COS_32), -0.5f), 1);
+    u32 quadrant = bits(rounded) + quarters;
+    return from_bits(bits((quadrant & 1) != 0 ? cosine : sine) ^ (quadrant >> 1 << 31));
+}
+
+INLINE f32 lanes_sin(f32 x) {
+    f32 result = from_bits(bits(turned_sine(ABS(x), 0)) ^ sign_bit(x));
+    i32 rare = ABS(x) > SINE_LIMIT_32;
+    return ANY(rare) ? patched(result, rare, sinf, x) : result;
+}
+
+INLINE f32 lanes_cos(f32 x) {
+    f32 result = turned_sine(ABS(x), 1);
+    i32 rare = ABS(x) > SINE_LIMIT_32;
+    return ANY(rare) ? patched(result, rare, cosf, x) : result;
+}
+
+INLINE f32 lanes_tanh(f32 x) {
+    f32 size = ABS(x) > 10 ? (f32)10 : ABS(x);
+    f32 rounded = MAD(size, 2 * (float)M_LOG2E, -0.5f) + ROUNDER_32, n = rounded - ROUNDER_32;
+    f32 r = MAD(n, -LN2_32[1] / 2, MAD(n, -LN2_32[0] / 2, size)), square = r * r;
+    f32 t = MAD(r * square, POLYNOMIAL(square, TANH_32), r), s = from_bits((bits(rounded) + 127) << 23);
+    i32 near_one = n > 1;
+    f32 quotient = (near_one ? MAD(t, 2, -2) : MAD(s + 1, t, s - 1)) / MAD(s - 1, t, s + 1);
+    return from_bits(bits(near_one ? 1 + quotient : quotient) | sign_bit(x));
+}

@@ -1,0 +1,93 @@
+/* Vectors of LANES_64 doubles and of LANES_32 floats, and what the functions do with them beyond C's operators. */
+#include <math.h>
+#include <stdbool.h>
+#include <stdint.h>
+
+#define VECTOR(type, lanes) type __attribute__((ext_vector_type(lanes)))
+typedef VECTOR(double, LANES_64) f64;
+typedef VECTOR(int64_t, LANES_64) i64;
+typedef VECTOR(uint64_t, LANES_64) u64;
+typedef VECTOR(float, LANES_32) f32;
+typedef VECTOR(int32_t, LANES_32) i32;
+typedef VECTOR(uint32_t, LANES_32) u32;
+
+#define INLINE static inline __attribute__((always_inline, overloadable, unused))
+/* Kept out of line, so that the usual path needs no stack frame. */
+#define RARE static __attribute__((noinline, overloadable))
+
+#define CONVERT(x, type) __builtin_convertvector(x, type)
+#define ABS(x) __builtin_elementwise_abs(x)
+#define ANY(mask) __builtin_expect(__builtin_reduce_or(mask) != 0, 0)
+
+/* a * b + c, rounded once where the CPU can. */
+#if defined __FMA__ || defined __aarch64__
+#define FUSED 1
+#define MAD(a, b, c) __builtin_elementwise_fma(a, (typeof(a))(b), (typeof(a))(c))
+#else
+#define FUSED 0
+#define MAD(a, b, c) ((a) * (b) + (c))
+#endif
+
+/* Adding one of these rounds a number to a whole one, which the sum's last bits then hold. */
+#define ROUNDER_64 0x1.8p52
+#define ROUNDER_32 0x1.8p23f
+
+#define POLYNOMIAL(x, coefficients) polynomial(x, coefficients, sizeof coefficients / sizeof *coefficients)
+
+#define DEFINE_FOR(real, mask, natural, scalar, lanes)                                                                 \
+    INLINE natural bits(real x) { return (natural)x; }                                                                 \
+    INLINE real from_bits(natural x) { return (real)x; }                                                               \
+    INLINE natural sign_bit(real x) { return bits(x) ^ bits(ABS(x)); }                                                 \
+                                                                                                                       \
+    /* Two terms a step, which halves the chain of dependent operations. */                                            \
+    INLINE real polynomial(real x, const scalar *terms, int count) {                                                   \
+        real square = x * x, sum = count % 2 ? (real)terms[count - 1] : MAD(x, terms[count - 1], terms[count - 2]);    \
+        _Pragma("unroll") for (int k = (count - 1) / 2 * 2 - 2; k >= 0; k -= 2)                                        \
+            sum = MAD(sum, square, MAD(x, terms[k + 1], terms[k]));                                                    \
+        return sum;                                                                                                    \
+    }                                                                                                                  \
+                                                                                                                       \
+    /* `result`, with the C library's answer in the lanes that `rare` marks. */                                        \
+    RARE real patched(real result, mask rare, scalar (*function)(scalar), real x) {                                    \
+        _Pragma("nounroll") for (int k = 0; k < lanes; k++) if (rare[k]) result[k] = function(x[k]);                   \
+        return result;                                                                                                 \
+    }                                                                                                                  \
+    RARE real patched(real result, mask rare, scalar (*function)(scalar, scalar), real x, real y) {                    \
+        _Pragma("nounroll") for (int k = 0; k < lanes; k++) if (rare[k]) result[k] = function(x[k], y[k]);             \
+        return result;                                                                                                 \
+    }                                                                                                                  \
+                                                                                                                       \
+    /* `result`, with the logarithm of each x that is not positive and finite. */                                      \
+    INLINE real with_special_logs(real result, real x) {                                                               \
+        real special = x == 0 ? (real)-INFINITY : x < 0 ? (real)NAN : x + x;                                           \
+        return (x > 0) & (x < INFINITY) ? result : special;                                                            \
+    }
+
+DEFINE_FOR(f64, i64, u64, double, LANES_64)
+DEFINE_FOR(f32, i32, u32, float, LANES_32)
+
+/* Whether x is anything but a positive normal number. */
+INLINE i64 is_unusual(f64 x) { return bits(x) - (1ull << 52) >= 0x7feull << 52; }
+INLINE i32 is_unusual(f32 x) { return bits(x) - (1u << 23) >= 0xfeu << 23; }
+
+/* The entries of a table of 16 that the last four bits choose. With AVX-512 the table is two registers. */
+INLINE f64 look_up(const double *table, u64 index) {
+#if LANES_64 == 8
+    const f64 *halves = (const f64 *)table;
+    return __builtin_ia32_vpermi2varpd512(halves[0], (VECTOR(long long, 8))index, halves[1]);
+#else
+    f64 found;
+    _Pragma("unroll") for (int k = 0; k < LANES_64; k++) found[k] = table[index[k] & 15];
+    return found;
+#endif
+}
+
+INLINE f64 high_half(f64 x) { return from_bits(bits(x) & -(1ull << 27)); }
+
+/* a * b - c, where c is so near to the product that the difference needs no rounding. */
+INLINE f64 product_less(f64 a, f64 b, f64 c) {
+    if (FUSED)
+        return MAD(a, b, -c);
+    f64 a_high = high_half(a), a_low = a - a_high, b_high = high_half(b), b_low = b - b_high;
+    return a_high * b_high - c + a_high * b_low + a_low * b_high + a_low * b_low;
+}
