@@ -4,6 +4,8 @@ from __future__ import annotations
 
 import functools
 import hashlib
+import os
+import re
 import sys
 from collections.abc import Iterable
 from pathlib import Path
@@ -31,6 +33,16 @@ def version(distribution: str) -> str:
     """An installed package's version, found without importing it. For `python`, the language's."""
     if distribution == "python":
         return "{}.{}".format(*sys.version_info)
+    # The folder's name is enough, and `importlib.metadata` would take a twentieth of a build that has nothing to do.
+    pattern = re.compile(rf"{re.escape(distribution)}(?:-([^-]+)\.dist|(?:-.*)?\.egg)-info", re.IGNORECASE)
+    names = (
+        name
+        for folder in sys.path
+        if os.path.isdir(folder) and os.access(folder, os.R_OK)
+        for name in os.listdir(folder)
+    )
+    if (match := next(filter(None, map(pattern.fullmatch, names)), None)) and match[1]:
+        return match[1]
     from importlib import metadata
 
     try:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import gc
 import importlib
 import os
 import signal
@@ -60,6 +61,8 @@ def cli() -> None:
 
 def main() -> NoReturn:
     signal.signal(signal.SIGTERM, signal.default_int_handler)
+    # Imports and plans make many objects and few cycles.
+    gc.set_threshold(200_000, 10, 10)
     status = 0
     try:
         cli.main(prog_name="kernelyard", obj={"owns_process": True})

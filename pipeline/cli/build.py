@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import time
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
@@ -33,6 +34,9 @@ from kernelyard.pipeline.summary import Failure
 def command(configs: tuple[str, ...], as_json: bool, **chosen: Any) -> None:
     """Compile each config's kernels into a package."""
     start = time.monotonic()
+    if options.owns_process():
+        # Arrow imports NumPy, whose BLAS would start a thread for each core and let it spin.
+        os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     summary = build_all(configs, Options(**chosen), owns_process=options.owns_process())
     for text in (*_explained(summary.failures), *summary.notes):
         click.echo(text, err=True)

@@ -18,7 +18,7 @@ from kernelyard.pipeline.errors import ConfigError
 from kernelyard.pipeline.package.contents import RESERVED_NAMES
 from kernelyard.tasks.ir.groups import GROUPS, Group
 from kernelyard.tasks.resolve.signatures import SignatureError, expand
-from kernelyard.tasks.targets import TARGETS, Target, TargetError, fallbacks, find_target, host_target
+from kernelyard.tasks.targets import DEVICES, TARGETS, Target, TargetError, fallbacks, find_target, host_target
 
 ENGINES = ("native", "numba")
 _OUTPUT_FOLDERS = ("dist", "include", "lib", "cuda")
@@ -210,7 +210,7 @@ class _Checker:
             }
         except TargetError as error:
             raise self._error(key, str(error)) from None
-        return tuple(target for target in TARGETS.values() if target in chosen)
+        return tuple(target for target in (TARGETS | DEVICES).values() if target in chosen)
 
     def _narrowed(self, key: str, names: Strings, targets: Sequence[Target]) -> tuple[Target, ...]:
         chosen = self._targets(key, names)
@@ -218,7 +218,7 @@ class _Checker:
             if target not in targets:
                 raise self._error(key, f"`{target.name}` is not among library.targets")
         # Every CPU that can import the package must find the kernel in it.
-        lowest = {target.architecture: target for target in reversed(targets)}.values()
+        lowest = {target.architecture: target for target in reversed(targets) if not target.is_device}.values()
         return tuple(target for target in targets if target in chosen or target in lowest)
 
     def _kernel(

@@ -13,6 +13,7 @@ from dataclasses import dataclass, replace
 
 from kernelyard.pipeline.graph import Input, Inputs, Label, Node
 from kernelyard.pipeline.keys import digest
+from kernelyard.pipeline.native.devices import device_node
 from kernelyard.pipeline.native.jobs import Job, Library
 from kernelyard.tasks import toolchain
 from kernelyard.tasks.ir.groups import Group
@@ -59,7 +60,7 @@ def compilation(library: Library) -> Compilation:
             size = 0.3 + sum(len(function.text) for function in closures[entry].values()) / 1000
             entries[entry, group] = Inputs({key: units[key, group] for key in closures[entry]}), size
         inputs, size = entries[entry, group]
-        parallel = job.kernel.table.parallel
+        parallel = job.kernel.table.parallel and not job.target.is_device
         if (label, parallel) not in programs:
             typed = digest("analyze", units[entry, group], f"{label.signature} {parallel}")
             programs[label, parallel] = Input(digest("optimize", typed))
@@ -67,9 +68,13 @@ def compilation(library: Library) -> Compilation:
             nodes.append(_node(typed, "analyze", (inputs, entry, job.signature, group), label, size))
             nodes.append(_node(programs[label, parallel].key, "optimize", (Input(typed), group), label, size))
         program = programs[label, parallel]
-        keys[job] = digest("codegen", program.key, targets[job.target.name])
-        arguments = (program, job.target, f"ky_{program.key}")
-        nodes.append(_node(keys[job], "codegen", arguments, job.label, size, affinity=program.key))
+        key = digest("codegen", program.key, targets[job.target.name])
+        if job.target.is_device:
+            nodes.append(device_node(job, program, key, size))
+        else:
+            arguments = (program, job.target, f"ky_{program.key}")
+            nodes.append(_node(key, "codegen", arguments, job.label, size, affinity=program.key))
+        keys[job] = nodes[-1].key
     return Compilation(nodes, keys)
 
 

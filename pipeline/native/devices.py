@@ -34,10 +34,11 @@ def check_devices(config: Config, session: Session) -> None:
     session.require(toolkit.DISTRIBUTION)
 
 
-def device_node(job: Job, program: Input, target_key: str, size: float) -> Node:
+def device_node(job: Job, program: Input, key: str, size: float) -> Node:
+    """`key` covers the program and the target."""
     from kernelyard.tasks.cuda.toolkit import DISTRIBUTION
 
-    key = digest("codegen", program.key, target_key, toolchain.version(DISTRIBUTION), job.kernel.name)
+    key = digest("codegen", key, toolchain.version(DISTRIBUTION), job.kernel.name)
     arguments = (program, job.target, job.group, job.kernel.name)
     return Node(key, "codegen", "kernelyard.tasks.cuda:codegen", arguments, job.label, True, _COST * size, program.key)
 

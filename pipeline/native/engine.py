@@ -7,7 +7,7 @@ from pathlib import Path
 from typing import Any
 
 from kernelyard.pipeline.config import Config
-from kernelyard.pipeline.native import changes, compiling
+from kernelyard.pipeline.native import changes, compiling, devices
 from kernelyard.pipeline.native.jobs import Job, Library, resolve_library
 from kernelyard.pipeline.native.linking import Compiled, link_nodes
 from kernelyard.pipeline.package import outputs
@@ -39,6 +39,7 @@ def plan(config: Config, session: Session) -> list[PlannedJob]:
 def build(config: Config, session: Session) -> Report:
     options = session.options
     _check_outputs(config, session)
+    devices.check_devices(config, session)
     session.require("ziglang")
     session.warm([compiling.MODULE])
     library = resolve_library(config, session)
@@ -47,10 +48,12 @@ def build(config: Config, session: Session) -> Report:
     results = session.run(compilation.nodes)
 
     failed: dict[Job, Failure] = {}
-    compiled = []
+    compiled, on_devices = [], {}
     for job, key in compilation.keys.items():
         if results.status(key) == "failed":
             failed[job] = _failure(library, job, results.failure(key))
+        elif job.target.is_device:
+            on_devices[job] = results.value(key)
         else:
             compiled.append(Compiled(job, key, results.value(key)))
     for_c = _fit_for_c(compiled, failed) if options.c_library else []
@@ -58,8 +61,10 @@ def build(config: Config, session: Session) -> Report:
     written: list[Path] = []
     if options.allow_partial or not (failed or library.failures):
         extensions, c_libraries = _link(library, compiled, for_c, session, failed)
-        if extensions and (options.allow_partial or not failed):
-            written = _package(Package(config.name, config.version, tuple(extensions)), c_libraries, session)
+        if (extensions or on_devices) and (options.allow_partial or not failed):
+            if extensions:
+                written = _package(Package(config.name, config.version, tuple(extensions)), c_libraries, session)
+            written += devices.write_devices(config, on_devices, session)
 
     statuses = [results.status(key) for job, key in compilation.keys.items() if job not in failed]
     return Report(

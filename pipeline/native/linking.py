@@ -24,11 +24,13 @@ class Compiled:
 
 
 def link_nodes(library: Library, compiled: Sequence[Compiled], *, for_c: bool) -> dict[Target, Node]:
-    """A node for each target that has any code."""
+    """A node for each CPU target that has any code."""
     name = library.config.name
     by_label = {item.job.label: item for item in compiled}
     nodes = {}
     for target in library.config.targets:
+        if target.is_device:
+            continue
         exports, parts = [], [toolchain.source_digest(), linker_version(), repr(target), name if for_c else ""]
         for export, keys in _exports(library, by_label, target):
             exports.append(export)

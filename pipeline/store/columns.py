@@ -22,7 +22,8 @@ def _column(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
     count = len(values)
     if pa.types.is_string(kind):
         present = np.packbits([value is not None for value in values], bitorder="little") if count else b""
-        texts = [value.encode(errors="backslashreplace") if value else b"" for value in values]
+        encoded = {value: (value or "").encode(errors="backslashreplace") for value in set(values)}
+        texts = list(map(encoded.__getitem__, values))
         return pa.Array.from_buffers(kind, count, [pa.py_buffer(present), _ends(texts), pa.py_buffer(b"".join(texts))])
     if pa.types.is_binary(kind):
         return pa.Array.from_buffers(kind, count, [None, _ends(values), pa.py_buffer(b"".join(values))])
