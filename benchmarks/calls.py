@@ -7,6 +7,7 @@ import statistics
 import subprocess
 import sys
 import tempfile
+import time
 import timeit
 from pathlib import Path
 
@@ -70,8 +71,8 @@ def first_call(module: str, folder: Path) -> float:
 
 
 def call_times(functions: list, statement: str) -> list[list[float]]:
-    """Samples for each function, taken in turn so that noise meets them alike."""
-    timers = [timeit.Timer(statement, globals={"f": function, "x": np.ones(4)}) for function in functions]
+    """CPU seconds for each function, taken in turn so that noise meets them alike."""
+    timers = [timeit.Timer(statement, timer=time.thread_time, globals={"f": f, "x": np.ones(4)}) for f in functions]
     rounds = [[timer.timeit(5000) / 5000 for timer in timers] for _ in range(41)]
     return [list(samples) for samples in zip(*rounds, strict=True)]
 

@@ -18,6 +18,9 @@ class KernelsHook(BuildHookInterface):
             raise SystemExit("\n\n".join(failure.message for failure in summary.failures))
 
         if version != "editable":
-            build_data["force_include"][str(out / "smoothing" / "_kernels")] = "smoothing/_kernels"
+            for path in (out / "smoothing" / "_kernels").rglob("*.*"):
+                # A wheel is for one architecture, and each shared object has its own in its name.
+                if path.suffix != ".so" or machine in path.name:
+                    build_data["force_include"][str(path)] = str(path.relative_to(out))
         build_data["pure_python"] = False
         build_data["tag"] = f"cp311-abi3-manylinux_2_17_{machine}"

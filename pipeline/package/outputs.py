@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelyard.pipeline.package.contents import Package, package_files
-from kernelyard.pipeline.package.folders import check_folder, replace_file, replace_folder
+from kernelyard.pipeline.package.folders import ForeignFolderError, check_folder, replace_file, replace_folder
 from kernelyard.tasks.interface import CLibrary, Extension
 from kernelyard.tasks.link.systems import System, system_of
 
@@ -51,7 +51,10 @@ def write_c_library(out: Path, name: str, libraries: Sequence[CLibrary]) -> list
         return []
     # Headers differ only after a partial build, and then the shortest declares the least that a library may lack.
     header = min((library.header for library in libraries), key=lambda text: (len(text), text))
-    files = {out / "include" / f"{name}.h": header.encode()}
+    path = out / "include" / f"{name}.h"
+    if path.exists() and b"compiled by kernelyard" not in path.read_bytes().partition(b"\n")[0]:
+        raise ForeignFolderError(f"{path} was not written by kernelyard, so it stays; move it, or use another --out")
+    files = {path: header.encode()}
     for library in libraries:
         files[out / "lib" / library.target.name / f"lib{name}.so"] = library.shared
         files[out / "lib" / library.target.name / f"lib{name}.a"] = library.static

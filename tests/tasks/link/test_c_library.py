@@ -4,6 +4,7 @@ from pathlib import Path
 import pytest
 from elftools.elf.elffile import ELFFile
 
+from kernelyard.pipeline.package.folders import ForeignFolderError
 from kernelyard.pipeline.package.outputs import write_c_library
 from kernelyard.tasks.link.c_functions import c_functions
 from kernelyard.tasks.link.c_library import c_refusal, link_c_library
@@ -65,6 +66,15 @@ def test_a_rebuild_gives_the_same_bytes(out, tmp_path):
         return {path.relative_to(folder): path.read_bytes() for path in folder.rglob("*.*")}
 
     assert contents(write_libraries(tmp_path, host_target())) == contents(out) != {}
+
+
+def test_a_header_of_the_users_own_is_not_replaced(out, tmp_path):
+    (tmp_path / "include").mkdir()
+    (tmp_path / "include" / "hand.h").write_text("int mine;")
+    with pytest.raises(ForeignFolderError):
+        write_libraries(tmp_path, host_target())
+    assert (tmp_path / "include" / "hand.h").read_text() == "int mine;"
+    write_libraries(out, host_target())
 
 
 def test_the_other_architecture_links_too(tmp_path):
