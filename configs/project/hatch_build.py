@@ -7,6 +7,10 @@ from hatchling.builders.hooks.plugin.interface import BuildHookInterface
 
 
 class KernelsHook(BuildHookInterface):
+    def dependencies(self):
+        # The checkout around this folder. In a project of your own, give kernelyard's git URL.
+        return [f"kernelyard @ {Path(self.root).parents[1].as_uri()}"]
+
     def initialize(self, version, build_data):
         from kernelyard.pipeline import build
 
