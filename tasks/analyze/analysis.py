@@ -198,7 +198,7 @@ class Analysis(ControlBuilder):
             inline = (
                 len(self.inlining) < _MAX_INLINE_DEPTH
                 and procedure not in self.inlining
-                and calls.is_small(procedure, lambda key: self.unit(key).entry)
+                and calls.is_small(procedure, args, lambda key: self.unit(key).entry)
             )
         if not inline:
             return self._call_shared(identity, procedure, args)

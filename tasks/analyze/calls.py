@@ -6,15 +6,15 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
-from kernelyard.tasks.analyze.terms import Term, Tuple
+from kernelyard.tasks.analyze.terms import Array, Term, Tuple
 from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.core import Constant, Procedure
 from kernelyard.tasks.resolve.model import Callee
 
 #: A function without loops is inlined up to this many statements, its callees' included. Array expressions then
-#: fuse across the call, and the limit keeps a deep call graph linear.
-INLINE_LIMIT = 80
+#: fuse across the call, and the limit keeps a deep call graph linear. On arrays, each statement may be a loop nest.
+_INLINE_LIMIT, _INLINE_LIMIT_ON_ARRAYS = 80, 40
 
 
 def bind(
@@ -78,9 +78,10 @@ def outline(procedure: Procedure) -> Outline:
     return found
 
 
-def is_small(procedure: Procedure, find: Callable[[str], Procedure]) -> bool:
+def is_small(procedure: Procedure, args: Sequence[Term], find: Callable[[str], Procedure]) -> bool:
     """Whether it is worth inlining. A cycle of calls spends the budget like any other large graph."""
-    budget, pending = INLINE_LIMIT, [procedure]
+    budget = _INLINE_LIMIT_ON_ARRAYS if any(isinstance(arg, Array) for arg in args) else _INLINE_LIMIT
+    pending = [procedure]
     while pending:
         shape = outline(pending.pop())
         budget -= shape.size

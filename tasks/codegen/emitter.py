@@ -208,7 +208,11 @@ class Emitter:
         outer, properties = self.access, ['!{!"llvm.loop.mustprogress"}']
         if hints.cold:
             properties += ['!{!"llvm.loop.isvectorized", i32 1}', '!{!"llvm.loop.unroll.disable"}']
+        else:
+            # Unrolled remainders take a third of the compile time, and gain nothing measurable.
+            properties.append('!{!"llvm.loop.unroll.runtime.disable"}')
         if hints.independent:
+            properties.append('!{!"llvm.loop.interleave.count", i32 1}')  # There is no chain of latencies to hide.
             group = self.module.node("distinct !{}")
             self.access = f", !llvm.access.group {group}"
             properties.append(f'!{{!"llvm.loop.parallel_accesses", {group}}}')

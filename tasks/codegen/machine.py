@@ -47,7 +47,8 @@ def _interface(program: Program, aliases: dict[Procedure, Aliases]) -> Interface
 
     summary = aliases[program.entry].summary()
     statements = [s for procedure in aliases for s in procedure.region.walk()]
-    routines = frozenset(s.detail.name.removeprefix("ky_numpy_") for s in statements if s.op is ROUTINE)
+    called = {s.detail.name for s in statements if s.op is ROUTINE}
+    routines = frozenset(name.removeprefix("ky_numpy_") for name in called if name.startswith("ky_numpy_"))
     recursive = any(procedure.recursive for procedure in aliases)
     loops = any(s.op.loop and s.detail != ONCE for s in statements)
     return Interface(
@@ -55,7 +56,7 @@ def _interface(program: Program, aliases: dict[Procedure, Aliases]) -> Interface
         program.result,
         numbered(summary.written),
         numbered(summary.returned),
-        loops or recursive or bool(routines),
+        loops or recursive or bool(called),
         recursive,
         routines,
     )

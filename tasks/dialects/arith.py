@@ -137,8 +137,7 @@ MUL = _ring("mul", SYMMETRIC, _simplify_mul)
 RING = {"add": ADD, "sub": SUB, "mul": MUL}
 
 
-@dialect.operation("overflows", PURE)
-class OVERFLOWS:
+class _Overflows:
     """Whether the add, sub or mul that the detail names leaves a signed type."""
 
     @staticmethod
@@ -157,6 +156,9 @@ class OVERFLOWS:
     def emit(out: Emitter, s: Statement) -> None:
         pair = out.call(f"llvm.s{s.detail}.with.overflow.i64", "{i64, i1}", *s.args)
         out.define(s.result, f"extractvalue {{i64, i1}} {pair}, 1")
+
+
+OVERFLOWS = dialect.define("overflows", PURE, _Overflows)
 
 
 # Division. The divisor of a quotient or remainder is never zero, nor minus one.
@@ -300,8 +302,7 @@ EQUAL = _comparison(
 )
 
 
-@dialect.operation("select", PURE)
-class SELECT:
+class _Select:
     @staticmethod
     def infer(detail: None, condition: Value, x: Value, y: Value) -> Type:
         return x.type
@@ -319,6 +320,9 @@ class SELECT:
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
         out.define(s.result, "select " + ", ".join(map(out.typed, s.args)))
+
+
+SELECT = dialect.define("select", PURE, _Select)
 
 
 def _extreme(pick: Callable[[int, int], int]) -> Operation:
@@ -348,8 +352,7 @@ def _extreme(pick: Callable[[int, int], int]) -> Operation:
 MIN, MAX = _extreme(min), _extreme(max)
 
 
-@dialect.operation("within", PURE)
-class WITHIN:
+class _Within:
     """Its first operand, which whoever emits this knows to lie between the other two, both included."""
 
     infer = same_type
@@ -368,6 +371,9 @@ class WITHIN:
         out.alias(s.result, out[s.args[0]])
 
 
+WITHIN = dialect.define("within", PURE, _Within)
+
+
 #: Its operand, with no poison left in it.
 FREEZE = dialect.define(
     "freeze",
@@ -380,8 +386,7 @@ FREEZE = dialect.define(
 # Conversions
 
 
-@dialect.operation("convert", PURE)
-class CONVERT:
+class _Convert:
     """A C cast to the type in the detail. A float that the integer type cannot hold gives any value."""
 
     @staticmethod
@@ -420,6 +425,9 @@ class CONVERT:
             name = "trunc" if target.bits < source.bits else "sext" if is_signed(source) else "zext"
         cast = f"{name} {out.typed(s.args[0])} to {LLVM[target]}"
         out.define(s.result, f"freeze {LLVM[target]} {out.temporary(cast)}" if name.startswith("fpto") else cast)
+
+
+CONVERT = dialect.define("convert", PURE, _Convert)
 
 
 #: The same bits, as the type in the detail.

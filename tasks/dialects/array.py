@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, NamedTuple
 from kernelyard.tasks.codegen.spelling import LLVM, STORED
 from kernelyard.tasks.dialects.arith import ADD, EXACT, plain, same_type
 from kernelyard.tasks.ir.core import ONE, TRUE, ZERO, Statement, Value
-from kernelyard.tasks.ir.operations import Dialect, Trait
+from kernelyard.tasks.ir.operations import Dialect, Operation, Trait
 from kernelyard.tasks.ir.ordering import at_most
 from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, ScalarType, Type
 
@@ -41,8 +41,7 @@ def _address(out: Emitter, s: Statement) -> str:
     return out.temporary(f"getelementptr inbounds {STORED[dtype]}, ptr {out[s.args[0]]}, i64 {out[s.args[1]]}{field}")
 
 
-@dialect.operation("load", Trait.READS)
-class LOAD:
+class _Load:
     @staticmethod
     def infer(access: Access, buffer: Value, offset: Value) -> Type:
         return access.type
@@ -54,8 +53,10 @@ class LOAD:
         out.define(s.result, f"icmp ne i8 {out.temporary(load)}, 0" if kind is BOOLEAN else load)
 
 
-@dialect.operation("store", Trait.WRITES)
-class STORE:
+LOAD = dialect.define("load", Trait.READS, _Load)
+
+
+class _Store:
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
         kind, value = s.detail.type, out[s.args[2]]
@@ -63,8 +64,10 @@ class STORE:
         out.line(f"store {STORED[kind]} {value}, ptr {_address(out, s)}, align {kind.itemsize}{out.access}")
 
 
-@dialect.operation("advance", Trait.PURE)
-class ADVANCE:
+STORE = dialect.define("store", Trait.WRITES, _Store)
+
+
+class _Advance:
     """The same memory, starting some elements further on."""
 
     infer = same_type
@@ -79,12 +82,14 @@ class ADVANCE:
         out.owners[s.result] = out.owner(s.args[0])
 
 
+ADVANCE = dialect.define("advance", Trait.PURE, _Advance)
+
+
 #: A read-only buffer that holds the bytes in the detail.
 DATA = dialect.define("data", Trait.PURE, infer=lambda data: BUFFER, emit=lambda out, s: out.data(s.result, s.detail))
 
 
-@dialect.operation("protect", Trait.PURE)
-class PROTECT:
+class _Protect:
     """The same memory, for a view that NumPy makes read-only. The optimize stage refuses a write that may reach one."""
 
     infer = same_type
@@ -93,6 +98,9 @@ class PROTECT:
     def emit(out: Emitter, s: Statement) -> None:
         out.alias(s.result, out[s.args[0]])
         out.owners[s.result] = out.owner(s.args[0])
+
+
+PROTECT = dialect.define("protect", Trait.PURE, _Protect)
 
 
 #: The stride of an axis of a reshaped view or, for axis -1, whether there is such a view: see `ky_restride`.
@@ -111,8 +119,7 @@ def base(buffer: Value) -> Value:
     return buffer
 
 
-@dialect.operation("writable", Trait.PURE)
-class WRITABLE:
+class _Writable:
     @staticmethod
     def infer(detail: None, buffer: Value) -> Type:
         return BOOLEAN
@@ -128,8 +135,10 @@ class WRITABLE:
         out.define(s.result, f"icmp eq i64 {out.temporary(f'load i64, ptr {flag}, align 8')}, 0")
 
 
-@dialect.operation("wrap", Trait.PURE)
-class WRAP:
+WRITABLE = dialect.define("writable", Trait.PURE, _Writable)
+
+
+class _Wrap:
     """An index, counted from the end of an axis of the given length if it is negative."""
 
     infer = same_type
@@ -145,8 +154,10 @@ class WRAP:
         out.define(s.result, f"select i1 {negative}, i64 {wrapped}, i64 {index}")
 
 
-@dialect.operation("inside", Trait.PURE)
-class INSIDE:
+WRAP = dialect.define("wrap", Trait.PURE, _Wrap)
+
+
+class _Inside:
     """Whether `0 <= index < length`."""
 
     @staticmethod
@@ -166,8 +177,10 @@ class INSIDE:
         out.define(s.result, f"icmp ult i64 {out[s.args[0]]}, {out[s.args[1]]}")
 
 
-@dialect.operation("opaque", Trait.PURE)
-class OPAQUE:
+INSIDE = dialect.define("inside", Trait.PURE, _Inside)
+
+
+class _Opaque:
     """Its operand, hidden from LLVM. It vectorises a loop for the case that an unknown stride is one, and keeps the
     scalar remainder loop for the others, but only if it cannot see how the stride was computed."""
 
@@ -181,6 +194,9 @@ class OPAQUE:
     def emit(out: Emitter, s: Statement) -> None:
         kind = LLVM[s.result.type]
         out.define(s.result, f'call {kind} asm "", "=r,0"({out.typed(s.args[0])}) nounwind willreturn memory(none)')
+
+
+OPAQUE = dialect.define("opaque", Trait.PURE, _Opaque)
 
 
 # Whole-array statements. The optimize stage fuses them, and then turns them into loops.
@@ -197,8 +213,7 @@ def _covers(length: Value, part: Value) -> bool:
     return True
 
 
-@dialect.operation("broadcast", Trait.PURE)
-class BROADCAST:
+class _Broadcast:
     """The length that two lengths broadcast to, given that they do."""
 
     infer = same_type
@@ -217,12 +232,14 @@ class BROADCAST:
         out.define(s.result, f"select i1 {out.temporary(f'icmp eq i64 {x}, 1')}, i64 {y}, i64 {x}")
 
 
+BROADCAST = dialect.define("broadcast", Trait.PURE, _Broadcast)
+
+
 def broadcasts_to(part: Value, length: Value) -> bool:
     return part is ONE or _covers(length, part)
 
 
-@dialect.operation("stretch", Trait.PURE)
-class STRETCH:
+class _Stretch:
     """A loop's index, into an axis that is either as long as the loop or of length one."""
 
     infer = same_type
@@ -243,6 +260,9 @@ class STRETCH:
     def emit(out: Emitter, s: Statement) -> None:
         single = out.temporary(f"icmp eq i64 {out[s.args[1]]}, 1")
         out.define(s.result, f"select i1 {single}, i64 0, i64 {out[s.args[0]]}")
+
+
+STRETCH = dialect.define("stretch", Trait.PURE, _Stretch)
 
 
 class Window(NamedTuple):
@@ -266,7 +286,7 @@ ELEMENT = dialect.define("element", Trait.READS, infer=lambda access, *operands:
 
 #: Stores into each element of a window what its region yields for that element's indices. The region never raises,
 #: and all its reads happen before the first store.
-ASSIGN = dialect.define(
+ASSIGN: Operation = dialect.define(
     "assign", Trait.READS | Trait.WRITES, counters=lambda args: [(ZERO, n) for n in Window.of(ASSIGN, args).shape]
 )
 

@@ -42,8 +42,7 @@ class Hints(NamedTuple):
     parallel: bool = False
 
 
-@dialect.operation("if", _EFFECTS)
-class IF:
+class _If:
     """Runs its first region or its second. Their `yield`s give its results."""
 
     @staticmethod
@@ -56,8 +55,10 @@ class IF:
         out.arrive(end, s.results)
 
 
-@dialect.operation("loop", _EFFECTS | Trait.LOOP)
-class LOOP:
+IF = dialect.define("if", _EFFECTS, _If)
+
+
+class _Loop:
     """Repeats its region, from the operands and then from each `continue`, until a `break` gives its results."""
 
     @staticmethod
@@ -70,8 +71,10 @@ class LOOP:
         out.arrive(end, s.results)
 
 
-@dialect.operation("for", _EFFECTS | Trait.LOOP)
-class FOR:
+LOOP = dialect.define("loop", _EFFECTS | Trait.LOOP, _Loop)
+
+
+class _For:
     """A `loop` that also counts from its first operand, and ends just before its second."""
 
     @staticmethod
@@ -99,6 +102,9 @@ class FOR:
         out.arrive(end, s.results)
 
 
+FOR = dialect.define("for", _EFFECTS | Trait.LOOP, _For)
+
+
 def _leaving(destination: str) -> Callable[[Emitter, Statement], None]:
     return lambda out, s: out.jump(*out.destinations[destination], s.args)
 
@@ -119,8 +125,7 @@ CALL = dialect.define(
 )
 
 
-@dialect.operation("check", Trait.RAISES)
-class CHECK:
+class _Check:
     """A `fail` unless its first operand holds."""
 
     @staticmethod
@@ -137,6 +142,9 @@ class CHECK:
     def emit(out: Emitter, s: Statement) -> None:
         with out.unless(out[s.args[0]]):
             out.fail(s.detail, s.args[1:])
+
+
+CHECK = dialect.define("check", Trait.RAISES, _Check)
 
 
 def check(condition: Value, exception: type[BaseException], message: str, *values: Value) -> None:

@@ -25,8 +25,7 @@ def _allocate(out: Emitter, buffer: Value, itemsize: int, zeroed: bool, shape: S
     return data
 
 
-@dialect.operation("allocate", _NEW)
-class ALLOCATE:
+class _Allocate:
     """A buffer for an array of the given lengths. The detail is the dtype, and whether it starts as zeros."""
 
     @staticmethod
@@ -40,6 +39,9 @@ class ALLOCATE:
         out.owners[s.result] = out.temporary(f"load ptr, {out.slot(s.result)}")
 
 
+ALLOCATE = dialect.define("allocate", _NEW, _Allocate)
+
+
 #: A new C-ordered buffer, filled with what its region yields for each element's indices. The region never raises.
 GENERATE = dialect.define("generate", Trait.READS | Trait.ALLOCATES, counters=lambda shape: [(ZERO, n) for n in shape])
 
@@ -47,8 +49,7 @@ GENERATE = dialect.define("generate", Trait.READS | Trait.ALLOCATES, counters=la
 RELEASE = dialect.define("release", Trait.RAISES, emit=lambda out, s: out.release(s.args[0]))
 
 
-@dialect.operation("overlaps", Trait.PURE)
-class OVERLAPS:
+class _Overlaps:
     """Whether storing into one view may change what is yet to be read from others: see `ky_overlaps`."""
 
     @staticmethod
@@ -60,8 +61,10 @@ class OVERLAPS:
         out.define(s.result, f"icmp ne i32 {out.call('ky_overlaps', 'i32', *s.args, fixed=2, pure=True)}, 0")
 
 
-@dialect.operation("stage", Trait.RAISES)
-class STAGE:
+OVERLAPS = dialect.define("overlaps", Trait.PURE, _Overlaps)
+
+
+class _Stage:
     """Where an assignment stores: its destination or, if the first operand holds, a new buffer of the given lengths."""
 
     @staticmethod
@@ -80,33 +83,31 @@ class STAGE:
         out.define(s.result, f"phi ptr [{out[destination]}, %{before}], [{data}, %{after}]")
 
 
+STAGE = dialect.define("stage", Trait.RAISES, _Stage)
+
+
 class Routine(NamedTuple):
     """A function of the runtime that takes the call's state and then the operands, and returns 0 or fails."""
 
     name: str
     #: The position of the operand that it writes.
     written: int
+    #: If it is variadic, how many of its parameters are not.
+    fixed: int | None = None
 
 
-@dialect.operation("routine", Trait.READS | Trait.WRITES | Trait.RAISES)
-class ROUTINE:
+class _Routine:
     @staticmethod
     def written(s: Statement) -> Sequence[Value]:
         return [s.args[s.detail.written]]
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
-        out.propagate(out.temporary(f"icmp eq i32 {out.call(s.detail.name, 'i32', out.context, *s.args)}, 0"))
+        status = out.call(s.detail.name, "i32", out.context, *s.args, fixed=s.detail.fixed)
+        out.propagate(out.temporary(f"icmp eq i32 {status}, 0"))
 
 
-@dialect.operation("unstage", Trait.READS | Trait.WRITES)
-class UNSTAGE:
-    """Copies a staged buffer, the second operand, to its destination: see `ky_scatter`."""
-
-    @staticmethod
-    def emit(out: Emitter, s: Statement) -> None:
-        out.call("ky_scatter", "void", *s.args, fixed=4)
-        out.release(s.args[1])
+ROUTINE = dialect.define("routine", Trait.READS | Trait.WRITES | Trait.RAISES, _Routine)
 
 
 # Lists. An element is a run of words, laid out as a result of its type would be.
@@ -115,8 +116,7 @@ class UNSTAGE:
 _LENGTH, _WORDS = 2, 3
 
 
-@dialect.operation("list", _NEW)
-class NEW_LIST:
+class _NewList:
     """The detail is an element's width in words, and a mask of those that are owners."""
 
     @staticmethod
@@ -131,8 +131,10 @@ class NEW_LIST:
         out.owners[s.result] = made
 
 
-@dialect.operation("length", Trait.READS)
-class LENGTH:
+NEW_LIST = dialect.define("list", _NEW, _NewList)
+
+
+class _Length:
     @staticmethod
     def infer(detail: None, items: Value) -> Type:
         return INT64
@@ -146,12 +148,17 @@ class LENGTH:
         out.define(s.result, f"load i64, ptr {out.word(out.owner(s.args[0]), _LENGTH)}")
 
 
-@dialect.operation("insert", Trait.WRITES | Trait.RAISES)
-class INSERT:
+LENGTH = dialect.define("length", Trait.READS, _Length)
+
+
+class _Insert:
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
         status = out.call("ky_list_insert", "i32", out.context, f"ptr {out.owner(s.args[0])}", s.args[1])
         out.propagate(out.temporary(f"icmp eq i32 {status}, 0"))
+
+
+INSERT = dialect.define("insert", Trait.WRITES | Trait.RAISES, _Insert)
 
 
 DELETE = dialect.define(
@@ -173,8 +180,7 @@ class Word(NamedTuple):
     addressed: bool = False
 
 
-@dialect.operation("get", Trait.READS)
-class GET:
+class _Get:
     @staticmethod
     def infer(word: Word, items: Value, position: Value) -> Type:
         return word.type
@@ -190,8 +196,10 @@ class GET:
         out.hold(s.result)
 
 
-@dialect.operation("put", Trait.WRITES)
-class PUT:
+GET = dialect.define("get", Trait.READS, _Get)
+
+
+class _Put:
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
         address, value = _word(out, s), s.args[2]
@@ -201,3 +209,6 @@ class PUT:
         out.call("ky_hold", "void", out.context, f"ptr {address}", f"ptr {out.owner(value)}")
         if s.detail.addressed:
             out.write_word(value, out.word(address, 1))
+
+
+PUT = dialect.define("put", Trait.WRITES, _Put)

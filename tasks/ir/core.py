@@ -111,9 +111,11 @@ def integer(value: int) -> Constant:
     return constant(INT64, value)
 
 
-ZERO, ONE = integer(0), integer(1)
-TRUE, FALSE = constant(BOOLEAN, True), constant(BOOLEAN, False)
-NULL = constant(BUFFER, False)
+ZERO: Value = integer(0)
+ONE: Value = integer(1)
+TRUE: Value = constant(BOOLEAN, True)
+FALSE: Value = constant(BOOLEAN, False)
+NULL: Value = constant(BUFFER, False)
 
 
 class Statement:

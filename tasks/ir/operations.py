@@ -94,8 +94,11 @@ class Dialect:
         self.hint = hint
         self.lowerings: dict[Hashable, Any] = {}
 
-    def define(self, name: str, traits: Trait, **rules: Callable[..., Any] | None) -> Operation:
-        """Declare an operation in one line."""
+    def define(
+        self, name: str, traits: Trait, holder: type = object, /, **rules: Callable[..., Any] | None
+    ) -> Operation:
+        """Declare an operation. Its rules are keywords or, when they are longer, the functions of a class."""
+        rules |= {key: getattr(holder, key) for key in vars(holder) if key[0] != "_"}
         operation = Operation(self, name, traits, **rules)
         OPERATIONS[operation.name] = operation
         return operation
@@ -108,7 +111,7 @@ class Dialect:
 
         return declare
 
-    def lowers(self, *subjects: Hashable) -> Callable[[F], F]:
+    def lowers(self, *subjects: object) -> Callable[[F], F]:
         """Make the decorated function, which takes and gives terms, the meaning of each subject.
 
         A subject is a Python function, an untyped operation, `(term class, "name")` for a method, or

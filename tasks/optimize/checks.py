@@ -155,6 +155,7 @@ def _version(s: Statement) -> Sequence[Statement] | None:
 
     def build() -> None:
         builder = current()
+        builder.site = s.site
         for end in (loop.start, loop.stop - 1):
             tests = [loop.at(check.args[0], end) for check in hoisted]
             loop.conditions += tests

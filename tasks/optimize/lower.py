@@ -20,13 +20,15 @@ from kernelyard.tasks.analyze.term_types import packed_strides
 from kernelyard.tasks.analyze.terms import Array, Scalar
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals, plain, select
-from kernelyard.tasks.dialects.array import ADVANCE, ASSIGN, ELEMENT, LOAD, OPAQUE, STRETCH, SWEEP, Window
-from kernelyard.tasks.dialects.heap import ALLOCATE, GENERATE, OVERLAPS, STAGE, UNSTAGE
+from kernelyard.tasks.dialects.array import ADVANCE, ASSIGN, ELEMENT, LOAD, OPAQUE, STRETCH, SWEEP, Window, accesses
+from kernelyard.tasks.dialects.heap import ALLOCATE, GENERATE, OVERLAPS, RELEASE, ROUTINE, STAGE, Routine
 from kernelyard.tasks.dialects.numpy import arrays
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Region, Statement, Value, integer
 from kernelyard.tasks.optimize.aliasing import Aliases
 from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
+
+_FEW = 16
 
 
 def lower(region: Region) -> Region:
@@ -114,7 +116,26 @@ def _fill(target: Array, region: Region, sources: dict[Statement, Array], flat: 
 
 def _generate(s: Statement) -> None:
     region, target = s.regions[0], Array(s.detail, s.result, ZERO, tuple(s.args), packed_strides(s.args))
-    _fill(target, region, _sources(region, target.shape), _can_run_flat(region, target))
+    sources = _sources(region, target.shape)
+    if not _copied(target, region, sources):
+        _fill(target, region, sources, _can_run_flat(region, target))
+
+
+def _copy(target: Array, source: Array) -> None:
+    operands = integer(target.ndim), *target.shape, *_described(target), *_described(source)
+    ROUTINE(*operands, detail=Routine("ky_copy", 1 + target.ndim, fixed=2))
+
+
+def _copied(target: Array, region: Region, sources: dict[Statement, Array]) -> bool:
+    """Leave a plain copy to the runtime, where it costs nothing to compile, unless it is of a few elements."""
+    parts = [part.source for part in region.body[-1].args]
+    views = {_described(sources[s]) for s in parts if s in sources}
+    if [s.detail if s in sources else None for s in parts] != list(accesses(target.dtype)) or len(views) != 1:
+        return False
+    if arrays.size_of(target.shape).high <= _FEW:
+        return False
+    _copy(target, next(iter(sources[s] for s in parts if s is not None)))
+    return True
 
 
 def _described(array: Array) -> tuple[Value, ...]:
@@ -131,6 +152,8 @@ def _assign(s: Statement, aliases: Aliases) -> None:
         _described(source) for source in sources.values() if aliases.may_share(source.buffer, target.buffer)
     )
     shared.pop(own, None)
+    if (shared or current().may_allocate) and _copied(target, region, sources):
+        return None
     if not shared or all(length is ONE for length in target.shape):
         return _fill(target, region, sources, flat)
 
@@ -144,7 +167,8 @@ def _assign(s: Statement, aliases: Aliases) -> None:
     _fill(replace(target, buffer=staged, offset=ZERO, strides=tuple(strides)), region, sources, flat)
 
     def copy_back() -> Sequence[Value]:
-        UNSTAGE(own[0], staged, own[1], rank, *target.shape, *own[2:])
+        _copy(target, Array(target.dtype, staged, ZERO, target.shape, packed_strides(target.shape)))
+        RELEASE(staged)
         return ()
 
     flow.choose(overlap, copy_back)

@@ -1,8 +1,10 @@
-/* Questions about views that are asked before a loop, and the copy that follows an overlapping assignment.
+/* Work on views that is the same for every kernel: testing for overlap, copying, reshaping and small products.
  * Lengths and strides come as int64_t variadic arguments, which keeps the calls in a kernel short. */
 #include <stdarg.h>
 #include <stdint.h>
 #include <string.h>
+
+#include "kernelyard.h"
 
 #define MAX_AXES 64
 
@@ -28,8 +30,14 @@ static void read_view(va_list *arguments, int64_t ndim, const int64_t *shape, vi
     }
 }
 
-/* Whether two views whose extents meet take turns all the same, as two columns of a matrix do. */
-static int interleaved(int64_t ndim, const view *x, const view *y) {
+static int same_view(int64_t ndim, const view *x, const view *y) {
+    return x->start == y->start && x->itemsize == y->itemsize &&
+           memcmp(x->strides, y->strides, (size_t)ndim * sizeof(int64_t)) == 0;
+}
+
+/* Whether two views certainly share no byte: their extents do not meet, or they take turns, as two columns do. */
+static int apart(int64_t ndim, const view *x, const view *y) {
+    if (x->high <= y->low || y->high <= x->low) return 1;
     uint64_t spacing = 0;
     for (int64_t k = 0; k < 2 * ndim; k++) {
         int64_t stride = k < ndim ? x->strides[k] : y->strides[k - ndim];
@@ -56,37 +64,107 @@ int32_t ky_overlaps(int64_t ndim, int64_t count, ...) {
     int found = 0;
     while (!found && count--) {
         read_view(&arguments, ndim, shape, &source);
-        if (source.high <= destination.low || destination.high <= source.low) continue;
-        int same = source.start == destination.start && source.itemsize == destination.itemsize &&
-                   memcmp(source.strides, destination.strides, (size_t)ndim * sizeof(int64_t)) == 0;
-        found = !same && !interleaved(ndim, &destination, &source);
+        found = !same_view(ndim, &destination, &source) && !apart(ndim, &destination, &source);
     }
     va_end(arguments);
     return found;
 }
 
-static const char *scatter(char *to, const char *from, int64_t itemsize, int64_t ndim, const int64_t *shape,
-                           const int64_t *strides) {
-    if (ndim == 0 || (ndim == 1 && strides[0] == 1)) {
-        size_t bytes = (size_t)(ndim ? itemsize * shape[0] : itemsize);
-        memcpy(to, from, bytes);
-        return from + bytes;
+#define COPY_ROW(type) \
+    case sizeof(type): \
+        if (from_step == 0 && to_step == sizeof(type)) \
+            for (int64_t k = 0; k < n; k++) ((type *)to)[k] = *(const type *)from; \
+        else \
+            for (int64_t k = 0; k < n; k++) *(type *)(to + k * to_step) = *(const type *)(from + k * from_step); \
+        break
+
+typedef struct {
+    uint32_t halves[2];
+} eight_bytes; /* as loosely aligned as a complex64 */
+typedef struct {
+    uint64_t halves[2];
+} sixteen_bytes;
+
+static void copy_row(char *restrict to, const char *restrict from, int64_t itemsize, int64_t n, int64_t to_step,
+                     int64_t from_step) {
+    if (to_step == itemsize && from_step == itemsize) {
+        memcpy(to, from, (size_t)(n * itemsize));
+        return;
     }
-    for (int64_t k = 0; k < shape[0]; k++, to += strides[0] * itemsize) {
-        if (ndim == 1 && itemsize == 8) memcpy(to, from, 8), from += 8;
-        else from = scatter(to, from, itemsize, ndim - 1, shape + 1, strides + 1);
+    switch (itemsize) {
+        COPY_ROW(uint8_t);
+        COPY_ROW(uint16_t);
+        COPY_ROW(uint32_t);
+        COPY_ROW(eight_bytes);
+        COPY_ROW(sixteen_bytes);
     }
-    return from;
 }
 
-/* Copy C-ordered elements into a view. The arguments are its lengths, then its strides. */
-void ky_scatter(void *destination, const void *source, int64_t itemsize, int64_t ndim, ...) {
+static void copy_axes(char *to, const char *from, int64_t itemsize, int64_t ndim, const int64_t *shape,
+                      const int64_t *to_steps, const int64_t *from_steps) {
+    if (ndim == 1) return copy_row(to, from, itemsize, shape[0], to_steps[0], from_steps[0]);
+    for (int64_t k = 0; k < shape[0]; k++)
+        copy_axes(to + k * to_steps[0], from + k * from_steps[0], itemsize, ndim - 1, shape + 1, to_steps + 1,
+                  from_steps + 1);
+}
+
+/* Axes that both views step through evenly become one, so that the rows are as long as they can be. */
+static void copy_view(const view *to, const view *from, int64_t ndim, const int64_t *lengths) {
+    int64_t shape[MAX_AXES + 1], to_steps[MAX_AXES + 1], from_steps[MAX_AXES + 1], last = 0;
+    shape[0] = 1, to_steps[0] = from_steps[0] = 0;
+    for (int64_t k = 0; k < ndim; k++) {
+        if (lengths[k] == 1) continue;
+        int even = to_steps[last] == to->strides[k] * lengths[k] && from_steps[last] == from->strides[k] * lengths[k];
+        if (shape[last] > 1 && !even) shape[++last] = 1;
+        shape[last] *= lengths[k], to_steps[last] = to->strides[k], from_steps[last] = from->strides[k];
+    }
+    copy_axes((char *)to->start, (const char *)from->start, to->itemsize, last + 1, shape, to_steps, from_steps);
+}
+
+/* Copy one view to another, which may overlap it. The arguments are as for ky_overlaps, with one source. */
+int32_t ky_copy(ky_call *call, int64_t ndim, ...) {
     va_list arguments;
     va_start(arguments, ndim);
-    int64_t numbers[2 * MAX_AXES];
-    read_numbers(&arguments, 2 * ndim, numbers);
+    int64_t shape[MAX_AXES], size = 1;
+    view to, from, staged;
+    read_numbers(&arguments, ndim, shape);
+    read_view(&arguments, ndim, shape, &to);
+    read_view(&arguments, ndim, shape, &from);
     va_end(arguments);
-    scatter(destination, source, itemsize, ndim, numbers, numbers + ndim);
+    for (int64_t k = ndim - 1; k >= 0; k--) staged.strides[k] = size * to.itemsize, size *= shape[k];
+    if (size == 0 || same_view(ndim, &to, &from)) return 0;
+
+    ky_owner *owner = NULL;
+    if (!apart(ndim, &to, &from)) {
+        staged.itemsize = to.itemsize;
+        staged.start = (intptr_t)ky_allocate(call, &owner, to.itemsize, 0, 1, size);
+        if (!staged.start) return 1;
+        copy_view(&staged, &from, ndim, shape);
+    }
+    copy_view(&to, owner ? &staged : &from, ndim, shape);
+    if (owner) ky_release(call, &owner, 1);
+    return 0;
+}
+
+#define SMALL_MATMUL(type) \
+    for (int64_t i = 0; i < rows; i++) \
+        _Pragma("clang loop vectorize(disable) unroll(disable)") for (int64_t j = 0; j < columns; j++) { \
+            type total = 0; \
+            _Pragma("clang loop vectorize(disable) unroll(disable)") for (int64_t k = 0; k < inner; k++) \
+                total += ((const type *)a)[i * a_row + k * a_column] * ((const type *)b)[k * b_row + j * b_column]; \
+            ((type *)out)[i * columns + j] = total; \
+        }
+
+/* As ky_numpy_matmul, for real matrices so small that plain loops finish before BLAS has started. */
+int32_t ky_small_matmul(ky_call *call, int64_t dtype, int64_t rows, int64_t inner, int64_t columns, const void *a,
+                        int64_t a_row, int64_t a_column, const void *b, int64_t b_row, int64_t b_column, void *out) {
+    (void)call;
+    if (dtype == KY_FLOAT32) {
+        SMALL_MATMUL(float)
+    } else {
+        SMALL_MATMUL(double)
+    }
+    return 0;
 }
 
 /* The stride of one axis of a view reshaped in C order or, for axis -1, whether that needs no copy. The arguments

@@ -26,6 +26,7 @@ from kernelyard.tasks.dialects.arith import (
 )
 from kernelyard.tasks.dialects.flow import repeat_while
 from kernelyard.tasks.dialects.libm import complex_function, fabs, intrinsic, is_finite, is_infinite, is_nan, real
+from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import FALSE, TRUE, Value
 from kernelyard.tasks.ir.types import FLOAT64, INT32, INT64, UINT8, UINT16, UINT32, UINT64, ScalarType
 
@@ -104,6 +105,17 @@ def _complex_sign(z: Parts) -> Parts:
     ]
 
 
+def _complex_magnitude(z: Parts) -> Value:
+    """As NumPy's arrays have it, in a form that vectorises, and as its scalars do."""
+    if not (current().bulk or current().reassociate):
+        return real("hypot", *z)
+    x, y = fabs(z[0]), fabs(z[1])
+    larger, smaller = select(x > y, x, y), select(x > y, y, x)
+    ratio = smaller / larger
+    size = select(equals(smaller, 0), larger, larger * intrinsic("sqrt", 1 + ratio * ratio))
+    return select(is_infinite(x) | is_infinite(y), like(x, math.inf), size)
+
+
 def _gcd(x: Value, y: Value) -> Value:
     pair = [_unsigned(_magnitude(value)) for value in (x, y)]
     return _cast_like(
@@ -127,7 +139,7 @@ _row(np.fmod, iu=lambda x, y: formulas.int_truncating_divmod(x, y)[1], f=partial
 _row(np.negative, iuf=operator.neg, c=_each(operator.neg))
 _row(np.positive, iufc=_same)
 _row(np.conjugate, iuf=_same, c=lambda z: (z[0], -z[1]))
-_row(np.absolute, bu=_same, i=_magnitude, f=fabs, c=lambda z: real("hypot", *z))
+_row(np.absolute, bu=_same, i=_magnitude, f=fabs, c=_complex_magnitude)
 _row(np.fabs, f=fabs)
 _row(np.sign, fi=_sign, u=lambda x: minimum(x, 1), c=_complex_sign)
 _row(np.square, iuf=lambda x: formulas.multiply(x, x), c=lambda z: formulas.complex_multiply(z, z))

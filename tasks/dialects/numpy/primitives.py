@@ -117,7 +117,7 @@ def _nonzero(a: Term) -> Term:
 
 @primitive
 def routine(name: Term, *operands: Term) -> Term:
-    """Call `ky_numpy_<name>`. The first array gives the dtype, a matrix is followed by its strides, and the last
+    """Call `ky_<name>`. The first array gives the dtype, a matrix is followed by its strides, and the last
     operand, which is contiguous, is written."""
     first = next(x for x in operands if isinstance(x, Array))
     values: list[Value] = [integer(DTYPES.index(first.dtype))]
@@ -127,7 +127,7 @@ def routine(name: Term, *operands: Term) -> Term:
             values += x.strides if x.ndim == 2 and x is not operands[-1] else ()
         else:
             values.append(arguments.index(x))
-    ROUTINE(*values, detail=Routine(f"ky_numpy_{arguments.known(name, 'the name')}", len(values) - 1))
+    ROUTINE(*values, detail=Routine(f"ky_{arguments.known(name, 'the name')}", len(values) - 1))
     return NOTHING
 
 

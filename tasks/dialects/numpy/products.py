@@ -1,4 +1,4 @@
-"""The matrix product: fused for two vectors, inline for small matrices, and NumPy's own loop for the rest."""
+"""The matrix product: fused for two vectors, plain loops for small matrices, and NumPy's own loop otherwise."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from kernelyard.tasks.dialects.numpy.arrays import Indices
 from kernelyard.tasks.dialects.numpy.primitives import routine
 from kernelyard.tasks.dialects.numpy.registry import lowers
 from kernelyard.tasks.dialects.numpy.shapes import expanded
-from kernelyard.tasks.ir.core import ZERO, Value
+from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Value
 
 #: Up to this many multiplications, plain loops finish before a call into BLAS has started.
 _SMALL = 128
@@ -40,7 +40,12 @@ def _matmul(x1: Term, x2: Term, /, out: Term = NOTHING) -> Term:
     left, right = left if a.ndim > 1 else expanded(left, (0,)), right if b.ndim > 1 else expanded(right, (1,))
     batch = arrays.broadcast(left.shape[:-2], right.shape[:-2])
     result = arrays.allocate([*batch, left.shape[-2], right.shape[-1]], kind)
-    arrays.nest(batch, lambda at: _multiply(*(_matrix(x, at) for x in (left, right, result))))
+    if right.ndim == 2 and left.c_contiguous:  # The whole stack is then one tall matrix.
+        rows = arrays.size_of(left.shape[:-1])
+        tall = [x.view((rows, x.shape[-1]), (x.shape[-1], ONE)) for x in (left, result)]
+        _multiply(tall[0], right, tall[1])
+    else:
+        arrays.nest(batch, lambda at: _multiply(*(_matrix(x, at) for x in (left, right, result))))
     dropped = {result.ndim - 2} if a.ndim == 1 else {result.ndim - 1} if b.ndim == 1 else set()
     kept = [axis for axis in range(result.ndim) if axis not in dropped]
     return reductions.deliver(result.view([result.shape[k] for k in kept], [result.strides[k] for k in kept]), out)
@@ -54,22 +59,21 @@ def _matrix(stack: Array, at: Indices) -> Array:
 
 def _multiply(a: Array, b: Array, out: Array) -> None:
     (rows, inner), columns, kind = a.shape, b.shape[1], out.dtype
-    brief = flow.Hints(cold=inner.low != inner.high)
 
-    def entry(i: Value, j: Value) -> None:
+    def entry(at: Indices) -> None:
         def step(k: Value, *total: Value) -> Sequence[Value]:
-            product = kernels.compute(np.multiply, kind, arrays.load(a, (i, k)), arrays.load(b, (k, j)))
+            product = kernels.compute(np.multiply, kind, arrays.load(a, (at[0], k)), arrays.load(b, (k, at[1])))
             return kernels.compute(np.add, kind, Scalar(kind, total), product).parts
 
-        total = flow.repeat(ZERO, inner, step, *scalar(kind, 0).parts, hints=brief)
-        arrays.store(out, arrays.offset_of(out, (i, j)), Scalar(kind, total))
+        total = flow.repeat(ZERO, inner, step, *scalar(kind, 0).parts)
+        arrays.store(out, arrays.offset_of(out, at), Scalar(kind, total))
 
-    def inline() -> Sequence[Value]:
-        return arrays.nest((rows, columns), lambda at: entry(*at))
-
-    def outsourced() -> Sequence[Value]:
-        routine(Static("matmul"), *map(python_int, (rows, inner, columns)), a, b, out)
+    def by(name: str) -> Sequence[Value]:
+        routine(Static(name), *map(python_int, (rows, inner, columns)), a, b, out)
         return ()
 
-    work = minimum(rows, _SMALL + 1) * minimum(inner, _SMALL + 1) * minimum(columns, _SMALL + 1)
-    flow.choose(work <= _SMALL, inline, outsourced)
+    small = minimum(rows, _SMALL + 1) * minimum(inner, _SMALL + 1) * minimum(columns, _SMALL + 1) <= _SMALL
+    if small is TRUE:
+        arrays.nest((rows, columns), entry)
+    else:
+        flow.choose(small if kind.kind == "f" else FALSE, lambda: by("small_matmul"), lambda: by("numpy_matmul"))

@@ -32,6 +32,7 @@ from kernelyard.tasks.dialects.numpy import arrays, kernels, ufuncs
 from kernelyard.tasks.dialects.numpy.arrays import Indices, Shape, element
 from kernelyard.tasks.dialects.numpy.axes import with_axes, with_axis
 from kernelyard.tasks.dialects.numpy.registry import lowers, method
+from kernelyard.tasks.dialects.numpy.shapes import expanded
 from kernelyard.tasks.dialects.numpy.ufuncs import EVERYWHERE, choose_item
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Value, integer
@@ -208,11 +209,7 @@ def deliver(result: Scalar | Array, out: Term) -> Term:
 
 
 def _keeping(result: Scalar | Array, ndim: int, axes: Sequence[int], keepdims: Term) -> Scalar | Array:
-    if not arguments.known(keepdims, "`keepdims`") or not ndim:
-        return result
-    array = arrays.as_array(result)
-    kept = iter(zip(array.shape, array.strides, strict=True))
-    return array.view(*zip(*((ONE, ZERO) if axis in axes else next(kept) for axis in range(ndim)), strict=True))
+    return expanded(arrays.as_array(result), axes) if arguments.known(keepdims, "`keepdims`") and ndim else result
 
 
 def _as_one_axis(array: Array) -> Array | None:

@@ -139,10 +139,15 @@ def _extreme(better: Callable[..., Any], *args: Term, key: Term = NOTHING, defau
         return term if key is NOTHING else analysis().call(key, (term,), {})
 
     def step(best: Term, other: Term) -> Term:
-        if key is NOTHING and isinstance(best, Scalar) and isinstance(other, Scalar):
-            if MACHINE[best.type] is MACHINE[other.type] and best.type in LIMITS:
-                value = (minimum if better is operator.lt else maximum)(best.value, other.value)
-                return Scalar(other.type if best.type.weak else best.type, (value,))
+        if (
+            key is NOTHING
+            and isinstance(best, Scalar)
+            and isinstance(other, Scalar)
+            and best.type in LIMITS
+            and MACHINE[best.type] is MACHINE[other.type]
+        ):
+            value = (minimum if better is operator.lt else maximum)(best.value, other.value)
+            return Scalar(other.type if best.type.weak else best.type, (value,))
         return pick((best, other), cast(test(apply(better, rank(other), rank(best))), INT64))
 
     return reduce(step, args)

@@ -95,7 +95,7 @@ def count_steps(start: Value, stop: Value, step: Value) -> Value:
     """The length of a range. One longer than the greatest int64, which no loop could finish, counts as that."""
     forward = step > 0
     low, high = select(forward, start, stop), select(forward, stop, start)
-    if -(2**63) <= high.low - low.high and high.high - low.low < 2**63:
+    if high.low - low.high >= -(2**63) and high.high - low.low < 2**63:
         span = maximum(high - low, 0)
         if isinstance(step, Constant) and abs(step.value) == 1:
             return span

@@ -124,9 +124,10 @@ def _python_binary(function: Callable[..., Any], x: Term, y: Term) -> Term:
         a, b = _literal(x), _literal(y)
         if isinstance(a, int) and isinstance(b, int) and b != 0 and function not in (operator.pow, operator.lshift):
             return lift(function(a, b))
-        if not any(isinstance(term, Scalar) and term.type in (FLOAT, COMPLEX) for term in (x, y)):
-            if function is not operator.truediv:
-                raise CompileError(f"{a if isinstance(x, Static) else b} does not fit in 64 bits", _BIG_HINT)
+        if function is not operator.truediv and not any(
+            isinstance(term, Scalar) and term.type in (FLOAT, COMPLEX) for term in (x, y)
+        ):
+            raise CompileError(f"{a if isinstance(x, Static) else b} does not fit in 64 bits", _BIG_HINT)
         x, y = (operand(term, FLOAT) if isinstance(term, Static) else term for term in (x, y))
     assert isinstance(x, Scalar) and isinstance(y, Scalar)
     return numbers.binary(function, x, y) or refuse_operands(x, y)

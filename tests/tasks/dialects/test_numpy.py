@@ -19,7 +19,8 @@ np.isnan(vn), np.isinf(vn), np.isfinite(i), np.logical_and(v, i), np.logical_not
 np.where(v > 0, v, 0), np.where(b, f, 1.5), np.where(m > 0, 1, mi), np.where(x > 0, x, n), np.where(b)
 np.clip(v, -1, 2), np.clip(u, -1, 300), np.clip(i, None, w), v.clip(max=0.5), np.clip(x, 0, 1), np.clip(f, min=y)
 np.round(v, 1), np.round(f), np.round(i * 17, -1), np.round(z, 1), np.round(x), v.round(n), np.round(v, neg)
-np.nan_to_num(vn), np.nan_to_num(vn, nan=1.0, neginf=-9), np.isclose(v, v + 1e-9), np.allclose(v, w), np.array_equal(i, i)
+np.nan_to_num(vn), np.nan_to_num(vn, nan=1.0, neginf=-9), np.isclose(v, v + 1e-9)
+np.allclose(v, w), np.array_equal(i, i)
 v.astype(np.int8), i.astype(np.float32), v.astype(bool), z.astype(np.complex64), f.astype("f8"), z.real, z.imag, v.imag
 z.real = 1; z.imag[::2] += v[::2]; z.conj()
 ~v += w; v *= 2; f -= v; i //= 2; m @= s; None
@@ -56,19 +57,22 @@ np.add.at(v, i, w); np.maximum.at(m, (k, k), 1.0); m.flat[5] = ms.flat[-2]; np.u
 REDUCTIONS = """
 ~v.sum(), m.sum(0), m.sum(axis=-1), t.sum((0, 2)), mf.sum(1, keepdims=True), ms.sum(), f.sum(), z.sum(), e.sum()
 u.sum(), b.sum(), mi.sum(0), u.sum(dtype=np.uint8), i.prod(), mi.prod(1), np.sum(i, initial=5), np.sum(i, where=b)
-~t.sum(n), t.mean(axis=neg), t.max(axis=n - 2, keepdims=True), np.sum(m, axis=()), np.sum([x, y]), np.sum(m * mf, axis=0)
+~t.sum(n), t.mean(axis=neg), t.max(axis=n - 2, keepdims=True)
+~np.sum(m, axis=()), np.sum([x, y]), np.sum(m * mf, axis=0)
 m.sum(n)
 m.sum(axis=(0, -2))
 v.max(), vn.min(), m.max(0), mf.min(axis=1), t.max((1, 2)), u.min(), b.max(), z.max(), e.max(initial=1), np.ptp(m, 0)
 e.min()
 m[:0].max(0)
-m[:0].max(1), b.any(), b.all(), np.any(m > 4, 0), np.all(mi, axis=1), e.all(), np.count_nonzero(mi, axis=0), np.count_nonzero(v)
+m[:0].max(1), b.any(), b.all(), np.any(m > 4, 0)
+np.all(mi, axis=1), e.all(), np.count_nonzero(mi, axis=0), np.count_nonzero(v)
 v.argmax(), vn.argmin(), m.argmax(0), mf.argmin(), t.argmax(axis=1, keepdims=True), b.argmax(), np.argmax(abs(i))
 e.argmax()
 ~v.mean(), i.mean(), f.mean(), m.mean(0), t.mean((0, 1), keepdims=True), z.mean(), e.mean(), np.average(m, 1, k)
 ~v.var(), f.std(), m.std(0), mi.var(1, ddof=1), z.var(), t.std(axis=(0, 2), keepdims=True), v[:1].var(ddof=1)
 v.cumsum(), u.cumsum(), m.cumsum(), m.cumsum(0), mf.cumprod(1), t.cumsum(1), np.maximum.accumulate(vn), e.cumsum()
-~np.nansum(mn), np.nanprod(mn, 0), np.nanmax(mn, 0), np.nanmin(vn), np.nanmean(mn, 0), np.nanvar(mn, 1), np.nanstd(mn, 0, ddof=1)
+~np.nansum(mn), np.nanprod(mn, 0), np.nanmax(mn, 0), np.nanmin(vn)
+~np.nanmean(mn, 0), np.nanvar(mn, 1), np.nanstd(mn, 0, ddof=1)
 np.nanargmax(vn), np.nanargmin(mn, 1), np.nancumsum(mn, 1), np.nancumprod(vn), np.nanmax(i), np.nanmedian(mn, axis=0)
 np.nanargmax(mn, 0)
 np.add.reduce(mi), np.subtract.reduce(mi, 1), np.bitwise_xor.reduce(u), np.logical_or.reduce(m), np.minimum.reduce(t, 1)
@@ -77,64 +81,93 @@ np.sum(mi, axis=0, out=i[:4]); np.max(m, 1, out=v[:3]); np.cumsum(k, out=k); sum
 
 PRODUCTS = """
 ~v @ w, m @ s, m @ v[:4], v[:3] @ mf, big @ big.T, big[::2] @ big[0], t @ s, m.T @ t, mi @ mi.T, b @ b, f @ f, z @ z
-~np.dot(m, s), v.dot(2), np.dot(t, t[0].T), np.dot(m.T, t), np.outer(v, k), np.inner(m, ms), np.vdot(z, z), np.trace(s, 1)
+~np.dot(m, s), v.dot(2), np.dot(t, t[0].T), np.dot(m.T, t)
+~np.outer(v, k), np.inner(m, ms), np.vdot(z, z), np.trace(s, 1)
 ~np.tensordot(t, m), np.tensordot(t, s, (2, 0)), np.cross(v[:3], m.T), np.kron(k, m), m[:, :0] @ s[:0]
 m @ m
 v @ k
 ~np.linalg.solve(s, m.T), np.linalg.solve(s, k), np.linalg.inv(s), np.linalg.det(s), np.linalg.cholesky(s @ s.T)
-~np.linalg.solve(s + t[:, :1], v[:4]), np.linalg.det(t[..., :3]), np.linalg.inv(mi[:, :3]), np.linalg.inv(f.reshape(3, 3))
+~np.linalg.solve(s + t[:, :1], v[:4]), np.linalg.det(t[..., :3])
+~np.linalg.inv(mi[:, :3]), np.linalg.inv(f.reshape(3, 3))
 np.linalg.inv(s * 0)
 np.linalg.inv(m)
 np.linalg.cholesky(-s)
-~np.linalg.norm(v), np.linalg.norm(z), np.linalg.norm(m, axis=1), np.linalg.norm(i, 1), np.linalg.norm(v, np.inf), np.linalg.norm(f, 3)
-~np.linalg.norm(m, "fro"), np.linalg.norm(m, 2), np.linalg.norm(m, -1), np.linalg.norm(t, 1, (0, 2), True), np.linalg.norm(v, n)
+~np.linalg.norm(v), np.linalg.norm(z), np.linalg.norm(m, axis=1)
+~np.linalg.norm(i, 1), np.linalg.norm(v, np.inf), np.linalg.norm(f, 3)
+~np.linalg.norm(m, "fro"), np.linalg.norm(m, 2), np.linalg.norm(m, -1)
+~np.linalg.norm(t, 1, (0, 2), True), np.linalg.norm(v, n)
 """
 
 CREATION = """
-np.zeros(n), np.ones((n, 3), int), np.zeros([2, n], dtype=f.dtype), np.full((n, n), 7), np.full(3, v[:3]), np.ndarray(n).shape
-np.zeros_like(mi), np.ones_like(mf), np.full_like(i, 2.7), np.empty_like(t, shape=(n,)).shape, np.copy(ms), mf.copy(), np.zeros(())
+np.zeros(n), np.ones((n, 3), int), np.zeros([2, n], dtype=f.dtype)
+np.full((n, n), 7), np.full(3, v[:3]), np.ndarray(n).shape
+np.zeros_like(mi), np.ones_like(mf), np.full_like(i, 2.7), np.empty_like(t, shape=(n,)).shape
+np.copy(ms), mf.copy(), np.zeros(())
 np.zeros(neg)
-np.array([x, n]), np.array(((1, 2), (n, 4)), np.int8), np.array([v, w]), np.array(x), np.array([]), np.array(range(n)), np.array(m, ndmin=3)
+np.array([x, n]), np.array(((1, 2), (n, 4)), np.int8), np.array([v, w]), np.array(x)
+np.array([]), np.array(range(n)), np.array(m, ndmin=3)
 np.array([v, k])
 np.asarray(v)[0] = 1; np.asarray(i, float)[0] = 9; np.ascontiguousarray(m)[0] = 2; np.ascontiguousarray(ms)[0] = 3; None
-np.arange(n), np.arange(1, 10, 3), np.arange(x), np.arange(1, y, -0.3), np.arange(5, dtype=np.float32), np.arange(n, 0), np.arange(9, 0, -2, np.uint8)
-np.linspace(0, x, 7), np.linspace(n, 5, 4, False), np.linspace(0, 1, 1), np.linspace(y, 9, 5, dtype=int), np.linspace(v[:2], 1, 3), np.linspace(0, 1, 3, retstep=True)
-np.eye(3), np.eye(n, 4, 1, dtype=int), np.eye(3, k=neg), np.identity(n), np.diag(k), np.diag(m, 1), np.diag(k, neg), np.triu(m), np.tril(t, neg), np.tri(3)
-np.mgrid[0:3, 1:n + 3], np.mgrid[0:1:3j, y:x:0.5], np.mgrid[:n], np.mgrid[0:1:5j], np.ogrid[:2, :3], np.indices((n, 3)), np.triu_indices(3, 1)
-np.meshgrid(v, k), np.meshgrid(k, v, b, indexing="ij"), np.meshgrid(v, k, sparse=True), np.fromfunction(lambda p, q: p * 10 + q, (n, 3))
+np.arange(n), np.arange(1, 10, 3), np.arange(x), np.arange(1, y, -0.3)
+np.arange(5, dtype=np.float32), np.arange(n, 0), np.arange(9, 0, -2, np.uint8)
+np.linspace(0, x, 7), np.linspace(n, 5, 4, False), np.linspace(0, 1, 1)
+np.linspace(y, 9, 5, dtype=int), np.linspace(v[:2], 1, 3), np.linspace(0, 1, 3, retstep=True)
+np.eye(3), np.eye(n, 4, 1, dtype=int), np.eye(3, k=neg), np.identity(n), np.diag(k)
+np.diag(m, 1), np.diag(k, neg), np.triu(m), np.tril(t, neg), np.tri(3)
+np.mgrid[0:3, 1:n + 3], np.mgrid[0:1:3j, y:x:0.5], np.mgrid[:n], np.mgrid[0:1:5j]
+np.ogrid[:2, :3], np.indices((n, 3)), np.triu_indices(3, 1)
+np.meshgrid(v, k), np.meshgrid(k, v, b, indexing="ij")
+np.meshgrid(v, k, sparse=True), np.fromfunction(lambda p, q: p * 10 + q, (n, 3))
 np.fill_diagonal(m, 0); v.fill(x); np.copyto(w, f, where=b); None
 """
 
 SHAPES = """
-m.reshape(-1), m.reshape(n, -1), mf.reshape((4, 3)), ms.reshape(2, 2, 3), w.reshape(3, 3), np.reshape(t, [6, 4], order="F"), e.reshape(0, 5)
+m.reshape(-1), m.reshape(n, -1), mf.reshape((4, 3)), ms.reshape(2, 2, 3)
+w.reshape(3, 3), np.reshape(t, [6, 4], order="F"), e.reshape(0, 5)
 m.reshape(5, -1)
-m.reshape(6, 2)[0] = 1; ms.reshape(3, 2, 2)[0] = 2; ms.reshape(12)[0] = 3; mf.ravel()[0] = 4; t.ravel()[0] = 5; m.flatten()[0] = 6; None
+m.reshape(6, 2)[0] = 1; ms.reshape(3, 2, 2)[0] = 2; ms.reshape(12)[0] = 3; mf.ravel()[0] = 4
+t.ravel()[0] = 5; m.flatten()[0] = 6; None
 a = np.zeros(12); a.shape = (3, n * 2); a + m
-t.T, t.transpose(1, 0, 2), np.transpose(t, (2, 0, 1)), np.swapaxes(t, 0, n), np.moveaxis(t, 0, -1), t.mT, np.expand_dims(m, (0, -1))
-np.squeeze(m[:1], 0), m[None].squeeze(), np.flip(m), np.flip(t, 1), np.fliplr(m), np.atleast_2d(v), np.broadcast_to(k, (n, 4)) + 1
+t.T, t.transpose(1, 0, 2), np.transpose(t, (2, 0, 1)), np.swapaxes(t, 0, n)
+np.moveaxis(t, 0, -1), t.mT, np.expand_dims(m, (0, -1))
+np.squeeze(m[:1], 0), m[None].squeeze(), np.flip(m), np.flip(t, 1)
+np.fliplr(m), np.atleast_2d(v), np.broadcast_to(k, (n, 4)) + 1
 np.roll(v, n), np.roll(m, neg, 1), np.roll(m, 5), np.roll(t, (1, 2), (0, 2)), np.roll(e, 1), np.roll(mf, 1, axis=neg)
-np.repeat(k, n), np.repeat(m, 2, 1), np.repeat(k, k), m.repeat([1, 0, 2], axis=0), np.repeat(x, 3), np.tile(k, n), np.tile(m, (2, 1, 2))
-np.concatenate((v, k)), np.concatenate([m, mi], 1), np.concatenate((m, v), None), np.concatenate(t), np.append(v, x), np.concatenate(([0], i))
+np.repeat(k, n), np.repeat(m, 2, 1), np.repeat(k, k), m.repeat([1, 0, 2], axis=0)
+np.repeat(x, 3), np.tile(k, n), np.tile(m, (2, 1, 2))
+np.concatenate((v, k)), np.concatenate([m, mi], 1), np.concatenate((m, v), None)
+np.concatenate(t), np.append(v, x), np.concatenate(([0], i))
 np.concatenate((m, s), 1)
-np.stack((v, w)), np.stack([m, mf], -1), np.vstack((m, k)), np.hstack((v, x)), np.hstack((m, m)), np.dstack((v, w)), np.column_stack((m.T, k))
-np.pad(v, 2), np.pad(m, ((1, 0), (2, 3)), constant_values=7), np.pad(m, 4, "reflect"), np.pad(k, (5, 1), "wrap"), np.pad(m, 1, mode="edge")
-m.shape, m.ndim, t.size, len(t), f.itemsize, f.dtype == np.float32, np.finfo(f.dtype).eps, np.iinfo(np.int16).max, m[0, 0].item(), mf.flags.c_contiguous
+np.stack((v, w)), np.stack([m, mf], -1), np.vstack((m, k)), np.hstack((v, x))
+np.hstack((m, m)), np.dstack((v, w)), np.column_stack((m.T, k))
+np.pad(v, 2), np.pad(m, ((1, 0), (2, 3)), constant_values=7), np.pad(m, 4, "reflect")
+np.pad(k, (5, 1), "wrap"), np.pad(m, 1, mode="edge")
+m.shape, m.ndim, t.size, len(t), f.itemsize
+f.dtype == np.float32, np.finfo(f.dtype).eps, np.iinfo(np.int16).max, m[0, 0].item(), mf.flags.c_contiguous
 """
 
 ORDER = """
-np.sort(vn), np.sort(m, 0), np.sort(mi, None), np.sort(z), np.argsort(i), m.argsort(0), np.argsort(mi, kind="stable"), np.sort(e)
+np.sort(vn), np.sort(m, 0), np.sort(mi, None), np.sort(z)
+np.argsort(i), m.argsort(0), np.argsort(mi, kind="stable"), np.sort(e)
 w.sort(); m.sort(0); None
-np.searchsorted(np.sort(vn), vn), np.searchsorted(np.sort(i), 2, side="right"), np.searchsorted(np.sort(v), m), np.digitize(v, [-1, 0, 2]), np.isin(i, k)
-np.unique(vn), np.unique(mi, return_index=True, return_inverse=True, return_counts=True), np.unique(e), np.unique(mi > 0, axis=1)
-np.median(v), np.median(i[:8]), np.median(m, 0), np.median(t, (0, 2), keepdims=True), np.median(vn), np.median(f), np.median(e)
+np.searchsorted(np.sort(vn), vn), np.searchsorted(np.sort(i), 2, side="right"), np.searchsorted(np.sort(v), m)
+np.digitize(v, [-1, 0, 2]), np.isin(i, k)
+np.unique(vn), np.unique(mi, return_index=True, return_inverse=True, return_counts=True)
+np.unique(e), np.unique(mi > 0, axis=1)
+np.median(v), np.median(i[:8]), np.median(m, 0), np.median(t, (0, 2), keepdims=True)
+np.median(vn), np.median(f), np.median(e)
 np.diff(v), np.diff(m, axis=0), np.diff(i, n), np.diff(b), np.diff(u), np.diff(m, prepend=0), np.diff(t, axis=n)
 np.bincount(k), np.bincount(u, v), np.bincount(k, minlength=6), np.bincount(b)
 np.bincount(i)
-~np.histogram(v), np.histogram(i, 4), np.histogram(m, 3, (-2, 2), weights=mf), np.histogram(v, [-3, 0, 1, 9], density=True), np.histogram(f, n), np.histogram(e)
+~np.histogram(v), np.histogram(i, 4), np.histogram(m, 3, (-2, 2), weights=mf)
+~np.histogram(v, [-3, 0, 1, 9], density=True), np.histogram(f, n), np.histogram(e)
 np.histogram(vn)
-~np.cov(m), np.cov(v, w), np.cov(m, rowvar=False, bias=True), np.cov(v), np.cov(m, fweights=k, aweights=abs(v[:4])), np.corrcoef(m)
-~np.interp(vn, np.sort(v), w), np.interp(x, [0, 1, 3], k[:3]), np.interp(m, np.sort(v), z, -1, 5), np.interp(v, w, f, period=4)
-~np.convolve(v, k), np.convolve(k, v, "same"), np.correlate(z, z[:4]), np.correlate(k, v, "same"), np.trapezoid(m, dx=x), np.polyval(k, v)
+~np.cov(m), np.cov(v, w), np.cov(m, rowvar=False, bias=True)
+~np.cov(v), np.cov(m, fweights=k, aweights=abs(v[:4])), np.corrcoef(m)
+~np.interp(vn, np.sort(v), w), np.interp(x, [0, 1, 3], k[:3])
+~np.interp(m, np.sort(v), z, -1, 5), np.interp(v, w, f, period=4)
+~np.convolve(v, k), np.convolve(k, v, "same"), np.correlate(z, z[:4])
+~np.correlate(k, v, "same"), np.trapezoid(m, dx=x), np.polyval(k, v)
 """
 
 

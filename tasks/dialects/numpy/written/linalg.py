@@ -28,8 +28,10 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
     a, b = strong(a), strong(b)
     if a.ndim == 0 or b.ndim == 0:
         result = a * b
+    elif b.ndim <= 2:
+        result = a @ b
     else:
-        result = a @ b if b.ndim <= 2 else _contract(a, np.moveaxis(b, -2, 0), 1)
+        result = _contract(a, np.moveaxis(b, -2, 0), 1)
     if out is not None and (out.dtype != result.dtype or not out.flags.c_contiguous):
         raise ValueError("output array is not acceptable (must have the right datatype and be a C-Array)")
     return deliver(result, out)
@@ -97,7 +99,7 @@ def solve(a: Any, b: Any) -> Any:
     a, columns = np.broadcast_to(a, batch + a.shape[-2:]), np.broadcast_to(columns, batch + columns.shape[-2:])
     made = np.empty(columns.shape, dtype)
     for at in np.ndindex(batch):
-        routine("solve", a.shape[-1], made.shape[-1], a[at], columns[at], made[at])
+        routine("numpy_solve", a.shape[-1], made.shape[-1], a[at], columns[at], made[at])
     return made[..., 0] if b.ndim == 1 else made
 
 
@@ -106,7 +108,7 @@ def inv(a: Any) -> Any:
     a = _square(a)
     made = np.empty(a.shape, a.dtype)
     for at in np.ndindex(a.shape[:-2]):
-        routine("inv", a.shape[-1], a[at], made[at])
+        routine("numpy_inv", a.shape[-1], a[at], made[at])
     return made
 
 
@@ -115,7 +117,7 @@ def det(a: Any) -> Any:
     a = _square(a)
     made = np.empty(a.shape[:-2], a.dtype)
     for at in np.ndindex(made.shape):
-        routine("det", a.shape[-1], a[at], made[(*at, ...)])
+        routine("numpy_det", a.shape[-1], a[at], made[(*at, ...)])
     return made[()]
 
 
@@ -124,7 +126,7 @@ def cholesky(a: Any, /, *, upper: bool = False) -> Any:
     a = _square(a)
     made = np.empty(a.shape, a.dtype)
     for at in np.ndindex(a.shape[:-2]):
-        routine("cholesky", bool(upper), a.shape[-1], a[at], made[at])
+        routine("numpy_cholesky", bool(upper), a.shape[-1], a[at], made[at])
     return made
 
 
@@ -134,7 +136,7 @@ def singular_values(x: Any, /) -> Any:
     x = x.astype(inexact(x), copy=False)
     made = np.empty((*x.shape[:-2], min(x.shape[-2:])), x.real.dtype)
     for at in np.ndindex(x.shape[:-2]):
-        routine("singular_values", x.shape[-2], x.shape[-1], x[at], made[at])
+        routine("numpy_singular_values", x.shape[-2], x.shape[-1], x[at], made[at])
     return made
 
 

@@ -24,7 +24,7 @@ def _is_stable(kind: Any, stable: Any) -> bool:
 def _sorted_rows(a: Any, axis: Any, stable: bool = False) -> Any:
     rows = rows_along(a, axis)
     for at in np.ndindex(rows.shape[:-1]):
-        routine("sort", stable, rows.shape[-1], rows[at])
+        routine("numpy_sort", stable, rows.shape[-1], rows[at])
     return rows
 
 
@@ -48,7 +48,7 @@ def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> 
     rows = rows_along(np.atleast_1d(a), axis)
     order = np.empty(rows.shape, np.intp)
     for at in np.ndindex(rows.shape[:-1]):
-        routine("argsort", _is_stable(kind, stable), rows.shape[-1], rows[at], order[at])
+        routine("numpy_argsort", _is_stable(kind, stable), rows.shape[-1], rows[at], order[at])
     return _restored(order, axis)
 
 

@@ -83,7 +83,7 @@ def _above(shape: Any) -> Any:
 
 
 @implements(np.eye)
-def eye(N: int, M: Any = None, k: int = 0, dtype: Any = float, order: str = "C") -> Any:
+def eye(N: int, M: Any = None, k: int = 0, dtype: Any = float, order: Any = "C") -> Any:
     made = np.zeros((N, N if M is None else M), dtype, order)
     for i in range(max(-k, 0), min(made.shape[0], made.shape[1] - k)):
         made[i, i + k] = 1
