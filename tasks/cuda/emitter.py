@@ -13,7 +13,8 @@ from kernelyard.tasks.cuda.model import STATUS_WORDS, Raised
 from kernelyard.tasks.diagnostics import CompileError, Site
 from kernelyard.tasks.dialects.array import OPAQUE
 from kernelyard.tasks.dialects.flow import Failure
-from kernelyard.tasks.ir.core import Region, Value
+from kernelyard.tasks.dialects.libm import ELEMENTARY, REAL
+from kernelyard.tasks.ir.core import Region, Statement, Value
 from kernelyard.tasks.ir.types import ScalarType
 
 #: How `struct` reads a word, by the kind of the number in it.
@@ -33,17 +34,17 @@ class DeviceEmitter(Emitter):
             self._site = site_of(s, self._called_at)
             if s.op is OPAQUE:  # It serves a CPU's vectoriser, by a register constraint that means 32 bits here.
                 self.alias(s.result, self[s.args[0]])
-            else:
-                super().region(Region((), [s]), **destinations)
+                continue
+            if s.op is ELEMENTARY:  # The CPU runtime's form of a function that libdevice has.
+                s = Statement(REAL, s.args, s.detail, (), s.site, s.results)
+            super().region(Region((), [s]), **destinations)
 
     def call(
         self, name: str, result: str, *args: Value | str, fixed: int | None = None, pure: bool = False, flags: str = ""
     ) -> str:
-        if name in functions.LIBDEVICE:
-            name = functions.PREFIX + name
-        elif name in functions.RUNTIME:
+        if name in functions.RUNTIME:
             self.module.declarations[name] = functions.RUNTIME[name]
-        elif not functions.INTRINSIC.match(name):
+        elif name not in functions.LIBDEVICE and not functions.INTRINSIC.match(name):
             subject = f"`{self._site.label}`" if self._site and self._site.label else "this"
             needed = "a routine of kernelyard's CPU runtime" if name.startswith("ky_") else f"the function `{name}`"
             raise CompileError(
@@ -66,7 +67,7 @@ class DeviceEmitter(Emitter):
         )
         number = self._errors.setdefault(raised, len(self._errors) + 1)
         # Only the first thread to fail writes its values, so that they belong together.
-        claim = self.temporary(f"cmpxchg {self.context}, i64 0, i64 {number} monotonic monotonic")
+        claim = self.temporary(f'cmpxchg {self.context}, i64 0, i64 {number} syncscope("device") monotonic monotonic')
         first = self.label()
         self.line(f"br i1 {self.temporary(f'extractvalue {{i64, i1}} {claim}, 1')}, label %{first}, label %failed")
         self.block(first)

@@ -83,6 +83,10 @@ RUNTIME = {
 }
 
 
+def with_libdevice_names(text: str) -> str:
+    return re.sub(r"@(\w+)\(", lambda found: f"@{PREFIX}{found[1]}(" if found[1] in LIBDEVICE else found[0], text)
+
+
 def library_for(text: str) -> bytes:
     """Bitcode for the functions of libdevice that a module declares."""
     names = frozenset(re.findall(rf"^\s*declare [^@\n]*@({PREFIX}\w+)", text, re.MULTILINE))
@@ -97,6 +101,8 @@ def _extract(names: frozenset[str]) -> bytes:
         if not function.is_declaration and function.name not in names:
             function.linkage = "internal"
     llvm.initialize_all_targets()
+    # libdevice asks for this setting as it is inlined, and without it takes approximate square roots of float32.
+    llvm.set_option("kernelyard", "--nvvm-reflect-add=__CUDA_PREC_SQRT=1")
     machine = llvm.Target.from_triple("nvptx64-nvidia-cuda").create_target_machine()
     passes = llvm.create_new_module_pass_manager()
     passes.add_global_dead_code_eliminate_pass()

@@ -40,8 +40,7 @@ def _thread_and_count(out: Emitter) -> tuple[str, str]:
     return thread, count
 
 
-@dialect.operation("grid", Trait.READS | Trait.RAISES | Trait.LOOP)
-class GRID:
+class _Grid:
     """This thread's share of a `for` that carries nothing."""
 
     @staticmethod
@@ -66,6 +65,9 @@ class GRID:
         more = out.temporary(f"icmp ult i64 {out[following]}, {trips}")
         out.fork(more, (head, [trip], [following]), (end, (), ()), metadata)
         out.arrive(end, ())
+
+
+GRID = dialect.define("grid", Trait.READS | Trait.RAISES | Trait.LOOP, _Grid)
 
 
 def site_of(s: Statement, call: Site | None) -> Site | None:

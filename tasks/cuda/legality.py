@@ -5,8 +5,9 @@ from __future__ import annotations
 from kernelyard.tasks.cuda.grid import site_of
 from kernelyard.tasks.diagnostics import CompileError, Site
 from kernelyard.tasks.dialects.flow import CALL
+from kernelyard.tasks.dialects.heap import RELEASE
 from kernelyard.tasks.ir.core import Procedure
-from kernelyard.tasks.ir.groups import Group
+from kernelyard.tasks.ir.groups import GROUPS, Group
 from kernelyard.tasks.ir.operations import load_dialect
 from kernelyard.tasks.ir.types import NONE
 from kernelyard.tasks.ir.units import Program
@@ -32,12 +33,12 @@ def call_sites(entry: Procedure) -> dict[Procedure, Site | None]:
 
 
 def require_launchable(program: Program, target: Target, group: Group) -> None:
-    # The dialects that users declare have a colon in their names. The emitter checks what those call.
-    lacking = [name for name in group.dialects if ":" not in name and name not in (target.dialects or ())]
+    # Of a user's dialect, the emitter checks what it calls.
+    lacking = set(group.dialects).intersection(GROUPS["numpy"].dialects).difference(target.dialects or group.dialects)
     dialects = set(map(load_dialect, lacking))
     for procedure, call in call_sites(program.entry).items():
         for s in procedure.region.walk():
-            if s.op.dialect in dialects and not s.op.pure:
+            if s.op.dialect in dialects and not s.op.pure and s.op is not RELEASE:
                 site = site_of(s, call)
                 subject = f"`{site.label}`" if site and site.label else "this"
                 raise CompileError(

@@ -32,7 +32,8 @@ def llvm_text(program: Program, target: Target, group: Group, name: str) -> tupl
         for procedure, site in sites.items():
             DeviceEmitter(module, errors, site).procedure(procedure, "alwaysinline" if procedure is kernel else "")
         emit_entry(DeviceEmitter(module, errors), kernel, entry)
-    return module.text(), Launch(entry, slots(program.parameters, aliases[kernel].summary().written), tuple(errors))
+    launch = Launch(entry, slots(program.parameters, aliases[kernel].summary().written), tuple(errors))
+    return functions.with_libdevice_names(module.text()), launch
 
 
 def device_code(program: Program, target: Target, group: Group, name: str) -> DeviceCode:
