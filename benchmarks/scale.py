@@ -5,6 +5,7 @@ Every build is the real command in a fresh process. SCALE_JOBS=2000 makes the la
 
 from __future__ import annotations
 
+import compileall
 import heapq
 import json
 import os
@@ -23,6 +24,8 @@ from pathlib import Path
 import pyarrow as pa
 import pyarrow.parquet as pq
 
+import kernelyard.pipeline
+import kernelyard.tasks
 from kernelyard.pipeline.store.records import ArtifactRow
 from kernelyard.pipeline.store.store import Store
 
@@ -173,6 +176,9 @@ def project(cluster: Build, workers: int) -> str:
 
 
 def main() -> None:
+    for package in (kernelyard.pipeline, kernelyard.tasks):
+        # pip has done this for the imports that we are compared with, and does it for any install but an editable one.
+        compileall.compile_dir(package.__path__[0], quiet=1)
     with tempfile.TemporaryDirectory() as scratch:
         build(write_library(Path(scratch, "warm-up"), 4))  # The runtime goes into the per-user cache.
         folders = {jobs: write_library(Path(scratch, str(jobs)), jobs) for jobs in (SMALL, LARGE)}

@@ -8,8 +8,8 @@ pids=()
 
 stop() {
     status=$?
-    kill "${pids[@]}" 2>/dev/null || true
-    wait
+    # Asked to stop, a worker can hang if its scheduler is stopping too. Neither holds anything worth saving.
+    { kill -KILL "${pids[@]}" || true; wait "${pids[@]}" || true; } 2>/dev/null
     if ((status == 3)); then tail -n 20 "$folder"/*.log >&2; fi
     rm -rf "$folder"
 }

@@ -41,8 +41,6 @@ class Options:
         for name in ("store", "scheduler"):
             if getattr(self, name) == "":
                 raise ConfigError(f"--{name} is empty")
-        if self.workers and self.scheduler:
-            raise ConfigError("--workers does not go with --scheduler: a build uses all of a cluster's workers")
         if self.out.exists() and not self.out.is_dir():
             raise ConfigError(f"--out: {self.out} is not a folder")
         if self.depfile and self.depfile.is_dir():

@@ -18,10 +18,13 @@ from kernelyard.pipeline.errors import ConfigError, EnvironmentFailure
 COMMANDS = (
     "build",
     "plan",
+    "measure",
+    "report",
+    "compare",
     "store",
     "verify",
 )
-_NOT_YET = ("compare", "init", "inspect", "measure", "report")
+_NOT_YET = ("init", "inspect")
 
 
 class _Commands(click.Group):

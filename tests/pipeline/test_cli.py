@@ -100,7 +100,6 @@ def test_plan_as_a_table_and_as_json(built):
         (["build", "demo.toml", "--out", "kernels.py"], "not a folder"),
         (["build", "demo.toml", "--depfile", "."], "is a folder"),
         (["build", "demo.toml", "--store", ""], "--store is empty"),
-        (["build", "demo.toml", "-j2", "--scheduler", "file.json"], "does not go with"),
     ],
 )
 def test_bad_usage_exits_2(tmp_path, monkeypatch, words, message):
