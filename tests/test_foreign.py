@@ -25,7 +25,7 @@ def passed(*arguments, paths, **variables):
 
 def test_the_runtime(tmp_path):
     write_package(tmp_path, handmade.package("hand", foreign.TARGET))
-    assert passed("tests/tasks/runtime", paths=[tmp_path], HANDMADE_PACKAGE="hand") > 100
+    assert passed(*foreign.STANDALONE_TESTS, paths=[tmp_path], HANDMADE_PACKAGE="hand") > 100
 
 
 def test_compiled_kernels_agree_with_numpy_there(tmp_path):
@@ -33,5 +33,7 @@ def test_compiled_kernels_agree_with_numpy_there(tmp_path):
     (tmp_path / "kernelyard" / "pipeline").mkdir(parents=True)
     for name in ("pipeline/package", "tasks"):
         (tmp_path / "kernelyard" / name).symlink_to(foreign.REPOSITORY / name)
+    # Hypothesis too is built for the native machine.
+    options = ["-p", "support.cross", "-m", "", "--ignore=tests/tasks/semantics/test_generated.py"]
     paths = [tmp_path, foreign.REPOSITORY / "tests"]
-    assert passed("-p", "support.cross", *SEMANTIC, paths=paths, NATIVE_PYTHON=sys.executable) > 50
+    assert passed(*options, *SEMANTIC, paths=paths, NATIVE_PYTHON=sys.executable) > 50

@@ -99,7 +99,7 @@ def test_one_wheel_passes_the_runtimes_tests_beside_only_numpy(wheels, tmp_path,
         source = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
         (tmp_path / "runner" / source.name).symlink_to(source)
     variables = {"PYTHONPATH": str(tmp_path / "runner"), "HANDMADE_PACKAGE": "My_lib._kernels"}
-    command = [python, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", "tests/tasks/runtime"]
+    command = [python, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", *foreign.STANDALONE_TESTS]
     assert " passed" in output(*command, cwd=foreign.REPOSITORY, env=os.environ | variables)
     assert sorted(installed.rglob("*")) == before
 

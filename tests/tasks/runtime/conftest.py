@@ -1,4 +1,4 @@
-"""These tests need only NumPy and the package of handmade kernels, so they also run against an installed wheel."""
+"""The package of handmade kernels. Tests that need only it and NumPy also run against an installed wheel."""
 
 import gc
 import importlib
