@@ -1,8 +1,10 @@
 PYTHON ?= python3
+# Every compile process imports the compiler, and would otherwise translate its source again.
+unexport PYTHONDONTWRITEBYTECODE
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: build test test-slow other-numba foreign-python test-foreign fuzz lint bench clean
+.PHONY: build test test-slow other-numba foreign-python test-foreign fuzz lint bench dataset report nightly clean
 
 build: $(VENV)/runtime  ## Build the example library and call it
 	$(BIN)/kernelyard build configs/example.toml
@@ -32,6 +34,27 @@ lint: $(VENV)/dev build/view  ## Run ruff on everything and mypy on the source
 
 bench: $(VENV)/dev  ## Run the benchmarks; ONLY="loops arrays" picks some
 	$(BIN)/python -m benchmarks $(ONLY)
+
+DATASET ?= configs/example.toml
+REPEAT ?= 5
+dataset: $(VENV)/runtime  ## Measure DATASET's compile and run times, REPEAT times each
+	$(BIN)/kernelyard measure $(DATASET) --repeat $(REPEAT)
+
+report: $(VENV)/runtime  ## Report the last run, also as a page, a trace and CSV in build/reports
+	$(BIN)/kernelyard report --html build/reports/report.html --trace build/reports/trace.json \
+		--csv build/reports/timings.csv
+
+# A night with a failure needs its reports most, so every step runs, and the last failure is the status.
+NIGHTLY ?= $(wildcard configs/nightly*.toml)
+nightly: $(VENV)/dev  ## Build the nightly matrix on a cluster, measure, report, and compare with the night before
+	PATH="$(abspath $(BIN)):$$PATH"; status=0; \
+	configs/on_loopback_cluster.sh kernelyard build $(NIGHTLY) || status=$$?; \
+	kernelyard report --command build --html build/reports/nightly.html || status=$$?; \
+	$(MAKE) --no-print-directory dataset || status=$$?; \
+	$(MAKE) --no-print-directory report || status=$$?; \
+	kernelyard compare --command build --first-ok || status=$$?; \
+	kernelyard compare --command measure --first-ok $(if $(FAIL_OVER),--fail-over $(FAIL_OVER)) || status=$$?; \
+	exit $$status
 
 clean:
 	rm -rf build .kernelyard

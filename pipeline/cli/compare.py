@@ -1,0 +1,106 @@
+"""`kernelyard compare`."""
+
+from __future__ import annotations
+
+import math
+from typing import TYPE_CHECKING
+
+import click
+import msgspec
+
+from kernelyard.pipeline.cli import options
+from kernelyard.pipeline.cli.report import only_command, only_library
+from kernelyard.pipeline.cli.store import open_store
+from kernelyard.pipeline.errors import ConfigError, EnvironmentFailure
+from kernelyard.pipeline.report import words
+
+if TYPE_CHECKING:
+    from kernelyard.pipeline.report.runs import Run
+
+
+def percentage(text: str) -> float:
+    try:
+        value = float(text.removesuffix("%"))
+    except ValueError:
+        value = math.nan
+    if not 0 <= value < math.inf:
+        raise ValueError(f"`{text}` is not a percentage like 10 or 2.5")
+    return value
+
+
+@click.command("compare")
+@click.argument("before", default="previous")
+@click.argument("after", default="latest")
+@options.store
+@only_command
+@only_library
+@click.option(
+    "--format", "form", type=click.Choice(["table", "markdown", "json"]), default="table", help="How to print it."
+)
+@click.option("--markdown", is_flag=True, help="The same as --format markdown.")
+@click.option("--json", "as_json", is_flag=True, help="The same as --format json.")
+@click.option(
+    "--fail-over",
+    type=percentage,
+    metavar="PERCENT",
+    help="Exit 1 if a job broke, or became slower or bigger by more than this.",
+)
+@click.option("--first-ok", is_flag=True, help="Exit 0 if there is no previous run yet.")
+@options.wait
+def command(
+    before: str,
+    after: str,
+    store: str | None,
+    only: str | None,
+    library: str | None,
+    form: str,
+    markdown: bool,
+    as_json: bool,
+    fail_over: float | None,
+    first_ok: bool,
+    wait: float,
+) -> None:
+    """List what became slower, faster, bigger or broken between two runs.
+
+    Each is an id or the start of one, a commit, `previous` or `latest`. The default is `previous latest`.
+    """
+    from kernelyard.pipeline.report import verdicts
+    from kernelyard.pipeline.report.comparison import compare
+    from kernelyard.pipeline.report.runs import Catalogue
+
+    if len({form, *["markdown"] * markdown, *["json"] * as_json} - {"table"}) > 1:
+        raise click.UsageError("choose one of Markdown and JSON")
+    catalogue = Catalogue(open_store(store, wait, repair=False), only, library)
+    new = catalogue.load(after)
+    if before != "previous":
+        old = catalogue.load(before)
+    elif previous := catalogue.previous(new.facts.run_id):
+        old = catalogue.read(previous)
+    else:
+        message = f"there is no run before {new.facts.run_id} to compare it with"
+        if first_ok:
+            return click.echo(message, err=True)
+        raise ConfigError(message)
+
+    comparison = compare(old, new)
+    regressions = None if fail_over is None else comparison.regressions(fail_over)
+    if as_json or form == "json":
+        options.echo_json(msgspec.to_builtins(comparison) | {"fail_over": fail_over, "regressions": regressions})
+    elif markdown or form == "markdown":
+        click.echo(verdicts.markdown(comparison))
+    else:
+        verdicts.show_table(comparison)
+    if regressions:
+        click.echo(f"failed: {words.count(regressions, 'regression')}, broken or over {fail_over:g}%", err=True)
+        raise SystemExit(1)
+    if fail_over is not None:
+        _require_whole([old, new], [path for path in catalogue.store.damage if path.startswith("runs/")], before, after)
+
+
+def _require_whole(runs: list[Run], lost_runs: list[str], *names: str) -> None:
+    """A gate must not pass because the rows that would fail it are missing, or because it met the wrong runs."""
+    lost = [path for run in runs for path in run.lost]
+    if {"previous", "latest"}.intersection(names):
+        lost += (path for path in lost_runs if path.removeprefix("runs/") > min(run.facts.run_id for run in runs))
+    if lost:
+        raise EnvironmentFailure(f"--fail-over cannot pass these runs, because {lost[0]} is damaged")

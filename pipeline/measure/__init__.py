@@ -1,0 +1,1 @@
+"""`kernelyard measure`: repeated compile times and run times, as rows of one run."""

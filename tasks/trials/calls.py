@@ -1,0 +1,107 @@
+"""The arguments of one call, kept so that the call can be made again and again.
+
+Pickling an array would make it contiguous and part it from the views that overlap it. Both change how long a kernel
+takes and what it answers, so a call keeps blocks of memory, and arrays as views of them.
+"""
+
+from __future__ import annotations
+
+import ctypes
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any
+
+import numpy as np
+from numpy.lib.array_utils import byte_bounds
+
+#: A copy starts at the same place within a cache line each time, so that vector loops take the same time.
+_LINE = 64
+
+
+@dataclass(frozen=True)
+class _View:
+    block: int
+    offset: int
+    dtype: str
+    shape: tuple[int, ...]
+    strides: tuple[int, ...]
+    writeable: bool
+
+
+@dataclass(frozen=True)
+class Call:
+    #: In the order of the parameters, with a `_View` for each array.
+    template: tuple[Any, ...]
+    #: Each block's bytes, after how far it was off the alignment of the widest element.
+    blocks: tuple[tuple[int, bytes], ...]
+
+    @classmethod
+    def of(cls, values: Sequence[Any]) -> Call:
+        arrays = list(arrays_in(values))
+        spans: list[list[int]] = []
+        for low, high in sorted(byte_bounds(array) for array in arrays if array.size):
+            if spans and low < spans[-1][1]:
+                spans[-1][1] = max(spans[-1][1], high)
+            else:
+                spans.append([low, high])
+        views: dict[int, _View] = {}
+        for array in arrays:
+            start = array.ctypes.data
+            block = next((k for k, (low, high) in enumerate(spans) if array.size and low <= start < high), -1)
+            offset = start - spans[block][0] if array.size else 0
+            views[id(array)] = _View(block, offset, array.dtype.str, array.shape, array.strides, array.flags.writeable)
+
+        def outline(value: Any) -> Any:
+            return tuple(map(outline, value)) if isinstance(value, tuple) else views.get(id(value), value)
+
+        return cls(outline(tuple(values)), tuple((low % 16, ctypes.string_at(low, high - low)) for low, high in spans))
+
+    def values(self) -> tuple[Any, ...]:
+        """A new copy, in which an array that was passed twice is again one object."""
+        blocks = []
+        for skew, data in self.blocks:
+            room = np.empty(len(data) + 2 * _LINE, np.uint8)
+            start = -room.ctypes.data % _LINE + skew
+            blocks.append(room[start : start + len(data)])
+            blocks[-1][:] = np.frombuffer(data, np.uint8)
+        made: dict[int, Any] = {}
+
+        def fill(part: Any) -> Any:
+            if not isinstance(part, _View):
+                return tuple(map(fill, part)) if isinstance(part, tuple) else part
+            if id(part) not in made:
+                memory = (blocks[part.block], part.offset, part.strides) if part.block >= 0 else ()
+                made[id(part)] = np.ndarray(part.shape, part.dtype, *memory)
+                made[id(part)].flags.writeable = part.writeable
+            return made[id(part)]
+
+        return tuple(map(fill, self.template))
+
+    @property
+    def size(self) -> int:
+        """In bytes."""
+        return sum(len(data) for _, data in self.blocks)
+
+    def describe(self) -> str:
+        """Numbers by value and arrays by shape: `(10, float64[300, 300])`."""
+
+        def spell(part: Any) -> str:
+            if isinstance(part, _View):
+                return f"{np.dtype(part.dtype).name}[{', '.join(map(str, part.shape)) or '()'}]"
+            return f"({', '.join(map(spell, part))})" if isinstance(part, tuple) else str(part)
+
+        return spell(self.template)
+
+
+def arrays_in(values: Sequence[Any]) -> Iterator[np.ndarray[Any, Any]]:
+    for value in values:
+        if isinstance(value, tuple):
+            yield from arrays_in(value)
+        elif isinstance(value, np.ndarray):
+            yield value
+
+
+def weight(values: Sequence[Any]) -> tuple[int, int]:
+    """A guess at which of two calls does more work: that with more elements, or else with larger integers."""
+    counts = (abs(int(value)) for value in values if isinstance(value, int | np.integer))
+    return sum(array.size for array in arrays_in(values)), sum(counts)

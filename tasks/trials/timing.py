@@ -1,0 +1,139 @@
+"""Time a compiled job, or its Python original, on one call."""
+
+from __future__ import annotations
+
+import functools
+import gc
+import importlib.util
+import os
+import signal
+import sys
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import FunctionType, ModuleType
+from typing import Any
+
+from kernelyard.tasks.ir.types import Signature
+from kernelyard.tasks.trials.calls import Call, weight
+from kernelyard.tasks.trials.fitting import bind, fit
+from kernelyard.tasks.trials.recording import Origin, original
+
+#: A sample repeats its call for this long, unless copying the arguments uses up its patience first.
+_SAMPLE_S, _PATIENCE_S = 0.02, 0.1
+#: The copies for one round of calls should stay in the cache, as one set of arguments that is used again does.
+_ROUND_BYTES, _ROUND_CALLS = 256 << 10, 256
+#: A loop that converges in float64 may never do so in float32. Cast data gets a multiple of the real data's time.
+_CAST_SLACK, _CAST_LEAST_S = 20, 3.0
+
+
+@dataclass(frozen=True)
+class Built:
+    """A job as an attribute of a package."""
+
+    folder: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Sample:
+    #: The mean for one call.
+    wall_s: float
+    cpu_s: float
+    calls: int
+
+
+def choose(origin: Origin, calls: Sequence[Call], signature: Signature) -> Call | str:
+    """The weightiest call that the original returns from, preferring one that needs no cast; or why there is none."""
+    function = original(origin)
+    choices = [(fitted, call) for call in calls if (fitted := fit(call, signature, function))]
+    choices.sort(key=lambda choice: (choice[0].exact, weight(choice[0].call.values())), reverse=True)
+    reason = "no call in the workloads fits its signature"
+    for fitted, real in choices:
+        try:
+            limit = 0.0 if fitted.exact else max(_CAST_LEAST_S, _CAST_SLACK * _seconds(function, real))
+            with _deadline(limit):
+                _seconds(function, fitted.call)
+        except _TooLong:
+            return "its Python original takes too long on the workloads' arguments once they are cast"
+        except Exception as error:
+            reason = f"its Python original raises {type(error).__name__} on the workloads' arguments"
+        else:
+            return fitted.call
+    return reason
+
+
+def sample(origin: Origin, built: Built | None, call: Call, writes: bool) -> Sample:
+    """Time the job, or without one the original. If it `writes` to its arguments, each call gets a new copy."""
+    python = original(origin)
+    function = getattr(_package(built.folder), built.name) if built else python
+    most = max(1, min(_ROUND_CALLS, _ROUND_BYTES // max(1, call.size))) if writes else 1 << 16
+    shared = bind(python, call.values())
+    wall_s = cpu_s = 0.0
+    calls, count = 0, 1
+    with _undisturbed():
+        _time_round(function, [shared])
+        give_up = time.perf_counter() + _PATIENCE_S
+        while not calls or (wall_s < _SAMPLE_S and time.perf_counter() < give_up):
+            arguments = [bind(python, call.values()) for _ in range(count)] if writes else [shared] * count
+            wall, cpu = _time_round(function, arguments)
+            wall_s, cpu_s, calls = wall_s + wall, cpu_s + cpu, calls + count
+            count = min(most, 2 * count)
+    return Sample(wall_s / calls, cpu_s / calls, calls)
+
+
+def _time_round(
+    function: Callable[..., Any], arguments: Sequence[tuple[tuple[Any, ...], dict[str, Any]]]
+) -> tuple[float, float]:
+    cpu, wall = time.process_time(), time.perf_counter()
+    for args, keywords in arguments:
+        function(*args, **keywords)
+    return time.perf_counter() - wall, time.process_time() - cpu
+
+
+def _seconds(function: FunctionType, call: Call) -> float:
+    with _undisturbed():
+        return _time_round(function, [bind(function, call.values())])[0]
+
+
+@functools.cache
+def _package(folder: str) -> ModuleType:
+    # Each package holds one target, whatever the user's environment asks for.
+    os.environ.pop("KERNELYARD_TARGET", None)
+    spec = importlib.util.spec_from_file_location(os.path.basename(folder), os.path.join(folder, "__init__.py"))
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    gc.disable()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        gc.enable()
+
+
+class _TooLong(BaseException):
+    """No kernel's `except Exception` catches it."""
+
+
+@contextmanager
+def _deadline(seconds: float) -> Iterator[None]:
+    """There is none for 0."""
+
+    def expire(*_: object) -> None:
+        raise _TooLong
+
+    before = signal.signal(signal.SIGALRM, expire)
+    signal.setitimer(signal.ITIMER_REAL, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_REAL, 0)
+        signal.signal(signal.SIGALRM, before)
