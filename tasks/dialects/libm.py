@@ -29,8 +29,7 @@ _EXACT: dict[str, Callable[..., float | None]] = {
 }
 
 
-@dialect.operation("intrinsic", Trait.PURE)
-class INTRINSIC:
+class _Intrinsic:
     infer = same_type
 
     @staticmethod
@@ -46,8 +45,10 @@ class INTRINSIC:
         out.alias(s.result, out.call(f"llvm.{s.detail}.{suffix}", kind, *s.args, flags=flags))
 
 
-@dialect.operation("real", Trait.PURE)
-class REAL:
+INTRINSIC = dialect.define("intrinsic", Trait.PURE, _Intrinsic)
+
+
+class _Real:
     """The C function that the detail names."""
 
     infer = same_type
@@ -58,12 +59,14 @@ class REAL:
         out.alias(s.result, out.call(name, LLVM[s.result.type], *s.args, pure=True))
 
 
+REAL = dialect.define("real", Trait.PURE, _Real)
+
+
 #: What tasks/runtime/elementary has.
 _ELEMENTARY = frozenset(("exp", "log", "sin", "cos", "tanh", "pow"))
 
 
-@dialect.operation("elementary", Trait.PURE)
-class ELEMENTARY:
+class _Elementary:
     """The runtime's own form of a C function, which LLVM can call on vectors. It may differ in the last two places."""
 
     infer = same_type
@@ -76,6 +79,9 @@ class ELEMENTARY:
             lanes = out.module.target.vector_bits // (32 if single else 64)
             _declare_with_vectors(out.module.declarations, name, kind, len(s.args), lanes)
         out.alias(s.result, out.call(name, kind, *s.args))
+
+
+ELEMENTARY = dialect.define("elementary", Trait.PURE, _Elementary)
 
 
 def _declare_with_vectors(declarations: dict[str, str], name: str, kind: str, arity: int, lanes: int) -> None:
@@ -97,8 +103,7 @@ def _declare_with_vectors(declarations: dict[str, str], name: str, kind: str, ar
     )
 
 
-@dialect.operation("complex", Trait.PURE)
-class COMPLEX_PART:
+class _ComplexPart:
     """One part of what a C function of `double complex` returns. LLVM merges the calls for the two parts."""
 
     infer = same_type
@@ -108,6 +113,9 @@ class COMPLEX_PART:
         name, part = s.detail
         pair = out.call(name, "{double, double}", *s.args, pure=True)
         out.define(s.result, f"extractvalue {{double, double}} {pair}, {part}")
+
+
+COMPLEX_PART = dialect.define("complex", Trait.PURE, _ComplexPart)
 
 
 def intrinsic(name: str, *operands: Value) -> Value:
