@@ -16,7 +16,7 @@ from typing import NamedTuple
 from kernelyard.tasks.cuda.grid import GRID
 from kernelyard.tasks.diagnostics import CompileError, Site
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.arith import EQUAL, plain
+from kernelyard.tasks.dialects.arith import ADD, EQUAL, MUL, SUB, plain
 from kernelyard.tasks.dialects.array import STORE
 from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value
 from kernelyard.tasks.ir.operations import Trait
@@ -104,9 +104,13 @@ class _Uses:
 
     def _picks_one_iteration(self, condition: Value) -> bool:
         """As `i == 0` does."""
-        sides = condition.operands_if(EQUAL) or ()
-        others = [side for side in sides if plain(side) is not self._counter]
-        return len(others) == 1 and _COUNTER not in self._of(others)
+        operands = condition.operands_if(EQUAL)
+        # The variable of a `prange` with a step is a sum and a product away from the counter.
+        while len(moving := [plain(x) for x in operands or () if _COUNTER in self._of([x])]) == 1:
+            if moving[0] is self._counter:
+                return True
+            operands = moving[0].operands_if(ADD) or moving[0].operands_if(SUB) or moving[0].operands_if(MUL)
+        return False
 
     def _touched(self, s: Statement) -> Iterator[tuple[Value, bool, Sources, bool, Site | None]]:
         if s.op is flow.CALL:

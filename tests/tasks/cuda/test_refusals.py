@@ -125,6 +125,12 @@ def counts(x, out):
             out[0] += 1
 
 
+def counts_evens(x, out):
+    for i in prange(len(x)):
+        if i % 2 == 0:
+            out[0] += 1
+
+
 def turn(angle):
     for _ in range(2):
         angle = cmath.exp(1j * angle).real
@@ -157,6 +163,7 @@ def rounds(x, out):
         (normalises, "other threads of a GPU are writing", "top = out[1:][0]", None),
         (accumulates, "writes this same element", "out[k] += value", "add_to"),
         (counts, "writes this same element", "out[0] += 1", None),
+        (counts_evens, "writes this same element", "out[0] += 1", None),
         (rotates, "`cmath.exp` needs the function `cexp`", "cmath.exp(1j * angle)", "turn"),
         (rounds, "`round` needs a routine", "round(float(x[i]), 2)", None),
     ],
