@@ -14,6 +14,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import BinaryIO
 
+from kernelyard.tasks.extension.binding import describer, find_dialect
 from kernelyard.tasks.lifeline import die_with_parent
 from kernelyard.tasks.resolve.callables import python_function
 from kernelyard.tasks.resolve.describe import Describer
@@ -31,13 +32,15 @@ class _Session:
         #: The file that takes our prints. Its size tells the parent which step printed what.
         self._output = os.dup(sys.stderr.fileno())
         self._importer = Importer(request.sources)
-        self._describer = Describer()
+        self._describer = describer()
+        self._extended: dict[tuple[str, ...], Describer] = {}
         self._values: dict[tuple[str, str], object] = {}
 
     def run(self) -> None:
         # Every module is imported before any is described, so that the order of the config changes no key.
         for pattern in self._request.patterns:
-            self._import(pattern)
+            for name in (pattern, *self._dialects(pattern)):
+                self._import(name)
         kernels = {pattern: self._resolve(pattern) for pattern in self._request.patterns}
         self._record(kernels)
         sources = self._describer.sources
@@ -70,18 +73,34 @@ class _Session:
     def _resolve(self, pattern: str) -> list[Kernel | Failure]:
         module, _, name = pattern.partition(":")
         step = f"reading `{pattern}`"
-        if failure := self._failed.get(f"importing `{module}`"):
-            return [Failure(name, failure)]
+        for needed in (pattern, *self._dialects(pattern)):
+            if failure := self._failed.get(f"importing `{needed.partition(':')[0]}`"):
+                return [Failure(name, failure)]
         if not self._begin(step):
             return [Failure(name, self._failed[step])]
         try:
             found = matches(self._importer.load(module), name)
             self._values.update({(pattern, exported): value for exported, value in found.items()})
-            return [describe_kernel(self._describer, module, exported, value) for exported, value in found.items()]
+            return [self._describe(pattern, exported, value) for exported, value in found.items()]
         except Missing as error:
             return [Failure(name, str(error), missing=True)]
         except BaseException as error:
             return [Failure(name, _explain(step, error))]
+
+    def _dialects(self, pattern: str) -> list[str]:
+        return sorted({name for names in self._request.extensions.get(pattern, ()) for name in names})
+
+    def _describe(self, pattern: str, name: str, value: object) -> Kernel | Failure:
+        kernel = describe_kernel(self._describer, pattern.partition(":")[0], name, value)
+        if isinstance(kernel, Failure):
+            return kernel
+        keys = {}
+        for names in sorted(self._request.extensions.get(pattern, ())):
+            if names not in self._extended:
+                dialects = [find_dialect(dialect, self._importer.load) for dialect in names]
+                self._extended[names] = describer(dialects, self._describer)
+            keys[names] = self._extended[names].describe(value).key
+        return replace(kernel, extended=keys)
 
     def _record(self, kernels: dict[str, list[Kernel | Failure]]) -> None:
         """Give the kernels that have no signatures those of the workloads' calls."""

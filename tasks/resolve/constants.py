@@ -15,7 +15,7 @@ from kernelyard.tasks.resolve.dispatchers import is_dispatcher, numba_constant
 from kernelyard.tasks.resolve.externals import external, is_intrinsic, is_library
 from kernelyard.tasks.resolve.keys import Node, digest
 from kernelyard.tasks.resolve.limits import MAX_ARRAY_BYTES, MAX_ITEMS, MAX_NESTING
-from kernelyard.tasks.resolve.model import Callee, External, NamedTuple, Opaque, UserException
+from kernelyard.tasks.resolve.model import Callee, External, NamedTuple, Opaque, Shipped, UserException
 
 _SPELLINGS: dict[type, Callable[[Any], str]] = {
     type(None): repr,
@@ -44,7 +44,7 @@ class Frozen:
         return _with_keys(self.value) if self.callees else self.value
 
 
-def leaf(value: External | UserException | Opaque) -> Frozen:
+def leaf(value: Shipped | External | UserException | Opaque) -> Frozen:
     return Frozen(value, repr(value))
 
 
@@ -64,8 +64,8 @@ class _TooNested(Exception):
 class Freezer:
     """Remembers values by identity, so that a table that many functions read is copied and hashed once."""
 
-    def __init__(self, callee: Callable[[FunctionType], Node | Opaque]) -> None:
-        self._callee = callee
+    def __init__(self, callee: Callable[[FunctionType], Node | Opaque], substitute: Callable[[object], object]) -> None:
+        self._callee, self._substitute = callee, substitute
         # Holding the value stops its id from being reused.
         self._seen: dict[int, tuple[object, Frozen]] = {}
 
@@ -110,6 +110,9 @@ class Freezer:
         return Frozen(built, fingerprint, callees, count, 1 + max((item.depth for item in items), default=0))
 
     def _object(self, value: object) -> Frozen:
+        value = self._substitute(value)
+        if type(value) is Shipped or type(value) is Opaque:
+            return leaf(value)
         try:
             named = None if is_dispatcher(value) else numba_constant(value) or external(value)
             function = None if named else python_function(value)

@@ -7,7 +7,7 @@ import builtins
 import inspect
 import linecache
 import sys
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType
@@ -54,7 +54,9 @@ class Describer:
     Values are remembered by identity, so a global that changes after it was first read needs a new describer.
     """
 
-    def __init__(self) -> None:
+    def __init__(self, substitute: Callable[[object], object] = lambda value: value) -> None:
+        """`substitute` gives what a group's own dialects put in the place of an object."""
+        self._substitute = substitute
         self.functions: dict[str, Function] = {}
         self.sources: dict[str, Origin] = {}
         self._bodies: dict[tuple[str, CodeType], _Body] = {}
@@ -85,7 +87,7 @@ class Describer:
 
     def _forget(self) -> None:
         """Drop the half-read functions that an interrupted description leaves."""
-        self._freezer = Freezer(self._callee)
+        self._freezer = Freezer(self._callee, self._substitute)
         self._nodes: dict[FunctionType, Node] = {}
         self._drafts: dict[Node, _Draft] = {}
         self._waiting: list[Node] = []

@@ -11,7 +11,7 @@ A *constant* is one of
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -30,6 +30,15 @@ class External:
 
     module: str
     name: str
+
+
+@dataclass(frozen=True)
+class Shipped:
+    """An operation of a user's dialect, with its code. The key covers all that the code does."""
+
+    name: str
+    key: str
+    payload: bytes = field(repr=False, compare=False)
 
 
 @dataclass(frozen=True)

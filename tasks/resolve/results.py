@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from typing import Literal
 
 from kernelyard.tasks.resolve.model import Function
@@ -21,6 +21,8 @@ class Request:
     unsigned: frozenset[str] = frozenset()
     #: Where the workloads run, if not in their own folders.
     folder: str | None = None
+    #: By pattern, the `extensions` of each of its groups that has any.
+    extensions: Mapping[str, frozenset[tuple[str, ...]]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,11 @@ class Kernel:
     signatures: tuple[str, ...]
     #: Why `signatures` is empty, when there is more to say than that nothing supplies one.
     why_unsigned: str = ""
+    #: The key of its `Function` as each set of the user's dialects sees it.
+    extended: Mapping[tuple[str, ...], str] = field(default_factory=dict)
+
+    def key_with(self, extensions: tuple[str, ...]) -> str:
+        return self.extended[extensions] if extensions else self.key
 
 
 @dataclass(frozen=True)

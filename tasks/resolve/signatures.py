@@ -72,7 +72,12 @@ def parse_signature(text: str) -> Signature:
 
 def expand(texts: Sequence[str], where: Mapping[str, Sequence[str]]) -> tuple[Signature, ...]:
     """The distinct signatures that the texts stand for, each over the product of the variables that it uses."""
-    choices = {variable: _choices(variable, spellings) for variable, spellings in where.items()}
+    return _expand(tuple(texts), tuple((variable, tuple(spellings)) for variable, spellings in where.items()))
+
+
+@lru_cache(maxsize=1024)
+def _expand(texts: tuple[str, ...], where: tuple[tuple[str, tuple[str, ...]], ...]) -> tuple[Signature, ...]:
+    choices = {variable: _choices(variable, spellings) for variable, spellings in where}
     signatures: dict[Signature, None] = {}
     for text in texts:
         try:
@@ -129,7 +134,6 @@ def _choices(variable: str, spellings: Sequence[str]) -> list[Type]:
         raise SignatureError(f"in `where` variable `{variable}`: {error}") from None
 
 
-@lru_cache(maxsize=1024)
 def _expression(text: str) -> ast.expr:
     if len(text) > _MAX_LENGTH:
         raise SignatureError(f"it is longer than {_MAX_LENGTH:,} characters")
