@@ -18,6 +18,9 @@ trap stop EXIT
 # Without these, Dask listens on every interface, and runs whatever is sent to it.
 loopback=(--host 127.0.0.1 --dashboard-address 127.0.0.1:0 --scheduler-file "$folder/scheduler.json")
 
+# Dask's profiler would only sample threads that are waiting for a compile process.
+export DASK_DISTRIBUTED__WORKER__PROFILE__ENABLED=False
+
 dask scheduler "${loopback[@]}" --port 0 >"$folder/scheduler.log" 2>&1 &
 pids+=($!)
 dask worker "${loopback[@]}" --nthreads "${WORKERS:-$(nproc)}" --no-nanny --local-directory "$folder" \

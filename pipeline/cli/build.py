@@ -38,7 +38,7 @@ def command(configs: tuple[str, ...], as_json: bool, **chosen: Any) -> None:
         # Arrow imports NumPy, whose BLAS would start a thread for each core and let it spin.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     summary = build_all(configs, Options(**chosen), owns_process=options.owns_process())
-    for text in (*_explained(summary.failures), *summary.notes):
+    for text in (*explained(summary.failures), *summary.notes):
         click.echo(text, err=True)
     if as_json:
         options.echo_json(summary)
@@ -54,7 +54,7 @@ def command(configs: tuple[str, ...], as_json: bool, **chosen: Any) -> None:
         raise SystemExit(1)
 
 
-def _explained(failures: Sequence[Failure]) -> Iterator[str]:
+def explained(failures: Sequence[Failure]) -> Iterator[str]:
     """Each message once, with the jobs that it stopped."""
     by_message: dict[tuple[str, str], list[Failure]] = defaultdict(list)
     for failure in failures:

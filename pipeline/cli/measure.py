@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from kernelyard.pipeline.cli import options
-from kernelyard.pipeline.cli.build import _explained as explained
+from kernelyard.pipeline.cli.build import explained
 from kernelyard.pipeline.options import Options
 from kernelyard.pipeline.report import words
 

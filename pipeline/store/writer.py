@@ -14,7 +14,7 @@ from kernelyard.pipeline.store.store import Store
 
 _FILE_BYTES = 16 << 20
 #: The time between writes, as a share of the time that the run has taken, with its bounds in seconds.
-_PAUSE_SHARE, _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.05, 0.5, 30.0
+_PAUSE_SHARE, _SHORTEST_PAUSE, _LONGEST_PAUSE = 0.1, 0.5, 30.0
 
 
 class Writer:

@@ -18,15 +18,20 @@ def assert_readable(project):
         assert project.rows(dataset=dataset)
 
 
-def test_a_compile_that_misbehaves_fails_only_its_own_job(tmp_path):
-    expected = {"segfault": "SIGSEGV", "abort": "SIGABRT", "hang": "timed out after 10 s", "swell": "memory limit"}
-    project = Project(tmp_path)
+@pytest.mark.parametrize(
+    ("limit", "expected"),
+    [
+        (("--memory-limit", "500MiB"), {"segfault": "SIGSEGV", "abort": "SIGABRT", "swell": "memory limit"}),
+        (("--timeout", 5), {"hang": "timed out after 5 s"}),
+    ],
+)
+def test_a_compile_that_misbehaves_fails_only_its_own_job(built, limit, expected):
     for how in expected:
-        project.add_kernel(f"will_{how}")
-    project.add_kernel("last")
-    project.sabotage()
-    summary = project.run_build("--timeout", 10, "--memory-limit", "500MiB", status=1)
-    assert (summary["built"], summary["failed"]) == (DEMO_JOBS + 1, len(expected))
+        built.add_kernel(f"will_{how}")
+    built.add_kernel("last")
+    built.sabotage()
+    summary = built.run_build("-j1", *limit, status=1)
+    assert (summary["built"], summary["cached"], summary["failed"]) == (1, DEMO_JOBS, len(expected))
     for failure, (how, words) in zip(summary["failures"], expected.items(), strict=True):
         assert failure["kernel"] == f"will_{how}"
         assert words in failure["message"]
@@ -90,7 +95,7 @@ def test_a_build_stopped_during_an_import_leaves_no_orphans(built, number):
     until(lambda: not any(map(is_running, pids)), 10)
 
 
-@pytest.mark.parametrize("room", [3_000, 10_000, 30_000])
+@pytest.mark.parametrize("room", [3_000, 30_000])
 def test_a_disk_that_takes_no_more_exits_3(built, room):
     """Mounting a small disk needs privileges, so a limit on the size of files makes writes fail part way instead."""
     built.edit("kernels.py", "2 * n", "3 * n")

@@ -8,7 +8,9 @@ import pytest
 
 import kernelyard.pipeline
 from kernelyard.pipeline import ConfigError, build
+from kernelyard.pipeline.native import engine
 from kernelyard.tasks.targets import TARGETS, fallbacks, host_target
+from support.graphs import node
 from support.projects import DEMO_JOBS, Project
 
 BASELINE = fallbacks(host_target())[-1].name
@@ -79,6 +81,15 @@ def test_a_failure_leaves_the_output_unless_partial_ones_are_allowed(built):
     summary = built.build(allow_partial=True)
     assert (summary.cached, summary.failed) == (DEMO_JOBS, 2)
     assert built.evaluate("[demo.double(4), hasattr(demo, 'bad')]") == [12, False]
+
+
+def test_a_link_that_crashes_fails_its_targets_jobs(built, monkeypatch):
+    crash = node("crash", "misbehave", "abort", stage="link")
+    monkeypatch.setattr(engine, "link_nodes", lambda library, *_, **__: {library.config.targets[0]: crash})
+    before = built.outputs()
+    summary = built.build(allow_partial=True)
+    assert (summary.jobs, summary.failed, built.outputs()) == (DEMO_JOBS, DEMO_JOBS, before)
+    assert all(failure.stage == "link" and "SIGABRT" in failure.message for failure in summary.failures)
 
 
 @pytest.mark.parametrize(
