@@ -5,6 +5,7 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Hashable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import partial
 from typing import Any, NoReturn, cast
 
 from kernelyard.tasks.analyze import calls, library
@@ -22,7 +23,7 @@ from kernelyard.tasks.ir.groups import Group
 from kernelyard.tasks.ir.operations import tables
 from kernelyard.tasks.ir.types import Type
 from kernelyard.tasks.ir.units import Unit
-from kernelyard.tasks.resolve.model import Callee, UserException
+from kernelyard.tasks.resolve.model import Callee, Shipped, UserException
 
 _MAX_INLINE_DEPTH = 8
 
@@ -92,7 +93,7 @@ class Analysis(ControlBuilder):
 
     # Built-in functions
 
-    def apply(self, function: Hashable, /, *args: Term, **keywords: Term) -> Term:
+    def apply(self, function: object, /, *args: Term, **keywords: Term) -> Term:
         """Do what a function of Python or NumPy does."""
         lowering = self.lowerings.get(function)
         if lowering is None:
@@ -168,6 +169,8 @@ class Analysis(ControlBuilder):
         if isinstance(value, Callee):
             unit = self.unit(value.key)
             return self._invoke(unit.key, unit.entry, self.bind(unit, args, keywords))
+        if isinstance(value, Shipped):
+            return self.lower(partial(self.lowerings[Shipped], value), args, keywords)
         if isinstance(value, UserException) or (isinstance(value, type) and issubclass(value, BaseException)):
             if keywords:
                 raise CompileError("an exception takes only positional arguments here")
@@ -253,7 +256,7 @@ def analysis() -> Analysis:
     return cast(Analysis, current())
 
 
-def apply(function: Hashable, /, *args: Term, **keywords: Term) -> Term:
+def apply(function: object, /, *args: Term, **keywords: Term) -> Term:
     return analysis().apply(function, *args, **keywords)
 
 

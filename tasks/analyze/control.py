@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 from functools import reduce
 from typing import NoReturn
 
 from kernelyard.tasks.analyze.joins import join, leaves
-from kernelyard.tasks.analyze.term_types import assemble, leaf_types, type_of
+from kernelyard.tasks.analyze.term_types import ConflictType, assemble, leaf_types, type_of
 from kernelyard.tasks.analyze.terms import Iteration, Term
 from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.dialects import flow
@@ -28,6 +29,10 @@ class Exit:
     body: list[Statement]
     op: Operation
     terms: Sequence[Term]
+
+
+class Unsettled(CompileError):
+    """A loop cannot be compiled while a variable that it carries has no one type."""
 
 
 class ControlBuilder(Builder):
@@ -146,7 +151,16 @@ class ControlBuilder(Builder):
             entry = [leaves(term, kind) for term, kind in zip(initial, types, strict=True)]
             varying.update((position, 0) for position, kind in enumerate(types) if isinstance(kind, ScalarType))
             params = {slot: Value(leaf_types(types[slot[0]])[slot[1]]) for slot in sorted(varying)}
-            region, carried, exits = self._round(iteration, self._carrying(initial, types, entry, params), params, step)
+            try:
+                region, carried, exits = self._round(
+                    iteration, self._carrying(initial, types, entry, params), params, step
+                )
+            except CompileError as error:
+                if not any(isinstance(kind, ConflictType) for kind in types):
+                    raise
+                self.undo(mark)
+                del self.returns[returns:]
+                raise Unsettled(error.message, error.hint, error.site or self.site) from None
 
             joined = [reduce(join, [type_of(exit.terms[k]) for exit in exits], kind) for k, kind in enumerate(types)]
             if joined == types:
@@ -180,6 +194,18 @@ class ControlBuilder(Builder):
         if iteration is None and all(exit.op is not flow.BREAK for exit in exits):
             self.terminate(flow.UNREACHABLE)
         return self._carrying(initial, types, entry, dict(zip(params, results, strict=True)))()
+
+    def once(self, terms: Sequence[Term], step: Callable[[Sequence[Term]], Sequence[Term]]) -> Sequence[Term]:
+        """Build one trip of a loop in place. Its only `break` or `continue` must be the one at its end."""
+        self.loops.append([])
+        try:
+            with suppress(Diverged):
+                step(terms)
+        finally:
+            exits = self.loops.pop()
+        if not exits:
+            raise Diverged
+        return exits[0].terms
 
     def _carrying(
         self,

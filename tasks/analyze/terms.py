@@ -124,7 +124,7 @@ def _packed(shape: Sequence[Value], strides: Sequence[Value]) -> bool:
         if dimension is not ONE:
             if not is_product(stride, step, length):
                 return False
-            step, length = stride, dimension  # type: ignore[assignment]
+            step, length = stride, dimension
     return True
 
 

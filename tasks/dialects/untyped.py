@@ -59,6 +59,8 @@ ATTRIBUTE = _object("attribute", _ANYTHING)
 #: The detail says which items are starred.
 TUPLE = _object("tuple", _ANYTHING)
 LIST = _object("list", _ANYTHING)
+#: A comprehension's list, with one more item.
+COLLECT = _object("collect", _ANYTHING)
 #: The detail is the position of the starred target, or None.
 UNPACK = dialect.define("unpack", _ANYTHING)
 #: The operands are whether the captured variables may yet change, those variables, and the defaults.

@@ -27,6 +27,7 @@ class Builder:
     def __init__(self, group: Group | None = None, body: list[Statement] | None = None) -> None:
         self.checked = group is None or group.checked
         self.reassociate = group is not None and group.reassociate
+        self.parallel = group is not None and group.parallel
         self.may_allocate = group is None or "heap" in group.dialects
         #: Whether this is the work for one element of a whole-array statement.
         self.bulk = False

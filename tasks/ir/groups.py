@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 
 
 @dataclass(frozen=True)
@@ -10,7 +10,7 @@ class Group:
     """Plain data, so that planning a build imports no dialect. Its `repr` is stable enough for a key."""
 
     name: str
-    #: Built-in dialects by name, and others as `module:attribute`.
+    #: Built-in dialects, by name.
     dialects: tuple[str, ...]
     #: Whether indices and the arithmetic of Python ints are checked.
     checked: bool = True
@@ -18,9 +18,11 @@ class Group:
     reassociate: bool = False
     #: Whether `prange` loops and large array expressions run on threads. A kernel's `parallel = true` sets it.
     parallel: bool = False
+    #: The user's own dialects, as `module:attribute`. A function's key covers what it uses of them.
+    extensions: tuple[str, ...] = field(default=(), repr=False)
 
 
-_SCALAR = ("flow", "arith", "libm", "python", "numpy")
+_SCALAR = ("flow", "arith", "libm", "python", "numpy", "custom")
 _LOOPS = (*_SCALAR, "array")
 _NUMPY = (*_LOOPS, "heap")
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import enum
 import importlib
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, TypeVar
@@ -92,7 +92,7 @@ class Dialect:
         #: Why a group without this dialect turns a statement down, and what to do about it.
         self.refusal = refusal
         self.hint = hint
-        self.lowerings: dict[Hashable, Any] = {}
+        self.lowerings: dict[object, Any] = {}
 
     def define(
         self, name: str, traits: Trait, holder: type = object, /, **rules: Callable[..., Any] | None
@@ -102,14 +102,6 @@ class Dialect:
         operation = Operation(self, name, traits, **rules)
         OPERATIONS[operation.name] = operation
         return operation
-
-    def operation(self, name: str, traits: Trait) -> Callable[[type], Operation]:
-        """Declare an operation by a class whose functions are its rules."""
-
-        def declare(rules: type) -> Operation:
-            return self.define(name, traits, **{key: getattr(rules, key) for key in vars(rules) if key[0] != "_"})
-
-        return declare
 
     def lowers(self, *subjects: object) -> Callable[[F], F]:
         """Make the decorated function, which takes and gives terms, the meaning of each subject.
@@ -132,7 +124,7 @@ class Tables:
     """A group's dispatch tables: built once, shared, and dropped when any dialect registers more."""
 
     dialects: frozenset[Dialect]
-    lowerings: Mapping[Hashable, Any]
+    lowerings: Mapping[object, Any]
 
 
 _tables: dict[Group, Tables] = {}

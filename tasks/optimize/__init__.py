@@ -11,23 +11,29 @@ from kernelyard.tasks.ir.core import Region
 from kernelyard.tasks.ir.groups import Group
 from kernelyard.tasks.ir.units import Program, deep_recursion
 from kernelyard.tasks.optimize.checks import hoist_write_checks, version_loops
-from kernelyard.tasks.optimize.fuse import fuse
+from kernelyard.tasks.optimize.fuse import fuse, keep_in_registers
 from kernelyard.tasks.optimize.legality import require_legal
 from kernelyard.tasks.optimize.lifetimes import release_buffers
 from kernelyard.tasks.optimize.lower import lower
-from kernelyard.tasks.rewrite import run_passes
+from kernelyard.tasks.optimize.threads import split_loops
+from kernelyard.tasks.rewrite import Pass, run_passes
 from kernelyard.tasks.rewrite.dead import remove_dead
 
 
 def optimize(program: Program, group: Group) -> Program:
-    passes: list[tuple[str, Callable[[Region], Region]]] = [("dead", remove_dead), ("fuse", fuse), ("lower", lower)]
+    to_loops: list[Pass] = [("dead", remove_dead), ("fuse", keep_in_registers), ("fuse", fuse), ("lower", lower)]
     if not group.checked:
-        passes.append(("checks", hoist_write_checks))
-    passes += [("checks", version_loops), ("dead", remove_dead), ("lifetimes", release_buffers)]
+        to_loops.append(("checks", hoist_write_checks))
+    on_loops: list[Pass] = [("checks", version_loops), ("dead", remove_dead), ("lifetimes", release_buffers)]
 
     metrics.add("statements_before", program.size)
     with deep_recursion(), building(Builder(group)):
-        optimized = replace(program, entry=run_passes(program.entry, passes))
-        require_legal(optimized.entry, group)
+        if group.parallel:
+            split_loops(entry := run_passes(program.entry, [*to_loops, ("dead", remove_dead)]))
+            entry = run_passes(entry, on_loops)
+        else:
+            entry = run_passes(program.entry, to_loops + on_loops)
+        require_legal(entry, group)
+    optimized = replace(program, entry=entry)
     metrics.add("statements_after", optimized.size)
     return optimized

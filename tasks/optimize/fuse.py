@@ -62,6 +62,27 @@ def fuse(region: Region) -> Region:
     return replace_statements(region, replacement)
 
 
+def keep_in_registers(region: Region) -> Region:
+    """An array without axes that is only ever loaded from, such as `np.where` makes of numbers, needs no memory."""
+    single = {s.result for s in region.walk() if s.op is GENERATE and not s.args and s.detail.kind != "c"}
+    if single:
+        single -= {arg for s in region.walk() for arg in s.args if s.op is not LOAD}
+    if not single:
+        return region
+    held: dict[Value, Sequence[Value]] = {}
+
+    def generate(cloner: Cloner, s: Statement, args: Sequence[Value]) -> Sequence[Value]:
+        if s.result not in single:
+            return cloner.copy(s, args)
+        held[s.result] = cloner.inline(s.regions[0])
+        return ()
+
+    def load(cloner: Cloner, s: Statement, args: Sequence[Value]) -> Sequence[Value]:
+        return held[args[0]] if args[0] in held else cloner.copy(s, args)
+
+    return Cloner({GENERATE: generate, LOAD: load}).region(region)
+
+
 def _axes(producer: Statement, window: Window, element: Statement) -> list[int | None] | None:
     """For each axis of a generated array, the axis of a window that is the same, if the window is all of it."""
     if window.offset is not ZERO or element.detail.dtype is not producer.detail:
@@ -78,7 +99,7 @@ def _axes(producer: Statement, window: Window, element: Statement) -> list[int |
             if match is None:
                 return None
             unmatched.remove(match)
-            step, inner = window.strides[match], length  # type: ignore[assignment]
+            step, inner = window.strides[match], length
         places.append(match)
     return None if unmatched else places[::-1]
 

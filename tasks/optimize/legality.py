@@ -5,8 +5,10 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernelyard.tasks.diagnostics import CompileError, Site
+from kernelyard.tasks.dialects import threads
 from kernelyard.tasks.dialects.array import PROTECT
 from kernelyard.tasks.dialects.flow import CALL
+from kernelyard.tasks.dialects.heap import RELEASE
 from kernelyard.tasks.ir.core import Procedure, Statement
 from kernelyard.tasks.ir.groups import Group
 from kernelyard.tasks.ir.operations import tables
@@ -29,11 +31,11 @@ def _site(s: Statement, call: Site | None) -> Site | None:
 
 
 def require_legal(entry: Procedure, group: Group) -> None:
-    allowed = tables(group).dialects
+    allowed = tables(group).dialects | {threads.dialect}
     statements = dict(_statements(entry, None, set()))
     for s, call in statements.items():
         dialect = s.op.dialect
-        if dialect not in allowed and not s.op.pure:
+        if dialect not in allowed and not s.op.pure and s.op is not RELEASE:
             site = _site(s, call)
             subject = f"`{site.label}`" if site and site.label else "this"
             raise CompileError(

@@ -19,8 +19,7 @@ class ComprehensionParser(ClosureParser):
         def append(collected: Value) -> Value:
             element = self.expression(node.elt)
             self.at(node, "[...]")
-            self.call(py.ATTRIBUTE(collected, detail="append"), element)
-            return collected
+            return py.COLLECT(collected, element)
 
         self.at(node, "[...]")
         return self._fold(node, py.LIST(detail=()), append)
@@ -40,7 +39,7 @@ class ComprehensionParser(ClosureParser):
             return self._fold(source, literal(False), lambda _: self.condition(source.elt), until=operator.truth)
         if name == "all" and alone:
             return self._fold(source, literal(True), lambda _: self.condition(source.elt), until=operator.not_)
-        if name in ("sum", "min", "max", "list", "sorted"):
+        if name in ("sum", "min", "max", "list", "tuple", "sorted"):
             listed = ast.copy_location(ast.ListComp(source.elt, source.generators), source)
             node = ast.copy_location(ast.Call(node.func, [listed, *node.args[1:]], node.keywords), node)
         return super().on_Call(node)

@@ -48,7 +48,7 @@ _MISSING = {
     ast.Await: "`await`",
     ast.Yield: "a generator",
     ast.YieldFrom: "a generator",
-    ast.GeneratorExp: "a generator, other than as the argument of `sum`, `min`, `max`, `any`, `all` or `list`,",
+    ast.GeneratorExp: "a generator, other than as the argument of a builtin such as `sum`,",
 }
 
 

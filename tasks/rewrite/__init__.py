@@ -13,6 +13,9 @@ from kernelyard.tasks.ir.units import Unit, deep_recursion
 from kernelyard.tasks.rewrite.clone import Cloner, replace_statements
 from kernelyard.tasks.rewrite.dead import remove_dead
 
+#: A name for its timing, and a function from one procedure's body to a new one.
+Pass = tuple[str, Callable[[Region], Region]]
+
 
 def rewrite(unit: Unit, group: Group) -> Unit:
     """Fold constants, drop the branches that they decide, and remove what is dead."""
@@ -28,7 +31,7 @@ def rewrite(unit: Unit, group: Group) -> Unit:
     return rewritten
 
 
-def run_passes(entry: Procedure, passes: Sequence[tuple[str, Callable[[Region], Region]]]) -> Procedure:
+def run_passes(entry: Procedure, passes: Sequence[Pass]) -> Procedure:
     """Copies of a procedure and of all that it reaches, with each body put through the passes in turn."""
     copies = {procedure: replace(procedure) for procedure in entry.reachable()}
 

@@ -28,7 +28,7 @@ from kernelyard.tasks.dialects.array import (
 )
 from kernelyard.tasks.dialects.heap import ALLOCATE, GENERATE
 from kernelyard.tasks.ir.builder import counter, current
-from kernelyard.tasks.ir.core import ONE, TRUE, ZERO, Region, Value
+from kernelyard.tasks.ir.core import ONE, TRUE, ZERO, Constant, Region, Value
 from kernelyard.tasks.ir.types import BUFFER, Layout, ScalarType
 
 Shape = Sequence[Value]
@@ -89,8 +89,14 @@ def allocate(shape: Shape, dtype: ScalarType, order: Layout = "C", *, zeroed: bo
 
 def order_like(*operands: Term) -> Layout:
     """The order of a result: Fortran's if that is certain to be the order of every operand that has one."""
-    layouts = [x.layout for x in operands if isinstance(x, Array) and sum(n is not ONE for n in x.shape) > 1]
-    return "F" if layouts and all(layout in ("F", "f") for layout in layouts) else "C"
+    ordered = [x for x in operands if isinstance(x, Array) and sum(n is not ONE for n in x.shape) > 1]
+    return "F" if ordered and all(map(_first_axis_is_fastest, ordered)) else "C"
+
+
+def _first_axis_is_fastest(array: Array) -> bool:
+    first, *_, last = (stride for n, stride in zip(array.shape, array.strides, strict=True) if n is not ONE)
+    stepped = isinstance(first, Constant) and first is not ZERO and not isinstance(last, Constant)
+    return stepped or array.layout in ("F", "f")
 
 
 def _element_region(shape: Shape, order: Layout, compute: Callable[[Indices], Scalar]) -> Region:
@@ -227,7 +233,7 @@ def fit(
 def as_source(value: Term, dtype: ScalarType, shape: Shape) -> Scalar | Array:
     """The right-hand side of an assignment to elements of this dtype and shape."""
     if isinstance(value, Scalar | Static):
-        return stored(value if is_big(value) else arguments.number(value), dtype)  # type: ignore[arg-type]
+        return stored(value if is_big(value) else arguments.number(value), dtype)
     array = value if isinstance(value, Array) else as_array(apply(np.array, value, Static(to_dtype(dtype))))
     fit(array.shape, shape)
     extra = max(array.ndim - len(shape), 0)

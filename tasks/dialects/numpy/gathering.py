@@ -33,7 +33,8 @@ def position(index: Value, length: Value, axis: int) -> Value:
     if current().checked:
         message = "index {0} is out of bounds for axis {1} with size {2}"
         flow.check(INSIDE(wrapped, length), IndexError, message, index, integer(axis), length)
-    return wrapped
+    # Before threads share a loop, they must know how far any index can reach.
+    return within(wrapped, 0, length - 1) if current().parallel else wrapped
 
 
 def compress(mask: Array, dtype: ScalarType, item: Callable[[Indices], Scalar]) -> Array:

@@ -232,7 +232,7 @@ def _extreme(function: Callable[[Any, Any], bool], *, skip_nan: bool) -> dict[st
     return {
         "b": operator.or_ if greatest else operator.and_,
         "iu": maximum if greatest else minimum,
-        "f": lambda x, y: select(function(x, y) | is_nan(y if skip_nan else x), x, y),
+        "f": lambda x, y: select(formulas.COMPARISONS[function](x, y) | is_nan(y if skip_nan else x), x, y),
         "c": of_complex,
     }
 

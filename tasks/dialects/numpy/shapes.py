@@ -9,11 +9,21 @@ import numpy as np
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, holds
 from kernelyard.tasks.analyze.term_types import extent, packed_strides
-from kernelyard.tasks.analyze.terms import NOTHING, Array, List, Term, Tuple, python_int
+from kernelyard.tasks.analyze.terms import NOTHING, Array, List, Scalar, Term, Tuple, python_int
 from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.dialects import flow, untyped
-from kernelyard.tasks.dialects.arith import OVERFLOWS, QUOTIENT, cast, differs, equals, maximum, minimum, select
-from kernelyard.tasks.dialects.array import PROTECT, RESTRIDE, base
+from kernelyard.tasks.dialects.arith import (
+    OVERFLOWS,
+    QUOTIENT,
+    REINTERPRET,
+    cast,
+    differs,
+    equals,
+    maximum,
+    minimum,
+    select,
+)
+from kernelyard.tasks.dialects.array import ADVANCE, PROTECT, RESTRIDE, base
 from kernelyard.tasks.dialects.numpy import arrays, creation
 from kernelyard.tasks.dialects.numpy.arrays import Shape, as_array
 from kernelyard.tasks.dialects.numpy.axes import with_axes, with_axis
@@ -194,9 +204,9 @@ def _squeeze(a: Term, axis: Term = NOTHING) -> Term:
         return with_axes(axis, array.ndim, without)
     message = "how many axes squeeze leaves of shape {} depends on its lengths: give it `axis`"
     arrays.check_shapes(
-        arrays.all_of([differs(n, 1) for n in array.shape if n is not ONE]), ValueError, message, array.shape
+        arrays.all_of([differs(n, 1) for n in array.shape if n.high > 1]), ValueError, message, array.shape
     )
-    return without([k for k, length in enumerate(array.shape) if length is ONE])
+    return without([k for k, length in enumerate(array.shape) if length.high == 1])
 
 
 @lowers(np.flip)
@@ -244,3 +254,32 @@ def _broadcast_to(array: Term, shape: Term) -> Term:
     source = expanded(source, range(len(lengths) - source.ndim))
     strides = [select(equals(n, 1), ZERO, stride) for n, stride in zip(source.shape, source.strides, strict=True)]
     return read_only(source.view([extent(n) for n in lengths], strides))
+
+
+@lowers(*method("view"))
+def _view(a: Term, dtype: Term = NOTHING) -> Term:
+    """The same bytes, as another dtype."""
+    old = arrays.type_of_items(arrays.as_operand(a))
+    new = creation.dtype_or(dtype, old)
+    if "b" in (old.kind, new.kind) and (new.kind == "b" or isinstance(a, Scalar)) and old is not new:
+        raise CompileError("a view as booleans is not supported", "use `astype`")
+    if isinstance(a, Scalar):
+        if old.weak or old.bits != new.bits or "c" in (old.kind, new.kind):
+            raise CompileError(f"a scalar {old} cannot be viewed as {new}")
+        return Scalar(new, (REINTERPRET(a.value, detail=new),))
+    array = as_array(a)
+    start = ADVANCE(array.buffer, array.offset, detail=old)
+    if old.bits == new.bits:
+        return Array(new, start, ZERO, array.shape, array.strides)
+    if not array.ndim:
+        flow.fail(ValueError, "Changing the dtype of a 0d array is only supported if the itemsize is unchanged")
+    size, steps = array.shape[-1] * old.itemsize, [stride * old.itemsize for stride in array.strides[:-1]]
+    packed = equals(array.strides[-1], 1) | (array.shape[-1] <= 1)
+    whole = arrays.all_of([equals(count & new.itemsize - 1, 0) for count in (size, *steps)])
+    flow.check(
+        packed & whole, ValueError, f"the last axis must be contiguous, and each row a whole number of {new} items"
+    )
+    shift = new.itemsize.bit_length() - 1
+    return Array(
+        new, start, ZERO, (*array.shape[:-1], extent(size >> shift)), (*(step >> shift for step in steps), ONE)
+    )

@@ -181,7 +181,10 @@ def slice_steps(part: Slice, length: Value) -> tuple[Value, Value, Value]:
 
     first, end = choose(step > 0, forward, backward)
     count = count_steps(first, end, step)
-    return first, count if count is length else within(count, 0, length), step
+    count = count if count is length else within(count, 0, length)
+    if step is ONE and start is not None and stop is not None and (stop - start) is ONE:
+        count = within(count, 0, 1)  # Which `squeeze` wants to know of `k : k + 1`.
+    return first, count, step
 
 
 # Iterators
@@ -258,7 +261,7 @@ def _reversed(sequence: Term, /) -> Term:
 def pick(items: Sequence[Term], k: Value) -> Term:
     """The item at a position that is known to be in range."""
     if isinstance(k, Constant):
-        return items[k.value]
+        return items[int(k.value)]
     kind = reduce(join, map(type_of, items))
     if isinstance(kind, ConflictType):
         raise CompileError(f"these items are {kind}, so only a constant index can choose among them")

@@ -35,6 +35,7 @@ from kernelyard.tasks.analyze.terms import (
     python_int,
 )
 from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.dialects import untyped
 from kernelyard.tasks.dialects.arith import EXACT, MUL, maximum, minimum
 from kernelyard.tasks.dialects.array import INSIDE, WRAP
 from kernelyard.tasks.dialects.flow import check, fail
@@ -42,7 +43,7 @@ from kernelyard.tasks.dialects.heap import DELETE, GET, INSERT, LENGTH, NEW_LIST
 from kernelyard.tasks.dialects.python import written
 from kernelyard.tasks.dialects.python.iterating import item_of, position, slice_steps
 from kernelyard.tasks.dialects.python.registry import lowers
-from kernelyard.tasks.ir.core import ONE, ZERO, Constant, Value, integer
+from kernelyard.tasks.ir.core import ONE, ZERO, Constant, Statement, Value, integer
 from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, INT64, MAX_EXTENT, ArrayType, Type
 
 AnyList = Display | List
@@ -148,6 +149,15 @@ def _both(name: str) -> tuple[tuple[type, str], ...]:
 def _append(items: AnyList, item: Term, /) -> Term:
     heap = _on_heap(items, item)
     return _open(heap, LENGTH(heap.buffer), item)
+
+
+@lowers(untyped.COLLECT)
+def _collect(s: Statement, items: AnyList, item: Term) -> Term:
+    """Nothing else can see the list yet, so in an unrolled loop it stays a display."""
+    if isinstance(items, Display):
+        return Display([*items.items, item], items.tag)
+    _append(items, item)
+    return items
 
 
 @lowers(*_both("insert"))

@@ -3,11 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
+from functools import partial
 from typing import NoReturn
 
 from kernelyard.tasks.analyze.analysis import analysis, holds
 from kernelyard.tasks.analyze.arguments import known, wrong
 from kernelyard.tasks.analyze.constants import lift
+from kernelyard.tasks.analyze.control import Unsettled
 from kernelyard.tasks.analyze.term_types import type_of
 from kernelyard.tasks.analyze.terms import (
     UNBOUND,
@@ -30,7 +33,9 @@ from kernelyard.tasks.dialects.python.iterating import fixed_items, iterate, len
 from kernelyard.tasks.dialects.python.lists import new_list
 from kernelyard.tasks.dialects.python.registry import lowers
 from kernelyard.tasks.dialects.python.text import failure
-from kernelyard.tasks.ir.core import FALSE, Statement
+from kernelyard.tasks.ir.core import FALSE, ZERO, Constant, Region, Statement, integer
+
+_UNROLLED_TRIPS, _UNROLLED_STATEMENTS = 16, 40
 
 #: A context manager that changes nothing in compiled code.
 NO_CONTEXT = Static("a context manager")
@@ -99,7 +104,7 @@ def _attribute(s: Statement, owner: Term) -> Term:
 def attribute(owner: Term, name: str) -> Term:
     lowerings = analysis().lowerings
     if isinstance(owner, Tuple) and name in (owner.tag or ()):
-        return owner.items[owner.tag.index(name)]
+        return owner.items[int(owner.tag.index(name))]
     if (getter := lowerings.get((type(owner), f".{name}"))) is not None:
         found: Term = getter(owner)
         return found
@@ -160,18 +165,51 @@ def _loop(s: Statement, *initial: Term) -> Sequence[Term]:
 
 @lowers(untyped.EACH)
 def _each(s: Statement, iterable: Term, *initial: Term) -> Sequence[Term]:
-    a = analysis()
-    place = a.place
-
-    def loop(settled: Term) -> Term:
-        iteration: Iteration = iterate(settled)
-        if iteration.stop is iteration.start:
-            return Tuple(initial)
-        return Tuple(a.loop(iteration, initial, lambda params: a.run(s.regions[0], params), place))
-
-    results = a.settle(iterable, loop)
+    results = analysis().settle(iterable, lambda settled: Tuple(_for(s.regions[0], settled, initial)))
     assert isinstance(results, Tuple)
     return results.items
+
+
+def _for(body: Region, iterable: Term, carried: Sequence[Term]) -> Sequence[Term]:
+    a, iteration = analysis(), iterate(iterable)
+    place, site, start, stop = a.place, a.site, iteration.start, iteration.stop
+    step = partial(a.run, body)
+    if stop is start:
+        return carried
+    if isinstance(stop, Constant) and start is ZERO and _should_unroll(body, iterable, stop.value):
+        for k in range(stop.value):
+            carried = a.once([iteration.item(integer(k)), *carried], step)
+        return carried
+    try:
+        return a.loop(iteration, carried, step, place)
+    except Unsettled:
+        if iteration.more or not _runs_straight(body):
+            raise
+    # As in `total = 0; for row in m: total += row`, the first trip may be all that has other types.
+    a.site = site
+    flow.check(start < stop, ValueError, "the type of a variable depends on whether this loop runs, and it does not")
+    carried = a.once([iteration.item(start), *carried], step)
+    return a.loop(replace(iteration, start=start + 1), carried, step)
+
+
+def _runs_straight(body: Region) -> bool:
+    def leaves(region: Region) -> int:
+        inner = sum(leaves(part) for s in region.body if not s.op.loop for part in s.regions)
+        return inner + (region.body[-1].op in (flow.BREAK, flow.CONTINUE))
+
+    return leaves(body) == 1 and body.body[-1].op is flow.CONTINUE
+
+
+def _should_unroll(body: Region, iterable: Term, count: int) -> bool:
+    """Over a tuple, each item then keeps its own type, and a comprehension a fixed length."""
+    if isinstance(iterable, Compound) and is_sequence(iterable):
+        alike = len({type_of(item) for item in iterable.items}) == 1
+    elif isinstance(iterable, Iteration) and not iterable.more:
+        alike = True
+    else:
+        return False
+    small = all(not s.op.loop and n < _UNROLLED_STATEMENTS for n, s in enumerate(body.walk()))
+    return count <= _UNROLLED_TRIPS and (small or not alike) and _runs_straight(body)
 
 
 @lowers(flow.BREAK, flow.CONTINUE)

@@ -36,7 +36,7 @@ def _pieces(term: Term, conversion: str = "", spec: str = "") -> list[Piece]:
         return ["(", *inner, ",)" if len(term.items) == 1 else ")"]
     if isinstance(term, Scalar) and term.type.kind != "c":
         if conversion in ("r", "a") and not term.type.weak and not spec:
-            return ["np.", (term, ""), "_"] if term.type is BOOLEAN else [f"np.{term.type}(", (term, ""), ")"]
+            return ["np.", (term, ""), "_"] if term.type is BOOLEAN else [f"np.{term.type}(", (term, "!s"), ")"]
         if term.type is FLOAT32 and not conversion:  # `format` goes through a Python float, and `str` does not.
             term = astype(term, FLOAT)
         return [(term, ("!s" if conversion else "") + (f":{spec}" if spec else ""))]

@@ -118,6 +118,10 @@ np.mgrid[0:3, 1:n + 3], np.mgrid[0:1:3j, y:x:0.5], np.mgrid[:n], np.mgrid[0:1:5j
 np.ogrid[:2, :3], np.indices((n, 3)), np.triu_indices(3, 1)
 np.meshgrid(v, k), np.meshgrid(k, v, b, indexing="ij")
 np.meshgrid(v, k, sparse=True), np.fromfunction(lambda p, q: p * 10 + q, (n, 3))
+v.view(np.int64), f[:8].view(np.complex64), m.view(np.uint8), f[0].view(np.uint32), m.tolist(), m[n : n + 1].squeeze()
+np.take_along_axis(m, mi % 4, 1), m[np.ix_(k, b[:4])], np.select([v < 0, v > 2], [-v, 9], 1), np.squeeze(m[:1])
+~np.gradient(m), np.gradient(i, x), np.gradient(t, 2, axis=1), np.linalg.matrix_power(s, 5), np.linalg.matrix_power(s, neg)
+a = m[:, ::2].T * 2; a.ravel()[0] = 50; a
 np.fill_diagonal(m, 0); v.fill(x); np.copyto(w, f, where=b); None
 """
 
@@ -159,6 +163,7 @@ np.median(vn), np.median(f), np.median(e)
 np.diff(v), np.diff(m, axis=0), np.diff(i, n), np.diff(b), np.diff(u), np.diff(m, prepend=0), np.diff(t, axis=n)
 np.bincount(k), np.bincount(u, v), np.bincount(k, minlength=6), np.bincount(b)
 np.bincount(i)
+~np.percentile(v, 30), np.quantile(m, [0, 0.5, 0.9], axis=1), np.percentile(i, x), np.quantile(f, 0.25), np.quantile(vn, 1)
 ~np.histogram(v), np.histogram(i, 4), np.histogram(m, 3, (-2, 2), weights=mf)
 ~np.histogram(v, [-3, 0, 1, 9], density=True), np.histogram(f, n), np.histogram(e)
 np.histogram(vn)

@@ -281,3 +281,47 @@ def unravel_index(indices: Any, shape: Any) -> Any:
 
 def _digits(flat: Any, shape: Any) -> Any:
     return (*_digits(flat // shape[-1], shape[:-1]), flat % shape[-1]) if shape else ()
+
+
+@implements(np.take_along_axis)
+def take_along_axis(arr: Any, indices: Any, axis: int = -1) -> Any:
+    if arr.ndim != indices.ndim:
+        raise ValueError("`indices` and `arr` must have the same number of dimensions")
+    if not -arr.ndim <= axis < arr.ndim:
+        raise np.exceptions.AxisError(axis, arr.ndim)
+    grid, axis = np.ix_(*each(np.arange, arr.shape)), axis % arr.ndim
+    return arr[(*grid[:axis], indices, *grid[axis + 1 :])]
+
+
+@implements(np.ix_)
+def open_mesh(*vectors: Any) -> Any:
+    return _along_own_axes(each(_as_positions, vectors), len(vectors))
+
+
+def _as_positions(vector: Any) -> Any:
+    vector = np.asarray(vector)
+    if vector.ndim != 1:
+        raise ValueError("Cross index must be 1 dimensional")
+    return np.nonzero(vector)[0] if vector.dtype.kind == "b" else vector
+
+
+def _along_own_axes(vectors: Any, ndim: int) -> Any:
+    if not vectors:
+        return ()
+    first = vectors[0][(None,) * (ndim - len(vectors)) + (slice(None),) + (None,) * (len(vectors) - 1)]
+    return (first, *_along_own_axes(vectors[1:], ndim))
+
+
+@implements(np.select)
+def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    if len(condlist) != len(choicelist) or len(condlist) == 0:
+        raise ValueError("list of cases must be same length as list of conditions, and not empty")
+    if np.asarray(condlist[0]).dtype.kind != "b":
+        raise TypeError("invalid entry in condlist: should be boolean ndarray")
+    rest = default if len(condlist) == 1 else select(tuple(condlist)[1:], tuple(choicelist)[1:], default)
+    return np.where(condlist[0], choicelist[0], rest)
+
+
+@implements((Array, "tolist"))
+def to_list(a: Any) -> Any:
+    return a.item() if a.ndim == 0 else [to_list(item) for item in a]

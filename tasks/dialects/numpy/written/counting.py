@@ -69,7 +69,7 @@ def _tally(values: Any, weights: Any, edges: Any, even: bool) -> Any:
     for k, value in enumerate(values):
         if count > 0 and first <= value <= last:
             if even:  # A guess, which rounding may put one out.
-                place = min(max(np.intp((np.float64(value) - first) * scale), 0), count - 1)
+                place: Any = min(max(np.intp((np.float64(value) - first) * scale), 0), count - 1)
                 while value < edges[place]:
                     place -= 1
                 while place < count - 1 and value >= edges[place + 1]:

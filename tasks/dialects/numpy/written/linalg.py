@@ -180,3 +180,18 @@ def _matrix_norm(x: Any, ord: Any) -> Any:
         raise ValueError("Invalid norm order for matrices.")
     sizes = singular_values(x) if abs(ord) == 2 else np.abs(x).sum(-2) if abs(ord) == 1 else np.abs(x).sum(-1)
     return sizes.max(-1, initial=0) if ord > 0 else sizes.min(-1)
+
+
+@implements(np.linalg.matrix_power)
+def matrix_power(a: Any, n: int) -> Any:
+    a = np.asarray(a)
+    _square(a)
+    if n < 0 and a.dtype.kind not in "fc":
+        raise ValueError("a negative power of an integer matrix would be a float one: convert it first")
+    square = inv(a).astype(a.dtype) if n < 0 else a.copy()
+    made, rest = np.broadcast_to(np.eye(a.shape[-1], dtype=a.dtype), a.shape).copy(), abs(n)
+    while rest:
+        made = made @ square if rest & 1 else made
+        rest >>= 1
+        square = square @ square if rest else square
+    return made

@@ -183,3 +183,39 @@ def median(a: Any, axis: Any = None, out: Any = None, overwrite_input: bool = Fa
 @implements(np.nanmedian)
 def nanmedian(a: Any, axis: Any = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False) -> Any:
     return deliver(_medians(a, axis, keepdims, True), out)
+
+
+def _quantile(row: Any, q: Any, kind: Any) -> Any:
+    if len(row) == 0:
+        raise IndexError("the quantile of an empty array")
+    if np.isnan(row[-1]):
+        return kind(np.nan)
+    place = (len(row) - 1) * q
+    below = min(int(place), len(row) - 1)
+    low, high, part = row[below], row[min(below + 1, len(row) - 1)], kind(place - below)
+    return kind(low + (high - low) * part if part < 0.5 else high - (high - low) * (1 - part))
+
+
+@implements(np.quantile)
+def quantile(
+    a: Any, q: Any, axis: Any = None, out: Any = None, *, method: str = "linear", keepdims: bool = False
+) -> Any:
+    a = np.asarray(a)
+    if method != "linear" or a.dtype.kind in "bc" or (keepdims and np.ndim(q)):
+        unsupported("with this `method`, dtype or `keepdims`")
+    kind = np.result_type(inexact(a), q if np.ndim(q) == 0 else np.asarray(q)).type
+    fractions = np.asarray(q, np.float64)
+    if not np.all((fractions >= 0) & (fractions <= 1)):
+        raise ValueError("Quantiles must be in the range [0, 1]")
+    rows = _sorted_rows(a, axis)
+    made = np.empty(fractions.shape + rows.shape[:-1], kind)
+    for at in np.ndindex(made.shape):
+        made[at] = _quantile(rows[at[fractions.ndim :]], fractions[at[: fractions.ndim]], kind)
+    return deliver(keeping(made[()], a, axis, keepdims), out)
+
+
+@implements(np.percentile)
+def percentile(
+    a: Any, q: Any, axis: Any = None, out: Any = None, *, method: str = "linear", keepdims: bool = False
+) -> Any:
+    return quantile(a, (q if np.ndim(q) == 0 else np.asarray(q)) / 100, axis, out, method=method, keepdims=keepdims)

@@ -280,3 +280,26 @@ def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
     swapped = len(v) > len(a)
     made = _slide(v if swapped else a, a if swapped else v, mode)
     return made[::-1].copy() if swapped else made
+
+
+def _slope(f: Any, spacing: Any, axis: int) -> Any:
+    made = np.empty(f.shape, f.dtype if f.dtype.kind in "fc" else np.float64)
+    along, out = np.swapaxes(f.astype(made.dtype, copy=False), axis, 0), np.swapaxes(made, axis, 0)
+    if np.ndim(spacing):
+        unsupported("with coordinates in place of a spacing")
+    if len(along) < 2:
+        raise ValueError("Shape of array too small to calculate a numerical gradient")
+    out[1:-1] = (along[2:] - along[:-2]) / (2.0 * spacing)
+    out[0], out[-1] = (along[1] - along[0]) / spacing, (along[-1] - along[-2]) / spacing
+    return made
+
+
+@implements(np.gradient)
+def gradient(f: Any, *varargs: Any, axis: Any = None) -> Any:
+    f = np.asarray(f)
+    axes = tuple(range(f.ndim)) if axis is None else axis if isinstance(axis, tuple) else (axis,)
+    spacings = (varargs or (1.0,)) * (1 if len(varargs) > 1 else len(axes))
+    if len(spacings) != len(axes):
+        raise TypeError("invalid number of arguments")
+    slopes = tuple(_slope(f, spacing, k) for spacing, k in zip(spacings, axes))  # noqa: B905
+    return slopes if len(slopes) > 1 else slopes[0]

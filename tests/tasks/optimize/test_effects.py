@@ -1,0 +1,123 @@
+"""What the optimiser promises, seen in the code that it leaves."""
+
+import re
+import resource
+
+import numpy as np
+import pytest
+
+from kernelyard.tasks.codegen.llvm import optimized
+from kernelyard.tasks.codegen.machine import llvm_text
+from kernelyard.tasks.dialects import flow, heap
+from kernelyard.tasks.targets import TARGETS
+from support.compare import compiled, program, same
+from support.tables import define
+
+
+def statements(function, signature, op, group="numpy"):
+    entry = program(function, signature, group).entry
+    return [s for procedure in entry.reachable() for s in procedure.region.walk() if s.op is op]
+
+
+def is_vectorised(function, signature, group="numpy", target="x86-64-v3"):
+    text = llvm_text(program(function, signature, group), TARGETS[target], "entry")
+    return bool(re.search(r"= (f?add|f?mul|f?sub)[a-z ]* <\d+ x ", str(optimized(text, TARGETS[target]))))
+
+
+def test_an_expression_of_any_length_is_one_loop_and_one_array():
+    function = define("def kernel(a, b):\n    return " + " + ".join(f"a * {k} - b" for k in range(100)) + "\n")
+    signature = "(float64[::1], float64[::1])"
+    assert len(statements(function, signature, flow.FOR)) == len(statements(function, signature, heap.ALLOCATE)) == 1
+    same(function, signature, (np.arange(50.0), np.ones(1)))
+
+
+def test_expressions_fuse_across_statements_and_calls_into_a_reduction():
+    def squared(x):
+        return x * x
+
+    def distance(a, b):
+        gap = a - b
+        return np.sqrt(np.sum(squared(gap) + gap))
+
+    assert not statements(distance, "(float64[:, :], float64[:])", heap.ALLOCATE)
+
+
+def test_a_write_between_an_expression_and_its_use_keeps_them_apart():
+    def stale(a, b):
+        before = a * 2
+        b[0] = 100.0
+        return before + 1
+
+    same(stale, "(float64[:], float64[:])", lambda: (v := np.arange(4.0), v))
+
+
+@pytest.mark.parametrize("target", ["x86-64", "x86-64-v4", "aarch64"])
+def test_broadcasting_and_any_strides_still_vectorise(target):
+    def blend(a, b, out):
+        out[1:] = a[:-1] * b + 1
+
+    assert is_vectorised(blend, "(float64[:, :], float64[:], float64[:, :])", target=target)
+
+
+def shifted(source, out, k, n):
+    for i in range(n):
+        out[i] = source[i + k] * 2 + i
+
+
+def test_a_checked_loop_vectorises_and_still_raises_where_python_would():
+    signature = "(float64[::1], float64[::1], int, int)"
+    assert is_vectorised(shifted, signature)
+    bounds = [(0, 40), (3, 37), (3, 38), (-5, 20), (-41, 3), (0, 41), (2**63 - 1, 0), (100, -1)]
+    same(shifted, signature, *((np.arange(40.0), np.zeros(40), k, n) for k, n in bounds))
+
+
+def test_checks_that_cannot_fail_are_never_emitted():
+    def smooth(v):
+        out = np.zeros(len(v))
+        for i in range(1, len(v) - 1):
+            out[i] = v[i - 1] + v[i + 1]
+        for i in reversed(range(len(v))):
+            out[i] += v[i]
+        return out
+
+    assert not statements(smooth, "(float64[:],)", flow.CHECK)
+
+
+@pytest.mark.parametrize("group", ["numpy", "fast"])
+def test_a_read_only_array_raises_only_if_the_kernel_would_write(group):
+    def maybe_clear(v, clear, n):
+        for i in range(n):
+            if clear:
+                v[i] = 0.0
+        return v[0]
+
+    def frozen(*rest):
+        return lambda: (np.frombuffer(np.ones(3).tobytes()), *rest)
+
+    same(maybe_clear, None, frozen(False, 3), frozen(True, 3), frozen(True, 0), group=group)
+
+
+def test_a_time_step_loop_runs_in_constant_memory():
+    def evolve(u, steps):
+        for step in range(steps):
+            history = [u + step, np.roll(u, 1)]
+            u = history[step % 2] * 0.5
+        return u[0]
+
+    kernel = compiled(evolve, "(float64[::1], int)")
+    kernel(np.ones(100_000), 2)
+    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    kernel(np.ones(100_000), 1000)  # Keeping everything would take 2.4 GB.
+    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 50_000
+
+
+@pytest.mark.parametrize("dtype", [np.float32, np.float64])
+@pytest.mark.parametrize("group", ["numpy", "fast"])
+def test_long_sums_are_as_accurate_as_pairwise_ones(dtype, group):
+    def totals(m):
+        return m.sum(), m.sum(axis=1)[0], m[0, ::2].sum() * 2
+
+    m = np.full((2, 1_000_000), 0.7, dtype)
+    exact = np.longdouble(m[0, 0]) * np.array([2, 1, 1]) * m.shape[1]
+    ours = compiled(totals, f"({m.dtype}[:, :],)", group)(m)
+    assert np.abs(np.array(ours) / exact - 1).max() < 8 * np.finfo(dtype).eps
