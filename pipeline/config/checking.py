@@ -185,13 +185,20 @@ class _Checker:
         if name in through:
             raise self._error(f"{key}.extends", f"groups extend each other: {', '.join((*through, name))}")
         section = sections[name]
-        if section.dialects:
-            raise self._error(f"{key}.dialects", "dialects of one's own are not supported yet")
         if section.extends in sections:
             base = self._define_group(section.extends, (*through, name))
         else:
             (base,) = self._groups(f"{key}.extends", section.extends)
-        self._known_groups[name] = replace(base, name=_identifier(name))
+        named, built_in = _listed(section.dialects), GROUPS["numpy"].dialects
+        own = [self._function(f"{key}.dialects", dialect) for dialect in named if dialect not in built_in]
+        self._known_groups[name] = replace(
+            base,
+            name=_identifier(name),
+            dialects=tuple(dialect for dialect in built_in if dialect in (*base.dialects, *named)),
+            extensions=tuple(dict.fromkeys((*base.extensions, *own))),
+            checked=base.checked if section.checked is None else section.checked,
+            reassociate=base.reassociate if section.reassociate is None else section.reassociate,
+        )
         return self._known_groups[name]
 
     def _groups(self, key: str, names: Strings) -> tuple[Group, ...]:

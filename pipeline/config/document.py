@@ -44,6 +44,8 @@ class KernelSection(msgspec.Struct, frozen=True):
 class GroupSection(msgspec.Struct, frozen=True):
     extends: str = "numpy"
     dialects: Strings = []
+    checked: bool | None = None
+    reassociate: bool | None = None
 
 
 class Document(msgspec.Struct, frozen=True):

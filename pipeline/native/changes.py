@@ -29,6 +29,8 @@ class FunctionOutline(TypedDict):
 
 class KernelOutline(TypedDict):
     function: str
+    #: Its function in each group that has dialects of the user's own.
+    extended: dict[str, str]
     signatures: list[str | None]
     groups: dict[str, str]
     targets: list[str]
@@ -58,7 +60,7 @@ class Changes:
         key = next((run["details"][entry] for run in session.recent_runs() if entry in run["details"]), None)
         self._old: Outline | None = session.fetch([key]).get(key) if key else None
         self._new = _outline(library)
-        self._in_code: dict[str, list[str]] = {}
+        self._in_code: dict[tuple[str, ...], list[str]] = {}
 
     def reason(self, job: Job) -> str:
         if self._old is None:
@@ -67,9 +69,10 @@ class Changes:
         old, new = self._old["kernels"].get(name), self._new["kernels"][name]
         if old is None:
             return "new kernel"
-        if name not in self._in_code:
-            self._in_code[name] = list(self._code_changes(self._old["functions"], old["function"], new["function"]))
-        changes = list(self._in_code[name])
+        keys = tuple(outline.get("extended", {}).get(group, outline["function"]) for outline in (old, new))
+        if keys not in self._in_code:
+            self._in_code[keys] = list(self._code_changes(self._old["functions"], *keys))
+        changes = list(self._in_code[keys])
         if job.label.signature not in old["signatures"]:
             changes.append("new signature")
         if old["groups"].get(group) != new["groups"][group]:
@@ -113,6 +116,7 @@ def _outline(library: Library) -> Outline:
     kernels: dict[str, KernelOutline] = {
         kernel.name: {
             "function": kernel.resolved.key,
+            "extended": {g.name: kernel.resolved.key_with(g.extensions) for g in kernel.table.groups if g.extensions},
             "signatures": [],
             "groups": {group.name: repr(group) for group in kernel.table.groups},
             "targets": [target.name for target in kernel.table.targets],

@@ -42,9 +42,8 @@ def compilation(library: Library) -> Compilation:
     used = tools()
     llvm = used.pop("llvmlite")
     compiler = digest(repr(used))
-    closures = {
-        key: reachable(library.resolution.functions, key) for key in {kernel.resolved.key for kernel in library.kernels}
-    }
+    roots = {kernel.resolved.key_with(group.extensions) for kernel in library.kernels for group in kernel.table.groups}
+    closures = {key: reachable(library.resolution.functions, key) for key in roots}
     nodes: list[Node] = []
     units: dict[tuple[str, Group], str] = {}
     for function, groups in _uses(library, closures):
@@ -55,7 +54,8 @@ def compilation(library: Library) -> Compilation:
     entries: dict[tuple[str, Group], tuple[Inputs, float]] = {}
     targets = {target.name: f"{llvm} {target!r}" for target in library.config.targets}
     for job in library.jobs:
-        entry, group, label = job.kernel.resolved.key, job.group, job.label._replace(target=None)
+        group, label = job.group, job.label._replace(target=None)
+        entry = job.kernel.resolved.key_with(group.extensions)
         if (entry, group) not in entries:
             size = 0.3 + sum(len(function.text) for function in closures[entry].values()) / 1000
             entries[entry, group] = Inputs({key: units[key, group] for key in closures[entry]}), size
@@ -84,9 +84,9 @@ def _uses(
     """Each function with the groups that it is needed in, and for each the kernel that needs it, if only one does."""
     uses: dict[str, dict[Group, str | None]] = {}
     for kernel in library.kernels:
-        for key in closures[kernel.resolved.key]:
-            groups = uses.setdefault(key, {})
-            for group in kernel.table.groups:
+        for group in kernel.table.groups:
+            for key in closures[kernel.resolved.key_with(group.extensions)]:
+                groups = uses.setdefault(key, {})
                 groups[group] = None if group in groups else kernel.name
     return ((library.resolution.functions[key], groups) for key, groups in uses.items())
 

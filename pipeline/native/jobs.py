@@ -56,7 +56,12 @@ class Library:
 
 
 def resolve_library(config: Config, session: Session) -> Library:
+    extensions: dict[str, frozenset[tuple[str, ...]]] = {}
+    for table in config.kernels:
+        own = {group.extensions for group in table.groups if group.extensions}
+        extensions[table.function] = extensions.get(table.function, frozenset()) | own
     request = results.Request(
+        extensions=extensions,
         patterns=tuple(dict.fromkeys(table.function for table in config.kernels)),
         sources=tuple(map(str, config.sources)),
         workloads=tuple(str(workload.script) for workload in config.workloads),
