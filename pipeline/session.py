@@ -14,7 +14,7 @@ from concurrent.futures import Future
 from dataclasses import dataclass
 from pathlib import Path
 from types import TracebackType
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Self
 
 from kernelyard.pipeline import machine, progress
 from kernelyard.pipeline.errors import EnvironmentFailure
@@ -80,7 +80,7 @@ class Session:
 
             self._executor = ClusterExecutor(options.scheduler, self.run_id, self._distributions, options.wait)
 
-    def __enter__(self) -> Session:
+    def __enter__(self) -> Self:
         return self
 
     def __exit__(
