@@ -2,12 +2,10 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
 from dataclasses import replace
 
 from kernelyard.tasks import metrics
 from kernelyard.tasks.ir.builder import Builder, building
-from kernelyard.tasks.ir.core import Region
 from kernelyard.tasks.ir.groups import Group
 from kernelyard.tasks.ir.units import Program, deep_recursion
 from kernelyard.tasks.optimize.checks import hoist_write_checks, version_loops

@@ -7,6 +7,9 @@
 
 An index that is affine in the counter is at its extremes in the first and last iterations. The second copy runs only
 if some index is negative or out of range, so that the writes before an IndexError still happen.
+
+A check that depends on the data, such as that of `math.log`, cannot be tested before. If nothing that the loop writes
+is seen after an exception, the first copy only notes a failure, and the second then runs to raise it.
 """
 
 from __future__ import annotations
@@ -15,167 +18,138 @@ from collections.abc import Sequence
 
 from kernelyard.tasks import metrics
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.arith import (
-    ADD,
-    AND,
-    FREEZE,
-    LESS,
-    LESS_EQUAL,
-    MUL,
-    OVERFLOWS,
-    QUOTIENT,
-    REMAINDER,
-    RING,
-    SUB,
-    WITHIN,
-    XOR,
-)
-from kernelyard.tasks.dialects.array import INSIDE, WRAP, WRITABLE, base
+from kernelyard.tasks.dialects.arith import FREEZE, LESS, LESS_EQUAL, OVERFLOWS, QUOTIENT, REMAINDER, is_float
+from kernelyard.tasks.dialects.array import INSIDE, LOAD, STORE, WRAP, WRITABLE, base
+from kernelyard.tasks.dialects.libm import COMPLEX_PART, REAL
 from kernelyard.tasks.dialects.numpy.arrays import all_of
 from kernelyard.tasks.ir.builder import current
-from kernelyard.tasks.ir.core import TRUE, Region, Statement, Value
-from kernelyard.tasks.ir.types import INT64
+from kernelyard.tasks.ir.core import FALSE, TRUE, Region, Statement, Value
+from kernelyard.tasks.optimize.aliasing import Aliases
+from kernelyard.tasks.optimize.trends import MAX_STATEMENTS, Trends, is_small
 from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
 
-_NAMES = {op: name for name, op in RING.items()}
-_MAX_STATEMENTS = 1500
+_STRAIGHT = flow.CHECK, flow.IF, flow.YIELD, flow.CONTINUE, LOAD, STORE
 
 
-def _defined_in(loop: Statement) -> set[Value]:
-    statements = list(Region((), [loop]).walk())
-    return {value for s in statements for values in (s.results, *(r.params for r in s.regions)) for value in values}
+def version_loops(region: Region) -> Region:
+    aliases = Aliases(region)
+    return replace_statements(region, lambda s: _version(s, aliases) if s.op is flow.FOR else None)
 
 
-class _Loop:
-    """Which values of an innermost loop never change, and which move one way as it counts."""
-
-    def __init__(self, loop: Statement) -> None:
-        self.start, self.stop = loop.args[:2]
-        self.index = loop.regions[0].params[0]
-        self.affine = {self.index}
-        self.varying = set(loop.regions[0].params)
-        self.sources: dict[Value, Statement] = {}
-        #: Conditions that hold throughout if they hold at both ends.
-        self.convex: set[Value] = set()
-        self.conditions: list[Value] = []
-        self._copies: dict[tuple[Value, Value | None], Value] = {}
-        for s in loop.regions[0].walk():
-            self._classify(s)
-
-    def _classify(self, s: Statement) -> None:
-        op, varying = s.op, self.varying
-        if not op.pure or op is QUOTIENT or op is REMAINDER:  # A divisor may be safe only after some check.
-            varying.update(s.results, *(region.params for region in s.regions))
-            return
-        result, moving = s.result, [arg for arg in s.args if arg in varying]
-        self.sources[result] = s
-        if not moving:
-            return
-        varying.add(result)
-        if op is AND and self.convex.issuperset(moving):
-            self.convex.add(result)
-        elif op is XOR and s.args[1] is TRUE and (inner := self.sources.get(s.args[0])) and inner.op is OVERFLOWS:
-            moving = [arg for arg in inner.args if arg in varying]
-            if self.affine.issuperset(moving) and (inner.detail != "mul" or len(moving) == 1):
-                self.convex.add(result)
-        elif op is WITHIN:
-            self.affine.update([result] if s.args[0] in self.affine else ())
-        elif self.affine.issuperset(moving):
-            if op is ADD or op is SUB or (op is MUL and len(moving) == 1) or (op is WRAP and moving == [s.args[0]]):
-                self.affine.add(result)
-            elif op is LESS or op is LESS_EQUAL or op is INSIDE:
-                self.convex.add(result)
-
-    def can_test(self, condition: Value) -> bool:
-        return condition not in self.varying or condition in self.convex
-
-    def at(self, value: Value, end: Value | None) -> Value:
-        """A value in the iteration that counts `end`. Whatever keeps it affine is added to the conditions."""
-        s = self.sources.get(value)
-        if s is None:
-            return end if value is self.index and end is not None else value
-        key = value, end if value in self.varying else None
-        if key not in self._copies:
-            self._copies[key] = self._copy(s, key[1])
-        return self._copies[key]
-
-    def _copy(self, s: Statement, end: Value | None) -> Value:
-        if s.op is WITHIN:
-            return self.at(s.args[0], end)
-        args = [self.at(arg, end) for arg in s.args]
-        if s.op is WRAP and end is not None:
-            self.conditions.append(args[0] >= 0)
-            return args[0]
-        if s.op in _NAMES and s.result.type is INT64:
-            if end is not None:
-                self.conditions.append(~OVERFLOWS(*args, detail=_NAMES[s.op]))
-            return s.op(*args)
-        return s.op(*args, detail=None if s.op in _NAMES else s.detail)
-
-
-def _unguarded(region: Region, loop: _Loop) -> list[Statement]:
-    """A loop's statements, less those under a test of the counter, which is likely there to keep them in range."""
-    found = []
-    for s in region.body:
-        found.append(s)
-        if not (s.op is flow.IF and s.args[0] in loop.varying and _tests_counter(s.args[0], loop)):
-            found += (inner for region in s.regions for inner in _unguarded(region, loop))
-    return found
-
-
-def _tests_counter(condition: Value, loop: _Loop) -> bool:
-    s = loop.sources.get(condition)
-    return s is not None and (s.op is LESS or s.op is LESS_EQUAL) and condition in loop.convex
-
-
-def _version(s: Statement) -> Sequence[Statement] | None:
+def _version(s: Statement, aliases: Aliases) -> Sequence[Statement] | None:
+    """The second copy pays only if the first can then be vectorised."""
     body = s.regions[0]
     statements = list(body.walk())
-    if len(statements) > _MAX_STATEMENTS or any(
-        (inner.op.loop and inner.detail != flow.ONCE) or inner.op is flow.CALL or inner.op.allocates
-        for inner in statements
-    ):
+    if len(statements) > MAX_STATEMENTS or not all(inner.op.pure or inner.op in _STRAIGHT for inner in statements):
         return None
     checks = [inner for inner in statements if inner.op is flow.CHECK]
     if not checks and not any(inner.op is WRAP for inner in statements):
         return None
 
-    loop = _Loop(s)
+    loop = Trends(s)
     reached = _unguarded(body, loop)
-    hoisted = [inner for inner in reached if inner.op is flow.CHECK and loop.can_test(inner.args[0])]
     wraps = [inner for inner in reached if inner.op is WRAP and inner.result in loop.affine]
-    leaves_early = any(inner.op.terminator and inner.op not in (flow.YIELD, flow.CONTINUE) for inner in statements)
-    # The second copy pays only if the first can then be vectorised.
-    if len(hoisted) < len(checks) or leaves_early or not (wraps or _stays_inside(body, hoisted, loop)):
+    tested = [c for c in reached if c.op is flow.CHECK and (c.args[0] not in loop.varying or c.args[0] in loop.convex)]
+    counts = loop.counts() if len(tested) < len(checks) else {}
+    counted = {
+        check: counts[step.args[0]]
+        for check in checks
+        if (step := loop.overflow_in(check.args[0]))
+        and step.detail != "mul"
+        and step.args[0] in counts
+        and is_small(step.args[1])
+    }
+    noted = [check for check in checks if check not in tested and check not in counted]
+    if not (_can_run_on(noted, statements, loop, aliases) if noted else wraps or _stays_inside(body, checks, loop)):
         return None
     metrics.add("loops_versioned")
-
-    def without(cloner: Cloner, inner: Statement, args: Sequence[Value]) -> Sequence[Value]:
-        return args[:1] if inner.op is flow.CHECK or inner in wraps else cloner.copy(inner, args)
 
     def build() -> None:
         builder = current()
         builder.site = s.site
         for end in (loop.start, loop.stop - 1):
-            tests = [loop.at(check.args[0], end) for check in hoisted]
+            tests = [loop.at(check.args[0], end) for check in tested]
             loop.conditions += tests
             for wrap in wraps:
                 loop.at(wrap.result, end)
+        for first in counted.values():
+            loop.require_room(first)
         # In a loop of no trips these may be poison, and then either copy will do.
         safe = FREEZE(all_of(list(dict.fromkeys(loop.conditions))))
-        types = [result.type for result in s.results]
-        results = flow.choose(
-            safe,
-            lambda: Cloner({flow.CHECK: without, WRAP: without}).copy(s, s.args),
-            lambda: builder.append(flow.FOR, s.args, types, (s.detail or flow.Hints())._replace(cold=True), s.regions),
-        )
-        assert len(results) == len(s.results)
-        builder.body[-1].results = s.results
+        _emit_copies(s, safe, wraps, noted)
 
     return rebuilt(build)
 
 
-def _stays_inside(body: Region, checks: Sequence[Statement], loop: _Loop) -> bool:
+def _emit_copies(s: Statement, safe: Value, wraps: Sequence[Statement], noted: Sequence[Statement]) -> None:
+    builder, body = current(), s.regions[0]
+    (start, stop, *initial), hints = s.args, s.detail or flow.Hints()
+
+    def step(index: Value, *carried: Value) -> Sequence[Value]:
+        passed = list(carried[len(initial) :])
+
+        def unchecked(cloner: Cloner, inner: Statement, args: Sequence[Value]) -> Sequence[Value]:
+            if inner in noted:
+                passed[0] &= args[0]
+            return args[:1] if inner.op is flow.CHECK or inner in wraps else cloner.copy(inner, args)
+
+        def go_on(cloner: Cloner, inner: Statement, args: Sequence[Value]) -> Sequence[Value]:
+            builder.terminate(flow.CONTINUE, [*args, *passed])
+
+        rules = {flow.CHECK: unchecked, WRAP: unchecked, flow.CONTINUE: go_on}
+        return Cloner(rules).inline(body, [index, *carried[: len(initial)]])
+
+    def fast() -> Sequence[Value]:
+        return flow.repeat(start, stop, step, *initial, *([TRUE] if noted else []), hints=s.detail)
+
+    def cold() -> Sequence[Value]:
+        return builder.append(flow.FOR, s.args, [r.type for r in s.results], hints._replace(cold=True), s.regions)
+
+    if noted:
+        *results, passed = flow.choose(safe, fast, lambda: [*initial, FALSE])
+        flow.choose(passed, lambda: results, cold)
+    else:
+        flow.choose(safe, fast, cold)
+    builder.body[-1].results = s.results
+
+
+def _can_run_on(noted: Sequence[Statement], statements: Sequence[Statement], loop: Trends, aliases: Aliases) -> bool:
+    """Whether the loop can harmlessly go on past these checks, can then be run again, and would gain by it."""
+    body, hints = loop.loop.regions[0], loop.loop.detail
+    if (hints and hints.parallel) or any(check not in body.body for check in noted):
+        return False
+    if not current().reassociate and any(is_float(param.type) for param in body.params):
+        return False
+    for s in statements:
+        if s.op in (REAL, COMPLEX_PART, QUOTIENT, REMAINDER) and s.result in loop.varying:
+            return False
+        if s.op in (OVERFLOWS, INSIDE) and any(arg in loop.varying and arg not in loop.affine for arg in s.args):
+            return False
+        if s.op in (LOAD, STORE) and (
+            s.args[0] in loop.varying or (s.args[1] in loop.varying and s.args[1] not in loop.affine)
+        ):
+            return False
+    read = [s.args[0] for s in statements if s.op is LOAD]
+    return all(
+        all(isinstance(origin, Statement) for origin in aliases.origins(s.args[0]))
+        and not any(aliases.may_share(s.args[0], buffer) for buffer in read)
+        for s in statements
+        if s.op is STORE
+    )
+
+
+def _unguarded(region: Region, loop: Trends) -> list[Statement]:
+    """A loop's statements, less those under a test of the counter, which is likely there to keep them in range."""
+    found = []
+    for s in region.body:
+        found.append(s)
+        test = loop.sources.get(s.args[0]) if s.op is flow.IF and s.args[0] in loop.convex else None
+        if test is None or test.op not in (LESS, LESS_EQUAL):
+            found += (inner for region in s.regions for inner in _unguarded(region, loop))
+    return found
+
+
+def _stays_inside(body: Region, checks: Sequence[Statement], loop: Trends) -> bool:
     """Whether a check is one that LLVM cannot move out itself: it varies, or something observable comes before it."""
     leading = set()
     for s in body.body:
@@ -186,8 +160,9 @@ def _stays_inside(body: Region, checks: Sequence[Statement], loop: _Loop) -> boo
     return not leading.issuperset(checks)
 
 
-def version_loops(region: Region) -> Region:
-    return replace_statements(region, lambda s: _version(s) if s.op is flow.FOR else None)
+def _defined_in(loop: Statement) -> set[Value]:
+    statements = list(Region((), [loop]).walk())
+    return {value for s in statements for values in (s.results, *(r.params for r in s.regions)) for value in values}
 
 
 def hoist_write_checks(region: Region) -> Region:

@@ -1,5 +1,6 @@
 """What the optimiser promises, seen in the code that it leaves."""
 
+import math
 import re
 import resource
 
@@ -121,3 +122,33 @@ def test_long_sums_are_as_accurate_as_pairwise_ones(dtype, group):
     exact = np.longdouble(m[0, 0]) * np.array([2, 1, 1]) * m.shape[1]
     ours = compiled(totals, f"({m.dtype}[:, :],)", group)(m)
     assert np.abs(np.array(ours) / exact - 1).max() < 8 * np.finfo(dtype).eps
+
+
+def test_a_count_of_python_ints_vectorises_and_still_overflows():
+    def count_above(v, first):
+        for item in v:
+            if item > 0.5:
+                first += 1
+        return first
+
+    signature = "(float64[::1], int)"
+    assert is_vectorised(count_above, signature)
+    kernel = same(count_above, signature, (np.linspace(0, 1, 99), -3), (np.ones(5), 2**63 - 6))
+    with pytest.raises(OverflowError):
+        kernel(np.ones(99), 2**63 - 6)
+
+
+def test_checks_on_the_data_vectorise_only_where_no_write_can_be_seen():
+    def fresh(v):
+        out = np.empty(len(v))
+        for i in range(len(v)):
+            out[i] = math.sqrt(v[i]) + 1 / float(v[i] - 4)
+        return out
+
+    def in_place(v, out):
+        for i in range(len(v)):
+            out[i] = math.sqrt(v[i]) + 1
+
+    assert is_vectorised(fresh, "(float64[::1],)")
+    same(fresh, None, (np.arange(5.0, 99),), (np.arange(99.0)[::-1] - 9,), (np.arange(-9.0, 99),))
+    same(in_place, None, (np.arange(99.0)[::-1] - 50, np.zeros(99)))
