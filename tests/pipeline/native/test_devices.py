@@ -190,3 +190,59 @@ def test_the_example_configs_assemble(name, jobs, tmp_path):
     summary = build(ROOT / "configs" / f"{name}.toml", out=tmp_path / "out", store=tmp_path / "store")
     assert summary.failures == ()
     assert len(list(tmp_path.glob("out/cuda/*/*.cubin"))) == jobs
+
+
+OWN_DIALECT = {
+    "own.py": """
+        import math
+
+        from kernelyard.tasks.extend import Dialect, Trait
+
+        prange = range
+        dialect = Dialect("own")
+
+
+        def calling(name):
+            @dialect.operation(Trait.PURE)
+            def operation(x: float) -> float:
+                return math.nan
+
+            operation.emitter(lambda out, x: out.call(name, "double", f"double {x}"))
+            return operation
+
+
+        bessel, mantissa = calling("j0"), calling("significand")
+
+
+        def available(x):
+            for i in prange(len(x)):
+                x[i] = bessel(x[i])
+
+
+        def unavailable(x):
+            for i in prange(len(x)):
+                x[i] = mantissa(x[i])
+        """,
+    "demo.toml": """
+        [library]
+        name = "extended"
+        groups = ["mine"]
+        targets = ["cuda-sm_80"]
+
+        [group.mine]
+        extends = "loops"
+        dialects = ["own:dialect"]
+
+        [[kernel]]
+        function = "own:*available"
+        signatures = "(float64[::1],)"
+        """,
+}
+
+
+@pytest.mark.slow
+def test_a_users_dialect_may_call_what_libdevice_has(tmp_path):
+    project = Project(tmp_path, OWN_DIALECT)
+    (failure,) = project.build(allow_partial=True).failures
+    assert "`mantissa` needs the function `significand` here, and a GPU does not have it" in failure.message
+    assert "cuda/cuda-sm_80/extended-available-mine-0.cubin" in project.outputs()
