@@ -13,6 +13,8 @@ from kernelyard.tasks.targets import Target
 _FLAGS = (
     *("-shared", "--gc-sections", "--as-needed", "--eh-frame-hdr", "--hash-style=gnu", "--build-id=sha1"),
     *("-z", "noexecstack", "-z", "now", "--strip-debug", "--threads=1"),
+    # The threads that help with loops must not lose their code to dlclose.
+    *("-z", "nodelete"),
     # Reported so that we can tell Python's symbols, which the interpreter defines, from mistakes.
     *("-z", "defs", "--warn-unresolved-symbols", "--error-limit=0"),
 )

@@ -67,6 +67,9 @@ extern int64_t ky_live_count;
 
 static inline void ky_count_live(int64_t change) { __atomic_fetch_add(&ky_live_count, change, __ATOMIC_RELAXED); }
 
+/* How many loops are running on several threads. */
+extern int64_t ky_threaded_loops;
+
 /* The parts of ky_fail's `error`, after the class. */
 const char *ky_error_kinds(const char *error);
 const char *ky_error_text(const char *error);

@@ -14,7 +14,7 @@
 /* How much may lie unused while the call asks the system for more. */
 #define MAX_SPARE_BYTES ((int64_t)256 << 20)
 
-int64_t ky_live_count;
+int64_t ky_live_count, ky_threaded_loops;
 
 static void free_block(ky_block *block) {
     ky_count_live(-1);
@@ -125,13 +125,20 @@ void *ky_allocate(ky_call *call, ky_owner **slot, int64_t itemsize, int64_t zero
     return block + 1;
 }
 
+/* The threads of a loop share their call's owners. Otherwise only one thread can reach an owner. */
+static int64_t count_references(ky_owner *owner, int64_t change) {
+    if (__atomic_load_n(&ky_threaded_loops, __ATOMIC_RELAXED))
+        return __atomic_add_fetch(&owner->references, change, __ATOMIC_ACQ_REL);
+    return owner->references += change;
+}
+
 void ky_retain(ky_owner *owner) {
     if (owner && owner->references > 0)
-        owner->references++;
+        count_references(owner, 1);
 }
 
 void ky_drop(ky_call *call, ky_owner *owner) {
-    if (!owner || owner->references < 0 || --owner->references)
+    if (!owner || owner->references < 0 || count_references(owner, -1))
         return;
     ky_state *state = (ky_state *)call;
     ky_block *block = (ky_block *)owner;

@@ -1,0 +1,144 @@
+"""Share `prange` loops and the loops of large array expressions among threads.
+
+    s = for a, b, s0 { i, s:            size = plan work, a, b, footprints     if there is enough work, else 0
+        x = load v, i                   if size > 0:
+        store w, i, x       becomes         parts = spread body, size, a, b, 0.0, v, w
+        continue (add s, x) }               s = s0 plus each of the parts
+                                        else:
+                                            s = call body, a, b, s0, v, w
+
+where `body` is a new procedure that holds the loop. A loop stays as it is if it can be left early or carries a value
+that is no reduction. `plan` gives zero unless the iterations turn out to touch separate memory.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kernelyard.tasks import metrics
+from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.dialects.arith import QUOTIENT, maximum
+from kernelyard.tasks.dialects.array import SWEEP
+from kernelyard.tasks.dialects.threads import PARTIAL, PLAN, SPREAD
+from kernelyard.tasks.ir.builder import current
+from kernelyard.tasks.ir.core import ZERO, Constant, Procedure, Region, Statement, Value
+from kernelyard.tasks.ir.types import BUFFER
+from kernelyard.tasks.optimize.aliasing import Aliases, analyze_aliases
+from kernelyard.tasks.optimize.threads.footprints import Conflict, conditions
+from kernelyard.tasks.optimize.threads.invariants import definitions
+from kernelyard.tasks.optimize.threads.reductions import Reduction, recognize
+from kernelyard.tasks.optimize.threads.work import WORTH_THREADS, estimate
+from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
+
+
+def split_loops(entry: Procedure) -> None:
+    """Change the procedures in place, so they must be the caller's own copies."""
+    with metrics.timed("pass_threads"):
+        aliases = analyze_aliases(entry)
+        regions = {procedure: _Splitter(procedure, aliases).region(procedure.region) for procedure in aliases}
+        for procedure, region in regions.items():  # Only now, because each loop's analysis reads its callees.
+            procedure.region = region
+
+
+def _hints(s: Statement) -> flow.Hints:
+    return s.detail if s.op is flow.FOR and s.detail else flow.Hints()
+
+
+def _heads_array_loops(s: Statement) -> bool:
+    """Whether it is an independent loop, or one of those that do nothing but lead to one."""
+    loops = [inner for inner in s.regions[0].body if inner.regions]
+    straight = all(inner.op.removable or inner.op.terminator or inner.regions for inner in s.regions[0].body)
+    return _hints(s).independent or (
+        straight and len(loops) == 1 and loops[0].op is flow.FOR and _heads_array_loops(loops[0])
+    )
+
+
+def _can_be_left(region: Region, *, nested: bool = False) -> bool:
+    return any(
+        s.op is flow.RETURN
+        or (s.op is flow.BREAK and not nested)
+        or any(_can_be_left(inner, nested=nested or s.op.loop) for inner in s.regions)
+        for s in region.body
+    )
+
+
+class _Splitter:
+    def __init__(self, procedure: Procedure, aliases: dict[Procedure, Aliases]) -> None:
+        self.procedure, self.aliases = procedure, aliases
+
+    def region(self, region: Region, *, sweeping: bool = False) -> Region:
+        def replacement(s: Statement) -> Sequence[Statement] | None:
+            if s.op is SWEEP:
+                return [s.with_regions([self.region(s.regions[0], sweeping=True)])]
+            if s.op is flow.FOR and _hints(s).parallel:
+                return self.split(s, s)
+            if s.op is flow.FOR and (sweeping or (not s.results and _heads_array_loops(s))):
+                # The outer loop makes one trip when the arrays are contiguous, and leaves everything to the innermost.
+                body = replace_statements(s.regions[0], lambda k: self.split(k, k) if _hints(k).independent else None)
+                return self.split(s, s.with_regions([body]))
+            return None
+
+        return replace_statements(region, replacement)
+
+    def split(self, loop: Statement, to_run: Statement) -> Sequence[Statement] | None:
+        """`to_run` does what `loop` does, but may have loops inside it that are split already."""
+        reductions = None if _can_be_left(loop.regions[0]) else recognize(loop)
+        if reductions is None:
+            return None
+        current().site = None
+        try:
+            replaced = rebuilt(lambda: self._replace(loop, to_run, reductions))
+        except Conflict:
+            return None
+        metrics.add("loops_split")
+        return replaced
+
+    def _replace(self, loop: Statement, to_run: Statement, reductions: Sequence[Reduction]) -> None:
+        builder, work = current(), estimate(loop)
+        start, stop, *initial = loop.args
+        if isinstance(work, Constant) and work.value < WORTH_THREADS:
+            raise Conflict
+
+        def plan() -> Sequence[Value]:
+            formulas, given = conditions(loop, self.procedure, self.aliases)
+            return (PLAN(work, start, stop, *given, detail=formulas),)
+
+        (size,) = flow.choose(work >= WORTH_THREADS, plan, lambda: (ZERO,))
+        body, shared = _outline(to_run, self.procedure.name)
+        origins = Aliases(Region(shared, [loop]), self.aliases[self.procedure].summaries).summary().written
+        written = [value for position, value in enumerate(shared) if position in origins]
+
+        def in_pieces() -> Sequence[Value]:
+            seeds = [reduction.seed(value) for reduction, value in zip(reductions, initial, strict=True)]
+            (parts,) = builder.append(SPREAD, (work, size, start, stop, *seeds, *shared, *written), (BUFFER,), body)
+
+            def merge(piece: Value, *totals: Value) -> Sequence[Value]:
+                return [
+                    reduction.merge(first, total, PARTIAL(parts, piece * len(totals) + k, detail=total.type))
+                    for k, (reduction, first, total) in enumerate(zip(reductions, initial, totals, strict=True))
+                ]
+
+            pieces = QUOTIENT(stop - start - 1, maximum(size, 1)) + 1
+            return flow.repeat(ZERO, pieces, merge, *initial, hints=flow.Hints(cold=True))
+
+        flow.choose(size > 0, in_pieces, lambda: builder.append(flow.CALL, (*loop.args, *shared), body.results, body))
+        builder.body[-1].results = loop.results
+
+
+def _outline(loop: Statement, name: str) -> tuple[Procedure, list[Value]]:
+    """A procedure that runs the loop. It takes the loop's operands, and then the values that the body uses."""
+    inside = dict(definitions(loop.regions[0]))
+    used = (arg for s in loop.regions[0].walk() for arg in s.args)
+    shared = list(dict.fromkeys(arg for arg in used if arg not in inside and not isinstance(arg, Constant)))
+
+    ends, carried = [Value(end.type) for end in loop.args[:2]], [Value(value.type) for value in loop.results]
+    ends[0].low, ends[1].high = loop.args[0].low, loop.args[1].high
+    cloner = Cloner()
+    for value in shared:
+        cloner.values[value] = copy = Value(value.type)
+        copy.low, copy.high = value.low, value.high
+
+    builder, region = current(), Region([*ends, *carried, *cloner.values.values()])
+    with builder.resume(region.body):
+        builder.append(flow.RETURN, cloner.copy(loop, [*ends, *carried]))
+    return Procedure(f"{name}.loop", region, results=tuple(value.type for value in carried)), shared

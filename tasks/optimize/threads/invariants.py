@@ -1,0 +1,56 @@
+"""Computing, before a loop, the values inside it that no iteration changes."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+
+from kernelyard.tasks.dialects.arith import FREEZE, QUOTIENT, REMAINDER, WITHIN
+from kernelyard.tasks.dialects.array import OPAQUE
+from kernelyard.tasks.ir.builder import current
+from kernelyard.tasks.ir.core import Constant, Region, Statement, Value
+
+
+def definitions(region: Region) -> Iterator[tuple[Value, Statement | None]]:
+    """Each value that a region defines, with its statement unless it is a parameter."""
+    yield from ((param, None) for param in region.params)
+    for s in region.walk():
+        yield from ((result, s) for result in s.results)
+        yield from ((param, None) for inner in s.regions for param in inner.params)
+
+
+class Invariants:
+    """For a loop's body or, with what its arguments are before the loop, for a procedure that the loop calls."""
+
+    def __init__(self, region: Region, arguments: dict[Value, Value | None] | None = None) -> None:
+        self.sources = dict(definitions(region))
+        self.copies = arguments or {}
+
+    def hoisted(self, value: Value) -> Value | None:
+        """Emit the value here, unless it may vary. It means something only if the loop would have computed it."""
+        if value not in self.sources:
+            return value
+        if value not in self.copies:
+            self.copies[value] = self._copy(self.sources[value])
+        return self.copies[value]
+
+    def _copy(self, s: Statement | None) -> Value | None:
+        if s is None or not s.op.pure:
+            return None
+        if s.op is WITHIN or s.op is OPAQUE:
+            return self.hoisted(s.args[0])
+        if s.op in (QUOTIENT, REMAINDER) and not (isinstance(s.args[1], Constant) and s.args[1].value > 0):
+            return None  # The divisor may be safe only after some check.
+        args = [copy for arg in s.args if (copy := self.hoisted(arg)) is not None]
+        if len(args) < len(s.args) or s.op.dialect.name not in ("arith", "array"):
+            return None
+        return current().emit(s.op, args, s.detail)
+
+    def called(self, s: Statement) -> Invariants:
+        """Those of the procedure that a statement calls."""
+        region = s.detail.region
+        return Invariants(region, {param: self.hoisted(arg) for param, arg in zip(region.params, s.args, strict=True)})
+
+
+def settled(value: Value) -> Value:
+    """A hoisted integer that is safe to test, although it may overflow where the loop would not have reached it."""
+    return FREEZE(value)

@@ -1,0 +1,59 @@
+"""Estimating a loop's work, in simple operations, just before it runs. Work that depends on the data is infinite."""
+
+from __future__ import annotations
+
+import math
+
+from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.dialects.arith import cast, maximum
+from kernelyard.tasks.dialects.heap import ALLOCATE, ROUTINE
+from kernelyard.tasks.dialects.libm import COMPLEX_PART, ELEMENTARY, REAL
+from kernelyard.tasks.ir.core import Region, Statement, Value, constant
+from kernelyard.tasks.ir.types import FLOAT64
+from kernelyard.tasks.optimize.threads.invariants import Invariants, settled
+
+#: Less work than this takes about as long as waking a thread does.
+WORTH_THREADS = 2.0**18
+
+_COSTS = {ELEMENTARY: 12.0, REAL: 100.0, COMPLEX_PART: 200.0, ALLOCATE: 200.0, ROUTINE: math.inf}
+#: A loop that is known to be no longer than this counts as that long.
+_SHORT = 1024
+_MAX_CALLS = 32
+
+
+def estimate(loop: Statement) -> Value:
+    return _Estimate().loop(loop, Invariants(loop.regions[0]))
+
+
+class _Estimate:
+    def __init__(self) -> None:
+        self.calls = 0
+
+    def loop(self, s: Statement, invariants: Invariants) -> Value:
+        start, stop = map(invariants.hoisted, s.args[:2])
+        if start is None or stop is None:
+            longest = s.args[1].high - s.args[0].low
+            trips: Value = constant(FLOAT64, max(longest, 1) if longest <= _SHORT else math.inf)
+        else:
+            start, stop = settled(start), settled(stop)
+            # At least one, because no trips of infinite work would be NaN.
+            trips = cast(maximum(stop - start, 1), FLOAT64)
+            # The middle iteration is the mean of a triangular nest.
+            invariants.copies[s.regions[0].params[0]] = start + ((stop - start) >> 1)
+        return trips * self.region(s.regions[0], invariants)
+
+    def region(self, region: Region, invariants: Invariants) -> Value:
+        straight = sum(_COSTS.get(s.op, 1.0) for s in region.body)
+        work: Value = constant(FLOAT64, straight)
+        for s in region.body:
+            if s.op is flow.FOR:
+                work += self.loop(s, invariants)
+            elif s.op is flow.CALL and self.calls < _MAX_CALLS and not s.detail.recursive:
+                self.calls += 1
+                work += self.region(s.detail.region, invariants.called(s))
+            elif s.op is flow.CALL or (s.op.loop and s.detail != flow.ONCE):
+                return constant(FLOAT64, math.inf)
+            else:
+                for inner in s.regions:
+                    work += self.region(inner, invariants)
+        return work
