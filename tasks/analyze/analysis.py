@@ -39,6 +39,7 @@ class Frame:
     #: A dialect's own code is attributed to the kernel's call of it.
     sited: bool = True
     terms: dict[Value, Term] = field(default_factory=dict)
+    arguments: Sequence[Term] = ()
     statement: Statement | None = None
 
 
@@ -85,7 +86,7 @@ class Analysis(ControlBuilder):
         raise AssertionError("a region has no terminator")
 
     def _run_in(self, frame: Frame, procedure: Procedure, params: Sequence[Term]) -> None:
-        outer, self.frame = self.frame, frame
+        outer, self.frame, frame.arguments = self.frame, frame, params
         try:
             self.run(procedure.region, params)
         finally:

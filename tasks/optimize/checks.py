@@ -187,7 +187,7 @@ def hoist_write_checks(region: Region) -> Region:
 
         def check() -> None:
             for buffer, s in moved.items():
-                idle = loop.args[1] <= loop.args[0] if loop.op is flow.FOR else ~TRUE
+                idle = loop.args[1] <= loop.args[0] if loop.op is flow.FOR else FALSE
                 flow.CHECK(WRITABLE(buffer) | idle, detail=s.detail)
 
         return [*rebuilt(check), rest]

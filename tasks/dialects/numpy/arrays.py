@@ -28,7 +28,7 @@ from kernelyard.tasks.dialects.array import (
 )
 from kernelyard.tasks.dialects.heap import ALLOCATE, GENERATE
 from kernelyard.tasks.ir.builder import counter, current
-from kernelyard.tasks.ir.core import ONE, TRUE, ZERO, Constant, Region, Value
+from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Region, Value
 from kernelyard.tasks.ir.types import BUFFER, Layout, ScalarType
 
 Shape = Sequence[Value]
@@ -200,7 +200,7 @@ def all_of(conditions: Sequence[Value]) -> Value:
 
 
 def same_shape(a: Shape, b: Shape) -> Value:
-    return all_of([equals(plain(x), plain(y)) for x, y in zip(a, b, strict=True)] if len(a) == len(b) else [~TRUE])
+    return all_of([equals(plain(x), plain(y)) for x, y in zip(a, b, strict=True)] if len(a) == len(b) else [FALSE])
 
 
 def broadcast(

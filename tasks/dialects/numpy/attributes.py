@@ -132,7 +132,7 @@ def _construct(kind: ScalarType, x: Term = python_int(ZERO), imag: Term = NOTHIN
     if imag is not NOTHING:
         x = apply(complex, x, imag)
     if isinstance(x, Static) and not is_big(x):
-        return lift(to_dtype(kind).type(arguments.known(x, "")))
+        return _ask(to_dtype(kind).type, x)
     if isinstance(x, Scalar | Static):
         return constructed(x, kind)
     return arrays.scalar_if_0d(arrays.as_array(apply(np.asarray, x, Static(to_dtype(kind)))))

@@ -178,6 +178,8 @@ def is_packed(array: Array, order: Layout) -> Value:
 
 def packed(array: Array, order: Layout) -> Term:
     """The array itself if it is contiguous in that order, and otherwise a copy that is."""
+    if array.c_contiguous if order == "C" else array.f_contiguous:
+        return array
     return analysis().branch(
         is_packed(array, order),
         lambda: array.view(array.shape, packed_strides(array.shape, order)),

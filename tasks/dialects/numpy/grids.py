@@ -39,7 +39,7 @@ from kernelyard.tasks.dialects.numpy.written import series
 from kernelyard.tasks.ir.core import ZERO, Value, integer
 from kernelyard.tasks.ir.types import FLOAT, INT
 
-_NO = python_bool(False)
+_NO, _YES = python_bool(False), python_bool(True)
 
 
 def _spread(vectors: Sequence[Array]) -> list[Array]:
@@ -69,7 +69,8 @@ def _grid(maker: Static, key: Term) -> Term:
 
 
 @lowers(np.meshgrid)
-def _meshgrid(*xi: Term, sparse: Term = _NO, indexing: Term = Static("xy")) -> Term:
+def _meshgrid(*xi: Term, copy: Term = _YES, sparse: Term = _NO, indexing: Term = Static("xy")) -> Term:
+    arguments.option(copy, "copy", True)
     lines = _spread([as_array(apply(np.reshape, x, lift(-1))) for x in xi])
     if arguments.option(indexing, "indexing", "xy", "ij") == "xy" and len(lines) > 1:
         lines = [line.transposed([1, 0, *range(2, len(lines))]) for line in lines]

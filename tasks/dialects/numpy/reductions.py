@@ -235,7 +235,7 @@ def reduce(
     source = arrays.as_array(array)
     fold = _Fold(ufunc, _result_type(ufunc, source, dtype, out))
     first = None if initial is NOTHING else constructed(arguments.number(initial), fold.dtype)
-    if where is not EVERYWHERE:
+    if not ufuncs.is_everywhere(where):
         if fold.neutral is None or (ufunc.identity is None and first is None):
             raise CompileError(f"reducing with `{ufunc.__name__}` and `where` needs `initial`, or is not supported")
         arrays.fit(arrays.as_array(where).shape, source.shape)

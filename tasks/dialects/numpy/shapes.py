@@ -29,7 +29,7 @@ from kernelyard.tasks.dialects.numpy.arrays import Shape, as_array
 from kernelyard.tasks.dialects.numpy.axes import with_axes, with_axis
 from kernelyard.tasks.dialects.numpy.creation import C_ORDER
 from kernelyard.tasks.dialects.numpy.registry import lowers, method
-from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Statement, Value, integer
+from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Statement, Value, integer
 from kernelyard.tasks.ir.types import INT64, MAX_EXTENT
 
 _FLAT = python_int(integer(-1))
@@ -59,21 +59,24 @@ def _restrided(array: Array, shape: Shape) -> tuple[Value, Array]:
     """Whether the elements can take another shape in C order without moving, and the view if so."""
     if array.c_contiguous or array.ndim == 1:
         step = ONE if array.c_contiguous else array.strides[0]
-        return ~FALSE, array.view(shape, [stride * step for stride in packed_strides(shape)])
+        return TRUE, array.view(shape, [stride * step for stride in packed_strides(shape)])
     operands = integer(array.ndim), integer(len(shape)), *array.shape, *array.strides, *shape
     possible, *strides = (RESTRIDE(integer(axis), *operands) for axis in range(-1, len(shape)))
     return differs(possible, 0), array.view(shape, strides)
 
 
-def _is_fortran(order: Term) -> bool:
-    return bool(arguments.option(order, "order", "C", "F") == "F")
+def _is_fortran(order: Term, array: Array) -> bool:
+    """The orders "A" and "K" are the array's own, which must then be known."""
+    known = array.ndim < 2 or array.c_contiguous or array.f_contiguous
+    name = arguments.option(order, "order", "C", "F", *("AK" if known else ""))
+    return bool(name == "F" or (name != "C" and array.layout == "F"))
 
 
 @lowers(np.reshape)
 def reshape(a: Term, /, shape: Term, order: Term = C_ORDER) -> Term:
     array = as_array(a)
     lengths = _complete(array, creation.as_shape(shape))
-    if fortran := _is_fortran(order):
+    if fortran := _is_fortran(order, array):
         array, lengths = array.transposed(), lengths[::-1]
     possible, view = _restrided(array, lengths)
     made = as_array(
@@ -95,7 +98,7 @@ def _set_shape(s: Statement, array: Term, shape: Term, *others: Term) -> Term:
     if not isinstance(array, Array):
         raise arguments.wrong(array, "an array")
     source = base(array.buffer).source
-    made_here = source is not None and source.op.allocates and not analysis().inlining
+    made_here = source is not None and source.op.allocates
 
     def may_be_it(term: Term) -> bool:
         if not isinstance(term, Array):
@@ -103,7 +106,7 @@ def _set_shape(s: Statement, array: Term, shape: Term, *others: Term) -> Term:
         other = base(term.buffer).source
         return term is array or (other is not None and not other.op.allocates and term.ndim == array.ndim)
 
-    if not made_here or any(holds(other, may_be_it) for other in others):
+    if not made_here or any(holds(other, may_be_it) for other in (*others, *analysis().frame.arguments)):
         raise CompileError(
             "`.shape =` is supported only for an array that this function made and that has no other name",
             "write `x = x.reshape(...)`",
@@ -124,13 +127,13 @@ def _vector(array: Array) -> Array:
 @lowers(np.ravel, *method("ravel"))
 def _ravel(a: Term, order: Term = C_ORDER) -> Term:
     array = as_array(a)
-    return _vector(as_array(creation.packed(array.transposed() if _is_fortran(order) else array, "C")))
+    return _vector(as_array(creation.packed(array.transposed() if _is_fortran(order, array) else array, "C")))
 
 
 @lowers(*method("flatten"))
 def _flatten(a: Term, order: Term = C_ORDER) -> Term:
     array = as_array(a)
-    return _vector(arrays.copy(array.transposed() if _is_fortran(order) else array, order="C"))
+    return _vector(arrays.copy(array.transposed() if _is_fortran(order, array) else array, order="C"))
 
 
 @lowers(np.transpose, np.permute_dims)

@@ -18,7 +18,7 @@ from kernelyard.tasks.dialects.arith import equals, select
 from kernelyard.tasks.dialects.numpy import arrays, kernels
 from kernelyard.tasks.dialects.numpy.arrays import Indices, Operand, as_operand, element, shape_of, type_of_items
 from kernelyard.tasks.dialects.numpy.registry import lowers
-from kernelyard.tasks.ir.core import FALSE, ONE, ZERO
+from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO
 from kernelyard.tasks.ir.types import BOOLEAN, COMPLEX, FLOAT, INT, INT64, LIMITS, UINT64, ScalarType
 
 EVERYWHERE = python_bool(True)
@@ -43,6 +43,10 @@ def resolve(
         spelt = " and ".join(map(str, types))
         raise CompileError(f"NumPy has no `{ufunc.__name__}` for {spelt}", str(error).split(". ")[0]) from None
     return tuple(map(from_dtype, loop))
+
+
+def is_everywhere(where: Term) -> bool:
+    return isinstance(where, Scalar) and where.value is TRUE
 
 
 def _kind(x: Operand) -> ScalarType:
@@ -117,11 +121,11 @@ def call(
     for target, kind in zip(targets, loop[ufunc.nin :], strict=True):
         if target is not None:
             require_castable(ufunc, kind, target.dtype, rule)
-    mask = None if where is EVERYWHERE else _mask(where, targets)
+    mask = None if is_everywhere(where) else _mask(where, targets)
     shape = arrays.broadcast(*map(shape_of, operands if mask is None else [*operands, mask]))
     for target in filter(None, targets):
         message = "operands with broadcast shape {} do not fit an output of shape {}"
-        arrays.check_shapes(~FALSE if len(shape) <= target.ndim else FALSE, ValueError, message, shape, target.shape)
+        arrays.check_shapes(TRUE if len(shape) <= target.ndim else FALSE, ValueError, message, shape, target.shape)
         arrays.fit(shape, target.shape, message)
     if ufunc is np.power and loop[1].kind == "i":
         _refuse_negative_powers(operands[1], shape)

@@ -98,8 +98,7 @@ def method(owner: Term, name: str, *args: Term) -> Term:
     lowering = analysis().lowerings.get((type(owner), name))
     if lowering is None:
         refuse_operands(owner, *args[:1])
-    result: Term = lowering(owner, *args)
-    return result
+    return analysis().lower(lowering, (owner, *args), {})
 
 
 def _binary(function: Callable[..., Any], x: Term, y: Term) -> Term:

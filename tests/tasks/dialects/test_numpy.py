@@ -74,6 +74,7 @@ v.cumsum(), u.cumsum(), m.cumsum(), m.cumsum(0), mf.cumprod(1), t.cumsum(1), np.
 ~np.nansum(mn), np.nanprod(mn, 0), np.nanmax(mn, 0), np.nanmin(vn)
 ~np.nanmean(mn, 0), np.nanvar(mn, 1), np.nanstd(mn, 0, ddof=1)
 np.nanargmax(vn), np.nanargmin(mn, 1), np.nancumsum(mn, 1), np.nancumprod(vn), np.nanmax(i), np.nanmedian(mn, axis=0)
+~np.nanmean(mn, 1, where=m > 0), np.nansum(vn, where=b), np.nanvar(mn, 0, correction=2), np.nanstd(i), m.var(where=b[:4])
 np.nanargmax(mn, 0)
 np.add.reduce(mi), np.subtract.reduce(mi, 1), np.bitwise_xor.reduce(u), np.logical_or.reduce(m), np.minimum.reduce(t, 1)
 np.sum(mi, axis=0, out=i[:4]); np.max(m, 1, out=v[:3]); np.cumsum(k, out=k); sum(mi), sum(v), max(i), any(b)
@@ -84,6 +85,7 @@ PRODUCTS = """
 ~np.dot(m, s), v.dot(2), np.dot(t, t[0].T), np.dot(m.T, t)
 ~np.outer(v, k), np.inner(m, ms), np.vdot(z, z), np.trace(s, 1)
 ~np.tensordot(t, m), np.tensordot(t, s, (2, 0)), np.cross(v[:3], m.T), np.kron(k, m), m[:, :0] @ s[:0]
+~np.einsum("ij,jk->ik", m, s), np.einsum("ii", s), np.einsum("bij,ij->b", t, mi), np.einsum("i,j", k, u), np.einsum("ji", m)
 m @ m
 v @ k
 ~np.linalg.solve(s, m.T), np.linalg.solve(s, k), np.linalg.inv(s), np.linalg.det(s), np.linalg.cholesky(s @ s.T)
@@ -121,6 +123,7 @@ np.meshgrid(v, k, sparse=True), np.fromfunction(lambda p, q: p * 10 + q, (n, 3))
 v.view(np.int64), f[:8].view(np.complex64), m.view(np.uint8), f[0].view(np.uint32), m.tolist(), m[n : n + 1].squeeze()
 np.take_along_axis(m, mi % 4, 1), m[np.ix_(k, b[:4])], np.select([v < 0, v > 2], [-v, 9], 1), np.squeeze(m[:1])
 ~np.gradient(m), np.gradient(i, x), np.gradient(t, 2, axis=1), np.linalg.matrix_power(s, 5), np.linalg.matrix_power(s, neg)
+~mf.ravel("K"), m.flatten("A"), np.logspace(0, x, 4), np.hstack((v, k), dtype=int, casting="unsafe"), np.sort(v, kind="heapsort")
 a = m[:, ::2].T * 2; a.ravel()[0] = 50; a
 np.fill_diagonal(m, 0); v.fill(x); np.copyto(w, f, where=b); None
 """

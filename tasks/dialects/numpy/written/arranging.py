@@ -43,18 +43,21 @@ def fliplr(m: Any) -> Any:
 
 
 @implements(np.concatenate, np.concat)
-def concatenate(arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None) -> Any:
+def concatenate(
+    arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
+) -> Any:
     if len(arrays) == 0:
         raise ValueError("need at least one array to concatenate")
     if axis is None:
-        return concatenate(each(_flattened, arrays), 0, out, dtype=dtype)
+        return concatenate(each(_flattened, arrays), 0, out, dtype=dtype, casting=casting)
     parts = each(np.asarray, arrays)
     first = parts[0]
     if first.ndim == 0:
         raise ValueError("zero-dimensional arrays cannot be concatenated")
     common = np.result_type(*parts) if isinstance(parts, tuple) else first.dtype
-    if dtype is not None and not np.can_cast(common, dtype, "same_kind"):
-        raise TypeError("Cannot cast array data according to the rule 'same_kind'")
+    dtype = dtype if out is None else out.dtype
+    if dtype is not None and not np.can_cast(common, dtype, casting):
+        raise TypeError(f"Cannot cast array data according to the rule '{casting}'")
     made = np.empty(resized(first, axis, _length_of_all(parts, first, axis)), common if dtype is None else dtype)
     _lay_out(parts, np.swapaxes(made, axis, 0), axis)
     return deliver(made, out)
@@ -92,21 +95,21 @@ def _lay(part: Any, rest: Any, axis: int) -> Any:
 
 
 @implements(np.stack)
-def stack(arrays: Any, axis: int = 0, out: Any = None, *, dtype: Any = None) -> Any:
-    return concatenate(each(np.expand_dims, arrays, axis), axis, out, dtype=dtype)
+def stack(arrays: Any, axis: int = 0, out: Any = None, *, dtype: Any = None, casting: str = "same_kind") -> Any:
+    return concatenate(each(np.expand_dims, arrays, axis), axis, out, dtype=dtype, casting=casting)
 
 
 @implements(np.vstack)
-def vstack(tup: Any, *, dtype: Any = None) -> Any:
-    return concatenate(each(atleast_2d, tup), 0, dtype=dtype)
+def vstack(tup: Any, *, dtype: Any = None, casting: str = "same_kind") -> Any:
+    return concatenate(each(atleast_2d, tup), 0, dtype=dtype, casting=casting)
 
 
 @implements(np.hstack)
-def hstack(tup: Any, *, dtype: Any = None) -> Any:
+def hstack(tup: Any, *, dtype: Any = None, casting: str = "same_kind") -> Any:
     parts = each(atleast_1d, tup)
     if len(parts) == 0:
         raise ValueError("need at least one array to concatenate")
-    return concatenate(parts, 0 if parts[0].ndim == 1 else 1, dtype=dtype)
+    return concatenate(parts, 0 if parts[0].ndim == 1 else 1, dtype=dtype, casting=casting)
 
 
 @implements(np.dstack)

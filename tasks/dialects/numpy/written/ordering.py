@@ -34,12 +34,12 @@ def _restored(rows: Any, axis: Any) -> Any:
 
 @implements(np.sort)
 def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
-    return _restored(_sorted_rows(a, axis, _is_stable(kind, stable)), axis)
+    return _restored(_sorted_rows(a, axis, kind != "heapsort" and _is_stable(kind, stable)), axis)
 
 
 @implements((Array, "sort"))
 def sort_in_place(a: Any, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
-    a[...] = np.moveaxis(_sorted_rows(a, axis, _is_stable(kind, stable)), -1, axis)
+    a[...] = sort(a, axis, kind, stable=stable)
 
 
 @implements(np.argsort, (Array, "argsort"))

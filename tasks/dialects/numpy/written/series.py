@@ -102,6 +102,8 @@ def tri(N: int, M: Any = None, k: int = 0, dtype: Any = float) -> Any:
 
 def _triangle(m: Any, sign: int, k: int) -> Any:
     m = np.asarray(m)
+    if m.ndim == 0:
+        raise TypeError("a triangle needs an array with at least one axis")
     return np.where(_above(m.shape if m.ndim > 1 else m.shape * 2) * sign >= k * sign, m, m.dtype.type(0))
 
 
@@ -303,3 +305,11 @@ def gradient(f: Any, *varargs: Any, axis: Any = None) -> Any:
         raise TypeError("invalid number of arguments")
     slopes = tuple(_slope(f, spacing, k) for spacing, k in zip(spacings, axes))  # noqa: B905
     return slopes if len(slopes) > 1 else slopes[0]
+
+
+@implements(np.logspace)
+def logspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, base: Any = 10.0, dtype: Any = None) -> Any:
+    if np.ndim(base):
+        unsupported("with more than one base")
+    powers = np.power(base, linspace(start, stop, num, endpoint))
+    return powers if dtype is None else powers.astype(dtype)

@@ -20,24 +20,24 @@ def squared_size(x: Any) -> Any:
     return x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else x * x
 
 
-def _total(a: Any, axis: Any, dtype: Any, keepdims: bool, where: Any) -> Any:
-    return (
-        np.sum(a, axis, dtype, None, keepdims) if where is None else np.sum(a, axis, dtype, None, keepdims, where=where)
-    )
-
-
 def _count(a: Any, axis: Any, keepdims: bool, where: Any) -> Any:
-    if where is None:
+    if where is True:
         return count_along(a, axis)
-    return np.sum(np.broadcast_to(where, a.shape), axis, np.intp, None, keepdims)
+    return np.sum(
+        where if np.ndim(where) == a.ndim and np.shape(where) == a.shape else np.broadcast_to(where, a.shape),
+        axis,
+        np.intp,
+        None,
+        keepdims,
+    )
 
 
 @implements(np.mean, *method("mean"))
 def mean(
-    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = None
+    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> Any:
     a = strong(a)
-    total = _total(a, axis, inexact(a, dtype), keepdims, where)
+    total = np.sum(a, axis, inexact(a, dtype), keepdims=keepdims, where=where)
     return deliver((total / _count(a, axis, keepdims, where)).astype(total.dtype), out)
 
 
@@ -50,15 +50,15 @@ def var(
     ddof: Any = 0,
     keepdims: bool = False,
     *,
-    where: Any = None,
+    where: Any = True,
     mean: Any = None,
     correction: Any = None,
 ) -> Any:
     a = strong(a)
     if mean is None:
-        total = _total(a, axis, inexact(a, dtype), axis is not None, where)
+        total = np.sum(a, axis, inexact(a, dtype), keepdims=axis is not None, where=where)
         mean = (total / _count(a, axis, axis is not None, where)).astype(total.dtype)
-    total = _total(squared_size(a - mean), axis, dtype, keepdims, where)
+    total = np.sum(squared_size(a - mean), axis, dtype, keepdims=keepdims, where=where)
     freedom = np.maximum(_count(a, axis, keepdims, where) - (ddof if correction is None else correction), 0)
     return deliver((total / freedom).astype(total.dtype), out)
 
@@ -72,7 +72,7 @@ def std(
     ddof: Any = 0,
     keepdims: bool = False,
     *,
-    where: Any = None,
+    where: Any = True,
     mean: Any = None,
     correction: Any = None,
 ) -> Any:
@@ -183,16 +183,28 @@ def _without_nan(a: Any, stand_in: Any) -> Any:
 
 @implements(np.nansum)
 def nansum(
-    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False, initial: Any = None
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
 ) -> Any:
-    return np.sum(_without_nan(a, 0), axis, dtype, out, keepdims, initial)
+    return np.sum(_without_nan(a, 0), axis, dtype, out, keepdims, initial, where)
 
 
 @implements(np.nanprod)
 def nanprod(
-    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False, initial: Any = None
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
 ) -> Any:
-    return np.prod(_without_nan(a, 1), axis, dtype, out, keepdims, initial)
+    return np.prod(_without_nan(a, 1), axis, dtype, out, keepdims, initial, where)
 
 
 @implements(np.nancumsum)
@@ -206,13 +218,17 @@ def nancumprod(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> 
 
 
 @implements(np.nanmax)
-def nanmax(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False, initial: Any = None) -> Any:
-    return np.fmax.reduce(a, axis, None, out, keepdims=keepdims, initial=initial)
+def nanmax(
+    a: Any, axis: Any = None, out: Any = None, keepdims: Any = False, initial: Any = None, where: Any = True
+) -> Any:
+    return np.fmax.reduce(a, axis, None, out, keepdims=keepdims, initial=initial, where=where)
 
 
 @implements(np.nanmin)
-def nanmin(a: Any, axis: Any = None, out: Any = None, keepdims: Any = False, initial: Any = None) -> Any:
-    return np.fmin.reduce(a, axis, None, out, keepdims=keepdims, initial=initial)
+def nanmin(
+    a: Any, axis: Any = None, out: Any = None, keepdims: Any = False, initial: Any = None, where: Any = True
+) -> Any:
+    return np.fmin.reduce(a, axis, None, out, keepdims=keepdims, initial=initial, where=where)
 
 
 def _require_a_number(a: Any, axis: Any) -> None:
@@ -232,29 +248,57 @@ def nanargmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = Fal
     return np.argmin(_without_nan(a, np.inf), axis, out, keepdims=keepdims)
 
 
-@implements(np.nanmean)
-def nanmean(a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False) -> Any:
-    a = strong(a)
+def _numbers(a: Any, dtype: Any, where: Any) -> Any:
+    """Which items count."""
     if a.dtype.kind not in "fc":
-        return mean(a, axis, dtype, out, keepdims)
+        return where
     if dtype is not None and np.dtype(dtype).kind not in "fc":
         raise TypeError("If a is inexact, then dtype must be inexact")
-    total = nansum(a, axis, dtype, None, keepdims)
-    return deliver((total / np.sum(~np.isnan(a), axis, np.intp, None, keepdims)).astype(total.dtype), out)
+    return ~np.isnan(a) if where is True else ~np.isnan(a) & where
+
+
+@implements(np.nanmean)
+def nanmean(
+    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
+) -> Any:
+    return mean(a, axis, dtype, out, keepdims, where=_numbers(strong(a), dtype, where))
 
 
 @implements(np.nanvar)
-def nanvar(a: Any, axis: Any = None, dtype: Any = None, out: Any = None, ddof: Any = 0, keepdims: bool = False) -> Any:
+def nanvar(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: Any = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: Any = None,
+) -> Any:
     a = strong(a)
-    if a.dtype.kind not in "fc":
-        return var(a, axis, dtype, out, ddof, keepdims)
-    deviations = (a - nanmean(a, axis, dtype, None, axis is not None)).astype(a.dtype)
-    total = np.sum(np.where(np.isnan(a), 0, squared_size(deviations)), axis, dtype, None, keepdims)
-    freedom = np.sum(~np.isnan(a), axis, np.intp, None, keepdims) - ddof
-    return deliver(np.where(freedom > 0, total / freedom, np.nan).astype(total.dtype)[()], out)
+    variance = var(
+        a, axis, dtype, None, ddof, keepdims, where=_numbers(a, dtype, where), mean=mean, correction=correction
+    )
+    if a.dtype.kind in "fc":  # Too few items give NaN here, and infinity in `var`.
+        enough = _count(a, axis, keepdims, _numbers(a, dtype, where)) > (ddof if correction is None else correction)
+        variance = np.where(enough, variance, np.nan)[()]
+    return deliver(variance, out)
 
 
 @implements(np.nanstd)
-def nanstd(a: Any, axis: Any = None, dtype: Any = None, out: Any = None, ddof: Any = 0, keepdims: bool = False) -> Any:
-    variance = nanvar(a, axis, dtype, None, ddof, keepdims)
+def nanstd(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: Any = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: Any = None,
+) -> Any:
+    variance = nanvar(a, axis, dtype, None, ddof, keepdims, where=where, mean=mean, correction=correction)
     return deliver(np.sqrt(variance).astype(variance.dtype), out)
