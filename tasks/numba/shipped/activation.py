@@ -32,7 +32,7 @@ def versions() -> dict[str, str]:
     import numpy
 
     return {
-        "Python": "{} {}.{}{}".format(sys.implementation.name, *sys.version_info[:2], getattr(sys, "abiflags", "")),
+        "Python": "{}.{}{}".format(*sys.version_info[:2], getattr(sys, "abiflags", "")),
         "Numba": numba.__version__,
         "llvmlite": llvmlite.__version__,
         "NumPy": ".".join(numpy.__version__.split(".")[:2]),

@@ -23,7 +23,7 @@ def __getattr__(name: str) -> str | None:
 def _complain(reason: object) -> None:
     if not _complaints:
         _complaints.append(f"the pack {__name__} is not used, so Numba will compile: {reason}")
-        warnings.warn(_complaints[0], RuntimeWarning, stacklevel=2)
+        warnings.warn_explicit(_complaints[0], RuntimeWarning, _FOLDER, 0, module=__name__)
 
 
 def _activate() -> str | None:

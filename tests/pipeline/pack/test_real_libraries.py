@@ -1,6 +1,7 @@
 """The packs in configs/, of packages from PyPI as they are."""
 
 import json
+from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
@@ -15,9 +16,12 @@ CONFIGS = Path(__file__).parents[3] / "configs"
 def test_it_compiles_nothing_and_prints_what_the_jit_does(library, tmp_path):
     project = PackProject(tmp_path)
     project.config = CONFIGS / f"{library}-pack.toml"
-    assert project.built(workers=2).summary.notes == ()
     workload = str(CONFIGS / "packs" / f"exercise_{library}.py")
-    jit = project.use(workload, pack="", NUMBA_NUM_THREADS="2")
+    # Each keeps one core busy for up to a minute.
+    with ThreadPoolExecutor(1) as pool:
+        stock = pool.submit(project.use, workload, pack="", NUMBA_NUM_THREADS="2")
+        assert project.built().summary.notes == ()
+    jit = stock.result()
     assert any(name.startswith(library) for name in jit.compiled)
     for threads in ("1", "2"):
         empty = str(tmp_path / f"cache-{threads}")

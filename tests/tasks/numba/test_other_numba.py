@@ -30,10 +30,16 @@ def test_the_two_environments_cover_the_supported_versions(python):
 
 
 def test_the_engine_works_with_it(python):
-    replay = "tests/tasks/numba/test_kinds.py::test_every_kind_is_replayed_without_the_workload"
-    for selection in (["tests/tasks/numba", "tests/pipeline/pack"], ["-m", "slow", replay]):
-        result = subprocess.run([python, "-m", "pytest", "-q", *selection], cwd=ROOT, capture_output=True, text=True)
-        assert result.returncode == 0, result.stdout
+    tests = [
+        "test_kinds.py::test_every_kind_is_replayed_without_the_workload",
+        "test_kinds.py::test_users_own_code_calls_precompiled_functions_and_other_signatures_compile",
+        "test_staleness.py::test_comments_and_moving_change_nothing",
+        "test_staleness.py::test_each_edit_makes_its_own_function_miss",
+        "test_symbols.py",
+    ]
+    command = [python, "-m", "pytest", "-q", "-n2", "-m", "", *(f"tests/tasks/numba/{test}" for test in tests)]
+    result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
+    assert result.returncode == 0 and f"{len(tests)} passed" in result.stdout, result.stdout
 
 
 def test_a_pack_for_one_leaves_the_other_to_its_jit(python, tmp_path):

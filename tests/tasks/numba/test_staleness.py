@@ -231,12 +231,19 @@ def test_changes_at_run_time_miss(project):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("setting", ["OPT=1", "LOOP_VECTORIZE=0", "SLP_VECTORIZE=1", "DEBUGINFO=1", "BOUNDSCHECK=1"])
-def test_a_numba_setting_that_changes_the_code_misses(project, setting):
-    name, value = setting.split("=")
-    use = project.use("from library import kernels; print(kernels.body(1))", **{f"NUMBA_{name}": value})
-    assert use.lines == ["2"]
-    assert "library.kernels.body" in use.compiled
+def test_a_numba_setting_that_changes_the_code_misses(project):
+    use = project.use("""
+        import os
+        from library import kernels
+
+        for setting in "OPT=1", "LOOP_VECTORIZE=0", "SLP_VECTORIZE=1", "DEBUGINFO=1", "BOUNDSCHECK=1", "SHOW_HELP=1":
+            name, value = f"NUMBA_{setting}".split("=")
+            os.environ[name] = value
+            add = kernels.make(40)
+            print(add(1), len(add.stats.cache_hits))
+            del os.environ[name]
+        """)
+    assert use.lines == ["41 0"] * 5 + ["41 1"]
 
 
 @pytest.mark.slow
