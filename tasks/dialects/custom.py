@@ -54,7 +54,7 @@ class Use:
     def run(self, numbers: Sequence[Any]) -> Any:
         """The evaluator's result, as a plain number."""
         classes = [CLASSES[kind] for kind in self.operands]
-        result = self.operation._run(classes, self.result and CLASSES[self.result], numbers)
+        result = self.operation._run(classes, CLASSES[self.result] if self.result else None, numbers)
         return result.item() if hasattr(result, "item") else result
 
 
@@ -76,7 +76,7 @@ def _blaming(what: str) -> Iterator[None]:
         from kernelyard.tasks.resolve.importing import is_installed
 
         frames = [frame for frame in traceback.extract_tb(error.__traceback__) if not is_installed(frame.filename)]
-        place = f"see {frames[-1].filename}:{frames[-1].lineno}" if frames else None
+        place = f"see `{frames[-1].name}`, on line {frames[-1].lineno}" if frames else None
         raise CompileError(f"{what} raised {type(error).__name__}: {error}", place) from error
 
 
@@ -134,7 +134,7 @@ def _emit(out: Emitter, s: Statement) -> None:
 
 
 def _infer(use: Use, *operands: Value) -> Type | None:
-    return use.result and MACHINE[use.result]
+    return MACHINE[use.result] if use.result else None
 
 
 PURE = dialect.define("pure", Trait.PURE, infer=_infer, evaluate=_evaluate, emit=_emit)
@@ -200,7 +200,7 @@ def _call(operation: declarations.Operation, shipped: Shipped, terms: Sequence[T
         except TypeError as error:
             spelt = ", ".join(str(type_of(x)) for x in given)
             raise CompileError(f"`{operation}` does not take ({spelt}): {error}") from None
-    use = Use(repr(operation), tuple(map(scalar_type, classes)), result and scalar_type(result), shipped)
+    use = Use(repr(operation), tuple(map(scalar_type, classes)), scalar_type(result) if result else None, shipped)
 
     def item(*items: Any) -> Any:
         return _statement(use, [operand(x, kind) for x, kind in zip(items, use.operands, strict=True)], depth)
@@ -223,7 +223,7 @@ def _statement(use: Use, operands: Sequence[Scalar], depth: int) -> Scalar | Non
                 if (simpler := _rewritten(use, use.result, rule, ordered, depth)) is not None:
                     return simpler
     value = (PURE if pure else EFFECT)(*(x.value for x in operands), detail=use)
-    return use.result and Scalar(use.result, (value,))
+    return Scalar(use.result, (value,)) if use.result else None
 
 
 def _rewritten(

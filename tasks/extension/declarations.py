@@ -117,7 +117,7 @@ class Operation:
             self._checked_result(signature.return_annotation)
 
     def emitter(self, emit: F) -> F:
-        """Declare how it compiles. `emit` takes an `Emitter` and a `Register` for each operand, and gives the result."""
+        """Declare how it compiles. `emit` takes an `Emitter` and each operand's `Register`, and names the result."""
         self._emit = emit
         return emit
 
@@ -155,9 +155,7 @@ class Operation:
         for kind, parameter in zip(given, self.__signature__.parameters.values(), strict=True):
             wanted = kind if parameter.annotation is parameter.empty else parameter.annotation
             if not numbers.converts(kind, wanted):
-                raise TypeError(
-                    f"`{parameter.name}` must be {wanted.__name__}, which cannot hold every {kind.__name__}"
-                )
+                raise TypeError(f"`{parameter.name}` is {wanted.__name__}, which cannot hold every {kind.__name__}")
             classes.append(wanted)
         result = self._infer(*classes) if self._infer else self.__signature__.return_annotation
         return classes, self._checked_result(result)

@@ -1,0 +1,38 @@
+"""`kernelyard inspect`."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import click
+
+from kernelyard.pipeline.cli import options
+from kernelyard.pipeline.driver import load_configs
+from kernelyard.pipeline.native.inspection import STAGES, Refused, inspect
+from kernelyard.pipeline.options import Options
+from kernelyard.pipeline.session import Session
+
+
+@click.command("inspect")
+@click.argument("config")
+@click.argument("kernel")
+@click.option("--stage", type=click.Choice(STAGES), default="source", help="What to show.  [default: source]")
+@click.option("--signature", metavar="TYPES", help="Any signature.  [default: the kernel's first]")
+@click.option("--group", metavar="NAME", help="One of its groups, or a built-in one.  [default: its first]")
+@click.option("--target", metavar="NAME", help="Any target.  [default: the best of its own that runs here]")
+@options.out
+@options.store
+@options.timeout
+@options.memory_limit
+def command(
+    config: str, kernel: str, stage: str, signature: str | None, group: str | None, target: str | None, **chosen: Any
+) -> None:
+    """Show a kernel's source with its types and costs, or its code after a stage."""
+    (loaded,) = load_configs([config])
+    with Session(Options(**chosen), "inspect", writing=False) as session:
+        session.begin(loaded)
+        try:
+            click.echo(inspect(loaded, session, kernel, stage, signature, group, target), nl=False)
+        except Refused as error:
+            click.echo(f"error: {str(error).removeprefix('error: ')}", err=True)
+            raise SystemExit(1) from None
