@@ -40,11 +40,15 @@ typedef struct {
     ky_word values[KY_MAX_ERROR_VALUES];
 } job;
 
-/* The loops inside a piece run in order. */
-static _Thread_local bool in_piece;
+/* Whether this thread is running a piece, inside which loops run in order. Out of line, because LLVM takes xmm16 to
+ * xmm31 to survive finding a thread-local variable, and glibc's memset may change them. */
+static __attribute__((noinline)) bool *in_piece(void) {
+    static _Thread_local bool flag;
+    return &flag;
+}
 
 int64_t ky_plan(const ky_formula *formulas, double work, int64_t start, int64_t stop, ...) {
-    if (in_piece || stop <= start || (uint64_t)stop - start > MAX_TRIPS || stop - start < 2)
+    if (*in_piece() || stop <= start || (uint64_t)stop - start > MAX_TRIPS || stop - start < 2)
         return 0;
     int64_t trips = stop - start;
     va_list given;
@@ -78,7 +82,7 @@ static void take_pieces(void *shared, int seat) {
     ky_state own, *state = seat ? &own : (ky_state *)self->caller;
     if (seat)
         ky_begin(&own, self->recursive);
-    in_piece = true;
+    *in_piece() = true;
     for (int k = 0; k < self->seats; k++) {
         run *from = self->runs + (seat + k) % self->seats;
         for (int32_t number; (number = __atomic_fetch_add(&from->next, 1, __ATOMIC_RELAXED)) < from->end;)
@@ -126,8 +130,8 @@ int32_t ky_spread(ky_call *call, ky_piece *piece, const ky_word *shared, ky_word
                   int64_t start, int64_t stop, int64_t size) {
     job self = {call, piece, shared, results, width, start, stop, size, .recursive = call->stack_limit != 0};
     int32_t pieces = (stop - start - 1) / size + 1;
-    in_piece = true;
+    *in_piece() = true;
     int32_t failed = run_pieces(&self, pieces, isinf(work) && pieces >= PIECES_TO_TIME);
-    in_piece = false;
+    *in_piece() = false;
     return failed;
 }

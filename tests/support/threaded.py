@@ -56,7 +56,8 @@ def unprobed(kernel, splits):
 
 def helper_threads():
     """The ids of the threads in every pool of this process."""
-    tasks = Path("/proc/self/task").iterdir()
+    # A listing stops short if some other thread ends in the middle of it.
+    tasks = {task for _ in range(3) for task in Path("/proc/self/task").iterdir()}
     return {int(task.name) for task in tasks if _name(task) == "kernelyard"}
 
 
