@@ -21,7 +21,7 @@ from benchmarks.harness import nights
 from kernelyard.pipeline.store.columns import table_of
 from kernelyard.pipeline.store.schemas import SCHEMAS
 
-NIGHTS, KERNELS, WORKERS, REPEATS = 365, 342, 8, 5
+NIGHTS, KERNELS, WORKERS, REPEATS = 365, 342, 8, 3
 
 #: It prints the seconds that the query alone took.
 _DUCKDB = """

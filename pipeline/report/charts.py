@@ -22,6 +22,7 @@ KERNELS = 20
 _BARS = 1500
 _LABEL_LENGTH = 44
 _FAILED, _CRITICAL = "#d62728", "#111111"
+_BLUES, _GREENS = ("#f3f7fc", "#6b9fd6"), ("#f3f9f0", "#6cba70")
 _STATUSES = {"cached": "#59a14f", "built": "#4e79a7", "failed": _FAILED}
 _COLOURS = {
     "startup": "#bab0ac",
@@ -117,7 +118,7 @@ def compile_map(run: Run, kernels: Sequence[totals.KernelTotal]) -> Figure | Non
             cells[totals.kernel_name(run, row), row.target].append(row.cpu_s)
     medians = {cell: statistics.median(seconds) for cell, seconds in cells.items()}
     texts = {cell: words.seconds(value) for cell, value in medians.items()}
-    return _heat_map([kernel.kernel for kernel in kernels if kernel.jobs], medians, texts, "Blues")
+    return _heat_map([kernel.kernel for kernel in kernels if kernel.jobs], medians, texts, _BLUES)
 
 
 def speedup_map(times: Sequence[totals.RunTime]) -> Figure | None:
@@ -127,7 +128,7 @@ def speedup_map(times: Sequence[totals.RunTime]) -> Figure | None:
             cells[time.kernel, f"{time.dialect_group} {time.target}"].append(time.speedup)
     means = {cell: statistics.geometric_mean(ratios) for cell, ratios in cells.items()}
     texts = {cell: f"{words.figure(value)}x" for cell, value in means.items()}
-    return _heat_map(list(dict.fromkeys(time.kernel for time in times)), means, texts, "Greens")
+    return _heat_map(list(dict.fromkeys(time.kernel for time in times)), means, texts, _GREENS)
 
 
 def run_trend(trends: Trends) -> Figure | None:
@@ -145,7 +146,8 @@ def stage_trend(trends: Trends) -> Figure | None:
 
 
 def kernel_trend(trends: Trends, series: Mapping[str, Sequence[float | None]]) -> Figure | None:
-    return _lines(trends.recent, series, {"title": {"text": "seconds"}, "type": "log", "exponentformat": "SI"})
+    y = {"type": "log", "minorloglabels": "complete", "tickformat": "~s", "ticksuffix": "s"}
+    return _lines(trends.recent, series, y)
 
 
 def _joined(spans: Sequence[Span], shortest: float) -> Iterator[list[Span]]:
@@ -191,14 +193,17 @@ def _corners(path: Sequence[Span], numbers: Mapping[str, int]) -> list[tuple[flo
 
 
 def _heat_map(
-    names: Sequence[str], values: Mapping[tuple[str, str], float], texts: Mapping[tuple[str, str], str], hue: str
+    names: Sequence[str],
+    values: Mapping[tuple[str, str], float],
+    texts: Mapping[tuple[str, str], str],
+    shades: tuple[str, str],
 ) -> Figure | None:
     names = names[:KERNELS]
     columns = sorted({column for name, column in values if name in names})
     if not columns:
         return None
     cells = [[(name, column) for column in columns] for name in names]
-    light, dark = ("#eef4fb", "#3f78b5") if hue == "Blues" else ("#f0f8ec", "#4a9a4f")
+    light, dark = shades
     trace = {
         "type": "heatmap",
         "z": [[math.log(max(values[cell], 1e-9)) if cell in values else None for cell in row] for row in cells],
@@ -206,9 +211,14 @@ def _heat_map(
         "hovertext": [[_text(*cell, texts.get(cell, "")) for cell in row] for row in cells],
         "colorscale": [[0, light], [1, dark]],
     }
-    trace |= {"texttemplate": "%{text}", "textfont": {"size": 11}, "hoverinfo": "text", "hoverongaps": False}
+    trace |= {
+        "texttemplate": "%{text}",
+        "textfont": {"size": 11, "color": _CRITICAL},
+        "hoverinfo": "text",
+        "hoverongaps": False,
+    }
     trace |= {"showscale": False, "xgap": 2, "ygap": 2}
-    x = _names(columns) | {"autorange": True, "side": "top"}
+    x = _names(columns) | {"range": [-0.5, len(columns) - 0.5], "side": "top"}
     return _figure([trace], 120 + 22 * len(names), "", _names(names), xaxis=x)
 
 
@@ -244,10 +254,10 @@ def _over_runs(runs: Sequence[RunRow], name: str, values: Sequence[float | None]
 
 def _dates(runs: Sequence[RunRow]) -> Figure:
     """Runs are evenly spaced, since ten in a minute and one a night are both usual."""
-    places = range(len(runs) - 1, -1, -math.ceil(len(runs) / 5))
+    places = range(len(runs) - 1, -1, -math.ceil(max(6, len(runs)) / 5))
     texts = [words.moment(runs[place].started_at).replace(" ", "<br>") for place in places]
     ticks = {"tickvals": list(places), "ticktext": texts, "tickangle": 0, "automargin": True}
-    return ticks | {"range": [-0.6, len(runs) - 0.4], "zeroline": False}
+    return ticks | {"range": [min(0, len(runs) - 6) - 0.6, len(runs) - 0.4], "zeroline": False}
 
 
 def _bars(name: str, places: Sequence[int], lengths: Sequence[float], texts: Sequence[str]) -> Figure:

@@ -55,7 +55,7 @@ def _panels(run: Run, catalogue: Catalogue) -> list[Panel]:
     slowest = [time.kernel for time in times] or [kernel.kernel for kernel in kernels]
     trends = trends_of(run, catalogue, list(dict.fromkeys(slowest))[:_TRENDING_KERNELS])
     alike = f"Runs of the same command and libraries: {len(trends.runs):,}."
-    recent = f"The last {words.count(len(trends.recent), 'run')}."
+    recent = f"The last {len(trends.recent)} runs." if len(trends.recent) > 1 else "There is no earlier run."
     among = f"The slowest {charts.KERNELS} of {len(kernels):,}. " * (len(kernels) > charts.KERNELS)
     nothing = "This run compiled nothing."
     panels = [
@@ -78,7 +78,7 @@ def _panels(run: Run, catalogue: Catalogue) -> list[Panel]:
         Panel(
             "compile-trend",
             "Trend: the slowest kernels' time to make machine code",
-            f"{recent} Point at one for its commit.",
+            f"{recent} Each point names its commit.",
             charts.kernel_trend(trends, trends.compile_s),
             nothing,
         ),
@@ -103,6 +103,6 @@ def _about(path: Sequence[Span]) -> str:
     longest = max(path, key=lambda span: span.end - span.start)
     return (
         f"The line is the critical path: {', '.join(f'{name} {words.seconds(value)}' for name, value in largest)}. "
-        f"Its longest step is {longest.row.stage} {totals.subject(longest.row)}, "
-        f"{words.seconds(longest.end - longest.start)}."
+        f"Its longest step is {longest.row.stage} ({totals.subject(longest.row)}), "
+        f"{words.seconds(longest.end - longest.start)}. Drag to zoom."
     )

@@ -61,7 +61,9 @@ def critical_path(spans: Sequence[Span]) -> list[Span]:
     while path:
         span, place = path[-1], places[id(path[-1])]
         ready = span.start - span.row.metrics.get("queue_wait_s", 0.0)
-        earlier = max(before_on_lane[place], bisect_right(ends, ready + _SLACK_S, hi=place) - 1)
+        earlier = before_on_lane[place]
+        if earlier < 0 or ends[earlier] < ready - _SLACK_S:
+            earlier = max(earlier, bisect_right(ends, ready + _SLACK_S, hi=place) - 1)
         if earlier < 0:
             break
         path.append(by_end[earlier])

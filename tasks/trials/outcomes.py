@@ -1,0 +1,136 @@
+"""What a call did, and whether two calls did the same."""
+
+from __future__ import annotations
+
+import signal
+import warnings
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from kernelyard.tasks.resolve.callables import parameters
+from kernelyard.tasks.trials.calls import Call
+from kernelyard.tasks.trials.fitting import bind
+
+#: Relative to an array's largest value. Sums in another order stay well within these.
+_SINGLE_TOLERANCE, _DOUBLE_TOLERANCE = 1e-4, 1e-9
+
+
+class TooLong(BaseException):
+    """No kernel's `except Exception` catches it."""
+
+
+@contextmanager
+def cpu_deadline(seconds: float) -> Iterator[None]:
+    """Stop Python code that uses more CPU time than this. There is no limit for 0."""
+
+    def expire(*_: object) -> None:
+        raise TooLong
+
+    before = signal.signal(signal.SIGPROF, expire)
+    signal.setitimer(signal.ITIMER_PROF, seconds)
+    try:
+        yield
+    finally:
+        signal.setitimer(signal.ITIMER_PROF, 0)
+        signal.signal(signal.SIGPROF, before)
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: Any
+    error: Exception | None
+    #: By name, as the call left them.
+    arguments: dict[str, Any]
+    #: Whether NumPy cast NaN or a float out of range to an integer, whose value is then the CPU's choice.
+    undefined: bool
+
+
+def attempt(function: Callable[..., Any], original: FunctionType, call: Call) -> Outcome:
+    """Call the original, or the kernel that was built from it, on a new copy of the arguments."""
+    values = call.values()
+    args, keywords = bind(original, values)
+    result, error = None, None
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            result = function(*args, **keywords)
+        except Exception as raised:
+            error = raised
+    names = (parameter.name for parameter in parameters(original))
+    undefined = any("invalid value encountered in cast" in str(warning.message) for warning in caught or ())
+    return Outcome(result, error, dict(zip(names, values, strict=False)), undefined)
+
+
+def difference(expected: Outcome, got: Outcome) -> str | None:
+    """The first way in which a kernel's outcome is not its original's."""
+    if (expected.error is None) != (got.error is None) or not _same_error(expected.error, got.error):
+        return f"the original {_ending(expected)}, and the kernel {_ending(got)}"
+    everything = (expected.result, got.result, *expected.arguments.values())
+    tolerance = _SINGLE_TOLERANCE if _has_singles(everything) else _DOUBLE_TOLERANCE
+    pairs = [("the result", expected.result, got.result)]
+    pairs += ((f"afterwards, {name}", value, got.arguments[name]) for name, value in expected.arguments.items())
+    return next(filter(None, (_compare(*pair, tolerance) for pair in pairs)), None)
+
+
+def _same_error(expected: Exception | None, got: Exception | None) -> bool:
+    """A package that cannot import a class of the user's own raises its nearest built-in ancestor."""
+    public = (kind for kind in type(expected).__mro__ if kind.__module__ in ("builtins", "numpy.linalg"))
+    return type(got) is type(expected) or type(got).__name__ == type(expected).__name__ or type(got) is next(public)
+
+
+def _ending(outcome: Outcome) -> str:
+    if outcome.error is None:
+        return f"returns {brief(outcome.result)}"
+    return f"raises {type(outcome.error).__name__}({str(outcome.error)!r})"
+
+
+def brief(value: Any) -> str:
+    """On one line, with every digit, but without the middle of a large array."""
+    with np.printoptions(floatmode="unique", threshold=100):
+        return " ".join(repr(value).split())
+
+
+def _has_singles(value: Any) -> bool:
+    if isinstance(value, tuple | list):
+        return any(map(_has_singles, value))
+    return isinstance(value, np.ndarray | np.generic) and value.dtype.char in "fF"
+
+
+def _compare(what: str, expected: Any, got: Any, tolerance: float) -> str | None:
+    def mismatch() -> str:
+        return f"{what} is {brief(expected)} in the original, and {brief(got)} in the kernel"
+
+    if isinstance(expected, tuple | list):
+        if not isinstance(got, tuple if isinstance(expected, tuple) else list) or len(got) != len(expected):
+            return mismatch()
+        pairs = enumerate(zip(expected, got, strict=True))
+        return next(filter(None, (_compare(f"{what}[{k}]", *pair, tolerance) for k, pair in pairs)), None)
+    if not isinstance(expected, np.ndarray | np.generic | int | float | complex):
+        return None if type(got) is type(expected) and got == expected else mismatch()
+    if not isinstance(got, np.ndarray | np.generic | int | float | complex):
+        return mismatch()
+    # Only arrays must agree in type, since a scalar's may be promoted where paths join.
+    if isinstance(expected, np.ndarray) or isinstance(got, np.ndarray):
+        kinds = [f"{x.dtype.name}{list(x.shape)}" if isinstance(x, np.ndarray) else "a scalar" for x in (expected, got)]
+        if kinds[0] != kinds[1]:
+            return f"{what} is {kinds[0]} in the original, and {kinds[1]} in the kernel"
+    left, right = np.asarray(expected), np.asarray(got)
+    wrong = np.argwhere(~_close(left, right, tolerance))
+    if not len(wrong):
+        return None
+    if not left.ndim:
+        return mismatch()
+    index = tuple(map(int, wrong[0]))
+    return f"{what}{list(index)} is {left[index]} in the original, and {right[index]} in the kernel"
+
+
+def _close(expected: np.ndarray[Any, Any], got: np.ndarray[Any, Any], tolerance: float) -> np.ndarray[Any, Any]:
+    if expected.dtype.kind not in "fc":
+        return np.asarray(expected == got)
+    with np.errstate(all="ignore"):
+        scale = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
+        return np.asarray(np.isclose(got, expected, rtol=tolerance, atol=tolerance * scale / 100, equal_nan=True))
