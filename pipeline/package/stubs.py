@@ -8,6 +8,7 @@ import itertools
 from collections.abc import Sequence
 
 from kernelyard.tasks.interface import Export, Interface, Parameter
+from kernelyard.tasks.ir.records import NamedTupleType, RecordsType
 from kernelyard.tasks.ir.types import ArrayType, ListType, OptionalType, ScalarType, TupleType, Type
 
 # Every name has an alias, because a kernel may be called `float`, and a group is called `numpy`. Signatures that
@@ -38,6 +39,11 @@ def _annotation(type_: Type, converting: bool) -> str:
             return f"_builtins.{type_}" if type_.weak else f"_numpy.{'bool' if type_.kind == 'b' else type_}"
         case ArrayType():
             return f"_numpy_typing.NDArray[{_annotation(type_.dtype, False)}]"
+        case RecordsType():
+            element = _annotation(type_.element, False) if isinstance(type_.element, ScalarType) else "_numpy.void"
+            return element if type_.single else f"_numpy_typing.NDArray[{element}]"
+        case NamedTupleType() if not converting:
+            return "_typing.Any"  # Its class is in a module that the package does not depend on.
         case TupleType():
             return f"_builtins.tuple[{', '.join(_annotation(item, converting) for item in type_.items) or '()'}]"
         case ListType():

@@ -9,11 +9,14 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze.casting import from_dtype
+from kernelyard.tasks.analyze.records import carried, constructor
 from kernelyard.tasks.analyze.term_types import packed_strides
 from kernelyard.tasks.analyze.terms import Array, Display, Range, Slice, Static, Term, Tuple, scalar, static
 from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.dialects.array import DATA
 from kernelyard.tasks.ir.core import ZERO, integer
+from kernelyard.tasks.ir.layouts import CARRIERS, grain
+from kernelyard.tasks.ir.records import NamedTupleClass, RecordType, element_of
 from kernelyard.tasks.ir.types import BOOL, COMPLEX, FLOAT, INT, Layout
 from kernelyard.tasks.resolve.model import External, NamedTuple, Opaque
 
@@ -39,7 +42,12 @@ def lift(value: Any) -> Term:
     if kind is list:
         return Display([lift(item) for item in value], GLOBAL_LIST)
     if kind is NamedTuple:
-        return Tuple([lift(item) for item in value.values], value.fields)
+        tag = NamedTupleClass(*value.home, value.fields) if getattr(value, "home", None) else value.fields
+        return Tuple([lift(item) for item in value.values], tag)
+    if kind is NamedTupleClass:
+        return constructor(value, lift)
+    if isinstance(value, np.ndarray | np.void) and isinstance(record := element_of(value.dtype), RecordType):
+        return _records(np.asarray(value), record, single=isinstance(value, np.void))
     if kind is slice or kind is range:
         return (Slice if kind is slice else Range)([lift(value.start), lift(value.stop), lift(value.step)])
     if isinstance(value, np.generic):
@@ -50,6 +58,13 @@ def lift(value: Any) -> Term:
         dtype = from_dtype(value.dtype)
         return Array(dtype, DATA(detail=value.tobytes(order="A")), ZERO, shape, packed_strides(shape, order))
     return static(value)
+
+
+def _records(array: np.ndarray[Any, Any], record: RecordType, single: bool) -> Term:
+    unit = CARRIERS[grain(record)]
+    strides = tuple(integer(stride // unit.itemsize) for stride in array.strides)
+    data = DATA(detail=array.view((np.void, array.itemsize)).tobytes(order="A"))
+    return carried(Array(unit, data, ZERO, tuple(map(integer, array.shape)), strides), record, single)
 
 
 @cache

@@ -6,6 +6,7 @@ from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
+from kernelyard.tasks.analyze.records import Carried, Holding, Records
 from kernelyard.tasks.analyze.terms import (
     MACHINE,
     NOTHING,
@@ -26,6 +27,7 @@ from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.dialects.arith import EXACT, MUL, within
 from kernelyard.tasks.dialects.array import ADVANCE
 from kernelyard.tasks.ir.core import ONE, ZERO, Constant, Value, constant
+from kernelyard.tasks.ir.records import NamedTupleClass, NamedTupleType, RecordsType
 from kernelyard.tasks.ir.types import (
     BOOLEAN,
     BUFFER,
@@ -76,7 +78,10 @@ class CompoundType(Type):
 
     def __str__(self) -> str:
         if self.kind is Tuple:
-            return str(TupleType(self.items))
+            named = isinstance(self.tag, NamedTupleClass)
+            return str(NamedTupleType(self.items, self.tag) if named else TupleType(self.items))
+        if issubclass(self.kind, Carried):
+            return str(to_result(self))
         if self.kind is Display:
             return f"[{', '.join(map(str, self.items))}]"
         return {"Closure": "a function", "Text": "str", "Raised": "an exception"}.get(
@@ -206,7 +211,10 @@ def assemble(kind: Type, leaves: Iterator[Value]) -> Term:
 
 def from_signature(kind: Type) -> Type:
     if isinstance(kind, TupleType):
-        return CompoundType(Tuple, None, tuple(map(from_signature, kind.items)))
+        tag = kind.cls if isinstance(kind, NamedTupleType) else None
+        return CompoundType(Tuple, tag, tuple(map(from_signature, kind.items)))
+    if isinstance(kind, RecordsType):
+        return CompoundType(Records, Holding(kind.element, kind.single), (kind.carrier,))
     return NONE_TYPE if kind is NONE else kind
 
 
@@ -218,11 +226,14 @@ def to_result(kind: Type) -> Type:
         return NONE
     if isinstance(kind, CompoundType) and kind.kind is Tuple and kind.tag is None:
         return TupleType(tuple(map(to_result, kind.items)))
+    if isinstance(kind, CompoundType) and isinstance(kind.tag, NamedTupleClass):
+        return NamedTupleType(tuple(map(to_result, kind.items)), kind.tag)
+    if isinstance(kind, CompoundType) and issubclass(kind.kind, Carried) and isinstance(kind.items[0], ArrayType):
+        return RecordsType(kind.tag.element, kind.items[0], "A", kind.tag.single, "")
     if isinstance(kind, MaybeType):
         return OptionalType(to_result(kind.present))
     if isinstance(kind, HeapListType):
         return ListType(to_result(kind.element))
     if isinstance(kind, ConflictType):
         raise CompileError(f"the result is {kind}, depending on the path taken", "return one kind of value everywhere")
-    what = "a namedtuple" if isinstance(kind, CompoundType) and kind.kind is Tuple else kind
-    raise CompileError(f"a kernel cannot return {what}", "return numbers, arrays, None, or tuples and lists of them")
+    raise CompileError(f"a kernel cannot return {kind}", "return numbers, arrays, None, or tuples and lists of them")

@@ -9,6 +9,7 @@ from kernelyard.tasks.analyze.term_types import free_axes, leaf_types
 from kernelyard.tasks.codegen.emitter import Emitter
 from kernelyard.tasks.codegen.module import Module
 from kernelyard.tasks.ir.core import Value
+from kernelyard.tasks.ir.records import RecordsType
 from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, INT64, ArrayType, ListType, OptionalType, TupleType, Type
 from kernelyard.tasks.ir.units import Program
 
@@ -31,12 +32,23 @@ def _read(out: Emitter, kind: Type, words: Iterator[int]) -> Sequence[Value]:
 
     if isinstance(kind, TupleType):
         return [value for item in kind.items for value in _read(out, item, words)]
+    if isinstance(kind, RecordsType):
+        return _with_known_strides(out, kind, _read(out, kind.carrier, words))
     if not isinstance(kind, ArrayType):
         return [take(leaf) for leaf in leaf_types(kind)]
     owner, buffer = take(BUFFER), take(BUFFER)
     out.owners[buffer] = out[owner]
     shape, strides = ([take(INT64) for _ in range(kind.ndim)] for _ in range(2))
     return [buffer, *shape, *(strides[axis] for axis in free_axes(kind))]
+
+
+def _with_known_strides(out: Emitter, kind: RecordsType, leaves: Sequence[Value]) -> Sequence[Value]:
+    """A carrier takes any strides, so those of contiguous records are worked out here, where LLVM sees them."""
+    ndim, step = kind.carrier.ndim, str(kind.element.itemsize // kind.carrier.dtype.itemsize)
+    for axis in range(ndim if kind.layout != "A" else 0)[:: -1 if kind.layout == "C" else 1]:
+        out.alias(leaves[1 + ndim + axis], step)
+        step = out.temporary(f"mul i64 {step}, {out[leaves[1 + axis]]}")
+    return leaves
 
 
 def _write(out: Emitter, kind: Type, leaves: Iterator[Value], words: Iterator[int]) -> None:
@@ -46,6 +58,8 @@ def _write(out: Emitter, kind: Type, leaves: Iterator[Value], words: Iterator[in
     if isinstance(kind, TupleType):
         for item in kind.items:
             _write(out, item, leaves, words)
+    elif isinstance(kind, RecordsType):
+        _write(out, kind.carrier, leaves, words)
     elif isinstance(kind, OptionalType):
         _write(out, BOOLEAN, leaves, words)
         _write(out, kind.present, leaves, words)

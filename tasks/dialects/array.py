@@ -25,6 +25,10 @@ class Access(NamedTuple):
 
     dtype: ScalarType
     part: int = 0
+    #: Whether the address may be any byte's.
+    packed: bool = False
+    #: For a field of one record, `record+offset`. Alias metadata is made of it.
+    field: str = ""
 
     @property
     def type(self) -> ScalarType:
@@ -36,9 +40,14 @@ def accesses(dtype: ScalarType) -> Sequence[Access]:
 
 
 def _address(out: Emitter, s: Statement) -> str:
-    dtype, part = s.detail
+    dtype, part = s.detail[:2]
     field = f", i64 {part}" if dtype.kind == "c" else ""
     return out.temporary(f"getelementptr inbounds {STORED[dtype]}, ptr {out[s.args[0]]}, i64 {out[s.args[1]]}{field}")
+
+
+def _promises(out: Emitter, access: Access) -> str:
+    alias = out.module.field_tag(access.field) if access.field else ""
+    return f"align {1 if access.packed else access.type.itemsize}{out.access}{alias}"
 
 
 class _Load:
@@ -49,7 +58,7 @@ class _Load:
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
         kind = s.detail.type
-        load = f"load {STORED[kind]}, ptr {_address(out, s)}, align {kind.itemsize}{out.access}"
+        load = f"load {STORED[kind]}, ptr {_address(out, s)}, {_promises(out, s.detail)}"
         out.define(s.result, f"icmp ne i8 {out.temporary(load)}, 0" if kind is BOOLEAN else load)
 
 
@@ -61,7 +70,7 @@ class _Store:
     def emit(out: Emitter, s: Statement) -> None:
         kind, value = s.detail.type, out[s.args[2]]
         value = out.temporary(f"zext i1 {value} to i8") if kind is BOOLEAN else value
-        out.line(f"store {STORED[kind]} {value}, ptr {_address(out, s)}, align {kind.itemsize}{out.access}")
+        out.line(f"store {STORED[kind]} {value}, ptr {_address(out, s)}, {_promises(out, s.detail)}")
 
 
 STORE = dialect.define("store", Trait.WRITES, _Store)

@@ -7,15 +7,18 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
 from kernelyard.tasks.interface import Export, MachineCode
+from kernelyard.tasks.ir.records import NamedTupleType, RecordsType
 from kernelyard.tasks.ir.types import ArrayType, OptionalType, ScalarType, TupleType, Type
+from kernelyard.tasks.link.c_types import CTypes, ascii_name, scalar_type
 from kernelyard.tasks.link.glibc import function_names
 from kernelyard.tasks.link.toolchain import LinkError
+from kernelyard.tasks.link.type_trees import leaves
 from kernelyard.tasks.targets import TARGETS
 
 # Every function's name has an underscore inside it, so only such keywords and standard names matter.
 _TAKEN_BY_C = re.compile(
     r"(static|dynamic|const|reinterpret)_cast|(static|contract)_assert|thread_local|typeof_unqual"
-    r"|co_(await|return|yield)|(and|or|xor|not)_eq|atomic_.*|va_(arg|copy|end|list|start)|.*_t|[A-Z0-9_]*"
+    r"|co_(await|return|yield)|(and|or|xor|not)_eq|atomic_.*|va_(arg|copy|end|list|start)|.*_(t|record|record_\d+d)|[A-Z0-9_]*"
 )
 
 
@@ -26,8 +29,7 @@ class CValue:
     c_type: str
     #: What Python calls it.
     label: str
-    #: Set for an array, whose descriptor the header must define.
-    array: ArrayType | None = None
+    is_array: bool = False
 
 
 @dataclass(frozen=True)
@@ -41,47 +43,39 @@ class CFunction:
 
 def identifier(name: str) -> str:
     """A library's name as the start of C identifiers. Those with `_` are the compiler's, and `ky_` the runtime's."""
-    plain = _ascii(name.replace(".", "_"))
+    plain = ascii_name(name.replace(".", "_"))
     return f"lib{plain}" if re.match(r"_|ky(_|$)", plain, re.IGNORECASE) else plain
 
 
-def _ascii(name: str) -> str:
-    return re.sub(r"[^A-Za-z0-9_]", lambda match: f"u{ord(match[0]):04x}", name)
-
-
-def scalar_type(scalar: ScalarType) -> str:
-    match scalar.kind:
-        case "b":
-            return "bool"
-        case "f":
-            return "float" if scalar.bits == 32 else "double"
-        case "c":
-            return f"ky_complex{scalar.bits}"
-    return f"{'u' * (scalar.kind == 'u')}int{scalar.bits}_t"
-
-
-def _values(type_: Type, label: str) -> list[CValue]:
+def _values(type_: Type, label: str, types: CTypes) -> list[CValue]:
     match type_:
         case ScalarType():
             return [CValue(scalar_type(type_), label)]
-        case ArrayType():
-            return [CValue(f"ky_{type_.dtype}_{type_.ndim}d", label, type_)]
+        case ArrayType() | RecordsType():
+            return [CValue(types.descriptor(type_), label, is_array=True)]
         case TupleType():
-            return [value for k, item in enumerate(type_.items) for value in _values(item, f"{label}[{k}]")]
+            named = isinstance(type_, NamedTupleType) and [f".{field}" for field in type_.cls.fields]
+            items = zip(type_.items, named or (f"[{k}]" for k in range(len(type_.items))), strict=True)
+            return [value for item, suffix in items for value in _values(item, label + suffix, types)]
         case OptionalType():
-            return [CValue("bool", f"{label} is not None"), *_values(type_.present, label)]
+            return [CValue("bool", f"{label} is not None"), *_values(type_.present, label, types)]
     return []
 
 
 def _brief(type_: Type) -> str:
     if isinstance(type_, TupleType):
         return "_".join(map(_brief, type_.items))
+    if isinstance(type_, RecordsType):
+        return ascii_name(type_.name)
     return str(type_.dtype if isinstance(type_, ArrayType) else type_).lower()
 
 
 def _full(type_: Type) -> str:
     if isinstance(type_, TupleType):
-        return "_".join([f"tuple{len(type_.items)}", *map(_full, type_.items)])
+        kind = ascii_name(type_.cls.name) if isinstance(type_, NamedTupleType) else f"tuple{len(type_.items)}"
+        return "_".join([kind, *map(_full, type_.items)])
+    if isinstance(type_, RecordsType) and not type_.single:
+        return f"{_brief(type_)}_{type_.carrier.ndim}{type_.layout.lower()}"
     return f"{type_.dtype}_{type_.ndim}{type_.layout.lower()}" if isinstance(type_, ArrayType) else _brief(type_)
 
 
@@ -100,12 +94,16 @@ def _suffixes(export: Export) -> list[str]:
     return suffixes
 
 
-def c_functions(library: str, exports: Sequence[Export]) -> list[CFunction]:
+def c_functions(library: str, exports: Sequence[Export]) -> tuple[list[CFunction], list[str]]:
+    """The functions, and the definitions of the types that they use."""
     prefix = identifier(library)
+    exports = sorted(exports, key=lambda export: (not export.primary, export.group, export.name))
+    given = leaves(TupleType(tuple(kind for e in exports for code in e.codes for kind in code.interface.parameters)))
+    types = CTypes(prefix, (kind for kind in given if isinstance(kind, RecordsType)))
     standard = set().union(*map(function_names, TARGETS.values()))
     functions: dict[str, CFunction] = {}
-    for export in sorted(exports, key=lambda export: (not export.primary, export.group, export.name)):
-        stem = _ascii(export.name if export.primary else f"{export.group}_{export.name}")
+    for export in exports:
+        stem = ascii_name(export.name if export.primary else f"{export.group}_{export.name}")
         for code, suffix in zip(export.codes, _suffixes(export), strict=True):
             name = f"{prefix}_{stem}{suffix}"
             if name in standard or name == f"{prefix}_release" or _TAKEN_BY_C.fullmatch(name):
@@ -114,7 +112,7 @@ def c_functions(library: str, exports: Sequence[Export]) -> list[CFunction]:
                 both = " and ".join(f"`{e.name}` in group `{e.group}`" for e in (functions[name].export, export))
                 raise LinkError(f"{both} would both be `{name}` in C; give one of them another `name`")
             named = zip(code.interface.parameters, export.parameters, strict=False)
-            parameters = [value for type_, parameter in named for value in _values(type_, parameter.name)]
-            results = _values(code.interface.result, "result")
+            parameters = [value for type_, parameter in named for value in _values(type_, parameter.name, types)]
+            results = _values(code.interface.result, "result", types)
             functions[name] = CFunction(name, export, code, tuple(parameters), tuple(results))
-    return list(functions.values())
+    return list(functions.values()), list(types.definitions.values())

@@ -6,8 +6,8 @@ import inspect
 import re
 from collections.abc import Sequence
 
-from kernelyard.tasks.ir.types import ArrayType, spell
-from kernelyard.tasks.link.c_functions import CFunction, identifier, scalar_type
+from kernelyard.tasks.ir.types import spell
+from kernelyard.tasks.link.c_functions import CFunction, identifier
 from kernelyard.tasks.link.runtime import SOURCES
 
 _HEADER = """\
@@ -46,18 +46,10 @@ def _harmless(line: str) -> str:
     return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", shown).rstrip(" \\")
 
 
-def _descriptor(name: str, array: ArrayType) -> str:
-    axes = f"    int64_t shape[{array.ndim}];\n    int64_t strides[{array.ndim}];\n" if array.ndim else ""
-    return (
-        f"#ifndef KERNELYARD_TYPE_{name}\n#define KERNELYARD_TYPE_{name}\n"
-        f"typedef struct {name} {{\n    {scalar_type(array.dtype)} *data;\n{axes}    void *owner;\n}} {name};\n#endif"
-    )
-
-
 def _declaration(function: CFunction) -> str:
     export, interface = function.export, function.code.interface
     lines = [f"{export.name}{spell(interface.parameters)} -> {interface.result}, in group {export.group}"]
-    arrays = [value.label for value in function.parameters if value.array]
+    arrays = [value.label for value in function.parameters if value.is_array]
     if interface.written:
         lines.append(f"Writes to {', '.join(arrays[k] for k in sorted(interface.written))}.")
     if export.doc:
@@ -65,17 +57,15 @@ def _declaration(function: CFunction) -> str:
     comment = "\n".join(f" * {_harmless(line)}".rstrip() for line in lines)
     # In a comment, a name collides with no keyword and with none of the caller's macros.
     parameters = [f"{value.c_type} /* {_harmless(value.label)} */" for value in function.parameters]
-    parameters += [f"{value.c_type} * /* {value.label} */" for value in function.results]
+    parameters += [f"{value.c_type} * /* {_harmless(value.label)} */" for value in function.results]
     listed = ",\n    ".join([*parameters, "ky_error *"])
     return f"/*\n{comment}\n */\nky_status {function.name}(\n    {listed});"
 
 
-def c_header(library: str, functions: Sequence[CFunction]) -> str:
-    values = [value for function in functions for value in (*function.parameters, *function.results)]
-    descriptors = {value.c_type: _descriptor(value.c_type, value.array) for value in values if value.array}
+def c_header(library: str, functions: Sequence[CFunction], types: Sequence[str]) -> str:
     common = (SOURCES / "c_library/public.h").read_text(encoding="utf-8").strip()
     return _HEADER.format(
         prefix=identifier(library),
-        types="\n\n".join([common, *(descriptors[name] for name in sorted(descriptors))]),
+        types="\n\n".join([common, *types]),
         functions="\n\n".join(map(_declaration, functions)),
     )

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kernelyard.tasks.interface import CLibrary, Export, Interface
+from kernelyard.tasks.ir.records import RecordsType
 from kernelyard.tasks.ir.types import ArrayType, OptionalType, ScalarType, TupleType, Type
 from kernelyard.tasks.link import runtime
 from kernelyard.tasks.link.archive import archive
@@ -23,7 +24,7 @@ def _foreign_types(type_: Type) -> list[Type]:
     return [
         foreign
         for leaf in leaves(type_)
-        if not isinstance(leaf, ScalarType | ArrayType)
+        if not isinstance(leaf, ScalarType | ArrayType | RecordsType)
         for foreign in (_foreign_types(leaf.present) if isinstance(leaf, OptionalType) else [leaf])
     ]
 
@@ -39,11 +40,11 @@ def c_refusal(interface: Interface) -> str | None:
 
 
 def link_c_library(name: str, exports: Sequence[Export], target: Target) -> CLibrary:
-    functions = c_functions(name, exports)
+    functions, types = c_functions(name, exports)
     for function in functions:
         if reason := c_refusal(function.code.interface):
             raise LinkError(f"`{function.export.name}` cannot be in a C library: {reason}")
-    header = c_header(name, functions)
+    header = c_header(name, functions, types)
     with scratch() as work:
         (work / "wrappers.c").write_text(c_wrappers(name, header, functions), encoding="utf-8")
         wrappers = compile_c("wrappers.c", work, target, runtime.SOURCES)

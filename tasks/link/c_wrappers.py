@@ -18,8 +18,8 @@ def _wrapper(function: CFunction) -> str:
     return f"""
 __attribute__((visibility("hidden"))) ky_entry ky_{function.name}_entry __asm__("{function.code.symbol}");
 ky_status {function.name}({", ".join([*parameters, "ky_error *error"])}) {{
-    static _Alignas(ky_type) const char parameters[] = {string_literal(parameter_tree(interface))};
-    static _Alignas(ky_type) const char result[] = {string_literal(result_tree(interface))};
+    static _Alignas(ky_type) const char parameters[] = {string_literal(parameter_tree(interface, {}))};
+    static _Alignas(ky_type) const char result[] = {string_literal(result_tree(interface, {}))};
     return ky_call_from_c(ky_{function.name}_entry, {interface.recursive:d}, (const ky_type *)parameters,
                           (const ky_type *)result, (void *[]){{{arguments}0}}, (void *[]){{{results}0}}, error);
 }}

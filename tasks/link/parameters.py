@@ -7,7 +7,9 @@ import functools
 import math
 from typing import Any, Literal
 
+from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.interface import Parameter
+from kernelyard.tasks.ir.records import NamedTupleClass, element_of, numpy_spelling
 from kernelyard.tasks.resolve.model import Callee, External, Function, NamedTuple, UserException
 
 Kind = Literal["positional", "either", "keyword"]
@@ -55,7 +57,7 @@ def _expression(constant: Any) -> str:
             return f"named({constant.fields!a}, {_expression(constant.values)})"
         case External():
             return f"external({constant.module!a}, {constant.name!a})"
-        case UserException():
+        case UserException() | NamedTupleClass():
             return f"absent({constant.name!a})"
         case Callee():
             return "absent('compiled function')"
@@ -66,10 +68,12 @@ def _numpy_expression(constant: Any) -> str:
     import numpy as np
 
     dtype = constant if isinstance(constant, np.dtype) else constant.dtype
-    if dtype.kind not in "biufc":
+    try:
+        spelling = ascii(numpy_spelling(element_of(dtype)))
+    except CompileError:
         return "absent('default')"
     if constant is dtype:
-        return f"dtype({dtype.str!r})"
+        return f"dtype({spelling})"
     order = "C" if constant.flags.c_contiguous else "F"
-    array = f"array({dtype.str!r}, {constant.shape}, {order!r}, {constant.tobytes(order).hex()!r})"
+    array = f"array({spelling}, {constant.shape}, {order!r}, {constant.tobytes(order).hex()!r})"
     return array if isinstance(constant, np.ndarray) else f"{array}[()]"

@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kernelyard.tasks.interface import Export, Interface
+from kernelyard.tasks.ir.records import NamedTupleClass, RecordType, numpy_spelling
 from kernelyard.tasks.ir.types import NONE, ArrayType, ScalarType, TupleType, Type, spell
 from kernelyard.tasks.link.assembler import string_literal
 from kernelyard.tasks.link.systems import system_of
 from kernelyard.tasks.link.toolchain import LinkError
-from kernelyard.tasks.link.type_trees import leaves, parameter_tree, result_tree
+from kernelyard.tasks.link.type_trees import Objects, leaves, parameter_tree, result_tree
 from kernelyard.tasks.targets import Target
 
 _LENGTHY, _RECURSIVE = 1, 2
@@ -48,13 +49,20 @@ def _prototype(interface: Interface) -> tuple[str | None, ...] | None:
     return None if None in names else names
 
 
-def _description(export: Export) -> str:
+def _object(kind: RecordType | ScalarType | NamedTupleClass) -> str:
+    if isinstance(kind, NamedTupleClass):
+        return f"NamedTuples({kind.module!a}, {kind.name!a}, {kind.fields!a})"
+    return f"dtype({numpy_spelling(kind)!a})"
+
+
+def _description(export: Export, objects: Objects) -> str:
     """An expression for `runtime/shipped/kernel.py`."""
     kinds = {parameter.name: parameter.kind for parameter in export.parameters}
     defaults = ", ".join(f"{p.name!a}: {p.default}" for p in export.parameters if p.default is not None)
     signatures = tuple(spell(code.interface.parameters) for code in export.codes)
     prototypes = tuple(_prototype(code.interface) for code in export.codes)
-    return f"{export.doc!a}, {kinds!a}, {{{defaults}}}, {signatures!a}, {prototypes!a}"
+    listed = "".join(f"{_object(kind)}, " for kind in objects)
+    return f"{export.doc!a}, {kinds!a}, {{{defaults}}}, {signatures!a}, {prototypes!a}, ({listed})"
 
 
 def _offsets(*labels: str) -> str:
@@ -71,8 +79,8 @@ def table(exports: Sequence[Export], target: Target) -> str:
     variants: list[str] = []
     thunks: list[str] = []
     for export in sorted(exports, key=lambda export: (export.name.encode(), export.group)):
-        strings = (constant(f"{text}\0".encode()) for text in (export.name, export.group, _description(export)))
-        rows.append(f"{_offsets(*strings, f'.Lvariant{len(variants)}')}, {len(export.codes)}, {export.primary:d}")
+        first = f".Lvariant{len(variants)}"
+        objects: Objects = {}
         for code in export.codes:
             interface, label = code.interface, f".Lvariant{len(variants)}"
             if len(interface.parameters) > len(export.parameters):
@@ -81,8 +89,13 @@ def table(exports: Sequence[Export], target: Target) -> str:
             if _prototype(interface):
                 plain = f"{label}_plain - ."
                 thunks.append(f"{label}_plain:\n{system_of(target).thunk.format(label)}")
-            fields = _offsets(f'"{code.symbol}"', constant(parameter_tree(interface)), constant(result_tree(interface)))
+            trees = parameter_tree(interface, objects), result_tree(interface, objects)
+            fields = _offsets(f'"{code.symbol}"', *map(constant, trees))
             variants.append(f"{label}: {fields}, {plain}, {_flags(interface)}")
+        strings = (
+            constant(f"{text}\0".encode()) for text in (export.name, export.group, _description(export, objects))
+        )
+        rows.append(f"{_offsets(*strings, first)}, {len(export.codes)}, {export.primary:d}")
     return "\n".join(
         [
             '.section .rodata.ky_exports,"a"\n.p2align 2',

@@ -1,6 +1,16 @@
 """What NumPy's functions and the methods of arrays mean, a module for each topic."""
 
-from kernelyard.tasks.dialects.numpy import attributes, creation, grids, indexing, products, reductions, shapes, ufuncs
+from kernelyard.tasks.dialects.numpy import (
+    attributes,
+    creation,
+    grids,
+    indexing,
+    products,
+    records,
+    reductions,
+    shapes,
+    ufuncs,
+)
 from kernelyard.tasks.dialects.numpy.registry import dialect
 from kernelyard.tasks.dialects.numpy.written import (
     arranging,
@@ -24,6 +34,7 @@ __all__ = [
     "linalg",
     "ordering",
     "products",
+    "records",
     "reductions",
     "series",
     "shapes",

@@ -1,6 +1,7 @@
 /* From a C caller's values to a kernel's words, and back.
  *
- * An array's descriptor is words too: its data, each length, each stride, and its owner. */
+ * An array's descriptor is words too: its data, each length, each stride, and its owner. The strides of records count
+ * bytes there, and units of their `dtype` in a kernel. */
 #include <string.h>
 
 #include "library.h"
@@ -10,7 +11,7 @@ static ky_owner borrowed = {KY_BORROWED, 0};
 static bool is_scalar(const ky_type *type) { return type->kind == KY_WEAK || type->kind == KY_SCALAR; }
 
 static bool is_contiguous(const ky_type *type, const ky_word *lengths, const ky_word *strides) {
-    int64_t expected = 1;
+    int64_t expected = type->itemsize / ky_itemsize(type->dtype);
     for (int k = 0; k < type->count; k++) {
         int axis = type->layout == 'F' ? k : type->count - 1 - k;
         if (lengths[axis].integer > 1 && strides[axis].integer != expected)
@@ -31,8 +32,14 @@ static bool pack_array(ky_call *call, const ky_type *type, const ky_word *descri
         empty |= !lengths[axis].integer;
     }
     uintptr_t data = (uintptr_t)words[1].pointer, alignment = ky_itemsize(type->dtype) >> (type->dtype >= KY_COMPLEX64);
+    bool whole_strides = true;
+    for (int axis = 0; type->object && axis < type->count; axis++) {
+        int64_t *stride = &words[2 + type->count + axis].integer;
+        whole_strides &= lengths[axis].integer <= 1 || *stride % ky_itemsize(type->dtype) == 0;
+        *stride /= ky_itemsize(type->dtype);
+    }
     const char *error = NULL;
-    if (!data || data % alignment)
+    if (!data || data % alignment || !whole_strides)
         error = "builtins:ValueError\0i\0the data of argument {0} is NULL or not aligned\x1e";
     else if (type->layout != 'A' && !is_contiguous(type, lengths, lengths + type->count))
         error = "builtins:TypeError\0i\0argument {0} does not have the contiguous strides that its signature needs\x1e";
@@ -64,6 +71,8 @@ static void unpack_array(const ky_type *type, const ky_word *words, ky_word *des
         return;
     }
     memcpy(descriptor, words + 1, (type->words - 1) * sizeof *words);
+    for (int axis = 0; type->object && axis < type->count; axis++)
+        descriptor[1 + type->count + axis].integer *= ky_itemsize(type->dtype);
     descriptor[type->words - 1].pointer = owner && owner->references > 0 ? owner : NULL;
 }
 

@@ -29,17 +29,52 @@ static ky_fit layout_fit(const ky_type *type, const PyArrayObject *array) {
     return has_whole_strides(array, ky_itemsize(type->dtype)) ? KY_EXACT : KY_COPIED;
 }
 
+/* Take a Python method's yes or no. */
+static ky_fit fit_if(PyObject *answer, ky_fit fit) {
+    fit = !answer ? KY_RAISED : answer == Py_True ? fit : KY_UNFIT;
+    Py_DecRef(answer);
+    return fit;
+}
+
+/* An array as it is, or one record as an array without axes. */
+static PyArrayObject as_array(PyObject *value) {
+    if (ky_is_instance(value, ky_numpy.array_type))
+        return *(PyArrayObject *)value;
+    const PyVoidScalarObject *record = (PyVoidScalarObject *)value;
+    int flags = record->flags | NPY_ARRAY_C_CONTIGUOUS | NPY_ARRAY_F_CONTIGUOUS;
+    return (PyArrayObject){.data = record->data, .descr = record->descr, .flags = flags};
+}
+
+static ky_fit records_fit(PyObject *kernel, const ky_type *type, PyObject *value) {
+    PyArrayObject array = as_array(value);
+    if (array.ndim != type->count || array.descr->number != NPY_VOID)
+        return KY_UNFIT;
+    PyObject *wanted = ky_object_of(kernel, type);
+    int equal = PyObject_RichCompareBool(&array.descr->head, wanted, Py_EQ);
+    if (equal < 0)
+        return KY_RAISED;
+    if (!equal)
+        return fit_if(PyObject_CallMethod(kernel, "_is_swapped", "OO", array.descr, wanted), KY_COPIED);
+    /* NumPy takes a packed record to be aligned anywhere, and the kernel takes it to be as its unit is. */
+    array = as_array(value);
+    int64_t alignment = ky_itemsize(type->dtype) >> (type->dtype >= KY_COMPLEX64);
+    array.flags = (array.flags & ~NPY_ARRAY_ALIGNED) | ((uintptr_t)array.data % alignment ? 0 : NPY_ARRAY_ALIGNED);
+    return layout_fit(type, &array);
+}
+
 static ky_fit array_fit(PyObject *kernel, const ky_type *type, PyObject *value) {
+    if (type->usage & KY_SINGLE)
+        return ky_is_instance(value, ky_numpy.record_type) ? records_fit(kernel, type, value) : KY_UNFIT;
     const PyArrayObject *array = (PyArrayObject *)value;
     if (!ky_is_instance(value, ky_numpy.array_type))
         return KY_UNFIT;
     if (value->type != ky_numpy.array_type) {
-        PyObject *plain = PyObject_CallMethod(kernel, "_is_plain_array", "(O)", value);
-        ky_fit fit = !plain ? KY_RAISED : plain == Py_True ? KY_EXACT : KY_UNFIT;
-        Py_DecRef(plain);
+        ky_fit fit = fit_if(PyObject_CallMethod(kernel, "_is_plain_array", "(O)", value), KY_EXACT);
         if (fit != KY_EXACT)
             return fit;
     }
+    if (type->object)
+        return records_fit(kernel, type, value);
     if (array->ndim != type->count || ky_dtype_of(array->descr->number) != type->dtype)
         return KY_UNFIT;
     return layout_fit(type, array);
@@ -55,6 +90,8 @@ ky_fit ky_argument_fit(PyObject *kernel, const ky_type *type, PyObject *value) {
     if (!ky_is_instance(value, &PyTuple_Type) || PyTuple_Size(value) != type->count)
         return KY_UNFIT;
     ky_fit fit = KY_EXACT;
+    if (type->object)
+        fit = fit_if(PyObject_CallMethod(ky_object_of(kernel, type), "accepts", "(O)", value), KY_EXACT);
     const ky_type *item = type + 1;
     for (int k = 0; k < type->count && fit < KY_UNFIT; k++, item += item->nodes)
         fit |= ky_argument_fit(kernel, item, PyTuple_GetItem(value, k));
@@ -64,14 +101,14 @@ ky_fit ky_argument_fit(PyObject *kernel, const ky_type *type, PyObject *value) {
 static bool pack_array(const ky_type *type, PyObject *value, ky_packer *packer) {
     if (packer->substitutes && !(value = PyTuple_GetItem(packer->substitutes, packer->arrays)))
         return false;
-    PyArrayObject *array = (PyArrayObject *)value;
+    const PyArrayObject *array = type->usage & KY_SINGLE ? (PyArrayObject[]){as_array(value)} : (PyArrayObject *)value;
     /* Python code may have run since the array was found to fit, and may have reshaped it. */
-    if (array->ndim != type->count || ky_dtype_of(array->descr->number) != type->dtype) {
+    if (array->ndim != type->count || array->descr->itemsize != type->itemsize) {
         PyErr_Format(PyExc_ValueError, "an array changed its shape or dtype while it was being passed");
         return false;
     }
     ky_argument *owner = packer->owners + packer->arrays++;
-    *owner = (ky_argument){{KY_BORROWED, !(array->flags & NPY_ARRAY_WRITEABLE)}, array};
+    *owner = (ky_argument){{KY_BORROWED, !(array->flags & NPY_ARRAY_WRITEABLE)}, value};
     ky_word *words = packer->words, *lengths = words + 2, *strides = lengths + array->ndim;
     words[0].pointer = owner;
     words[1].pointer = array->data;
@@ -101,15 +138,15 @@ bool ky_pack(const ky_type *type, PyObject *value, ky_packer *packer) {
     return packed;
 }
 
-bool ky_list_arrays(const ky_type *type, PyObject *value, PyObject *list) {
+bool ky_list_arrays(PyObject *kernel, const ky_type *type, PyObject *value, PyObject *list) {
     if (type->kind == KY_ARRAY) {
-        bool copied = layout_fit(type, (PyArrayObject *)value) == KY_COPIED;
-        return ky_append(list, Py_BuildValue("OCiii", value, type->layout, copied, type->usage & KY_WRITTEN,
-                                             type->usage & KY_RETURNED));
+        ky_fit fit = array_fit(kernel, type, value);
+        return fit != KY_RAISED && ky_append(list, Py_BuildValue("OCiii", value, type->layout, fit == KY_COPIED,
+                                                                 type->usage & KY_WRITTEN, type->usage & KY_RETURNED));
     }
     const ky_type *item = type + 1;
     for (int k = 0; type->kind == KY_TUPLE && k < type->count; k++, item += item->nodes)
-        if (!ky_list_arrays(item, PyTuple_GetItem(value, k), list))
+        if (!ky_list_arrays(kernel, item, PyTuple_GetItem(value, k), list))
             return false;
     return true;
 }

@@ -28,6 +28,7 @@ typedef struct {
     void *value;
 } PySlot;
 
+enum { Py_EQ = 2 };
 enum { Py_mod_exec = 2 };
 enum {
     Py_bf_getbuffer = 1, Py_tp_call = 50, Py_tp_dealloc = 52, Py_tp_methods = 64, Py_tp_new = 65, Py_tp_free = 74
@@ -77,6 +78,7 @@ void PyErr_WriteUnraisable(PyObject *);
 
 PyObject *PyObject_CallMethod(PyObject *, const char *, const char *, ...);
 PyObject *PyObject_GetAttrString(PyObject *, const char *);
+int PyObject_RichCompareBool(PyObject *, PyObject *, int);
 
 PyObject *PyType_FromSpec(PyType_Spec *);
 PyObject *PyType_GenericAlloc(PyObject *, Py_ssize_t);

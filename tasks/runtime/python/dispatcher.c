@@ -9,7 +9,12 @@ typedef struct {
     int parameter_count, positional_only_count, positional_count;
     PyObject *names;    /* a tuple */
     PyObject *defaults; /* a dict by name */
+    PyObject *objects;  /* a tuple */
 } dispatcher;
+
+PyObject *ky_object_of(PyObject *kernel, const ky_type *type) {
+    return PyTuple_GetItem(((dispatcher *)kernel)->objects, type->object - 1);
+}
 
 /* Give each parameter a value, as Python would. Return false, with no exception, if the call does not allow that. */
 static bool bind(const dispatcher *self, PyObject *arguments, PyObject *keywords, PyObject **values) {
@@ -72,7 +77,7 @@ static PyObject *run(dispatcher *self, const ky_variant *variant, PyObject **val
         PyEval_RestoreThread(thread);
 
     if (!failed)
-        return ky_take_result(result, results);
+        return ky_take_result(&self->head, result, results);
     ky_raise(&self->head, &state);
     return NULL;
 }
@@ -82,7 +87,7 @@ static PyObject *run_through_copies(dispatcher *self, int index, PyObject **valu
     PyObject *passed = PyTuple_New(parameters->count), *arrays = passed ? PyList_New(0) : NULL, *result = NULL;
     for (int k = 0; passed && k < parameters->count; k++)
         PyTuple_SetItem(passed, k, ky_new_reference(values[k]));
-    if (arrays && ky_list_arrays(parameters, passed, arrays))
+    if (arrays && ky_list_arrays(&self->head, parameters, passed, arrays))
         result = PyObject_CallMethod(&self->head, "_run_through_copies", "iOO", index, passed, arrays);
     Py_DecRef(arrays);
     Py_DecRef(passed);
@@ -143,13 +148,13 @@ static PyObject *address(PyObject *object, PyObject *arguments) {
     return variant ? ky_plain_address(object, variant) : NULL;
 }
 
-/* _attach(export, names, positional only, positional, defaults) */
+/* _attach(export, names, positional only, positional, defaults, objects) */
 static PyObject *attach(PyObject *object, PyObject *arguments) {
     dispatcher *self = (dispatcher *)object;
     int index, positional_only, positional;
-    PyObject *names, *defaults;
-    if (!PyArg_ParseTuple(arguments, "iO!iiO!", &index, &PyTuple_Type, &names, &positional_only, &positional,
-                          &PyDict_Type, &defaults))
+    PyObject *names, *defaults, *objects;
+    if (!PyArg_ParseTuple(arguments, "iO!iiO!O!", &index, &PyTuple_Type, &names, &positional_only, &positional,
+                          &PyDict_Type, &defaults, &PyTuple_Type, &objects))
         return NULL;
     if (self->names || index < 0 || index >= ky_export_count)
         return PyErr_Format(PyExc_ValueError, "cannot attach kernel number %d", index);
@@ -165,12 +170,14 @@ static PyObject *attach(PyObject *object, PyObject *arguments) {
     self->positional_count = positional;
     self->names = ky_new_reference(names);
     self->defaults = ky_new_reference(defaults);
+    self->objects = ky_new_reference(objects);
     return ky_new_reference(Py_None);
 }
 
 static void free_dispatcher(PyObject *object) {
     Py_DecRef(((dispatcher *)object)->names);
     Py_DecRef(((dispatcher *)object)->defaults);
+    Py_DecRef(((dispatcher *)object)->objects);
     ky_free_instance(object);
 }
 

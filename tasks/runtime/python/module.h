@@ -19,7 +19,7 @@ typedef enum {
 /* The owner of an array argument. */
 typedef struct {
     ky_owner owner;
-    PyArrayObject *array;
+    PyObject *object; /* an array or one record */
 } ky_argument;
 
 /* Where the next argument goes. */
@@ -39,12 +39,12 @@ PyObject *ky_unpack_scalar(const ky_type *type, const ky_word *words);
 ky_fit ky_argument_fit(PyObject *kernel, const ky_type *type, PyObject *value);
 bool ky_pack(const ky_type *type, PyObject *value, ky_packer *packer);
 /* Append (array, layout, needs a copy, written, returned) to `list` for each array in the value. */
-bool ky_list_arrays(const ky_type *type, PyObject *value, PyObject *list);
+bool ky_list_arrays(PyObject *kernel, const ky_type *type, PyObject *value, PyObject *list);
 
 /* results.c */
 bool ky_prepare_results(void);
 /* Make an object of a kernel's result, and give up the references in it. */
-PyObject *ky_take_result(const ky_type *type, const ky_word *words);
+PyObject *ky_take_result(PyObject *kernel, const ky_type *type, const ky_word *words);
 void ky_raise(PyObject *kernel, const ky_state *state);
 
 /* plain.c. The address of the variant as a plain C function, whose failures `kernel` will report. */
@@ -52,6 +52,8 @@ PyObject *ky_plain_address(PyObject *kernel, const ky_variant *variant);
 
 /* dispatcher.c */
 extern PyType_Spec ky_dispatcher_spec;
+/* The dtype of records, or the `NamedTuples` of shipped/values.py. The reference is borrowed. */
+PyObject *ky_object_of(PyObject *kernel, const ky_type *type);
 
 /* numpy.c. Look up what a variant with these flags calls. */
 bool ky_find_routines(uint32_t flags);

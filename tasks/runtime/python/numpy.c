@@ -27,6 +27,7 @@ bool ky_import_numpy(void) {
     }
     ky_numpy.array_type = api[2];
     ky_numpy.scalar_type = api[10];
+    ky_numpy.record_type = api[39];
     ky_numpy.DescrFromScalar = api[57];
     ky_numpy.Scalar = api[60];
     ky_numpy.NewFromDescr = api[94];

@@ -8,7 +8,8 @@
 /* NumPy's type numbers. */
 enum {
     NPY_BOOL, NPY_BYTE, NPY_UBYTE, NPY_SHORT, NPY_USHORT, NPY_INT, NPY_UINT, NPY_LONG, NPY_ULONG, NPY_LONGLONG,
-    NPY_ULONGLONG, NPY_FLOAT, NPY_DOUBLE, NPY_LONGDOUBLE, NPY_CFLOAT, NPY_CDOUBLE, NPY_CLONGDOUBLE, NPY_HALF = 23
+    NPY_ULONGLONG, NPY_FLOAT, NPY_DOUBLE, NPY_LONGDOUBLE, NPY_CFLOAT, NPY_CDOUBLE, NPY_CLONGDOUBLE,
+    NPY_VOID = 20, NPY_HALF = 23
 };
 
 enum {
@@ -20,6 +21,8 @@ typedef struct {
     PyObject *scalar_type;
     char kind, code, byte_order, unused;
     int number;
+    uint64_t flags;
+    int64_t itemsize;
 } PyArray_Descr;
 
 typedef struct {
@@ -31,6 +34,15 @@ typedef struct {
     PyArray_Descr *descr;
     int flags;
 } PyArrayObject;
+
+/* One record. */
+typedef struct {
+    PyObject head;
+    Py_ssize_t size;
+    char *data;
+    PyArray_Descr *descr;
+    int flags;
+} PyVoidScalarObject;
 
 typedef struct {
     PyObject head;
@@ -48,7 +60,7 @@ typedef struct {
 enum { NPY_QUICKSORT = 0, NPY_STABLESORT = 2 };
 
 typedef struct {
-    PyObject *array_type, *scalar_type;
+    PyObject *array_type, *scalar_type, *record_type;
     PyArray_Descr *descrs[KY_COMPLEX128 + 1]; /* by ky_dtype */
     PyArray_Descr *(*DescrFromScalar)(PyObject *);
     PyObject *(*Scalar)(const void *, PyArray_Descr *, PyObject *);

@@ -35,7 +35,7 @@ static PyObject *base_for(ky_owner *owner) {
     if (!owner || owner->references == KY_IMMORTAL)
         return ky_new_reference(Py_None);
     if (owner->references == KY_BORROWED)
-        return ky_new_reference(&((ky_argument *)owner)->array->head);
+        return ky_new_reference(((ky_argument *)owner)->object);
     PyObject *base = PyType_GenericAlloc(memory_type, 0);
     if (base) {
         ky_retain(owner);
@@ -44,9 +44,20 @@ static PyObject *base_for(ky_owner *owner) {
     return base;
 }
 
-static bool is_same_view(const PyArrayObject *array, const ky_type *type, const ky_word *words) {
-    if (array->data != words[1].pointer || array->ndim != type->count ||
-        ky_dtype_of(array->descr->number) != type->dtype)
+static bool has_dtype(const PyArray_Descr *descr, const ky_type *type, PyArray_Descr *wanted) {
+    if (!type->object)
+        return ky_dtype_of(descr->number) == type->dtype;
+    return PyObject_RichCompareBool((PyObject *)descr, &wanted->head, Py_EQ) == 1;
+}
+
+static bool is_same_view(PyObject *known, const ky_type *type, PyArray_Descr *descr, const ky_word *words) {
+    if (!ky_is_instance(known, type->usage & KY_SINGLE ? ky_numpy.record_type : ky_numpy.array_type))
+        return false;
+    const PyVoidScalarObject *record = (PyVoidScalarObject *)known;
+    if (type->usage & KY_SINGLE)
+        return record->data == words[1].pointer && has_dtype(record->descr, type, descr);
+    const PyArrayObject *array = (PyArrayObject *)known;
+    if (array->data != words[1].pointer || array->ndim != type->count || !has_dtype(array->descr, type, descr))
         return false;
     const ky_word *lengths = words + 2, *strides = lengths + type->count;
     bool empty = false, same_strides = true;
@@ -60,7 +71,7 @@ static bool is_same_view(const PyArrayObject *array, const ky_type *type, const 
     return empty || same_strides;
 }
 
-static PyObject *new_array(const ky_type *type, const ky_word *words) {
+static PyObject *new_array(const ky_type *type, PyArray_Descr *descr, const ky_word *words) {
     if (type->count > MAX_AXES)
         return PyErr_Format(PyExc_ValueError, "an array has at most %d axes, not %d", MAX_AXES, type->count);
     ky_owner *owner = words[0].pointer;
@@ -72,7 +83,6 @@ static PyObject *new_array(const ky_type *type, const ky_word *words) {
     /* An empty constant may have no address, and given none NumPy would allocate. */
     void *data = words[1].pointer ? words[1].pointer : (void *)&memory_type;
     int flags = owner && !owner->read_only ? NPY_ARRAY_WRITEABLE : 0;
-    PyArray_Descr *descr = ky_numpy.descrs[type->dtype];
     Py_IncRef(&descr->head);
     PyObject *array = ky_numpy.NewFromDescr(ky_numpy.array_type, descr, type->count, lengths, strides, data, flags, 0);
     PyObject *base = array ? base_for(owner) : NULL;
@@ -82,43 +92,58 @@ static PyObject *new_array(const ky_type *type, const ky_word *words) {
     return NULL;
 }
 
-static PyObject *unpack_array(const ky_type *type, const ky_word *words) {
+/* As NumPy's own, it is a view of the array's memory. */
+static PyObject *record_of(PyObject *array) {
+    const PyArrayObject *fields = (PyArrayObject *)array;
+    PyObject *record = array ? ky_numpy.Scalar(fields->data, fields->descr, array) : NULL;
+    Py_DecRef(array);
+    return record;
+}
+
+static PyObject *unpack_array(PyObject *kernel, const ky_type *type, const ky_word *words) {
+    PyArray_Descr *descr = type->object ? (PyArray_Descr *)ky_object_of(kernel, type) : ky_numpy.descrs[type->dtype];
     ky_owner *owner = words[0].pointer;
     ky_block *block = owner && owner->references > 0 ? (ky_block *)owner : NULL;
-    PyArrayObject *known = block ? block->wrapper : NULL;
+    PyObject *known = block ? block->wrapper : NULL;
     if (owner && owner->references == KY_BORROWED)
-        known = ((ky_argument *)owner)->array;
-    if (known && is_same_view(known, type, words))
-        return ky_new_reference(&known->head);
-    PyObject *array = new_array(type, words);
+        known = ((ky_argument *)owner)->object;
+    if (known && is_same_view(known, type, descr, words))
+        return ky_new_reference(known);
+    PyObject *array = new_array(type, descr, words);
+    if (type->usage & KY_SINGLE)
+        array = record_of(array);
     /* It is read only while the rest of this result is made, which keeps the array alive. */
     if (block && !known)
         block->wrapper = array;
     return array;
 }
 
-static PyObject *unpack(const ky_type *type, const ky_word *words);
+static PyObject *unpack(PyObject *kernel, const ky_type *type, const ky_word *words);
 
-static PyObject *unpack_tuple(const ky_type *type, const ky_word *words) {
+static PyObject *unpack_tuple(PyObject *kernel, const ky_type *type, const ky_word *words) {
     PyObject *tuple = PyTuple_New(type->count);
     const ky_type *item = type + 1;
     for (int k = 0; tuple && k < type->count; k++, words += item->words, item += item->nodes) {
-        PyObject *object = unpack(item, words);
+        PyObject *object = unpack(kernel, item, words);
         if (!object) {
             Py_DecRef(tuple);
             return NULL;
         }
         PyTuple_SetItem(tuple, k, object);
     }
-    return tuple;
+    if (!tuple || !type->object)
+        return tuple;
+    PyObject *named = PyObject_CallMethod(ky_object_of(kernel, type), "make", "(O)", tuple);
+    Py_DecRef(tuple);
+    return named;
 }
 
-static PyObject *unpack_list(const ky_type *element, ky_growing_list *source) {
+static PyObject *unpack_list(PyObject *kernel, const ky_type *element, ky_growing_list *source) {
     if (source->wrapper)
         return ky_new_reference(source->wrapper);
     PyObject *list = PyList_New(source->list.length);
     for (int64_t k = 0; list && k < source->list.length; k++) {
-        PyObject *object = unpack(element, source->list.words + k * source->width);
+        PyObject *object = unpack(kernel, element, source->list.words + k * source->width);
         if (!object) {
             Py_DecRef(list);
             return NULL;
@@ -128,13 +153,14 @@ static PyObject *unpack_list(const ky_type *element, ky_growing_list *source) {
     return source->wrapper = list;
 }
 
-static PyObject *unpack(const ky_type *type, const ky_word *words) {
+static PyObject *unpack(PyObject *kernel, const ky_type *type, const ky_word *words) {
     switch (type->kind) {
     case KY_NONE: return ky_new_reference(Py_None);
-    case KY_ARRAY: return unpack_array(type, words);
-    case KY_TUPLE: return unpack_tuple(type, words);
-    case KY_LIST: return unpack_list(type + 1, words->pointer);
-    case KY_OPTIONAL: return *(const uint8_t *)words ? unpack(type + 1, words + 1) : ky_new_reference(Py_None);
+    case KY_ARRAY: return unpack_array(kernel, type, words);
+    case KY_TUPLE: return unpack_tuple(kernel, type, words);
+    case KY_LIST: return unpack_list(kernel, type + 1, words->pointer);
+    case KY_OPTIONAL:
+        return *(const uint8_t *)words ? unpack(kernel, type + 1, words + 1) : ky_new_reference(Py_None);
     default: return ky_unpack_scalar(type, words);
     }
 }
@@ -150,9 +176,9 @@ static void release(const ky_type *type, const ky_word *words) {
             release(item, words);
 }
 
-PyObject *ky_take_result(const ky_type *type, const ky_word *words) {
+PyObject *ky_take_result(PyObject *kernel, const ky_type *type, const ky_word *words) {
     /* NumPy's routines report a lack of memory by setting an exception themselves. */
-    PyObject *result = PyErr_Occurred() ? NULL : unpack(type, words);
+    PyObject *result = PyErr_Occurred() ? NULL : unpack(kernel, type, words);
     release(type, words);
     return result;
 }

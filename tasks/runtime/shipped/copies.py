@@ -15,7 +15,9 @@ _OVERLAP_EFFORT = 100_000
 
 class Argument:
     def __init__(self, array: Any, layout: str, copied: int, written: int, returned: int) -> None:
-        self.array = array
+        self.given = array
+        # One record that is part of an array becomes a view of it. Any other shares no memory, and needs no copy.
+        self.array = np.asarray(array) if isinstance(array, np.void) else array
         self.layout: Any = "K" if layout == "A" else layout
         self.copied = bool(copied)
         self.written = bool(written) and array.flags.writeable
@@ -23,7 +25,7 @@ class Argument:
 
     def substitute(self) -> Any:
         if not self.copied:
-            return self.array
+            return self.given
         copy = np.array(self.array, self.array.dtype.newbyteorder("="), order=self.layout)
         copy.flags.writeable = self.array.flags.writeable
         return copy
@@ -56,9 +58,11 @@ def _restore_identity(result: object, originals: dict[int, Any]) -> object:
     """The result with each copy replaced by its original. Raises LookupError for any other view of a copy."""
     if isinstance(result, tuple | list):
         items = [_restore_identity(item, originals) for item in result]
-        return result if all(map(operator.is_, items, result)) else type(result)(items)
-    if isinstance(result, np.ndarray) and id(result.base) in originals:
-        raise LookupError
+        return result if all(map(operator.is_, items, result)) else getattr(type(result), "_make", type(result))(items)
+    base = result
+    while isinstance(base, np.ndarray | np.void):
+        if id(base := base.base) in originals:
+            raise LookupError
     return originals.get(id(result), result)
 
 
@@ -80,11 +84,11 @@ def run(kernel: Callable[[tuple[Any, ...]], object], arguments: list[Argument], 
         if not may_return_copy:
             return result
         try:
-            return _restore_identity(result, {id(copy): argument.array for argument, copy in copies})
+            return _restore_identity(result, {id(copy): argument.given for argument, copy in copies})
         except LookupError:
             write_back = undo
     finally:
         # Also after an exception: NumPy would have kept the writes before it.
         for array, contents in write_back:
-            np.copyto(array, contents)
+            array[...] = contents
     _refuse(call, "the kernel returns a view of it")

@@ -23,11 +23,12 @@ class Kernel:
 
     _exception = staticmethod(errors.exception)
     _is_plain_array = staticmethod(values.is_plain_array)
+    _is_swapped = staticmethod(values.is_swapped)
     _constant_fit = staticmethod(values.constant_fit)
 
     def __init__(self, number: int, name: str, module: str, description: str) -> None:
         # The description is text that kernelyard wrote, from inside the shared object.
-        doc, parameters, defaults, signatures, self._prototypes = eval(description, dict(values.VOCABULARY))
+        doc, parameters, defaults, signatures, self._prototypes, objects = eval(description, dict(values.VOCABULARY))
         self.__name__ = self.__qualname__ = name
         self.__module__ = module
         self.__doc__ = doc
@@ -37,7 +38,7 @@ class Kernel:
         self._defaults: dict[str, object] = defaults
         kinds = list(parameters.values())
         names = tuple(map(sys.intern, parameters))
-        self._attach(number, names, kinds.count("positional"), len(kinds) - kinds.count("keyword"), defaults)
+        self._attach(number, names, kinds.count("positional"), len(kinds) - kinds.count("keyword"), defaults, objects)
 
     @functools.cached_property
     def __signature__(self) -> inspect.Signature:

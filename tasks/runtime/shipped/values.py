@@ -35,17 +35,48 @@ def _external(module: str, name: str) -> object:
         return Absent(f"{module}.{name}")
 
 
-def _array(dtype: str, shape: tuple[int, ...], order: Any, data: str) -> Any:
+def _array(dtype: Any, shape: tuple[int, ...], order: Any, data: str) -> Any:
     return np.frombuffer(bytearray.fromhex(data), dtype).reshape(shape, order=order)
 
 
-def _named_tuple(fields: tuple[str, ...], items: tuple[object, ...]) -> object:
+@functools.cache
+def _stand_in(module: str, name: str, fields: tuple[str, ...]) -> Any:
     make: Any = collections.namedtuple
-    return make("default", fields, rename=True)(*items)
+    return make(name, fields, rename=True, module=module)
 
 
-#: The names that the expression of a default may use, beside the builtins.
-VOCABULARY = {"absent": Absent, "array": _array, "dtype": np.dtype, "external": _external, "named": _named_tuple}
+def _named_tuple(fields: tuple[str, ...], items: tuple[object, ...]) -> object:
+    return _stand_in(__name__, "default", fields)(*items)
+
+
+class NamedTuples:
+    """The namedtuple class of a parameter or a result."""
+
+    def __init__(self, module: str, name: str, fields: tuple[str, ...]) -> None:
+        self.module, self.name, self.fields = module, name, fields
+
+    def accepts(self, value: object) -> bool:
+        return getattr(value, "_fields", None) == self.fields
+
+    def make(self, items: tuple[object, ...]) -> object:
+        """As with exceptions, the class's module is never imported."""
+        cls: Any = sys.modules.get(self.module)
+        for name in self.name.split("."):
+            cls = getattr(cls, name, None)
+        if not (isinstance(cls, type) and issubclass(cls, tuple) and self.accepts(cls)):
+            cls = _stand_in(self.module, self.name.rpartition(".")[2], self.fields)
+        return tuple.__new__(cls, items)
+
+
+#: The names that a kernel's description may use, beside the builtins.
+VOCABULARY = {
+    "NamedTuples": NamedTuples,
+    "absent": Absent,
+    "array": _array,
+    "dtype": np.dtype,
+    "external": _external,
+    "named": _named_tuple,
+}
 
 
 def _kind(value: object) -> int | None:
@@ -94,6 +125,11 @@ def is_plain_array(array: Any) -> bool:
     return all(getattr(type(array), hook) is getattr(np.ndarray, hook) for hook in hooks)
 
 
+def is_swapped(dtype: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
+    """Whether two structured dtypes differ only in byte order."""
+    return dtype.names == wanted.names and dtype.newbyteorder("=") == wanted
+
+
 def describe(value: object, depth: int = 0) -> str:
     """A value's type, spelt as in a signature."""
     if isinstance(value, np.ndarray):
@@ -105,9 +141,12 @@ def describe(value: object, depth: int = 0) -> str:
     if isinstance(value, np.generic):
         return _dtype_name(value.dtype)
     if isinstance(value, tuple) and len(value) <= 32 and depth < 8:
-        return f"({', '.join(describe(item, depth + 1) for item in value)}{',' if len(value) == 1 else ''})"
+        name = type(value).__name__ if hasattr(value, "_fields") else ""
+        return f"{name}({', '.join(describe(item, depth + 1) for item in value)}{',' if len(value) == 1 else ''})"
     return "None" if value is None else type(value).__name__
 
 
 def _dtype_name(dtype: np.dtype[Any]) -> str:
+    if dtype.names is not None:
+        return f"records of {str(dtype)[:400]}"
     return "boolean" if dtype.kind == "b" else dtype.name

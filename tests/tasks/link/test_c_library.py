@@ -106,12 +106,13 @@ def test_what_c_cannot_have_is_refused_by_name():
     ],
 )
 def test_names_avoid_those_of_c(library, kernel, expected):
-    assert [function.name for function in c_functions(library, [handmade.choice(f"{kernel}()", "()")])] == [expected]
+    (function,), _ = c_functions(library, [handmade.choice(f"{kernel}()", "()")])
+    assert function.name == expected
 
 
 def test_signatures_are_told_apart_by_what_differs():
     def names(*signatures):
-        return [function.name for function in c_functions("a", [handmade.choice("f(x, y, z)", *signatures)])]
+        return [function.name for function in c_functions("a", [handmade.choice("f(x, y, z)", *signatures)])[0]]
 
     assert names("(int, f4[:], f4[:])", "(int, f8[:], f8[:])") == ["a_f_float32", "a_f_float64"]
     assert names("(int, f8[:], int)", "(int, f8[:, ::1], int)") == ["a_f_float64_1a", "a_f_float64_2c"]

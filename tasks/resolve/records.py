@@ -1,0 +1,96 @@
+"""Find the structured dtypes and namedtuple classes that a kernel's signatures may name."""
+
+from __future__ import annotations
+
+import ast
+import sys
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import Any
+
+from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.ir.records import NamedTupleClass, RecordType, element_of
+
+
+@dataclass(frozen=True)
+class Annotated:
+    """A namedtuple class, with the spelling of each field's annotation if they all have one."""
+
+    cls: NamedTupleClass
+    fields: tuple[str, ...] | None
+
+
+#: A string says why a dtype cannot be used.
+Named = RecordType | Annotated | str
+
+#: The first name that each was found under.
+_names: dict[object, str] = {}
+
+
+def is_named_tuple(cls: object) -> bool:
+    return isinstance(cls, type) and issubclass(cls, tuple) and isinstance(getattr(cls, "_fields", None), tuple)
+
+
+def named_tuple_class(cls: Any) -> NamedTupleClass | None:
+    """None for a subclass that changes how an instance is made or read, which compiled code would not do."""
+    for ancestor in cls.__mro__:
+        if "_fields" in vars(ancestor):
+            break
+        if vars(ancestor).keys() & {"__new__", "__init__", "__getitem__", "__getattribute__", "__iter__", *cls._fields}:
+            return None
+    defaults = tuple((name, repr(value)) for name, value in cls._field_defaults.items() if _is_literal(value))
+    return NamedTupleClass(cls.__module__, cls.__qualname__, cls._fields, defaults)
+
+
+def _is_literal(value: object) -> bool:
+    if type(value) is tuple:
+        return all(map(_is_literal, value))
+    try:
+        return type(value) in (type(None), bool, int, float, str) and ast.literal_eval(repr(value)) == value
+    except ValueError:
+        return False
+
+
+def _is_structured(value: object) -> bool:
+    numpy = sys.modules.get("numpy")
+    return numpy is not None and issubclass(type(value), numpy.dtype) and value.names is not None  # type: ignore[attr-defined]
+
+
+def named_types(namespace: Mapping[str, Any], spell: Callable[[Any], str | None]) -> dict[str, Named]:
+    """Those among a module's globals. `spell` turns an annotation into a signature's text."""
+    found = {name: value for name, value in namespace.items() if _is_structured(value) or _is_class(value)}
+    for name, value in found.items():
+        _names.setdefault(value, name)
+    return {name: _named(value, spell) for name, value in found.items()}
+
+
+def _is_class(value: object) -> bool:
+    # By its type alone at first, since a proxy may do anything when it is asked for its class.
+    return issubclass(type(value), type) and is_named_tuple(value)
+
+
+def _named(value: Any, spell: Callable[[Any], str | None]) -> Named:
+    if not isinstance(value, type):
+        try:
+            record = element_of(value)
+        except CompileError as error:
+            return error.message
+        assert isinstance(record, RecordType)
+        return record
+    if (cls := named_tuple_class(value)) is None:
+        return "it changes how a namedtuple is made or read"
+    owner = next(ancestor for ancestor in value.__mro__ if "_fields" in vars(ancestor))
+    try:
+        annotations = owner.__annotations__
+    except NameError:
+        annotations = {}
+    given = [
+        getattr(annotations[name], "__forward_arg__", annotations[name]) for name in cls.fields if name in annotations
+    ]
+    spelt = tuple(spelling for annotation in given if (spelling := spell(annotation)))
+    return Annotated(cls, spelt if len(spelt) == len(cls.fields) else None)
+
+
+def name_of(value: object) -> str | None:
+    """What a kernel's module calls a dtype or a class."""
+    return _names.get(value) if _is_structured(value) or _is_class(value) else None
