@@ -110,6 +110,9 @@ class Specializer:
         if len(_shared) > _MAX_SHARED:
             _shared.clear()
         done = {key: made for key, made in self.done.items() if isinstance(made, Specialization)}
-        # Whether a returned list lives on the heap depends on what this job's callers did with it.
-        if not any(list_parts(part) for made in done.values() if made.result for part in parts_of(made.result)):
+        # Whether a returned list lives on the heap depends on what this job's callers did with it, and which
+        # procedure of a cycle guards the stack depends on where this job came in.
+        if not any(made.procedure.recursive for made in done.values()) and not any(
+            list_parts(part) for made in done.values() if made.result for part in parts_of(made.result)
+        ):
             _shared.update(done)

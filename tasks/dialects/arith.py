@@ -286,6 +286,13 @@ def _decide(true: bool, false: bool) -> Value | None:
     return TRUE if true else FALSE if false else None
 
 
+def _simplify_equal(x: Value, y: Value) -> Value | None:
+    converted = x.operands_if(CONVERT)
+    if converted is not None and converted[0].type is BOOLEAN and y.low == y.high == 1:
+        return converted[0]
+    return _decide(x is y, x.high < y.low or y.high < x.low)
+
+
 LESS = _comparison(
     "lt",
     PURE,
@@ -297,9 +304,7 @@ LESS = _comparison(
 LESS_EQUAL = _comparison(
     "le", PURE, lambda x, y: _decide(x is y or at_most(x, y), y.high < x.low), "icmp sle", "icmp ule", "fcmp ole"
 )
-EQUAL = _comparison(
-    "eq", SYMMETRIC, lambda x, y: _decide(x is y, x.high < y.low or y.high < x.low), "icmp eq", "", "fcmp oeq"
-)
+EQUAL = _comparison("eq", SYMMETRIC, _simplify_equal, "icmp eq", "", "fcmp oeq")
 
 
 class _Select:

@@ -9,6 +9,7 @@ from kernelyard.tasks.ir.builder import Builder, building
 from kernelyard.tasks.ir.groups import Group
 from kernelyard.tasks.ir.units import Program, deep_recursion
 from kernelyard.tasks.optimize.checks import hoist_write_checks, version_loops
+from kernelyard.tasks.optimize.extremes import vectorise_extremes
 from kernelyard.tasks.optimize.fuse import fuse, keep_in_registers
 from kernelyard.tasks.optimize.legality import require_legal
 from kernelyard.tasks.optimize.lifetimes import release_buffers
@@ -23,6 +24,8 @@ def optimize(program: Program, group: Group) -> Program:
     if not group.checked:
         to_loops.append(("checks", hoist_write_checks))
     on_loops: list[Pass] = [("checks", version_loops), ("dead", remove_dead), ("lifetimes", release_buffers)]
+    if group.reassociate:
+        on_loops.insert(0, ("extremes", vectorise_extremes))
 
     metrics.add("statements_before", program.size)
     with deep_recursion(), building(Builder(group)):

@@ -228,11 +228,14 @@ def _extreme(function: Callable[[Any, Any], bool], *, skip_nan: bool) -> dict[st
         )
         return [select(first, a, b) for a, b in zip(x, y, strict=True)]
 
+    def of_floats(x: Value, y: Value) -> Value:
+        return select(formulas.COMPARISONS[function](x, y) | is_nan(x), x, y)
+
     greatest = function is operator.gt
     return {
         "b": operator.or_ if greatest else operator.and_,
         "iu": maximum if greatest else minimum,
-        "f": lambda x, y: select(formulas.COMPARISONS[function](x, y) | is_nan(y if skip_nan else x), x, y),
+        "f": partial(intrinsic, "maxnum" if greatest else "minnum") if skip_nan else of_floats,
         "c": of_complex,
     }
 

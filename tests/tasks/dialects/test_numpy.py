@@ -44,6 +44,7 @@ v[:3] = w
 v[b], v[v > 100], m[m > 0], m[:, b[:4]], m[b[:3]], t[t[..., 0] > 0], t[:, m > 0]
 v[i], v[[0, -1]], m[k], m[:, k], m[k, k], m[k[:, None], k], t[1, :, k], t[k[1:3], :, k[:2]], t[:, k, 1], v[mi], v[[]]
 v[u]
+n in i, x in m
 v[b[:4]]
 m[k, i]
 v[b] = 0; m[m < 0] *= -1; w[b] = f[:4]; t[:, m > 1] = 7; ms[b[:3]] = m[0]; None
@@ -166,6 +167,7 @@ np.median(vn), np.median(f), np.median(e)
 np.diff(v), np.diff(m, axis=0), np.diff(i, n), np.diff(b), np.diff(u), np.diff(m, prepend=0), np.diff(t, axis=n)
 np.bincount(k), np.bincount(u, v), np.bincount(k, minlength=6), np.bincount(b)
 np.bincount(i)
+np.bincount(np.array([2**63 - 2, n]))
 ~np.percentile(v, 30), np.quantile(m, [0, 0.5, 0.9], axis=1), np.percentile(i, x), np.quantile(f, 0.25), np.quantile(vn, 1)
 ~np.histogram(v), np.histogram(i, 4), np.histogram(m, 3, (-2, 2), weights=mf)
 ~np.histogram(v, [-3, 0, 1, 9], density=True), np.histogram(f, n), np.histogram(e)

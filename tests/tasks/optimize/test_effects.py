@@ -152,3 +152,17 @@ def test_checks_on_the_data_vectorise_only_where_no_write_can_be_seen():
     assert is_vectorised(fresh, "(float64[::1],)")
     same(fresh, None, (np.arange(5.0, 99),), (np.arange(99.0)[::-1] - 9,), (np.arange(-9.0, 99),))
     same(in_place, None, (np.arange(99.0)[::-1] - 50, np.zeros(99)))
+
+
+def test_a_running_extreme_vectorises_in_group_fast_and_keeps_its_nans():
+    def spread(v, high):
+        low = np.inf
+        for i in range(len(v)):
+            high = max(high, v[i] * 2)
+            if abs(v[i]) < low:
+                low = abs(v[i])
+        return low, high
+
+    assert is_vectorised(spread, "(float64[::1], float)", "fast")
+    v = np.where(np.arange(99) % 7, np.linspace(-3, 50, 99), np.nan)
+    same(spread, None, (v, np.float64(0)), (v[:-1], np.float64("nan")), (v[:2], np.float64(999)), group="fast")

@@ -21,7 +21,7 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
         raise ValueError("bincount needs a vector")
     if minlength < 0 or (len(x) and x.astype(np.intp).min() < 0):
         raise ValueError("'list' and 'minlength' must not be negative")
-    size = max(np.intp(x.max()) + 1 if len(x) else 0, index(minlength))
+    size = max(min(int(x.max()), 2**62) + 1 if len(x) else 0, index(minlength))
     if weights is None:
         counts = np.zeros(size, np.intp)
         for item in x:

@@ -7,6 +7,7 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze.subset import unsupported
+from kernelyard.tasks.analyze.terms import Array
 from kernelyard.tasks.dialects.numpy.primitives import deliver, strong
 from kernelyard.tasks.dialects.numpy.registry import implements, method
 
@@ -132,3 +133,8 @@ def polyval(p: Any, x: Any) -> Any:
     for coefficient in np.asarray(p):
         total = total * x + coefficient
     return total
+
+
+@implements((Array, "__contains__"))
+def contains(a: Any, wanted: Any) -> bool:
+    return bool(np.any(a == wanted))

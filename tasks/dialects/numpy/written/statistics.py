@@ -217,18 +217,28 @@ def nancumprod(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> 
     return np.cumprod(_without_nan(a, 1), axis, dtype, out)
 
 
+def _extreme(propagating: Any, skipping: Any, worst: float, a: Any, *options: Any) -> Any:
+    """The ufunc that propagates NaN vectorises, so the other is only for when every item may have been NaN."""
+    axis, keepdims, initial, where = options
+    if strong(a).dtype.kind == "f" and initial is None:
+        found = propagating.reduce(skipping(a, worst), axis, keepdims=keepdims, where=where)
+        if not np.any(found == worst):
+            return found
+    return skipping.reduce(a, axis, keepdims=keepdims, initial=initial, where=where)
+
+
 @implements(np.nanmax)
 def nanmax(
-    a: Any, axis: Any = None, out: Any = None, keepdims: Any = False, initial: Any = None, where: Any = True
+    a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
 ) -> Any:
-    return np.fmax.reduce(a, axis, None, out, keepdims=keepdims, initial=initial, where=where)
+    return deliver(_extreme(np.maximum, np.fmax, -np.inf, a, axis, keepdims, initial, where), out)
 
 
 @implements(np.nanmin)
 def nanmin(
-    a: Any, axis: Any = None, out: Any = None, keepdims: Any = False, initial: Any = None, where: Any = True
+    a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
 ) -> Any:
-    return np.fmin.reduce(a, axis, None, out, keepdims=keepdims, initial=initial, where=where)
+    return deliver(_extreme(np.minimum, np.fmin, np.inf, a, axis, keepdims, initial, where), out)
 
 
 def _require_a_number(a: Any, axis: Any) -> None:
