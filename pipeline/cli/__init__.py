@@ -16,15 +16,16 @@ from kernelyard.pipeline.driver import translated_errors
 from kernelyard.pipeline.errors import ConfigError, EnvironmentFailure
 
 COMMANDS = (
+    "init",
     "build",
     "plan",
+    "inspect",
     "measure",
     "report",
     "compare",
     "store",
     "verify",
 )
-_NOT_YET = ("init", "inspect")
 
 
 class _Commands(click.Group):
@@ -35,8 +36,6 @@ class _Commands(click.Group):
         if cmd_name in COMMANDS:
             command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
             return command
-        if cmd_name in _NOT_YET:
-            raise click.UsageError(f"`kernelyard {cmd_name}` is not available yet", ctx)
         from kernelyard.pipeline.config.document import nearest
 
         raise click.UsageError(f"no such command `{cmd_name}`; {nearest(cmd_name, COMMANDS)}", ctx)

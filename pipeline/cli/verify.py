@@ -2,13 +2,18 @@
 
 from __future__ import annotations
 
+import tempfile
 from collections.abc import Iterator
+from dataclasses import replace
+from pathlib import Path
 from typing import Any
 
 import click
 
 from kernelyard.pipeline.cli import options
-from kernelyard.pipeline.driver import load_configs
+from kernelyard.pipeline.config import Config
+from kernelyard.pipeline.driver import build_all, load_configs
+from kernelyard.pipeline.native import verification as native
 from kernelyard.pipeline.options import Options
 from kernelyard.pipeline.pack.verification import Verdict, verify
 from kernelyard.pipeline.session import Session
@@ -22,25 +27,48 @@ from kernelyard.pipeline.session import Session
 @options.timeout
 @options.memory_limit
 @click.option("--allow", multiple=True, metavar="GLOB", help="Let the functions of this name compile. Repeatable.")
+@click.option(
+    "--examples",
+    type=click.IntRange(min=0),
+    default=50,
+    metavar="N",
+    help="The inputs to make up for each native job, beside the workloads' own.  [default: 50]",
+)
 @options.as_json
-def command(configs: tuple[str, ...], allow: tuple[str, ...], as_json: bool, **chosen: Any) -> None:
-    """Check what was built: run a pack's workloads, and fail if Numba compiles anything of the library's."""
-    loaded = load_configs(configs)
-    for config in loaded:
-        if config.engine != "numba":
-            raise config.error("library.engine", f'`kernelyard verify` cannot check engine = "{config.engine}" yet')
-    verdicts = []
-    with Session(Options(**chosen), "verify", owns_process=options.owns_process()) as session:
-        for config in loaded:
-            session.begin(config)
-            verdicts.append(verify(config, session, allow))
+def command(configs: tuple[str, ...], allow: tuple[str, ...], examples: int, as_json: bool, **chosen: Any) -> None:
+    """Check what was built: that native kernels answer as Python does, and that Numba compiles nothing of a pack's."""
+    loaded, settings = load_configs(configs), Options(**chosen)
+    verdicts: list[Verdict | native.Verdict] = []
+    with tempfile.TemporaryDirectory(prefix="kernelyard-") as scratch:
+        folders = {config.name: _package(config, settings, scratch) for config in loaded if config.engine == "native"}
+        with Session(settings, "verify", owns_process=options.owns_process()) as session:
+            for config in loaded:
+                session.begin(config)
+                if config.engine == "native":
+                    verdicts.append(native.verify(config, session, folders[config.name], examples))
+                else:
+                    verdicts.append(verify(config, session, allow))
     passed = all(verdict.passed for verdict in verdicts)
     for verdict in verdicts:
-        click.echo("\n".join(_lines(verdict)), err=as_json)
+        click.echo("\n".join(_lines(verdict) if isinstance(verdict, Verdict) else verdict.lines()), err=as_json)
     if as_json:
         options.echo_json({"run_id": session.run_id, "passed": passed, "libraries": verdicts})
     if not passed:
         raise SystemExit(1)
+
+
+def _package(config: Config, settings: Options, scratch: str) -> Path:
+    """The folder of the native package in --out. If there is none, one is built for the occasion."""
+    folder = native.package_folder(settings.out, config)
+    if (folder / "__init__.py").is_file():
+        return folder
+    click.echo(f"there is no package in {folder}, so a temporary one is built and checked", err=True)
+    summary = build_all([config.path], replace(settings, out=Path(scratch)))
+    if summary.failures:
+        messages = "\n".join(dict.fromkeys(failure.message for failure in summary.failures))
+        click.echo(f"{messages}\n{config.name}: failed, as it does not build", err=True)
+        raise SystemExit(1)
+    return native.package_folder(Path(scratch), config)
 
 
 def _lines(verdict: Verdict) -> Iterator[str]:

@@ -41,14 +41,16 @@ def matches(module: ModuleType, pattern: str) -> dict[str, object]:
 
 
 def _is_offered(module: ModuleType, name: str, value: object, private: bool) -> bool:
-    """A glob takes a module's `__all__`, or else the public functions that it makes and does not merely import."""
+    """A glob takes a module's `__all__`, or else the public functions that it or its submodules make."""
     function = python_function(value)
     if function is None or (name.startswith("_") and not private):
         return False
     if hasattr(module, "__all__") and not private:
         return name in module.__all__
     home = sys.modules.get(function.__module__)
-    return home is None or home is module or not any(other is value for other in list(vars(home).values()))
+    if home is None or f"{home.__name__}.".startswith(f"{module.__name__}."):
+        return True
+    return not any(other is value for other in list(vars(home).values()))
 
 
 def describe_kernel(describer: Describer, module: str, name: str, value: Any) -> Kernel | Failure:
@@ -71,7 +73,10 @@ def describe_kernel(describer: Describer, module: str, name: str, value: Any) ->
         kind = cast(Any, parameter.kind.name.lower())
         described.append(Parameter(parameter.name, kind, parameter.name in defaults, defaults.get(parameter.name)))
     docstring = function.__doc__ if isinstance(function.__doc__, str) else None
-    return Kernel(module, name, docstring, tuple(described), constant.key, *_own_signatures(value, function))
+    signatures, why_unsigned = _own_signatures(value, function)
+    return Kernel(
+        module, name, docstring, tuple(described), constant.key, signatures, why_unsigned, is_dispatcher(value)
+    )
 
 
 def _is_wrapper(function: FunctionType) -> bool:

@@ -47,6 +47,8 @@ class Kernel:
     signatures: tuple[str, ...]
     #: Why `signatures` is empty, when there is more to say than that nothing supplies one.
     why_unsigned: str = ""
+    #: Whether it is a Numba dispatcher.
+    jitted: bool = False
     #: The key of its `Function` as each set of the user's dialects sees it.
     extended: Mapping[tuple[str, ...], str] = field(default_factory=dict)
 

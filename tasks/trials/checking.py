@@ -174,7 +174,7 @@ def _nudged(call: Call, seed: int) -> Call:
     rng = np.random.default_rng(seed)
 
     def factor(value: Any) -> Any:
-        return 1 + 4 * np.finfo(np.asarray(value).dtype).eps * rng.choice([-1, 1], np.shape(value))
+        return 1 + np.finfo(np.asarray(value).dtype).eps * rng.integers(-8, 9, np.shape(value))
 
     def nudge(value: Any) -> Any:
         if isinstance(value, tuple):

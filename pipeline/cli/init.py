@@ -1,0 +1,137 @@
+"""`kernelyard init`."""
+
+from __future__ import annotations
+
+import json
+import os
+import shlex
+import textwrap
+from collections.abc import Iterator, Sequence
+from pathlib import Path
+from typing import Any
+
+import click
+
+from kernelyard.pipeline.cli import options
+from kernelyard.pipeline.config.checking import name_problem
+from kernelyard.pipeline.errors import ConfigError
+from kernelyard.pipeline.native.survey import Finding, survey
+from kernelyard.pipeline.options import Options
+from kernelyard.tasks.ir.types import spell
+from kernelyard.tasks.resolve.results import Request
+
+_FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
+_SCRIPT = click.Path(exists=True, dir_okay=False, path_type=Path)
+
+
+@click.command("init")
+@click.argument("module")
+@click.option("--engine", type=click.Choice(["native", "numba"]), default="native", show_default=True)
+@click.option(
+    "-o",
+    "--output",
+    type=click.Path(dir_okay=False, path_type=Path),
+    default="kernelyard.toml",
+    show_default=True,
+    help="The config to write.",
+)
+@click.option("--source", "sources", type=_FOLDER, multiple=True, help="An import root. Repeatable.  [default: .]")
+@click.option("--workload", "workloads", type=_SCRIPT, multiple=True, help="A script that calls it. Repeatable.")
+@click.option("--force", is_flag=True, help="Replace the config if it exists.")
+@options.workers
+@options.timeout
+def command(
+    module: str,
+    engine: str,
+    output: Path,
+    sources: tuple[Path, ...],
+    workloads: tuple[Path, ...],
+    force: bool,
+    **chosen: Any,
+) -> None:
+    """Write a config for a module, named as in an import or by its path, and say which functions compile natively."""
+    if output.exists() and not force:
+        raise ConfigError(f"{output} exists already; choose another name with --output, or pass --force")
+    if not output.parent.is_dir():
+        raise ConfigError(f"--output: there is no folder {output.parent}")
+    module, sources = _import_name(module, sources)
+    pattern = f"{module}:*"
+    roots, scripts = (tuple(map(os.path.abspath, paths)) for paths in (sources, workloads))
+    request = Request((pattern,), roots, scripts, frozenset([pattern]), os.path.abspath(output.parent))
+    findings = survey(request, Options(**chosen))
+    click.echo("\n".join(_report(findings)))
+
+    if engine == "native":
+        tables = [finding for finding in findings if finding.signatures]
+    else:
+        tables = [finding for finding in findings if finding.signatures and finding.jitted and not workloads]
+    if not tables and (engine == "native" or not workloads):
+        click.echo(f"error: {_why_nothing(module, engine, findings)}; no config was written", err=True)
+        raise SystemExit(1)
+    lines = [*_library(module, engine, sources, workloads, output.parent)]
+    for finding in tables:
+        lines += _kernel(module, finding)
+    output.write_text("\n".join(lines) + "\n", encoding="utf-8")
+    click.echo(f"wrote {output}; next, run `kernelyard build {shlex.quote(str(output))}`")
+
+
+def _import_name(module: str, sources: tuple[Path, ...]) -> tuple[str, tuple[Path, ...]]:
+    """A path becomes a name under the nearest folder that is not a package."""
+    if module.endswith(".py") or os.sep in module:
+        path = Path(os.path.abspath(module))
+        if not path.exists():
+            raise ConfigError(f"there is no file {module}")
+        root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+        module = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
+        sources = (root, *sources)
+    if not all(part.isidentifier() for part in module.split(".")):
+        raise ConfigError(f"`{module}` is not a name that Python can import")
+    return module, sources or (Path(),)
+
+
+def _report(findings: Sequence[Finding]) -> Iterator[str]:
+    for finding in findings:
+        if finding.signatures:
+            note = ", with a guessed signature" if finding.guessed else ""
+            yield f"{finding.name}: compiles natively{note}: {', '.join(map(spell, finding.signatures))}"
+        else:
+            yield f"{finding.name}: does not compile natively{', with any guessed signature' * finding.guessed}"
+        if finding.problem:
+            yield textwrap.indent(finding.problem, "    ")
+    yield f"{sum(bool(finding.signatures) for finding in findings)} of {len(findings)} functions compile natively"
+
+
+def _why_nothing(module: str, engine: str, findings: Sequence[Finding]) -> str:
+    jitted = any(finding.jitted for finding in findings)
+    if engine == "numba":
+        lacking = "signatures for the Numba functions" if jitted else "Numba functions among the public ones"
+        return f"found no {lacking} of `{module}`, so name a script that uses it with --workload"
+    return f"no function of `{module}` compiles natively{', but --engine numba may serve it' * jitted}"
+
+
+def _quoted(value: str | Sequence[str]) -> str:
+    """JSON's strings and lists are TOML's too."""
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _library(module: str, engine: str, sources: Sequence[Path], workloads: Sequence[Path], home: Path) -> Iterator[str]:
+    package = module.partition(".")[0]
+    name = f"{package}_pack" if engine == "numba" else f"{module.replace('.', '_')}_kernels"
+    yield "[library]"
+    yield f"name = {_quoted(name)}"
+    if engine == "numba":
+        yield 'engine = "numba"'
+        yield f"modules = {_quoted([package])}"
+    yield f"sources = {_quoted(list(dict.fromkeys(os.path.relpath(path, home) for path in sources)))}"
+    if workloads:
+        yield f"workloads = {_quoted([os.path.relpath(path, home) for path in workloads])}"
+
+
+def _kernel(module: str, finding: Finding) -> Iterator[str]:
+    yield ""
+    yield "[[kernel]]"
+    yield f"function = {_quoted(f'{module}:{finding.name}')}"
+    if name_problem(finding.name) or finding.name == "numpy":
+        yield f"name = {_quoted(f'{finding.name}_kernel')}"
+    note = "  # guessed: check the types" if finding.guessed else ""
+    yield f"signatures = {_quoted([spell(signature) for signature in finding.signatures])}{note}"

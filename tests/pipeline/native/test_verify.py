@@ -1,0 +1,83 @@
+import json
+import shutil
+from pathlib import Path
+
+import pytest
+
+from support.projects import Project
+
+CONFIGS = Path(__file__).parents[3] / "configs"
+
+
+def verify(project, *words, status):
+    result = project.run("verify", project.config, "--json", "-j1", *words)
+    assert result.returncode == status, result.stderr
+    return json.loads(result.stdout)["libraries"][0], result.stderr
+
+
+def test_a_package_passes_until_its_source_moves_on(built):
+    verdict, text = verify(built, "--examples", "10", status=0)
+    assert (verdict["jobs"], verdict["returned"], verdict["unproven"]) == (5, 50, [])
+    assert "demo: passed; in 5 jobs, 50 comparisons ran to a result" in text
+
+    built.edit("pieces.py", "x * x", "x * abs(x)")
+    verdict, text = verify(built, "--examples", "10", status=1)
+    assert [failure["signature"] for failure in verdict["failures"]] == ["(float32[::1],)", "(float64[::1],)"]
+    assert "for norm2(x=array([-" in text and "," not in text.rpartition("for norm2(")[2].partition("\n")[0]
+
+
+@pytest.mark.parametrize(("shift", "wrong"), [(15, ["smooth"]), pytest.param(16, [], marks=pytest.mark.slow)])
+def test_a_wrong_dialect_is_caught(tmp_path, shift, wrong):
+    shutil.copytree(CONFIGS / "dialect", tmp_path / "dialect")
+    config = "[[kernel]]".join((CONFIGS / "dialect.toml").read_text().split("[[kernel]]")[:2])
+    project = Project(tmp_path, {"demo.toml": config})
+    project.edit("dialect/fixed_point.py", "')}, 16\")", f"')}}, {shift}\")")
+    verdict, text = verify(project, status=len(wrong))
+    assert "a temporary one is built" in text and not project.out.exists()
+    assert [failure["kernel"] for failure in verdict["failures"]] == wrong
+
+
+@pytest.mark.slow
+def test_workloads_reach_what_made_up_arguments_do_not(tmp_path):
+    files = {
+        "kernels.py": """
+            import os
+
+            def lookup(code):
+                if code != 987654321:
+                    raise KeyError("unknown")
+                return 1
+
+            def square(n):
+                return n * n
+
+            def double(n):
+                return 2 * n
+            """,
+        "use.py": "import kernels; kernels.lookup(987654321); kernels.square(2**40)",
+        "demo.toml": """
+            [library]
+            name = "demo"
+            [[kernel]]
+            function = "kernels:*"
+            signatures = "(int,)"
+            """,
+    }
+    project = Project(tmp_path, files)
+    project.run_build()
+    verdict, text = verify(project, status=0)
+    assert len(verdict["unproven"]) == 1 and "no input took lookup(int,)" in text
+
+    project.edit("demo.toml", 'name = "demo"', 'name = "demo"\nworkloads = ["use.py"]')
+    project.edit("kernels.py", "return 2 * n", "os.abort()")
+    verdict, text = verify(project, status=1)
+    overflow, crash = (failure["message"] for failure in verdict["failures"])
+    assert verdict["unproven"] == []
+    assert "the kernel raises OverflowError" in overflow and f"square(n={2**40})" in overflow
+    assert "SIGABRT" in crash and "while calling the original with n=" in crash
+
+
+@pytest.mark.slow
+def test_a_library_written_for_numba_passes(tmp_path):
+    result = Project(tmp_path, {}).run("verify", CONFIGS / "quantecon.toml")
+    assert result.returncode == 0, result.stdout + result.stderr
