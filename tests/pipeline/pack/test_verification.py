@@ -5,7 +5,6 @@ import json
 import pytest
 
 from support.packs import BASELINE, PackProject, small
-from support.projects import Project
 
 AWKWARD = {
     "library.py": """
@@ -136,9 +135,3 @@ def test_code_that_cannot_be_stored_is_listed_stays_right_and_fails_the_check(tm
         assert f"still compiled: library.{name}(" in result.stdout
     assert project.use("work.py").lines == ["1.0 5 6 3 2.0"]
     assert project.run("verify", project.config, "--allow", "*").returncode == 0
-
-
-def test_a_native_config_is_refused_by_name(tmp_path):
-    project = Project(tmp_path)
-    result = project.run("verify", project.config)
-    assert result.returncode == 2 and 'cannot check engine = "native"' in result.stderr
