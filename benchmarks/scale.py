@@ -158,7 +158,7 @@ def project(cluster: Build, workers: int) -> str:
     for row in cluster.rows:
         if row["stage"] in STAGES[1:6]:
             programs[row["kernel"], row["signature"], row["dialect_group"]] += row["cpu_s"]
-        else:
+        elif row["message"] != "client":
             alone[row["stage"]] = max(alone[row["stage"]], row["cpu_s"])
     free = [0.0] * workers
     for seconds in sorted(programs.values(), reverse=True):
