@@ -3,45 +3,58 @@
 /* Constants in pieces, short enough for their products with a whole number to be exact. */
 static const double LN2_64[] = {0x1.62e42fefap-1, 0x1.cf79abc9e3b3ap-40};
 static const float LN2_32[] = {0x1.62e4p-1f, 0x1.7f7d1cp-20f};
+static const float LN2_FOR_POW_32[] = {0x1.62ep-1f, 0x1.0bfbe8p-15f};
 static const double HALF_PI_64[] = {0x1.921fb544p+0, 0x1.0b462p-34, -0x1.cb3b399ep-55, 0x1.1701b839a252p-88};
 static const float HALF_PI_32[] = {0x1.921fb6p+0f, -0x1.777a5cp-25f, -0x1.ee59dap-50f};
 
-/* 2^(j/16) = POWER[j] * (1 + POWER_ERROR[j]) */
-static const _Alignas(64) double POWER[] = {0x1.p+0, 0x1.0b5586cf9890fp+0, 0x1.172b83c7d517bp+0, 0x1.2387a6e756238p+0,
-    0x1.306fe0a31b715p+0, 0x1.3dea64c123422p+0, 0x1.4bfdad5362a27p+0, 0x1.5ab07dd485429p+0, 0x1.6a09e667f3bcdp+0,
-    0x1.7a11473eb0187p+0, 0x1.8ace5422aa0dbp+0, 0x1.9c49182a3f09p+0, 0x1.ae89f995ad3adp+0, 0x1.c199bdd85529cp+0,
-    0x1.d5818dcfba487p+0, 0x1.ea4afa2a490dap+0};
-static const _Alignas(64) double POWER_ERROR[] = {0x0.p+0, 0x1.79aa65d837b6dp-54, -0x1.01b15eaa59348p-55,
+/* 2^(j/16) = POWER[j] * (1 + POWER_ERROR[j]), and
+ * -log(INVERSE[j]) = LOG_HIGH[j] + LOG_LOW[j] for the significands j steps above LOG_START. */
+#define LOG_START 0.703125
+static const _Alignas(64) double POWER_64[] = {0x1.p+0, 0x1.0b5586cf9890fp+0, 0x1.172b83c7d517bp+0,
+    0x1.2387a6e756238p+0, 0x1.306fe0a31b715p+0, 0x1.3dea64c123422p+0, 0x1.4bfdad5362a27p+0, 0x1.5ab07dd485429p+0,
+    0x1.6a09e667f3bcdp+0, 0x1.7a11473eb0187p+0, 0x1.8ace5422aa0dbp+0, 0x1.9c49182a3f09p+0, 0x1.ae89f995ad3adp+0,
+    0x1.c199bdd85529cp+0, 0x1.d5818dcfba487p+0, 0x1.ea4afa2a490dap+0};
+static const _Alignas(64) double POWER_ERROR_64[] = {0x0.p+0, 0x1.79aa65d837b6dp-54, -0x1.01b15eaa59348p-55,
     0x1.68efde3a8a894p-54, 0x1.34d754db0abb6p-55, 0x1.59f48a72a4c6dp-55, 0x1.690cebb7aafbp-56, 0x1.063e1e21c5409p-54,
     -0x1.3b3efbf5e2228p-54, -0x1.b32dcb94da51dp-56, 0x1.db72fc1f0eab4p-55, 0x1.1affc2b91ce27p-56, 0x1.c1a7792cb3387p-55,
     0x1.36eae30af0cb3p-56, 0x1.4a385a63d07a7p-56, -0x1.ff7128fd391fp-55};
-
-/* -log(INVERSE[j]) = LOG_HIGH[j] + LOG_LOW[j], for the significands j steps above LOG_START. */
-#define LOG_START 0x3fe6800000000000
-static const _Alignas(64) double INVERSE[] = {0x1.6p+0, 0x1.58p+0, 0x1.48p+0, 0x1.38p+0, 0x1.3p+0, 0x1.28p+0, 0x1.18p+0,
-    0x1.1p+0, 0x1.08p+0, 0x1.p+0, 0x1.ep-1, 0x1.c8p-1, 0x1.bp-1, 0x1.98p-1, 0x1.88p-1, 0x1.7p-1};
-static const _Alignas(64) double LOG_HIGH[] = {-0x1.4618bc21cp-2, -0x1.2e8e2bae1p-2, -0x1.fb9186d5ep-3,
+static const _Alignas(64) double INVERSE_64[] = {0x1.6p+0, 0x1.58p+0, 0x1.48p+0, 0x1.38p+0, 0x1.3p+0, 0x1.28p+0,
+    0x1.18p+0, 0x1.1p+0, 0x1.08p+0, 0x1.p+0, 0x1.ep-1, 0x1.c8p-1, 0x1.bp-1, 0x1.98p-1, 0x1.88p-1, 0x1.7p-1};
+static const _Alignas(64) double LOG_HIGH_64[] = {-0x1.4618bc21cp-2, -0x1.2e8e2bae1p-2, -0x1.fb9186d5ep-3,
     -0x1.9525a9cf4p-3, -0x1.5ff3070a8p-3, -0x1.29552f82p-3, -0x1.6f0d28ae4p-4, -0x1.f0a30c01p-5, -0x1.f829b0e8p-6,
     0x0.p+0, 0x1.08598b5ap-4, 0x1.da7276384p-4, 0x1.5bf406b54p-3, 0x1.d1037f266p-3, 0x1.1178e8228p-2, 0x1.522ae0739p-2};
-static const _Alignas(64) double LOG_LOW[] = {-0x1.7b09f42decdedp-40, -0x1.d309c2cc91a85p-42, -0x1.f1546aaa3361cp-42,
+static const _Alignas(64) double LOG_LOW_64[] = {-0x1.7b09f42decdedp-40, -0x1.d309c2cc91a85p-42, -0x1.f1546aaa3361cp-42,
     -0x1.5ad1d904c1d4ep-41, 0x1.b0b0de3077d7ep-41, 0x1.5b967f4471dfcp-44, -0x1.6b4b9be499b9fp-40,
     -0x1.62a6617cc9717p-41, 0x1.f33fecc1c0fb1p-40, 0x0.p+0, -0x1.c5f9775c02641p-40, 0x1.1a89401fa7173p-42,
     0x1.ed8fdc149767ep-42, -0x1.43094fceb6deep-40, -0x1.b8421cc74be04p-42, -0x1.70a0c7bf4d9c5p-40};
+static const _Alignas(64) float POWER_32[] = {0x1.p+0f, 0x1.0b5586p+0f, 0x1.172b84p+0f, 0x1.2387a6p+0f, 0x1.306fep+0f,
+    0x1.3dea64p+0f, 0x1.4bfdaep+0f, 0x1.5ab07ep+0f, 0x1.6a09e6p+0f, 0x1.7a1148p+0f, 0x1.8ace54p+0f, 0x1.9c4918p+0f,
+    0x1.ae89fap+0f, 0x1.c199bep+0f, 0x1.d5818ep+0f, 0x1.ea4afap+0f};
+static const _Alignas(64) float POWER_ERROR_32[] = {0x0.p+0f, 0x1.8d96d4p-25f, -0x1.9c0c22p-27f, 0x1.964904p-25f,
+    0x1.125002p-25f, 0x1.370be4p-25f, -0x1.0a355p-25f, -0x1.00d8acp-27f, 0x1.26055cp-26f, -0x1.05cb44p-25f,
+    0x1.67a1cap-28f, 0x1.a3b5e4p-28f, -0x1.f9c304p-27f, -0x1.6961b4p-28f, -0x1.a5217cp-28f, 0x1.61428ep-28f};
+static const _Alignas(64) float INVERSE_32[] = {0x1.6p+0f, 0x1.58p+0f, 0x1.48p+0f, 0x1.38p+0f, 0x1.3p+0f, 0x1.28p+0f,
+    0x1.18p+0f, 0x1.1p+0f, 0x1.08p+0f, 0x1.p+0f, 0x1.ep-1f, 0x1.c8p-1f, 0x1.bp-1f, 0x1.98p-1f, 0x1.88p-1f, 0x1.7p-1f};
+static const _Alignas(64) float LOG_HIGH_32[] = {-0x1.4618p-2f, -0x1.2e9p-2f, -0x1.fb9p-3f, -0x1.952p-3f, -0x1.5ffp-3f,
+    -0x1.295p-3f, -0x1.6fp-4f, -0x1.f0cp-5f, -0x1.f8p-6f, 0x0.p+0f, 0x1.086p-4f, 0x1.da8p-4f, 0x1.5bfp-3f, 0x1.d1p-3f,
+    0x1.1178p-2f, 0x1.5228p-2f};
+static const _Alignas(64) float LOG_LOW_32[] = {-0x1.78438cp-19f, 0x1.d451eep-18f, -0x1.86d5e4p-19f, -0x1.6a73d2p-17f,
+    -0x1.83853cp-18f, -0x1.4be08p-17f, -0x1.a515cap-17f, 0x1.cf3feep-17f, -0x1.4d873cp-17f, 0x0.p+0f, -0x1.9d2988p-18f,
+    -0x1.b138f8p-17f, 0x1.01ad5p-17f, 0x1.bf932ap-18f, 0x1.d044fcp-19f, 0x1.7039c6p-17f};
 
 /* exp(r) = 1 + r + r^2 P(r) */
 static const double EXP_64[] = {0x1.0000000000001p-1, 0x1.5555555555556p-3, 0x1.55555554e87e1p-5, 0x1.11111110e0b16p-7,
     0x1.6c17ee62603f3p-10, 0x1.a01b0d259de6fp-13};
-static const double EXP_FOR_POW_32[] = {0x1.0001492d8c6d8p-1, 0x1.55565cacd22d3p-3};
+static const float EXP_FOR_POW_32[] = {0x1.00014ap-1f, 0x1.55565cp-3f};
 static const float EXP_32[] = {0x1.p-1f, 0x1.5554dcp-3f, 0x1.555518p-5f, 0x1.120cp-7f, 0x1.6d119ap-10f};
 
-/* log(1 + r) = r + r^2 P(r), and for pow in float64, r - r^2 / 2 + r^3 P(r) */
+/* log(1 + r) = r + r^2 P(r), and for pow r - r^2 / 2 + r^3 P(r) */
 static const double LOG_64[] = {-0x1.p-1, 0x1.55555555554eap-2, -0x1.fffffffffff3bp-3, 0x1.9999999bf088fp-3,
     -0x1.555555577a5f5p-3, 0x1.24922cfc7ef82p-3, -0x1.ffffcc60dc381p-4, 0x1.c8176263ffab1p-4, -0x1.9a7fa1f6998d1p-4};
 static const double LOG_FOR_POW_64[] = {0x1.5555555555555p-2, -0x1.p-2, 0x1.99999999997ap-3, -0x1.555555555538p-3,
     0x1.24924927df279p-3, -0x1.00000003108ap-3, 0x1.c71c33ff03625p-4, -0x1.9999603aeab52p-4, 0x1.75490e509f6d9p-4,
     -0x1.563072799484dp-4};
-static const double LOG_FOR_POW_32[] = {-0x1.p-1, 0x1.5555513d64b34p-2, -0x1.fffff8d60ba65p-3, 0x1.9a07130caf2e9p-3,
-    -0x1.55b5203d1a8bep-3};
+static const float LOG_FOR_POW_32[] = {0x1.555554p-2f, -0x1.fffffep-3f, 0x1.99f12cp-3f, -0x1.55a1f6p-3f};
 static const float LOG_32[] = {-0x1.fffffep-2f, 0x1.555554p-2f, -0x1.00021p-2f, 0x1.999fe4p-3f, -0x1.548226p-3f,
     0x1.22ee48p-3f, -0x1.0ced96p-3f, 0x1.0478d6p-3f, -0x1.399f98p-4f};
 

@@ -68,7 +68,7 @@ def _double(bits: int) -> Fraction:
 
 
 def _inverse(step: int) -> tuple[Fraction, Fraction]:
-    """The bound on |z * inverse - 1| over a step, and the best inverse that leaves that an exact double."""
+    """The bound on |z * inverse - 1| over a step, and the best inverse that leaves that exact in either type."""
     low, high = (_double(_LOG_START + (k << 48)) for k in (step, step + 1))
     if low < 1 < high:
         return high - 1, Fraction(1)
@@ -78,8 +78,12 @@ def _inverse(step: int) -> tuple[Fraction, Fraction]:
     return min((bound, inverse) for bound, inverse in bounded if bound * inverse.denominator <= unit * 2**53)
 
 
+def _rounded(kind: str, number: Fraction) -> float:
+    return float(struct.unpack(kind[0], struct.pack(kind[0], number))[0])
+
+
 def _array(kind: str, name: str, numbers: Series, *, table: bool = False) -> str:
-    rounded = [struct.unpack(kind[0], struct.pack(kind[0], number))[0].hex().split("p") for number in numbers]
+    rounded = [_rounded(kind, number).hex().split("p") for number in numbers]
     spelt = [f"{digits.rstrip('0')}p{exponent}{'f' if kind == 'float' else ''}" for digits, exponent in rounded]
     line = f"static const {'_Alignas(64) ' if table else ''}{kind} {name}[] = {{{', '.join(spelt)}}};"
     return textwrap.fill(line, 120, subsequent_indent="    ", break_on_hyphens=False)
@@ -95,31 +99,30 @@ def _definitions() -> Iterator[str]:
     yield "\n/* Constants in pieces, short enough for their products with a whole number to be exact. */"
     yield _array("double", "LN2_64", _pieces(ln2, 38))
     yield _array("float", "LN2_32", _pieces(ln2, 15))
+    yield _array("float", "LN2_FOR_POW_32", _pieces(ln2, 12))
     yield _array("double", "HALF_PI_64", _pieces(half_pi, 32, 53, 86))
     yield _array("float", "HALF_PI_32", _pieces(half_pi, 23, 48))
 
-    yield "\n/* 2^(j/16) = POWER[j] * (1 + POWER_ERROR[j]) */"
     powers = [_value(exp, Fraction(round(ln2 * j / _STEPS * 2**128), 2**128)) for j in range(_STEPS)]
-    yield _array("double", "POWER", powers, table=True)
-    yield _array("double", "POWER_ERROR", [power / Fraction(float(power)) - 1 for power in powers], table=True)
-
-    yield "\n/* -log(INVERSE[j]) = LOG_HIGH[j] + LOG_LOW[j], for the significands j steps above LOG_START. */"
     bounds, inverses = zip(*map(_inverse, range(_STEPS)), strict=True)
-    highs, lows = zip(*(_pieces(-_log(inverse), 38) for inverse in inverses), strict=True)
-    yield f"#define LOG_START {_LOG_START:#x}"
-    yield _array("double", "INVERSE", inverses, table=True)
-    yield _array("double", "LOG_HIGH", highs, table=True)
-    yield _array("double", "LOG_LOW", lows, table=True)
+    yield "\n/* 2^(j/16) = POWER[j] * (1 + POWER_ERROR[j]), and"
+    yield " * -log(INVERSE[j]) = LOG_HIGH[j] + LOG_LOW[j] for the significands j steps above LOG_START. */"
+    yield f"#define LOG_START {float(_double(_LOG_START))}"
+    for kind, bits, place in (("double", 64, 38), ("float", 32, 15)):
+        highs, lows = zip(*(_pieces(-_log(inverse), place) for inverse in inverses), strict=True)
+        errors = [power / Fraction(_rounded(kind, power)) - 1 for power in powers]
+        tables = {"POWER": powers, "POWER_ERROR": errors, "INVERSE": inverses, "LOG_HIGH": highs, "LOG_LOW": lows}
+        yield from (_array(kind, f"{name}_{bits}", numbers, table=True) for name, numbers in tables.items())
 
     step, reach = 0.0217, float(max(bounds))
     yield "\n/* exp(r) = 1 + r + r^2 P(r) */"
     yield _array("double", "EXP_64", _fit(exp[2:], -step, step, 6))
-    yield _array("double", "EXP_FOR_POW_32", _fit(exp[2:], -step, step, 2))
+    yield _array("float", "EXP_FOR_POW_32", _fit(exp[2:], -step, step, 2))
     yield _array("float", "EXP_32", _fit(exp[2:], -0.347, 0.347, 5))
-    yield "\n/* log(1 + r) = r + r^2 P(r), and for pow in float64, r - r^2 / 2 + r^3 P(r) */"
+    yield "\n/* log(1 + r) = r + r^2 P(r), and for pow r - r^2 / 2 + r^3 P(r) */"
     yield _array("double", "LOG_64", _fit(log[2:], -reach, reach, 9))
     yield _array("double", "LOG_FOR_POW_64", _fit(log[3:], -reach, reach, 10))
-    yield _array("double", "LOG_FOR_POW_32", _fit(log[2:], -reach, reach, 5))
+    yield _array("float", "LOG_FOR_POW_32", _fit(log[3:], -reach, reach, 4))
     yield _array("float", "LOG_32", _fit(log[2:], -0.293, 0.415, 9))
     yield "\n/* sin(r) and tanh(r) = r + r^3 P(r^2), and cos(r) = 1 - r^2 / 2 + r^4 P(r^2) */"
     yield _array("double", "SIN_64", _fit(sin[1:], 0, 0.617, 7))

@@ -1,4 +1,4 @@
-/* The functions in float32, which need no tables. Where float64.h has the same method, it explains it. */
+/* The functions in float32. Where float64.h has the same method, it explains it. */
 
 /* exp(x) * 2^-shift, from x = n ln2 + r. */
 INLINE f32 shifted_exp(f32 x, u32 shift) {
@@ -32,27 +32,25 @@ RARE f32 unusual_log(f32 x) {
 
 INLINE f32 lanes_log(f32 x) { return ANY(is_unusual(x)) ? unusual_log(x) : scaled_log(x, (i32)0); }
 
-/* In float64, with short polynomials. The exponent is held to where the result still overflows or underflows. */
-INLINE f64 rough_pow(f64 x, f64 y) {
-    log_reduction base = reduce_for_log(x, (f64)0);
-    f64 exponent = y * MAD(base.r * base.r, POLYNOMIAL(base.r, LOG_FOR_POW_32), base.high + base.low + base.r);
-    exponent = exponent < 110 ? exponent : (f64)110;
-    exp_reduction reduced = reduce_for_exp(exponent > -110 ? exponent : (f64)-110);
-    f64 r = reduced.r, scale = power_of_two(reduced.steps);
-    return MAD(scale * r, MAD(r, POLYNOMIAL(r, EXP_FOR_POW_32), 1), scale);
-}
-
-typedef VECTOR(double, LANES_32) widened;
+/* Beyond this, the last product in pow may be subnormal. */
+#define POW_LIMIT_32 70
 
 INLINE f32 lanes_pow(f32 x, f32 y) {
-    union {
-        widened whole;
-        f64 parts[LANES_32 / LANES_64];
-    } base = {CONVERT(x, widened)}, exponent = {CONVERT(y, widened)}, power;
-    _Pragma("unroll") for (int k = 0; k < LANES_32 / LANES_64; k++)
-        power.parts[k] = rough_pow(base.parts[k], exponent.parts[k]);
-    f32 result = CONVERT(power.whole, f32);
-    i32 rare = is_unusual(x) | ~(ABS(y) < INFINITY);
+    u32 above = bits(x) - bits((f32)(float)LOG_START), step = above >> 19;
+    f32 k = CONVERT((i32)above >> 23, f32), z = from_bits(bits(x) - (above & -(1u << 23)));
+    f32 r = short_product_less_one(z, look_up(INVERSE_32, step)), half = -0.5f * r, second = half * r;
+    f32 start = MAD(k, LN2_32[0], look_up(LOG_HIGH_32, step)), first = start + r, sum = first + second;
+    f32 errors = (start - first + r + MAD(k, LN2_32[1], look_up(LOG_LOW_32, step))) +
+                 (first - sum + second + product_less(half, r, second));
+    f32 rest = MAD(r * r * r, POLYNOMIAL(r, LOG_FOR_POW_32), errors), high = sum + rest, low = sum - high + rest;
+
+    f32 exponent = y * high, rounded = MAD(exponent, 16 * (float)M_LOG2E, ROUNDER_32), n = rounded - ROUNDER_32;
+    f32 t = MAD(n, -LN2_FOR_POW_32[0] / 16, exponent) +
+            MAD(n, -LN2_FOR_POW_32[1] / 16, MAD(y, low, product_less(y, high, exponent)));
+    u32 steps = bits(rounded);
+    f32 scale = from_bits(bits(look_up(POWER_32, steps)) + (steps >> 4 << 23));
+    f32 result = MAD(scale, MAD(t * t, POLYNOMIAL(t, EXP_FOR_POW_32), t + look_up(POWER_ERROR_32, steps)), scale);
+    i32 rare = is_unusual(x) | ~(ABS(exponent) <= POW_LIMIT_32);
     return ANY(rare) ? patched(result, rare, powf, x, y) : result;
 }
 
@@ -61,6 +59,7 @@ INLINE f32 lanes_pow(f32 x, f32 y) {
 INLINE f32 less_quarter_turns(f32 x, f32 n) {
     if (FUSED)
         return MAD(n, -HALF_PI_32[2], MAD(n, -HALF_PI_32[1], MAD(n, -HALF_PI_32[0], x)));
+    typedef VECTOR(double, LANES_32) widened;
     widened turns = CONVERT(n, widened);
     return CONVERT(CONVERT(x, widened) - turns * HALF_PI_64[0] - turns * (HALF_PI_64[1] + HALF_PI_64[2]), f32);
 }
@@ -88,7 +87,7 @@ INLINE f32 lanes_cos(f32 x) {
 INLINE f32 lanes_tanh(f32 x) {
     f32 size = ABS(x) > 10 ? (f32)10 : ABS(x);
     f32 rounded = MAD(size, 2 * (float)M_LOG2E, -0.5f) + ROUNDER_32, n = rounded - ROUNDER_32;
-    f32 r = MAD(n, -LN2_32[1] / 2, MAD(n, -LN2_32[0] / 2, size)), square = r * r;
+    f32 r = MAD(n, -(float)M_LN2 / 2, size), square = r * r;
     f32 t = MAD(r * square, POLYNOMIAL(square, TANH_32), r), s = from_bits((bits(rounded) + 127) << 23);
     i32 near_one = n > 1;
     f32 quotient = (near_one ? MAD(t, 2, -2) : MAD(s + 1, t, s - 1)) / MAD(s - 1, t, s + 1);

@@ -11,11 +11,11 @@ INLINE exp_reduction reduce_for_exp(f64 x) {
     return (exp_reduction){bits(rounded), MAD(n, -LN2_64[1] / 16, MAD(n, -LN2_64[0] / 16, x))};
 }
 
-INLINE f64 power_of_two(u64 steps) { return from_bits(bits(look_up(POWER, steps)) + (steps >> 4 << 52)); }
+INLINE f64 power_of_two(u64 steps) { return from_bits(bits(look_up(POWER_64, steps)) + (steps >> 4 << 52)); }
 
 INLINE f64 exp_from(u64 steps, f64 r) {
     f64 scale = power_of_two(steps);
-    return MAD(scale, MAD(r * r, POLYNOMIAL(r, EXP_64), r + look_up(POWER_ERROR, steps)), scale);
+    return MAD(scale, MAD(r * r, POLYNOMIAL(r, EXP_64), r + look_up(POWER_ERROR_64, steps)), scale);
 }
 
 /* Beyond this, a product in exp_from may be subnormal. */
@@ -43,12 +43,13 @@ typedef struct {
 
 /* Of x * 2^-scaled. */
 INLINE log_reduction reduce_for_log(f64 x, f64 scaled) {
-    u64 above = bits(x) - LOG_START, step = above >> 48;
+    u64 above = bits(x) - bits((f64)LOG_START), step = above >> 48;
     /* Only AVX-512 can convert 64-bit integers, so k is read from the last bits of a double. */
     f64 k = from_bits(above >> 52 ^ bits((f64)(ROUNDER_64 + 2048))) - (ROUNDER_64 + 2048 + scaled);
-    f64 z = from_bits(bits(x) - (above & -(1ull << 52))), inverse = look_up(INVERSE, step);
-    f64 r = FUSED ? MAD(z, inverse, -1) : high_half(z) * inverse - 1 + (z - high_half(z)) * inverse;
-    return (log_reduction){MAD(k, LN2_64[0], look_up(LOG_HIGH, step)), MAD(k, LN2_64[1], look_up(LOG_LOW, step)), r};
+    f64 z = from_bits(bits(x) - (above & -(1ull << 52))), inverse = look_up(INVERSE_64, step);
+    f64 r = short_product_less_one(z, inverse);
+    f64 high = MAD(k, LN2_64[0], look_up(LOG_HIGH_64, step)), low = MAD(k, LN2_64[1], look_up(LOG_LOW_64, step));
+    return (log_reduction){high, low, r};
 }
 
 INLINE f64 log_from(log_reduction x) {

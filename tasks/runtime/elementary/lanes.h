@@ -34,10 +34,24 @@ typedef VECTOR(uint32_t, LANES_32) u32;
 
 #define POLYNOMIAL(x, coefficients) polynomial(x, coefficients, sizeof coefficients / sizeof *coefficients)
 
-#define DEFINE_FOR(real, mask, natural, scalar, lanes)                                                                 \
+#define DEFINE_FOR(real, mask, natural, scalar, lanes, half_digits)                                                    \
     INLINE natural bits(real x) { return (natural)x; }                                                                 \
     INLINE real from_bits(natural x) { return (real)x; }                                                               \
     INLINE natural sign_bit(real x) { return bits(x) ^ bits(ABS(x)); }                                                 \
+                                                                                                                       \
+    /* Without FMA, products are made exact by taking their factors in halves. */                                      \
+    INLINE real high_half(real x) { return from_bits(bits(x) >> half_digits << half_digits); }                         \
+                                                                                                                       \
+    /* a * b - c, where c is so near to the product that the difference needs no rounding. */                          \
+    INLINE real product_less(real a, real b, real c) {                                                                 \
+        real a_high = high_half(a), a_low = a - a_high, b_high = high_half(b), b_low = b - b_high;                     \
+        return FUSED ? MAD(a, b, -c) : a_high * b_high - c + a_high * b_low + a_low * b_high + a_low * b_low;          \
+    }                                                                                                                  \
+                                                                                                                       \
+    /* The same, where b has only a few bits. */                                                                       \
+    INLINE real short_product_less_one(real a, real b) {                                                               \
+        return FUSED ? MAD(a, b, -1) : high_half(a) * b - 1 + (a - high_half(a)) * b;                                  \
+    }                                                                                                                  \
                                                                                                                        \
     /* Two terms a step, which halves the chain of dependent operations. */                                            \
     INLINE real polynomial(real x, const scalar *terms, int count) {                                                   \
@@ -63,14 +77,14 @@ typedef VECTOR(uint32_t, LANES_32) u32;
         return (x > 0) & (x < INFINITY) ? result : special;                                                            \
     }
 
-DEFINE_FOR(f64, i64, u64, double, LANES_64)
-DEFINE_FOR(f32, i32, u32, float, LANES_32)
+DEFINE_FOR(f64, i64, u64, double, LANES_64, 27)
+DEFINE_FOR(f32, i32, u32, float, LANES_32, 12)
 
 /* Whether x is anything but a positive normal number. */
 INLINE i64 is_unusual(f64 x) { return bits(x) - (1ull << 52) >= 0x7feull << 52; }
 INLINE i32 is_unusual(f32 x) { return bits(x) - (1u << 23) >= 0xfeu << 23; }
 
-/* The entries of a table of 16 that the last four bits choose. With AVX-512 the table is two registers. */
+/* The entries of a table of 16 that the last four bits choose. Where it can be, it is held in registers. */
 INLINE f64 look_up(const double *table, u64 index) {
 #if LANES_64 == 8
     const f64 *halves = (const f64 *)table;
@@ -82,12 +96,16 @@ INLINE f64 look_up(const double *table, u64 index) {
 #endif
 }
 
-INLINE f64 high_half(f64 x) { return from_bits(bits(x) & -(1ull << 27)); }
-
-/* a * b - c, where c is so near to the product that the difference needs no rounding. */
-INLINE f64 product_less(f64 a, f64 b, f64 c) {
-    if (FUSED)
-        return MAD(a, b, -c);
-    f64 a_high = high_half(a), a_low = a - a_high, b_high = high_half(b), b_low = b - b_high;
-    return a_high * b_high - c + a_high * b_low + a_low * b_high + a_low * b_low;
+INLINE f32 look_up(const float *table, u32 index) {
+#if LANES_32 == 16
+    return __builtin_ia32_permvarsf512(*(const f32 *)table, (i32)index);
+#elif LANES_32 == 8
+    const f32 *halves = (const f32 *)table;
+    f32 low = __builtin_ia32_permvarsf256(halves[0], (i32)index);
+    return (i32)(index << 28) < 0 ? (f32)__builtin_ia32_permvarsf256(halves[1], (i32)index) : low;
+#else
+    f32 found;
+    _Pragma("unroll") for (int k = 0; k < LANES_32; k++) found[k] = table[index[k] & 15];
+    return found;
+#endif
 }

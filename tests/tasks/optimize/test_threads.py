@@ -34,12 +34,12 @@ def arguments(changes, names):
     return tuple(scope[name] for name in names)
 
 
-def splits(body, *changes, **options):
+def splits(body, *changes, group="numpy", **options):
     """For each change to the setting, whether the loop was split. Its effects must be CPython's either way."""
     text = " ".join(str(part) for part in (body, options.get("bounds", "n"), *options.values()))
     names = [name for name in NAMES if name in "".join(c if c.isalnum() else " " for c in text).split()]
     function, seen = probed(names, body, **options), []
-    kernel = compiled(function, tuple(map(type_of, arguments(changes[0] if changes else "", names))), parallel())
+    kernel = compiled(function, tuple(map(type_of, arguments(changes[0] if changes else "", names))), parallel(group))
     calls = [lambda change=change: arguments(change, names) for change in changes or [""]]
     agree(unprobed(kernel, seen), unprobed(function, []), *calls)
     return seen
@@ -186,6 +186,10 @@ MEMORY = [
 def test_a_loop_is_split_only_if_its_iterations_touch_separate_memory(body, expected):
     scope = {function.__name__: function for function in (fill, add_at, depth, smear)}
     assert splits(body, *expected, **{name: f for name, f in scope.items() if name in body}) == list(expected.values())
+
+
+def test_indices_are_bounded_without_their_checks():
+    assert splits("y[i] = x[i - 1] + x[k[i]]", "", "y = x", group="fast") == [True, False]
 
 
 @pytest.mark.parametrize("bounds", ["n - 1, 2, -3", slow("-n, 0"), slow("m, n")])
