@@ -32,7 +32,7 @@ lint: $(VENV)/dev build/view  ## Run ruff on everything and mypy on the source
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p kernelyard
 
-bench: $(VENV)/dev  ## Run the benchmarks; ONLY="loops arrays" picks some
+bench: $(VENV)/bench  ## Run the benchmarks; ONLY="loops arrays" picks some
 	$(BIN)/python -m benchmarks $(ONLY)
 
 DATASET ?= configs/example.toml
@@ -72,6 +72,10 @@ $(VENV)/runtime: pyproject.toml | $(BIN)/python
 $(VENV)/dev: pyproject.toml | $(BIN)/python
 	$(BIN)/python -m pip install --quiet --editable '.[dev]'
 	touch $@ $(VENV)/runtime
+
+$(VENV)/bench: $(VENV)/dev
+	$(BIN)/python -m pip install --quiet --editable '.[bench]'
+	touch $@
 
 # It holds only Numba, and finds everything else in the main environment.
 .cache/other-numba/ready: | $(VENV)/dev
