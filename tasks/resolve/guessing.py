@@ -116,9 +116,9 @@ def _read(function: Function, functions: Mapping[str, Function], depth: int) -> 
                     for argument in arguments:
                         mark(argument, "integer")
                 else:
-                    axis = next((keyword.value for keyword in node.keywords if keyword.arg == "axis"), None)
+                    has_axis = any(keyword.arg == "axis" for keyword in node.keywords)
                     for argument in arguments:
-                        needs_axes(argument, 2 if axis else int(name in _SEQUENCES))
+                        needs_axes(argument, 2 if has_axis else int(name in _SEQUENCES))
                         mark(argument, "elementwise" if path.startswith(("np.", "numpy.")) else "scalar")
     return evidence
 

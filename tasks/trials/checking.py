@@ -22,11 +22,21 @@ from kernelyard.tasks.resolve.callables import parameters
 from kernelyard.tasks.trials.calls import Call, arrays_in
 from kernelyard.tasks.trials.examples import generate, simplifications
 from kernelyard.tasks.trials.fitting import fit
-from kernelyard.tasks.trials.outcomes import Outcome, TooLong, attempt, brief, cpu_deadline, difference
+from kernelyard.tasks.trials.outcomes import (
+    Outcome,
+    TooLong,
+    attempt,
+    brief,
+    cpu_deadline,
+    difference,
+    memory_allowance,
+)
 from kernelyard.tasks.trials.recording import Origin, original
 
 #: CPU seconds for the original on made-up arguments, which may never let its loops end, and on a cast real call.
 _GENERATED_S, _CAST_S = 0.5, 10.0
+#: A made-up integer may become an array's length.
+_GENERATED_BYTES = 1 << 30
 #: A job stops making up arguments once this many have run out of time.
 _MAX_TOO_LONG = 5
 _SHRINKING_S = 10.0
@@ -129,7 +139,8 @@ class Trial:
         return found
 
     def _expect(self, call: Call, seconds: float) -> Outcome:
-        with cpu_deadline(seconds):
+        allowance = memory_allowance(_GENERATED_BYTES) if seconds == _GENERATED_S else contextlib.nullcontext()
+        with allowance, cpu_deadline(seconds):
             return attempt(self.function, self.function, call)
 
     def _why_not_to_run(self, expected: Outcome) -> str | None:

@@ -74,7 +74,8 @@ class _Draw:
             array[...] = array @ array.T + np.eye(len(array))
         if self._extreme and kind.dtype.kind in "iuf":
             limits = np.iinfo(array.dtype) if kind.dtype.kind != "f" else None
-            special = np.array([limits.min, limits.max] if limits else [np.nan, np.inf, -np.inf, 0], array.dtype)
+            # Not the very largest, at which NumPy's own bincount writes out of bounds.
+            special = np.array([limits.min, limits.max - 1] if limits else [np.nan, np.inf, -np.inf, 0], array.dtype)
             np.copyto(array, self._rng.choice(special, shape), where=self._rng.random(shape) < 0.3)
         if kind.layout == "A" and shape:
             return np.repeat(array, 2, axis=-1)[..., ::2][::-1][:: -1 if self._ordered else 1]
@@ -95,8 +96,8 @@ def _cut(value: Any, length: int, part: slice, done: dict[int, Array]) -> Any:
     if isinstance(value, tuple):
         return tuple(_cut(item, length, part, done) for item in value)
     if isinstance(value, np.ndarray):
-        index = tuple(part if size == length else slice(None) for size in value.shape)
-        return done.setdefault(id(value), value[(*index, ...)])
+        index: Any = (*(part if size == length else slice(None) for size in value.shape), ...)
+        return done.setdefault(id(value), value[index])
     if isinstance(value, int | np.integer) and value == length:
         return type(value)(part.stop - part.start)
     return value

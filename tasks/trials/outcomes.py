@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import resource
 import signal
 import warnings
 from collections.abc import Callable, Iterator
@@ -38,6 +39,20 @@ def cpu_deadline(seconds: float) -> Iterator[None]:
     finally:
         signal.setitimer(signal.ITIMER_PROF, 0)
         signal.signal(signal.SIGPROF, before)
+
+
+@contextmanager
+def memory_allowance(size: int) -> Iterator[None]:
+    """Make allocations past this many more bytes raise MemoryError."""
+    before = resource.getrlimit(resource.RLIMIT_AS)
+    with open("/proc/self/statm") as pages:
+        limit = int(pages.read().split()[0]) * resource.getpagesize() + size
+    if before[0] == resource.RLIM_INFINITY or limit < before[0]:
+        resource.setrlimit(resource.RLIMIT_AS, (limit, before[1]))
+    try:
+        yield
+    finally:
+        resource.setrlimit(resource.RLIMIT_AS, before)
 
 
 @dataclass(frozen=True)

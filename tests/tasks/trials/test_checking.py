@@ -69,6 +69,7 @@ def spin(n):
     [
         (lambda x: x + 1e6 - 1e6 - x, lambda x: 0.0, "(float,)", "last digits"),
         (lambda n: np.empty(2), lambda n: np.full(2, 7.5), "(int,)", "has not written"),
+        (lambda n: np.zeros(2**31), lambda n: n, "(int,)", "out of memory"),
         (spin, lambda n: n, "(int,)", "took too long"),
     ],
 )
