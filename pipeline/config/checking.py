@@ -17,7 +17,7 @@ from kernelyard.pipeline.config.model import MAX_JOBS, Config, KernelTable, Work
 from kernelyard.pipeline.errors import ConfigError
 from kernelyard.pipeline.package.contents import RESERVED_NAMES
 from kernelyard.tasks.ir.groups import GROUPS, Group
-from kernelyard.tasks.resolve.signatures import SignatureError, expand
+from kernelyard.tasks.resolve.signatures import SignatureError, UnknownTypeError, expand
 from kernelyard.tasks.targets import DEVICES, TARGETS, Target, TargetError, fallbacks, find_target, host_target
 
 ENGINES = ("native", "numba")
@@ -198,6 +198,7 @@ class _Checker:
             extensions=tuple(dict.fromkeys((*base.extensions, *own))),
             checked=base.checked if section.checked is None else section.checked,
             reassociate=base.reassociate if section.reassociate is None else section.reassociate,
+            enzyme_types=base.enzyme_types if section.enzyme_types is None else section.enzyme_types,
         )
         return self._known_groups[name]
 
@@ -267,5 +268,7 @@ class _Checker:
         if self._engine == "native":
             try:
                 expand(signatures, where)
+            except UnknownTypeError:
+                pass  # It may be a dtype or a class in the kernel's module, which is read later.
             except SignatureError as error:
                 raise self._error(f"{key}.signatures", str(error)) from None

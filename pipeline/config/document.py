@@ -46,6 +46,7 @@ class GroupSection(msgspec.Struct, frozen=True):
     dialects: Strings = []
     checked: bool | None = None
     reassociate: bool | None = None
+    enzyme_types: bool | None = None
 
 
 class Document(msgspec.Struct, frozen=True):

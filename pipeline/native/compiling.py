@@ -17,6 +17,8 @@ from kernelyard.pipeline.native.devices import device_node
 from kernelyard.pipeline.native.jobs import Job, Library
 from kernelyard.tasks import toolchain
 from kernelyard.tasks.ir.groups import Group
+from kernelyard.tasks.ir.records import fingerprint
+from kernelyard.tasks.ir.types import TupleType
 from kernelyard.tasks.resolve.model import Function, reachable
 
 MODULE = "kernelyard.tasks.stages"
@@ -62,7 +64,7 @@ def compilation(library: Library) -> Compilation:
         inputs, size = entries[entry, group]
         parallel = job.kernel.table.parallel and not job.target.is_device
         if (label, parallel) not in programs:
-            typed = digest("analyze", units[entry, group], f"{label.signature} {parallel}")
+            typed = digest("analyze", units[entry, group], f"{fingerprint(TupleType(job.signature))} {parallel}")
             programs[label, parallel] = Input(digest("optimize", typed))
             group = replace(group, parallel=True) if parallel else group
             nodes.append(_node(typed, "analyze", (inputs, entry, job.signature, group), label, size))

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass
 
 from kernelyard.pipeline.config import Config, KernelTable
@@ -17,7 +18,7 @@ from kernelyard.tasks.ir.groups import Group
 from kernelyard.tasks.ir.types import Signature, spell
 from kernelyard.tasks.resolve import results
 from kernelyard.tasks.resolve.process import ResolveError, resolve
-from kernelyard.tasks.resolve.signatures import SignatureError, expand, signatures_of
+from kernelyard.tasks.resolve.signatures import SignatureError, UnknownTypeError, expand, signatures_of
 from kernelyard.tasks.targets import Target
 
 
@@ -95,7 +96,9 @@ def _library(config: Config, resolution: results.Resolution) -> Library:
                 raise config.error(table.key("function"), match.message)
             try:
                 if isinstance(match, results.Failure):
-                    signatures = expand(table.signatures, table.where)
+                    signatures: tuple[Signature, ...] = ()
+                    with suppress(UnknownTypeError):  # Its module's own types are not known.
+                        signatures = expand(table.signatures, table.where)
                     failures += _unresolved(name, signatures, table, match.message)
                 else:
                     signatures = signatures_of(match, table.signatures, table.where)

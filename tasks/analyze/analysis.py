@@ -12,6 +12,7 @@ from kernelyard.tasks.analyze import calls, library
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.control import ControlBuilder
 from kernelyard.tasks.analyze.joins import leaves
+from kernelyard.tasks.analyze.records import Packed
 from kernelyard.tasks.analyze.specialize import MAX_CALL_DEPTH, Specialization, Specializer
 from kernelyard.tasks.analyze.term_types import assemble, leaf_types, type_of
 from kernelyard.tasks.analyze.terms import NOTHING, Closure, Compound, Conflict, Maybe, Method, Raised, Static, Term
@@ -104,7 +105,7 @@ class Analysis(ControlBuilder):
     def lower(self, lowering: Callable[..., Term], args: Sequence[Term], keywords: Mapping[str, Term]) -> Term:
         everything = [*args, *keywords.values()] if keywords else args
         for position, term in enumerate(everything):
-            if type(term) is Maybe or type(term) is Conflict:
+            if type(term) is Maybe or type(term) is Conflict or type(term) is Packed:
 
                 def retry(settled: Term, position: int = position) -> Term:
                     terms = [*everything[:position], settled, *everything[position + 1 :]]
@@ -112,7 +113,11 @@ class Analysis(ControlBuilder):
                         lowering, terms[: len(args)], dict(zip(keywords, terms[len(args) :], strict=True))
                     )
 
-                return self.settle(term, retry)
+                if type(term) is not Packed:
+                    return self.settle(term, retry)
+                result: Term | None = self.lowerings[Packed, "__stand_in__"](term, lowering, position, retry)
+                if result is not None:
+                    return result
         try:
             return lowering(*args, **keywords)
         except TypeError:

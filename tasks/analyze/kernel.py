@@ -64,7 +64,7 @@ def _analyze(analysis: Analysis, unit: Unit, signature: Signature, group: Group)
         returns = [s.site for s in unit.entry.region.walk() if s.op is flow.RETURN and s.site and s.site.line > 1]
         raise CompileError(error.message, error.hint, returns[-1] if returns else definition) from None
     analysis.specializer.share()
-    return Program(made.procedure, signature, result)
+    return Program(made.procedure, signature, result, group.enzyme_types)
 
 
 def _parameter_types(unit: Unit, signature: Signature) -> tuple[Type, ...]:

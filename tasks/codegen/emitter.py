@@ -318,7 +318,11 @@ class Emitter:
         for k, name in enumerate(fields):
             packed = self.temporary(f"insertvalue {kind} {packed}, {name} %result{k}, {k}")
         self.line(f"ret {kind} {packed}")
-        declared = ", ".join([self.context, *(f"{t} {name}" for t, name in zip(kinds, names, strict=True))])
+        marks = {
+            self[param]: f"{self.module.attributes[param]} " for param in params if param in self.module.attributes
+        }
+        listed = (f"{kind} {marks.get(name, '')}{name}" for kind, name in zip(kinds, names, strict=True))
+        declared = ", ".join([self.context, *listed])
         self.finish(f"internal {kind} {self.module.names[procedure]}({declared}) {attributes}", prologue)
 
     def finish(self, header: str, prologue: Sequence[str] = ()) -> None:

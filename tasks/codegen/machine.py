@@ -7,6 +7,7 @@ from kernelyard.tasks.codegen import llvm
 from kernelyard.tasks.codegen.emitter import Emitter
 from kernelyard.tasks.codegen.entry import emit_entry
 from kernelyard.tasks.codegen.module import Module
+from kernelyard.tasks.codegen.type_trees import enzyme_attributes, has_distinct_fields
 from kernelyard.tasks.dialects.flow import ONCE
 from kernelyard.tasks.dialects.heap import ROUTINE
 from kernelyard.tasks.interface import Interface, MachineCode
@@ -20,10 +21,12 @@ from kernelyard.tasks.targets import Target
 def llvm_text(program: Program, target: Target, symbol: str, aliases: dict[Procedure, Aliases] | None = None) -> str:
     aliases = aliases or analyze_aliases(program.entry)
     module = Module(target, list(aliases))
+    module.distinct_fields = has_distinct_fields(program.parameters)
+    module.attributes = enzyme_attributes(program) if program.enzyme_types else {}
     allocates = any(found.is_counted(buffer) for found in aliases.values() for buffer in found.direct)
     for procedure, found in aliases.items():
         # LLVM can tell new memory from a parameter, but not from a pointer that the entry loads.
-        inlining = "noinline" if allocates or procedure.recursive else "alwaysinline"
+        inlining = "noinline" if allocates or procedure.recursive or program.enzyme_types else "alwaysinline"
         Emitter(module, found).procedure(procedure, inlining if procedure is program.entry else "")
     emit_entry(module, program, symbol)
     return module.text()

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kernelyard.tasks.codegen.spelling import string
-from kernelyard.tasks.ir.core import Procedure
+from kernelyard.tasks.ir.core import Procedure, Value
 from kernelyard.tasks.targets import Target
 
 #: Owners, as `ky_owner` lays them out: of every constant array, and of the array in an optional that is None.
@@ -18,6 +18,10 @@ class Module:
         self.declarations: dict[str, str] = {}
         self._constants: dict[tuple[bytes, int], str] = {}
         self._metadata: list[str] = []
+        #: Set from `type_trees`: whether fields may be told apart, and the attributes of parameters.
+        self.distinct_fields = False
+        self.attributes: dict[Value, str] = {}
+        self._tags: dict[str, str] = {}
 
     def constant(self, data: bytes, alignment: int) -> str:
         return self._constants.setdefault((data, alignment), f"@data.{len(self._constants)}")
@@ -27,6 +31,13 @@ class Module:
         name = f"!{len(self._metadata)}"
         self._metadata.append(f"{name} = {text.replace('{self}', name)}")
         return name
+
+    def field_tag(self, field: str) -> str:
+        """Alias metadata for `record+offset`. Each record is a root, since LLVM assumes nothing across roots."""
+        if self.distinct_fields and field not in self._tags:
+            kind = self.node(f'!{{!"{field}", !{{!"{field.partition("+")[0]}"}}, i64 0}}')
+            self._tags[field] = f", !tbaa {self.node(f'!{{{kind}, {kind}, i64 0}}')}"
+        return self._tags.get(field, "")
 
     def text(self) -> str:
         target = self.target

@@ -16,7 +16,9 @@ from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.dialects import untyped
 from kernelyard.tasks.extension.shipping import unpack
 from kernelyard.tasks.interpret.machine import Machine, Step, Translation, meaning, stepping
+from kernelyard.tasks.interpret.records import named_tuple
 from kernelyard.tasks.ir.core import Procedure, Statement
+from kernelyard.tasks.ir.records import NamedTupleClass
 from kernelyard.tasks.ir.units import Unit
 from kernelyard.tasks.resolve import model
 from kernelyard.tasks.runtime.shipped.values import look_up
@@ -95,6 +97,8 @@ class Functions:
                 return found or type(name.rpartition(".")[2], (look_up(*base.split(":")),), {"__module__": module})
             case model.NamedTuple(fields, values):
                 return collections.namedtuple("constant", fields, rename=True)(*map(self._thaw, values))
+            case NamedTupleClass():
+                return named_tuple(constant)
             case tuple() | list():
                 return type(constant)(map(self._thaw, constant))
         return constant

@@ -10,10 +10,11 @@ import numpy as np
 
 from kernelyard.tasks.analyze.casting import from_dtype, to_dtype
 from kernelyard.tasks.analyze.term_types import free_axes
-from kernelyard.tasks.interpret import numbers, routines  # noqa: F401
+from kernelyard.tasks.interpret import numbers, records, routines  # noqa: F401
 from kernelyard.tasks.interpret.machine import Machine
 from kernelyard.tasks.interpret.memory import NO_BUFFER, Buffer
 from kernelyard.tasks.ir import types
+from kernelyard.tasks.ir.records import NamedTupleType, RecordsType
 from kernelyard.tasks.ir.types import ArrayType, ListType, OptionalType, ScalarType, TupleType, Type
 from kernelyard.tasks.ir.units import Program, deep_recursion
 
@@ -27,6 +28,8 @@ def type_of(value: object) -> Type:
         return _SIMPLE[type(value)]
     if type(value) is tuple:
         return TupleType(tuple(map(type_of, value)))
+    if (found := records.type_of(value, type_of)) is not None:
+        return found
     if isinstance(value, np.generic):
         return from_dtype(value.dtype)
     if type(value) is not np.ndarray or any(stride % value.itemsize for stride in value.strides):
@@ -45,8 +48,17 @@ def runnable(program: Program) -> Callable[..., Any]:
         _take_apart(parameters, arguments, leaves)
         return _assemble(result, iter(entry(*leaves)), listed=False)
 
+    def run_on_numbers(*arguments: Any) -> Any:
+        """Python's own real numbers are their own leaves."""
+        for position in ints:
+            if not -(2**63) <= arguments[position] < 2**63:
+                return run(*arguments)
+        return entry(*arguments)[0]
+
+    ints = [position for position, kind in enumerate(program.parameters) if kind is types.INT]
+    chosen = run_on_numbers if {*program.parameters, result} <= {types.BOOL, types.INT, types.FLOAT} else run
     calls = len(program.entry.reachable()) > 1 or program.entry.recursive
-    return deep_recursion()(run) if calls else run
+    return deep_recursion()(chosen) if calls else chosen
 
 
 def _take_apart(kind: Type, value: Any, leaves: list[Any]) -> None:
@@ -60,6 +72,8 @@ def _take_apart(kind: Type, value: Any, leaves: list[Any]) -> None:
     elif isinstance(kind, TupleType):
         for item, part in zip(kind.items, value, strict=True):
             _take_apart(item, part, leaves)
+    elif isinstance(kind, RecordsType):
+        leaves += records.take_apart(kind, value)
     elif isinstance(kind, ArrayType):
         leaves += (Buffer.of(value), *value.shape, *(value.strides[k] // value.itemsize for k in free_axes(kind)))
 
@@ -70,21 +84,30 @@ def _assemble(kind: Type, leaves: Iterator[Any], *, listed: bool, present: bool 
         number = complex(next(leaves), next(leaves)) if kind.kind == "c" else next(leaves)
         return number if kind.weak else to_dtype(kind).type(number)
     if isinstance(kind, TupleType):
-        return tuple([_assemble(item, leaves, listed=listed, present=present) for item in kind.items])
+        items = [_assemble(item, leaves, listed=listed, present=present) for item in kind.items]
+        return records.named_tuple(kind.cls)._make(items) if isinstance(kind, NamedTupleType) else tuple(items)
+    if isinstance(kind, RecordsType):
+        carrier = _geometry(kind.carrier, leaves, listed)
+        return records.assemble(kind, *carrier) if present else None
     if isinstance(kind, OptionalType):
         present = next(leaves) and present
         value = _assemble(kind.present, leaves, listed=listed, present=present)
         return value if present else None
     if isinstance(kind, ListType):
-        items = next(leaves)
-        starts = range(0, len(items.words), items.width) if present else ()
-        return [_assemble(kind.element, iter(items.words[k : k + items.width]), listed=True) for k in starts]
+        held = next(leaves)
+        starts = range(0, len(held.words), held.width) if present else ()
+        return [_assemble(kind.element, iter(held.words[k : k + held.width]), listed=True) for k in starts]
     if not isinstance(kind, ArrayType):
         return None
+    buffer, shape, strides = _geometry(kind, leaves, listed)
+    return buffer.view(to_dtype(kind.dtype), shape, strides) if present else None
+
+
+def _geometry(kind: ArrayType, leaves: Iterator[Any], listed: bool) -> tuple[Any, list[int], list[int]]:
     buffer, *_ = (next(leaves) for _ in range(1 + listed))
     shape = [next(leaves) for _ in range(kind.ndim)]
     strides = [next(leaves) if listed or k in free_axes(kind) else _implied(kind, shape, k) for k in range(kind.ndim)]
-    return buffer.view(to_dtype(kind.dtype), shape, strides) if present else None
+    return buffer, shape, strides
 
 
 def _implied(kind: ArrayType, shape: Sequence[int], axis: int) -> int:

@@ -18,6 +18,8 @@ class Group:
     reassociate: bool = False
     #: Whether `prange` loops and large array expressions run on threads. A kernel's `parallel = true` sets it.
     parallel: bool = False
+    #: Whether the parameters in the LLVM IR carry their type trees, as Enzyme reads them.
+    enzyme_types: bool = False
     #: The user's own dialects, as `module:attribute`. A function's key covers what it uses of them.
     extensions: tuple[str, ...] = field(default=(), repr=False)
 

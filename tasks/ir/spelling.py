@@ -21,7 +21,7 @@ from kernelyard.tasks.ir.core import Procedure
 _PACKAGE = "kernelyard.tasks"
 _DIALECTS = ("flow", "array", "heap", "untyped", "custom")
 #: The modules whose classes go by their bare names.
-_FAMILIAR = ("ir.types", "ir.core", "resolve.model", *(f"dialects.{name}" for name in _DIALECTS))
+_FAMILIAR = ("ir.types", "ir.records", "ir.core", "resolve.model", *(f"dialects.{name}" for name in _DIALECTS))
 #: Longer bytes are given a name, and stand at the end of the text.
 _SHORT_BYTES = 24
 
@@ -118,8 +118,8 @@ class Speller:
             return self._call(type(value).__name__, value.start, value.stop, value.step)
         if type(value) is frozenset:
             return f"frozenset([{', '.join(sorted(map(self, value)))}])"
-        if value is slice:
-            return "slice"
+        if value is slice or value is setattr:
+            return str(value.__name__)
         if getattr(operator, name := getattr(value, "__name__", ""), None) is value:
             return f"operator.{name}"
         raise TypeError(f"IR text has no spelling for {value!r}")
@@ -146,8 +146,8 @@ def read(node: ast.expr, names: Mapping[str, object]) -> Any:
             return (tuple if isinstance(node, ast.Tuple) else list)(read(item, names) for item in items)
         case ast.Dict(keys, values):
             return {read(key, names): read(value, names) for key, value in zip(keys, values, strict=True) if key}
-        case ast.Name(name) if name in names or name in _NAMED or name == "slice":
-            return names[name] if name in names else _NAMED.get(name, slice)
+        case ast.Name(name) if name in names or name in _NAMED or name in ("slice", "setattr"):
+            return names[name] if name in names else _NAMED[name] if name in _NAMED else getattr(builtins, name)
         case ast.Attribute(ast.Name("operator"), name) if name in operator.__all__:
             return getattr(operator, name)
         case ast.Call(function, args, keywords):

@@ -40,6 +40,8 @@ class Program(_Compact):
 
     parameters: Signature
     result: Type
+    #: As the group's option of that name.
+    enzyme_types: bool = False
 
 
 @contextmanager

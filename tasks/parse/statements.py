@@ -138,8 +138,18 @@ class StatementParser(ComprehensionParser):
             container, index = self.expression(target.value), self.expression(target.slice)
             value = updated(self.apply(target, "[]", operator.getitem, container, index))
             self.apply(target, "[] =", operator.setitem, container, index, value)
+        elif isinstance(target, ast.Attribute) and not isinstance(target.value, ast.Name):
+            owner = self.expression(target.value)  # Evaluated once, since it may have effects.
+            self.at(target, f".{target.attr}")
+            self._store_attribute(target, owner, updated(old := py.ATTRIBUTE(owner, detail=target.attr)), old)
         else:
             self.store(target, updated(self.expression(target)))
+
+    def _store_attribute(self, target: ast.Attribute, owner: Value, value: Value, old: Value | None = None) -> None:
+        if old is not None and target.attr in ("real", "imag"):
+            self.apply(target, "=", operator.setitem, old, literal(Ellipsis), value)
+        else:
+            self.apply(target, f".{target.attr} =", setattr, owner, literal(target.attr), value)
 
     def store(self, target: ast.expr, value: Value) -> None:
         if isinstance(target, ast.Name):
@@ -161,7 +171,8 @@ class StatementParser(ComprehensionParser):
         elif isinstance(target, ast.Attribute) and target.attr in ("real", "imag"):
             self.apply(target, "=", operator.setitem, self.on_Attribute(target), literal(Ellipsis), value)
         else:
-            self.refuse(target, "assigning to an attribute is not supported")
+            assert isinstance(target, ast.Attribute)
+            self._store_attribute(target, self.expression(target.value), value)
 
     def on_Delete(self, node: ast.Delete) -> None:
         for target in node.targets:

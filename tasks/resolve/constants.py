@@ -16,6 +16,7 @@ from kernelyard.tasks.resolve.externals import external, is_intrinsic, is_librar
 from kernelyard.tasks.resolve.keys import Node, digest
 from kernelyard.tasks.resolve.limits import MAX_ARRAY_BYTES, MAX_ITEMS, MAX_NESTING
 from kernelyard.tasks.resolve.model import Callee, External, NamedTuple, Opaque, Shipped, UserException
+from kernelyard.tasks.resolve.records import is_named_tuple, named_tuple_class
 
 _SPELLINGS: dict[type, Callable[[Any], str]] = {
     type(None): repr,
@@ -104,7 +105,8 @@ class Freezer:
         if kind in (tuple, list, slice):
             label, built = kind.__name__, slice(*values) if kind is slice else kind(values)
         else:
-            label, built = repr(value._fields), NamedTuple(tuple(value._fields), tuple(values))
+            home = kind.__module__, kind.__qualname__
+            label, built = repr((home, value._fields)), NamedTuple(tuple(value._fields), tuple(values), home)
         fingerprint = digest(label, *(item.fingerprint for item in items))
         callees = tuple(node for item in items for node in item.callees)
         return Frozen(built, fingerprint, callees, count, 1 + max((item.depth for item in items), default=0))
@@ -129,6 +131,8 @@ class Freezer:
         if function and not is_library(function.__globals__):
             node = self._callee(function)
             return leaf(node) if isinstance(node, Opaque) else Frozen(node, "callee", (node,))
+        if is_named_tuple(value) and (cls := named_tuple_class(value)):
+            return Frozen(cls, repr(cls))
         if isinstance(value, type) and issubclass(value, BaseException):
             base = next(found for ancestor in value.__mro__ if (found := external(ancestor)))
             return leaf(UserException(value.__module__, value.__qualname__, f"{base.module}:{base.name}"))
@@ -182,7 +186,7 @@ def _with_keys(value: Any) -> Any:
         case Node():
             return Callee(value.key)
         case NamedTuple():
-            return NamedTuple(value.fields, _with_keys(value.values))
+            return NamedTuple(value.fields, _with_keys(value.values), value.home)
         case slice():
             return slice(*_with_keys((value.start, value.stop, value.step)))
         case tuple() | list():

@@ -12,6 +12,10 @@ from kernelyard.tasks.ir.types import SCALARS
 from kernelyard.tasks.resolve.callables import parameters
 from kernelyard.tasks.resolve.dispatchers import spell_type
 from kernelyard.tasks.resolve.limits import MAX_NESTING
+from kernelyard.tasks.resolve.records import Named, name_of, named_types
+
+#: Holding the namespaces stops their ids from being reused.
+_types: dict[tuple[int, ...], tuple[object, dict[str, Named]]] = {}
 
 _PYTHON_SCALARS = (bool, int, float, complex)
 
@@ -42,6 +46,15 @@ def annotated_signature(function: FunctionType) -> str | None:
     return _spell_tuple(spelt)
 
 
+def types_of(*namespaces: dict[str, Any]) -> dict[str, Named]:
+    """The dtypes and namedtuple classes among some modules' globals. Kernels of one module share the answer."""
+    key = tuple(map(id, namespaces))
+    if key not in _types:
+        merged = {name: value for namespace in namespaces for name, value in namespace.items()}
+        _types[key] = namespaces, named_types(merged, _spell_annotation)
+    return _types[key][1]
+
+
 def _spell_default(default: object, later_annotated: list[bool]) -> str | None:
     """A default stands in for a missing annotation only so that the annotations after it can be reached."""
     return spell_value(default) if any(later_annotated) else None
@@ -54,6 +67,8 @@ def _spell_annotation(annotation: Any) -> str | None:
         return "None"
     if any(annotation is scalar for scalar in _PYTHON_SCALARS):
         return str(annotation.__name__)
+    if name := name_of(annotation):
+        return name
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is typing.Annotated:
         return next((note for note in arguments[1:] if isinstance(note, str)), None) or _spell_annotation(arguments[0])
@@ -102,11 +117,11 @@ def spell_value(value: Any, depth: int = 0) -> str | None:
         return "None"
     if kind in _PYTHON_SCALARS:
         return kind.__name__
-    if kind is tuple and depth < MAX_NESTING // 2:
+    if (kind is tuple or name_of(kind)) and depth < MAX_NESTING // 2:
         items = [spelling for item in value if (spelling := spell_value(item, depth + 1))]
-        return _spell_tuple(items) if len(items) == len(value) else None
+        return (name_of(kind) or "") + _spell_tuple(items) if len(items) == len(value) else None
     numpy = sys.modules.get("numpy")
-    if numpy is None or not (kind in (numpy.ndarray, numpy.memmap) or issubclass(kind, numpy.generic)):
+    if numpy is None or not (kind in (numpy.ndarray, numpy.memmap, numpy.recarray) or issubclass(kind, numpy.generic)):
         return None
     dtype = _spell_dtype(value.dtype)
     if dtype is None or issubclass(kind, numpy.generic):
@@ -119,7 +134,7 @@ def spell_value(value: Any, depth: int = 0) -> str | None:
 
 def _spell_dtype(dtype: Any) -> str | None:
     name = "boolean" if dtype.kind == "b" else str(dtype.name)
-    return name if name in SCALARS else None
+    return name if name in SCALARS else name_of(dtype)
 
 
 def _spell_tuple(items: list[str]) -> str:

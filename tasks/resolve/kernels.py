@@ -9,7 +9,7 @@ from typing import Any, cast
 
 from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.resolve.callables import parameters, python_function
-from kernelyard.tasks.resolve.declared import Unspellable, annotated_signature
+from kernelyard.tasks.resolve.declared import Unspellable, annotated_signature, types_of
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.dispatchers import eager_signatures, is_dispatcher
 from kernelyard.tasks.resolve.importing import Missing
@@ -72,10 +72,11 @@ def describe_kernel(describer: Describer, module: str, name: str, value: Any) ->
             return Failure(name, f"`{module}:{name}` cannot be a kernel: it takes `{starred}`{hint}")
         kind = cast(Any, parameter.kind.name.lower())
         described.append(Parameter(parameter.name, kind, parameter.name in defaults, defaults.get(parameter.name)))
+    types = types_of(function.__globals__, vars(sys.modules[module]) if module in sys.modules else function.__globals__)
     docstring = function.__doc__ if isinstance(function.__doc__, str) else None
     signatures, why_unsigned = _own_signatures(value, function)
     return Kernel(
-        module, name, docstring, tuple(described), constant.key, signatures, why_unsigned, is_dispatcher(value)
+        module, name, docstring, tuple(described), constant.key, signatures, why_unsigned, is_dispatcher(value), types
     )
 
 

@@ -5,6 +5,7 @@ A *constant* is one of
 - None, Ellipsis, a bool, int, float, complex, str, slice or range, of exactly that class;
 - a NumPy scalar, dtype or C- or Fortran-contiguous array, in native byte order;
 - a tuple or list of constants;
+- a `NamedTupleClass`, from `ir.records`;
 - an instance of one of the classes below.
 """
 
@@ -56,6 +57,8 @@ class NamedTuple:
 
     fields: tuple[str, ...]
     values: tuple[object, ...]
+    #: Its class's module and name.
+    home: tuple[str, str] | None = field(default=None, compare=False)
 
 
 @dataclass(frozen=True)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from kernelyard.tasks.resolve.model import Function
+from kernelyard.tasks.resolve.records import Named
 
 
 @dataclass(frozen=True)
@@ -49,6 +50,8 @@ class Kernel:
     why_unsigned: str = ""
     #: Whether it is a Numba dispatcher.
     jitted: bool = False
+    #: The structured dtypes and namedtuple classes of its module, which its signatures may name.
+    types: Mapping[str, Named] = field(default_factory=dict)
     #: The key of its `Function` as each set of the user's dialects sees it.
     extended: Mapping[tuple[str, ...], str] = field(default_factory=dict)
 

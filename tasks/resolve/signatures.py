@@ -6,9 +6,12 @@ import ast
 import itertools
 import math
 from collections.abc import Mapping, Sequence
+from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
+from kernelyard.tasks.ir.layouts import records_type
+from kernelyard.tasks.ir.records import NamedTupleType, RecordsType, RecordType
 from kernelyard.tasks.ir.types import (
     BOOL,
     COMPLEX,
@@ -26,6 +29,7 @@ from kernelyard.tasks.ir.types import (
     spell,
 )
 from kernelyard.tasks.resolve.limits import MAX_NESTING, MAX_SIGNATURES
+from kernelyard.tasks.resolve.records import Annotated, Named
 from kernelyard.tasks.resolve.spelling import suggestion
 
 if TYPE_CHECKING:
@@ -66,38 +70,55 @@ class SignatureError(ValueError):
     """A signature is misspelt, or does not fit its kernel."""
 
 
-def parse_signature(text: str) -> Signature:
-    return expand([text], {})[0]
+class UnknownTypeError(SignatureError):
+    """A name that is no built-in type. Until the kernel's module has been read, it may yet be one of that module's."""
 
 
-def expand(texts: Sequence[str], where: Mapping[str, Sequence[str]]) -> tuple[Signature, ...]:
+#: What each name means.
+Names = Mapping[str, Type | Named]
+
+
+def parse_signature(text: str, types: Mapping[str, Named] | None = None) -> Signature:
+    return expand([text], {}, types)[0]
+
+
+def expand(
+    texts: Sequence[str], where: Mapping[str, Sequence[str]], types: Mapping[str, Named] | None = None
+) -> tuple[Signature, ...]:
     """The distinct signatures that the texts stand for, each over the product of the variables that it uses."""
-    return _expand(tuple(texts), tuple((variable, tuple(spellings)) for variable, spellings in where.items()))
+    variables = tuple((variable, tuple(spellings)) for variable, spellings in where.items())
+    return _expand(tuple(texts), variables, tuple((types or {}).items()))
 
 
 @lru_cache(maxsize=1024)
-def _expand(texts: tuple[str, ...], where: tuple[tuple[str, tuple[str, ...]], ...]) -> tuple[Signature, ...]:
-    choices = {variable: _choices(variable, spellings) for variable, spellings in where}
+def _expand(
+    texts: tuple[str, ...], where: tuple[tuple[str, tuple[str, ...]], ...], types: tuple[tuple[str, Named], ...]
+) -> tuple[Signature, ...]:
+    own = {
+        name: records_type(named, None, name=name) if isinstance(named, RecordType) else named for name, named in types
+    }
+    known: Names = {**own, **_NAMES}
+    choices = {variable: _choices(variable, spellings, known) for variable, spellings in where}
     signatures: dict[Signature, None] = {}
     for text in texts:
         try:
-            parameters = _parameters(_expression(text), choices)
+            parameters = _parameters(_expression(text), choices, known)
             mentioned = {node.id for item in parameters for node in ast.walk(item) if isinstance(node, ast.Name)}
             used = [variable for variable in choices if variable in mentioned]
             count = len(signatures) + math.prod(len(choices[variable]) for variable in used)
             if count > MAX_SIGNATURES:
                 raise SignatureError(f"it expands to {count:,} signatures, and a kernel may have {MAX_SIGNATURES:,}")
             for values in itertools.product(*(choices[variable] for variable in used)):
-                names = {**_NAMES, **dict.fromkeys(choices, NONE), **dict(zip(used, values, strict=True))}
+                names = {**known, **dict.fromkeys(choices, NONE), **dict(zip(used, values, strict=True))}
                 signatures[tuple(_type(parameter, names) for parameter in parameters)] = None
         except SignatureError as error:
-            raise SignatureError(f"in signature `{_brief(text)}`: {error}") from None
+            raise type(error)(f"in signature `{_brief(text)}`: {error}") from None
     return tuple(signatures)
 
 
 def signatures_of(kernel: Kernel, texts: Sequence[str], where: Mapping[str, Sequence[str]]) -> tuple[Signature, ...]:
     """The signatures to build: those of the config, or else the kernel's own."""
-    signatures = expand(texts or kernel.signatures, where)
+    signatures = expand(texts or kernel.signatures, where, kernel.types)
     if not signatures:
         reason = f" ({kernel.why_unsigned})" if kernel.why_unsigned else ""
         raise SignatureError(
@@ -123,15 +144,15 @@ def _brief(text: str) -> str:
     return text if len(text) <= 200 else f"{text[:200]}..."
 
 
-def _choices(variable: str, spellings: Sequence[str]) -> list[Type]:
+def _choices(variable: str, spellings: Sequence[str], names: Names) -> list[Type]:
     try:
         if not variable.isidentifier() or variable in _NAMES or variable == "None":
             raise SignatureError("a variable needs a name that is not a type's, such as `T`")
         if not spellings:
             raise SignatureError("it lists no types")
-        return list(dict.fromkeys(_type(_expression(spelling), _NAMES) for spelling in spellings))
+        return list(dict.fromkeys(_type(_expression(spelling), names) for spelling in spellings))
     except SignatureError as error:
-        raise SignatureError(f"in `where` variable `{variable}`: {error}") from None
+        raise type(error)(f"in `where` variable `{variable}`: {error}") from None
 
 
 def _expression(text: str) -> ast.expr:
@@ -149,12 +170,14 @@ def _expression(text: str) -> ast.expr:
     return tree.body
 
 
-def _parameters(node: ast.expr, variables: Mapping[str, object]) -> list[ast.expr]:
+def _parameters(node: ast.expr, variables: Mapping[str, object], names: Names) -> list[ast.expr]:
     if isinstance(node, ast.Tuple):
         return node.elts
+    if isinstance(node, ast.Call) and isinstance(names.get(_name(node.func) or ""), Annotated):
+        return [node]
     if isinstance(node, ast.Call) and not node.keywords and _name(node.func) not in (*_TUPLES, "Array"):
         # The result's type is inferred, as CPython would give it, but a misspelling is still an error.
-        _type(node.func, {**_NAMES, **dict.fromkeys(variables, FLOAT)})
+        _type(node.func, {**names, **dict.fromkeys(variables, FLOAT)})
         return node.args
     return [node]
 
@@ -166,14 +189,14 @@ def _name(node: ast.expr) -> str | None:
     return node.id if isinstance(node, ast.Name) else None
 
 
-def _type(node: ast.expr, names: Mapping[str, Type]) -> Type:
+def _type(node: ast.expr, names: Names) -> Type:
     if name := _name(node):
         if name not in names:
             hint = suggestion(name, names) or ("; is it missing from `where`?" if name[0].isupper() else "")
             if name in ("float16", "f2", "half", "float128", "longdouble"):
                 hint = "; the floating-point types are `float32` and `float64`"
-            raise SignatureError(f"`{name}` is not a type{hint}")
-        return names[name]
+            raise UnknownTypeError(f"`{name}` is not a type{hint}")
+        return _named(name, names)
     match node:
         case ast.Constant(value=None):
             return NONE
@@ -189,16 +212,37 @@ def _type(node: ast.expr, names: Mapping[str, Type]) -> Type:
                     return TupleType((_type(item, names),) * count)
                 case "Array", [dtype, ast.Constant(value=int(rank)), ast.Constant(value="C" | "F" | "A" as layout)]:
                     return _array(_type(dtype, names), rank, layout)
+                case str(name), _ if name not in (*_NAMES, *_TUPLES, "Array"):
+                    return _named(name, names, arguments) if name in names else _type(function, names)
     raise SignatureError(f"`{ast.unparse(node)}` is not a type; write a scalar, an array, a tuple or `None`")
 
 
-def _array(dtype: Type, rank: int, layout: Layout) -> ArrayType:
-    if not isinstance(dtype, ScalarType):
-        raise SignatureError(f"an array holds numbers, not `{dtype}`; write a matrix as `float64[:, :]`")
+def _named(name: str, names: Names, fields: Sequence[ast.expr] | None = None) -> Type:
+    """What a name stands for. A namedtuple's `fields` may be given after it, and otherwise are its annotations."""
+    found = names[name]
+    if isinstance(found, str):
+        raise SignatureError(f"`{name}` cannot be used: {found}")
+    if not isinstance(found, Annotated):
+        if fields is not None:
+            raise SignatureError(f"`{name}` is not a namedtuple, so it takes no types")
+        return found
+    if fields is None and found.fields is not None:
+        fields, names = list(map(_expression, found.fields)), {**names, name: "it holds itself"}
+    if fields is None or len(fields) != len(found.cls.fields):
+        example = f"{name}({', '.join(['float'] * len(found.cls.fields))})"
+        raise SignatureError(f"`{name}` needs a type for each field, from its annotations or as in `{example}`")
+    return NamedTupleType(tuple(_type(field, names) for field in fields), replace(found.cls, defaults=()))
+
+
+def _array(dtype: Type, rank: int, layout: Layout) -> Type:
     if rank > _MAX_RANK:
         raise SignatureError(f"an array may have {_MAX_RANK} axes")
     if rank == 0 or (rank == 1 and layout == "F"):
         layout = "C"
+    if isinstance(dtype, RecordsType) and dtype.single and isinstance(dtype.element, RecordType):
+        return records_type(dtype.element, rank, layout, dtype.name)
+    if not isinstance(dtype, ScalarType):
+        raise SignatureError(f"an array holds numbers, not `{dtype}`; write a matrix as `float64[:, :]`")
     return ArrayType(SCALARS[_AS_DTYPE.get(dtype, dtype.name)], int(rank), layout)
 
 

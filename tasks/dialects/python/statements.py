@@ -113,6 +113,9 @@ def attribute(owner: Term, name: str) -> Term:
             return lift(getattr(owner.value, name))
     elif (method := lowerings.get((type(owner), name))) is not None:
         return Method((owner,), method)
+    elif (getter := lowerings.get((type(owner), "__getattr__"))) is not None:
+        found = getter(owner, name)
+        return found
     raise CompileError(f"the attribute `{name}` of {type_of(owner)} is not supported")
 
 
