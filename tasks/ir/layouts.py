@@ -4,8 +4,8 @@
 
     is      Run(offset 0, stride 4, count 1, int32), Run(offset 8, stride 8, count 4, float64)
 
-A run of a sub-array's records holds their tree. Nothing here depends on a count, so a sub-array of any length costs what
-a scalar does, and each operation is linear in the runs.
+A run of a sub-array's records holds their tree. Nothing here depends on a count, so a sub-array of any length costs
+what a scalar does, and each operation is linear in the runs.
 """
 
 from __future__ import annotations

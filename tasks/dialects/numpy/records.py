@@ -253,6 +253,12 @@ def _iterate(owner: Carried) -> Iteration:
 # Attributes and methods
 
 
+@functools.cache
+def _dtype(element: RecordType | ScalarType) -> np.dtype[Any]:
+    made: np.dtype[Any] = np.dtype(numpy_spelling(element))
+    return made
+
+
 def _size(owner: Carried) -> Scalar:
     return python_int(arrays.size_of(owner.carrier.shape))
 
@@ -266,12 +272,6 @@ _GETTERS: dict[str, Callable[[Carried], Term]] = {
     "nbytes": lambda owner: python_int(_size(owner).value * owner.tag.element.itemsize),
     "T": lambda owner: type(owner)((owner.carrier.transposed(),), owner.tag),
 }
-
-
-@functools.cache
-def _dtype(element: RecordType | ScalarType) -> np.dtype[Any]:
-    made: np.dtype[Any] = np.dtype(numpy_spelling(element))
-    return made
 
 
 for _name, _getter in _GETTERS.items():
@@ -331,7 +331,7 @@ def _record_named(dtype: Term) -> RecordType | None:
 
 def _new(zeroed: bool, shape: Term, dtype: Term, order: Term) -> Term | None:
     record = _record_named(dtype)
-    return record and fields.allocate(creation.as_shape(shape), record, _order(order), zeroed=zeroed)
+    return fields.allocate(creation.as_shape(shape), record, _order(order), zeroed=zeroed) if record else None
 
 
 def _new_like(zeroed: bool, a: Term, dtype: Term, order: Term, shape: Term) -> Term | None:
