@@ -21,7 +21,6 @@ from kernelyard.tasks.ir.types import Signature
 from kernelyard.tasks.resolve.callables import parameters
 from kernelyard.tasks.trials.calls import Call, arrays_in
 from kernelyard.tasks.trials.examples import generate, simplifications
-from kernelyard.tasks.trials.fitting import fit
 from kernelyard.tasks.trials.outcomes import (
     Outcome,
     TooLong,
@@ -32,6 +31,7 @@ from kernelyard.tasks.trials.outcomes import (
     memory_allowance,
 )
 from kernelyard.tasks.trials.recording import Origin, original
+from kernelyard.tasks.trials.records import fit_with_records, typed_values
 
 #: CPU seconds for the original on made-up arguments, which may never let its loops end, and on a cast real call.
 _GENERATED_S, _CAST_S = 0.5, 10.0
@@ -90,7 +90,7 @@ class Trial:
 
     def run(self, recorded: Sequence[Call], examples: int) -> Findings:
         """Try the workloads' calls and then made-up ones, up to the first difference."""
-        fitted = filter(None, (fit(call, self.subject.signature, self.function) for call in recorded))
+        fitted = filter(None, (fit_with_records(call, self.subject.signature, self.function) for call in recorded))
         inputs = [(one.call, 0.0 if one.exact else _CAST_S) for one in fitted]
         inputs += (
             (call, _GENERATED_S)
@@ -117,7 +117,7 @@ class Trial:
             if reason := self._why_not_to_run(expected):
                 return reason
             _leave_note(f"the kernel with {arguments}")
-            got = attempt(self.kernel, self.function, call)
+            got = attempt(self.kernel, self.function, typed_values(call, self.subject.signature))
             message = difference(expected, got)
             if message is None:
                 return _RAISED if expected.error else _RETURNED
@@ -133,7 +133,7 @@ class Trial:
         give_up = time.process_time() + _SHRINKING_S
         candidates = simplifications(call)
         while time.process_time() < give_up and (values := next(candidates, None)) is not None:
-            smaller = fit(Call.of(values), self.subject.signature, self.function)
+            smaller = fit_with_records(Call.of(values), self.subject.signature, self.function)
             if smaller and isinstance(verdict := self._judge(smaller.call, _GENERATED_S), Difference):
                 found, candidates = verdict, simplifications(smaller.call)
         return found
@@ -141,7 +141,7 @@ class Trial:
     def _expect(self, call: Call, seconds: float) -> Outcome:
         allowance = memory_allowance(_GENERATED_BYTES) if seconds == _GENERATED_S else contextlib.nullcontext()
         with allowance, cpu_deadline(seconds):
-            return attempt(self.function, self.function, call)
+            return attempt(self.function, self.function, typed_values(call, self.subject.signature))
 
     def _why_not_to_run(self, expected: Outcome) -> str | None:
         if isinstance(expected.error, MemoryError | RecursionError):
@@ -163,7 +163,7 @@ class Trial:
         return None
 
     def _spell(self, call: Call) -> str:
-        values = call.values()
+        values = typed_values(call, self.subject.signature)
         names = [parameter.name for parameter in parameters(self.function)]
         spelt = []
         for place, value in enumerate(values):

@@ -11,8 +11,10 @@ from typing import Any
 
 import numpy as np
 
-from kernelyard.tasks.ir.types import ArrayType, ScalarType, Signature, TupleType, Type
+from kernelyard.tasks.ir.records import RecordsType
+from kernelyard.tasks.ir.types import DTYPES, ArrayType, ScalarType, Signature, TupleType, Type
 from kernelyard.tasks.trials.calls import Call, arrays_in
+from kernelyard.tasks.trials.records import dtype_of
 
 Array = np.ndarray[Any, Any]
 
@@ -46,12 +48,25 @@ class _Draw:
             if kind not in self._earlier or self._rng.random() > 0.1:
                 self._earlier[kind] = self._array(kind)
             return self._earlier[kind]
+        if isinstance(kind, RecordsType):
+            records = np.zeros(
+                (min(self._length, 8),) * kind.carrier.ndim, dtype_of(kind), "F" if kind.layout == "F" else "C"
+            )
+            self._fill(records)
+            return records[()] if kind.single else records
         if not isinstance(kind, ScalarType):
             return None
         number = self._numbers(kind, (), wide=self._wide and not kind.weak)[()]
         if kind.kind in "iu" and not self._wide and self._rng.random() < 0.5:
             number = type(number)(self._length)
         return _PYTHON_TYPES[kind.kind](number) if kind.weak else number
+
+    def _fill(self, field: Array) -> None:
+        for name in field.dtype.names or ():
+            self._fill(field[name])
+        for kind in DTYPES:
+            if (kind.kind, kind.itemsize) == (field.dtype.kind, field.itemsize):
+                field[...] = self._numbers(kind, field.shape, wide=self._wide)
 
     def _numbers(self, kind: ScalarType, shape: tuple[int, ...], *, wide: bool) -> Array:
         dtype = np.dtype(f"{kind.kind}{kind.itemsize}")
@@ -112,6 +127,8 @@ def _plainer(value: Any) -> Iterator[Any]:
         for axis, length in enumerate(value.shape):
             if length > 1:
                 yield value[(*[slice(None)] * axis, slice(length // 2))]
+        if value.dtype.kind == "V":
+            return
         if value.any():
             yield np.zeros_like(value)
         for index in np.ndindex(value.shape) if value.size <= _FEW_ELEMENTS else ():
@@ -119,7 +136,7 @@ def _plainer(value: Any) -> Iterator[Any]:
                 changed = value.copy()
                 changed[index] = element
                 yield changed
-    elif value is not None and value != 0:
+    elif isinstance(value, int | float | complex | np.number | np.bool) and value != 0:
         yield type(value)(0)
         if value != 1:
             yield type(value)(1)

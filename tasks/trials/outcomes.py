@@ -14,7 +14,6 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.resolve.callables import parameters
-from kernelyard.tasks.trials.calls import Call
 from kernelyard.tasks.trials.fitting import bind
 
 #: Relative to an array's largest value. Sums in another order stay well within these.
@@ -65,9 +64,8 @@ class Outcome:
     undefined: bool
 
 
-def attempt(function: Callable[..., Any], original: FunctionType, call: Call) -> Outcome:
-    """Call the original, or the kernel that was built from it, on a new copy of the arguments."""
-    values = call.values()
+def attempt(function: Callable[..., Any], original: FunctionType, values: tuple[Any, ...]) -> Outcome:
+    """Call the original, or the kernel that was built from it."""
     args, keywords = bind(original, values)
     result, error = None, None
     with warnings.catch_warnings(record=True, action="always") as caught:
@@ -112,7 +110,9 @@ def brief(value: Any) -> str:
 def _has_singles(value: Any) -> bool:
     if isinstance(value, tuple | list):
         return any(map(_has_singles, value))
-    return isinstance(value, np.ndarray | np.generic) and value.dtype.char in "fF"
+    if not isinstance(value, np.ndarray | np.generic):
+        return False
+    return value.dtype.char in "fF" or any(_has_singles(np.asarray(value)[name]) for name in value.dtype.names or ())
 
 
 def _compare(what: str, expected: Any, got: Any, tolerance: float) -> str | None:
@@ -134,6 +134,11 @@ def _compare(what: str, expected: Any, got: Any, tolerance: float) -> str | None
         if kinds[0] != kinds[1]:
             return f"{what} is {kinds[0]} in the original, and {kinds[1]} in the kernel"
     left, right = np.asarray(expected), np.asarray(got)
+    if left.dtype.names or right.dtype.names:
+        if left.dtype.names != right.dtype.names:
+            return mismatch()
+        fields = (_compare(f"{what}[{name!r}]", left[name], right[name], tolerance) for name in left.dtype.names or ())
+        return next(filter(None, fields), None)
     wrong = np.argwhere(~_close(left, right, tolerance))
     if not len(wrong):
         return None

@@ -81,3 +81,32 @@ def test_workloads_reach_what_made_up_arguments_do_not(tmp_path):
 def test_a_library_written_for_numba_passes(tmp_path):
     result = Project(tmp_path, {}).run("verify", CONFIGS / "quantecon.toml")
     assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.slow
+def test_records_and_namedtuples(tmp_path):
+    files = {
+        "kernels.py": """
+            import collections
+            import numpy as np
+
+            Body = np.dtype([("kind", "u1"), ("mass", "f8"), ("at", "f4", (2,)), ("name", "S3")])
+            Step = collections.namedtuple("Step", "dt count")
+
+            def grow(bodies: "Body[::1]", seed: "Body", step: "Step(float, int)"):
+                for body in bodies:
+                    body["mass"] += step.dt * step.count + seed["at"][1]
+                return bodies[::-1], Step(1.0, len(bodies))
+            """,
+        "demo.toml": """
+            [library]
+            name = "demo"
+            [[kernel]]
+            function = "kernels:grow"
+            """,
+    }
+    project = Project(tmp_path, files)
+    project.run_build()
+    assert verify(project, "--examples", "10", status=0)[0]["returned"] == 10
+    project.edit("kernels.py", '["at"][1]', '["at"][0]')
+    assert "the result[0]['mass'][0] is" in verify(project, status=1)[1]
