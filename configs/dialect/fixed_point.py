@@ -47,6 +47,8 @@ def emit_saturating_add(out, x, y):
 
 @dialect.implements(statistics.fmean)
 def fmean(values):
+    if len(values) == 0:
+        raise statistics.StatisticsError("fmean requires at least one data point")
     total = 0.0
     for value in values:
         total += float(value)

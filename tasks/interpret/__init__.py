@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Iterable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable, Iterable
+from functools import cache
 from typing import Any
+
+import numpy as np
 
 from kernelyard.tasks.analyze import analyze
 from kernelyard.tasks.diagnostics import CompileError
@@ -43,12 +45,14 @@ def interpret(
     if stage in ("parsed", "rewritten"):
         return plain
 
-    programs: dict[Signature, Callable[..., Any]] = {}
+    #: A number's class is all of its type.
+    by_classes: dict[tuple[type, ...], Callable[..., Any]] = {}
 
-    @contextmanager
-    def explaining(signature: Signature) -> Iterator[None]:
+    @cache
+    def specialized(signature: Signature) -> Callable[..., Any]:
         try:
-            yield
+            program = analyze(units, entry.key, signature, chosen)
+            return runnable(program if stage == "typed" else optimize(program, chosen))
         except CompileError as error:
             error.add_note(render(error, reader.sources, entry.name, signature).partition("\n")[2])
             raise
@@ -56,12 +60,11 @@ def interpret(
     def typed(*args: Any, **keywords: Any) -> Any:
         if keywords:
             args = _in_order(plain.__signature__.bind(*args, **keywords))
-        signature = tuple(map(type_of, args))
-        run = programs.get(signature)
+        run = by_classes.get(classes := tuple(map(type, args)))
         if run is None:
-            with explaining(signature):
-                program = analyze(units, entry.key, signature, chosen)
-                run = programs[signature] = runnable(program if stage == "typed" else optimize(program, chosen))
+            run = specialized(tuple(map(type_of, args)))
+            if not any(isinstance(arg, np.ndarray | np.void | tuple) for arg in args):
+                by_classes[classes] = run
         return run(*args)
 
     return typed

@@ -8,6 +8,7 @@ from __future__ import annotations
 
 import enum
 import itertools
+import math
 import struct
 from collections.abc import Callable, Sequence
 from functools import partial
@@ -150,7 +151,17 @@ class Translation:
         def binary(frame: Frame) -> None:
             frame[target] = function(frame[x], frame[y])
 
-        return binary
+        if s.op.evaluate is None or not s.op.pure or s.result.type is FLOAT32:
+            return binary
+        evaluate, kind, detail = s.op.evaluate, s.result.type, s.detail
+        cls, (low, high) = type(fitter(kind)(0)), LIMITS.get(kind, (-math.inf, math.inf))
+
+        def usual(frame: Frame) -> None:
+            """Most statements are of this shape, and most results fit as they are."""
+            result = evaluate(kind, detail, frame[x], frame[y])
+            frame[target] = result if type(result) is cls and low <= result <= high else function(frame[x], frame[y])
+
+        return usual
 
     def _leave(self, s: Statement, exit: Exit) -> Step:
         read, write = self.reader(s.args), self.writer(self._destinations[exit])

@@ -9,7 +9,7 @@ import enum
 import importlib
 import math
 import operator
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cache
 from typing import Any
 
@@ -91,18 +91,21 @@ class Speller:
         name = cls.__name__ if _classes().get(cls.__name__) is cls else f"{cls.__module__}.{cls.__name__}"
         if isinstance(value, enum.Enum):
             return self._call(name, value.value)
+        return f"{name}({', '.join(self.fields(value))})"
+
+    def fields(self, value: Any, skip: int = 0) -> Iterator[str]:
+        """The arguments that make a named tuple or a dataclass. One with a default is named, or left out."""
         if isinstance(value, tuple):
+            cls: Any = type(value)
             fields = [(field, cls._field_defaults.get(field, dataclasses.MISSING)) for field in cls._fields]
         else:
             fields = [(field.name, field.default) for field in dataclasses.fields(value) if field.init]
-        parts = []
-        for field, default in fields:
+        for field, default in fields[skip:]:
             part = getattr(value, field)
             if default is dataclasses.MISSING or isinstance(value, types.Type):
-                parts.append(self(part))
+                yield self(part)
             elif part != default:
-                parts.append(f"{field}={self(part)}")
-        return f"{name}({', '.join(parts)})"
+                yield f"{field}={self(part)}"
 
     def _other(self, value: Any) -> str:
         if isinstance(value, np.ndarray):

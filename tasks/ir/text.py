@@ -20,7 +20,6 @@ from __future__ import annotations
 import ast
 import re
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import fields
 from typing import Any
 
 from kernelyard.tasks.ir.builder import counter
@@ -59,8 +58,7 @@ def show(ir: Unit | Program, comment: Callable[[Statement], str | None] | None =
     """`comment` gives what to say above a statement. Without `data`, long bytes are left out and it will not parse."""
     labels = {p: re.sub(r"\W", "", p.name) + f"_{number}" for number, p in enumerate(ir.entry.reachable())}
     spell = Speller(labels)
-    rest = (getattr(ir, field.name) for field in fields(ir)[1:])
-    lines = [f"{type(ir).__name__}({', '.join(map(spell, rest))})"]
+    lines = [f"{type(ir).__name__}({', '.join(spell.fields(ir, skip=1))})"]
     with deep_recursion():
         for procedure, label in labels.items():
             lines += ["", *_Printer(spell, isinstance(ir, Program), comment).procedure(procedure, label)]
@@ -145,13 +143,14 @@ class _Parser:
             name = re.sub(r"_\d+$", "", header[3])
             self._names[header[3]] = Procedure("<lambda>" if name == "lambda" else name, recursive=bool(header[1]))
         match self._expression(self._next()):
-            case ast.Call(ast.Name("Unit" | "Program" as kind), args) if headers:
+            case ast.Call(ast.Name("Unit" | "Program" as kind), args, keywords) if headers:
                 rest = [read(arg, self._names) for arg in args]
+                named = {str(keyword.arg): read(keyword.value, self._names) for keyword in keywords}
             case _:
                 raise ValueError("IR text is `Unit(...)` or `Program(...)`, and then at least one procedure")
         while self._lines:
             self._procedure(self._next())
-        return (Unit if kind == "Unit" else Program)(self._names[headers[0][3]], *rest)
+        return (Unit if kind == "Unit" else Program)(self._names[headers[0][3]], *rest, **named)
 
     def _next(self) -> str:
         if not self._lines:

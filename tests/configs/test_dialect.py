@@ -67,6 +67,13 @@ def test_an_edit_rebuilds_exactly_its_users(project, filters):
 
 
 @pytest.mark.slow
+def test_the_example_verifies(project):
+    project.build()
+    result = project.run("verify", project.config)
+    assert result.returncode == 0, result.stdout + result.stderr
+
+
+@pytest.mark.slow
 def test_workers_need_none_of_the_users_files(project, filters, tmp_path):
     with Cluster(tmp_path / "cluster") as cluster:
         cluster.add_worker()

@@ -32,7 +32,8 @@ def stages(function, signature, group="numpy", dialects=()):
     return {"parsed": parsed, "rewritten": rewritten, "typed": typed, "lowered": optimize(typed, group)}
 
 
-def _interpreted(ir):
+def interpreted(ir):
+    """One of those stages as a function, by way of its text."""
     if not isinstance(ir, dict):
         return runnable(through_text(ir))
     return Functions({key: through_text(unit) for key, unit in ir.items()})[next(iter(ir))]
@@ -41,7 +42,7 @@ def _interpreted(ir):
 def check_stages(function, *factories, group="numpy", dialects=(), rtol=0.0, atol=0.0):
     """Each factory makes new arguments, all of the same types. Untyped IR must agree to the last bit."""
     for name, ir in stages(function, tuple(map(type_of, factories[0]())), group, dialects).items():
-        run, tolerances = _interpreted(ir), () if isinstance(ir, dict) else (rtol, atol)
+        run, tolerances = interpreted(ir), () if isinstance(ir, dict) else (rtol, atol)
         for make in factories:
             theirs, ours = make(), make()
             (expected, expected_error), (got, error) = outcome(function, theirs), outcome(run, ours)

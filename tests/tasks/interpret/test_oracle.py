@@ -2,7 +2,9 @@
 
 import pytest
 
-from support.stages import check_stages
+from kernelyard.tasks.interpret.programs import type_of
+from support.records import Packed, Point, agree, sample
+from support.stages import check_stages, interpreted, stages
 from support.tables import from_row, rows
 from tests.tasks.dialects import test_numpy
 
@@ -43,3 +45,14 @@ def test_group_fast(row):
 @pytest.mark.parametrize("row", rows("".join(TABLES)))
 def test_numpys_functions(row):
     check(row)
+
+
+def test_records_and_namedtuples():
+    def kernel(a, point):
+        a[1]["position"][2] = a[0]["cell"]["weight"] + point.x
+        a["mass"] *= 2
+        return a[::-1]["mass"], Point(a[1]["position"].sum(), y=point.y)
+
+    arguments = sample(Packed, 3), Point(1.5, 2)
+    for ir in stages(kernel, tuple(map(type_of, arguments))).values():
+        agree(interpreted(ir), kernel, arguments)
