@@ -135,7 +135,7 @@ HUGE = "\n".join(
         ({"kernel": 'function = "pde/heat.py:jacobi"'}, "kernel[0].function", "did you mean `pde.heat:jacobi`?"),
         ({"kernel": KERNEL + 'name = "__target__"'}, "kernel[0].name", "for itself"),
         ({"kernel": KERNEL + 'parallel = "yes"'}, "kernel[0].parallel", "true or false"),
-        ({"kernel": KERNEL + 'signatures = "(flaot64,)"'}, "kernel[0].signatures", "float64"),
+        ({"kernel": KERNEL + 'signatures = "(float64[:,)"'}, "kernel[0].signatures", "float64[:,"),
         ({"kernel": KERNEL + "where = { T = [] }"}, "kernel[0].where.T", "is empty"),
         ({"kernel": KERNEL + HUGE}, "kernel[0].where", "the limit for a library is 200,000"),
         ({"library": 'targets = "x86-64"', "kernel": KERNEL + 'targets = "arm64"'}, "kernel[0].targets", "not among"),

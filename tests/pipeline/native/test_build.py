@@ -97,6 +97,7 @@ def test_a_link_that_crashes_fails_its_targets_jobs(built, monkeypatch):
     [
         ("kernels:double", "kernels:duoble", r"kernel\[2\]\.function: .*double"),
         ('"(int,)"', '"(int, int)"', r"kernel\[2\]\.signatures"),
+        ('"(int,)"', '"(flaot64,)"', r"kernel\[2\]\.signatures: .*float64"),
         ('signatures = "(int,)"', "", r"kernel\[2\]\.signatures"),
         ('"(int,)"', '"(int,)"\nname = "scaled"', r"kernel\[2\]\.name: .*clashes with .*kernel\[1\]"),
         ('"(int,)"', '"(int,)"\nname = "fast"', "clashes with the group `fast`"),
