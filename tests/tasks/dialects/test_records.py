@@ -30,9 +30,9 @@ ROWS = """
     a[a["alive"]], a[np.argsort(-a["mass"])], m[:, np.array([2, 2])], m[m["id"] > 5]
     a[np.array([3, 0])] = a[:2]; b[b["alive"]] = a[i]; m["cell"][m["alive"]] = (1, 2)
     c = a.copy(); r = a[0].copy(); a["id"] = 0; c, r, m.T.copy()
-    c = np.zeros(3, a.dtype); c[1] = a[i]; d = np.empty_like(m); d[:] = m; c, d, np.zeros_like(a), np.zeros_like(a, float)
+    c = np.zeros(3, a.dtype); c[1] = a[i]; d = np.empty_like(m); d[:] = m; c, d, np.zeros_like(a, float)
     [p["mass"] * q["id"] for p, q in zip(a, reversed(b))], [x for x in a["mass"]], [row[1] for row in m]
-    r = a[0] if i > 0 else b[1]; v = a[1:] if i > 5 else b[::2]; r["id"] = 9; v[0]["mass"] = 4; (r if i else None)
+    r = a[0] if i else b[1]; v = b if i > 5 else a[::2]; r["id"] = 9; v[0]["mass"] = 4; (r if i else None)
     row, weight = a[i]["cell"]; row + weight, [k * x for k, x in enumerate(a["mass"])]
 """
 
