@@ -140,7 +140,7 @@ static void start_helpers(int count) {
 int ky_pool_take(int wanted) {
     pid_t self = getpid(), held = LOAD(&holder);
     if (held == self || !EXCHANGE(&holder, &held, self))
-        return 1;
+        return 0;
     if (pool.process != self) {
         memset(&pool, 0, sizeof pool);
         pool.process = self;

@@ -114,7 +114,7 @@ static int32_t run_pieces(job *self, int32_t pieces, bool timed) {
     int64_t began = timed ? ky_nanoseconds() : 0;
     for (int32_t done = 0; done < pieces; done++) {
         /* Looking at the clock, or asking for a pool that is busy, costs as much as a small piece. */
-        bool looks = done < 16 ? !(done & (done - 1)) : done % 16 == 0;
+        bool looks = self->seats != 1 && (done < 16 ? !(done & (done - 1)) : done % 16 == 0);
         if (looks && (!timed || (done && (ky_nanoseconds() - began) / done * (pieces - done) > BRIEF_NANOSECONDS))) {
             self->seats = ky_pool_take(pieces - done);
             if (self->seats > 1)

@@ -28,8 +28,8 @@ int32_t ky_spread(ky_call *call, ky_piece *piece, const ky_word *shared, ky_word
 /* Whether no iteration writes a byte that another touches. */
 bool ky_are_independent(const ky_formula *formulas, int64_t start, int64_t trips, va_list *given);
 
-/* Take the pool for one job, and return how many threads it offers, with the caller's. 1 means that it was not taken,
- * because another thread has it or it would be of no use. */
+/* Take the pool for one job, and return how many threads it offers, with the caller's. It is not taken if that is 0,
+ * because another thread has it, or 1, because it is of no use. */
 int ky_pool_take(int wanted);
 /* Call `task` on this thread with seat 0, and on each of the pool's threads that is ready in time with a seat below
  * `seats`. Return, giving the pool back, when all those calls have. */

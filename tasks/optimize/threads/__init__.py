@@ -85,7 +85,7 @@ class _Splitter:
         reductions = None if _can_be_left(loop.regions[0]) else recognize(loop)
         if reductions is None:
             return None
-        current().site = None
+        current().site = None  # An error inside the loop must not mention a call that its author never wrote.
         try:
             replaced = rebuilt(lambda: self._replace(loop, to_run, reductions))
         except Conflict:
@@ -97,7 +97,7 @@ class _Splitter:
         builder, work = current(), estimate(loop)
         start, stop, *initial = loop.args
         if isinstance(work, Constant) and work.value < WORTH_THREADS:
-            raise Conflict
+            raise Conflict  # Nothing would ever be gained.
 
         def plan() -> Sequence[Value]:
             formulas, given = conditions(loop, self.procedure, self.aliases)

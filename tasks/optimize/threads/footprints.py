@@ -63,7 +63,7 @@ class Access(NamedTuple):
 
 
 class Conflict(Exception):
-    """No test when the loop starts could show its iterations to be independent."""
+    """The loop must stay as it is, as when no test could show its iterations to be independent."""
 
 
 @dataclass

@@ -332,7 +332,7 @@ def _arithmetic(s: Statement, first: bool) -> Reduction:
         return Total(s.op)
     if s.op in (arith.AND, arith.OR, arith.MIN, arith.MAX):
         return Absorbing(s.op)
-    if s.op is INTRINSIC and s.detail in ("maximum", "minimum"):
+    if s.op is INTRINSIC and s.detail in ("maximum", "minimum", "maxnum", "minnum"):
         return Absorbing(s.op, s.detail)
     raise _Refused
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.arith import cast, maximum
+from kernelyard.tasks.dialects.arith import cast, is_float, maximum
 from kernelyard.tasks.dialects.heap import ALLOCATE, ROUTINE
 from kernelyard.tasks.dialects.libm import COMPLEX_PART, ELEMENTARY, REAL
 from kernelyard.tasks.ir.core import Region, Statement, Value, constant
@@ -13,7 +13,7 @@ from kernelyard.tasks.ir.types import FLOAT64
 from kernelyard.tasks.optimize.threads.invariants import Invariants, settled
 
 #: Less work than this takes about as long as waking a thread does.
-WORTH_THREADS = 2.0**18
+WORTH_THREADS = 2.0**19
 
 _COSTS = {ELEMENTARY: 12.0, REAL: 100.0, COMPLEX_PART: 200.0, ALLOCATE: 200.0, ROUTINE: math.inf}
 #: A loop that is known to be no longer than this counts as that long.
@@ -23,6 +23,12 @@ _MAX_CALLS = 32
 
 def estimate(loop: Statement) -> Value:
     return _Estimate().loop(loop, Invariants(loop.regions[0]))
+
+
+def _cost(s: Statement) -> float:
+    """Most of the arithmetic and tests on indices will leave the loop or vanish."""
+    bookkeeping = s.op is flow.CHECK or (s.op.pure and not is_float(s.result.type))
+    return _COSTS.get(s.op, 0.25 if bookkeeping else 1.0)
 
 
 class _Estimate:
@@ -43,7 +49,7 @@ class _Estimate:
         return trips * self.region(s.regions[0], invariants)
 
     def region(self, region: Region, invariants: Invariants) -> Value:
-        straight = sum(_COSTS.get(s.op, 1.0) for s in region.body)
+        straight = sum(map(_cost, region.body))
         work: Value = constant(FLOAT64, straight)
         for s in region.body:
             if s.op is flow.FOR:

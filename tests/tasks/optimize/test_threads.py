@@ -66,6 +66,7 @@ REDUCTIONS = [
     slow("s = 9.0", "s = min(abs(x[i]), s)"),
     slow("s = x[0]", "s = np.maximum(s, x[i])"),
     slow("s = x[0]", "s = np.fmin(s, x[i])"),
+    slow("s = x[0]", "s = np.minimum(x[i], s)"),
     slow("s = 0.0", "s = x[i] if x[i] > s else s"),
     slow("s = True", "s = s and x[i] < 2"),
     slow("s = True", "s = x[i] < 2 and s"),
