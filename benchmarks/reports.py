@@ -27,6 +27,7 @@ NIGHTS, KERNELS, WORKERS, REPEATS = 365, 342, 8, 3
 _DUCKDB = """
 import sys, time, duckdb
 connection = duckdb.connect()
+connection.execute("set enable_progress_bar = false")
 start = time.perf_counter()
 connection.execute(sys.argv[1]).fetchall()
 print(time.perf_counter() - start)

@@ -3,10 +3,10 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from itertools import pairwise
+from itertools import pairwise, takewhile
 from typing import Any
 
 import pyarrow as pa
@@ -22,6 +22,19 @@ UNFINISHED = "unfinished"
 
 _TICKS = {"s": 1, "ms": 1e3, "us": 1e6, "ns": 1e9}
 _SHORTEST_COMMIT = 7
+_NEWEST = 6
+_TREND_COLUMNS = [
+    "run_id",
+    "started_at",
+    "command",
+    "libraries",
+    "commit",
+    "wall_s",
+    "cpu_s",
+    "built",
+    "cached",
+    "failed",
+]
 
 
 @dataclass(frozen=True)
@@ -46,17 +59,18 @@ class Run:
 
 
 class Catalogue:
+    """Each run is a file of its own, and a year of them is slow to read. So the newest are searched first."""
+
     def __init__(self, store: Store, command: str | None = None, library: str | None = None) -> None:
-        """With a command or a library, `latest` and `previous` see only its runs."""
+        """With a command or a library, `latest`, `previous` and a commit mean only its runs."""
         self.store = store
-        self._everything = sorted(
-            map(RunRow._make, rows_of(store.runs())), key=lambda run: (run.started_at, run.run_id)
-        )
-        #: The finished runs, oldest first.
-        self.runs = [
-            run for run in self._everything if command in (None, run.command) and library in (None, *run.libraries)
-        ]
+        self._command, self._library = command, library
         self._filter = f"{f' of `{command}`' if command else ''}{f' for library `{library}`' if library else ''}"
+
+    @property
+    def runs(self) -> list[RunRow]:
+        """Those that ended, oldest first."""
+        return list(filter(self._counts, self._everything))
 
     def load(self, name: str) -> Run:
         """By its id or either end of it, by its commit, or as `latest` or `previous`."""
@@ -67,13 +81,15 @@ class Catalogue:
         return self.read(self.find(name))
 
     def find(self, name: str) -> str:
-        unfinished = [] if self._filter else self.unfinished
         if name == "latest":
-            if self.runs or unfinished:
-                compiling = [run for run in self.runs if run.command in ("build", "measure")]
-                return (compiling or self.runs)[-1].run_id if self.runs else unfinished[-1]
+            if latest := self._last(lambda run: self._command is not None or run.command in ("build", "measure"), bool):
+                return latest
+            if self.unfinished and not self._filter:
+                return self.unfinished[-1]
             hint = "`kernelyard build` and `kernelyard measure` each add one"
             raise ConfigError(f"the store {self.store.disk.name} has no runs{self._filter}; {hint}")
+        if self._facts(name):
+            return name
         known = [*(run.run_id for run in self._everything), *self.unfinished]
         found = [name] if name in known else [one for one in known if name and name in (one[: len(name)], one[-8:])]
         if len(found) > 1:
@@ -82,40 +98,78 @@ class Catalogue:
             found = found or [run.run_id for run in self.runs if (run.commit or "").startswith(name)][-1:]
         if found or self.store.timings(["run_id"], [name]).num_rows:
             return found[0] if found else name
-        latest = f"; the latest is {known[len(self._everything) - 1]}" if known else ""
+        hint = f"; the latest is {known[len(self._everything) - 1]}" if known else ""
         raise ConfigError(
-            f"there is no run `{name}` in the store {self.store.disk.name}{latest} (`kernelyard report --list`)"
+            f"there is no run `{name}` in the store {self.store.disk.name}{hint} (`kernelyard report --list`)"
         )
 
     def previous(self, run_id: str) -> str | None:
         """The last whole run of the same command and libraries before this one, or else the nearest thing to it."""
         run = self._facts(run_id)
-        earlier = [one for one in self.runs if (one.started_at < run.started_at if run else one.run_id < run_id)]
-        alike = [one for one in earlier if run and _alike(one, run) and one.status in ("ok", "failed")]
-        related = [one for one in earlier if run and one.jobs and set(one.libraries).intersection(run.libraries)]
-        return (alike or related or earlier)[-1].run_id if earlier else None
+        if run is None:
+            return self._last(lambda one: one.run_id < run_id)
+        start, libraries = run.started_at, set(run.libraries)
+        return self._last(
+            lambda one: one.started_at < start and _alike(one, run) and one.status in ("ok", "failed"),
+            lambda one: one.started_at < start and one.jobs > 0 and not libraries.isdisjoint(one.libraries),
+            lambda one: one.started_at < start,
+        )
 
     def series(self, run: RunRow) -> list[RunRow]:
-        """The runs of the same command and libraries, up to and including this one."""
-        return [one for one in self._everything if _alike(one, run) and one.started_at < run.started_at] + [run]
+        """The runs of the same command and libraries, up to and including this one, with only what trends show."""
+        earlier = _runs_of(self.store.runs(_TREND_COLUMNS))
+        return [one for one in earlier if _alike(one, run) and one.started_at < run.started_at] + [run]
 
     def read(self, run_id: str) -> Run:
+        facts = self._facts(run_id)
         rows = sorted(map(TimingRow._make, rows_of(self.store.timings(None, [run_id]))), key=lambda row: row.started_at)
         spans = {path: history.span(Entry(path.partition("/")[2], 0, 0)) for path in self.store.damage}
         lost = [path for path, (first, last) in spans.items() if first <= run_id <= last and "artifacts/" not in path]
-        return Run(self._facts(run_id) or _unfinished(run_id, rows), rows, lost)
+        return Run(facts or _unfinished(run_id, rows), rows, lost)
 
     @cached_property
     def unfinished(self) -> list[str]:
         """Oldest first. File names give them away, unless the store has been compacted since."""
-        spans = set(map(history.span, self.store.datasets["timings"].files()))
-        started = {first for first, last in spans if first == last}
-        if spans and not self._everything:
-            started = set(self.store.timings(["run_id"])["run_id"].unique().to_pylist())
-        return sorted(started.difference(run.run_id for run in self._everything))
+        started, ended = ({first for first, last in self._spans(name) if first == last} for name in ("timings", "runs"))
+        if not self._newest and not self._everything:
+            return sorted(self.store.timings(["run_id"])["run_id"].unique().to_pylist())
+        return sorted(run_id for run_id in started - ended if not self._facts(run_id))
+
+    @cached_property
+    def _everything(self) -> list[RunRow]:
+        return _runs_of(self.store.runs())
+
+    @cached_property
+    def _newest(self) -> list[RunRow]:
+        """The last few runs, where the files' names can tell which those are."""
+        spans = sorted(self._spans("runs"), key=lambda span: span[1], reverse=True)
+        return self._named([first for first, _ in takewhile(lambda span: span[0] == span[1], spans[:_NEWEST])])
+
+    def _spans(self, dataset: str) -> set[tuple[str, str]]:
+        return set(map(history.span, self.store.datasets[dataset].files()))
+
+    def _named(self, ids: Sequence[str]) -> list[RunRow]:
+        return _runs_of(history.read(self.store.datasets["runs"], None, ids)) if ids else []
 
     def _facts(self, run_id: str) -> RunRow | None:
-        return next((run for run in self._everything if run.run_id == run_id), None)
+        return next(iter([run for run in self._newest if run.run_id == run_id] or self._named([run_id])), None)
+
+    def _counts(self, run: RunRow) -> bool:
+        return self._command in (None, run.command) and self._library in (None, *run.libraries)
+
+    def _last(self, *tests: Callable[[RunRow], bool]) -> str | None:
+        """The id of the last run that passes the first test that any does."""
+        for test in tests:
+            for runs in (lambda: self._newest, lambda: self._everything):
+                if passed := [run.run_id for run in runs() if self._counts(run) and test(run)]:
+                    return passed[-1]
+        return None
+
+
+def _runs_of(table: pa.Table) -> list[RunRow]:
+    """Oldest first. A column that was not read is None."""
+    rows = (dict(zip(table.column_names, row, strict=True)) for row in rows_of(table))
+    return sorted((RunRow._make(map(row.get, RunRow._fields)) for row in rows), key=lambda run: run.started_at)
 
 
 def rows_of(table: pa.Table) -> list[tuple[Any, ...]]:

@@ -43,7 +43,8 @@ def test_a_run_has_several_names(history):
     first = history.add([row()], commit="abcdef0123")
     measured = history.add([row()], command="measure")
     other = history.add([row()], libraries=["other"])
-    history.add([row()], status="interrupted")
+    for _ in range(6):
+        history.add([row()], status="interrupted")
     last = history.add([row()])
     verified = history.add([row()], command="verify")
 
