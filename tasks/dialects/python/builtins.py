@@ -179,6 +179,8 @@ def _class_of(x: Term) -> type:
 
 @lowers(type)
 def _type(x: Term, /) -> Term:
+    if isinstance(x, Tuple) and x.tag is not None:
+        raise CompileError("`type` is not supported for a namedtuple")
     return Static(_class_of(x))
 
 

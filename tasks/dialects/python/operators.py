@@ -12,6 +12,7 @@ import numpy as np
 from kernelyard.tasks.analyze.analysis import analysis, apply, refuse_operands
 from kernelyard.tasks.analyze.casting import operand, truth
 from kernelyard.tasks.analyze.constants import lift
+from kernelyard.tasks.analyze.records import Records
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Array,
@@ -156,7 +157,7 @@ def _compare(function: Callable[..., Any], x: Term, y: Term) -> Term:
     if isinstance(x, Static) and isinstance(y, Static) and (equality or type(x.value) is type(y.value) is str):
         return python_bool(bool(function(x.value, y.value)))
     if equality and any(isinstance(t, Static) and not is_big(t) for t in (x, y)):
-        if not any(isinstance(t, Array | Text) for t in (x, y)):
+        if not any(isinstance(t, Array | Text | Records) for t in (x, y)):
             return python_bool(function is operator.ne)
     elif _is_numpy(x) or _is_numpy(y):
         return apply(_COMPARISONS[function], x, y)
@@ -204,7 +205,7 @@ def _truth(x: Term = NOTHING, /) -> Term:
         return method(x, "__bool__")
     if isinstance(x, Tuple | Display | List | Range):
         return _truth(apply(len, x))
-    return refuse_operands(x) if isinstance(x, Text) else python_bool(True)
+    return refuse_operands(x) if isinstance(x, Text | Records) else python_bool(True)
 
 
 @lowers(operator.not_)

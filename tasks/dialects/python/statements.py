@@ -114,8 +114,8 @@ def attribute(owner: Term, name: str) -> Term:
     elif (method := lowerings.get((type(owner), name))) is not None:
         return Method((owner,), method)
     elif (getter := lowerings.get((type(owner), "__getattr__"))) is not None:
-        found = getter(owner, name)
-        return found
+        field: Term = getter(owner, name)
+        return field
     raise CompileError(f"the attribute `{name}` of {type_of(owner)} is not supported")
 
 

@@ -171,6 +171,10 @@ def test_namedtuples_go_in_and_come_out_as_their_own_class():
             kernel(wrong)
 
 
+def test_the_type_of_a_namedtuple_is_not_taken_for_tuple():
+    assert "not supported for a namedtuple" in compare.refusal(lambda x: type(Point(x, x)) is tuple, "(int,)")
+
+
 def test_a_namedtuple_whose_module_is_not_loaded_has_a_stand_in(monkeypatch):
     kernel = compare.compiled(lambda x: Point(x, 2), "(float,)")
     monkeypatch.delitem(sys.modules, Point.__module__)
@@ -185,6 +189,8 @@ def test_a_namedtuple_whose_module_is_not_loaded_has_a_stand_in(monkeypatch):
         ('a[0]["label"]', "the field `label` has dtype S3"),
         ("a[0][i]", "the number of a field to be a constant"),
         ("a.mean", "the attribute `mean` of record"),
+        ("1 if a[0] else 2", "is not supported for record"),
+        ("a == None", "is not supported for record"),
         ("a + b", "is not supported for record"),
         ("np.sum(a)", "is given record"),
         ("a[0] = (1, 2)", "a tuple of 8"),
