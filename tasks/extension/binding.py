@@ -21,6 +21,10 @@ _DECLARATIONS = "kernelyard.tasks.extension.declarations"
 
 def describer(dialects: Sequence[Dialect] = (), beside: Describer | None = None) -> Describer:
     """A describer for a group with these dialects, of which the later win. It adds to the tables of `beside`."""
+    named: dict[str, Dialect] = {}
+    for each in dialects:
+        if named.setdefault(each.name, each) is not each:
+            raise ValueError(f"a group cannot have two dialects called `{each.name}`")
     implementations = {id(subject): found for dialect in dialects for subject, found in dialect._implementations}
     operations = {id(operation) for dialect in dialects for operation in dialect._operations}
 

@@ -33,7 +33,10 @@ def ship(operation: Operation) -> Shipped:
     with _by_value(own):
         outliner = _Outliner(outline, own)
         outliner.dump(operation)
-        _Packer(payload).dump({repr(reached): reached for reached in outliner.operations})
+        named = {repr(reached): reached for reached in outliner.operations}
+        if len(named) < len(set(outliner.operations)):
+            raise pickle.PicklingError("it uses operations of two dialects that have one name")
+        _Packer(payload).dump(named)
     _Stranger(io.BytesIO(payload.getvalue()), own).load()
     outline.write(repr(sorted(outliner.versions.items())).encode())
     return Shipped(repr(operation), hashlib.sha256(outline.getvalue()).hexdigest()[:32], payload.getvalue())

@@ -108,6 +108,8 @@ def _ufunc_power(a: float, b: float, c: float, d: float) -> complex:
 _OTHERS: dict[str, Callable[..., Any]] = {
     "maximum": lambda x, y: x if x > y or x != x else y,
     "minimum": lambda x, y: x if x < y or x != x else y,
+    "maxnum": lambda x, y: x if x > y or y != y else y,
+    "minnum": lambda x, y: x if x < y or y != y else y,
     "ky_true_divide": lambda rough, x, y: x / y if x and y else rough,
     "ky_round_digits": _round_digits,
     "ky_frexp": lambda x: complex(*math.frexp(x)),

@@ -172,6 +172,11 @@ def test_another_group_refuses_it():
     assert "dialect `bits`, which is not among" in refusal(lambda x: rotate(x), "(uint8,)", Dialect("other"))
 
 
+def test_two_dialects_of_one_name_are_refused():
+    with pytest.raises(ValueError, match="two dialects called `bits`"):
+        interpret(lambda x: x, dialects=[bits, Dialect("bits")])
+
+
 LOCK = threading.Lock()
 
 

@@ -10,7 +10,7 @@ from tests.tasks.dialects import test_numpy
 
 QUICK = """
 v + w * 2 - f, u + 100, i // 2, i % -3, i / 0, mi * f[:4], v < w, np.bitwise_count(i), np.signbit(vn), np.rint(v)
-~np.exp(v), np.sin(f), z / z[::-1], z**0.3, np.sqrt(z), np.frexp(vn), np.maximum(v, vn).max(), m.sum(0)
+~np.exp(v), np.sin(f), z / z[::-1], z**0.3, np.sqrt(z), np.frexp(vn), np.fmin(v, vn).max(), m.sum(0)
 v[1:] += v[:-1]; w[::-1] = w; m[:, 1] = k[:3]; z.imag[::2] = 1; ms.reshape(2, 6), m.T[::2], e[::-1]
 ~m @ s, np.linalg.solve(s, m.T), np.sort(v), np.argsort(i, kind="stable")
 v[k[0]], m[n + 1]
