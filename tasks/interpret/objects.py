@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import collections
 import sys
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import cached_property
@@ -95,8 +94,9 @@ class Functions:
             case model.UserException(module, name, base):
                 found = look_up(module, name) if module in sys.modules and "<" not in name else None
                 return found or type(name.rpartition(".")[2], (look_up(*base.split(":")),), {"__module__": module})
-            case model.NamedTuple(fields, values):
-                return collections.namedtuple("constant", fields, rename=True)(*map(self._thaw, values))
+            case model.NamedTuple(fields, values, home):
+                module, name = home or ("", "constant")
+                return named_tuple(NamedTupleClass(module, name, fields))._make(map(self._thaw, values))
             case NamedTupleClass():
                 return named_tuple(constant)
             case tuple() | list():

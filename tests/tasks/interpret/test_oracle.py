@@ -47,11 +47,14 @@ def test_numpys_functions(row):
     check(row)
 
 
+ORIGIN = Point(0.0, 1)
+
+
 def test_records_and_namedtuples():
     def kernel(a, point):
         a[1]["position"][2] = a[0]["cell"]["weight"] + point.x
         a["mass"] *= 2
-        return a[::-1]["mass"], Point(a[1]["position"].sum(), y=point.y)
+        return a[::-1]["mass"], Point(a[1]["position"].sum(), y=point.y), ORIGIN
 
     arguments = sample(Packed, 3), Point(1.5, 2)
     for ir in stages(kernel, tuple(map(type_of, arguments))).values():
