@@ -3,6 +3,7 @@
 from kernelyard.tasks.dialects.numpy import (
     attributes,
     creation,
+    einsum,
     grids,
     indexing,
     products,
@@ -28,6 +29,7 @@ __all__ = [
     "counting",
     "creation",
     "dialect",
+    "einsum",
     "elementwise",
     "grids",
     "indexing",

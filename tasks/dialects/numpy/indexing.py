@@ -57,7 +57,7 @@ def _axes_used(term: Term) -> int:
     return 0 if term is NOTHING or _is_ellipsis(term) else 1
 
 
-def _select(array: Array, index: Term) -> tuple[Array, Sequence[Chooser], int, bool]:
+def subscript(array: Array, index: Term) -> tuple[Array, Sequence[Chooser], int, bool]:
     """The view that the basic indices give, the arrays among the indices, the axis at which their shape goes, and
     whether a view without axes stays an array."""
     items = [_index_array(item) for item in (index.items if isinstance(index, Tuple) else (index,))]
@@ -99,7 +99,7 @@ def _select(array: Array, index: Term) -> tuple[Array, Sequence[Chooser], int, b
 
 @lowers((Array, "__getitem__"))
 def get(array: Array, index: Term) -> Term:
-    view, choosers, at, stays_array = _select(array, index)
+    view, choosers, at, stays_array = subscript(array, index)
     if choosers:
         view = gathering.gather(view, choosers, at)
     return view if stays_array else arrays.scalar_if_0d(view)
@@ -115,7 +115,7 @@ def _get_from_scalar(number: Scalar, index: Term) -> Term:
 @lowers((Array, "__setitem__"))
 def put(array: Array, index: Term, value: Term) -> Term:
     arrays.require_writable(array)
-    view, choosers, at, stays_array = _select(array, index)
+    view, choosers, at, stays_array = subscript(array, index)
     if choosers:
         gathering.scatter(view, choosers, at, value)
     elif view.ndim or (stays_array and isinstance(value, Array)):

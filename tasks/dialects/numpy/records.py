@@ -182,7 +182,7 @@ def _item(owner: Carried, view: Array, stays_array: bool = False) -> Term:
 def _get(owner: Carried, index: Term) -> Term:
     if isinstance(owner, Records) and (name := _field_name(owner, index)) is not None:
         return _get_field(owner, name)
-    view, choosers, at, stays_array = indexing._select(owner.carrier, index)
+    view, choosers, at, stays_array = indexing.subscript(owner.carrier, index)
     if not choosers:
         return _item(owner, view, stays_array)
     if isinstance(owner, Packed):
@@ -199,7 +199,7 @@ def _put(records: Records, index: Term, value: Term) -> Term:
         return NOTHING
     record = records.tag.element
     arrays.require_writable(records.carrier)
-    view, choosers, at, _ = indexing._select(records.carrier, index)
+    view, choosers, at, _ = indexing.subscript(records.carrier, index)
     if not choosers:
         _assign(Records((view,), records.tag._replace(single=not view.ndim)), value)
         return NOTHING
@@ -213,7 +213,7 @@ def _put(records: Records, index: Term, value: Term) -> Term:
 @lowers((Packed, "__setitem__"))
 def _put_packed(packed: Packed, index: Term, value: Term) -> Term:
     arrays.require_writable(packed.carrier)
-    view, choosers, _, _ = indexing._select(packed.carrier, index)
+    view, choosers, _, _ = indexing.subscript(packed.carrier, index)
     if choosers:
         return fields.through_copy(packed, lambda copy: indexing.put(copy, index, value))
     target, kind = Packed((view,), packed.tag), packed.tag.element
