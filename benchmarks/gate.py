@@ -73,8 +73,11 @@ def main() -> None:
     print(f"identical code: {sum(bool(one['slower']) for one in same)} of {len(same)} comparisons list a slowdown")
     slower = [change for one in doubled for change in one["slower"]]
     caught = [one["percent"] for one in slower if (one["kernel"], one["measure"]) == ("churn", "run")]
+    others = sum(one["kernel"] != "churn" for one in slower)
     failed = sum(bool(one["regressions"]) for one in doubled)
     print(f"twice the work: {failed} of {len(doubled)} comparisons fail the gate")
-    print(f"  {len(caught)} of {2 * len(doubled)} doubled jobs are listed, and {len(slower) - len(caught)} others")
+    print(
+        f"  {len(caught)} of {2 * len(doubled)} doubled run times are listed, and {others} of the other kernels' times"
+    )
     if caught:
         print(f"  as {min(caught):+.0f}% to {max(caught):+.0f}%")

@@ -104,3 +104,6 @@ def _require_whole(runs: list[Run], lost_runs: list[str], *names: str) -> None:
         lost += (path for path in lost_runs if path.removeprefix("runs/") > min(run.facts.run_id for run in runs))
     if lost:
         raise EnvironmentFailure(f"--fail-over cannot pass these runs, because {lost[0]} is damaged")
+    for run in runs:
+        if run.facts.status not in ("ok", "failed"):
+            raise EnvironmentFailure(f"--fail-over cannot pass run {run.facts.run_id}, which did not finish")

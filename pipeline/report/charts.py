@@ -83,7 +83,7 @@ def stage_times(stages: Sequence[totals.StageTotal]) -> Figure | None:
     texts = [_text(f"{s.stage}: {words.seconds(s.cpu_s)} of CPU in {words.seconds(s.wall_s)}") for s in stages]
     marker = {"color": [_colour(stage.stage) for stage in stages]}
     cpu = _bars("CPU", places, [stage.cpu_s for stage in stages], texts) | {"marker": marker, "showlegend": False}
-    wall = {"type": "scatter", "mode": "markers", "name": "wall time", "hoverinfo": "skip", "y": list(places)}
+    wall: Figure = {"type": "scatter", "mode": "markers", "name": "wall time", "hoverinfo": "skip", "y": list(places)}
     wall |= {"x": [stage.wall_s for stage in stages], "marker": {"color": _CRITICAL, "symbol": "diamond-tall"}}
     return _rows([cpu, wall], [stage.stage for stage in stages], "CPU seconds")
 
@@ -204,7 +204,7 @@ def _heat_map(
         return None
     cells = [[(name, column) for column in columns] for name in names]
     light, dark = shades
-    trace = {
+    trace: Figure = {
         "type": "heatmap",
         "z": [[math.log(max(values[cell], 1e-9)) if cell in values else None for cell in row] for row in cells],
         "text": [[texts.get(cell, "") for cell in row] for row in cells],

@@ -160,8 +160,9 @@ class Catalogue:
     def _last(self, *tests: Callable[[RunRow], bool]) -> str | None:
         """The id of the last run that passes the first test that any does."""
         for test in tests:
-            for runs in (lambda: self._newest, lambda: self._everything):
-                if passed := [run.run_id for run in runs() if self._counts(run) and test(run)]:
+            for thorough in (False, True):
+                runs = self._everything if thorough else self._newest
+                if passed := [run.run_id for run in runs if self._counts(run) and test(run)]:
                     return passed[-1]
         return None
 

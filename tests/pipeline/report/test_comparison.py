@@ -119,6 +119,12 @@ def test_the_gate_does_not_pass_on_damaged_runs(history, folder):
     assert "cannot pass" in history.call("compare", "--fail-over", 10, status=3).stderr
 
 
+def test_the_gate_does_not_pass_a_run_that_was_cut_short(history):
+    history.add(samples(1))
+    history.add(samples(2)[:5], status="interrupted")
+    assert "did not finish" in history.call("compare", "--fail-over", 10, status=3).stderr
+
+
 def test_each_format_tells_of_other_machines_and_arguments(history):
     history.add([row(stage="run", message="(1)")])
     history.add([row(stage="run", message="(2)"), row(HOSTILE, status="failed", message=HOSTILE)], cpu="another")
