@@ -14,7 +14,7 @@ test: $(VENV)/dev  ## Run the tests
 	$(BIN)/pytest -q -n auto
 
 test-slow: other-numba foreign-python $(VENV)/dev  ## Run the tests that take minutes
-	$(BIN)/pytest -q -m slow
+	$(BIN)/pytest -q -n auto --dist loadfile -m slow
 
 other-numba: .cache/other-numba/ready  ## Install the older supported Numba, for the slow tests
 
