@@ -27,6 +27,7 @@ from kernelyard.pipeline.results import Results
 from kernelyard.pipeline.summary import Failure
 from kernelyard.tasks import toolchain
 from kernelyard.tasks.interface import Export
+from kernelyard.tasks.ir.types import Signature
 from kernelyard.tasks.link.parameters import parameters_of
 from kernelyard.tasks.targets import Target, runs_here
 from kernelyard.tasks.trials.calls import Call
@@ -53,6 +54,7 @@ class _Subject:
     origin: Origin
     built: Built | None
     call: Call
+    signature: Signature
     writes: bool
 
 
@@ -155,16 +157,16 @@ def _subjects(
     for item, built in linked:
         label, kernel, writes = _python_label(item), item.job.kernel, bool(item.code.interface.written)
         origin = origin_of(library, kernel)
-        yield _Subject("run", item.job.label, item.key, origin, built, calls[label], writes)
+        yield _Subject("run", item.job.label, item.key, origin, built, calls[label], item.job.signature, writes)
         if label not in seen:
             seen.add(label)
             key = digest("python", kernel.resolved.key, toolchain.version("python"), toolchain.version("numpy"))
-            yield _Subject("python", label, key, origin, None, calls[label], writes)
+            yield _Subject("python", label, key, origin, None, calls[label], item.job.signature, writes)
 
 
 def _sample_each(subjects: Sequence[_Subject], session: MeasuringSession, outcome: RunTimes) -> list[_Subject]:
     """Gives those that did not fail."""
-    nodes = [_node(SAMPLING, "sample", one.label, (one.origin, one.built, one.call, one.writes)) for one in subjects]
+    nodes = [_node(SAMPLING, "sample", s.label, (s.origin, s.built, s.call, s.signature, s.writes)) for s in subjects]
     results = session.run(nodes, local=True)
     return [one for one, node in zip(subjects, nodes, strict=True) if _record(one, node.key, results, session, outcome)]
 

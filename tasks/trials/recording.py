@@ -14,6 +14,7 @@ from kernelyard.tasks.resolve.callables import parameters, python_function
 from kernelyard.tasks.resolve.declared import spell_value
 from kernelyard.tasks.resolve.importing import Importer
 from kernelyard.tasks.resolve.recording import Calls, run_workload
+from kernelyard.tasks.resolve.records import named_types
 from kernelyard.tasks.trials.calls import Call, weight
 
 #: How many of the first calls are kept for each kernel and tuple of types, and how many bytes for them all.
@@ -44,6 +45,9 @@ def original(origin: Origin) -> FunctionType:
 def record(origins: Sequence[Origin], workloads: Sequence[str], folder: str) -> list[list[Call]]:
     """For each kernel and each tuple of types that it was called with, the first few calls and the weightiest."""
     room = [_FIRST_BYTES]
+    # A record or a namedtuple can be spelt only once its module has been searched for their types.
+    for sources, module in {(origin.sources, origin.module) for origin in origins}:
+        named_types(vars(_importer(sources).load(module)), lambda annotation: None)
     watched = [_Arguments(_find(origin), original(origin), room) for origin in origins]
     for path in workloads:
         os.chdir(folder)

@@ -18,8 +18,9 @@ from typing import Any
 
 from kernelyard.tasks.ir.types import Signature
 from kernelyard.tasks.trials.calls import Call, weight
-from kernelyard.tasks.trials.fitting import bind, fit
+from kernelyard.tasks.trials.fitting import bind
 from kernelyard.tasks.trials.recording import Origin, original
+from kernelyard.tasks.trials.records import fit_with_records, typed_values
 
 #: A sample repeats its call for this long, unless copying the arguments uses up its patience first.
 _SAMPLE_S, _PATIENCE_S = 0.02, 0.1
@@ -48,14 +49,14 @@ class Sample:
 def choose(origin: Origin, calls: Sequence[Call], signature: Signature) -> Call | str:
     """The weightiest call that the original returns from, preferring one that needs no cast; or why there is none."""
     function = original(origin)
-    choices = [(fitted, call) for call in calls if (fitted := fit(call, signature, function))]
+    choices = [(fitted, call) for call in calls if (fitted := fit_with_records(call, signature, function))]
     choices.sort(key=lambda choice: (choice[0].exact, weight(choice[0].call.values())), reverse=True)
     reason = "no call in the workloads fits its signature"
     for fitted, real in choices:
         try:
-            limit = 0.0 if fitted.exact else max(_CAST_LEAST_S, _CAST_SLACK * _seconds(function, real))
+            limit = 0.0 if fitted.exact else max(_CAST_LEAST_S, _CAST_SLACK * _seconds(function, real, signature))
             with _deadline(limit):
-                _seconds(function, fitted.call)
+                _seconds(function, fitted.call, signature)
         except _TooLong:
             return "its Python original takes too long on the workloads' arguments once they are cast"
         except Exception as error:
@@ -65,19 +66,23 @@ def choose(origin: Origin, calls: Sequence[Call], signature: Signature) -> Call 
     return reason
 
 
-def sample(origin: Origin, built: Built | None, call: Call, writes: bool) -> Sample:
+def sample(origin: Origin, built: Built | None, call: Call, signature: Signature, writes: bool) -> Sample:
     """Time the job, or without one the original. If it `writes` to its arguments, each call gets a new copy."""
     python = original(origin)
     function = getattr(_package(built.folder), built.name) if built else python
     most = max(1, min(_ROUND_CALLS, _ROUND_BYTES // max(1, call.size))) if writes else 1 << 16
-    shared = bind(python, call.values())
+
+    def fresh() -> tuple[tuple[Any, ...], dict[str, Any]]:
+        return bind(python, typed_values(call, signature))
+
+    shared = fresh()
     wall_s = cpu_s = 0.0
     calls, count = 0, 1
     with _undisturbed():
         _time_round(function, [shared])
         give_up = time.perf_counter() + _PATIENCE_S
         while not calls or (wall_s < _SAMPLE_S and time.perf_counter() < give_up):
-            arguments = [bind(python, call.values()) for _ in range(count)] if writes else [shared] * count
+            arguments = [fresh() for _ in range(count)] if writes else [shared] * count
             wall, cpu = _time_round(function, arguments)
             wall_s, cpu_s, calls = wall_s + wall, cpu_s + cpu, calls + count
             count = min(most, 2 * count)
@@ -93,9 +98,9 @@ def _time_round(
     return time.perf_counter() - wall, time.process_time() - cpu
 
 
-def _seconds(function: FunctionType, call: Call) -> float:
+def _seconds(function: FunctionType, call: Call, signature: Signature) -> float:
     with _undisturbed():
-        return _time_round(function, [bind(function, call.values())])[0]
+        return _time_round(function, [bind(function, typed_values(call, signature))])[0]
 
 
 @functools.cache

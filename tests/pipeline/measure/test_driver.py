@@ -60,3 +60,27 @@ def test_a_pack_is_compiled_anew_in_each_repeat(project):
     rows = [row for row in project.rows(stage="compile", status="built") if row["kernel"]]
     assert sorted(dict(row["metrics"])["repeat"] for row in rows) == [0, 1]
     assert len({row["worker"] for row in rows}) == 2
+
+
+@pytest.mark.slow
+def test_records_and_namedtuples_reach_their_kernels(project):
+    project.write(
+        "kernels.py",
+        """
+        import collections
+        import numpy as np
+
+        Body = np.dtype([("mass", "f8"), ("x", "f4")])
+        Step = collections.namedtuple("Step", "dx count")
+
+
+        def move(bodies, step):
+            for i in range(step.count):
+                bodies[i]["x"] += step.dx
+        """,
+    )
+    project.write("use.py", "from kernels import *; move(np.zeros(5, Body), Step(0.5, 5))")
+    table = '[[kernel]]\nfunction = "kernels:move"\nsignatures = "(Body[::1], Step(float, int))"'
+    project.write("demo.toml", f'[library]\nname = "demo"\nworkloads = ["use.py"]\n{table}')
+    assert project.command("measure", project.config, "--repeat", 1)["timed"] == 1
+    assert len(project.rows(stage="python", status="built")) == 1
