@@ -112,7 +112,8 @@ def _has_singles(value: Any) -> bool:
         return any(map(_has_singles, value))
     if not isinstance(value, np.ndarray | np.generic):
         return False
-    return value.dtype.char in "fF" or any(_has_singles(np.asarray(value)[name]) for name in value.dtype.names or ())
+    array: Any = np.asarray(value)
+    return array.dtype.char in "fF" or any(_has_singles(array[name]) for name in array.dtype.names or ())
 
 
 def _compare(what: str, expected: Any, got: Any, tolerance: float) -> str | None:

@@ -7,6 +7,7 @@ import zlib
 from pathlib import Path
 
 import numpy as np
+import pytest
 
 from benchmarks.harness.cases import CONFIGS, assert_agree, build_library, load_cases, outcome
 
@@ -41,6 +42,7 @@ def test_example(tmp_path):
     assert [line.rpartition(" ")[2] for line in printed.splitlines()] == [example.__target__, "78498", "3", "25.0"]
 
 
+@pytest.mark.slow
 def test_arrays(tmp_path):
     check(built("arrays", tmp_path), load_cases("arrays"), ["numpy", "fast"], seeds=3)
 

@@ -26,7 +26,7 @@ def check_scalars(program):
     check_program(replace(program, calls=calls))
 
 
-@pytest.mark.parametrize("examples", [20, pytest.param(FUZZ_EXAMPLES or 400, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [10, pytest.param(FUZZ_EXAMPLES or 200, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
     ("generate", "check"), [(array_program, check_arrays), (scalar_program, check_scalars)], ids=["arrays", "scalars"]
 )

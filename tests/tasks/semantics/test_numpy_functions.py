@@ -20,9 +20,9 @@ def operands(dtype, rows=4, columns=5, layout="{}"):
 FLOATS = operands("float64")
 OTHERS = [
     operands("int32"),
+    operands("int32", 1, 1),
+    operands("int32", 0, 0),
     operands("float32", 3, 37, "np.asfortranarray({})[::-1]"),
-    operands("uint8", 1, 1),
-    operands("float64", 0, 0),
 ]
 
 ELEMENTWISE = """
@@ -53,7 +53,7 @@ REDUCTIONS = """
     np.nansum(m / v), np.nanprod(v / v), np.nanmean(m / m, axis=0); np.nanmin(m / m), np.nanmax(m / v, axis=1)
     np.nanvar(m / m), np.nanstd(m * v / v, axis=1, ddof=1); np.nanargmax(v * v / v), np.nanargmin(m * v / v, axis=1)
     np.nancumsum(v / v), np.nancumprod(m / m, axis=0); np.average(v, weights=w * w + 1); np.trace(q)
-    sum(v), min(v), max(v), any(v > 0), all(v > 0); sum(a * a for a in v); m.max(initial=0)
+    sum(v), min(v), max(v), any(v > 0), all(v > 0); float(sum(a * a for a in v)); m.max(initial=0)
 """
 ALGEBRA = """
     v @ w, m @ v, v @ p, m @ p; t @ p, t @ v, m @ t.transpose(0, 2, 1); m @ m; np.dot(v, w), m.dot(p), np.dot(2, v)
@@ -96,7 +96,8 @@ ORDER = """
     np.diff(v), np.diff(m, 2), np.diff(m, axis=0); np.median(v), np.median(m), np.median(t, axis=1); np.median(v / v)
     np.bincount(at + 1), np.bincount(at + 1, at, minlength=n); np.bincount(at)
     np.histogram(m), np.histogram(v, 3, (-1, 1)); np.histogram(v, bins=np.arange(-3, 4), weights=w)
-    np.histogram(m, 4, density=True); np.cov(m), np.cov(v, w), np.cov(m, rowvar=False); np.corrcoef(m)
+    np.histogram(m, 4, density=True); np.cov(t[:, 0]), np.cov(v, w), np.cov(t[:, 0].T, rowvar=False)
+    np.corrcoef(t[:, 0])
     np.interp(m, np.arange(n), v), np.interp(x, np.arange(n), v, left=0, right=1); np.percentile(v, 30)
     np.convolve(v, w); np.digitize(v, np.arange(3))
 """
@@ -125,7 +126,6 @@ def test_on_float64(code):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize("call", OTHERS, ids=["int32", "float32 strided", "uint8 single", "empty"])
 @pytest.mark.parametrize("code", CODE)
-def test_on_other_operands(code, call):
-    snippet(code, call, rtol=1e-4, atol=1e-5)
+def test_on_other_operands(code):
+    snippet(code, *OTHERS, rtol=1e-4, atol=1e-5)
