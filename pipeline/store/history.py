@@ -62,7 +62,7 @@ def _tables(dataset: Dataset, columns: Sequence[str] | None, runs: Collection[st
         with dataset.guard(entry):
             file = dataset.open(entry)
             if runs is None or first == last:
-                table = file.read(columns)
+                table = file.read(columns, use_threads=entry.size > 1 << 20)
             else:
                 table = _rows_of(file, runs).select(columns or dataset.schema.names)
             replaced.update(replaced_by(file))

@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Hashable, Mapping, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
 from typing import Any, NoReturn, cast
@@ -11,13 +12,25 @@ from typing import Any, NoReturn, cast
 from kernelyard.tasks.analyze import calls, library
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.control import ControlBuilder
-from kernelyard.tasks.analyze.joins import leaves
+from kernelyard.tasks.analyze.joins import join, leaves
 from kernelyard.tasks.analyze.records import Packed
 from kernelyard.tasks.analyze.specialize import MAX_CALL_DEPTH, Specialization, Specializer
-from kernelyard.tasks.analyze.term_types import assemble, leaf_types, type_of
-from kernelyard.tasks.analyze.terms import NOTHING, Closure, Compound, Conflict, Maybe, Method, Raised, Static, Term
+from kernelyard.tasks.analyze.term_types import ConflictType, assemble, leaf_types, type_of
+from kernelyard.tasks.analyze.terms import (
+    NOTHING,
+    Closure,
+    Compound,
+    Conflict,
+    Either,
+    Maybe,
+    Method,
+    Raised,
+    Static,
+    Term,
+)
 from kernelyard.tasks.diagnostics import CompileError, Site
 from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.dialects.untyped import APPLY
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Constant, Procedure, Region, Statement, Value
 from kernelyard.tasks.ir.groups import Group
@@ -27,6 +40,8 @@ from kernelyard.tasks.ir.units import Unit
 from kernelyard.tasks.resolve.model import Callee, Shipped, UserException
 
 _MAX_INLINE_DEPTH = 8
+_KEPT_TOO_LONG = "this keeps a function while a variable that it reads may yet change"
+_UNDECIDED = "the type of a variable depends on whether a loop runs, and it does not"
 
 
 @dataclass
@@ -42,6 +57,8 @@ class Frame:
     terms: dict[Value, Term] = field(default_factory=dict)
     arguments: Sequence[Term] = ()
     statement: Statement | None = None
+    #: Whether any of its terms is an `Either`.
+    undecided: bool = False
 
 
 class Analysis(ControlBuilder):
@@ -65,6 +82,16 @@ class Analysis(ControlBuilder):
     def place(self) -> Hashable:
         return (*self.frame.path, self.frame.statement)
 
+    @contextmanager
+    def apart(self, which: Hashable) -> Iterator[None]:
+        """For code that is analysed several times at one place, so that its loops and lists have their own types."""
+        frame, path = self.frame, self.frame.path
+        frame.path = (self.place, which)
+        try:
+            yield
+        finally:
+            frame.path = path
+
     # Statements
 
     def run(self, region: Region, params: Sequence[Term] = ()) -> Sequence[Term]:
@@ -77,6 +104,11 @@ class Analysis(ControlBuilder):
             if frame.sited and (site := statement.site) is not None:
                 self.site = site if caller is None else site.called_from(caller)
             args = [lift(arg.value) if type(arg) is Constant else terms[arg] for arg in statement.args]
+            if frame.undecided:
+                if statement.op is APPLY and any(isinstance(arg, Either) for arg in args):
+                    terms[statement.result] = self._apply_to_either(statement.detail, args)
+                    continue
+                args = [self._decided(arg) for arg in args]
             if statement.op is flow.YIELD:
                 return args
             results = self.lowerings[statement.op](statement, *args)
@@ -85,6 +117,32 @@ class Analysis(ControlBuilder):
             else:
                 terms.update(zip(statement.results, results, strict=True))
         raise AssertionError("a region has no terminator")
+
+    def _decided(self, term: Term) -> Term:
+        if not isinstance(term, Either):
+            return term
+        flow.check(term.ran, ValueError, _UNDECIDED)
+        return term.after
+
+    def _apply_to_either(self, function: object, args: Sequence[Term]) -> Term:
+        """An operator often gives one type for both, as `row - total` does for a number and for a row."""
+        ran = next(arg.ran for arg in args if isinstance(arg, Either))
+        results: list[Term] = []
+
+        def side(after: bool) -> Term:
+            chosen = [(a.after if after else a.before) if isinstance(a, Either) and a.ran is ran else a for a in args]
+            mark = self.mark()
+            try:
+                results.append(self.apply(function, *map(self._decided, chosen)))
+                if not isinstance(join(type_of(results[0]), type_of(results[-1])), ConflictType):
+                    return results[-1]
+            except CompileError:
+                if after:
+                    raise
+            self.undo(mark)
+            flow.fail(ValueError, _UNDECIDED)
+
+        return self.branch(ran, partial(side, True), partial(side, False))
 
     def _run_in(self, frame: Frame, procedure: Procedure, params: Sequence[Term]) -> None:
         outer, self.frame, frame.arguments = self.frame, frame, params
@@ -166,9 +224,12 @@ class Analysis(ControlBuilder):
             names = procedure.parameters.defaulted
             captured = callee.items[: len(callee.items) - len(names)]
             defaults = dict(zip(names, callee.items[len(captured) :], strict=True))
-            return self._invoke(
+            result = self._invoke(
                 procedure, procedure, [*captured, *calls.bind(procedure, args, keywords, defaults.get, self.label)]
             )
+            if callee.tag[1] and holds(result, lambda term: isinstance(term, Closure) and bool(term.items)):
+                raise CompileError(_KEPT_TOO_LONG)
+            return result
         if isinstance(callee, Maybe | Conflict):
             return self.settle(callee, lambda settled: self.call(settled, args, keywords))
         value = callee.value if isinstance(callee, Static) else None
@@ -230,15 +291,15 @@ class Analysis(ControlBuilder):
             self.site = None
             self._run_in(Frame((key,), None, not library.holds(identity)), procedure, [*terms, *map(lift, constants)])
 
-        outer = self.inlining, self.site, self.checked
-        self.inlining, self.checked = [], self.group.checked
+        outer = self.inlining, self.site, self.checked, self.lenient
+        self.inlining, self.checked, self.lenient = [], self.group.checked, False
         try:
             return self.specializer.specialize(identity, procedure.name, types, build)
         except CompileError as error:
             error.site = error.site.called_from(outer[1]) if error.site else outer[1]
             raise
         finally:
-            self.inlining, self.site, self.checked = outer
+            self.inlining, self.site, self.checked, self.lenient = outer
 
     def _call_shared(self, identity: Hashable, procedure: Procedure, args: Sequence[Term]) -> Term:
         types = tuple(type_of(arg) for arg in args)
@@ -269,6 +330,11 @@ def apply(function: object, /, *args: Term, **keywords: Term) -> Term:
 def refuse_operands(*terms: Term, hint: str | None = None) -> NoReturn:
     spelt = " and ".join(str(type_of(term)) for term in terms)
     raise CompileError(f"`{analysis().label}` is not supported for {spelt}", hint)
+
+
+def require_settled_closures(term: Term) -> None:
+    if holds(term, lambda inner: isinstance(inner, Closure) and inner.tag[1]):
+        raise CompileError(_KEPT_TOO_LONG)
 
 
 def holds(term: Term, test: Callable[[Any], bool]) -> bool:

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import dataclass
-from functools import reduce
+from functools import partial, reduce
 from typing import NoReturn
 
 from kernelyard.tasks.analyze.joins import join, leaves
-from kernelyard.tasks.analyze.term_types import ConflictType, assemble, leaf_types, type_of
+from kernelyard.tasks.analyze.term_types import NONE_TYPE, ConflictType, assemble, leaf_types, type_of
 from kernelyard.tasks.analyze.terms import Iteration, Term
 from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.dialects import flow
@@ -31,6 +31,10 @@ class Exit:
     terms: Sequence[Term]
 
 
+def _joined(types: list[Type], exits: Sequence[Exit]) -> list[Type]:
+    return [reduce(join, [type_of(exit.terms[k]) for exit in exits], kind) for k, kind in enumerate(types)]
+
+
 class Unsettled(CompileError):
     """A loop cannot be compiled while a variable that it carries has no one type."""
 
@@ -43,6 +47,8 @@ class ControlBuilder(Builder):
         self.returns: list[Exit] = []
         #: The types that each loop settled on when it was last analysed, so that a nest costs a round a level.
         self.seeds: dict[Hashable, list[Type]] = {}
+        #: Whether a branch that cannot be compiled is passed over, in a round that is only to learn types.
+        self.lenient = False
 
     def leave(self, op: Operation, terms: Sequence[Term]) -> NoReturn:
         (self.returns if op is flow.RETURN else self.loops[-1]).append(Exit(self.body, op, terms))
@@ -65,7 +71,11 @@ class ControlBuilder(Builder):
         exits = []
         for region, build in zip(regions, (then, otherwise), strict=True):
             with self.inside(region):
-                exits.append(Exit(region.body, flow.YIELD, build()))
+                try:
+                    exits.append(Exit(region.body, flow.YIELD, build()))
+                except CompileError:
+                    if not self.lenient:
+                        raise
         if len(exits) == 2:
             return self._merge(exits, lambda types: self.append(flow.IF, (condition,), types, None, regions))
 
@@ -151,18 +161,23 @@ class ControlBuilder(Builder):
             entry = [leaves(term, kind) for term, kind in zip(initial, types, strict=True)]
             varying.update((position, 0) for position, kind in enumerate(types) if isinstance(kind, ScalarType))
             params = {slot: Value(leaf_types(types[slot[0]])[slot[1]]) for slot in sorted(varying)}
+            attempt = partial(self._round, iteration, self._carrying(initial, types, entry, params), params, step)
             try:
-                region, carried, exits = self._round(
-                    iteration, self._carrying(initial, types, entry, params), params, step
-                )
+                region, carried, exits = attempt()
             except CompileError as error:
-                if not any(isinstance(kind, ConflictType) for kind in types):
-                    raise
+                error.site = error.site or self.site
+                conflict = any(isinstance(kind, ConflictType) for kind in types)
+                joined = types if conflict else self._learn(attempt, types)
                 self.undo(mark)
                 del self.returns[returns:]
-                raise Unsettled(error.message, error.hint, error.site or self.site) from None
+                if conflict:
+                    raise Unsettled(error.message, error.hint, error.site) from None
+                if joined == types:
+                    raise
+                types, varying = joined, set()
+                continue
 
-            joined = [reduce(join, [type_of(exit.terms[k]) for exit in exits], kind) for k, kind in enumerate(types)]
+            joined = _joined(types, exits)
             if joined == types:
                 handed = [self._handed_over(exit, types, carried, entry, params) for exit in exits]
                 changed = {
@@ -194,6 +209,18 @@ class ControlBuilder(Builder):
         if iteration is None and all(exit.op is not flow.BREAK for exit in exits):
             self.terminate(flow.UNREACHABLE)
         return self._carrying(initial, types, entry, dict(zip(params, results, strict=True)))()
+
+    def _learn(self, attempt: Callable[[], tuple[Region, list[Term], list[Exit]]], types: list[Type]) -> list[Type]:
+        """In `previous = None; for ...: if i > 0: use(previous)`, the branch that fails is not for the first trip."""
+        if self.lenient or NONE_TYPE not in types:
+            return types
+        self.lenient = True
+        try:
+            return _joined(types, attempt()[2])
+        except CompileError:
+            return types
+        finally:
+            self.lenient = False
 
     def once(self, terms: Sequence[Term], step: Callable[[Sequence[Term]], Sequence[Term]]) -> Sequence[Term]:
         """Build one trip of a loop in place. Its only `break` or `continue` must be the one at its end."""

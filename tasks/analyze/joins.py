@@ -45,10 +45,9 @@ def join(a: Type, b: Type) -> Type:
     if isinstance(a, ArrayType) and isinstance(b, ArrayType) and (a.dtype, a.ndim) == (b.dtype, b.ndim):
         shared = a.layout.lower() if a.layout.lower() == b.layout.lower() != "a" else "A"
         return ArrayType(a.dtype, a.ndim, shared)  # type: ignore[arg-type]
-    if isinstance(a, CompoundType) and isinstance(b, CompoundType) and a.kind is b.kind:
-        if len(a.items) == len(b.items) and (a.kind is Display or a.tag == b.tag):
-            tag = a.tag | b.tag if a.kind is Display else a.tag
-            return CompoundType(a.kind, tag, tuple(map(join, a.items, b.items)))
+    if isinstance(a, CompoundType) and isinstance(b, CompoundType) and _same_structure(a, b):
+        tag = a.tag | b.tag if a.kind is Display else a.tag
+        return CompoundType(a.kind, tag, tuple(map(join, a.items, b.items)))
     if (first := list_parts(a)) and (second := list_parts(b)):
         origins, element = first[0] | second[0], reduce(join, [*first[1], *second[1]])
         if not isinstance(element, ConflictType):
@@ -56,6 +55,10 @@ def join(a: Type, b: Type) -> Type:
                 return HeapListType(element, origins)
             raise Widen(origins, element)
     return a if isinstance(a, ConflictType) else b if isinstance(b, ConflictType) else ConflictType((a, b))
+
+
+def _same_structure(a: CompoundType, b: CompoundType) -> bool:
+    return a.kind is b.kind and len(a.items) == len(b.items) and (a.kind is Display or a.tag == b.tag)
 
 
 def list_parts(kind: Type) -> tuple[frozenset[Hashable], tuple[Type, ...]] | None:
@@ -69,12 +72,12 @@ def leaves(term: Term, kind: Type) -> list[Value]:
     """The IR values that stand for a term, as one of a type that its own has been joined into."""
     if isinstance(kind, ScalarType):
         assert isinstance(term, Scalar)
-        if term.type is INT and kind in LIMITS and term.literal is not None:
-            if not LIMITS[kind][0] <= term.literal <= LIMITS[kind][1]:
-                raise CompileError(
-                    f"a variable is {term.literal} on one path and a {kind}, which cannot hold that, on another",
-                    f"convert the {kind} with `int(...)`",
-                )
+        number = term.literal if term.type is INT and kind in LIMITS else None
+        if number is not None and not LIMITS[kind][0] <= number <= LIMITS[kind][1]:
+            raise CompileError(
+                f"a variable is {number} on one path and a {kind}, which cannot hold that, on another",
+                f"convert the {kind} with `int(...)`",
+            )
         return list(operand(term, kind).parts)
     if isinstance(kind, ArrayType):
         assert isinstance(term, Array)

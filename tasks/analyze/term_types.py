@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -56,7 +57,11 @@ class StaticType(Type):
             return "a function"
         if isinstance(self.value, Opaque):
             return f"something that {self.value.reason}"
-        return f"`{self.value.__name__}`" if hasattr(self.value, "__name__") else repr(self.value)
+        return (
+            f"`{self.value.__name__}`"
+            if hasattr(self.value, "__name__")
+            else re.sub(" at 0x[0-9a-f]+", "", repr(self.value))
+        )
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -215,6 +215,15 @@ class Conflict(Term):
 
 
 @dataclass(slots=True, eq=False)
+class Either(Term):
+    """A variable after a loop whose first trip changed its type: `after` if the loop ran, and otherwise `before`."""
+
+    ran: Value
+    after: Term
+    before: Term
+
+
+@dataclass(slots=True, eq=False)
 class Iteration(Term):
     """The items of a loop, by a counter from `start` to just below `stop`.
 

@@ -264,9 +264,8 @@ class Emitter:
             assert isinstance(kind, ScalarType)
             kinds += {FLOAT64: "d", FLOAT32: "f", UINT64: "u", BOOLEAN: "b"}.get(kind, "i")
             wide, how = ("double", "fpext") if kind.kind == "f" else ("i64", "sext" if kind.kind == "i" else "zext")
-            args.append(
-                f"{wide} {self[value] if kind.bits == 64 else self.temporary(f'{how} {self.typed(value)} to {wide}')}"
-            )
+            widened = self[value] if kind.bits == 64 else self.temporary(f"{how} {self.typed(value)} to {wide}")
+            args.append(f"{wide} {widened}")
         text = "".join(f"{argument}\x1e" for argument in failure.arguments)
         error = self.module.constant(f"{failure.exception}\0{kinds}\0{text}\0".encode(errors="replace"), 1)
         self.call("ky_fail", "void", self.context, f"ptr {error}", *args, fixed=2)
@@ -278,8 +277,8 @@ class Emitter:
             f"{t} {name}" for t, name in zip(registers([arg.type for arg in args]), self.operands(args), strict=True)
         ]
         # A tail call would turn runaway recursion into an endless loop.
-        call = f"{'notail ' if callee.recursive else ''}call {kind} {self.module.names[callee]}({', '.join([self.context, *typed])})"
-        returned = self.temporary(call)
+        call = "notail call" if callee.recursive else "call"
+        returned = self.temporary(f"{call} {kind} {self.module.names[callee]}({', '.join([self.context, *typed])})")
         self.propagate(self.temporary(f"extractvalue {kind} {returned}, 0"))
         count = len(registers(callee.results))
         self.bind(results, iter([self.temporary(f"extractvalue {kind} {returned}, {k + 1}") for k in range(count)]))

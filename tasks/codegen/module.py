@@ -43,6 +43,7 @@ class Module:
         target = self.target
         features = f' "target-features"="{target.features}"' if target.features else ""
         width = f'"prefer-vector-width"="{target.vector_bits}" "min-legal-vector-width"="{target.vector_bits}"'
+        cpu = f'"target-cpu"="{target.cpu}"{features} {width}'
         return "\n".join(
             [
                 f'target triple = "{target.triple}"',
@@ -54,7 +55,7 @@ class Module:
                 ),
                 *self.declarations.values(),
                 *self.functions,
-                f'attributes #0 = {{ nounwind "target-cpu"="{target.cpu}"{features} {width} "probe-stack"="inline-asm" }}',
+                f'attributes #0 = {{ nounwind {cpu} "probe-stack"="inline-asm" }}',
                 # Without `nobuiltin`, LLVM would fold these calls with the C library of the machine that compiles.
                 "attributes #1 = { nobuiltin nounwind willreturn speculatable memory(none) }",
                 *self._metadata,

@@ -66,7 +66,12 @@ def keep_in_registers(region: Region) -> Region:
     """An array without axes that is only ever loaded from, such as `np.where` makes of numbers, needs no memory."""
     single = {s.result for s in region.walk() if s.op is GENERATE and not s.args and s.detail.kind != "c"}
     if single:
-        single -= {arg for s in region.walk() for arg in s.args if s.op is not LOAD}
+        single -= {
+            arg
+            for s in region.walk()
+            for arg in s.args
+            if s.op is not LOAD or arg.source is None or s.detail.dtype is not arg.source.detail
+        }
     if not single:
         return region
     held: dict[Value, Sequence[Value]] = {}

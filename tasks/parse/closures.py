@@ -32,6 +32,8 @@ class Nested:
     procedure: Procedure
     captured: Sequence[str]
     defaults: Sequence[Value]
+    #: How many variables of comprehensions were in scope where it was written.
+    depth: int
 
 
 class ClosureParser(ExpressionParser, ABC):
@@ -92,7 +94,7 @@ class ClosureParser(ExpressionParser, ABC):
             captured.remove(name)
         defaulted = tuple(arg.arg for arg, _ in pairs)
         procedure = self.parse_nested(definition, captured, defaulted, name if recursive else "")
-        return Nested(procedure, captured, defaults)
+        return Nested(procedure, captured, defaults, len(self.comprehension_variables))
 
     def _may_change(self, node: Node, nested: Nested) -> bool:
         start = self._outermost_loop or node
@@ -106,6 +108,10 @@ class ClosureParser(ExpressionParser, ABC):
     def closure(self, node: Node, nested: Nested, *, changing: bool, outer: Sequence[Nested] = ()) -> Value:
         if nested in outer:
             self.refuse(node, "nested functions that call each other are not supported", "define them in the module")
+        if hidden := set(nested.captured).intersection(self.comprehension_variables[nested.depth :]):
+            self.refuse(
+                node, f"this function reads `{min(hidden)}`, which the comprehension hides", "rename one of them"
+            )
         captured = []
         for name in nested.captured:
             value = self.values[name]
@@ -126,6 +132,8 @@ class ClosureParser(ExpressionParser, ABC):
         nested = self.function_in(node)
         if nested is None:
             return self.expression(node)
+        if self.walrus:  # A later argument may assign to what it reads.
+            return self._kept(node, nested)
         return self.closure(node, nested, changing=self._may_change(node, nested))
 
     def _kept(self, node: ast.expr, nested: Nested) -> Value:

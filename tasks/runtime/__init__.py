@@ -1,6 +1,7 @@
 """The little that ships inside a built library.
 
-- `*.c`: the core that kernels call, for errors, memory, lists and arithmetic. It needs no Python.
+- `*.c`: the core that kernels call, for errors, memory, lists, threads and arithmetic. It needs no Python.
+- `elementary/`: the core's exp, log and their kin, for every width of vector.
 - `routines/`: matrix products, linear algebra and sorting, through NumPy's own inner loops.
 - `python/`: the extension module, which leads from Python's arguments to a kernel and back.
 - `shipped/`: that module's Python half, which is copied into each package.

@@ -55,7 +55,11 @@ def deliver(result: Term, out: Term) -> Term:
 def each(function: Term, sequence: Term, *extra: Term) -> Term:
     """A function's result for each item, which in a tuple may all have different types."""
     if isinstance(sequence, Compound) and is_sequence(sequence):
-        return Tuple([analysis().call(function, (item, *extra), {}) for item in sequence.items])
+        results = []
+        for k, item in enumerate(sequence.items):
+            with analysis().apart(k):
+                results.append(analysis().call(function, (item, *extra), {}))
+        return Tuple(results)
     return compiled(written.mapped)(function, sequence, *extra)
 
 

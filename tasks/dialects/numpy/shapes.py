@@ -66,10 +66,8 @@ def _restrided(array: Array, shape: Shape) -> tuple[Value, Array]:
 
 
 def _is_fortran(order: Term, array: Array) -> bool:
-    """The orders "A" and "K" are the array's own, which must then be known."""
-    known = array.ndim < 2 or array.c_contiguous or array.f_contiguous
-    name = arguments.option(order, "order", "C", "F", *("AK" if known else ""))
-    return bool(name == "F" or (name != "C" and array.layout == "F"))
+    """The orders "A" and "K" are that of the array's memory, which need not be what NumPy's would be."""
+    return bool(arguments.option(order, "order", "C", "F", *("AK" if array.ndim < 2 else "")) == "F")
 
 
 @lowers(np.reshape)
@@ -138,6 +136,8 @@ def _flatten(a: Term, order: Term = C_ORDER) -> Term:
 
 @lowers(np.transpose, np.permute_dims)
 def _transpose(a: Term, axes: Term = NOTHING) -> Term:
+    if isinstance(a, Scalar) and not a.type.weak and axes is NOTHING:
+        return a
     array = as_array(a)
     if axes is NOTHING:
         return array.transposed()
@@ -195,6 +195,8 @@ def _expand(a: Term, axis: Term) -> Term:
 
 @lowers(np.squeeze, *method("squeeze"))
 def _squeeze(a: Term, axis: Term = NOTHING) -> Term:
+    if isinstance(a, Scalar) and not a.type.weak and axis is NOTHING:
+        return a
     array = as_array(a)
 
     def without(axes: Sequence[int]) -> Term:

@@ -19,7 +19,7 @@ from kernelyard.tasks.dialects.numpy import arrays, kernels
 from kernelyard.tasks.dialects.numpy.arrays import Indices, Operand, as_operand, element, shape_of, type_of_items
 from kernelyard.tasks.dialects.numpy.registry import lowers
 from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO
-from kernelyard.tasks.ir.types import BOOLEAN, COMPLEX, FLOAT, INT, INT64, LIMITS, UINT64, ScalarType
+from kernelyard.tasks.ir.types import BOOLEAN, COMPLEX, FLOAT, FLOAT64, INT, INT64, LIMITS, UINT64, ScalarType
 
 EVERYWHERE = python_bool(True)
 SAME_KIND = Static("same_kind")
@@ -35,6 +35,8 @@ def resolve(
     """The types of the operands and then the results of the loop that NumPy would run."""
     if all(kind.weak for kind in types):
         types = tuple(STRONG[kind] for kind in types)
+    if ufunc is np.signbit and types[0].kind in "biu":  # NumPy would go through float16.
+        types = (FLOAT64,)
     given: Any = (*(_WEAK.get(kind) or to_dtype(kind) for kind in types), *[None] * ufunc.nout)
     fixed: Any = {"signature": (*[None] * ufunc.nin, *[to_dtype(dtype)] * ufunc.nout)} if dtype else {}
     try:

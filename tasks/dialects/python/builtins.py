@@ -148,7 +148,10 @@ def _extreme(better: Callable[..., Any], *args: Term, key: Term = NOTHING, defau
         ):
             value = (minimum if better is operator.lt else maximum)(best.value, other.value)
             return Scalar(other.type if best.type.weak else best.type, (value,))
-        return pick((best, other), cast(test(apply(better, rank(other), rank(best))), INT64))
+        wins = test(apply(better, rank(other), rank(best)))
+        if any(isinstance(x, Scalar) and x.type is INT and x.literal is None for x in (best, other)):
+            return analysis().branch(wins, lambda: other, lambda: best)  # It need fit the other's type only if it wins.
+        return pick((best, other), cast(wins, INT64))
 
     return reduce(step, args)
 
@@ -161,8 +164,6 @@ lowers(max)(partial(_extreme, operator.gt))
 def _sum(iterable: Term, /, start: Term = _ZERO) -> Term:
     if isinstance(iterable, Compound) and is_sequence(iterable):
         return reduce(partial(apply, operator.add), iterable.items, start)
-    if isinstance(iterable, Array) and iterable.ndim > 1 and start is _ZERO:
-        return apply(np.sum, iterable, _ZERO, Static(np.result_type(0, to_dtype(iterable.dtype))))
     return compiled(written.total)(iterable, start)
 
 

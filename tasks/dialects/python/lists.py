@@ -11,7 +11,7 @@ from collections.abc import Iterator, Sequence
 from functools import reduce
 
 from kernelyard.tasks.analyze import arguments
-from kernelyard.tasks.analyze.analysis import analysis
+from kernelyard.tasks.analyze.analysis import analysis, require_settled_closures
 from kernelyard.tasks.analyze.joins import Widen, join, leaves
 from kernelyard.tasks.analyze.subset import compiled
 from kernelyard.tasks.analyze.term_types import (
@@ -124,6 +124,7 @@ def new_list(items: Sequence[Term]) -> Term:
 
 def _on_heap(items: AnyList, *new: Term) -> List:
     """A list that is about to change, and to be given these items."""
+    require_settled_closures(Display(new))
     types = [items.element] if isinstance(items, List) else [type_of(item) for item in items.items]
     element = reduce(join, [*types, *map(type_of, new)])
     if isinstance(items, Display) or element is not items.element:

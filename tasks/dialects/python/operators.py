@@ -35,7 +35,7 @@ from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.dialects.python import numbers
 from kernelyard.tasks.dialects.python.registry import lowers
 from kernelyard.tasks.ir.core import FALSE, TRUE, Value
-from kernelyard.tasks.ir.types import BOOL, COMPLEX, FLOAT, FLOAT64
+from kernelyard.tasks.ir.types import BOOL, BOOLEAN, COMPLEX, FLOAT, FLOAT64
 
 _ARITHMETIC: dict[Callable[..., Any], Hashable] = {
     operator.add: np.add,
@@ -156,6 +156,8 @@ def _compare(function: Callable[..., Any], x: Term, y: Term) -> Term:
     equality = function is operator.eq or function is operator.ne
     if isinstance(x, Static) and isinstance(y, Static) and (equality or type(x.value) is type(y.value) is str):
         return python_bool(bool(function(x.value, y.value)))
+    if equality and (x is NOTHING or y is NOTHING) and isinstance(array := y if x is NOTHING else x, Array):
+        return apply(np.full_like, array, python_bool(function is operator.ne), Static(bool))
     if equality and any(isinstance(t, Static) and not is_big(t) for t in (x, y)):
         if not any(isinstance(t, Array | Text | Records) for t in (x, y)):
             return python_bool(function is operator.ne)
@@ -219,11 +221,12 @@ def _is(x: Term, y: Term) -> Scalar:
         return python_bool(x.value is y.value)
     if x is NOTHING or y is NOTHING or (type(x) is not type(y) and not isinstance(x, Display | List)):
         return python_bool(FALSE)
-    if isinstance(x, Scalar) and isinstance(y, Scalar) and BOOL in (x.type, y.type):
+    # An `np.bool` may be one of Python's that was promoted where paths joined.
+    if isinstance(x, Scalar) and isinstance(y, Scalar) and BOOL in (x.type, y.type) and BOOLEAN not in (x.type, y.type):
         return python_bool(~(x.value ^ y.value) if x.type is y.type else FALSE)
     if x is y and isinstance(x, Array | List):
         return python_bool(TRUE)
-    refuse_operands(x, y, hint="`is` is supported for None, True, False and dtypes")
+    refuse_operands(x, y, hint="`is` is supported for None, dtypes and Python's bools")
 
 
 @lowers(operator.is_not)

@@ -2,24 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import replace
 from functools import partial
 from typing import NoReturn
 
-from kernelyard.tasks.analyze.analysis import analysis, holds
+from kernelyard.tasks.analyze.analysis import analysis, require_settled_closures
 from kernelyard.tasks.analyze.arguments import known, wrong
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.control import Unsettled
-from kernelyard.tasks.analyze.term_types import type_of
+from kernelyard.tasks.analyze.joins import join
+from kernelyard.tasks.analyze.term_types import ConflictType, type_of
 from kernelyard.tasks.analyze.terms import (
     UNBOUND,
     Closure,
     Compound,
+    Either,
     Iteration,
     Maybe,
     Method,
     Raised,
+    Range,
     Scalar,
     Static,
     Term,
@@ -181,18 +184,41 @@ def _for(body: Region, iterable: Term, carried: Sequence[Term]) -> Sequence[Term
         return carried
     if isinstance(stop, Constant) and start is ZERO and _should_unroll(body, iterable, stop.value):
         for k in range(stop.value):
-            carried = a.once([iteration.item(integer(k)), *carried], step)
+            with a.apart(k):
+                carried = a.once([iteration.item(integer(k)), *carried], step)
         return carried
     try:
         return a.loop(iteration, carried, step, place)
     except Unsettled:
-        if iteration.more or not _runs_straight(body):
+        if not _runs_straight(body):
             raise
-    # As in `total = 0; for row in m: total += row`, the first trip may be all that has other types.
     a.site = site
-    flow.check(start < stop, ValueError, "the type of a variable depends on whether this loop runs, and it does not")
-    carried = a.once([iteration.item(start), *carried], step)
-    return a.loop(replace(iteration, start=start + 1), carried, step)
+    return _peeled(iteration, carried, step)
+
+
+def _peeled(
+    iteration: Iteration, before: Sequence[Term], step: Callable[[Sequence[Term]], Sequence[Term]]
+) -> list[Term]:
+    """As in `total = 0; for row in m: total += row`, the first trip may be all that has other types."""
+    a, start = analysis(), iteration.start
+    changed: set[int] = set()
+
+    def run() -> Sequence[Term]:
+        with a.apart("first"):
+            first = a.once([iteration.item(start), *before], step)
+        after = a.loop(replace(iteration, start=start + 1), first, step)
+        changed.update(
+            k for k, term in enumerate(after) if isinstance(join(type_of(term), type_of(before[k])), ConflictType)
+        )
+        return after
+
+    ran = start < iteration.stop if iteration.more is None else iteration.more(start)
+    merged = a.branches(ran, run, lambda: [UNBOUND if k in changed else term for k, term in enumerate(before)])
+    a.frame.undecided = True
+    return [
+        Either(ran, term.term, before[k]) if k in changed and isinstance(term, Maybe) else term
+        for k, term in enumerate(merged)
+    ]
 
 
 def _runs_straight(body: Region) -> bool:
@@ -207,7 +233,9 @@ def _should_unroll(body: Region, iterable: Term, count: int) -> bool:
     """Over a tuple, each item then keeps its own type, and a comprehension a fixed length."""
     if isinstance(iterable, Compound) and is_sequence(iterable):
         alike = len({type_of(item) for item in iterable.items}) == 1
-    elif isinstance(iterable, Iteration) and not iterable.more:
+    elif (isinstance(iterable, Iteration) and not iterable.more) or (
+        isinstance(iterable, Range) and any(s.op is untyped.COLLECT for s in body.body)
+    ):
         alike = True
     else:
         return False
@@ -222,8 +250,7 @@ def _leave(s: Statement, *terms: Term) -> NoReturn:
 
 @lowers(flow.RETURN)
 def _return(s: Statement, result: Term) -> NoReturn:
-    if holds(result, lambda term: isinstance(term, Closure) and term.tag[1]):
-        raise CompileError("this returns a function while a variable that it reads may yet change")
+    require_settled_closures(result)
     analysis().leave(s.op, (result,))
 
 

@@ -180,6 +180,8 @@ def sort(items: list[Any], *, key: Any = None, reverse: bool = False) -> None:
                 from_right = left == middle
                 if not from_right and right < end:
                     x, y = (runs[left], runs[right]) if key is None else (key(runs[left]), key(runs[right]))
+                    if x != x or y != y:
+                        raise ValueError("a list with a NaN has no order: sort an array instead")
                     from_right = bool(x < y if reverse else y < x)
                 items[k] = runs[right if from_right else left]
                 right += from_right

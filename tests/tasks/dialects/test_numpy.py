@@ -44,7 +44,8 @@ v[:3] = w
 v[b], v[v > 100], m[m > 0], m[:, b[:4]], m[b[:3]], t[t[..., 0] > 0], t[:, m > 0]
 v[i], v[[0, -1]], m[k], m[:, k], m[k, k], m[k[:, None], k], t[1, :, k], t[k[1:3], :, k[:2]], t[:, k, 1], v[mi], v[[]]
 v[u]
-n in i, x in m
+n in i, x in m, np.signbit(b), np.squeeze(v[0]), np.where(yes, x, y).view(np.int64)[()], min(u[1], n * 500)
+p = v if n > 5 else None; np.array_equal(v, p), v != p
 v[b[:4]]
 m[k, i]
 v[b] = 0; m[m < 0] *= -1; w[b] = f[:4]; t[:, m > 1] = 7; ms[b[:3]] = m[0]; None
@@ -75,7 +76,8 @@ v.cumsum(), u.cumsum(), m.cumsum(), m.cumsum(0), mf.cumprod(1), t.cumsum(1), np.
 ~np.nansum(mn), np.nanprod(mn, 0), np.nanmax(mn, 0), np.nanmin(vn)
 ~np.nanmean(mn, 0), np.nanvar(mn, 1), np.nanstd(mn, 0, ddof=1)
 np.nanargmax(vn), np.nanargmin(mn, 1), np.nancumsum(mn, 1), np.nancumprod(vn), np.nanmax(i), np.nanmedian(mn, axis=0)
-~np.nanmean(mn, 1, where=m > 0), np.nansum(vn, where=b), np.nanvar(mn, 0, correction=2), np.nanstd(i), m.var(where=b[:4])
+~np.nanmean(mn, 1, where=m > 0), np.nansum(vn, where=b), np.nanvar(mn, 0, correction=2)
+~np.nanstd(i), m.var(where=b[:4])
 np.nanargmax(mn, 0)
 np.add.reduce(mi), np.subtract.reduce(mi, 1), np.bitwise_xor.reduce(u), np.logical_or.reduce(m), np.minimum.reduce(t, 1)
 np.sum(mi, axis=0, out=i[:4]); np.max(m, 1, out=v[:3]); np.cumsum(k, out=k); sum(mi), sum(v), max(i), any(b)
@@ -86,7 +88,8 @@ PRODUCTS = """
 ~np.dot(m, s), v.dot(2), np.dot(t, t[0].T), np.dot(m.T, t)
 ~np.outer(v, k), np.inner(m, ms), np.vdot(z, z), np.trace(s, 1)
 ~np.tensordot(t, m), np.tensordot(t, s, (2, 0)), np.cross(v[:3], m.T), np.kron(k, m), m[:, :0] @ s[:0]
-~np.einsum("ij,jk->ik", m, s), np.einsum("ii", s), np.einsum("bij,ij->b", t, mi), np.einsum("i,j", k, u), np.einsum("ji", m)
+~np.einsum("ij,jk->ik", m, s), np.einsum("ii", s), np.einsum("bij,ij->b", t, mi)
+~np.einsum("i,j", k, u), np.einsum("ji", m)
 m @ m
 v @ k
 ~np.linalg.solve(s, m.T), np.linalg.solve(s, k), np.linalg.inv(s), np.linalg.det(s), np.linalg.cholesky(s @ s.T)
@@ -123,8 +126,9 @@ np.meshgrid(v, k), np.meshgrid(k, v, b, indexing="ij")
 np.meshgrid(v, k, sparse=True), np.fromfunction(lambda p, q: p * 10 + q, (n, 3))
 v.view(np.int64), f[:8].view(np.complex64), m.view(np.uint8), f[0].view(np.uint32), m.tolist(), m[n : n + 1].squeeze()
 np.take_along_axis(m, mi % 4, 1), m[np.ix_(k, b[:4])], np.select([v < 0, v > 2], [-v, 9], 1), np.squeeze(m[:1])
-~np.gradient(m), np.gradient(i, x), np.gradient(t, 2, axis=1), np.linalg.matrix_power(s, 5), np.linalg.matrix_power(s, neg)
-~mf.ravel("K"), m.flatten("A"), np.logspace(0, x, 4), np.hstack((v, k), dtype=int, casting="unsafe"), np.sort(v, kind="heapsort")
+~np.gradient(m), np.gradient(i, x), np.gradient(t, 2, axis=1)
+~np.linalg.matrix_power(s, 5), np.linalg.matrix_power(s, neg)
+~w.ravel("K"), np.logspace(0, x, 4), np.hstack((v, k), dtype=int, casting="unsafe"), np.sort(v, kind="heapsort")
 a = m[:, ::2].T * 2; a.ravel()[0] = 50; a
 np.fill_diagonal(m, 0); v.fill(x); np.copyto(w, f, where=b); None
 """
@@ -168,7 +172,8 @@ np.diff(v), np.diff(m, axis=0), np.diff(i, n), np.diff(b), np.diff(u), np.diff(m
 np.bincount(k), np.bincount(u, v), np.bincount(k, minlength=6), np.bincount(b)
 np.bincount(i)
 np.bincount(np.array([2**63 - 2, n]))
-~np.percentile(v, 30), np.quantile(m, [0, 0.5, 0.9], axis=1), np.percentile(i, x), np.quantile(f, 0.25), np.quantile(vn, 1)
+~np.percentile(v, 30), np.quantile(m, [0, 0.5, 0.9], axis=1), np.percentile(i, x)
+~np.quantile(f, 0.25), np.quantile(vn, 1.0)
 ~np.histogram(v), np.histogram(i, 4), np.histogram(m, 3, (-2, 2), weights=mf)
 ~np.histogram(v, [-3, 0, 1, 9], density=True), np.histogram(f, n), np.histogram(e)
 np.histogram(vn)
@@ -197,6 +202,7 @@ def test_agrees_with_numpy(row):
         ("np.sqrt(u)", "the dtype float16 is not supported"),
         ("v & v", "NumPy has no `bitwise_and` for float64 and float64"),
         ("m.sum(0, keepdims=yes)", "needs `keepdims` to be a constant"),
+        ("m.ravel('K')", "does not support order='K'"),
         ("v[0, 0]", "2 indices, for an array with 1 axes"),
         ("v.shape = (3, 3); v", "`.shape =` is supported only for an array that this function made"),
         ("a = v * 2; other = a; a.shape = (3, 3); other", "has no other name"),

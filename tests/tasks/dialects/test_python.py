@@ -22,17 +22,22 @@ c.real, c.conjugate(), n.imag, x.is_integer(), n.bit_length(), (-n * 4).bit_leng
 isinstance(n, int), isinstance(v[0], float), isinstance(f[0], float), isinstance(v, (tuple, np.ndarray)), type(x)(n)
 n in (1, 2), x not in [1.0], n in range(3), (n, x) < (2, 3.0), m.shape == mf.shape, m.shape[::-1] + (n,), t.shape[n]
 np.uint64(n) * np.uint64(0x9E3779B97F4A7C15) & 0xFFFFFFFFFFFFFFFF, x * 10**20, n < 2**70, np.iinfo(np.uint64).max > n
-math.gcd(n * 6, -8), math.lcm(n, 3, 5), math.comb(66, n + 31), math.perm(9, n), math.factorial(n * 10), math.isqrt(n**62 - 1)
-math.prod(k), math.isclose(x, 2.5000000001), math.frexp(x), math.modf(y), math.ldexp(x, n), math.log(8, n), math.hypot(3, n * 2)
+math.gcd(n * 6, -8), math.lcm(n, 3, 5), math.comb(66, n + 31)
+math.perm(9, n), math.factorial(n * 10), math.isqrt(n**62 - 1)
+math.prod(k), math.isclose(x, 2.5000000001), math.frexp(x), math.modf(y)
+math.ldexp(x, n), math.log(8, n), math.hypot(3, n * 2)
 ~cmath.exp(c), cmath.sqrt(y), cmath.log(c), cmath.polar(c), cmath.rect(x, y), cmath.isnan(c), c**n, c**x, c / (1 + c)
 """
 
 LISTS = """
-a = []; a.append(n); a.append(7); a.insert(0, 4); a.extend(range(3)); a += [9]; a.pop(1), a.pop(), a, len(a), a[neg], a[1:-1]
+a = []; a.append(n); a.append(7); a.insert(0, 4); a.extend(range(3)); a += [9]; a.pop(1), a.pop(), a
+a = []; a.append(n); a.append(7); a.insert(0, 4); a.extend(range(3)); a += [9]; len(a), a[neg], a[1:-1]
 a = [q * 2 for q in v if q > 0]; np.array(a), sum(a), a[::-1], a.index(a[1]), a.count(a[0]), a[0] in a, sorted(a)
 a = [(p, q) for p, q in enumerate(v)]; a.sort(key=lambda r: r[1], reverse=True); a.reverse(); del a[0]; a
-a = [0] * (n * 50); a[3] = 5; a.remove(5); other = a; other.append(1); same = a.copy(); a.clear(); a, same[-1], [1] + same[:2]
-a = [row * 2 for row in m]; a.append(a[0]); a[1] = mf[0] + 1; np.stack(a), np.concatenate(a), np.array(a), np.vstack(a), a
+a = [0] * (n * 50); a[3] = 5; a.remove(5); other = a; other.append(1); same = a.copy(); a.clear(); a, same[-1]
+a = [0] * (n * 50); a[3] = 5; a.remove(5); other = a; other.append(1); same = a.copy(); a.clear(); [1] + same[:2]
+a = [row * 2 for row in m]; a.append(a[0]); a[1] = mf[0] + 1; np.stack(a), np.concatenate(a), np.array(a)
+a = [row * 2 for row in m]; a.append(a[0]); a[1] = mf[0] + 1; np.vstack(a), a
 a = [[p * q for q in range(3)] for p in range(n)]; a[0].append(5); a[1].append(6); a, np.array(a)
 a = [[1], [2, 3]]; a[0].append(n); np.array(a)
 a = [m[0], m[1]]; a[n - 1][0] = 5; a.append(m[2]); a[n][1] = 6; None
@@ -40,6 +45,7 @@ a = list(i); a[9]
 a = [n]; a.pop(); a.pop()
 a = list(k); a.index(9)
 np.zeros([d + 1 for d in m.shape]), tuple(p * q for p, q in zip(m.shape, t.shape)), tuple(a.sum() for a in (i, mi))
+tuple(sum(a) for a in (v * 0, i * 2**55 + 1, u)), tuple(m.shape[j] for j in range(m.ndim)), sum([r * 2 for r in mi])
 first, *rest = m.shape + (n,); list(reversed(rest)), list(zip(k, v)), [1, n], v[[q for q in range(9) if b[q]]]
 """
 
@@ -69,8 +75,36 @@ def test_a_total_may_start_as_a_number_and_become_an_array():
         return total
 
     kernel = same(column_totals, None, (np.arange(6.0).reshape(2, 3),), (np.ones((1, 2)),))
-    with pytest.raises(ValueError, match="depends on whether this loop runs"):
+    with pytest.raises(ValueError, match="depends on whether a loop runs"):
         kernel(np.ones((0, 2)))
+
+
+def test_such_a_total_may_meet_an_array_after_a_loop_of_no_trips():
+    def forward(s, x):
+        for j in range(len(s)):
+            known = 0.0
+            for k in range(j):
+                known += s[j, k] * x[k]
+            x[j] = (x[j] - known) / s[j, j]
+
+    same(forward, None, (np.arange(1.0, 10).reshape(3, 3), np.ones((3, 2))))
+
+
+def test_a_variable_may_be_none_on_the_first_trip():
+    def variation(v, skip):
+        total, previous = 0.0, None
+        for j in range(len(v)):
+            if j >= skip:
+                total += abs(v[j] - previous)
+            previous = v[j]
+        return total
+
+    same(variation, None, (np.array([1.0, 4.0, 2.0]), 1), (np.ones(2), 0))
+
+
+def test_a_list_with_a_nan_is_not_sorted_by_guess():
+    with pytest.raises(ValueError, match="NaN"):
+        compiled(lambda v: sorted(v), "(float64[:],)")(np.array([3.0, np.nan, 1.0]))
 
 
 def test_a_callee_may_change_a_list():
@@ -164,7 +198,7 @@ def test_an_exception_has_its_message(statement):
     function = define(f"def kernel(v, n, x):\n    {statement}\n")
     raised = []
     for each in (function, compiled(function, "(float32[:], int, float)")):
-        with pytest.raises(Exception) as caught:  # noqa: B017
+        with pytest.raises(Exception) as caught:
             each(np.array([0.1], np.float32), 2, 2.5)
         raised.append((caught.type, caught.value.args))
     assert raised[1] == raised[0]

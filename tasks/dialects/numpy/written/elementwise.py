@@ -68,6 +68,8 @@ def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool
 
 @implements(np.array_equal)
 def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
+    if a1 is None or a2 is None:
+        return a1 is a2
     a1, a2 = strong(a1), strong(a2)
     return a1.shape == a2.shape and bool(np.all((a1 == a2) | (np.isnan(a1) & np.isnan(a2) & bool(equal_nan))))
 

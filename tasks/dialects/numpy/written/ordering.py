@@ -203,6 +203,8 @@ def quantile(
     a = np.asarray(a)
     if method != "linear" or a.dtype.kind in "bc" or (keepdims and np.ndim(q)):
         unsupported("with this `method`, dtype or `keepdims`")
+    if a.dtype.kind in "iu" and strong(q).dtype.kind != "f":
+        unsupported("for integers and a whole `q`")
     kind = np.result_type(inexact(a), q if np.ndim(q) == 0 else np.asarray(q)).type
     fractions = np.asarray(q, np.float64)
     if not np.all((fractions >= 0) & (fractions <= 1)):
