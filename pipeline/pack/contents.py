@@ -54,9 +54,9 @@ def with_bytecode(config: Config, files: Mapping[str, bytes]) -> dict[str, bytes
     for name, source in files.items():
         if name.endswith(".py"):
             code = compile(source, "/".join([*config.name.split("."), name]), "exec", dont_inherit=True, optimize=0)
-            data = (
-                importlib.util.MAGIC_NUMBER + _CHECKED_HASH + importlib.util.source_hash(source) + marshal.dumps(code)
-            )
+            # Later versions of the format record which strings this process happens to share.
+            data = importlib.util.MAGIC_NUMBER + _CHECKED_HASH + importlib.util.source_hash(source)
+            data += marshal.dumps(code, 2)
             compiled[f"__pycache__/{name[:-3]}.{sys.implementation.cache_tag}.pyc"] = data
     return {**files, **compiled}
 
