@@ -130,7 +130,7 @@ class Expressions:
                     return draw(*arguments)
             except Unfit:
                 pass
-        return self.evaluate(self.names[0])
+        return Term(self.names[0], self.scope[self.names[0]])
 
     def any(self, depth):
         """An array or a NumPy scalar."""

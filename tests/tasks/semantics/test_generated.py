@@ -5,6 +5,7 @@ The tests' own runs always draw the same programs. `make fuzz` sets FUZZ_EXAMPLE
 
 import os
 from dataclasses import replace
+from random import Random
 
 import pytest
 from hypothesis import HealthCheck, given, note, settings
@@ -15,6 +16,13 @@ from support.generated.scalars import overflows, scalar_program
 from support.snippets import check_program
 
 FUZZ_EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0))
+
+
+def _sources(examples):
+    """Even with a fixed seed, Hypothesis draws numbers that it finds in whichever modules happen to be loaded."""
+    if FUZZ_EXAMPLES:
+        return st.randoms(use_true_random=False, note_method_calls=False)
+    return st.sampled_from(range(examples)).map(Random)
 
 
 def check_arrays(program):
@@ -38,7 +46,7 @@ def test_generated_programs(generate, check, examples):
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )
-    @given(st.randoms(use_true_random=False, note_method_calls=False))
+    @given(_sources(examples))
     def run(random):
         program = generate(random)
         note(repr(program))
