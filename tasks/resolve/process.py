@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib
 import os
 import pickle
 import select
@@ -119,7 +120,11 @@ def _receive(channel: int, child: subprocess.Popen[bytes], timeout: float) -> Re
                     child.wait(_POLL_S)
         return data
 
-    message: Resolution | tuple[str, int] = pickle.loads(read(int.from_bytes(read(8), "little")))
+    data = read(int.from_bytes(read(8), "little"))
+    if b"numpy" in data:
+        # Unpickling would start with a submodule, which fails if another thread is part-way through importing NumPy.
+        importlib.import_module("numpy")
+    message: Resolution | tuple[str, int] = pickle.loads(data)
     return message
 
 
