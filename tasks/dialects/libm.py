@@ -15,6 +15,7 @@ from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Statement, Value
 from kernelyard.tasks.ir.operations import Dialect, Trait
 from kernelyard.tasks.ir.types import FLOAT32, FLOAT64, ScalarType, Type
+from kernelyard.tasks.runtime.elementary import FUNCTIONS
 
 if TYPE_CHECKING:
     from kernelyard.tasks.codegen.emitter import Emitter
@@ -60,10 +61,6 @@ class _Real:
 
 
 REAL = dialect.define("real", Trait.PURE, _Real)
-
-
-#: What tasks/runtime/elementary has.
-_ELEMENTARY = frozenset(("exp", "log", "sin", "cos", "tanh", "pow"))
 
 
 class _Elementary:
@@ -125,7 +122,7 @@ def intrinsic(name: str, *operands: Value) -> Value:
 def real(name: str, *operands: Value) -> Value:
     """Outside whole-array work and group `fast`, the answer is CPython's to the last bit, so the C library's."""
     builder = current()
-    vectorizable = name in _ELEMENTARY and (builder.bulk or builder.reassociate)
+    vectorizable = name in FUNCTIONS and (builder.bulk or builder.reassociate)
     return (ELEMENTARY if vectorizable else REAL)(*operands, detail=name)
 
 

@@ -3,3 +3,6 @@
 They are written once, for any number of lanes. `elementary_scalar.c` compiles them with one lane and
 `elementary_vector.c` with a register's worth, so an element's value does not depend on its place in an array.
 """
+
+#: The C library's functions that are here too, as `ky_exp`, `ky_expf_whole` and so on.
+FUNCTIONS = frozenset(("exp", "log", "sin", "cos", "tanh", "pow"))
