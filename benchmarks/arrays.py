@@ -1,6 +1,7 @@
 """Whole-array kernels beside Numba and NumPy: the CPU time to compile them and to run them."""
 
-from benchmarks.harness.contest import GROUPS, Goal, contest
+from benchmarks.harness.contest import GROUPS, contest
+from benchmarks.harness.tables import Goal
 
 GOALS = dict.fromkeys(GROUPS, Goal(compile=20, run=2))
 

@@ -1,6 +1,7 @@
 """Loop kernels beside Numba: the CPU time to compile them and to run them."""
 
-from benchmarks.harness.contest import Goal, contest
+from benchmarks.harness.contest import contest
+from benchmarks.harness.tables import Goal
 
 GOALS = {"numpy": Goal(compile=3, run=1 / 1.15), "fast": Goal(compile=5, run=1)}
 
