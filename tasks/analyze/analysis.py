@@ -79,6 +79,10 @@ class Analysis(ControlBuilder):
         return self.site.label if self.site else ""
 
     @property
+    def in_authors_code(self) -> bool:
+        return self.frame.sited
+
+    @property
     def place(self) -> Hashable:
         return (*self.frame.path, self.frame.statement)
 

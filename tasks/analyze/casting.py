@@ -10,10 +10,10 @@ import numpy as np
 from kernelyard.tasks.analyze.terms import MACHINE, STRONG, Scalar, Static, scalar
 from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.dialects.arith import CONVERT, cast, differs, minimum
-from kernelyard.tasks.dialects.flow import check, fail
-from kernelyard.tasks.dialects.libm import intrinsic, is_finite, is_nan
+from kernelyard.tasks.dialects.flow import check, fail, rarely
+from kernelyard.tasks.dialects.libm import fabs, intrinsic, is_finite, is_nan
 from kernelyard.tasks.ir.builder import current
-from kernelyard.tasks.ir.core import TRUE, Value, constant
+from kernelyard.tasks.ir.core import TRUE, Constant, Value, constant
 from kernelyard.tasks.ir.types import BOOLEAN, DTYPES, FLOAT, FLOAT64, INT, INT64, LIMITS, UINT64, ScalarType
 
 _BY_CODE = {(dtype.kind, dtype.itemsize): dtype for dtype in DTYPES}
@@ -90,11 +90,18 @@ def to_integer(x: Scalar, kind: ScalarType = INT) -> Scalar:
         raise CompileError("a complex number cannot be converted to an integer", "take its `.real` or its `abs`")
     if x.type.kind == "f":
         value = cast(value, FLOAT64)
-        check(~is_nan(value), ValueError, "cannot convert float NaN to integer")
         low, high = LIMITS[kind]
-        above = value >= float(low) if low == -(2**63) else value > float(low - 1)
-        fits = above & (value < float(high + 1)) if current().checked else is_finite(value)
-        check(fits, OverflowError, f"cannot convert float {{0}} to {STRONG[kind]}", value)
+
+        def check_range() -> None:
+            check(~is_nan(value), ValueError, "cannot convert float NaN to integer")
+            above = value >= float(low) if low == -(2**63) else value > float(low - 1)
+            fits = above & (value < float(high + 1)) if current().checked else is_finite(value)
+            check(fits, OverflowError, f"cannot convert float {{0}} to {STRONG[kind]}", value)
+
+        if low < 0 and not isinstance(value, Constant):  # One comparison serves nearly every number.
+            rarely(~(fabs(value) < float(high + 1)), check_range)
+        else:
+            check_range()
         return Scalar(kind, (CONVERT(value, detail=MACHINE[kind]),))
     if x.type.kind != "b":
         _check_fits(value, kind)

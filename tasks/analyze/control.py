@@ -50,6 +50,10 @@ class ControlBuilder(Builder):
         #: Whether a branch that cannot be compiled is passed over, in a round that is only to learn types.
         self.lenient = False
 
+    @property
+    def in_authors_code(self) -> bool:
+        return True
+
     def leave(self, op: Operation, terms: Sequence[Term]) -> NoReturn:
         (self.returns if op is flow.RETURN else self.loops[-1]).append(Exit(self.body, op, terms))
         raise Diverged
@@ -204,7 +208,7 @@ class ControlBuilder(Builder):
             exit.body.append(Statement(exit.op, [rows[position][leaf] for position, leaf in params]))
         args = [entry[position][leaf] for position, leaf in params]
         op, args = (flow.LOOP, args) if iteration is None else (flow.FOR, [iteration.start, iteration.stop, *args])
-        hints = flow.Hints(parallel=True) if iteration and iteration.parallel else None
+        hints = flow.Hints(parallel=bool(iteration and iteration.parallel), authored=self.in_authors_code)
         results = self.append(op, args, [param.type for param in params.values()], hints, (region,))
         if iteration is None and all(exit.op is not flow.BREAK for exit in exits):
             self.terminate(flow.UNREACHABLE)

@@ -10,9 +10,10 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
+from kernelyard.tasks.codegen.frames import frame_buffers
 from kernelyard.tasks.codegen.module import ABSENT_OWNER, CONSTANT_OWNER, Module
-from kernelyard.tasks.codegen.spelling import LLVM, literal
-from kernelyard.tasks.dialects.flow import Failure, Hints
+from kernelyard.tasks.codegen.spelling import LLVM, literal, suffix
+from kernelyard.tasks.dialects.flow import RARELY, USUALLY, Failure, Hints
 from kernelyard.tasks.ir.core import NULL, Procedure, Region, Statement, Value
 from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, FLOAT32, FLOAT64, UINT64, ScalarType, Type
 from kernelyard.tasks.optimize.aliasing import Aliases
@@ -59,21 +60,26 @@ class Emitter:
         self.names: dict[Value, str] = {}
         self.owners: dict[Value, str] = {NULL: ABSENT_OWNER}
         self.slots: dict[Value, int] = {}
+        #: The most bytes of each new array that needs no heap.
+        self.in_frame: dict[Value, int] = {}
         self.destinations: dict[str, tuple[Join, Sequence[Value]]] = {}
         self.current = "entry"
-        #: Metadata for the loads and stores of the loop being written.
-        self.access = ""
         self._count = 0
         self._passing: dict[Value, Value] = {}
         self._exit = Join("exit")
+        self._parameters: Sequence[str] = ()
+        self._writable: dict[str, str] = {}
 
     # Values
 
     def __getitem__(self, value: Value) -> str:
         return self.names.get(value) or literal(value)  # type: ignore[arg-type]
 
+    def spell(self, kind: Type) -> str:
+        return LLVM[kind]
+
     def typed(self, value: Value) -> str:
-        return f"{LLVM[value.type]} {self[value]}"
+        return f"{self.spell(value.type)} {self[value]}"
 
     def owner(self, buffer: Value) -> str:
         return self.owners[buffer]
@@ -112,7 +118,8 @@ class Emitter:
     ) -> str:
         """Call an intrinsic or a C function. With `fixed`, it is variadic after that many arguments."""
         typed = [arg if isinstance(arg, str) else self.typed(arg) for arg in args]
-        parameters = ", ".join([*(arg.partition(" ")[0] for arg in typed[:fixed]), *(["..."] if fixed else [])])
+        kinds = [arg[: arg.index(" ", arg.index(">") if arg[0] == "<" else 0)] for arg in typed[:fixed]]
+        parameters = ", ".join([*kinds, "..."] if fixed else kinds)
         if name not in self.module.declarations:
             visibility = "hidden " if name.startswith("ky_") else ""
             attributes = "#1" if pure else "cold nounwind" if name == "ky_fail" else "" if "." in name else "nounwind"
@@ -122,6 +129,14 @@ class Emitter:
             return self.temporary(instruction)
         self.line(instruction)
         return ""
+
+    def intrinsic(self, result: Value, name: str, *args: Value, flags: str = "") -> None:
+        self.alias(result, self.call(f"llvm.{name}.{suffix(result.type)}", LLVM[result.type], *args, flags=flags))
+
+    def stack(self, kind: str) -> str:
+        name = self.fresh()
+        self.lines.insert(0, f"{name} = alloca {kind}")  # In the entry block, or a loop would grow the stack.
+        return name
 
     # Words: the runtime's form for arguments, results and the elements of lists
 
@@ -144,6 +159,11 @@ class Emitter:
 
     def label(self) -> str:
         return "b" + self.fresh()[2:]
+
+    def weights(self, likelihood: str | None) -> str:
+        """The metadata for a conditional branch."""
+        first, second = (1, 2000) if likelihood == RARELY else (2000, 1)
+        return f', !prof !{{!"branch_weights", i32 {first}, i32 {second}}}' if likelihood else ""
 
     def join(self) -> Join:
         return Join(self.label())
@@ -202,22 +222,14 @@ class Emitter:
             if value.type is BUFFER and value not in self._passing and self._counted(value):
                 self.hold(value)
 
-    @contextmanager
-    def looping(self, hints: Hints) -> Iterator[str]:
-        """Gives the metadata for the loop's back edge."""
-        outer, properties = self.access, ['!{!"llvm.loop.mustprogress"}']
-        if hints.cold:
+    def back_edge(self, hints: Hints) -> str:
+        """A loop's metadata. LLVM transforms only the author's loops: the compiler's own are vectorised already."""
+        properties = ['!{!"llvm.loop.mustprogress"}']
+        if hints.cold or not hints.authored:
             properties += ['!{!"llvm.loop.isvectorized", i32 1}', '!{!"llvm.loop.unroll.disable"}']
-        else:
-            # Unrolled remainders take a third of the compile time, and gain nothing measurable.
-            properties.append('!{!"llvm.loop.unroll.runtime.disable"}')
-        if hints.independent:
-            properties.append('!{!"llvm.loop.interleave.count", i32 1}')  # There is no chain of latencies to hide.
-            group = self.module.node("distinct !{}")
-            self.access = f", !llvm.access.group {group}"
-            properties.append(f'!{{!"llvm.loop.parallel_accesses", {group}}}')
-        yield f", !llvm.loop {self.module.node('distinct !{{self}, ' + ', '.join(properties) + '}')}"
-        self.access = outer
+        elif not self.module.target.is_device:
+            properties.append('!{!"llvm.loop.align", i32 32}')  # Or a short loop's speed depends on where it lands.
+        return f", !llvm.loop {self.module.node('distinct !{{self}, ' + ', '.join(properties) + '}')}"
 
     # References
 
@@ -237,6 +249,23 @@ class Emitter:
         if buffer in self.slots:
             self.call("ky_release", "void", self.context, self.slot(buffer), "i64 1")
 
+    def is_writable(self, buffer: Value) -> str:
+        """A parameter's flag is read on entry, or LLVM would read it again after every store."""
+        owner = self.owners[buffer]
+        if owner in self._writable:
+            return self._writable[owner]
+        flag, word, answer = self.fresh(), self.fresh(), self.fresh()
+        lines = [
+            f"{flag} = getelementptr inbounds i64, ptr {owner}, i64 1",
+            f"{word} = load i64, ptr {flag}, align 8",
+            f"{answer} = icmp eq i64 {word}, 0",
+        ]
+        if owner in self._parameters:
+            self._writable[owner], self.lines[:0] = answer, lines
+        else:
+            self.lines += lines
+        return answer
+
     def escape(self, address: str) -> None:
         """New memory is freed through its owner, so LLVM must think that any call may reach it."""
         self.line(f'call void asm sideeffect "", "r"(ptr {address}) nounwind')
@@ -254,7 +283,7 @@ class Emitter:
 
     def propagate(self, succeeded: str) -> None:
         rest = self.label()
-        self.line(f'br i1 {succeeded}, label %{rest}, label %failed, !prof !{{!"branch_weights", i32 2000, i32 1}}')
+        self.line(f"br i1 {succeeded}, label %{rest}, label %failed{self.weights(USUALLY)}")
         self.block(rest)
 
     def fail(self, failure: Failure, values: Sequence[Value]) -> None:
@@ -293,16 +322,18 @@ class Emitter:
         self._exit.edges.append((self.current, ["true", *self.operands(values)]))
         self.line("br label %exit")
 
-    def procedure(self, procedure: Procedure, attributes: str = "") -> None:
+    def procedure(self, procedure: Procedure, attributes: str = "", body: Region | None = None) -> None:
+        """`body` stands for the procedure's region, with the same parameters and buffers."""
         params = procedure.region.params
         kinds = registers([param.type for param in params])
-        names = [self.fresh() for _ in kinds]
+        names = self._parameters = [self.fresh() for _ in kinds]
         self.bind(params, iter(names))
         if procedure.recursive:
             frame, limit = self.call("llvm.stacksave.p0", "ptr"), self.temporary("load ptr, ptr %call")
             with self.unless(self.temporary(f"icmp ugt ptr {frame}, {limit}")):
                 self.fail(_TOO_DEEP, ())
-        self.region(procedure.region)
+        self.in_frame = frame_buffers(body) if body else {}
+        self.region(body or procedure.region)
 
         fields = ["i1", *registers(procedure.results)]
         self.lines += ["failed:", "br label %exit", self._exit]

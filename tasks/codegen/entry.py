@@ -10,7 +10,17 @@ from kernelyard.tasks.codegen.emitter import Emitter
 from kernelyard.tasks.codegen.module import Module
 from kernelyard.tasks.ir.core import Value
 from kernelyard.tasks.ir.records import RecordsType
-from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, INT64, ArrayType, ListType, OptionalType, TupleType, Type
+from kernelyard.tasks.ir.types import (
+    BOOLEAN,
+    BUFFER,
+    INT64,
+    MAX_EXTENT,
+    ArrayType,
+    ListType,
+    OptionalType,
+    TupleType,
+    Type,
+)
 from kernelyard.tasks.ir.units import Program
 
 
@@ -30,6 +40,11 @@ def _read(out: Emitter, kind: Type, words: Iterator[int]) -> Sequence[Value]:
         out.read_word(value := Value(leaf), out.word("%arguments", next(words)))
         return value
 
+    def take_length() -> Value:
+        bounds = f"!range !{{i64 0, i64 {MAX_EXTENT + 1}}}"
+        out.define(value := Value(INT64), f"load i64, ptr {out.word('%arguments', next(words))}, {bounds}")
+        return value
+
     if isinstance(kind, TupleType):
         return [value for item in kind.items for value in _read(out, item, words)]
     if isinstance(kind, RecordsType):
@@ -38,7 +53,7 @@ def _read(out: Emitter, kind: Type, words: Iterator[int]) -> Sequence[Value]:
         return [take(leaf) for leaf in leaf_types(kind)]
     owner, buffer = take(BUFFER), take(BUFFER)
     out.owners[buffer] = out[owner]
-    shape, strides = ([take(INT64) for _ in range(kind.ndim)] for _ in range(2))
+    shape, strides = [take_length() for _ in range(kind.ndim)], [take(INT64) for _ in range(kind.ndim)]
     return [buffer, *shape, *(strides[axis] for axis in free_axes(kind))]
 
 

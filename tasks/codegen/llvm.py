@@ -10,6 +10,9 @@ import llvmlite.binding as llvm
 from kernelyard.tasks import metrics
 from kernelyard.tasks.targets import Target
 
+#: The first line of a module that gains nothing by the optimiser, and is only tidied.
+FEW_PASSES = "; Vectorised already.\n"
+
 
 @cache
 def _machine(target: Target) -> Any:
@@ -37,8 +40,17 @@ def optimized(text: str, target: Target, library: bytes = b"") -> Any:
         tuning = llvm.create_pipeline_tuning_options(speed_level=3)
         tuning.slp_vectorization = True
         builder = llvm.create_pass_builder(machine, tuning)
-        builder.getModulePassManager().run(module, builder)
+        passes = _few_passes() if text.startswith(FEW_PASSES) else builder.getModulePassManager()
+        passes.run(module, builder)
     return module
+
+
+def _few_passes() -> Any:
+    passes = llvm.create_new_module_pass_manager()
+    passes.add_always_inliner_pass()
+    passes.add_sroa_pass()
+    passes.add_simplify_cfg_pass()
+    return passes
 
 
 def object_code(text: str, target: Target) -> bytes:

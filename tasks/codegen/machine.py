@@ -4,10 +4,12 @@ from __future__ import annotations
 
 from kernelyard.tasks import metrics
 from kernelyard.tasks.codegen import llvm
+from kernelyard.tasks.codegen.effort import needs_optimiser
 from kernelyard.tasks.codegen.emitter import Emitter
 from kernelyard.tasks.codegen.entry import emit_entry
 from kernelyard.tasks.codegen.module import Module
 from kernelyard.tasks.codegen.type_trees import enzyme_attributes, has_distinct_fields
+from kernelyard.tasks.codegen.vectorise import vectorise
 from kernelyard.tasks.dialects.flow import ONCE
 from kernelyard.tasks.dialects.heap import ROUTINE
 from kernelyard.tasks.interface import Interface, MachineCode
@@ -27,9 +29,10 @@ def llvm_text(program: Program, target: Target, symbol: str, aliases: dict[Proce
     for procedure, found in aliases.items():
         # LLVM can tell new memory from a parameter, but not from a pointer that the entry loads.
         inlining = "noinline" if allocates or procedure.recursive or program.enzyme_types else "alwaysinline"
-        Emitter(module, found).procedure(procedure, inlining if procedure is program.entry else "")
+        body = vectorise(procedure.region, target.vector_bits)
+        Emitter(module, found).procedure(procedure, inlining if procedure is program.entry else "", body)
     emit_entry(module, program, symbol)
-    return module.text()
+    return ("" if needs_optimiser(aliases) else llvm.FEW_PASSES) + module.text()
 
 
 def machine_code(program: Program, target: Target, symbol: str) -> MachineCode:

@@ -6,7 +6,7 @@ from kernelyard.tasks.codegen.spelling import string
 from kernelyard.tasks.ir.core import Procedure, Value
 from kernelyard.tasks.targets import Target
 
-#: Owners, as `ky_owner` lays them out: of every constant array, and of the array in an optional that is None.
+#: Owners, as `ky_owner` lays them out: of every constant array, and of memory that is writable but not counted.
 CONSTANT_OWNER, ABSENT_OWNER = "@constant", "@absent"
 
 
@@ -57,7 +57,7 @@ class Module:
                 *self.functions,
                 f'attributes #0 = {{ nounwind {cpu} "probe-stack"="inline-asm" }}',
                 # Without `nobuiltin`, LLVM would fold these calls with the C library of the machine that compiles.
-                "attributes #1 = { nobuiltin nounwind willreturn speculatable memory(none) }",
+                "attributes #1 = { nobuiltin nounwind willreturn memory(none) }",
                 *self._metadata,
             ]
         )

@@ -25,6 +25,11 @@ LLVM |= {BOOLEAN: "i1", FLOAT32: "float", FLOAT64: "double", BUFFER: "ptr"}
 STORED = LLVM | {BOOLEAN: "i8", COMPLEX64: "[2 x float]", COMPLEX128: "[2 x double]"}
 
 
+def suffix(kind: Type) -> str:
+    """As an intrinsic's name ends."""
+    return "f64" if kind is FLOAT64 else "f32" if kind is FLOAT32 else LLVM[kind]
+
+
 def literal(constant: Constant) -> str:
     if constant.type is BUFFER:
         return "null"

@@ -11,7 +11,6 @@ from kernelyard.tasks.cuda import functions
 from kernelyard.tasks.cuda.grid import site_of
 from kernelyard.tasks.cuda.model import STATUS_WORDS, Raised
 from kernelyard.tasks.diagnostics import CompileError, Site
-from kernelyard.tasks.dialects.array import OPAQUE
 from kernelyard.tasks.dialects.flow import Failure
 from kernelyard.tasks.dialects.libm import ELEMENTARY, REAL
 from kernelyard.tasks.ir.core import Region, Statement, Value
@@ -32,9 +31,6 @@ class DeviceEmitter(Emitter):
     def region(self, region: Region, **destinations: tuple[Join, Sequence[Value]]) -> None:
         for s in region.body:
             self._site = site_of(s, self._called_at)
-            if s.op is OPAQUE:  # It serves a CPU's vectoriser, by a register constraint that means 32 bits here.
-                self.alias(s.result, self[s.args[0]])
-                continue
             if s.op is ELEMENTARY:  # The CPU runtime's form of a function that libdevice has.
                 s = Statement(REAL, s.args, s.detail, (), s.site, s.results)
             super().region(Region((), [s]), **destinations)

@@ -57,12 +57,12 @@ class _Grid:
         out.fork(out.temporary(f"icmp ult i64 {thread}, {trips}"), (head, [trip], [first]), (end, (), ()))
         out.arrive(head, [trip])
         out.define(s.regions[0].params[0], f"add i64 {start}, {out[trip]}")
-        # Most threads make one trip or a few, so unrolling would only add code.
-        with out.looping(flow.Hints(cold=True)) as metadata:
-            out.region(s.regions[0], continues=(latch, ()))
+        out.region(s.regions[0], continues=(latch, ()))
         out.arrive(latch, ())
         out.define(following, f"add i64 {out[trip]}, {threads}")
         more = out.temporary(f"icmp ult i64 {out[following]}, {trips}")
+        # Most threads make one trip or a few, so unrolling would only add code.
+        metadata = out.back_edge(flow.Hints(cold=True))
         out.fork(more, (head, [trip], [following]), (end, (), ()), metadata)
         out.arrive(end, ())
 

@@ -20,8 +20,8 @@ if TYPE_CHECKING:
 
 dialect = Dialect("arith")
 
-PURE = Trait.PURE
-SYMMETRIC = Trait.PURE | Trait.COMMUTATIVE
+PURE = Trait.PURE | Trait.LANEWISE
+SYMMETRIC = PURE | Trait.COMMUTATIVE
 Interval = tuple[int, int]
 
 #: Details of add, sub and mul. An exact integer operation is known not to overflow. A relaxed floating-point one
@@ -55,7 +55,7 @@ def _instruction(signed: str, unsigned: str = "", floating: str = "") -> Callabl
             name = f"{signed} nsw" if s.detail == EXACT else signed
         else:
             name = unsigned or signed
-        out.define(s.result, f"{name} {LLVM[x.type]} {out[x]}, {out[y]}")
+        out.define(s.result, f"{name} {out.typed(x)}, {out[y]}")
 
     return emit
 
@@ -158,7 +158,7 @@ class _Overflows:
         out.define(s.result, f"extractvalue {{i64, i1}} {pair}, 1")
 
 
-OVERFLOWS = dialect.define("overflows", PURE, _Overflows)
+OVERFLOWS = dialect.define("overflows", Trait.PURE, _Overflows)
 
 
 # Division. The divisor of a quotient or remainder is never zero, nor minus one.
@@ -277,7 +277,7 @@ def _comparison(
         traits,
         infer=lambda detail, x, y: BOOLEAN,
         evaluate=_python(getattr(operator, name)),
-        simplify=lambda detail, x, y: simplify(x, y) if x.type in LIMITS else None,
+        simplify=lambda detail, x, y: None if is_float(x.type) else simplify(x, y),
         emit=_instruction(*spellings),
     )
 
@@ -287,6 +287,8 @@ def _decide(true: bool, false: bool) -> Value | None:
 
 
 def _simplify_equal(x: Value, y: Value) -> Value | None:
+    if x.type is BOOLEAN:
+        return x if y is TRUE else ~x if y is FALSE else None
     converted = x.operands_if(CONVERT)
     if converted is not None and converted[0].type is BOOLEAN and y.low == y.high == 1:
         return converted[0]
@@ -296,13 +298,18 @@ def _simplify_equal(x: Value, y: Value) -> Value | None:
 LESS = _comparison(
     "lt",
     PURE,
-    lambda x, y: TRUE if at_most(x, y, 1) else _decide(False, x is y or y.high <= x.low),
+    lambda x, y: _decide(at_most(x, y, 1), x is y or y.high <= x.low) if x.type in LIMITS else None,
     "icmp slt",
     "icmp ult",
     "fcmp olt",
 )
 LESS_EQUAL = _comparison(
-    "le", PURE, lambda x, y: _decide(x is y or at_most(x, y), y.high < x.low), "icmp sle", "icmp ule", "fcmp ole"
+    "le",
+    PURE,
+    lambda x, y: _decide(x is y or at_most(x, y), y.high < x.low) if x.type in LIMITS else None,
+    "icmp sle",
+    "icmp ule",
+    "fcmp ole",
 )
 EQUAL = _comparison("eq", SYMMETRIC, _simplify_equal, "icmp eq", "", "fcmp oeq")
 
@@ -338,10 +345,7 @@ def _extreme(pick: Callable[[int, int], int]) -> Operation:
         return None
 
     def emit(out: Emitter, s: Statement) -> None:
-        kind = LLVM[s.result.type]
-        out.alias(
-            s.result, out.call(f"llvm.{'s' if is_signed(s.result.type) else 'u'}{pick.__name__}.{kind}", kind, *s.args)
-        )
+        out.intrinsic(s.result, ("s" if is_signed(s.result.type) else "u") + pick.__name__, *s.args)
 
     return dialect.define(
         pick.__name__,
@@ -428,8 +432,8 @@ class _Convert:
             name = "sitofp" if is_signed(source) else "uitofp"
         else:
             name = "trunc" if target.bits < source.bits else "sext" if is_signed(source) else "zext"
-        cast = f"{name} {out.typed(s.args[0])} to {LLVM[target]}"
-        out.define(s.result, f"freeze {LLVM[target]} {out.temporary(cast)}" if name.startswith("fpto") else cast)
+        cast = f"{name} {out.typed(s.args[0])} to {out.spell(target)}"
+        out.define(s.result, f"freeze {out.spell(target)} {out.temporary(cast)}" if name.startswith("fpto") else cast)
 
 
 CONVERT = dialect.define("convert", PURE, _Convert)
@@ -440,7 +444,7 @@ REINTERPRET = dialect.define(
     "reinterpret",
     PURE,
     infer=lambda kind, x: kind,
-    emit=lambda out, s: out.define(s.result, f"bitcast {out.typed(s.args[0])} to {LLVM[s.detail]}"),
+    emit=lambda out, s: out.define(s.result, f"bitcast {out.typed(s.args[0])} to {out.spell(s.detail)}"),
 )
 
 

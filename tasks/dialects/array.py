@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from kernelyard.tasks.codegen.spelling import LLVM, STORED
+from kernelyard.tasks.codegen.spelling import STORED
 from kernelyard.tasks.dialects.arith import ADD, EXACT, plain, same_type
 from kernelyard.tasks.ir.core import ONE, TRUE, ZERO, Statement, Value
 from kernelyard.tasks.ir.operations import Dialect, Operation, Trait
@@ -47,7 +47,7 @@ def _address(out: Emitter, s: Statement) -> str:
 
 def _promises(out: Emitter, access: Access) -> str:
     alias = out.module.field_tag(access.field) if access.field else ""
-    return f"align {1 if access.packed else access.type.itemsize}{out.access}{alias}"
+    return f"align {1 if access.packed else access.type.itemsize}{alias}"
 
 
 class _Load:
@@ -140,8 +140,7 @@ class _Writable:
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
-        flag = out.temporary(f"getelementptr inbounds i64, ptr {out.owner(s.args[0])}, i64 1")
-        out.define(s.result, f"icmp eq i64 {out.temporary(f'load i64, ptr {flag}, align 8')}, 0")
+        out.alias(s.result, out.is_writable(s.args[0]))
 
 
 WRITABLE = dialect.define("writable", Trait.PURE, _Writable)
@@ -158,12 +157,14 @@ class _Wrap:
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
-        index, length = out[s.args[0]], out[s.args[1]]
-        negative, wrapped = out.temporary(f"icmp slt i64 {index}, 0"), out.temporary(f"add i64 {index}, {length}")
-        out.define(s.result, f"select i1 {negative}, i64 {wrapped}, i64 {index}")
+        index, length = s.args
+        negative = out.temporary(f"icmp slt {out.typed(index)}, {out[ZERO]}")
+        wrapped = out.temporary(f"add {out.typed(index)}, {out[length]}")
+        choices = f"{out.spell(index.type)} {wrapped}, {out.typed(index)}"
+        out.define(s.result, f"select {out.spell(BOOLEAN)} {negative}, {choices}")
 
 
-WRAP = dialect.define("wrap", Trait.PURE, _Wrap)
+WRAP = dialect.define("wrap", Trait.PURE | Trait.LANEWISE, _Wrap)
 
 
 class _Inside:
@@ -183,29 +184,10 @@ class _Inside:
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
-        out.define(s.result, f"icmp ult i64 {out[s.args[0]]}, {out[s.args[1]]}")
+        out.define(s.result, f"icmp ult {out.typed(s.args[0])}, {out[s.args[1]]}")
 
 
-INSIDE = dialect.define("inside", Trait.PURE, _Inside)
-
-
-class _Opaque:
-    """Its operand, hidden from LLVM. It vectorises a loop for the case that an unknown stride is one, and keeps the
-    scalar remainder loop for the others, but only if it cannot see how the stride was computed."""
-
-    infer = same_type
-
-    @staticmethod
-    def simplify(detail: None, x: Value) -> Value | None:
-        return x if x.low == x.high else None
-
-    @staticmethod
-    def emit(out: Emitter, s: Statement) -> None:
-        kind = LLVM[s.result.type]
-        out.define(s.result, f'call {kind} asm "", "=r,0"({out.typed(s.args[0])}) nounwind willreturn memory(none)')
-
-
-OPAQUE = dialect.define("opaque", Trait.PURE, _Opaque)
+INSIDE = dialect.define("inside", Trait.PURE | Trait.LANEWISE, _Inside)
 
 
 # Whole-array statements. The optimize stage fuses them, and then turns them into loops.
@@ -255,7 +237,7 @@ class _Stretch:
 
     @staticmethod
     def simplify(detail: None, index: Value, length: Value) -> Value | None:
-        if length is ONE or index is ZERO:
+        if length.high <= 1 or index is ZERO:
             return ZERO
         if (inner := index.operands_if(STRETCH)) is not None:
             return STRETCH(inner[0], length)

@@ -18,6 +18,8 @@ _EFFECTS = Trait.READS | Trait.RAISES
 
 #: The detail of a `loop` that never continues, and exists to be broken out of.
 ONCE = "once"
+#: Details of an `if` that nearly always goes one way: how often it runs its first region.
+RARELY, USUALLY = "rarely", "usually"
 
 
 class Failure(NamedTuple):
@@ -32,7 +34,7 @@ class Failure(NamedTuple):
 
 
 class Hints(NamedTuple):
-    """What is known of a `for`."""
+    """What is known of a loop."""
 
     #: It seldom runs, or runs briefly: make it small.
     cold: bool = False
@@ -40,6 +42,10 @@ class Hints(NamedTuple):
     independent: bool = False
     #: The author wrote `prange`, so a threaded or GPU build may run its iterations in any order.
     parallel: bool = False
+    #: The kernel's author wrote it, not a dialect.
+    authored: bool = False
+    #: It runs along the rows of arrays with several axes, where an operand may well be a broadcast column.
+    rows: bool = False
 
 
 class _If:
@@ -48,7 +54,7 @@ class _If:
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
         labels, end = (out.label(), out.label()), out.join()
-        out.line(f"br i1 {out[s.args[0]]}, label %{labels[0]}, label %{labels[1]}")
+        out.line(f"br i1 {out[s.args[0]]}, label %{labels[0]}, label %{labels[1]}{out.weights(s.detail)}")
         for label, region in zip(labels, s.regions, strict=True):
             out.block(label)
             out.region(region, yields=(end, s.results))
@@ -92,12 +98,12 @@ class _For:
         out.arrive(head, body.params)
 
         following = out.stand_ins(carried)
-        with out.looping(s.detail or Hints()) as metadata:
-            out.region(body, continues=(latch, following), breaks=(end, s.results))
+        out.region(body, continues=(latch, following), breaks=(end, s.results))
         out.arrive(latch, following)
         stepped = Value(index.type)
         out.define(stepped, f"add nsw i64 {out[index]}, 1")
         more = out.temporary(f"icmp slt i64 {out[stepped]}, {out[stop]}")
+        metadata = out.back_edge(s.detail or Hints())
         out.fork(more, (head, body.params, [stepped, *following]), (end, s.results, following), metadata)
         out.arrive(end, s.results)
 
@@ -158,7 +164,10 @@ def fail(exception: type[BaseException], message: str, *values: Value) -> NoRetu
 
 
 def choose(
-    condition: Value, then: Callable[[], Sequence[Value]], otherwise: Callable[[], Sequence[Value]] = tuple
+    condition: Value,
+    then: Callable[[], Sequence[Value]],
+    otherwise: Callable[[], Sequence[Value]] = tuple,
+    likelihood: str | None = None,
 ) -> Sequence[Value]:
     """Emit an `if` whose branches give values of the same types."""
     if condition is TRUE or condition is FALSE:
@@ -170,10 +179,18 @@ def choose(
         with builder.inside(region):
             given = branch()
             builder.append(YIELD, given)
-    results = builder.append(IF, (condition,), [value.type for value in given or ()], None, regions)
+    results = builder.append(IF, (condition,), [value.type for value in given or ()], likelihood, regions)
     if given is None:
         builder.terminate(UNREACHABLE)
     return results
+
+
+def rarely(condition: Value, then: Callable[[], object]) -> None:
+    def branch() -> Sequence[Value]:
+        then()
+        return ()
+
+    choose(condition, branch, likelihood=RARELY)
 
 
 def repeat(

@@ -25,15 +25,17 @@ from kernelyard.tasks.dialects.arith import (
     select,
     within,
 )
-from kernelyard.tasks.dialects.flow import choose, repeat_while
+from kernelyard.tasks.dialects.flow import USUALLY, choose, repeat_while
 from kernelyard.tasks.dialects.libm import complex_function, fabs, intrinsic, is_infinite, real
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Constant, Value
 from kernelyard.tasks.ir.operations import Operation
-from kernelyard.tasks.ir.types import INT32, INT64
+from kernelyard.tasks.ir.types import FLOAT32, FLOAT64, INT32, INT64
 
 Parts = Sequence[Value]
 T = TypeVar("T")
+
+_MAX_PRODUCTS = 8
 
 COMPARISONS: dict[object, Callable[[Value, Value], Value]] = {
     operator.lt: operator.lt,
@@ -109,13 +111,37 @@ def float_power(x: Value, y: Value, *, loosely: bool) -> Value:
     """`loosely` allows a few roundings in place of one, to replace `pow` by products and a square root."""
     exponent = y.value if isinstance(y, Constant) else None
     if exponent is None or not (exponent in (0, 0.5, 1, 2, -1) or (loosely and 2 * exponent in range(-4, 17))):
-        return real("pow", x, y)
+        close = exponent in range(-_MAX_PRODUCTS, _MAX_PRODUCTS + 1) and not current().bulk
+        return _close_power(x, y, int(exponent or 0)) if close else real("pow", x, y)
     whole, half = divmod(int(abs(2 * exponent)), 2)
     result = _repeated(x, whole, multiply) if whole else like(x, 1)
     if half:
         root = intrinsic("sqrt", x)
         result = select(equals(x, -math.inf), like(x, math.inf), fabs(result * root if whole else root))
     return 1 / result if exponent < 0 else result
+
+
+def _close_power(x: Value, y: Value, exponent: int) -> Value:
+    """Products that carry their rounding errors, so the result is rounded as well as that of `pow`, and much sooner."""
+
+    def times(a: Parts, b: Parts) -> Parts:
+        high = a[0] * b[0]
+        low = intrinsic("fma", a[0], b[0], -high)
+        for large, small in ((a[0], b[1:]), (b[0], a[1:])):
+            low = low + large * small[0] if small else low
+        return high, low
+
+    def by_products() -> Parts:
+        high, low = _repeated(first, abs(exponent), times)
+        if exponent < 0:
+            inverse = 1 / high
+            high, low = inverse, inverse * (intrinsic("fma", -high, inverse, like(high, 1)) - low * inverse)
+        return (cast(high + low, FLOAT64 if x.type is FLOAT64 else FLOAT32),)
+
+    wide = cast(x, FLOAT64)
+    first: Parts = (wide,)
+    ordinary = (fabs(wide) > 1e-30) & (fabs(wide) < 1e30)  # No product then overflows, and no error underflows.
+    return choose(ordinary, by_products, lambda: (real("pow", x, y),), USUALLY)[0]
 
 
 def split_fraction(x: Value) -> tuple[Value, Value]:

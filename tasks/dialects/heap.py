@@ -5,7 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from kernelyard.tasks.ir.core import ZERO, Statement, Value, integer
+from kernelyard.tasks.codegen.module import ABSENT_OWNER
+from kernelyard.tasks.ir.core import FALSE, ZERO, Statement, Value, integer
 from kernelyard.tasks.ir.operations import Dialect, Trait
 from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, INT64, MAX_EXTENT, Type
 
@@ -35,8 +36,17 @@ class _Allocate:
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
         dtype, zeroed = s.detail
+        if size := out.in_frame.get(s.result):
+            out.alias(s.result, out.stack(f"[{size} x i8], align 16"))
+            out.owners[s.result] = ABSENT_OWNER
+            if zeroed:
+                out.call("llvm.memset.p0.i64", "void", s.result, "i8 0", integer(size), FALSE)
+            return
         out.alias(s.result, _allocate(out, s.result, dtype.itemsize, zeroed, s.args))
         out.owners[s.result] = out.temporary(f"load ptr, {out.slot(s.result)}")
+        for length in s.args:
+            if length.low < 0:
+                out.call("llvm.assume", "void", f"i1 {out.temporary(f'icmp sge {out.typed(length)}, 0')}")
 
 
 ALLOCATE = dialect.define("allocate", _NEW, _Allocate)

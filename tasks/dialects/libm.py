@@ -39,14 +39,11 @@ class _Intrinsic:
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
-        kind = LLVM[s.result.type]
-        suffix = {"double": "f64", "float": "f32"}.get(kind, kind)
         # Which zero is the extreme of two is unspecified in NumPy as well.
-        flags = "nsz" if s.detail in ("maximum", "minimum") else ""
-        out.alias(s.result, out.call(f"llvm.{s.detail}.{suffix}", kind, *s.args, flags=flags))
+        out.intrinsic(s.result, s.detail, *s.args, flags="nsz" if s.detail in ("maximum", "minimum") else "")
 
 
-INTRINSIC = dialect.define("intrinsic", Trait.PURE, _Intrinsic)
+INTRINSIC = dialect.define("intrinsic", Trait.PURE | Trait.LANEWISE, _Intrinsic)
 
 
 class _Real:
@@ -78,7 +75,7 @@ class _Elementary:
         out.alias(s.result, out.call(name, kind, *s.args))
 
 
-ELEMENTARY = dialect.define("elementary", Trait.PURE, _Elementary)
+ELEMENTARY = dialect.define("elementary", Trait.PURE | Trait.LANEWISE, _Elementary)
 
 
 def _declare_with_vectors(declarations: dict[str, str], name: str, kind: str, arity: int, lanes: int) -> None:

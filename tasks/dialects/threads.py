@@ -91,9 +91,7 @@ PARTIAL = dialect.define(
 
 
 def _stack_words(out: Emitter, count: int) -> str:
-    name = out.fresh()
-    out.lines.insert(0, f"{name} = alloca [{count} x i64]")  # In the entry block, or a loop would grow the stack.
-    return name
+    return out.stack(f"[{count} x i64]")
 
 
 def _piece_function(caller: Emitter, procedure: Procedure) -> str:

@@ -45,7 +45,6 @@ _PLAIN: dict[Operation, Callable[..., Any]] = {
     arith.QUOTIENT: lambda x, zero: 0,
     arith.REMAINDER: lambda x, zero: 0,
     array.WRAP: lambda index, length: index + length if index < 0 else index,
-    array.OPAQUE: lambda x: x,
     array.BROADCAST: lambda x, y: y if x == 1 else x,
     array.STRETCH: lambda index, length: 0 if length == 1 else index,
     array.RESTRIDE: _restride,

@@ -34,6 +34,8 @@ class Trait(enum.Flag):
     #: Its region repeats. The last operands, the last parameters and the results are the carried values.
     LOOP = enum.auto()
     COMMUTATIVE = enum.auto()
+    #: Its `emit` rule serves for vectors too, because it takes every type's name from the emitter.
+    LANEWISE = enum.auto()
 
 
 class Operation:
@@ -61,6 +63,7 @@ class Operation:
         self.terminator = Trait.TERMINATOR in traits
         self.loop = Trait.LOOP in traits
         self.commutative = Trait.COMMUTATIVE in traits
+        self.lanewise = Trait.LANEWISE in traits
         self.removable = bool(traits & (Trait.PURE | Trait.READS)) and not traits & (Trait.WRITES | Trait.RAISES)
 
         self.infer: Callable[..., Any] = rules.pop("infer", None) or (lambda detail, *operands: None)

@@ -8,6 +8,7 @@ from kernelyard.tasks import metrics
 from kernelyard.tasks.ir.builder import Builder, building
 from kernelyard.tasks.ir.groups import Group
 from kernelyard.tasks.ir.units import Program, deep_recursion
+from kernelyard.tasks.optimize.branches import shape_branches
 from kernelyard.tasks.optimize.checks import hoist_write_checks, version_loops
 from kernelyard.tasks.optimize.extremes import vectorise_extremes
 from kernelyard.tasks.optimize.fuse import fuse, keep_in_registers
@@ -23,7 +24,12 @@ def optimize(program: Program, group: Group) -> Program:
     to_loops: list[Pass] = [("dead", remove_dead), ("fuse", keep_in_registers), ("fuse", fuse), ("lower", lower)]
     if not group.checked:
         to_loops.append(("checks", hoist_write_checks))
-    on_loops: list[Pass] = [("checks", version_loops), ("dead", remove_dead), ("lifetimes", release_buffers)]
+    on_loops: list[Pass] = [
+        ("checks", version_loops),
+        ("branches", shape_branches),
+        ("dead", remove_dead),
+        ("lifetimes", release_buffers),
+    ]
     if group.reassociate:
         on_loops.insert(0, ("extremes", vectorise_extremes))
 

@@ -15,12 +15,13 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 from kernelyard.tasks.analyze.term_types import packed_strides
 from kernelyard.tasks.analyze.terms import Array, Scalar
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals, plain, select
-from kernelyard.tasks.dialects.array import ADVANCE, ASSIGN, ELEMENT, LOAD, OPAQUE, STRETCH, SWEEP, Window, accesses
+from kernelyard.tasks.dialects.array import ADVANCE, ASSIGN, ELEMENT, LOAD, STRETCH, SWEEP, Window, accesses
 from kernelyard.tasks.dialects.heap import ALLOCATE, GENERATE, OVERLAPS, RELEASE, ROUTINE, STAGE, Routine
 from kernelyard.tasks.dialects.numpy import arrays
 from kernelyard.tasks.ir.builder import current
@@ -65,22 +66,33 @@ def _over_loops(s: Statement, indices: Sequence[Value], shape: Sequence[Value]) 
         if index is not ZERO:
             stretched = index.operands_if(STRETCH)
             axis = indices.index(stretched[0] if stretched else index)
-            strides[axis] += OPAQUE(select(equals(length, shape[axis]), stride, 0)) if stretched else stride
+            strides[axis] += select(equals(length, shape[axis]), stride, 0) if stretched else stride
     return _array(s).view(shape, strides)
+
+
+def _computes_with_indices(region: Region) -> bool:
+    indices = {*region.params, *(s.result for s in region.walk() if s.op is STRETCH)}
+    return any(s.op is not ELEMENT and s.op is not STRETCH and not indices.isdisjoint(s.args) for s in region.walk())
+
+
+def _is_in_rows(view: Array) -> bool:
+    """Whether it is known to be a matrix, or more, whose last axis is its fastest."""
+    return view.strides[-1].low >= 0 and view.strides[-1] is not ZERO and view.strides[0].high > 1
+
+
+def _turned(array: Array, condition: Value) -> Array:
+    """The array, or its transpose if the condition holds."""
+    shape, strides = (list(map(partial(select, condition), part[::-1], part)) for part in (array.shape, array.strides))
+    return array.view(shape, strides)
 
 
 def _can_run_flat(region: Region, target: Array) -> Value:
     """Whether one index can step through every array at once."""
     long = [axis for axis, length in enumerate(target.shape) if length is not ONE]
-    if len(long) < 2 or not target.c_contiguous:
+    if len(long) < 2 or not target.c_contiguous or _computes_with_indices(region):
         return FALSE
-    indices = {*region.params, *(s.result for s in region.walk() if s.op is STRETCH)}
     conditions = []
-    for s in region.walk():
-        if s.op is not ELEMENT:
-            if s.op is not STRETCH and not indices.isdisjoint(s.args):
-                return FALSE
-            continue
+    for s in (s for s in region.walk() if s.op is ELEMENT):
         window = Window.of(ELEMENT, s.args)
         used = [
             (index, length) for index, length in zip(window.indices, window.shape, strict=True) if index is not ZERO
@@ -99,6 +111,13 @@ def _sources(region: Region, shape: Sequence[Value]) -> dict[Statement, Array]:
 
 
 def _fill(target: Array, region: Region, sources: dict[Statement, Array], flat: Value) -> None:
+    if (
+        arrays.has_any_strides(target)
+        and not _computes_with_indices(region)
+        and not any(map(_is_in_rows, sources.values()))
+    ):
+        turned = arrays.turns_out_fortran(target)
+        target, sources = _turned(target, turned), {s: _turned(view, turned) for s, view in sources.items()}
     shape = list(target.shape)
     if flat is not FALSE:
         last = max(axis for axis, length in enumerate(shape) if length is not ONE)
@@ -161,7 +180,7 @@ def _assign(s: Statement, aliases: Aliases) -> None:
     overlap = OVERLAPS(rank, integer(len(shared)), *target.shape, *own, *(value for view in shared for value in view))
     staged = STAGE(overlap, own[0], *target.shape, detail=target.dtype)
     strides = [
-        OPAQUE(select(overlap, packed, given))
+        select(overlap, packed, given)
         for packed, given in zip(packed_strides(target.shape), target.strides, strict=True)
     ]
     _fill(replace(target, buffer=staged, offset=ZERO, strides=tuple(strides)), region, sources, flat)
@@ -176,7 +195,7 @@ def _assign(s: Statement, aliases: Aliases) -> None:
 
 def _sweep(s: Statement) -> None:
     def stride_for(index: Value, length: Value, stride: Value) -> Value:
-        return OPAQUE(select(equals(length, 1), ZERO, stride)) if index.operands_if(STRETCH) else stride
+        return select(equals(length, 1), ZERO, stride) if index.operands_if(STRETCH) else stride
 
     for inner in s.regions[0].walk():  # Here, before the loops, where the builder will find them again.
         if inner.op is ELEMENT:

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
+from kernelyard.tasks.codegen.frames import frame_buffers
 from kernelyard.tasks.diagnostics import Site
 from kernelyard.tasks.dialects import flow, heap
 from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value
@@ -19,8 +20,9 @@ def costs(program: Program) -> Iterator[Note]:
 
 class _Survey:
     def __init__(self, program: Program) -> None:
-        aliases = analyze_aliases(program.entry).values()
-        self._kept = {origin for found in aliases for origin in found.trace([*found.returned, *found.listed])}
+        found = analyze_aliases(program.entry)
+        self._kept = {origin for each in found.values() for origin in each.trace([*each.returned, *each.listed])}
+        self._in_frames = {buffer for procedure in found for buffer in frame_buffers(procedure.region)}
         self._seen: set[tuple[Procedure, bool, frozenset[int]]] = set()
 
     def procedure(
@@ -53,7 +55,7 @@ class _Survey:
             return f"a check stays in the loop: {s.detail.exception.split(':')[1]}: {message}"
         if s.op is heap.STAGE:
             return "allocates a temporary if the arrays overlap"
-        if s.op.allocates:
+        if s.op.allocates and s.result not in self._in_frames:
             what = "a list" if s.op is heap.NEW_LIST else "a result" if s in self._kept else "a temporary"
             return f"allocates {what}{' in a loop' * looping}"
         return None

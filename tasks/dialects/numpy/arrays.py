@@ -14,7 +14,7 @@ from kernelyard.tasks.analyze.casting import astype, stored, to_dtype
 from kernelyard.tasks.analyze.term_types import extent, packed_strides
 from kernelyard.tasks.analyze.terms import STRONG, Array, Scalar, Static, Term, is_big
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.arith import ADD, EXACT, MUL, equals, plain
+from kernelyard.tasks.dialects.arith import ADD, EXACT, MUL, equals, maximum, plain
 from kernelyard.tasks.dialects.array import (
     ASSIGN,
     BROADCAST,
@@ -23,6 +23,7 @@ from kernelyard.tasks.dialects.array import (
     STRETCH,
     SWEEP,
     WRITABLE,
+    Window,
     accesses,
     broadcasts_to,
 )
@@ -35,6 +36,9 @@ Shape = Sequence[Value]
 Indices = Sequence[Value]
 #: What a ufunc can take. A `Static` is an int beyond 64 bits.
 Operand = Scalar | Array | Static
+
+#: A shorter axis is a poor one for the innermost loop, however near its elements are.
+_WORTH_TURNING = 8
 
 
 def as_operand(term: Term) -> Operand:
@@ -99,6 +103,26 @@ def _first_axis_is_fastest(array: Array) -> bool:
     return stepped or array.layout in ("F", "f")
 
 
+def has_any_strides(array: Array) -> bool:
+    """Whether it has several axes, and nothing is known of their order in memory."""
+    ends = [stride for n, stride in zip(array.shape, array.strides, strict=True) if n is not ONE]
+    return len(ends) > 1 and all(stride.low < 0 < stride.high for stride in (ends[0], ends[-1]))
+
+
+def turns_out_fortran(array: Array) -> Value:
+    """A test at run time, for an array of any strides or an expression of one: whether to loop in Fortran's order."""
+    producer = array.buffer.source
+    if producer is not None and producer.op is GENERATE and array.c_contiguous:
+        windows = [Window.of(ELEMENT, s.args) for s in producer.regions[0].body if s.op is ELEMENT]
+        views = [Array(array.dtype, w.buffer, w.offset, tuple(w.shape), tuple(w.strides)) for w in windows]
+        whole = [view for view in views if view.ndim == array.ndim and ONE not in view.shape]
+        return turns_out_fortran(whole[0]) if whole else FALSE
+    if not has_any_strides(array):
+        return FALSE
+    first, last = (maximum(stride, -stride) for stride in (array.strides[0], array.strides[-1]))
+    return (first > 0) & (first < last) & (array.shape[0] >= _WORTH_TURNING)
+
+
 def _element_region(shape: Shape, order: Layout, compute: Callable[[Indices], Scalar]) -> Region:
     """A region whose parameters are in the order of the loops, outermost first."""
     indices = [counter(ZERO, length) for length in shape]
@@ -147,7 +171,8 @@ def nest(
             return step(indices, *carried) or ()
         if shape[len(indices)] is ONE:
             return level([*indices, ZERO], carried)
-        hints = flow.Hints(independent=independent and len(indices) + 1 == len(shape))
+        last = len(indices) + 1 == len(shape)
+        hints = flow.Hints(independent=independent and last, rows=last and bool(indices))
         return flow.repeat(
             ZERO, shape[len(indices)], lambda k, *state: level([*indices, k], state), *carried, hints=hints
         )

@@ -10,7 +10,7 @@ from kernelyard.tasks.analyze.casting import astype, promote
 from kernelyard.tasks.analyze.terms import Scalar, python_bool, python_float, python_int
 from kernelyard.tasks.dialects import formulas
 from kernelyard.tasks.dialects.arith import EXACT, OVERFLOWS, RING, cast, differs, equals, maximum, minimum, select
-from kernelyard.tasks.dialects.flow import check, choose
+from kernelyard.tasks.dialects.flow import USUALLY, check, choose
 from kernelyard.tasks.dialects.libm import fabs, intrinsic, is_finite, is_infinite, real
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import ONE, ZERO, Value
@@ -45,7 +45,7 @@ def _int_true_divide(x: Value, y: Value) -> Value:
     if not current().checked:
         return quotient
     # Rounding each operand first could round the quotient the wrong way.
-    return choose(small, lambda: (quotient,), lambda: (real("ky_true_divide", quotient, x, y),))[0]
+    return choose(small, lambda: (quotient,), lambda: (real("ky_true_divide", quotient, x, y),), USUALLY)[0]
 
 
 def _int_power(x: Value, y: Value) -> Scalar:

@@ -144,7 +144,7 @@ class _Footprint:
         if not s.op.pure or not s.args:
             return None
         first, last, types = s.args[0], s.args[-1], {s.result.type, s.args[0].type}
-        if s.op is array.OPAQUE or s.op is array.PROTECT:
+        if s.op is array.PROTECT:
             return self.of(first, frame)
         if s.op is array.ADVANCE:
             return self.displaced(self.of(first, frame), self.of(last, frame), self.number(s.detail.itemsize))

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernelyard.tasks.dialects.arith import FREEZE, QUOTIENT, REMAINDER, WITHIN
-from kernelyard.tasks.dialects.array import OPAQUE
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Constant, Region, Statement, Value
 
@@ -36,7 +35,7 @@ class Invariants:
     def _copy(self, s: Statement | None) -> Value | None:
         if s is None or not s.op.pure:
             return None
-        if s.op is WITHIN or s.op is OPAQUE:
+        if s.op is WITHIN:
             return self.hoisted(s.args[0])
         if s.op in (QUOTIENT, REMAINDER) and not (isinstance(s.args[1], Constant) and s.args[1].value > 0):
             return None  # The divisor may be safe only after some check.

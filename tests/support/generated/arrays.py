@@ -15,8 +15,8 @@ from support.generated.array_expressions import (
 )
 from support.generated.programs import DTYPES, Program, namespace
 
-#: 19 and 37 reach a vector loop's body and its remainder.
-_LENGTHS = [3, 4, 2, 5, 3, 4, 1, 19, 37, 0]
+#: The long ones reach a vector loop's body and its remainder.
+_LENGTHS = [3, 4, 2, 5, 3, 9, 1, 19, 37, 87, 0]
 
 
 def array_program(random, statements=3, depth=3):

@@ -115,8 +115,8 @@ def scale(x):
         ("parsed", "untyped.apply[operator.imul]", "float64"),
         ("typed", "array.assign", "flow.for"),
         ("lowered", "flow.for", "array.assign"),
-        ("llvm", "fmul double", "<4 x double>"),
-        ("optimized", "<4 x double>", "ymm"),
+        ("llvm", "define internal", "ymm"),
+        ("optimized", "<4 x double>", "define internal"),
         ("asm", "ymm", "<4 x double>"),
     ],
 )

@@ -1,0 +1,35 @@
+"""Whether a program needs LLVM's optimiser, which takes as long as all the rest of a job."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable
+
+from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.dialects.heap import ROUTINE
+from kernelyard.tasks.ir.core import Procedure, Region, Statement
+
+
+def needs_optimiser(procedures: Iterable[Procedure]) -> bool:
+    """It does if time may go to the author's own scalar code: in recursion, or in an innermost loop."""
+    return any(
+        procedure.recursive
+        or any(_is_authors(s) and not _has_array_work(s.regions[0]) for s in procedure.region.walk())
+        for procedure in procedures
+    )
+
+
+def _is_authors(s: Statement) -> bool:
+    return s.op.loop and isinstance(s.detail, flow.Hints) and s.detail.authored
+
+
+def _has_array_work(region: Region) -> bool:
+    """Whether it holds a loop, a routine or an allocation, beside which its scalar work counts for little."""
+    return any(_is_array_work(s) for s in region.body)
+
+
+def _is_array_work(s: Statement) -> bool:
+    if s.op is flow.CALL:
+        return any(inner.op.loop and inner.detail != flow.ONCE for inner in s.detail.region.walk())
+    if s.op is ROUTINE or s.op.allocates or (s.op.loop and s.detail != flow.ONCE):
+        return True
+    return any(map(_has_array_work, s.regions))

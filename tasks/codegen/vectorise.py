@@ -1,0 +1,168 @@
+"""Give each straight loop of the compiler's own a head start in vectors.
+
+    t = for a, b, t0 { i, t:                    c = what does not change
+        c = ...                                 n, t1 = vectors (b - a if k == 1 else 0), t0
+        x = load v, i * k         becomes       t = for a + n, b, t1 { i, t:
+        continue (add t, (mul x, c)) }              the rest of the body }
+
+What is left of the loop takes the last few elements, or all of them if a stride is not the expected one. LLVM would
+find the same vectors, but it takes longer over that than over everything else.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kernelyard.tasks import metrics
+from kernelyard.tasks.codegen.lanes import VECTORS, Plan, Run
+from kernelyard.tasks.codegen.strides import Strides, is_straight
+from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.dialects.arith import DIVIDE, QUOTIENT, REMAINDER, WITHIN, equals, select
+from kernelyard.tasks.dialects.array import LOAD, STORE
+from kernelyard.tasks.dialects.libm import ELEMENTARY, INTRINSIC
+from kernelyard.tasks.dialects.numpy.arrays import all_of, sweep
+from kernelyard.tasks.ir.builder import Builder, building, current
+from kernelyard.tasks.ir.core import FALSE, ZERO, Constant, Region, Statement, Value, integer
+from kernelyard.tasks.ir.types import BUFFER, INT64, ScalarType
+from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
+
+#: The most statements that a loop may spend on lanes that it takes one by one.
+_MAX_SINGLES = 64
+#: With more operands that may be broadcast than this, their addresses would not fit in registers.
+_MAX_SPREAD = 3
+_MAX_BITS = 1024
+_MAX_UNROLLED_TRIPS, _MAX_UNROLLED = 4, 160
+
+
+def vectorise(region: Region, vector_bits: int) -> Region:
+    def replacement(s: Statement) -> Sequence[Statement] | None:
+        hints = (s.detail or flow.Hints()) if s.op is flow.FOR else None
+        if hints is None or hints.authored or hints.cold or not is_straight(s):
+            return None
+        start, stop = s.args[:2]
+        known = isinstance(start, Constant) and isinstance(stop, Constant)
+        if known and stop.high - start.low <= min(_MAX_UNROLLED_TRIPS, _MAX_UNROLLED // len(s.regions[0].body)):
+            return rebuilt(lambda: _unroll(s))
+        return rebuilt(lambda: _replace(s, hints, vector_bits))
+
+    with building(Builder()):
+        return replace_statements(region, replacement)
+
+
+def _unroll(loop: Statement) -> None:
+    """With every offset a constant, an array in the frame can become registers."""
+    (start, stop, *initial), (*body, last) = loop.args, loop.regions[0].body
+    trip = Region(loop.regions[0].params, [*body, Statement(flow.YIELD, last.args)])
+
+    def trips() -> Sequence[Value]:
+        carried: Sequence[Value] = initial
+        for k in range(start.low, stop.high):
+            carried = Cloner().inline(trip, [integer(k), *carried])
+        return carried
+
+    sweep((), trips)
+    current().body[-1].results = loop.results
+
+
+def _replace(loop: Statement, hints: flow.Hints, vector_bits: int) -> None:
+    builder, strides, region = current(), Strides(loop), loop.regions[0]
+    start, stop, *initial = loop.args
+    types = [result.type for result in loop.results]
+    rest = Region(region.params, [*strides.changing, region.body[-1]])
+
+    def entered() -> Sequence[Value]:
+        builder.body += strides.unchanging
+        done, totals, count = ZERO, initial, stop - start
+        if made := _plan(strides, hints, vector_bits, count):
+            metrics.add("loops_vectorised")
+            plan, expected = made
+            done, *totals = builder.append(VECTORS, (select(expected, count, 0), *initial), [INT64, *types], plan)
+        return builder.append(flow.FOR, (start + done, stop, *totals), types, hints, (rest,))
+
+    if (entering := start < stop) is FALSE:
+        builder.body.append(loop)
+    else:
+        flow.choose(entering, entered, lambda: initial)
+        builder.body[-1].results = loop.results
+
+
+def _plan(strides: Strides, hints: flow.Hints, vector_bits: int, count: Value) -> tuple[Plan, Value] | None:
+    """How to run the loop in vectors, and the condition on its strides. None if that is unsound or would not pay."""
+    folds = strides.folds()
+    if folds is None or not strides.independent or not all(strides.is_affine(s.args[1]) for s in strides.stores):
+        return None
+    body = _needed(strides)
+    if any(value.type is BUFFER for s in body for value in s.results):
+        return None
+    steps = {s: strides.stride(s.args[1]) for s in body if _is_access(s) and strides.is_affine(s.args[1])}
+    singly = {s for s in body if (_expected(steps[s]) is None if s in steps else not _is_lanewise(s))}
+    work = sum(_cost(s) for s in body if s not in singly)
+    widths = [n for n in _widths(body, vector_bits, work, folding=bool(folds), plain=not singly) if n <= count.high]
+    if not widths or work < 4 * len(singly) or widths[0] * len(singly) > _MAX_SINGLES:
+        return None
+
+    stored = {steps[s] for s in strides.stores}
+    spread = {step for step in steps.values() if (step.low, step.high) == (0, 1)} - stored if hints.rows else set()
+    if len(spread) > _MAX_SPREAD or any(steps[s] in spread and s.detail.dtype.kind == "c" for s in steps):
+        spread = set()
+    runs, conditions = {}, []
+    for s, step in steps.items():
+        direction = None if step in spread else _expected(step)
+        runs[s.args[1]] = Run(strides.first(s.args[1]), step, direction, step in spread)
+        conditions += [] if direction is None else [equals(step, direction)]
+    first = strides.first(strides.index)
+    plan = Plan(widths, strides.index, first, strides.carried, folds, body, runs, frozenset(singly))
+    return plan, all_of(list(dict.fromkeys(conditions)))
+
+
+def _is_access(s: Statement) -> bool:
+    return s.op is LOAD or s.op is STORE
+
+
+def _needed(strides: Strides) -> list[Statement]:
+    """The loop's statements, less those that only compute affine addresses."""
+    wanted, body = set(strides.following), []
+    for s in strides.changing[::-1]:
+        if s.op is STORE or s.result in wanted:
+            body.append(s)
+            addressed = _is_access(s) and strides.is_affine(s.args[1])
+            wanted.update(s.args[:1] if s.op is WITHIN else [s.args[0], *s.args[2:]] if addressed else s.args)
+    return body[::-1]
+
+
+def _is_lanewise(s: Statement) -> bool:
+    if s.op is QUOTIENT or s.op is REMAINDER:  # No CPU divides vectors of integers, but LLVM can multiply instead.
+        return isinstance(s.args[1], Constant) and _bits(s.result) <= 32
+    return s.op.lanewise
+
+
+def _expected(step: Value) -> int | None:
+    """The stride of a run of neighbours that this one is likely to be. One that is a length is a column's."""
+    if step.low >= 0:
+        return 1 if step.high == 1 else None
+    if step.high <= 0:
+        return -1 if step.low == -1 else None
+    return 1
+
+
+def _cost(s: Statement) -> int:
+    if s.op is ELEMENTARY:
+        return 24
+    return 6 if s.op is DIVIDE or (s.op is INTRINSIC and s.detail == "sqrt") else 0 if s.op is WITHIN else 1
+
+
+def _bits(value: Value) -> int:
+    assert isinstance(value.type, ScalarType)
+    return value.type.bits
+
+
+def _widths(body: Sequence[Statement], vector_bits: int, work: int, *, folding: bool, plain: bool) -> list[int]:
+    """The lanes of each vector loop, widest first. A vector may be several registers, which are then independent."""
+    sizes = [_bits(s.args[2] if s.op is STORE else s.result) for s in body]
+    stored = [_bits(s.args[2]) for s in body if s.op is STORE]
+    widest = max([8, *sizes])
+    registers = 1
+    if plain and (folding or min(stored, default=widest) < widest):  # To hide a latency, or to fill a narrow store.
+        registers = min(4 if work <= 6 else 2 if work <= 16 else 1, _MAX_BITS // vector_bits)
+    lanes = registers * vector_bits // widest
+    return [lanes, lanes // 4] if lanes >= 16 and plain else [lanes]

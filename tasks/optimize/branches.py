@@ -1,0 +1,98 @@
+"""Say which way a loop's branches go, or remove those that only a check keeps from being a `select`.
+
+    n = if c {                                  m = add k, 1
+        check no overflow in k + 1              if rarely (overflow in k + 1) { check not c }
+        yield (add k, 1) }          becomes     n = select c, m, k
+      else { yield k }
+
+A branch on the data is often mispredicted. LLVM removes a short one itself, but not if it may raise.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.dialects.arith import (
+    ADD,
+    AND,
+    EQUAL,
+    MUL,
+    OR,
+    OVERFLOWS,
+    SELECT,
+    SHIFT_RIGHT,
+    SUB,
+    XOR,
+    is_float,
+)
+from kernelyard.tasks.ir.builder import current
+from kernelyard.tasks.ir.core import TRUE, Region, Statement, Value
+from kernelyard.tasks.ir.types import BUFFER, INT64
+from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
+
+#: What can run on any operands without harm.
+_HARMLESS = ADD, SUB, MUL, AND, OR, XOR, SHIFT_RIGHT, OVERFLOWS
+_MAX_WORK = 4
+
+
+def shape_branches(region: Region) -> Region:
+    def loop(s: Statement) -> Sequence[Statement] | None:
+        if not (isinstance(s.detail, flow.Hints) and s.detail.authored):
+            return None
+        return [s] if s.detail.cold else [s.with_regions([replace_statements(s.regions[0], _branch)])]
+
+    return replace_statements(region, loop)
+
+
+def _branch(s: Statement) -> Sequence[Statement] | None:
+    if s.op.loop and isinstance(s.detail, flow.Hints) and s.detail.cold:
+        return [s]
+    if s.op is not flow.IF or s.detail is not None:
+        return None
+    if _can_run_both(s):
+        return rebuilt(lambda: _run_both(s))
+    if (likelihood := _passes_over_nan(s)) is not None:
+        regions = [replace_statements(region, _branch) for region in s.regions]
+        return [Statement(s.op, s.args, likelihood, regions, s.site, s.results)]
+    return None
+
+
+def _can_run_both(s: Statement) -> bool:
+    if not s.results or any(result.type is BUFFER for result in s.results):
+        return False
+    if any(region.body[-1].op is not flow.YIELD for region in s.regions):
+        return False
+    body = [inner for region in s.regions for inner in region.body[:-1]]
+    return (
+        all(inner.op in _HARMLESS or (inner.op is flow.CHECK and len(inner.args) == 1) for inner in body)
+        and any(inner.op is flow.CHECK for inner in body)
+        and sum(inner.op not in (flow.CHECK, OVERFLOWS, XOR) for inner in body) <= _MAX_WORK
+    )
+
+
+def _run_both(s: Statement) -> None:
+    def wrapping(cloner: Cloner, inner: Statement, args: Sequence[Value]) -> Sequence[Value]:
+        return (inner.op(*args),) if inner.result.type is INT64 else cloner.copy(inner, args)
+
+    def side(region: Region, taken: Value) -> Sequence[Value]:
+        def check(cloner: Cloner, inner: Statement, args: Sequence[Value]) -> Sequence[Value]:
+            flow.rarely(~args[0], lambda: flow.CHECK(~taken, detail=inner.detail))
+            return ()
+
+        return Cloner({flow.CHECK: check, ADD: wrapping, SUB: wrapping, MUL: wrapping}).inline(region)
+
+    (condition,) = s.args
+    sides = side(s.regions[0], condition), side(s.regions[1], ~condition)
+    for result, x, y in zip(s.results, *sides, strict=True):
+        current().body.append(Statement(SELECT, (condition, x, y), None, (), s.site, (result,)))
+
+
+def _passes_over_nan(s: Statement) -> str | None:
+    """A NaN is the exception, and a predicted branch keeps its test out of a chain of dependent arithmetic."""
+    negated = s.args[0].operands_if(XOR)
+    tested = (negated[0] if negated and negated[1] is TRUE else s.args[0]).operands_if(EQUAL)
+    if tested is None or tested[0] is not tested[1] or not is_float(tested[0].type):
+        return None
+    work = sum(inner.op in (ADD, SUB, MUL) and is_float(inner.result.type) for inner in s.regions[bool(negated)].walk())
+    return None if work < 3 else flow.RARELY if negated else flow.USUALLY
