@@ -31,7 +31,7 @@ from kernelyard.tasks.ir.types import Signature
 from kernelyard.tasks.link.parameters import parameters_of
 from kernelyard.tasks.targets import Target, runs_here
 from kernelyard.tasks.trials.calls import Call
-from kernelyard.tasks.trials.recording import Origin
+from kernelyard.tasks.trials.loading import Origin
 from kernelyard.tasks.trials.timing import Built, Sample
 from kernelyard.tasks.worker.protocol import Timing
 

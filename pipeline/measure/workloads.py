@@ -9,7 +9,7 @@ from kernelyard.pipeline.keys import digest
 from kernelyard.pipeline.native.jobs import Kernel, Library
 from kernelyard.pipeline.session import Session
 from kernelyard.tasks.trials.calls import Call
-from kernelyard.tasks.trials.recording import Origin
+from kernelyard.tasks.trials.loading import Origin
 
 
 @dataclass(frozen=True)

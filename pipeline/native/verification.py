@@ -49,7 +49,8 @@ class Verdict:
             yield f"passed over {count:,} input{'s' * (count != 1)}: {reason}"
         if self.other_targets:
             yield f"not run, as this machine cannot: {', '.join(self.other_targets)}"
-        verdict = "passed" if self.passed else f"failed, with {len(self.failures):,} in error"
+        why = f"with {len(self.failures):,} in error" if self.failures else "as nothing was shown to work"
+        verdict = "passed" if self.passed else f"failed, {why}"
         yield (
             f"{self.library}: {verdict}; in {self.jobs:,} job{'s' * (self.jobs != 1)}, {self.returned:,} comparisons "
             f"ran to a result and {self.raised:,} to the same exception"

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 import contextlib
 import functools
-import importlib.util
 import os
 import sys
 import time
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 
 import numpy as np
@@ -21,16 +20,10 @@ from kernelyard.tasks.ir.types import Signature
 from kernelyard.tasks.resolve.callables import parameters
 from kernelyard.tasks.trials.calls import Call, arrays_in
 from kernelyard.tasks.trials.examples import generate, simplifications
-from kernelyard.tasks.trials.outcomes import (
-    Outcome,
-    TooLong,
-    attempt,
-    brief,
-    cpu_deadline,
-    difference,
-    memory_allowance,
-)
-from kernelyard.tasks.trials.recording import Origin, original
+from kernelyard.tasks.trials.limits import TooLong, cpu_deadline, memory_allowance
+from kernelyard.tasks.trials.loading import Origin, built_package, original
+from kernelyard.tasks.trials.outcomes import Outcome, attempt, brief, difference, dtypes_in
+from kernelyard.tasks.trials.probes import filling_empty_arrays, noting_empty_lists, nudged
 from kernelyard.tasks.trials.records import fit_with_records, typed_values
 
 #: CPU seconds for the original on made-up arguments, which may never let its loops end, and on a cast real call.
@@ -42,7 +35,11 @@ _MAX_TOO_LONG = 5
 _SHRINKING_S = 10.0
 _NUDGES = 6
 #: How a kernel's messages show that it stopped at one of the documented differences from Python.
-_LIMITS = ("64 bits", "would be a float", "would be complex")
+_LIMITS = {
+    "a Python number would outgrow its type": ("64 bits", "would be a float", "would be complex"),
+    "a type would depend on a value": ("depends on its being empty", "depends on its lengths", "whether a loop runs"),
+    "a list that is sorted holds a NaN": ("with a NaN has no order",),
+}
 _RETURNED, _RAISED, _TOO_LONG = "returned", "raised", "the original took too long"
 
 
@@ -74,12 +71,12 @@ class Findings:
 
 
 def check(subject: Subject, recorded: Sequence[Call], examples: int) -> Findings:
-    kernel = getattr(getattr(_package(subject.folder), subject.group.name, None), subject.name, None)
+    kernel = getattr(getattr(built_package(subject.folder), subject.group.name, None), subject.name, None)
     if kernel is None:
         return Findings(0, 0, {}, Difference("", "the package does not have it; build it again"))
-    trial = Trial(subject, kernel, original(subject.origin))
+    trial = Trial(subject, kernel, original(subject.origin), recorded, examples)
     _interpret_dispatchers()
-    return trial.run(recorded, examples)
+    return trial.run()
 
 
 @dataclass(frozen=True)
@@ -87,18 +84,14 @@ class Trial:
     subject: Subject
     kernel: Callable[..., Any]
     function: FunctionType
+    recorded: Sequence[Call]
+    examples: int
 
-    def run(self, recorded: Sequence[Call], examples: int) -> Findings:
+    def run(self) -> Findings:
         """Try the workloads' calls and then made-up ones, up to the first difference."""
-        fitted = filter(None, (fit_with_records(call, self.subject.signature, self.function) for call in recorded))
-        inputs = [(one.call, 0.0 if one.exact else _CAST_S) for one in fitted]
-        inputs += (
-            (call, _GENERATED_S)
-            for call in generate(self.subject.signature, examples, extremes=self.subject.group.checked)
-        )
         tally: Counter[str] = Counter()
         found = None
-        for call, seconds in inputs:
+        for call, seconds in self._inputs:
             verdict = self._judge(call, seconds)
             if isinstance(verdict, Difference):
                 found = self._shrink(call, verdict)
@@ -107,6 +100,30 @@ class Trial:
             if seconds == _GENERATED_S and tally[_TOO_LONG] >= _MAX_TOO_LONG:
                 break
         return Findings(tally.pop(_RETURNED, 0), tally.pop(_RAISED, 0), dict(tally), found)
+
+    @functools.cached_property
+    def _inputs(self) -> list[tuple[Call, float]]:
+        """Each with the original's time limit."""
+        signature = self.subject.signature
+        fitted = filter(None, (fit_with_records(call, signature, self.function) for call in self.recorded))
+        made_up = generate(signature, self.examples, extremes=self.subject.group.checked)
+        return [(one.call, 0.0 if one.exact else _CAST_S) for one in fitted] + [(one, _GENERATED_S) for one in made_up]
+
+    @functools.cached_property
+    def _dtypes(self) -> set[tuple[tuple[int, ...], str]]:
+        """Those of the arrays that the original returns, where no empty list or argument can have decided them."""
+        found: set[tuple[tuple[int, ...], str]] = set()
+        too_long = 0
+        for call, seconds in self._inputs:
+            try:
+                with noting_empty_lists() as made:
+                    outcome = self._expect(call, seconds)
+                if not made and all(array.size for array in arrays_in(list(outcome.arguments.values()))):
+                    found.update(dtypes_in(outcome.result))
+            except TooLong:
+                if (too_long := too_long + 1) >= _MAX_TOO_LONG:
+                    break
+        return found
 
     def _judge(self, call: Call, seconds: float) -> Difference | str:
         """A difference, or else how the call is to be counted. Only a workload's own call has no time limit."""
@@ -121,13 +138,14 @@ class Trial:
             message = difference(expected, got)
             if message is None:
                 return _RAISED if expected.error else _RETURNED
-            if seconds and any(limit in str(got.error) for limit in _LIMITS):
-                return "a Python number would outgrow its type"
-            if reason := self._why_unstable(call, expected, seconds):
-                return reason
+            for limit, phrases in _LIMITS.items():
+                if seconds and any(phrase in str(got.error) for phrase in phrases):
+                    return limit
+            _leave_note(f"the original again, after {arguments}")
+            reason = self._why_promoted(call, expected, got, seconds) or self._why_unstable(call, expected, seconds)
+            return reason or Difference(arguments, message)
         except TooLong:
             return _TOO_LONG
-        return Difference(arguments, message)
 
     def _shrink(self, call: Call, found: Difference) -> Difference:
         give_up = time.process_time() + _SHRINKING_S
@@ -151,14 +169,27 @@ class Trial:
         unchecked = isinstance(expected.error, IndexError | OverflowError) and not self.subject.group.checked
         return "the answer is undefined" if unchecked or expected.undefined else None
 
+    def _why_promoted(self, call: Call, expected: Outcome, got: Outcome, seconds: float) -> str | None:
+        """A kernel has one type for all inputs, where the original's may follow the path that it takes."""
+        only_dtypes = difference(expected, got, dtypes=False) is None
+        # An array of floats is refused as an index, and by the operations on bits.
+        if only_dtypes or isinstance(expected.error, IndexError | TypeError):
+            with noting_empty_lists() as made:
+                self._expect(call, seconds)
+            if made:
+                return "the original makes an array of an empty list, which has no dtype of its own"
+        if only_dtypes and self._dtypes.issuperset(dtypes_in(got.result)):
+            return "the original's dtype depends on the input, and the kernel has the one that it gives for others"
+        return None
+
     def _why_unstable(self, call: Call, expected: Outcome, seconds: float) -> str | None:
         """A difference says nothing where the original does not even agree with itself."""
         for filler in 0, 85:
-            with _filling_empty_arrays(filler):
+            with filling_empty_arrays(filler):
                 if difference(expected, self._expect(call, seconds)):
                     return "the original reads memory that it has not written"
         for seed in range(_NUDGES):
-            if difference(expected, self._expect(_nudged(call, seed), seconds)):
+            if difference(expected, self._expect(nudged(call, seed), seconds)):
                 return "the answer hangs on the last digits of the input"
         return None
 
@@ -180,56 +211,7 @@ def _leave_note(doing: str) -> None:
     os.write(2, f"while calling {doing}\n".encode())
 
 
-def _nudged(call: Call, seed: int) -> Call:
-    """The call, with each float moved by a few units in its last place."""
-    rng = np.random.default_rng(seed)
-
-    def factor(value: Any) -> Any:
-        return 1 + np.finfo(np.asarray(value).dtype).eps * rng.integers(-8, 9, np.shape(value))
-
-    def nudge(value: Any) -> Any:
-        if isinstance(value, tuple):
-            return tuple(map(nudge, value))
-        return type(value)(value * factor(value)) if isinstance(value, float | complex | np.inexact) else value
-
-    values = call.values()
-    with np.errstate(all="ignore"):
-        for array in arrays_in(values):
-            if array.dtype.kind in "fc" and array.flags.writeable:
-                array *= factor(array)
-        return Call.of(nudge(values))
-
-
-@contextlib.contextmanager
-def _filling_empty_arrays(filler: int) -> Iterator[None]:
-    def filling(allocate: Callable[..., Any]) -> Callable[..., Any]:
-        def filled(*args: Any, **keywords: Any) -> Any:
-            array = allocate(*args, **keywords)
-            if array.dtype.kind in "biufc":
-                array.fill(filler)
-            return array
-
-        return filled
-
-    allocators = {name: getattr(np, name) for name in ("empty", "empty_like")}
-    vars(np).update({name: filling(allocate) for name, allocate in allocators.items()})
-    try:
-        yield
-    finally:
-        vars(np).update(allocators)
-
-
 def _interpret_dispatchers() -> None:
     """Run `@njit` callees in CPython too: Numba's answers are not the standard, and it does not check indices."""
     if registry := sys.modules.get("numba.core.registry"):
         registry.CPUDispatcher.__call__ = lambda self, /, *args, **keywords: self.py_func(*args, **keywords)
-
-
-@functools.cache
-def _package(folder: str) -> ModuleType:
-    """Imported under another name, since the package may be called what the user's own module is."""
-    spec = importlib.util.spec_from_file_location("kernelyard_verified", os.path.join(folder, "__init__.py"))
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module

@@ -2,11 +2,8 @@
 
 from __future__ import annotations
 
-import resource
-import signal
 import warnings
 from collections.abc import Callable, Iterator
-from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
@@ -18,40 +15,6 @@ from kernelyard.tasks.trials.fitting import bind
 
 #: Relative to an array's largest value. Sums in another order stay well within these.
 _SINGLE_TOLERANCE, _DOUBLE_TOLERANCE = 1e-4, 1e-9
-
-
-class TooLong(BaseException):
-    """No kernel's `except Exception` catches it."""
-
-
-@contextmanager
-def cpu_deadline(seconds: float) -> Iterator[None]:
-    """Stop Python code that uses more CPU time than this. There is no limit for 0."""
-
-    def expire(*_: object) -> None:
-        raise TooLong
-
-    before = signal.signal(signal.SIGPROF, expire)
-    signal.setitimer(signal.ITIMER_PROF, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_PROF, 0)
-        signal.signal(signal.SIGPROF, before)
-
-
-@contextmanager
-def memory_allowance(size: int) -> Iterator[None]:
-    """Make allocations past this many more bytes raise MemoryError."""
-    before = resource.getrlimit(resource.RLIMIT_AS)
-    with open("/proc/self/statm") as pages:
-        limit = int(pages.read().split()[0]) * resource.getpagesize() + size
-    if before[0] == resource.RLIM_INFINITY or limit < before[0]:
-        resource.setrlimit(resource.RLIMIT_AS, (limit, before[1]))
-    try:
-        yield
-    finally:
-        resource.setrlimit(resource.RLIMIT_AS, before)
 
 
 @dataclass(frozen=True)
@@ -78,15 +41,24 @@ def attempt(function: Callable[..., Any], original: FunctionType, values: tuple[
     return Outcome(result, error, dict(zip(names, values, strict=False)), undefined)
 
 
-def difference(expected: Outcome, got: Outcome) -> str | None:
-    """The first way in which a kernel's outcome is not its original's."""
+def difference(expected: Outcome, got: Outcome, *, dtypes: bool = True) -> str | None:
+    """The first way in which a kernel's outcome is not its original's. Without `dtypes`, arrays may differ in that."""
     if (expected.error is None) != (got.error is None) or not _same_error(expected.error, got.error):
         return f"the original {_ending(expected)}, and the kernel {_ending(got)}"
     everything = (expected.result, got.result, *expected.arguments.values())
     tolerance = _SINGLE_TOLERANCE if _has_singles(everything) else _DOUBLE_TOLERANCE
     pairs = [("the result", expected.result, got.result)]
     pairs += ((f"afterwards, {name}", value, got.arguments[name]) for name, value in expected.arguments.items())
-    return next(filter(None, (_compare(*pair, tolerance) for pair in pairs)), None)
+    return next(filter(None, (_compare(*pair, tolerance, dtypes) for pair in pairs)), None)
+
+
+def dtypes_in(result: Any, place: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], str]]:
+    """Each array's dtype, after its place among the tuples of a result."""
+    if isinstance(result, np.ndarray):
+        yield place, result.dtype.name
+    elif isinstance(result, tuple | list):
+        for position, item in enumerate(result):
+            yield from dtypes_in(item, (*place, position) if isinstance(result, tuple) else place)
 
 
 def _same_error(expected: Exception | None, got: Exception | None) -> bool:
@@ -116,7 +88,7 @@ def _has_singles(value: Any) -> bool:
     return array.dtype.char in "fF" or any(_has_singles(array[name]) for name in array.dtype.names or ())
 
 
-def _compare(what: str, expected: Any, got: Any, tolerance: float) -> str | None:
+def _compare(what: str, expected: Any, got: Any, tolerance: float, dtypes: bool) -> str | None:
     def mismatch() -> str:
         return f"{what} is {brief(expected)} in the original, and {brief(got)} in the kernel"
 
@@ -124,7 +96,7 @@ def _compare(what: str, expected: Any, got: Any, tolerance: float) -> str | None
         if not isinstance(got, tuple if isinstance(expected, tuple) else list) or len(got) != len(expected):
             return mismatch()
         pairs = enumerate(zip(expected, got, strict=True))
-        return next(filter(None, (_compare(f"{what}[{k}]", *pair, tolerance) for k, pair in pairs)), None)
+        return next(filter(None, (_compare(f"{what}[{k}]", *pair, tolerance, dtypes) for k, pair in pairs)), None)
     if not isinstance(expected, np.ndarray | np.generic | int | float | complex):
         return None if type(got) is type(expected) and got == expected else mismatch()
     if not isinstance(got, np.ndarray | np.generic | int | float | complex):
@@ -132,13 +104,15 @@ def _compare(what: str, expected: Any, got: Any, tolerance: float) -> str | None
     # Only arrays must agree in type, since a scalar's may be promoted where paths join.
     if isinstance(expected, np.ndarray) or isinstance(got, np.ndarray):
         kinds = [f"{x.dtype.name}{list(x.shape)}" if isinstance(x, np.ndarray) else "a scalar" for x in (expected, got)]
-        if kinds[0] != kinds[1]:
+        shapes = [x.shape if isinstance(x, np.ndarray) else None for x in (expected, got)]
+        if shapes[0] != shapes[1] or (dtypes and kinds[0] != kinds[1]):
             return f"{what} is {kinds[0]} in the original, and {kinds[1]} in the kernel"
     left, right = np.asarray(expected), np.asarray(got)
     if left.dtype.names or right.dtype.names:
         if left.dtype.names != right.dtype.names:
             return mismatch()
-        fields = (_compare(f"{what}[{name!r}]", left[name], right[name], tolerance) for name in left.dtype.names or ())
+        names = left.dtype.names or ()
+        fields = (_compare(f"{what}[{name!r}]", left[name], right[name], tolerance, dtypes) for name in names)
         return next(filter(None, fields), None)
     wrong = np.argwhere(~_close(left, right, tolerance))
     if not len(wrong):

@@ -2,61 +2,35 @@
 
 from __future__ import annotations
 
-import functools
 import os
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
-from kernelyard.tasks.resolve.callables import parameters, python_function
+from kernelyard.tasks.resolve.callables import parameters
 from kernelyard.tasks.resolve.declared import spell_value
-from kernelyard.tasks.resolve.importing import Importer
 from kernelyard.tasks.resolve.recording import Calls, run_workload
 from kernelyard.tasks.resolve.records import named_types
 from kernelyard.tasks.trials.calls import Call, weight
+from kernelyard.tasks.trials.loading import Origin, find, module_of, original
 
 #: How many of the first calls are kept for each kernel and tuple of types, and how many bytes for them all.
 _FIRST_CALLS = 8
 _FIRST_BYTES = 256 << 20
-
-_importer = functools.cache(Importer)
-
-
-@dataclass(frozen=True)
-class Origin:
-    """Where a kernel's source is."""
-
-    sources: tuple[str, ...]
-    module: str
-    #: It may be dotted.
-    name: str
-
-
-def original(origin: Origin) -> FunctionType:
-    """The kernel as CPython runs it."""
-    function = python_function(_find(origin))
-    if function is None:
-        raise TypeError(f"{origin.module}:{origin.name} is no longer a Python function")
-    return function
 
 
 def record(origins: Sequence[Origin], workloads: Sequence[str], folder: str) -> list[list[Call]]:
     """For each kernel and each tuple of types that it was called with, the first few calls and the weightiest."""
     room = [_FIRST_BYTES]
     # A record or a namedtuple can be spelt only once its module has been searched for their types.
-    for sources, module in {(origin.sources, origin.module) for origin in origins}:
-        named_types(vars(_importer(sources).load(module)), lambda annotation: None)
-    watched = [_Arguments(_find(origin), original(origin), room) for origin in origins]
+    for module in dict.fromkeys(map(module_of, origins)):
+        named_types(vars(module), lambda annotation: None)
+    watched = [_Arguments(find(origin), original(origin), room) for origin in origins]
     for path in workloads:
         os.chdir(folder)
         run_workload(path, watched)
     return [arguments.kept() for arguments in watched]
-
-
-def _find(origin: Origin) -> Any:
-    return functools.reduce(getattr, origin.name.split("."), _importer(origin.sources).load(origin.module))
 
 
 class _Arguments(Calls):

@@ -2,24 +2,21 @@
 
 from __future__ import annotations
 
-import functools
 import gc
-import importlib.util
 import os
-import signal
-import sys
 import time
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
-from types import FunctionType, ModuleType
+from types import FunctionType
 from typing import Any
 
 from kernelyard.tasks.ir.types import Signature
 from kernelyard.tasks.trials.calls import Call, weight
 from kernelyard.tasks.trials.fitting import bind
-from kernelyard.tasks.trials.recording import Origin, original
+from kernelyard.tasks.trials.limits import TooLong, cpu_deadline
+from kernelyard.tasks.trials.loading import Origin, built_package, original
 from kernelyard.tasks.trials.records import fit_with_records, typed_values
 
 #: A sample repeats its call for this long, unless copying the arguments uses up its patience first.
@@ -54,10 +51,10 @@ def choose(origin: Origin, calls: Sequence[Call], signature: Signature) -> Call 
     reason = "no call in the workloads fits its signature"
     for fitted, real in choices:
         try:
-            limit = 0.0 if fitted.exact else max(_CAST_LEAST_S, _CAST_SLACK * _seconds(function, real, signature))
-            with _deadline(limit):
-                _seconds(function, fitted.call, signature)
-        except _TooLong:
+            limit = 0.0 if fitted.exact else max(_CAST_LEAST_S, _CAST_SLACK * _cpu_seconds(function, real, signature))
+            with cpu_deadline(limit):
+                _cpu_seconds(function, fitted.call, signature)
+        except TooLong:
             return "its Python original takes too long on the workloads' arguments once they are cast"
         except Exception as error:
             reason = f"its Python original raises {type(error).__name__} on the workloads' arguments"
@@ -69,7 +66,9 @@ def choose(origin: Origin, calls: Sequence[Call], signature: Signature) -> Call 
 def sample(origin: Origin, built: Built | None, call: Call, signature: Signature, writes: bool) -> Sample:
     """Time the job, or without one the original. If it `writes` to its arguments, each call gets a new copy."""
     python = original(origin)
-    function = getattr(_package(built.folder), built.name) if built else python
+    # Each package holds one target, whatever the user's environment asks for.
+    os.environ.pop("KERNELYARD_TARGET", None)
+    function = getattr(built_package(built.folder), built.name) if built else python
     most = max(1, min(_ROUND_CALLS, _ROUND_BYTES // max(1, call.size))) if writes else 1 << 16
 
     def fresh() -> tuple[tuple[Any, ...], dict[str, Any]]:
@@ -98,20 +97,9 @@ def _time_round(
     return time.perf_counter() - wall, time.process_time() - cpu
 
 
-def _seconds(function: FunctionType, call: Call, signature: Signature) -> float:
+def _cpu_seconds(function: FunctionType, call: Call, signature: Signature) -> float:
     with _undisturbed():
-        return _time_round(function, [bind(function, typed_values(call, signature))])[0]
-
-
-@functools.cache
-def _package(folder: str) -> ModuleType:
-    # Each package holds one target, whatever the user's environment asks for.
-    os.environ.pop("KERNELYARD_TARGET", None)
-    spec = importlib.util.spec_from_file_location(os.path.basename(folder), os.path.join(folder, "__init__.py"))
-    assert spec and spec.loader
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
+        return _time_round(function, [bind(function, typed_values(call, signature))])[1]
 
 
 @contextmanager
@@ -122,23 +110,3 @@ def _undisturbed() -> Iterator[None]:
             yield
     finally:
         gc.enable()
-
-
-class _TooLong(BaseException):
-    """No kernel's `except Exception` catches it."""
-
-
-@contextmanager
-def _deadline(seconds: float) -> Iterator[None]:
-    """There is none for 0."""
-
-    def expire(*_: object) -> None:
-        raise _TooLong
-
-    before = signal.signal(signal.SIGALRM, expire)
-    signal.setitimer(signal.ITIMER_REAL, seconds)
-    try:
-        yield
-    finally:
-        signal.setitimer(signal.ITIMER_REAL, 0)
-        signal.signal(signal.SIGALRM, before)

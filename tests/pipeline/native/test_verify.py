@@ -37,6 +37,36 @@ def test_a_wrong_dialect_is_caught(tmp_path, shift, wrong):
     assert [failure["kernel"] for failure in verdict["failures"]] == wrong
 
 
+def test_the_documented_differences_are_passed_over(tmp_path):
+    files = {
+        "kernels.py": """
+            import numpy as np
+
+            def picks(x):
+                return np.array([i for i in range(len(x)) if x[i] > 0])
+
+            def rows(x):
+                return np.array([[v, v] for v in x if v > 0])
+
+            def ranked(x):
+                return sorted([v for v in x])
+
+            def squeezed(x):
+                return np.squeeze(x)
+
+            def summed(x):
+                total = 0.0
+                for v in x:
+                    total = total + v * np.ones(2)
+                return total
+            """,
+        "demo.toml": '[library]\nname = "demo"\n[[kernel]]\nfunction = "kernels:*"\nsignatures = "(float64[::1],)"',
+    }
+    verdict, _ = verify(Project(tmp_path, files), status=0)
+    assert verdict["unproven"] == []
+    assert {"a type would depend on a value", "a list that is sorted holds a NaN"} < set(verdict["skipped"])
+
+
 @pytest.mark.slow
 def test_workloads_reach_what_made_up_arguments_do_not(tmp_path):
     files = {

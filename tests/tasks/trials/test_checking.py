@@ -1,7 +1,10 @@
 """The comparison itself, with a Python function standing in for the kernel."""
 
+from types import BuiltinFunctionType
+
 import numpy as np
 import pytest
+from numpy import array
 
 from kernelyard.tasks.ir.groups import GROUPS
 from kernelyard.tasks.resolve.declared import spell_value
@@ -16,7 +19,7 @@ def compare(monkeypatch):
 
     def run(original, kernel, signature, group="numpy", examples=20):
         subject = checking.Subject(None, "", "f", parse_signature(signature), GROUPS[group])
-        return checking.Trial(subject, kernel, original).run([], examples)
+        return checking.Trial(subject, kernel, original, [], examples).run()
 
     return run
 
@@ -83,3 +86,46 @@ def test_an_unchecked_kernel_is_never_given_a_bad_index(compare):
     calls = []
     findings = compare(lambda v: v[50], calls.append, "(float64[::1],)", group="fast")
     assert not calls and findings.skipped == {"the answer is undefined": 20}
+
+
+def positive(v):
+    return [i for i in range(len(v)) if v[i] > 0]
+
+
+@pytest.mark.parametrize(
+    ("original", "kernel"),
+    [
+        (lambda v: np.array(positive(v)), lambda v: np.array(positive(v), int)),
+        (lambda v: array([i for i in positive(v) if i > 99]), lambda v: np.zeros(0, int)),
+        (lambda v: v[np.array(positive(v))], lambda v: v[v > 0]),
+        (lambda v: np.asarray(positive(v)) >> 1, lambda v: np.flatnonzero(v > 0) >> 1),
+        (lambda v: np.append(7, np.array(positive(v))), lambda v: np.append(7, np.flatnonzero(v > 0))),
+    ],
+)
+def test_an_array_of_an_empty_list_may_have_the_dtype_of_its_items(compare, original, kernel):
+    findings = compare(original, kernel, "(float64[::1],)")
+    assert findings.difference is None
+    assert ["an empty list" in reason for reason in findings.skipped] == [True]
+    assert array is np.array and isinstance(np.array, BuiltinFunctionType)
+
+
+def test_a_dtype_may_be_promoted_where_paths_join(compare):
+    findings = compare(lambda v: np.full(2, sum(v)), lambda v: np.full(2, v.sum()), "(float64[::1],)")
+    assert findings.difference is None
+    assert ["depends on the input" in reason for reason in findings.skipped] == [True]
+
+
+@pytest.mark.parametrize(
+    ("original", "kernel", "message"),
+    [
+        (lambda v: np.array(positive(v)), lambda v: np.array(positive(v), float), "int64[1] in the original"),
+        (lambda v: np.array(positive(v)), lambda v: np.array(positive(v), np.int32), "int32[1] in the kernel"),
+        (lambda v: np.full(1, sum(0 * v.view("u1"))), lambda v: np.zeros(1, int), "uint8[1] in the original"),
+        (lambda v: np.zeros(0), lambda v: np.zeros(0, int), "float64[0] in the original, and int64[0]"),
+        (lambda v: np.array([], dtype=float), lambda v: np.zeros(0, int), "float64[0] in the original, and int64[0]"),
+        (lambda v: (np.array([]), 1), lambda v: (np.zeros(0, int), 2), "in the kernel"),
+        (lambda v: (v, v > 0), lambda v: (v, 1.0 * (v > 0)), "the result[1] is bool"),
+    ],
+)
+def test_any_other_dtype_is_a_difference(compare, original, kernel, message):
+    assert message in compare(original, kernel, "(float64[::1],)").difference.message

@@ -1,0 +1,54 @@
+"""Import the two sides of a trial: a kernel's Python original, and the package that was built from it."""
+
+from __future__ import annotations
+
+import functools
+import importlib.util
+import os
+import sys
+from dataclasses import dataclass
+from types import FunctionType, ModuleType
+from typing import Any
+
+from kernelyard.tasks.resolve.callables import python_function
+from kernelyard.tasks.resolve.importing import Importer
+
+_importer = functools.cache(Importer)
+
+
+@dataclass(frozen=True)
+class Origin:
+    """Where a kernel's source is."""
+
+    sources: tuple[str, ...]
+    module: str
+    #: It may be dotted.
+    name: str
+
+
+def original(origin: Origin) -> FunctionType:
+    """The kernel as CPython runs it."""
+    function = python_function(find(origin))
+    if function is None:
+        raise TypeError(f"{origin.module}:{origin.name} is no longer a Python function")
+    return function
+
+
+def find(origin: Origin) -> Any:
+    """The kernel as its module has it, with its decorators."""
+    return functools.reduce(getattr, origin.name.split("."), module_of(origin))
+
+
+def module_of(origin: Origin) -> ModuleType:
+    return _importer(origin.sources).load(origin.module)
+
+
+@functools.cache
+def built_package(folder: str) -> ModuleType:
+    """Imported under another name, since the package may be called what the user's own module is."""
+    name = f"kernelyard_tried_{os.path.basename(folder)}"
+    spec = importlib.util.spec_from_file_location(name, os.path.join(folder, "__init__.py"))
+    assert spec and spec.loader
+    module = sys.modules[name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
