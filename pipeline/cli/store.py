@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from pathlib import Path
 from typing import TYPE_CHECKING
 
@@ -88,6 +89,8 @@ def gc(store: str | None, keep_days: float, wait: float, as_json: bool) -> None:
     """Remove artifacts that are no longer used. Timings and each library's last build stay."""
     from kernelyard.pipeline.store import upkeep
 
+    if math.isnan(keep_days):  # It passes click's range.
+        raise ConfigError("--keep-days must be a number")
     _show(upkeep.collect(open_store(store, wait, repair=True), keep_days), as_json)
 
 

@@ -104,6 +104,11 @@ def is_cut(entry: Entry) -> bool:
     return seal is not None and int(seal[1]) != entry.size
 
 
+def is_sealed(name: str) -> bool:
+    """Whether kernelyard gave a file this name."""
+    return _SEAL.search(name) is not None
+
+
 def _hash(data: bytes | pa.Buffer) -> str:
     return hashlib.sha256(data).hexdigest()[:12]
 

@@ -20,7 +20,7 @@ import pyarrow as pa
 from kernelyard.pipeline.errors import EnvironmentFailure
 from kernelyard.pipeline.store import history
 from kernelyard.pipeline.store.artifacts import checked, keys_in
-from kernelyard.pipeline.store.dataset import Dataset
+from kernelyard.pipeline.store.dataset import Dataset, is_sealed
 from kernelyard.pipeline.store.disk import Disk, Entry
 from kernelyard.pipeline.store.records import ArtifactRow, new_run_id
 from kernelyard.pipeline.store.schemas import FORMAT
@@ -123,7 +123,9 @@ def collect(store: Store, days: float) -> Change:
         }
         for folder, before in (("damaged", cutoff), ("tmp", time.time() - _DRAFT_SECONDS)):
             for entry in store.disk.entries(folder):
-                if 0 < entry.modified < before and entry.name.endswith((".damaged", ".draft")):
+                # A file of the user's own is set aside too, if it lies among the data.
+                ours = entry.name.endswith(".draft") or is_sealed(entry.name.removesuffix(".damaged"))
+                if ours and 0 < entry.modified < before:
                     store.disk.delete(f"{folder}/{entry.name}")
         return _rewrite_artifacts(store, lambda entry, key: key in live or entry.name not in settled, join=False)
 

@@ -106,6 +106,18 @@ def test_gc_keeps_recent_runs_and_each_librarys_last_build(tmp_path):
     assert len(rows(tmp_path, "runs")) == 3
 
 
+def test_gc_deletes_only_the_damaged_files_that_kernelyard_wrote(tmp_path):
+    fill(tmp_path, a=1)
+    flip(next(tmp_path.glob("artifacts/*")), 40)
+    (tmp_path / "runs" / "experiment.parquet").write_bytes(b"the user's own")
+    assert command(tmp_path, "check").exit_code == 1
+    assert command(tmp_path, "gc", "--keep-days", "nan").exit_code == 2
+    for path in tmp_path.glob("damaged/*"):
+        os.utime(path, (1, 1))
+    assert command(tmp_path, "gc").exit_code == 0
+    assert [path.read_bytes() for path in tmp_path.glob("damaged/*")] == [b"the user's own"]
+
+
 def test_gc_spares_a_running_build(tmp_path):
     with session(tmp_path) as running:
         running.keep("early", "test", Label(), 1)
