@@ -8,7 +8,7 @@ from pathlib import Path
 
 @dataclass(frozen=True)
 class Failure:
-    """A job that failed. A kernel whose module does not import has no signature, group or target."""
+    """A job that failed. What is not known is None, such as the kernel of a workload that failed."""
 
     kernel: str | None
     signature: str | None

@@ -16,6 +16,7 @@ from kernelyard.pipeline.driver import build_all, load_configs
 from kernelyard.pipeline.native import verification as native
 from kernelyard.pipeline.options import Options
 from kernelyard.pipeline.pack.verification import Verdict, verify
+from kernelyard.pipeline.package.outputs import package_folder
 from kernelyard.pipeline.session import Session
 
 
@@ -59,7 +60,7 @@ def command(configs: tuple[str, ...], allow: tuple[str, ...], examples: int, as_
 
 def _package(config: Config, settings: Options, scratch: str) -> Path:
     """The folder of the native package in --out. If there is none, one is built for the occasion."""
-    folder = native.package_folder(settings.out, config)
+    folder = package_folder(settings.out, config.name)
     if (folder / "__init__.py").is_file():
         return folder
     click.echo(f"there is no package in {folder}, so a temporary one is built and checked", err=True)
@@ -68,7 +69,7 @@ def _package(config: Config, settings: Options, scratch: str) -> Path:
         messages = "\n".join(dict.fromkeys(failure.message for failure in summary.failures))
         click.echo(f"{messages}\n{config.name}: failed, as it does not build", err=True)
         raise SystemExit(1)
-    return native.package_folder(Path(scratch), config)
+    return package_folder(Path(scratch), config.name)
 
 
 def _lines(verdict: Verdict) -> Iterator[str]:

@@ -13,9 +13,7 @@ from kernelyard.pipeline.native import compiling
 from kernelyard.pipeline.native.devices import check_devices
 from kernelyard.pipeline.native.jobs import Job, Library
 from kernelyard.pipeline.native.linking import Compiled
-from kernelyard.pipeline.results import Fault
 from kernelyard.pipeline.summary import Failure, Report
-from kernelyard.tasks.resolve.render import render
 
 
 @dataclass(frozen=True)
@@ -38,7 +36,7 @@ def time_native(library: Library, session: MeasuringSession, repeats: int, order
             results = session.run(_in_lanes(compilation.nodes, session.workers, repeat))
         for job, key in compilation.keys.items():
             if results.status(key) == "failed":
-                failures.append(_failure(library, job, results.failure(key)))
+                failures.append(library.failure(job, results.failure(key)))
                 compiled.pop(job, None)
             elif job not in compiled:
                 compiled[job] = Compiled(job, key, results.value(key))
@@ -78,9 +76,3 @@ def _in_lanes(nodes: Sequence[Node], workers: int, repeat: int) -> Iterator[Node
     for node in nodes:
         lane = str(lanes.setdefault(node.affinity, len(lanes)) % workers) if node.affinity else None
         yield replace(node, affinity=lane, environment=(*node.environment, ("KERNELYARD_REPEAT", str(repeat))))
-
-
-def _failure(library: Library, job: Job, fault: Fault) -> Failure:
-    sources = library.resolution.sources
-    message = render(fault.error, sources, job.kernel.name, job.signature) if fault.error else fault.message
-    return job.failure(fault.stage, message)

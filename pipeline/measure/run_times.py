@@ -18,9 +18,9 @@ from pathlib import Path
 from kernelyard.pipeline.graph import Label, Node
 from kernelyard.pipeline.keys import digest
 from kernelyard.pipeline.measure.session import SAMPLING, MeasuringSession
-from kernelyard.pipeline.measure.workloads import origin_of, recorded_calls
 from kernelyard.pipeline.native.jobs import Library
 from kernelyard.pipeline.native.linking import Compiled
+from kernelyard.pipeline.native.workloads import origin_of, recorded_calls
 from kernelyard.pipeline.package.contents import Package
 from kernelyard.pipeline.package.outputs import write_package
 from kernelyard.pipeline.results import Results

@@ -12,12 +12,9 @@ from kernelyard.pipeline.native.jobs import Job, Library, resolve_library
 from kernelyard.pipeline.native.linking import Compiled, link_nodes
 from kernelyard.pipeline.package import outputs
 from kernelyard.pipeline.package.contents import Package
-from kernelyard.pipeline.package.wheels import WheelError, distribution_name
-from kernelyard.pipeline.results import Fault
 from kernelyard.pipeline.session import Session
 from kernelyard.pipeline.summary import Failure, PlannedJob, Report
 from kernelyard.tasks import metrics
-from kernelyard.tasks.resolve.render import render
 
 
 def plan(config: Config, session: Session) -> list[PlannedJob]:
@@ -38,7 +35,7 @@ def plan(config: Config, session: Session) -> list[PlannedJob]:
 
 def build(config: Config, session: Session) -> Report:
     options = session.options
-    _check_outputs(config, session)
+    outputs.check_outputs(config, options)
     devices.check_devices(config, session)
     session.require("ziglang")
     session.warm([compiling.MODULE])
@@ -51,7 +48,7 @@ def build(config: Config, session: Session) -> Report:
     compiled, on_devices = [], {}
     for job, key in compilation.keys.items():
         if results.status(key) == "failed":
-            failed[job] = _failure(library, job, results.failure(key))
+            failed[job] = library.failure(job, results.failure(key))
         elif job.target.is_device:
             on_devices[job] = results.value(key)
         else:
@@ -74,22 +71,6 @@ def build(config: Config, session: Session) -> Report:
         sources=tuple(map(Path, library.resolution.files)),
         outputs=tuple(written),
     )
-
-
-def _check_outputs(config: Config, session: Session) -> None:
-    """Refuse now what could not be written at the end."""
-    outputs.check_outputs(session.options.out, config.name)
-    if session.options.wheel:
-        try:
-            distribution_name(config.name)
-        except WheelError as error:
-            raise config.error("library.name", str(error)) from None
-
-
-def _failure(library: Library, job: Job, fault: Fault) -> Failure:
-    if fault.error is None:
-        return job.failure(fault.stage, fault.message)
-    return job.failure(fault.stage, render(fault.error, library.resolution.sources, job.kernel.name, job.signature))
 
 
 def _fit_for_c(compiled: Sequence[Compiled], failed: dict[Job, Failure]) -> list[Compiled]:

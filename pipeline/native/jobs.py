@@ -11,6 +11,7 @@ from kernelyard.pipeline.config.checking import name_problem
 from kernelyard.pipeline.config.model import MAX_JOBS
 from kernelyard.pipeline.errors import EnvironmentFailure
 from kernelyard.pipeline.graph import Label
+from kernelyard.pipeline.results import Fault
 from kernelyard.pipeline.session import Session
 from kernelyard.pipeline.summary import Failure
 from kernelyard.tasks import metrics
@@ -18,6 +19,7 @@ from kernelyard.tasks.ir.groups import Group
 from kernelyard.tasks.ir.types import Signature, spell
 from kernelyard.tasks.resolve import results
 from kernelyard.tasks.resolve.process import ResolveError, resolve
+from kernelyard.tasks.resolve.render import render
 from kernelyard.tasks.resolve.signatures import SignatureError, UnknownTypeError, expand, signatures_of
 from kernelyard.tasks.targets import Target
 
@@ -54,6 +56,12 @@ class Library:
     jobs: tuple[Job, ...]
     #: The jobs of kernels that could not be resolved.
     failures: tuple[Failure, ...]
+
+    def failure(self, job: Job, fault: Fault) -> Failure:
+        """With the lines of the source, if the compiler refused the job."""
+        if fault.error is None:
+            return job.failure(fault.stage, fault.message)
+        return job.failure(fault.stage, render(fault.error, self.resolution.sources, job.kernel.name, job.signature))
 
 
 def resolve_library(config: Config, session: Session) -> Library:

@@ -10,8 +10,8 @@ from pathlib import Path
 from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.graph import Node
 from kernelyard.pipeline.keys import digest
-from kernelyard.pipeline.measure.workloads import Recorded, origin_of, recorded_calls
 from kernelyard.pipeline.native.jobs import Job, Library, resolve_library
+from kernelyard.pipeline.native.workloads import Recorded, origin_of, recorded_calls
 from kernelyard.pipeline.session import Session
 from kernelyard.pipeline.summary import Failure
 from kernelyard.tasks.targets import runs_here
@@ -57,10 +57,6 @@ class Verdict:
         )
 
 
-def package_folder(out: Path, config: Config) -> Path:
-    return out.joinpath(*config.name.split(".")).absolute()
-
-
 def verify(config: Config, session: Session, folder: Path, examples: int) -> Verdict:
     """`examples` is the number of inputs to make up for each job, beside those of the workloads."""
     library = resolve_library(config, session)
@@ -98,7 +94,7 @@ def _title(kernel: str | None, signature: str | None, group: str | None, target:
 
 
 def _node(library: Library, job: Job, place: int, recorded: Recorded, folder: Path, examples: int) -> Node:
-    subject = Subject(origin_of(library, job.kernel), str(folder), job.kernel.name, job.signature, job.group)
+    subject = Subject(origin_of(library, job.kernel), str(folder.absolute()), job.kernel.name, job.signature, job.group)
     return Node(
         digest("verify", library.config.name, repr(job.label)),
         "verify",

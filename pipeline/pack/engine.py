@@ -9,8 +9,9 @@ from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.pack import contents, setting
 from kernelyard.pipeline.pack.compiling import Outcome, compile_all, jobs_of
 from kernelyard.pipeline.pack.recordings import Recordings, look_up, record
-from kernelyard.pipeline.package.folders import check_folder, replace_file, replace_folder
-from kernelyard.pipeline.package.wheels import WheelError, distribution_name, wheel
+from kernelyard.pipeline.package.folders import replace_file, replace_folder
+from kernelyard.pipeline.package.outputs import check_outputs, package_folder
+from kernelyard.pipeline.package.wheels import wheel
 from kernelyard.pipeline.session import Session
 from kernelyard.pipeline.summary import PlannedJob, Report
 from kernelyard.tasks.ir.types import spell
@@ -22,12 +23,7 @@ from kernelyard.tasks.targets import Target, fallbacks
 def build(config: Config, session: Session) -> Report:
     options = session.options
     setting.check(config)
-    if options.wheel:
-        try:
-            distribution_name(config.name)
-        except WheelError as error:
-            raise config.error("library.name", str(error)) from None
-    check_folder(setting.pack_folder(options.out, config))
+    check_outputs(config, options)
     session.require("numba")
     session.warm()
 
@@ -84,7 +80,7 @@ def _write(
     targets = dict.fromkeys([*config.targets, *(outcome.work.target for outcome in outcomes)])
     shelves = {target: _shelf(target, outcomes) for target in targets}
     files = contents.pack_files(config, next(iter(recordings)).versions, shelves)
-    folder = setting.pack_folder(session.options.out, config)
+    folder = package_folder(session.options.out, config.name)
     changed = replace_folder(folder, contents.with_bytecode(config, files))
     if not session.options.wheel:
         return (folder,), changed

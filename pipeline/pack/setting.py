@@ -6,7 +6,6 @@ import functools
 import os
 import platform
 from dataclasses import replace
-from pathlib import Path
 
 from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.config.model import Workload
@@ -135,7 +134,3 @@ def job_key(job: Job, target: Target) -> str:
     # A table's job brings its callees along, and so is not the recorded job of the same entries.
     kind = "recorded" if job.table is None else "declared"
     return digest("compile", toolchain_key(), repr(target), kind, *job.keys)
-
-
-def pack_folder(out: Path, config: Config) -> Path:
-    return out.joinpath(*config.name.split("."))

@@ -11,6 +11,7 @@ from kernelyard.pipeline.errors import ConfigError
 from kernelyard.pipeline.graph import Node
 from kernelyard.pipeline.keys import digest
 from kernelyard.pipeline.pack import setting
+from kernelyard.pipeline.package.outputs import package_folder
 from kernelyard.pipeline.session import Session
 from kernelyard.tasks.numba.model import Audit, Refusal
 
@@ -35,7 +36,7 @@ class Verdict:
 def verify(config: Config, session: Session, allowed: Sequence[str] = ()) -> Verdict:
     """`allowed` are globs for the names of functions that may stay with the JIT."""
     setting.check(config)
-    folder = setting.pack_folder(session.options.out, config).absolute()
+    folder = package_folder(session.options.out, config.name).absolute()
     if not (folder / "__init__.py").is_file():
         raise ConfigError(f"there is no pack in {folder}; run `kernelyard build` first, with the same --out")
     library = setting.library_of(config)

@@ -6,31 +6,39 @@ from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
+from kernelyard.pipeline.config import Config
+from kernelyard.pipeline.options import Options
 from kernelyard.pipeline.package.contents import Package, package_files
 from kernelyard.pipeline.package.folders import ForeignFolderError, check_folder, replace_file, replace_folder
+from kernelyard.pipeline.package.wheels import WheelError, distribution_name, wheel
 from kernelyard.tasks.interface import CLibrary, Extension
 from kernelyard.tasks.link.systems import System, system_of
 
 
-def _package_folder(out: Path, name: str) -> Path:
+def package_folder(out: Path, name: str) -> Path:
     return out.joinpath(*name.split("."))
 
 
-def check_outputs(out: Path, name: str) -> None:
-    """Raise now whatever would keep the package from being written after the build."""
-    check_folder(_package_folder(out, name))
+def check_outputs(config: Config, options: Options) -> None:
+    """Refuse now what could not be written after the build."""
+    check_folder(package_folder(options.out, config.name))
+    if options.c_library:
+        _header(options.out, config.name)
+    if options.wheel:
+        try:
+            distribution_name(config.name)
+        except WheelError as error:
+            raise config.error("library.name", str(error)) from None
 
 
 def write_package(out: Path, package: Package) -> Path:
-    folder = _package_folder(out, package.name)
+    folder = package_folder(out, package.name)
     replace_folder(folder, package_files(package))
     return folder
 
 
 def write_wheels(out: Path, package: Package) -> list[Path]:
     """One for each architecture."""
-    from kernelyard.pipeline.package.wheels import wheel
-
     by_system: dict[System, list[Extension]] = {}
     for extension in package.extensions:
         by_system.setdefault(system_of(extension.target), []).append(extension)
@@ -47,17 +55,20 @@ def write_wheels(out: Path, package: Package) -> list[Path]:
 
 def write_c_library(out: Path, name: str, libraries: Sequence[CLibrary]) -> list[Path]:
     """The header, and a shared and a static library for each target."""
-    if not libraries:
-        return []
     # Headers differ only after a partial build, and then the shortest declares the least that a library may lack.
     header = min((library.header for library in libraries), key=lambda text: (len(text), text))
-    path = out / "include" / f"{name}.h"
-    if path.exists() and b"compiled by kernelyard" not in path.read_bytes().partition(b"\n")[0]:
-        raise ForeignFolderError(f"{path} was not written by kernelyard, so it stays; move it, or use another --out")
-    files = {path: header.encode()}
+    files = {_header(out, name): header.encode()}
     for library in libraries:
         files[out / "lib" / library.target.name / f"lib{name}.so"] = library.shared
         files[out / "lib" / library.target.name / f"lib{name}.a"] = library.static
     for path, data in files.items():
         replace_file(path, data)
     return list(files)
+
+
+def _header(out: Path, name: str) -> Path:
+    """Its place, if that is ours to write."""
+    path = out / "include" / f"{name}.h"
+    if path.exists() and b"compiled by kernelyard" not in path.read_bytes().partition(b"\n")[0]:
+        raise ForeignFolderError(f"{path} was not written by kernelyard, so it stays; move it, or use another --out")
+    return path
