@@ -53,7 +53,7 @@ def build(config: Config, session: Session) -> Report:
             on_devices[job] = results.value(key)
         else:
             compiled.append(Compiled(job, key, results.value(key)))
-    for_c = _fit_for_c(compiled, failed) if options.c_library else []
+    for_c = _fit_for_c(compiled, session, failed) if options.c_library else []
 
     written: list[Path] = []
     if options.allow_partial or not (failed or library.failures):
@@ -73,12 +73,14 @@ def build(config: Config, session: Session) -> Report:
     )
 
 
-def _fit_for_c(compiled: Sequence[Compiled], failed: dict[Job, Failure]) -> list[Compiled]:
+def _fit_for_c(compiled: Sequence[Compiled], session: Session, failed: dict[Job, Failure]) -> list[Compiled]:
     from kernelyard.tasks.link.c_library import c_refusal
 
     for item in compiled:
         if refusal := c_refusal(item.code.interface):
             failed[item.job] = item.job.failure("link", f"`{item.job.kernel.name}`: {refusal}")
+            with session.stage("link", item.job.label) as row:
+                row.status, row.message = "failed", failed[item.job].message
     return [item for item in compiled if item.job not in failed]
 
 

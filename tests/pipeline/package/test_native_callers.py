@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from kernelyard.pipeline import ConfigError
 from kernelyard.tasks.targets import host_target
 from support.compare import compile_many
 from support.projects import Project
@@ -90,7 +91,16 @@ def test_the_command_writes_a_c_library_without_the_kernels_that_need_numpy(tmp_
     project = Project(tmp_path, FILES)
     (failure,) = project.build(c_library=True, allow_partial=True).failures
     assert failure.kernel == "inverse" and "NumPy's own `inv`" in failure.message
+    rows = project.rows(status="failed")
+    assert [(row["kernel"], row["stage"], row["message"]) for row in rows] == [("inverse", "link", failure.message)]
     library = project.out / "lib" / host_target().name / "libdemo.a"
     flags = ["-Wall", "-Werror", "-fsanitize=leak", f"-I{project.out / 'include'}"]
     output(tool("gcc"), *flags, "main.c", library, "-lm", "-lpthread", "-o", "main", cwd=tmp_path)
     assert output(tmp_path / "main") == "4 3 index 3 is out of bounds for axis 0 with size 3"
+
+
+def test_a_header_of_the_users_own_is_refused_before_anything_is_written(tmp_path):
+    project = Project(tmp_path, FILES | {"build/kernels/include/demo.h": "// mine"})
+    with pytest.raises(ConfigError, match=r"demo\.h was not written by kernelyard"):
+        project.build(c_library=True, allow_partial=True)
+    assert project.outputs() == {"include/demo.h": b"// mine"}
