@@ -38,6 +38,11 @@ def name_problem(name: str) -> str | None:
     return None
 
 
+def named_target(name: str) -> Target:
+    """Raises TargetError if there is none."""
+    return fallbacks(host_target())[-1] if name.lower() == "baseline" else find_target(name)
+
+
 def _listed(value: Strings) -> tuple[str, ...]:
     return tuple(dict.fromkeys(item.strip() for item in ([value] if isinstance(value, str) else value)))
 
@@ -212,10 +217,7 @@ class _Checker:
 
     def _targets(self, key: str, names: Strings) -> tuple[Target, ...]:
         try:
-            chosen = {
-                fallbacks(host_target())[-1] if name.lower() == "baseline" else find_target(name)
-                for name in self._some(key, names)
-            }
+            chosen = set(map(named_target, self._some(key, names)))
         except TargetError as error:
             raise self._error(key, str(error)) from None
         return tuple(target for target in (TARGETS | DEVICES).values() if target in chosen)

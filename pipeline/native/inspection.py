@@ -7,6 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from kernelyard.pipeline.config import Config
+from kernelyard.pipeline.config.checking import named_target
 from kernelyard.pipeline.config.document import nearest
 from kernelyard.pipeline.errors import ConfigError
 from kernelyard.pipeline.graph import Label, Node
@@ -18,7 +19,7 @@ from kernelyard.tasks.resolve.model import reachable
 from kernelyard.tasks.resolve.render import render
 from kernelyard.tasks.resolve.results import Origin
 from kernelyard.tasks.resolve.signatures import SignatureError, signatures_of
-from kernelyard.tasks.targets import Target, TargetError, find_target, runs_here
+from kernelyard.tasks.targets import Target, TargetError, runs_here
 from kernelyard.tasks.views.subject import Subject
 
 STAGES = ("source", "parsed", "rewritten", "typed", "lowered", "llvm", "optimized", "asm")
@@ -94,6 +95,6 @@ def _target(kernel: Kernel, name: str | None) -> Target:
         targets = kernel.table.targets
         return next((target for target in targets[::-1] if not target.is_device and runs_here(target)), targets[0])
     try:
-        return find_target(name)
+        return named_target(name)
     except TargetError as error:
         raise ConfigError(f"--target: {error}") from None

@@ -57,6 +57,7 @@ def survey(request: results.Request, options: Options) -> list[Finding]:
         tempfile.TemporaryDirectory(prefix="kernelyard-") as store,
         Session(replace(options, store=store), "init") as session,
     ):
+        session.library = request.patterns[0].partition(":")[0]
         tried = session.run(nodes.values(), reuse=False)
     for name, node in nodes.items():
         if tried.status(node.key) == "failed":

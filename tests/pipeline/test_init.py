@@ -34,6 +34,7 @@ def test_the_config_builds_what_compiles_and_the_rest_is_explained(tmp_path):
         "2 of 4 functions compile natively",
     ):
         assert line in result.stdout
+    assert "größe: survey 0/" in result.stderr
     assert not project.store.exists()
     assert project.build().built == 2
     assert project.evaluate("größe_kernels.trace(np.eye(3))", "größe_kernels") == 3

@@ -173,6 +173,7 @@ def test_the_command_prints_what_the_manual_shows_and_writes_nothing(tmp_path):
         (["scores"], 2, "did you mean `score`?"),
         (["score", "--signature", "(f8[:],)"], 2, "--signature"),
         (["score", "--group", "quick"], 2, "has no group `quick`"),
+        (["score", "--target", "baseline"], 0, "-> float32"),
         (["score", "--target", "z80"], 2, "--target"),
     ],
 )
