@@ -81,7 +81,9 @@ def _import_name(module: str, sources: tuple[Path, ...]) -> tuple[str, tuple[Pat
         path = Path(os.path.abspath(module))
         if not path.exists():
             raise ConfigError(f"there is no file {module}")
-        root = next(folder for folder in path.parents if not (folder / "__init__.py").exists())
+        root = next((folder for folder in path.parents if not (folder / "__init__.py").exists()), None)
+        if root is None:
+            raise ConfigError(f"{module} is not a module or a package")
         module = ".".join(path.relative_to(root).with_suffix("").parts).removesuffix(".__init__")
         sources = (root, *sources)
     if not all(part.isidentifier() for part in module.split(".")):

@@ -39,6 +39,8 @@ def survey(request: results.Request, options: Options) -> list[Finding]:
         raise EnvironmentFailure(str(error)) from error
     (matches,) = resolution.kernels.values()
     if isinstance(matches[0], results.Failure) and matches[0].name == "*":
+        if matches[0].missing and matches[0].message.startswith("no function that module"):
+            return []
         raise ConfigError(matches[0].message)
     findings: dict[str, Finding] = {}
     nodes: dict[str, Node] = {}

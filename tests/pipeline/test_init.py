@@ -50,12 +50,14 @@ def test_the_config_builds_what_compiles_and_the_rest_is_explained(tmp_path):
     [
         ("haet", 2, "did you mean `heat`?"),
         ("absent.py", 2, "there is no file"),
+        ("/", 2, "not a module or a package"),
+        ("empty", 1, "no function of `empty` compiles natively"),
         ("broken", 2, "ZeroDivisionError"),
         ("heat", 1, "no function of `heat` compiles natively"),
     ],
 )
 def test_nothing_is_written_without_a_kernel(tmp_path, module, status, message):
-    project = Project(tmp_path, {"heat.py": "def f(x):\n    return open(x)", "broken.py": "1 / 0"})
+    project = Project(tmp_path, {"heat.py": "def f(x):\n    return open(x)", "broken.py": "1 / 0", "empty.py": ""})
     result = project.run("init", module)
     assert result.returncode == status and message in result.stderr
     assert not (tmp_path / "kernelyard.toml").exists()
@@ -75,3 +77,11 @@ def test_a_pack(tmp_path, workload):
     assert tomllib.loads(project.config.read_text())["library"]["modules"] == ["lib"]
     assert project.run_build()["built"] == 1
     assert project.run("verify", project.config).returncode == 0
+
+
+def test_a_pack_with_a_workload_needs_no_function_at_its_top_level(tmp_path):
+    project = Project(tmp_path, {"lib/__init__.py": "", "lib/core.py": "def f(): pass", "use.py": "import lib.core"})
+    result = project.run("init", "lib", "--engine", "numba", "--workload", "use.py", "-o", "demo.toml")
+    assert result.returncode == 0, result.stderr
+    library = tomllib.loads(project.config.read_text())["library"]
+    assert (library["modules"], library["workloads"]) == (["lib"], ["use.py"])
