@@ -23,6 +23,7 @@ from kernelyard.pipeline.native.linking import Compiled
 from kernelyard.pipeline.native.workloads import origin_of, recorded_calls
 from kernelyard.pipeline.package.contents import Package
 from kernelyard.pipeline.package.outputs import write_package
+from kernelyard.pipeline.report import words
 from kernelyard.pipeline.results import Results
 from kernelyard.pipeline.summary import Failure
 from kernelyard.tasks import toolchain
@@ -114,8 +115,7 @@ def _choose_calls(
         else:
             reasons[choice][f"{label.kernel}{label.signature}"] = None
     for reason, names in reasons.items():
-        listed = ", ".join(list(names)[:5]) + (f" and {len(names) - 5:,} more" if len(names) > 5 else "")
-        outcome.notes.append(f"{library.config.name}: no run time for {listed}: {reason}")
+        outcome.notes.append(f"{library.config.name}: no run time for {words.some(list(names), 5)}: {reason}")
     return calls
 
 
