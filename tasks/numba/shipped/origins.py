@@ -2,9 +2,10 @@
 
 from __future__ import annotations
 
+import os
 import sys
 
-_TOOLCHAIN = sys.stdlib_module_names - {"__main__"} | {"numba", "llvmlite", "numpy"}
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 
 def module_of(thing: object) -> str:
@@ -18,7 +19,12 @@ def package_of(module: str) -> str:
 
 
 def in_toolchain(module: str) -> bool:
-    return package_of(module) in _TOOLCHAIN
+    package = package_of(module)
+    if package not in sys.stdlib_module_names or package == "__main__":
+        return package in ("numba", "llvmlite", "numpy")
+    # A library's own `wave.py` or `statistics.py` is not Python's.
+    path = getattr(sys.modules.get(package), "__file__", None) or ""
+    return path.startswith(_STANDARD_LIBRARY) or not path.endswith(".py")
 
 
 def full_name(thing: object) -> str:

@@ -21,9 +21,17 @@ FILES = {
         def borrowed(x):
             return x + 30
         """,
+    "wave.py": """
+        from numba import njit
+
+        @njit
+        def namesake(x):
+            return x + 130
+        """,
     "library/kernels.py": """
         import collections
         import enum
+        import wave
 
         import numpy as np
         from numba import njit, types, vectorize
@@ -71,6 +79,9 @@ FILES = {
 
         @njit
         def foreign_callee(x): return outside.borrowed(x)
+
+        @njit
+        def named_like_pythons(x): return wave.namesake(x)
 
         @njit(error_model="python")
         def option(x): return x / (x - 1)
@@ -161,6 +172,7 @@ EDITS = {
     "alias": ("settings", "PASSED = 1", "PASSED = 2", "2", "3"),
     "callee": ("other", "x + 20", "x + 21", "21", "22"),
     "foreign_callee": ("../outside", "x + 30", "x + 31", "31", "32"),
+    "named_like_pythons": ("../wave", "x + 130", "x + 131", "131", "132"),
     "option": ("kernels", 'error_model="python"', 'error_model="numpy"', "ZeroDivisionError", "inf"),
     "local_type": ("kernels", '"y": types.int64', '"y": types.int8', "300", "44"),
     "callee_signature": ("kernels", '"int64(int64)"', '"int8(int64)"', "200", "-56"),
