@@ -19,7 +19,7 @@ from kernelyard.tasks.lifeline import die_with_parent
 from kernelyard.tasks.resolve.callables import python_function
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.importing import Importer, Missing, is_installed
-from kernelyard.tasks.resolve.kernels import describe_kernel, matches
+from kernelyard.tasks.resolve.kernels import describe_kernel, matches, naming_for
 from kernelyard.tasks.resolve.results import Failure, Kernel, Request, Resolution
 
 
@@ -114,7 +114,11 @@ class _Session:
             return
         from kernelyard.tasks.resolve.recording import Calls, run_workload
 
-        watched = [Calls(value, function) for *_, value in waiting if (function := python_function(value))]
+        watched = [
+            Calls(value, function, naming_for(kernel.module, function))
+            for *_, kernel, value in waiting
+            if (function := python_function(value))
+        ]
         failure = None
         for path in self._request.workloads:
             step = f"running the workload {path}"

@@ -9,11 +9,12 @@ from typing import Any, cast
 
 from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.resolve.callables import parameters, python_function
-from kernelyard.tasks.resolve.declared import Unspellable, annotated_signature, types_of
+from kernelyard.tasks.resolve.declared import Unspellable, annotated_signature, naming_of, types_of
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.dispatchers import eager_signatures, is_dispatcher
 from kernelyard.tasks.resolve.importing import Missing
 from kernelyard.tasks.resolve.model import Callee, Opaque
+from kernelyard.tasks.resolve.records import Naming
 from kernelyard.tasks.resolve.results import Failure, Kernel, Parameter
 from kernelyard.tasks.resolve.spelling import suggestion
 
@@ -72,23 +73,32 @@ def describe_kernel(describer: Describer, module: str, name: str, value: Any) ->
             return Failure(name, f"`{module}:{name}` cannot be a kernel: it takes `{starred}`{hint}")
         kind = cast(Any, parameter.kind.name.lower())
         described.append(Parameter(parameter.name, kind, parameter.name in defaults, defaults.get(parameter.name)))
-    types = types_of(function.__globals__, vars(sys.modules[module]) if module in sys.modules else function.__globals__)
+    types = types_of(*_namespaces(module, function))
     docstring = function.__doc__ if isinstance(function.__doc__, str) else None
-    signatures, why_unsigned = _own_signatures(value, function)
+    signatures, why_unsigned = _own_signatures(value, function, naming_for(module, function))
     return Kernel(
         module, name, docstring, tuple(described), constant.key, signatures, why_unsigned, is_dispatcher(value), types
     )
+
+
+def naming_for(module: str, function: FunctionType) -> Naming:
+    """What the signatures of this kernel of this module call each dtype and namedtuple class."""
+    return naming_of(*_namespaces(module, function))
+
+
+def _namespaces(module: str, function: FunctionType) -> tuple[dict[str, Any], ...]:
+    return function.__globals__, vars(sys.modules[module]) if module in sys.modules else function.__globals__
 
 
 def _is_wrapper(function: FunctionType) -> bool:
     return hasattr(function, "__wrapped__")
 
 
-def _own_signatures(value: object, function: FunctionType) -> tuple[tuple[str, ...], str]:
+def _own_signatures(value: object, function: FunctionType, naming: Naming) -> tuple[tuple[str, ...], str]:
     """Its signatures, or why it has none."""
     reason = ""
     try:
-        if annotated := annotated_signature(function):
+        if annotated := annotated_signature(function, naming):
             return (annotated,), ""
     except Unspellable as error:
         reason = str(error)

@@ -14,22 +14,24 @@ from typing import Any
 from kernelyard.tasks.resolve.callables import parameters, python_function
 from kernelyard.tasks.resolve.declared import Unspellable, called_signature
 from kernelyard.tasks.resolve.dispatchers import compiled_signatures, is_dispatcher
+from kernelyard.tasks.resolve.records import ANY_MODULE, Naming
 
 
 class Calls:
     """What was seen of one kernel."""
 
-    def __init__(self, kernel: Any, function: FunctionType) -> None:
+    def __init__(self, kernel: Any, function: FunctionType, naming: Naming = ANY_MODULE) -> None:
         self.kernel = kernel
         self.function = function
         self.refusal = ""
+        self._naming = naming
         self._parameters = parameters(function)
         self._seen: dict[str, None] = {}
 
     def note(self, values: Mapping[str, object]) -> None:
         arguments = [(p.name, values.get(p.name, p.default), p.default) for p in self._parameters]
         try:
-            self._seen[called_signature(arguments)] = None
+            self._seen[called_signature(arguments, self._naming)] = None
         except Unspellable as error:
             self.refusal = str(error)
 

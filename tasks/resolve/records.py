@@ -23,8 +23,11 @@ class Annotated:
 #: A string says why a dtype cannot be used.
 Named = RecordType | Annotated | str
 
-#: The first name that each was found under.
-_names: dict[object, str] = {}
+#: The name of each dtype and class. Modules may differ over it, so a signature needs those of its kernel's.
+Naming = Mapping[object, str]
+
+#: From every module that was searched, for a spelling that only has to tell one call from another.
+ANY_MODULE: dict[object, str] = {}
 
 
 def is_named_tuple(cls: object) -> bool:
@@ -58,10 +61,17 @@ def _is_structured(value: object) -> bool:
 
 def named_types(namespace: Mapping[str, Any], spell: Callable[[Any], str | None]) -> dict[str, Named]:
     """Those among a module's globals. `spell` turns an annotation into a signature's text."""
-    found = {name: value for name, value in namespace.items() if _is_structured(value) or _is_class(value)}
-    for name, value in found.items():
-        _names.setdefault(value, name)
-    return {name: _named(value, spell) for name, value in found.items()}
+    ANY_MODULE.update(naming_in(namespace) | ANY_MODULE)
+    return {name: _named(value, spell) for name, value in namespace.items() if _is_named(value)}
+
+
+def naming_in(namespace: Mapping[str, Any]) -> dict[object, str]:
+    """The first name that each has among a module's globals."""
+    return {value: name for name, value in reversed(list(namespace.items())) if _is_named(value)}
+
+
+def _is_named(value: object) -> bool:
+    return _is_structured(value) or _is_class(value)
 
 
 def _is_class(value: object) -> bool:
@@ -91,6 +101,5 @@ def _named(value: Any, spell: Callable[[Any], str | None]) -> Named:
     return Annotated(cls, spelt if len(spelt) == len(cls.fields) else None)
 
 
-def name_of(value: object) -> str | None:
-    """What a kernel's module calls a dtype or a class."""
-    return _names.get(value) if _is_structured(value) or _is_class(value) else None
+def name_of(value: object, naming: Naming) -> str | None:
+    return naming.get(value) if _is_named(value) else None

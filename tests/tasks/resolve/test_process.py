@@ -192,6 +192,39 @@ def test_signatures_from_workloads(tmp_path):
     }
 
 
+def test_each_module_has_its_own_names_for_records_and_namedtuples(tmp_path):
+    files = {
+        "first.py": """
+            import collections, numpy as np
+            Point = np.dtype([("x", "f8")])
+            Span = collections.namedtuple("Span", "low high")
+            def early(points): ...
+            """,
+        "second.py": """
+            import typing, numpy as np
+            import first
+            Vector, Point, Limits = first.Point, np.dtype([("x", "i4")]), first.Span
+            class Probe(typing.NamedTuple):
+                place: Vector
+            def called(vectors, limits): ...
+            def annotated(vector: Vector, probe: Probe): ...
+            """,
+        "third.py": "def nameless(points): ...",
+        "smoke.py": """
+            import numpy as np, first, second, third
+            points = np.zeros(2, first.Point)
+            first.early(points), second.called(points, first.Span(1, 2.0)), third.nameless(points)
+            """,
+    }
+    found = spelt(run(tmp_path, files, ["first:*", "second:*", "third:*"], ["smoke.py"]))
+    assert found.pop("nameless").endswith("unless its module has a name for that type")
+    assert found == {
+        "early": ["(Point[::1],)"],
+        "called": ["(Vector[::1], Span(int, float))"],
+        "annotated": ["(Vector, Probe(Vector))"],
+    }
+
+
 def test_a_failed_workload_fails_the_kernels_that_need_it(tmp_path):
     files = {"m.py": f"{GOOD}def g(x: int): ...", "smoke.py": "import m; m.f(1); raise KeyError('late')"}
     needy, annotated = run(tmp_path, files, ["m:*"], ["smoke.py"]).kernels["m:*"]
