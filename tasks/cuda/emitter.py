@@ -39,7 +39,8 @@ class DeviceEmitter(Emitter):
         self, name: str, result: str, *args: Value | str, fixed: int | None = None, pure: bool = False, flags: str = ""
     ) -> str:
         if name in functions.RUNTIME:
-            self.module.declarations[name] = functions.RUNTIME[name]
+            name, definition = f"runtime.{name}", functions.RUNTIME[name]
+            self.module.declarations[name] = definition
         elif name not in functions.LIBDEVICE and not functions.INTRINSIC.match(name):
             subject = f"`{self._site.label}`" if self._site and self._site.label else "this"
             needed = "a routine of kernelyard's CPU runtime" if name.startswith("ky_") else f"the function `{name}`"

@@ -10,6 +10,7 @@ from kernelyard.tasks.codegen.spelling import STORED
 from kernelyard.tasks.cuda.emitter import DeviceEmitter
 from kernelyard.tasks.cuda.model import Slot
 from kernelyard.tasks.ir.core import Procedure, Value
+from kernelyard.tasks.ir.records import RecordsType
 from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, ArrayType, ScalarType, Signature, TupleType, Type
 from kernelyard.tasks.optimize.aliasing import Origins
 
@@ -43,6 +44,8 @@ def _parts(kind: Type, path: str) -> Iterator[tuple[str, str]]:
     if isinstance(kind, TupleType):
         for position, item in enumerate(kind.items):
             yield from _parts(item, f"{path}[{position}]")
+    elif isinstance(kind, RecordsType):
+        yield from _parts(kind.carrier, path)
     elif isinstance(kind, ArrayType):
         yield path, "pointer"
         yield from ((f"{path}.shape[{axis}]", "int64") for axis in range(kind.ndim))

@@ -25,10 +25,10 @@ INTRINSIC = re.compile(
     r"(\.|$)"
 )
 
-#: What `runtime/numbers.c` is to a CPU.
+#: What `runtime/numbers.c` is to a CPU. Their prefix keeps them apart from the entry of a kernel called `frexp`.
 RUNTIME = {
     "ky_true_divide": """
-        define internal double @ky_true_divide(double %rough, i64 %x, i64 %y) noinline {
+        define internal double @runtime.ky_true_divide(double %rough, i64 %x, i64 %y) noinline {
         entry:
           %top = call i64 @llvm.abs.i64(i64 %x, i1 false)
           %bottom = call i64 @llvm.abs.i64(i64 %y, i1 false)
@@ -67,7 +67,7 @@ RUNTIME = {
         }""",
     "ky_frexp": """
         declare double @__nv_frexp(double, ptr)
-        define internal {double, double} @ky_frexp(double %x) {
+        define internal {double, double} @runtime.ky_frexp(double %x) {
           %place = alloca i32
           %split = call double @__nv_frexp(double %x, ptr %place)
           %stored = load i32, ptr %place

@@ -5,6 +5,7 @@ import math
 import numpy as np
 import pytest
 
+from support import records
 from support.grids import SHAPES, Simulated, same_on_grid
 
 prange = range
@@ -55,6 +56,28 @@ def test_every_kind_of_parameter():
 
     kernel = same_on_grid(every_kind, lambda: call(True), lambda: call(False))
     assert [slot.argument for slot in kernel.convention.slots if slot.written] == [8]
+
+
+def weigh(particles, offset, out):
+    for i in prange(len(out)):
+        out[i] = particles[i]["mass"] * particles[i]["position"][1] + offset["y"]
+        particles[i]["id"] = i
+
+
+@pytest.mark.parametrize(("name", "axis", "step"), [("Aligned", "::1", 1), ("Aligned", ":", -2), ("Packed", "::1", 1)])
+def test_records(name, axis, step):
+    def call():
+        return records.sample(getattr(records, name), 6)[::step], records.sample(records.Pair), np.zeros(3)
+
+    kernel = Simulated(weigh, records.signature(f"({name}[{axis}], Pair, float64[::1])"))
+    kernel.assemble()
+    weigh(*(expected := call()))
+    assert kernel(given := call()) is None
+    assert [array.tolist() for array in (given[0]["id"], given[2])] == [
+        expected[0]["id"].tolist(),
+        expected[2].tolist(),
+    ]
+    assert [slot.argument for slot in kernel.convention.slots if slot.written] == [0, 2]
 
 
 def tail(row):
@@ -132,7 +155,7 @@ def test_the_first_thread_to_fail_is_reported_and_nothing_is_written_out_of_boun
     assert out.tolist() == [1, 1, 0, 0, 0, 0, 0, 0]
 
 
-def divide(x, y, out):
+def true_divide(x, y, out):
     for i in prange(len(out)):
         out[i] = int(x[i]) / int(y[i])
 
@@ -142,17 +165,17 @@ def test_python_ints_divide_with_one_rounding():
     random = np.random.default_rng(0).integers(-(2**63), 2**63, (2, 2000)) >> np.arange(2000) % 12
     x, y = np.hstack([np.reshape(np.meshgrid([0, *edges], edges), (2, -1)), random])
     assert (x / y != [int(a) / int(b) for a, b in zip(x, y, strict=True)]).any()
-    same_on_grid(divide, lambda: (x, y, np.zeros(len(x))), lambda: (x, 0 * y, np.zeros(len(x))))
+    same_on_grid(true_divide, lambda: (x, y, np.zeros(len(x))), lambda: (x, 0 * y, np.zeros(len(x))))
 
 
-def split(x, fraction, exponent):
+def frexp(x, fraction, exponent):
     for i in prange(len(x)):
         fraction[i], exponent[i] = math.frexp(x[i])
 
 
-def test_frexp():
+def test_frexp_in_a_kernel_of_that_name():
     x = np.array([0.0, -0.0, 5e-324, -12.0, 1e308, math.inf, math.nan])
-    same_on_grid(split, lambda: (x, np.ones(7), np.ones(7, int)))
+    same_on_grid(frexp, lambda: (x, np.ones(7), np.ones(7, int)))
 
 
 def axpy(a, x, y):
