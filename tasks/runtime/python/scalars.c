@@ -71,6 +71,8 @@ static bool out_of_bounds(const ky_type *type, PyObject *value) {
                          : type->dtype >= KY_UINT8 ? "integer %S out of bounds for uint%d"
                                                    : "integer %S out of bounds for int%d";
     PyErr_Format(PyExc_OverflowError, format, value, bits);
+    if (PyErr_Occurred() != PyExc_OverflowError) /* Python refuses to spell an int of thousands of digits */
+        PyErr_Format(PyExc_OverflowError, "integer out of bounds for %d bits", bits);
     return false;
 }
 

@@ -43,6 +43,8 @@ def test_an_integer_that_does_not_fit_overflows(k, name):
     for value in (limits.min - 1, limits.max + 1, 2**64, -(2**200), foreign):
         with pytest.raises(OverflowError, match=f"{value} out of bounds"):
             echo(value)
+    with pytest.raises(OverflowError, match="out of bounds"):
+        echo(10**5000)
 
 
 def test_numbers_round_as_numpy_rounds_them(k):
