@@ -24,15 +24,19 @@ def bindings(nodes: Iterable[ast.AST], *, walrus: bool = True) -> Iterator[tuple
                 yield node.id, node
         elif isinstance(node, leaves):
             pass
-        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+        elif isinstance(node, ast.ClassDef):
             yield node.name, node
+        elif isinstance(node, Definition):
+            if not isinstance(node, ast.Lambda):
+                yield node.name, node
+            pending += filter(None, (*node.args.defaults, *node.args.kw_defaults))
         elif isinstance(node, ast.alias):
             yield (node.asname or node.name).partition(".")[0], node
         elif isinstance(node, ast.comprehension):
             pending += [node.iter, *node.ifs]
         elif (name := reshaped_name(node)) is not None:
             yield name, node
-        elif not isinstance(node, ast.Lambda):
+        else:
             pending += reversed(list(ast.iter_child_nodes(node)))
 
 

@@ -49,6 +49,7 @@ class StatementParser(ComprehensionParser):
                 self.refuse(definition, f"{'`**kwargs`' if args.kwarg else '`async`'} is not supported")
             if any(word in self.function.text for word in ("yield", "global", "nonlocal")):
                 self._refuse_other_scoping()
+            self._refuse_outside_shapes(names)
             if own_name:
                 self.values[own_name] = py.CLOSURE(
                     literal(False), *region.params[: len(captured)], detail=self.procedure
@@ -66,6 +67,16 @@ class StatementParser(ComprehensionParser):
                 self.refuse(node, "`nonlocal` is not supported", "return the new value instead")
             if isinstance(node, ast.Global) and any(name in self.bindings for name in node.names):
                 self.refuse(node, "a kernel cannot assign to a global", "globals are frozen at build time")
+            if isinstance(node, ast.Global) and (both := self.values.keys() & node.names):
+                self.refuse(node, f"`{min(both)}` is also a parameter of a function around this", "rename one of them")
+
+    def _refuse_outside_shapes(self, parameters: Sequence[str]) -> None:
+        """`x.shape = s` assigns to `x` for us, and so would hide a global or an enclosing function's variable."""
+        for name, nodes in self.bindings.items():
+            if name not in parameters and all(map(scopes.reshaped_name, nodes)):
+                self.refuse(
+                    nodes[0], "`.shape =` is supported only for an array that this function made", "use `reshape`"
+                )
 
     def block(self, nodes: Sequence[ast.stmt]) -> None:
         for node in nodes:

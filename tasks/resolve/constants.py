@@ -16,7 +16,7 @@ from kernelyard.tasks.resolve.externals import external, is_intrinsic, is_librar
 from kernelyard.tasks.resolve.keys import Node, digest
 from kernelyard.tasks.resolve.limits import MAX_ARRAY_BYTES, MAX_ITEMS, MAX_NESTING
 from kernelyard.tasks.resolve.model import Callee, External, NamedTuple, Opaque, Shipped, UserException
-from kernelyard.tasks.resolve.records import is_named_tuple, named_tuple_class
+from kernelyard.tasks.resolve.records import changes_reading, is_named_tuple, named_tuple_class
 
 _SPELLINGS: dict[type, Callable[[Any], str]] = {
     type(None): repr,
@@ -94,6 +94,8 @@ class Freezer:
         if depth >= MAX_NESTING:
             raise _TooNested
         kind = type(value)
+        if _is_namedtuple(value) and changes_reading(kind):
+            return leaf(Opaque("is a namedtuple whose class changes how it is read"))
         items = []
         count = 1
         for item in (value.start, value.stop, value.step) if kind is slice else value:

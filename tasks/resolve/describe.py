@@ -190,6 +190,8 @@ def room_to_recurse() -> Iterator[None]:
 def _read(found: syntax.Found, function: FunctionType) -> _Body:
     tree = syntax.strip(found.node)
     names = Names(tree)
+    if both := names.globals.intersection(function.__code__.co_freevars):
+        raise Unreadable(f"reads both a global and a closure cell called `{min(both)}`; rename one of them")
     imported = {}
     for name, imports in names.hoistable_imports().items():
         first, *others = (_run_import(statement, function) for statement in imports)

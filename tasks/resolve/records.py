@@ -6,6 +6,7 @@ import ast
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
+from itertools import takewhile
 from typing import Any
 
 from kernelyard.tasks.diagnostics import CompileError
@@ -36,13 +37,20 @@ def is_named_tuple(cls: object) -> bool:
 
 def named_tuple_class(cls: Any) -> NamedTupleClass | None:
     """None for a subclass that changes how an instance is made or read, which compiled code would not do."""
-    for ancestor in cls.__mro__:
-        if "_fields" in vars(ancestor):
-            break
-        if vars(ancestor).keys() & {"__new__", "__init__", "__getitem__", "__getattribute__", "__iter__", *cls._fields}:
-            return None
+    if changes_reading(cls) or _overrides(cls, {"__new__", "__init__"}):
+        return None
     defaults = tuple((name, repr(value)) for name, value in cls._field_defaults.items() if _is_literal(value))
     return NamedTupleClass(cls.__module__, cls.__qualname__, cls._fields, defaults)
+
+
+def changes_reading(cls: Any) -> bool:
+    """Whether a subclass of a namedtuple has its own way to give its items."""
+    return _overrides(cls, {"__getitem__", "__getattribute__", "__iter__", *cls._fields})
+
+
+def _overrides(cls: type, names: set[str]) -> bool:
+    subclasses = takewhile(lambda ancestor: "_fields" not in vars(ancestor), cls.__mro__)
+    return any(vars(subclass).keys() & names for subclass in subclasses)
 
 
 def _is_literal(value: object) -> bool:

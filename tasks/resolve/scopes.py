@@ -37,6 +37,8 @@ class Names:
     def __init__(self, function: ast.FunctionDef) -> None:
         self._reads: list[tuple[Chain, ast.Name, _Scope]] = []
         self._assigned: set[str] = set()
+        #: What its `global` statements name, and those of the functions inside it.
+        self.globals: set[str] = set()
         self._imports: dict[str, list[tuple[Import, _Position]]] = defaultdict(list)
         self._waiting: list[tuple[ast.AST, _Scope, int]] = []
         self._enter(function, _Scope(None), 0)
@@ -124,6 +126,7 @@ class Names:
             case ast.Global() | ast.Nonlocal():
                 scope.declared.update(node.names)
                 self._assigned.update(node.names)
+                self.globals.update(node.names if isinstance(node, ast.Global) else ())
             case ast.Import() | ast.ImportFrom():
                 pass
             case _:

@@ -105,6 +105,10 @@ def test_constants():
     assert constant(type("Diverged", (np.linalg.LinAlgError,), {"__module__": "solver"})) == UserException(
         "solver", "Diverged", "numpy.linalg:LinAlgError"
     )
+    checked = type("Checked", (point,), {"__new__": lambda cls, x, y: point.__new__(cls, abs(x), y)})
+    assert constant(checked(-1, 2)) == NamedTuple(("x", "y"), (1, 2))
+    disguised = type("Disguised", (point,), {"x": property(lambda self: 100)})
+    assert constant(disguised(1, 2)) == Opaque("is a namedtuple whose class changes how it is read")
     assert type(constant(np.float32(1.5))) is np.float32
     assert constant({}) == Opaque("is a dict")
     assert constant(np.array(["a"])) == Opaque("has dtype str32")
