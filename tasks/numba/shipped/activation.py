@@ -114,7 +114,7 @@ def _choose(targets: Sequence[PackedTarget]) -> list[PackedTarget]:
             raise Unsuitable(f"NUMBA_CPU_NAME is {config.CPU_NAME}, and its targets are {held}")
 
     if asked := os.environ.get("KERNELYARD_TARGET"):
-        spelling = asked.strip().lower().replace("_", "-").replace("arm64", "aarch64")
+        spelling = asked.strip().lower().replace("_", "-").replace("amd64", "x86-64").replace("arm64", "aarch64")
         usable = [target for target in usable if spelling in (target.name, "host")]
         if not usable:
             raise Unsuitable(f"KERNELYARD_TARGET is {asked}, which is not one of its targets that runs here ({held})")

@@ -160,6 +160,8 @@ class TestChoice:
 
     def test_the_users_wishes(self, choose):
         assert choose("avx wide", asked="Middle") == "middle"
+        baseline = PackedTarget("x86-64", platform.machine(), "x86-64", "")
+        assert choose("avx", (baseline, self.TARGETS[1]), asked="AMD64") == "x86-64"
         assert choose("avx wide", ENABLE_AVX=0) == "low"
         assert choose("avx wide", CPU_FEATURES="+avx,-wide") == "middle"
         assert choose("avx wide rare", CPU_NAME="generic") == "low"
