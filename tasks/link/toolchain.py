@@ -67,12 +67,12 @@ def scratch() -> Iterator[Path]:
         raise ToolchainError(f"cannot work in the temporary folder: {error}") from error
 
 
-def _cache_folder() -> Path:
+def cache_folder() -> Path:
     if chosen := os.environ.get("KERNELYARD_CACHE"):
-        return Path(chosen) / "runtime"
+        return Path(chosen)
     import platformdirs
 
-    return platformdirs.user_cache_path("kernelyard") / "runtime"
+    return platformdirs.user_cache_path("kernelyard")
 
 
 _remembered: dict[str, bytes] = {}
@@ -85,7 +85,7 @@ def cached(inputs: Sequence[object], make: Callable[[], bytes]) -> bytes:
     """
     key = hashlib.sha256(repr((linker_version(), *inputs)).encode()).hexdigest()[:32]
     if key not in _remembered:
-        path = _cache_folder() / key
+        path = cache_folder() / "runtime" / key
         data = _read_checked(path)
         if data is None:
             data = make()

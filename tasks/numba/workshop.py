@@ -21,6 +21,7 @@ from types import CodeType, ModuleType
 from typing import Any
 
 from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.link.toolchain import cache_folder
 from kernelyard.tasks.numba.model import SWITCH_OFF, Command, Library
 from kernelyard.tasks.numba.scope import Scope
 from kernelyard.tasks.numba.shipped.switch import watch
@@ -92,7 +93,7 @@ def import_modules(modules: Iterable[str]) -> None:
 def run(command: Command, scope: Scope) -> None:
     """Run a workload as `python` would."""
     arguments, module = list(command.arguments), command.module
-    if command.script and is_test_path(command.script):
+    if command.script and _is_test_path(command.script):
         arguments, module = [str(command.script), *arguments], "pytest"
     if module == "pytest":
         # Its cache would be written to the project, and workers of its own would not be recorded.
@@ -120,7 +121,7 @@ def run(command: Command, scope: Scope) -> None:
             os._exit(0)
 
 
-def is_test_path(path: Path) -> bool:
+def _is_test_path(path: Path) -> bool:
     """Whether running it as a script would do nothing, because it is for pytest to collect."""
     if path.is_dir():
         return not (path / "__main__.py").exists()
@@ -140,10 +141,8 @@ def _explain(error: BaseException) -> str:
 
 def _unpack(library: Library) -> Path:
     """Compile processes are killed rather than ended, so they leave these folders for later ones to reuse or remove."""
-    import platformdirs
-
     name = hashlib.sha256(ascii(sorted(library.files.items())).encode()).hexdigest()[:32]
-    cache = Path(os.environ.get("KERNELYARD_CACHE") or platformdirs.user_cache_dir("kernelyard"), "libraries")
+    cache = cache_folder() / "libraries"
     with contextlib.suppress(OSError):
         os.utime(cache / name)
     for folder in cache.glob("*"):
