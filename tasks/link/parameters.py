@@ -26,7 +26,7 @@ def parameters_of(function: Function) -> tuple[Parameter, ...]:
 @functools.lru_cache(maxsize=4096)
 def _names(header: str) -> list[tuple[str, Kind]]:
     definition = ast.parse(f"{header} pass").body[0]
-    assert isinstance(definition, ast.FunctionDef | ast.AsyncFunctionDef)
+    assert isinstance(definition, ast.FunctionDef)
     listed = definition.args
     kinds: dict[Kind, list[ast.arg]] = {
         "positional": listed.posonlyargs,

@@ -15,7 +15,7 @@ def parse(function: Function) -> Unit:
     """Never refuses: code that cannot be compiled becomes a statement that analysis refuses if it gets there."""
     with deep_recursion(), building(Builder()):
         definition = ast.parse(function.text).body[0]
-        assert isinstance(definition, ast.FunctionDef | ast.AsyncFunctionDef)
+        assert isinstance(definition, ast.FunctionDef)
         procedure = Procedure(function.name)
         StatementParser(function, definition, procedure).parse_body()
     return Unit(procedure, function.key, function.defaults)

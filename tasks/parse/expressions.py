@@ -45,7 +45,6 @@ _MISSING = {
     ast.DictComp: "a dict",
     ast.Set: "a set",
     ast.SetComp: "a set",
-    ast.Await: "`await`",
     ast.Yield: "a generator",
     ast.YieldFrom: "a generator",
     ast.GeneratorExp: "a generator, other than as the argument of a builtin such as `sum`,",

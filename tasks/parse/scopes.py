@@ -5,7 +5,7 @@ from __future__ import annotations
 import ast
 from collections.abc import Iterable, Iterator
 
-Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.Lambda
+Definition = ast.FunctionDef | ast.Lambda
 
 _LEAVES = (ast.Constant, ast.expr_context, ast.operator, ast.cmpop, ast.unaryop, ast.boolop)
 
@@ -24,7 +24,7 @@ def bindings(nodes: Iterable[ast.AST], *, walrus: bool = True) -> Iterator[tuple
                 yield node.id, node
         elif isinstance(node, leaves):
             pass
-        elif isinstance(node, ast.ClassDef):
+        elif isinstance(node, ast.ClassDef | ast.AsyncFunctionDef):
             yield node.name, node
         elif isinstance(node, Definition):
             if not isinstance(node, ast.Lambda):

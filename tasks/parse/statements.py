@@ -21,6 +21,7 @@ _MISSING: dict[type, tuple[str, str | None]] = {
     ast.Try: ("`try`", "test for the condition instead, or catch the exception in the caller"),
     ast.Import: ("`import` here", "import at the top of the module"),
     ast.ImportFrom: ("`import` here", "import at the top of the module"),
+    ast.AsyncFunctionDef: ("`async`", None),
     ast.ClassDef: ("`class`", None),
     ast.Match: ("`match`", "use `if` and `elif`"),
 }
@@ -45,8 +46,8 @@ class StatementParser(ComprehensionParser):
         self.unsure.update(region.params[: len(captured)])
         self.values = dict.fromkeys(self.bindings, UNBOUND) | dict(zip((*captured, *names), region.params, strict=True))
         with self.builder.inside(region):
-            if args.kwarg or isinstance(definition, ast.AsyncFunctionDef):
-                self.refuse(definition, f"{'`**kwargs`' if args.kwarg else '`async`'} is not supported")
+            if args.kwarg:
+                self.refuse(definition, "`**kwargs` is not supported")
             if any(word in self.function.text for word in ("yield", "global", "nonlocal")):
                 self._refuse_other_scoping()
             self._refuse_outside_shapes(names)
@@ -133,10 +134,6 @@ class StatementParser(ComprehensionParser):
         value = self.expression(node.value)
         for target in node.targets:
             self.store(target, value)
-
-    def on_AnnAssign(self, node: ast.AnnAssign) -> None:
-        if node.value is not None:
-            self.store(node.target, self.expression(node.value))
 
     def on_AugAssign(self, node: ast.AugAssign) -> None:
         symbol, name = OPERATORS[type(node.op)]
