@@ -40,9 +40,30 @@ class ComprehensionParser(ClosureParser):
         if name == "all" and alone:
             return self._fold(source, literal(True), lambda _: self.condition(source.elt), until=operator.not_)
         if name in ("sum", "min", "max", "list", "tuple", "sorted"):
-            listed = ast.copy_location(ast.ListComp(source.elt, source.generators), source)
-            node = ast.copy_location(ast.Call(node.func, [listed, *node.args[1:]], node.keywords), node)
+            return self._call_with_list(node, source)
         return super().on_Call(node)
+
+    def _call_with_list(self, node: ast.Call, source: ast.GeneratorExp) -> Value:
+        """A generator takes its first iterable at once, but runs only after the call's other arguments."""
+        held: list[str] = []
+
+        def evaluated(part: ast.expr) -> ast.expr:
+            if isinstance(part, ast.Starred):
+                return ast.copy_location(ast.Starred(evaluated(part.value), part.ctx), part)
+            if isinstance(part, ast.Lambda) or (isinstance(part, ast.Name) and self.function_in(part)):
+                return part  # It is closed at the call, over its variables as they are by then.
+            held.append(self.hidden(self.expression(part)))
+            return ast.copy_location(ast.Name(held[-1], ast.Load()), part)
+
+        first, *inner = source.generators
+        first = ast.comprehension(first.target, evaluated(first.iter), first.ifs, first.is_async)
+        listed = ast.copy_location(ast.ListComp(source.elt, [first, *inner]), source)
+        args = [listed, *map(evaluated, node.args[1:])]
+        keywords = [ast.keyword(keyword.arg, evaluated(keyword.value)) for keyword in node.keywords]
+        result = super().on_Call(ast.copy_location(ast.Call(node.func, args, keywords), node))
+        for name in held:
+            del self.values[name]
+        return result
 
     def _builtin_name(self, node: ast.expr) -> str | None:
         if not isinstance(node, ast.Name) or node.id in self.values:

@@ -1,4 +1,4 @@
-"""A name in a nested function means what it does in Python, or the kernel is refused."""
+"""A name in a nested function or a generator means what it does in Python, or the kernel is refused."""
 
 import numpy as np
 import pytest
@@ -24,6 +24,16 @@ def test_an_assignment_in_a_default_is_one_of_the_enclosing_function():
         return count, last, first
 
     same(kernel, None, (0,), (1,), (2,))
+
+
+def test_a_generator_runs_after_the_other_arguments_of_its_call():
+    def kernel(n):
+        items, seen = [1, 2, 3, n], n
+        total = sum((item for item in items), items.pop())
+        least = min((item for item in items if item > n), default=items.pop())
+        return total, least, sum(((seen := item) for item in items), seen), max(k for k in (n, seen))
+
+    same(kernel, None, (0,), (2,), (7,))
 
 
 def test_a_global_is_not_taken_for_a_parameter_of_its_name():
