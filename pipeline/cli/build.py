@@ -15,6 +15,7 @@ from kernelyard.pipeline.cli import options
 from kernelyard.pipeline.driver import build_all
 from kernelyard.pipeline.options import Options
 from kernelyard.pipeline.summary import Failure
+from kernelyard.tasks.targets import DEVICES
 
 
 @click.command("build")
@@ -46,12 +47,25 @@ def command(configs: tuple[str, ...], as_json: bool, **chosen: Any) -> None:
     click.echo(
         f"{summary.jobs} job{'s' * (summary.jobs != 1)}: {counts} in {time.monotonic() - start:.1f} s", err=as_json
     )
-    for output in summary.outputs:
+    for output in _in_brief(summary.outputs):
         click.echo(f"  {output}", err=as_json)
     if summary.failed:
         if not chosen["allow_partial"]:
             click.echo("a library with a failed job is left as it was; --allow-partial writes what did build", err=True)
         raise SystemExit(1)
+
+
+def _in_brief(outputs: Sequence[str]) -> Iterator[str]:
+    """Each job for a GPU has files of its own, so those are only counted."""
+    on_devices: list[Path] = []
+    for path in map(Path, outputs):
+        if path.parent.name in DEVICES and path.suffix in (".ptx", ".cubin", ".json"):
+            on_devices.append(path)
+        else:
+            yield str(path)
+    if on_devices:
+        count = len({path.parent for path in on_devices})
+        yield f"{on_devices[0].parents[1]}: {len(on_devices):,} files for {count} GPU target{'s' * (count != 1)}"
 
 
 def explained(failures: Sequence[Failure]) -> Iterator[str]:

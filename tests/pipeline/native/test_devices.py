@@ -87,6 +87,12 @@ def test_a_library_has_its_ptx_cubins_and_manifest_beside_its_package(original):
     assert (package.double(4), y.tolist()) == (8, [3, 3])
 
 
+def test_the_command_counts_the_files_that_its_json_lists(project):
+    result = project.run("build", "demo.toml", "--json")
+    assert result.stderr.endswith("  build/kernels/gridded\n  build/kernels/cuda: 5 files for 1 GPU target\n")
+    assert len(json.loads(result.stdout)["outputs"]) == 6
+
+
 def test_the_example_in_the_manual_on_a_simulated_gpu(original, examples, monkeypatch):
     simulated = Simulated(examples.saxpy, "(float32, float32[::1], float32[::1])")
 
