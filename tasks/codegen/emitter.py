@@ -64,6 +64,8 @@ class Emitter:
         self.in_frame: dict[Value, int] = {}
         self.destinations: dict[str, tuple[Join, Sequence[Value]]] = {}
         self.current = "entry"
+        #: Results that a later statement may use again, by block and computation.
+        self.shared: dict[tuple[str, ...], str] = {}
         self._count = 0
         self._passing: dict[Value, Value] = {}
         self._exit = Join("exit")

@@ -255,15 +255,16 @@ class _Lanes(Emitter):
     def call(
         self, name: str, result: str, *args: Value | str, fixed: int | None = None, pure: bool = False, flags: str = ""
     ) -> str:
-        """An intrinsic takes any vector. One of the runtime's functions takes a register, so lanes are repeated."""
+        """An intrinsic takes any vector. One of the runtime's functions takes a register: half of these lanes, or
+        all of them, or all several times over."""
         if name.startswith("llvm."):
             stem, _, item = name.rpartition(".")
             return super().call(f"{stem}.v{self.width}{item}", self._vector(result), *args, flags=flags)
         lanes = self.module.target.vector_bits // (32 if result == "float" else 64)
         whole, operands = f"<{lanes} x {result}>", [self[arg] for arg in args if isinstance(arg, Value)]
-        assert lanes >= self.width
-        if lanes > self.width:
-            repeated = [lane % self.width for lane in range(lanes)]
-            operands = [self._shuffle(self._vector(result), operand, repeated) for operand in operands]
-        made = super().call(f"{name}_whole", whole, *(f"{whole} {operand}" for operand in operands))
-        return self._shuffle(whole, made, range(self.width)) if lanes > self.width else made
+        parts = []
+        for first in range(0, self.width, lanes):
+            taken = [(first + lane) % self.width for lane in range(lanes)]
+            pieces = [f"{whole} {self._shuffle(self._vector(result), operand, taken)}" for operand in operands]
+            parts.append(super().call(f"{name}_whole", whole, *pieces))
+        return self._shuffle(whole, parts[0], range(self.width), *parts[1:])

@@ -19,7 +19,7 @@ from kernelyard.tasks.codegen.strides import Strides, is_straight
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import DIVIDE, QUOTIENT, REMAINDER, WITHIN, equals, select
 from kernelyard.tasks.dialects.array import LOAD, STORE
-from kernelyard.tasks.dialects.libm import ELEMENTARY, INTRINSIC
+from kernelyard.tasks.dialects.libm import COMPLEX_PART, ELEMENTARY, INTRINSIC
 from kernelyard.tasks.dialects.numpy.arrays import all_of, sweep
 from kernelyard.tasks.ir.builder import Builder, building, current
 from kernelyard.tasks.ir.core import FALSE, ZERO, Constant, Region, Statement, Value, integer
@@ -92,7 +92,7 @@ def _plan(strides: Strides, hints: flow.Hints, vector_bits: int, count: Value) -
     if folds is None or not strides.independent or not all(strides.is_affine(s.args[1]) for s in strides.stores):
         return None
     body = _needed(strides)
-    if any(value.type is BUFFER for s in body for value in s.results):
+    if any(s.op is COMPLEX_PART or any(value.type is BUFFER for value in s.results) for s in body):
         return None
     steps = {s: strides.stride(s.args[1]) for s in body if _is_access(s) and strides.is_affine(s.args[1])}
     singly = {s for s in body if (_expected(steps[s]) is None if s in steps else not _is_lanewise(s))}
@@ -163,6 +163,6 @@ def _widths(body: Sequence[Statement], vector_bits: int, work: int, *, folding: 
     widest = max([8, *sizes])
     registers = 1
     if plain and (folding or min(stored, default=widest) < widest):  # To hide a latency, or to fill a narrow store.
-        registers = min(4 if work <= 6 else 2 if work <= 16 else 1, _MAX_BITS // vector_bits)
+        registers = min(4 if work <= 6 else 2 if work <= 16 or (folding and work <= 40) else 1, _MAX_BITS // vector_bits)
     lanes = registers * vector_bits // widest
     return [lanes, lanes // 4] if lanes >= 16 and plain else [lanes]

@@ -98,15 +98,17 @@ def _declare_with_vectors(declarations: dict[str, str], name: str, kind: str, ar
 
 
 class _ComplexPart:
-    """One part of what a C function of `double complex` returns. LLVM merges the calls for the two parts."""
+    """One part of what a C function of `double complex` returns. The two parts share one call."""
 
     infer = same_type
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
         name, part = s.detail
-        pair = out.call(name, "{double, double}", *s.args, pure=True)
-        out.define(s.result, f"extractvalue {{double, double}} {pair}, {part}")
+        key = out.current, name, *out.operands(s.args)
+        if key not in out.shared:
+            out.shared[key] = out.call(name, "{double, double}", *s.args, pure=True)
+        out.define(s.result, f"extractvalue {{double, double}} {out.shared[key]}, {part}")
 
 
 COMPLEX_PART = dialect.define("complex", Trait.PURE, _ComplexPart)
