@@ -8,7 +8,7 @@ can be shared between jobs.
 from __future__ import annotations
 
 import struct
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
@@ -86,6 +86,8 @@ _constants: dict[tuple[Type, object], Constant] = {}
 def constant(type: Type, value: Any) -> Constant:
     """The constant of a machine type, wrapped or rounded to fit it."""
     key: object
+    if type is INT64 and (known := _constants.get((type, value))) is not None:
+        return known
     if type in LIMITS:
         low, high = LIMITS[type]
         key = value = (int(value) - low) % (high - low + 1) + low
@@ -156,14 +158,15 @@ class Region:
         self.params = params
         self.body = [] if body is None else body
 
-    def walk(self) -> Iterator[Statement]:
+    def walk(self) -> list[Statement]:
         """Every statement inside, each before those that it holds."""
-        pending = self.body[::-1]
-        while pending:
-            statement = pending.pop()
-            yield statement
-            for region in reversed(statement.regions):
-                pending += region.body[::-1]
+        found = []
+        for statement in self.body:
+            found.append(statement)
+            if statement.regions:
+                for region in statement.regions:
+                    found += region.walk()
+        return found
 
 
 @dataclass(frozen=True)

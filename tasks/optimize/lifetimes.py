@@ -42,7 +42,7 @@ def release_buffers(region: Region) -> Region:
                 inner = [visit(inner) for inner in s.regions]
                 s = s.with_regions([made for made, _ in inner])
                 uses.update(*(inner_uses for _, inner_uses in inner))
-            if body and (uses or s.results):
+            if body and own and (uses or not s.op.pure):
                 release([value for value in own if value in uses or value in s.results])
             used |= uses
             body.append(s)

@@ -20,21 +20,19 @@ class Cloner:
         self.rules = rules or {}
         self.values: dict[Value, Value] = {}
 
-    def operands(self, statement: Statement) -> list[Value]:
-        values = self.values
-        return [values.get(arg, arg) for arg in statement.args]
-
     def inline(self, region: Region, params: Sequence[Value] = ()) -> Sequence[Value]:
         """Emit a region's statements here, and return what it yields."""
-        self.values.update(zip(region.params, params, strict=True))
-        builder = current()
+        builder, values, rules = current(), self.values, self.rules
+        values.update(zip(region.params, params, strict=True))
         for statement in region.body:
-            args = self.operands(statement)
-            if statement.op is YIELD:
+            op, args = statement.op, [*map(values.get, statement.args, statement.args)]
+            if op is YIELD:
                 return args
             builder.site = statement.site
-            results = self.rules.get(statement.op, Cloner.copy)(self, statement, args)
-            self.values.update(zip(statement.results, results, strict=False))
+            if op.pure and op not in rules:
+                values[statement.results[0]] = builder.emit(op, args, statement.detail)
+            else:
+                values.update(zip(statement.results, rules.get(op, Cloner.copy)(self, statement, args), strict=False))
         raise AssertionError("a region has no terminator")
 
     def copy(self, statement: Statement, args: Sequence[Value]) -> Sequence[Value]:
@@ -69,10 +67,11 @@ def replace_statements(region: Region, replacement: Callable[[Statement], Sequen
         if replaced is not None:
             body += replaced
         elif statement.regions:
-            body.append(statement.with_regions([replace_statements(inner, replacement) for inner in statement.regions]))
+            regions = [replace_statements(inner, replacement) for inner in statement.regions]
+            body.append(statement if regions == statement.regions else statement.with_regions(regions))
         else:
             body.append(statement)
-    return Region(region.params, body)
+    return region if body == region.body else Region(region.params, body)
 
 
 def rebuilt(build: Callable[[], object]) -> list[Statement]:
