@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import time
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
@@ -24,6 +25,7 @@ from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.signatures import parse_signature
 from kernelyard.tasks.rewrite import rewrite
 from kernelyard.tasks.targets import host_target
+from kernelyard.tasks.worker.vitals import GC_THRESHOLDS
 
 #: A group and a kernel's name.
 Job = tuple[str, str]
@@ -47,8 +49,7 @@ def compile_times(cases: Sequence[Case], groups: Sequence[str], repeats: int, nu
     jobs = {(group, case.name): (case.original, case.arguments(large=False)) for group in groups for case in cases}
     times = CompileTimes()
     for repeat in range(repeats):
-        ours = in_fork(lambda: {job: _compile_ours(*subject, job[0]) for job, subject in jobs.items()})
-        for job, (total, llvm) in ours.items():
+        for job, (total, llvm) in in_fork(lambda: _compile_all(jobs)).items():
             times.ours[job].append(total)
             times.llvm[job].append(llvm)
         if repeat < numba_repeats - 1:
@@ -58,6 +59,13 @@ def compile_times(cases: Sequence[Case], groups: Sequence[str], repeats: int, nu
     for job, seconds in _compile_numba(jobs, times.dispatchers).items():
         times.numba[job].append(seconds)
     return times
+
+
+def _compile_all(jobs: Mapping[Job, tuple[Any, tuple[Any, ...]]]) -> dict[Job, tuple[float, float]]:
+    # A compile process collects garbage like this, and has none of Numba's objects to look through.
+    gc.freeze()
+    gc.set_threshold(*GC_THRESHOLDS)
+    return {job: _compile_ours(*subject, job[0]) for job, subject in jobs.items()}
 
 
 def _compile_ours(function: Any, arguments: tuple[Any, ...], group_name: str) -> tuple[float, float]:

@@ -101,8 +101,8 @@ class _Parser(StatementParser):
 class _Noted(Region):
     """Analysis inlines and unrolls by counting what this walks over, and the notes must not sway it."""
 
-    def walk(self) -> Iterator[Statement]:
-        return (s for s in super().walk() if s.op is not NOTE)
+    def walk(self) -> list[Statement]:
+        return [s for s in super().walk() if s.op is not NOTE]
 
 
 def _with_joins(region: Region, names: Mapping[Value, str], exits: Mapping[Operation, Statement]) -> Region:

@@ -23,7 +23,7 @@ from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.lifeline import die_with_parent
 from kernelyard.tasks.link.toolchain import ToolchainError
 from kernelyard.tasks.worker.protocol import Input, Inputs, Outcome, Request, Startup, Step, Timing
-from kernelyard.tasks.worker.vitals import memory_bytes, output_tail, worker_name
+from kernelyard.tasks.worker.vitals import GC_THRESHOLDS, memory_bytes, output_tail, worker_name
 
 #: Linux leaves at least 128 MiB below a process's stack, whatever the limit was when it started.
 _STACK_BYTES = 120 << 20
@@ -123,8 +123,7 @@ def main(channel: str, lifeline: str, *preload: str) -> None:
     with contextlib.suppress(ValueError):
         resource.setrlimit(resource.RLIMIT_STACK, (_STACK_BYTES, resource.getrlimit(resource.RLIMIT_STACK)[1]))
         sys.setrecursionlimit(_RECURSION_LIMIT)
-    # Stages make many objects and few cycles.
-    gc.set_threshold(50_000, 10, 10)
+    gc.set_threshold(*GC_THRESHOLDS)
 
     connection = Connection(int(channel))
     early = load(preload, meter)

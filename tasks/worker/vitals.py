@@ -6,6 +6,9 @@ import os
 
 _TAIL_BYTES = 8000
 
+#: Stages make many objects and few cycles.
+GC_THRESHOLDS = 50_000, 10, 10
+
 
 def worker_name(pid: int) -> str:
     return f"{os.uname().nodename}:{pid}"
