@@ -13,7 +13,7 @@ from kernelyard.tasks.analyze import calls, library
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.control import ControlBuilder
 from kernelyard.tasks.analyze.joins import join, leaves
-from kernelyard.tasks.analyze.records import Packed
+from kernelyard.tasks.analyze.records import Packed, refuse_own_operators
 from kernelyard.tasks.analyze.specialize import MAX_CALL_DEPTH, Specialization, Specializer
 from kernelyard.tasks.analyze.term_types import ConflictType, assemble, leaf_types, type_of
 from kernelyard.tasks.analyze.terms import (
@@ -27,6 +27,7 @@ from kernelyard.tasks.analyze.terms import (
     Raised,
     Static,
     Term,
+    Tuple,
 )
 from kernelyard.tasks.diagnostics import CompileError, Site
 from kernelyard.tasks.dialects import flow
@@ -162,6 +163,9 @@ class Analysis(ControlBuilder):
         lowering = self.lowerings.get(function)
         if lowering is None:
             raise CompileError(f"`{self.label}` is not supported", "docs/functions.md lists the functions that are")
+        for arg in args:
+            if type(arg) is Tuple or type(arg) is Maybe:
+                refuse_own_operators(function, arg)
         return self.lower(lowering, args, keywords)
 
     def lower(self, lowering: Callable[..., Term], args: Sequence[Term], keywords: Mapping[str, Term]) -> Term:

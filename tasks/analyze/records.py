@@ -7,7 +7,7 @@ from collections.abc import Callable
 from dataclasses import replace
 from typing import NamedTuple
 
-from kernelyard.tasks.analyze.terms import Array, Compound, Method, Static, Term, Tuple
+from kernelyard.tasks.analyze.terms import Array, Compound, Maybe, Method, Static, Term, Tuple
 from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.ir.records import NamedTupleClass, RecordType
 from kernelyard.tasks.ir.types import ScalarType
@@ -61,3 +61,20 @@ def _construct(maker: Static, defaults: Tuple, /, *args: Term, **keywords: Term)
     if missing := next((name for name in cls.fields if name not in given), None):
         raise CompileError(f"`{cls.name}` is not given `{missing}`", "a field's default counts only if it is a literal")
     return Tuple([given[name] for name in cls.fields], replace(cls, defaults=()))
+
+
+_MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "ne": "eq", "truth": "bool", "bool": "len"}
+
+
+def refuse_own_operators(function: object, operand: Term) -> None:
+    """A namedtuple is compiled as a tuple, which is wrong for an operator that its class defines."""
+    named = operand.term if isinstance(operand, Maybe) else operand
+    cls = named.tag if isinstance(named, Tuple) else None
+    if isinstance(cls, NamedTupleClass) and cls.overridden:
+        name = getattr(function, "__name__", "").rstrip("_")
+        stems = {name, _MIRRORED.get(name), "len" if name == "truth" else name.removeprefix("i")}
+        for method in cls.overridden:
+            if not stems.isdisjoint((method[2:-2], method[2:-2].removeprefix("r"))):
+                raise CompileError(
+                    f"`{cls.name}` has its own `{method}`, which a kernel cannot call", "work on its fields instead"
+                )

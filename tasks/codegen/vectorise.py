@@ -163,6 +163,8 @@ def _widths(body: Sequence[Statement], vector_bits: int, work: int, *, folding: 
     widest = max([8, *sizes])
     registers = 1
     if plain and (folding or min(stored, default=widest) < widest):  # To hide a latency, or to fill a narrow store.
-        registers = min(4 if work <= 6 else 2 if work <= 16 or (folding and work <= 40) else 1, _MAX_BITS // vector_bits)
+        registers = min(
+            4 if work <= 6 else 2 if work <= 16 or (folding and work <= 40) else 1, _MAX_BITS // vector_bits
+        )
     lanes = registers * vector_bits // widest
     return [lanes, lanes // 4] if lanes >= 16 and plain else [lanes]

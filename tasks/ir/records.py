@@ -91,6 +91,8 @@ class NamedTupleClass:
     fields: tuple[str, ...]
     #: The defaults that are Python literals, by field, as text.
     defaults: tuple[tuple[str, str], ...] = ()
+    #: The special methods that its author wrote, which compiled code would not call.
+    overridden: tuple[str, ...] = ()
 
     def __contains__(self, field: str) -> bool:
         return field in self.fields

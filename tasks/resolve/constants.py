@@ -16,7 +16,7 @@ from kernelyard.tasks.resolve.externals import external, is_intrinsic, is_librar
 from kernelyard.tasks.resolve.keys import Node, digest
 from kernelyard.tasks.resolve.limits import MAX_ARRAY_BYTES, MAX_ITEMS, MAX_NESTING
 from kernelyard.tasks.resolve.model import Callee, External, NamedTuple, Opaque, Shipped, UserException
-from kernelyard.tasks.resolve.records import changes_reading, is_named_tuple, named_tuple_class
+from kernelyard.tasks.resolve.records import changes_reading, is_named_tuple, named_tuple_class, own_methods
 
 _SPELLINGS: dict[type, Callable[[Any], str]] = {
     type(None): repr,
@@ -108,7 +108,8 @@ class Freezer:
             label, built = kind.__name__, slice(*values) if kind is slice else kind(values)
         else:
             home = kind.__module__, kind.__qualname__
-            label, built = repr((home, value._fields)), NamedTuple(tuple(value._fields), tuple(values), home)
+            built = NamedTuple(tuple(value._fields), tuple(values), home, own_methods(kind))
+            label = repr((home, value._fields, own_methods(kind)))
         fingerprint = digest(label, *(item.fingerprint for item in items))
         callees = tuple(node for item in items for node in item.callees)
         return Frozen(built, fingerprint, callees, count, 1 + max((item.depth for item in items), default=0))
@@ -188,7 +189,7 @@ def _with_keys(value: Any) -> Any:
         case Node():
             return Callee(value.key)
         case NamedTuple():
-            return NamedTuple(value.fields, _with_keys(value.values), value.home)
+            return NamedTuple(value.fields, _with_keys(value.values), value.home, value.overridden)
         case slice():
             return slice(*_with_keys((value.start, value.stop, value.step)))
         case tuple() | list():

@@ -59,6 +59,8 @@ class NamedTuple:
     values: tuple[object, ...]
     #: Its class's module and name.
     home: tuple[str, str] | None = field(default=None, compare=False)
+    #: As its `NamedTupleClass` has them.
+    overridden: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -40,12 +40,24 @@ def named_tuple_class(cls: Any) -> NamedTupleClass | None:
     if changes_reading(cls) or _overrides(cls, {"__new__", "__init__"}):
         return None
     defaults = tuple((name, repr(value)) for name, value in cls._field_defaults.items() if _is_literal(value))
-    return NamedTupleClass(cls.__module__, cls.__qualname__, cls._fields, defaults)
+    return NamedTupleClass(cls.__module__, cls.__qualname__, cls._fields, defaults, own_methods(cls))
 
 
 def changes_reading(cls: Any) -> bool:
     """Whether a subclass of a namedtuple has its own way to give its items."""
-    return _overrides(cls, {"__getitem__", "__getattribute__", "__iter__", *cls._fields})
+    reading = {"__getitem__", "__getattribute__", "__iter__", "__array__"}
+    return _overrides(cls, set(cls._fields)) or not reading.isdisjoint(own_methods(cls))
+
+
+def own_methods(cls: type) -> tuple[str, ...]:
+    """The special methods that a namedtuple's author wrote."""
+    written = {
+        name
+        for ancestor in takewhile(lambda ancestor: ancestor is not tuple, cls.__mro__)
+        for name, value in vars(ancestor).items()
+        if name.startswith("__") and callable(value) and getattr(value, "__module__", None) != "collections"
+    }
+    return tuple(sorted(written - {"__new__"}))
 
 
 def _overrides(cls: type, names: set[str]) -> bool:

@@ -1,6 +1,7 @@
 import collections
 import re
 import sys
+import typing
 
 import numpy as np
 import pytest
@@ -200,3 +201,48 @@ def test_a_namedtuple_whose_module_is_not_loaded_has_a_stand_in(monkeypatch):
 )
 def test_what_records_cannot_do_is_refused(row, message):
     assert message in compare.refusal(from_row(row), signature("(Packed[::1], Packed[:], Packed[:, :], int)"))
+
+
+class Vector(typing.NamedTuple):
+    x: float
+    y: float
+
+    def __add__(self, other):
+        return Vector(self.x + other.x, self.y + other.y)
+
+    def __rmul__(self, factor):
+        return Vector(factor * self.x, factor * self.y)
+
+    def __lt__(self, other):
+        return self.y < other.y
+
+    def __bool__(self):
+        return self.x != 0
+
+
+ORIGIN = Vector(0.0, 0.0)
+
+
+def _accumulate(x):
+    total = ORIGIN
+    total += Vector(x, x)
+    return total
+
+
+@pytest.mark.parametrize(
+    ("function", "method"),
+    [
+        (lambda x: Vector(x, x) + Vector(x, x), "__add__"),
+        (_accumulate, "__add__"),
+        (lambda x: 2 * ORIGIN, "__rmul__"),
+        (lambda x: Vector(x, x) > ORIGIN, "__lt__"),
+        (lambda x: min(Vector(x, 1.0), ORIGIN), "__lt__"),
+        (lambda x: 1 if Vector(x, x) else 2, "__bool__"),
+    ],
+)
+def test_a_namedtuples_own_operator_is_refused(function, method):
+    assert f"`Vector` has its own `{method}`" in compare.refusal(function, "(float,)")
+
+
+def test_a_namedtuple_with_operators_still_gives_its_fields():
+    compare.same(lambda x: (Vector(x, 2.0).y + ORIGIN[0], len(ORIGIN), Vector(x, x) == ORIGIN), None, (0.0,), (1.5,))
