@@ -9,5 +9,8 @@
 
 EACH_OF_ONE_OPERAND(DEFINE)
 
-double ky_pow(double x, double y) { return lanes_pow((f64)x, (f64)y)[0]; }
-float ky_powf(float x, float y) { return lanes_pow((f32)x, (f32)y)[0]; }
+#define DEFINE_OF_TWO(name)                                                                                            \
+    double ky_##name(double x, double y) { return lanes_##name((f64)x, (f64)y)[0]; }                                   \
+    float ky_##name##f(float x, float y) { return lanes_##name((f32)x, (f32)y)[0]; }
+
+EACH_OF_TWO_OPERANDS(DEFINE_OF_TWO)

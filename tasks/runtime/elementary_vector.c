@@ -30,9 +30,9 @@ DEFINE_TWICE(f32, LANES_32)
 
 EACH_OF_ONE_OPERAND(DEFINE)
 
-#define DEFINE_POW(symbol, type)                                                                                       \
-    __attribute__((noinline)) type symbol##_whole(type x, type y) { return lanes_pow(x, y); }                          \
+#define DEFINE_ONE_OF_TWO(name, symbol, type)                                                                          \
+    __attribute__((noinline)) type symbol##_whole(type x, type y) { return lanes_##name(x, y); }                       \
     half_##type symbol##_half(half_##type x, half_##type y) { return symbol##_whole(twice(x), twice(y)).lo; }
+#define DEFINE_OF_TWO(name) DEFINE_ONE_OF_TWO(name, ky_##name, f64) DEFINE_ONE_OF_TWO(name, ky_##name##f, f32)
 
-DEFINE_POW(ky_pow, f64)
-DEFINE_POW(ky_powf, f32)
+EACH_OF_TWO_OPERANDS(DEFINE_OF_TWO)

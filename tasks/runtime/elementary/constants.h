@@ -69,3 +69,19 @@ static const double TANH_64[] = {-0x1.5555555555555p-2, 0x1.1111111111079p-3, -0
     0x1.664f486cbabd1p-6, -0x1.226e2df8cba97p-7, 0x1.d6d10479e35e7p-9, -0x1.7d536dfe68f98p-10, 0x1.3018ca3fbe71ap-11,
     -0x1.9457f7371ba51p-13};
 static const float TANH_32[] = {-0x1.555554p-2f, 0x1.110f3cp-3f, -0x1.b8e79ap-5f, 0x1.459c4cp-6f};
+
+/* In two pieces, the first of which has an exact product with the high half of a number. */
+static const double LOG2_E_64[] = {0x1.7154768p+0, -0x1.6a3e80f444178p-27};
+static const float LOG2_E_32[] = {0x1.716p+0f, -0x1.7135a8p-13f};
+static const double LOG10_E_64[] = {0x1.bcb7b2p-2, -0x1.5b235e39ab2a9p-27};
+static const float LOG10_E_32[] = {0x1.bc8p-2f, 0x1.bd8a94p-13f};
+
+/* 2^r = 1 + r P(r), sinh(r) = r + r^3 P(r^2), and cosh(r) = 1 + r^2 P(r^2) */
+static const float EXP2_32[] = {0x1.62e43p-1f, 0x1.ebfbep-3f, 0x1.c6af6cp-5f, 0x1.3b2a54p-7f, 0x1.5f089p-10f,
+    0x1.44138ap-13f};
+static const double SINH_64[] = {0x1.5555555555556p-3, 0x1.11111111109afp-7, 0x1.a01a01a7c7314p-13,
+    0x1.71de0da26f989p-19, 0x1.af38c61cf3a79p-26};
+static const float SINH_32[] = {0x1.555556p-3f, 0x1.1110ep-7f, 0x1.a12516p-13f};
+static const double COSH_64[] = {0x1.p-1, 0x1.5555555555557p-5, 0x1.6c16c16c15a5fp-10, 0x1.a01a01a9ed81ap-16,
+    0x1.27e4d40edec51p-22, 0x1.1f7f3af10491ep-29};
+static const float COSH_32[] = {0x1.p-1f, 0x1.5554e8p-5f, 0x1.6d434cp-10f};

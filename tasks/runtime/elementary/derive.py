@@ -89,6 +89,14 @@ def _array(kind: str, name: str, numbers: Series, *, table: bool = False) -> str
     return textwrap.fill(line, 120, subsequent_indent="    ", break_on_hyphens=False)
 
 
+def _both(name: str, for_64: Series, for_32: Series) -> str:
+    return f"{_array('double', f'{name}_64', for_64)}\n{_array('float', f'{name}_32', for_32)}"
+
+
+def _fit_both(name: str, series: Series, low: float, high: float, count_64: int, count_32: int) -> str:
+    return _both(name, _fit(series, low, high, count_64), _fit(series, low, high, count_32))
+
+
 def _definitions() -> Iterator[str]:
     ln2, half_pi = _log(Fraction(2)), 8 * _arctan(Fraction(1, 5)) - 2 * _arctan(Fraction(1, 239))
     exp = [Fraction(1, math.factorial(k)) for k in range(_TERMS)]
@@ -131,6 +139,14 @@ def _definitions() -> Iterator[str]:
     yield _array("float", "COS_32", _fit(cos[2:], 0, 0.63, 3))
     yield _array("double", "TANH_64", _fit(tanh[1:], 0, 0.1202, 9))
     yield _array("float", "TANH_32", _fit(tanh[1:], 0, 0.1202, 4))
+
+    yield "\n/* In two pieces, the first of which has an exact product with the high half of a number. */"
+    for name, unit in (("LOG2_E", 1 / ln2), ("LOG10_E", 1 / _log(Fraction(10)))):
+        yield _both(name, _pieces(unit, 25), _pieces(unit, 11))
+    yield "\n/* 2^r = 1 + r P(r), sinh(r) = r + r^3 P(r^2), and cosh(r) = 1 + r^2 P(r^2) */"
+    yield _array("float", "EXP2_32", _fit([term * ln2**k for k, term in enumerate(exp[:16])][1:], -0.5, 0.5, 6))
+    yield _fit_both("SINH", exp[3::2], 0, 0.1202, 5, 3)
+    yield _fit_both("COSH", exp[2::2], 0, 0.1202, 6, 3)
 
 
 def header() -> str:

@@ -18,19 +18,28 @@ RARE f32 extreme_exp(f32 x) {
 
 INLINE f32 lanes_exp(f32 x) { return ANY(ABS(x) > EXP_LIMIT_32) ? extreme_exp(x) : shifted_exp(x, (u32)0); }
 
-/* log(x * 2^-scaled), from x = 2^k * (1 + r) with 1 + r between sqrt(1/2) and sqrt(2). */
-INLINE f32 scaled_log(f32 x, i32 scaled) {
+/* x = 2^k * (1 + r) with 1 + r between sqrt(1/2) and sqrt(2), and k ln2 = high + low. */
+typedef struct {
+    f32 k, high, low, r;
+} log_reduction_32;
+
+/* Of x * 2^-scaled. */
+INLINE log_reduction_32 reduce_for_log(f32 x, f32 scaled) {
     u32 above = bits(x) - bits((f32)(float)M_SQRT1_2);
-    f32 k = CONVERT(((i32)above >> 23) - scaled, f32), r = from_bits(bits(x) - (above & -(1u << 23))) - 1;
-    return MAD(k, LN2_32[0], r + MAD(r * r, POLYNOMIAL(r, LOG_32), k * LN2_32[1]));
+    f32 k = CONVERT((i32)above >> 23, f32) - scaled, r = from_bits(bits(x) - (above & -(1u << 23))) - 1;
+    return (log_reduction_32){k, k * LN2_32[0], k * LN2_32[1], r};
+}
+
+INLINE f32 log_from(log_reduction_32 x) {
+    return MAD(x.k, LN2_32[0], x.r + MAD(x.r * x.r, POLYNOMIAL(x.r, LOG_32), x.low));
 }
 
 RARE f32 unusual_log(f32 x) {
     i32 tiny = x < 0x1p-126f;
-    return with_special_logs(scaled_log(tiny ? x * 0x1p23f : x, tiny & 23), x);
+    return with_special_logs(log_from(reduce_for_log(tiny ? x * 0x1p23f : x, tiny ? (f32)23 : (f32)0)), x);
 }
 
-INLINE f32 lanes_log(f32 x) { return ANY(is_unusual(x)) ? unusual_log(x) : scaled_log(x, (i32)0); }
+INLINE f32 lanes_log(f32 x) { return ANY(is_unusual(x)) ? unusual_log(x) : log_from(reduce_for_log(x, (f32)0)); }
 
 /* Beyond this, the last product in pow may be subnormal. */
 #define POW_LIMIT_32 70

@@ -39,20 +39,20 @@ INLINE f64 lanes_exp(f64 x) {
 /* x = 2^k * (1 + r) / INVERSE[j] exactly, so that log(x) = high + low + log(1 + r). */
 typedef struct {
     f64 high, low, r;
-} log_reduction;
+} log_reduction_64;
 
 /* Of x * 2^-scaled. */
-INLINE log_reduction reduce_for_log(f64 x, f64 scaled) {
+INLINE log_reduction_64 reduce_for_log(f64 x, f64 scaled) {
     u64 above = bits(x) - bits((f64)LOG_START), step = above >> 48;
     /* Only AVX-512 can convert 64-bit integers, so k is read from the last bits of a double. */
     f64 k = from_bits(above >> 52 ^ bits((f64)(ROUNDER_64 + 2048))) - (ROUNDER_64 + 2048 + scaled);
     f64 z = from_bits(bits(x) - (above & -(1ull << 52))), inverse = look_up(INVERSE_64, step);
     f64 r = short_product_less_one(z, inverse);
     f64 high = MAD(k, LN2_64[0], look_up(LOG_HIGH_64, step)), low = MAD(k, LN2_64[1], look_up(LOG_LOW_64, step));
-    return (log_reduction){high, low, r};
+    return (log_reduction_64){high, low, r};
 }
 
-INLINE f64 log_from(log_reduction x) {
+INLINE f64 log_from(log_reduction_64 x) {
     f64 sum = x.high + x.r;
     return sum + MAD(x.r * x.r, POLYNOMIAL(x.r, LOG_64), x.high - sum + x.r + x.low);
 }
@@ -66,7 +66,7 @@ INLINE f64 lanes_log(f64 x) { return ANY(is_unusual(x)) ? unusual_log(x) : log_f
 
 /* exp(y log x). The exponent magnifies the logarithm's error, so that is kept as the sum of two doubles. */
 INLINE f64 lanes_pow(f64 x, f64 y) {
-    log_reduction base = reduce_for_log(x, (f64)0);
+    log_reduction_64 base = reduce_for_log(x, (f64)0);
     f64 r = base.r, half = -0.5 * r, second = half * r, first = base.high + r, sum = first + second;
     f64 errors = (base.high - first + r + base.low) + (first - sum + second + product_less(half, r, second));
     f64 rest = MAD(r * r * r, POLYNOMIAL(r, LOG_FOR_POW_64), errors), high = sum + rest, low = sum - high + rest;

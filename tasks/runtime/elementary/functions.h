@@ -6,4 +6,16 @@
 
 #include "float32.h"
 
-#define EACH_OF_ONE_OPERAND(define) define(exp) define(log) define(sin) define(cos) define(tanh)
+#include "either_width.h"
+
+#define BITS 64
+#include "families.h"
+#undef BITS
+#define BITS 32
+#include "families.h"
+#undef BITS
+
+#define EACH_OF_ONE_OPERAND(define)                                                                                    \
+    define(exp) define(exp2) define(expm1) define(log) define(log2) define(log10) define(log1p)                        \
+    define(sin) define(cos) define(tanh)
+#define EACH_OF_TWO_OPERANDS(define) define(pow)

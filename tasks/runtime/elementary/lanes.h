@@ -38,6 +38,12 @@ typedef VECTOR(uint32_t, LANES_32) u32;
     INLINE natural bits(real x) { return (natural)x; }                                                                 \
     INLINE real from_bits(natural x) { return (real)x; }                                                               \
     INLINE natural sign_bit(real x) { return bits(x) ^ bits(ABS(x)); }                                                 \
+    /* x, made negative where `model` is. */                                                                           \
+    INLINE real with_sign(real x, real model) { return from_bits(bits(x) | sign_bit(model)); }                         \
+                                                                                                                       \
+    /* Both keep a NaN. */                                                                                             \
+    INLINE real at_most(real x, scalar limit) { return x > limit ? (real)limit : x; }                                  \
+    INLINE real at_least(real x, scalar limit) { return x < limit ? (real)limit : x; }                                 \
                                                                                                                        \
     /* Without FMA, products are made exact by taking their factors in halves. */                                      \
     INLINE real high_half(real x) { return from_bits(bits(x) >> half_digits << half_digits); }                         \
@@ -74,7 +80,7 @@ typedef VECTOR(uint32_t, LANES_32) u32;
     /* `result`, with the logarithm of each x that is not positive and finite. */                                      \
     INLINE real with_special_logs(real result, real x) {                                                               \
         real special = x == 0 ? (real)-INFINITY : x < 0 ? (real)NAN : x + x;                                           \
-        return (x > 0) & (x < INFINITY) ? result : special;                                                            \
+        return ((x > 0) & (x < INFINITY)) ? result : special;                                                          \
     }
 
 DEFINE_FOR(f64, i64, u64, double, LANES_64, 27)

@@ -1,4 +1,4 @@
-"""The runtime's exp, log, sin, cos, tanh and pow, through compiled kernels, against long double."""
+"""The runtime's elementary functions, through compiled kernels, against long double."""
 
 import functools
 import math
@@ -14,7 +14,7 @@ from kernelyard.tasks.codegen import codegen, llvm
 from kernelyard.tasks.codegen.machine import llvm_text
 from kernelyard.tasks.link.extension import link
 from kernelyard.tasks.resolve.describe import Describer
-from kernelyard.tasks.runtime.elementary import derive
+from kernelyard.tasks.runtime.elementary import FUNCTIONS, derive
 from kernelyard.tasks.targets import TARGETS, fallbacks, host_target
 from support import foreign, loading
 from support.compare import compiled, program, same
@@ -22,22 +22,55 @@ from support.tools import output
 
 DTYPES = ("float32", "float64")
 #: In the order of the rows of `evaluate`, with the most that each may be wrong by, in units of the last place.
-LIMITS = {np.exp: 1.2, np.log: 1.2, np.sin: 1.7, np.cos: 1.7, np.tanh: 2.1, np.power: 1.2}
+LIMITS = {
+    np.exp: 1.2,
+    np.log: 1.2,
+    np.sin: 1.7,
+    np.cos: 1.7,
+    np.tanh: 2.1,
+    np.power: 1.2,
+    np.log2: 1.5,
+    np.log10: 1.2,
+    np.log1p: 1.2,
+    np.exp2: 1.5,
+    np.expm1: 1.5,
+}
+ROWS = len(LIMITS)
 #: Whole vectors, single elements, and a length that takes whole vectors, half of one and single elements.
 STEPS = (1 << 20, 1, 93)
 
 
-def evaluate(x, y, step):
-    out = np.empty((6, len(x)), x.dtype)
-    for start in range(0, len(x), step):
+def evaluate(xs, ys, step):
+    results = np.empty((ROWS, len(xs)), xs.dtype)
+    for start in range(0, len(xs), step):
         stop = start + step
-        out[0, start:stop] = np.exp(x[start:stop])
-        out[1, start:stop] = np.log(x[start:stop])
-        out[2, start:stop] = np.sin(x[start:stop])
-        out[3, start:stop] = np.cos(x[start:stop])
-        out[4, start:stop] = np.tanh(x[start:stop])
-        out[5, start:stop] = x[start:stop] ** y[start:stop]
-    return out
+        x, y = xs[start:stop], ys[start:stop]
+        results[0, start:stop] = np.exp(x)
+        results[1, start:stop] = np.log(x)
+        results[2, start:stop] = np.sin(x)
+        results[3, start:stop] = np.cos(x)
+        results[4, start:stop] = np.tanh(x)
+        results[5, start:stop] = x**y
+        results[6, start:stop] = np.log2(x)
+        results[7, start:stop] = np.log10(x)
+        results[8, start:stop] = np.log1p(x)
+        results[9, start:stop] = np.exp2(x)
+        results[10, start:stop] = np.expm1(x)
+    return results
+
+
+@functools.cache
+def landmarks(dtype):
+    """For some functions, the operands at which the answer must be the nearest number of the type."""
+    info = np.finfo(dtype)
+    exponents = np.arange(info.minexp - info.nmant, info.maxexp)
+    tens = np.array([float(f"1e{k}") for k in range(math.ceil(math.log10(info.tiny)), int(math.log10(info.max)) + 1)])
+    marks = {
+        np.log2: (np.ldexp(1.0, exponents), 1),
+        np.log10: (tens, 1),
+        np.exp2: (exponents, 1),
+    }
+    return {function: np.array(np.broadcast_arrays(*pair), dtype) for function, pair in marks.items()}
 
 
 @functools.cache
@@ -45,6 +78,7 @@ def operands(dtype):
     random, info, n = np.random.default_rng(9), np.finfo(dtype), 3000
     widest = math.log(info.max)
     edges = [0, 0.5, 1, 2, 3, 10, 20, 87, 104, 660, 746, 2**17, 2**20, 2**53, widest, math.log(info.smallest_subnormal)]
+    edges += [40, 125, 128, 150, 950, 1024, 1075, 1100, 1e-10, 1e-20]
     special = np.array([*edges, info.smallest_subnormal, info.tiny, info.max, np.inf, np.nan], dtype)
     with np.errstate(all="ignore"):
         special = np.concatenate([special, np.nextafter(special, -np.inf), np.nextafter(special, np.inf)])
@@ -56,13 +90,17 @@ def operands(dtype):
             1 + random.normal(size=n) * 10 ** random.uniform(-16, -1, n),
             np.exp(random.uniform(-1.06 * widest, widest, n)),
             np.pi / 2 * np.round(2 ** random.uniform(0, 21, n)),
+            random.uniform(-1, 1, n),
+            random.choice([-1, 1], n) * 2 ** random.uniform(-60, 60, n),
+            10 ** random.uniform(-16, -1, n) - 1,
+            random.uniform(info.minexp - info.nmant - 2, info.maxexp + 2, n),
         ]
         x = np.concatenate(drawn).astype(dtype)
         # Exponents that spread the powers over the whole range, and whole ones for the negative bases.
         y = random.uniform(-1.1 * widest, 1.1 * widest, len(x)) / np.log(np.abs(x))
         y = np.where(x < 0, np.round(y), y).astype(dtype)
-    x = np.concatenate([x, np.repeat(special, len(special))])
-    y = np.concatenate([y, np.tile(special, len(special))])
+    pairs = [np.repeat(special, len(special)), np.tile(special, len(special))]
+    x, y = np.hstack([*landmarks(dtype).values(), [x, y], pairs])
     # Once in order, where whole vectors are ordinary, and once with rare lanes among the ordinary ones.
     order = np.concatenate([np.arange(len(x)), random.permutation(len(x))[:n]])
     return x[order], y[order]
@@ -75,6 +113,12 @@ def exact(dtype):
         return [function(*(x, y)[: function.nin]) for function in LIMITS]
 
 
+def at_landmarks(dtype, function):
+    """Which of the operands are the function's landmarks."""
+    owned = np.concatenate([np.full(len(x), owner is function) for owner, (x, _) in landmarks(dtype).items()])
+    return np.pad(owned, (0, len(operands(dtype)[0]) - len(owned)))
+
+
 def check(dtype, results):
     for other in results[1:]:
         assert np.array_equal(other, results[0], equal_nan=True), "a value depends on its position"
@@ -84,7 +128,7 @@ def check(dtype, results):
             rounded = true.astype(dtype)
             unit = np.abs(rounded) - np.nextafter(np.abs(rounded), 0)
             error = np.abs(got - true) / np.maximum(unit, np.finfo(dtype).smallest_subnormal)
-        special = ~np.isfinite(rounded) | (true == 0)
+        special = ~np.isfinite(rounded) | (true == 0) | at_landmarks(dtype, function)
         identical = (np.isnan(got) & np.isnan(rounded)) | ((got == rounded) & (np.signbit(got) == np.signbit(rounded)))
         wrong = ~np.where(special, identical, error <= limit)
         x, y = (operand[wrong][:3] for operand in operands(dtype))
@@ -134,6 +178,11 @@ def test_a_fused_loop_calls_the_vector_forms(target):
     text = llvm.assembly(llvm_text(program(mixed, "(float64[::1], float32[::1])"), target, "kernel"), target)
     called = set(re.findall(r"(?:call|bl)\w*\s+ky_(\w+)_(?:whole|half)", text))
     assert called == {"exp", "tanhf", "sin", "cos", "pow", "logf"}
+
+
+def test_every_function_is_measured():
+    names = {function.__name__.replace("arc", "a").replace("power", "pow") for function in LIMITS}
+    assert names == FUNCTIONS
 
 
 def test_float32_beside_float64():

@@ -1,0 +1,4 @@
+/* The functions that have one method for both types. Each file may use those before it. */
+#include "logarithms.h"
+
+#include "exponentials.h"
