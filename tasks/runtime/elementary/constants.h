@@ -85,3 +85,17 @@ static const float SINH_32[] = {0x1.555556p-3f, 0x1.1110ep-7f, 0x1.a12516p-13f};
 static const double COSH_64[] = {0x1.p-1, 0x1.5555555555557p-5, 0x1.6c16c16c15a5fp-10, 0x1.a01a01a9ed81ap-16,
     0x1.27e4d40edec51p-22, 0x1.1f7f3af10491ep-29};
 static const float COSH_32[] = {0x1.p-1f, 0x1.5554e8p-5f, 0x1.6d434cp-10f};
+
+/* atan(t) and asin(t) = t + t^3 P(t^2). The first piece of pi / 4 has exact multiples up to 4. */
+static const double ATAN_64[] = {-0x1.5555555555555p-2, 0x1.99999999998e1p-3, -0x1.2492492488296p-3,
+    0x1.c71c71c01b261p-4, -0x1.745d16026f265p-4, 0x1.3b138e6375c47p-4, -0x1.110ea50278582p-4, 0x1.e1a7b2582e463p-5,
+    -0x1.ad44da0ea574cp-5, 0x1.7b20b771c0fap-5, -0x1.37d7508732e9p-5, 0x1.99b4e13f28d74p-6, -0x1.2dfbab175c801p-7};
+static const float ATAN_32[] = {-0x1.555556p-2f, 0x1.9998f2p-3f, -0x1.247348p-3f, 0x1.c2d782p-4f, -0x1.51538ap-4f,
+    0x1.5a2b1p-5f};
+static const double ASIN_64[] = {0x1.5555555555556p-3, 0x1.3333333332ecap-4, 0x1.6db6db6e31f11p-5, 0x1.f1c71c1db0723p-6,
+    0x1.6e8bb1c81ec55p-6, 0x1.1c4d35cfb51a8p-6, 0x1.c9cf076493bfbp-7, 0x1.782651dd39e5bp-7, 0x1.52420ab5c6263p-7,
+    0x1.65a9c65592909p-8, 0x1.1d1893bb41e0fp-6, -0x1.e6aaa990eb0f2p-7, 0x1.d72b2ca9ee851p-6};
+static const float ASIN_32[] = {0x1.555554p-3f, 0x1.33343p-4f, 0x1.6d5bbap-5f, 0x1.fd8da2p-6f, 0x1.18f91ep-6f,
+    0x1.13fed4p-5f};
+static const double QUARTER_PI_64[] = {0x1.921fb54442d18p-1, 0x1.1a62633145c07p-55};
+static const float QUARTER_PI_32[] = {0x1.921fb8p-1f, -0x1.5dde98p-24f};

@@ -148,6 +148,13 @@ def _definitions() -> Iterator[str]:
     yield _fit_both("SINH", exp[3::2], 0, 0.1202, 5, 3)
     yield _fit_both("COSH", exp[2::2], 0, 0.1202, 6, 3)
 
+    atan = [Fraction((-1) ** k, 2 * k + 1) for k in range(_TERMS)]
+    asin = [Fraction(math.comb(2 * k, k), 4**k * (2 * k + 1)) for k in range(_TERMS)]
+    yield "\n/* atan(t) and asin(t) = t + t^3 P(t^2). The first piece of pi / 4 has exact multiples up to 4. */"
+    yield _fit_both("ATAN", atan[1:], 0, 0.25, 13, 6)
+    yield _fit_both("ASIN", asin[1:], 0, 0.25, 13, 6)
+    yield _both("QUARTER_PI", _pieces(half_pi / 2, 51), _pieces(half_pi / 2, 22))
+
 
 def header() -> str:
     return "\n".join(["/* Printed by `python -m kernelyard.tasks.runtime.elementary.derive`. */", *_definitions()])

@@ -2,3 +2,5 @@
 #include "logarithms.h"
 
 #include "exponentials.h"
+
+#include "angles.h"

@@ -17,6 +17,7 @@ typedef VECTOR(uint32_t, LANES_32) u32;
 
 #define CONVERT(x, type) __builtin_convertvector(x, type)
 #define ABS(x) __builtin_elementwise_abs(x)
+#define SQRT(x) __builtin_elementwise_sqrt(x)
 #define ANY(mask) __builtin_expect(__builtin_reduce_or(mask) != 0, 0)
 
 /* a * b + c, rounded once where the CPU can. */
@@ -40,6 +41,9 @@ typedef VECTOR(uint32_t, LANES_32) u32;
     INLINE natural sign_bit(real x) { return bits(x) ^ bits(ABS(x)); }                                                 \
     /* x, made negative where `model` is. */                                                                           \
     INLINE real with_sign(real x, real model) { return from_bits(bits(x) | sign_bit(model)); }                         \
+                                                                                                                       \
+    /* x in the lanes that `chosen` marks, and zero in the rest. With one lane, `?:` may become a branch. */           \
+    INLINE real kept(real x, mask chosen) { return from_bits(bits(x) & (natural)chosen); }                             \
                                                                                                                        \
     /* Both keep a NaN. */                                                                                             \
     INLINE real at_most(real x, scalar limit) { return x > limit ? (real)limit : x; }                                  \

@@ -34,6 +34,10 @@ LIMITS = {
     np.log1p: 1.2,
     np.exp2: 1.5,
     np.expm1: 1.5,
+    np.arctan: 1.7,
+    np.arctan2: 1.7,
+    np.arcsin: 1.5,
+    np.arccos: 1.5,
 }
 ROWS = len(LIMITS)
 #: Whole vectors, single elements, and a length that takes whole vectors, half of one and single elements.
@@ -56,6 +60,10 @@ def evaluate(xs, ys, step):
         results[8, start:stop] = np.log1p(x)
         results[9, start:stop] = np.exp2(x)
         results[10, start:stop] = np.expm1(x)
+        results[11, start:stop] = np.arctan(x)
+        results[12, start:stop] = np.arctan2(x, y)
+        results[13, start:stop] = np.arcsin(x)
+        results[14, start:stop] = np.arccos(x)
     return results
 
 
@@ -65,10 +73,15 @@ def landmarks(dtype):
     info = np.finfo(dtype)
     exponents = np.arange(info.minexp - info.nmant, info.maxexp)
     tens = np.array([float(f"1e{k}") for k in range(math.ceil(math.log10(info.tiny)), int(math.log10(info.max)) + 1)])
+    compass = [3, 0.0, -0.0, -3]
     marks = {
         np.log2: (np.ldexp(1.0, exponents), 1),
         np.log10: (tens, 1),
         np.exp2: (exponents, 1),
+        np.arctan: ([1, -1, np.inf, -np.inf], 1),
+        np.arctan2: (np.repeat(compass, len(compass)), np.tile(compass, len(compass))),
+        np.arcsin: ([1, -1], 1),
+        np.arccos: ([1, 0, -1], 1),
     }
     return {function: np.array(np.broadcast_arrays(*pair), dtype) for function, pair in marks.items()}
 
@@ -99,8 +112,10 @@ def operands(dtype):
         # Exponents that spread the powers over the whole range, and whole ones for the negative bases.
         y = random.uniform(-1.1 * widest, 1.1 * widest, len(x)) / np.log(np.abs(x))
         y = np.where(x < 0, np.round(y), y).astype(dtype)
+    points = random.normal(size=(2, 2 * n)) * np.repeat([1, 1000 * info.smallest_subnormal], n)
+    points = np.hstack([points, random.uniform(-1, 1, (2, n)) * info.max]).astype(dtype)
     pairs = [np.repeat(special, len(special)), np.tile(special, len(special))]
-    x, y = np.hstack([*landmarks(dtype).values(), [x, y], pairs])
+    x, y = np.hstack([*landmarks(dtype).values(), [x, y], points, pairs])
     # Once in order, where whole vectors are ordinary, and once with rare lanes among the ordinary ones.
     order = np.concatenate([np.arange(len(x)), random.permutation(len(x))[:n]])
     return x[order], y[order]
