@@ -99,3 +99,11 @@ static const float ASIN_32[] = {0x1.555554p-3f, 0x1.33343p-4f, 0x1.6d5bbap-5f, 0
     0x1.13fed4p-5f};
 static const double QUARTER_PI_64[] = {0x1.921fb54442d18p-1, 0x1.1a62633145c07p-55};
 static const float QUARTER_PI_32[] = {0x1.921fb8p-1f, -0x1.5dde98p-24f};
+
+/* tan(r) = (r + r^3 RISE(r^2)) / (1 + r^2 RUN(r^2)) */
+static const double TAN_RISE_64[] = {-0x1.1919191919192p-3, 0x1.010101010101p-8, -0x1.e20001e20001ep-16,
+    0x1.f28db670be53bp-26};
+static const float TAN_RISE_32[] = {-0x1.c71c72p-4f, 0x1.1566acp-10f};
+static const double TAN_RUN_64[] = {-0x1.e1e1e1e1e1e1ep-2, 0x1.c1c1c1c1c1c1cp-6, -0x1.a5c001a5c001ap-12,
+    0x1.5e8ba44745d2dp-20};
+static const float TAN_RUN_32[] = {-0x1.c71c72p-2f, 0x1.041042p-6f};

@@ -11,6 +11,7 @@ import textwrap
 from collections.abc import Iterator, Sequence
 from decimal import Context
 from fractions import Fraction
+from itertools import zip_longest
 
 Series = Sequence[Fraction]
 
@@ -39,6 +40,15 @@ def _tanh_series() -> Series:
     for k in range(1, _TERMS // 2):
         terms.append(-sum((terms[j] * terms[k - 1 - j] for j in range(k)), Fraction()) / (2 * k + 1))
     return terms
+
+
+def _tan_ratio(depth: int) -> tuple[Series, Series]:
+    """The two sides, in powers of s = r^2, of tan(r) / r = 1 / (1 - s / (3 - s / (5 - ...))) cut off at a depth."""
+    top: Series = []
+    bottom: Series = [Fraction(1)]
+    for odd in range(2 * depth - 1, 0, -2):
+        top, bottom = bottom, [odd * a - b for a, b in zip_longest(bottom, [Fraction(), *top], fillvalue=Fraction())]
+    return [term / top[0] for term in top], [term / top[0] for term in bottom]
 
 
 def _fit(series: Series, low: float, high: float, count: int) -> Series:
@@ -154,6 +164,10 @@ def _definitions() -> Iterator[str]:
     yield _fit_both("ATAN", atan[1:], 0, 0.25, 13, 6)
     yield _fit_both("ASIN", asin[1:], 0, 0.25, 13, 6)
     yield _both("QUARTER_PI", _pieces(half_pi / 2, 51), _pieces(half_pi / 2, 22))
+
+    yield "\n/* tan(r) = (r + r^3 RISE(r^2)) / (1 + r^2 RUN(r^2)) */"
+    for name, for_64, for_32 in zip(("TAN_RISE", "TAN_RUN"), _tan_ratio(9), _tan_ratio(5), strict=True):
+        yield _both(name, for_64[1:], for_32[1:])
 
 
 def header() -> str:

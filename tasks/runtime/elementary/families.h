@@ -4,3 +4,9 @@
 #include "exponentials.h"
 
 #include "angles.h"
+
+#include "tangent.h"
+
+#include "remainder.h"
+
+#include "roots.h"

@@ -65,19 +65,29 @@ INLINE f32 lanes_pow(f32 x, f32 y) {
 
 #define SINE_LIMIT_32 0x1p17f
 
-INLINE f32 less_quarter_turns(f32 x, f32 n) {
-    if (FUSED)
-        return MAD(n, -HALF_PI_32[2], MAD(n, -HALF_PI_32[1], MAD(n, -HALF_PI_32[0], x)));
-    typedef VECTOR(double, LANES_32) widened;
-    widened turns = CONVERT(n, widened);
-    return CONVERT(CONVERT(x, widened) - turns * HALF_PI_64[0] - turns * (HALF_PI_64[1] + HALF_PI_64[2]), f32);
+typedef struct {
+    u32 count;
+    f32 r, low;
+} turns_32;
+
+INLINE turns_32 quarter_turns(f32 x) {
+    f32 rounded = MAD(x, (float)M_2_PI, ROUNDER_32), n = rounded - ROUNDER_32;
+    if (FUSED) {
+        f32 exact = MAD(n, -HALF_PI_32[0], x), r = MAD(n, -HALF_PI_32[2], MAD(n, -HALF_PI_32[1], exact));
+        f32 second = n * HALF_PI_32[1], rough = exact - second;
+        f32 errors = exact - rough - second + MAD(n, -HALF_PI_32[1], second);
+        return (turns_32){bits(rounded), r, rough - r + MAD(n, -HALF_PI_32[2], errors)};
+    }
+    widened rest = widen(x) - widen(n) * HALF_PI_64[0] - widen(n) * (HALF_PI_64[1] + HALF_PI_64[2]);
+    return (turns_32){bits(rounded), narrow(rest), narrow(rest - widen(narrow(rest)))};
 }
 
 INLINE f32 turned_sine(f32 x, int quarters) {
-    f32 rounded = MAD(x, (float)M_2_PI, ROUNDER_32), r = less_quarter_turns(x, rounded - ROUNDER_32), square = r * r;
+    turns_32 turns = quarter_turns(x);
+    f32 r = turns.r, square = r * r;
     f32 sine = MAD(r * square, POLYNOMIAL(square, SIN_32), r);
     f32 cosine = MAD(square, MAD(square, POLYNOMIAL(square, COS_32), -0.5f), 1);
-    u32 quadrant = bits(rounded) + quarters;
+    u32 quadrant = turns.count + quarters;
     return from_bits(bits((quadrant & 1) != 0 ? cosine : sine) ^ (quadrant >> 1 << 31));
 }
 

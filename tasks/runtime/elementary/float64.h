@@ -81,14 +81,25 @@ INLINE f64 lanes_pow(f64 x, f64 y) {
 /* Up to this, the products with the pieces of pi / 2 are exact. */
 #define SINE_LIMIT_64 0x1p20
 
-/* sin(x + quarters * pi / 2), for x >= 0. With x = n pi / 2 + r + low, that is a sine or cosine of r + low. */
-INLINE f64 turned_sine(f64 x, int quarters) {
+/* x = n pi / 2 + r + low, for x >= 0. `count` ends in the bits of n. */
+typedef struct {
+    u64 count;
+    f64 r, low;
+} turns_64;
+
+INLINE turns_64 quarter_turns(f64 x) {
     f64 rounded = MAD(x, M_2_PI, ROUNDER_64), n = rounded - ROUNDER_64;
     f64 exact = MAD(n, -HALF_PI_64[1], MAD(n, -HALF_PI_64[0], x)), r = MAD(n, -HALF_PI_64[2], exact);
-    f64 low = MAD(n, -HALF_PI_64[3], MAD(n, -HALF_PI_64[2], exact - r)), square = r * r;
+    return (turns_64){bits(rounded), r, MAD(n, -HALF_PI_64[3], MAD(n, -HALF_PI_64[2], exact - r))};
+}
+
+/* sin(x + quarters * pi / 2), which is a sine or cosine of r + low. */
+INLINE f64 turned_sine(f64 x, int quarters) {
+    turns_64 turns = quarter_turns(x);
+    f64 r = turns.r, low = turns.low, square = r * r;
     f64 sine = r + MAD(r * square, POLYNOMIAL(square, SIN_64), low);
     f64 cosine = 1 + MAD(square, -0.5, MAD(square * square, POLYNOMIAL(square, COS_64), -r * low));
-    u64 quadrant = bits(rounded) + quarters;
+    u64 quadrant = turns.count + quarters;
     return from_bits(bits((quadrant & 1) != 0 ? cosine : sine) ^ (quadrant >> 1 << 63));
 }
 

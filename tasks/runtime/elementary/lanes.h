@@ -90,6 +90,11 @@ typedef VECTOR(uint32_t, LANES_32) u32;
 DEFINE_FOR(f64, i64, u64, double, LANES_64, 27)
 DEFINE_FOR(f32, i32, u32, float, LANES_32, 12)
 
+/* As many doubles as f32 has floats. */
+typedef VECTOR(double, LANES_32) widened;
+#define widen(x) CONVERT(x, widened)
+#define narrow(x) CONVERT(x, f32)
+
 /* Whether x is anything but a positive normal number. */
 INLINE i64 is_unusual(f64 x) { return bits(x) - (1ull << 52) >= 0x7feull << 52; }
 INLINE i32 is_unusual(f32 x) { return bits(x) - (1u << 23) >= 0xfeu << 23; }

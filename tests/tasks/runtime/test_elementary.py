@@ -38,6 +38,9 @@ LIMITS = {
     np.arctan2: 1.7,
     np.arcsin: 1.5,
     np.arccos: 1.5,
+    np.tan: 1.7,
+    np.hypot: 1.3,
+    np.fmod: 0,
 }
 ROWS = len(LIMITS)
 #: Whole vectors, single elements, and a length that takes whole vectors, half of one and single elements.
@@ -64,6 +67,9 @@ def evaluate(xs, ys, step):
         results[12, start:stop] = np.arctan2(x, y)
         results[13, start:stop] = np.arcsin(x)
         results[14, start:stop] = np.arccos(x)
+        results[15, start:stop] = np.tan(x)
+        results[16, start:stop] = np.hypot(x, y)
+        results[17, start:stop] = np.fmod(x, y)
     return results
 
 
@@ -82,6 +88,7 @@ def landmarks(dtype):
         np.arctan2: (np.repeat(compass, len(compass)), np.tile(compass, len(compass))),
         np.arcsin: ([1, -1], 1),
         np.arccos: ([1, 0, -1], 1),
+        np.hypot: np.transpose([(m * m - n * n, 2 * m * n) for m in range(2, 200, 3) for n in range(1, m, 7)]),
     }
     return {function: np.array(np.broadcast_arrays(*pair), dtype) for function, pair in marks.items()}
 
@@ -114,8 +121,12 @@ def operands(dtype):
         y = np.where(x < 0, np.round(y), y).astype(dtype)
     points = random.normal(size=(2, 2 * n)) * np.repeat([1, 1000 * info.smallest_subnormal], n)
     points = np.hstack([points, random.uniform(-1, 1, (2, n)) * info.max]).astype(dtype)
+    # Dividends at and beside the multiples of their divisors, with quotients of every size.
+    divisors = random.normal(size=2 * n).astype(dtype)
+    multiples = (divisors * np.round(2 ** random.uniform(-1, info.nmant + 3, 2 * n))).astype(dtype)
+    multiples[:n] = np.nextafter(multiples[:n], random.choice([-np.inf, np.inf], n).astype(dtype))
     pairs = [np.repeat(special, len(special)), np.tile(special, len(special))]
-    x, y = np.hstack([*landmarks(dtype).values(), [x, y], points, pairs])
+    x, y = np.hstack([*landmarks(dtype).values(), [x, y], points, [multiples, divisors], pairs])
     # Once in order, where whole vectors are ordinary, and once with rare lanes among the ordinary ones.
     order = np.concatenate([np.arange(len(x)), random.permutation(len(x))[:n]])
     return x[order], y[order]
@@ -215,6 +226,14 @@ def test_a_power_that_can_be_exact_is(dtype):
     cases += [(2, y, 2.0**y) for y in range(np.finfo(dtype).minexp - 20, np.finfo(dtype).maxexp)]
     x, y, expected = np.array(cases, dtype).T.copy()
     assert np.array_equal(compiled(power, f"({dtype}[::1], {dtype}[::1])")(x, y), expected)
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_the_remainder_is_numpys(dtype):
+    def remainder(x, y):
+        return x % y, x // y
+
+    same(remainder, None, operands(dtype))
 
 
 def test_scalar_calls_give_the_bits_that_cpython_does():
