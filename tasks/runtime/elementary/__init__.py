@@ -8,7 +8,8 @@ They are written once, for any number of lanes. `elementary_scalar.c` compiles t
 FUNCTIONS = frozenset(
     {
         *("exp", "exp2", "expm1", "log", "log2", "log10", "log1p", "pow"),
-        *("sin", "cos", "tan", "asin", "acos", "atan", "atan2", "tanh"),
-        *("fmod", "hypot"),
+        *("sin", "cos", "tan", "asin", "acos", "atan", "atan2"),
+        *("sinh", "cosh", "tanh", "asinh", "acosh", "atanh"),
+        *("fmod", "hypot", "cbrt", "erf"),
     }
 )

@@ -107,3 +107,21 @@ static const float TAN_RISE_32[] = {-0x1.c71c72p-4f, 0x1.1566acp-10f};
 static const double TAN_RUN_64[] = {-0x1.e1e1e1e1e1e1ep-2, 0x1.c1c1c1c1c1c1cp-6, -0x1.a5c001a5c001ap-12,
     0x1.5e8ba44745d2dp-20};
 static const float TAN_RUN_32[] = {-0x1.c71c72p-2f, 0x1.041042p-6f};
+
+/* (1 - e)^(-1/3) = 1 + e P(e) */
+static const double CBRT_64[] = {0x1.5555555555555p-2, 0x1.c71c743726b59p-3, 0x1.61f9b015b8f3fp-3, 0x1.26f471f4f2823p-3,
+    0x1.ff408e8e01d7fp-4, 0x1.ce92f1870404fp-4, 0x1.a2b121d22d49bp-4};
+static const float CBRT_32[] = {0x1.555556p-2f, 0x1.c9ce92p-3f, 0x1.644ff8p-3f};
+
+/* erf(x) = x + x P(x^2), and erfc(x) = exp(-x^2) P(1 / (x + 2) - 1 / 4) */
+static const double ERF_64[] = {0x1.06eba8214db69p-3, -0x1.812746b0379e6p-2, 0x1.ce2f21a042b3p-4, -0x1.b82ce31284ep-6,
+    0x1.565bcd0dbaa38p-8, -0x1.c02db3dac436fp-11, 0x1.f9a321d5b8f99p-14, -0x1.f4d1e31840e0ap-17, 0x1.b9df224cb2632p-20,
+    -0x1.5f1ecb6f5b5adp-23, 0x1.f7b4bf3d6bbcap-27, -0x1.389d4f2a42465p-30, 0x1.05ffd73b052b1p-34};
+static const float ERF_32[] = {0x1.06eba8p-3f, -0x1.81273ep-2f, 0x1.ce2d1p-4f, -0x1.b7fabap-6f, 0x1.54127p-8f,
+    -0x1.a45088p-11f, 0x1.4a569p-14f};
+static const double ERFC_64[] = {0x1.058671b52c776p-2, 0x1.b57034efd3f69p+0, 0x1.eeea7dc8a7931p+1, 0x1.437f0b68c2d6dp+2,
+    0x1.e9471595c0f67p-1, -0x1.ca95ed5c81e2cp+2, -0x1.bc25a2a4ea126p+1, 0x1.016b61e4650fap+4, 0x1.6d5beecbe437fp+1,
+    -0x1.6dac8cc61e6f4p+5, 0x1.ce18f40bbde94p+4, 0x1.cfd82e0890191p+6, -0x1.d808270bf512dp+7, -0x1.e89cb03e1ad43p+6,
+    0x1.06deb6cecf9ep+10};
+static const float ERFC_32[] = {0x1.05867p-2f, 0x1.b57038p+0f, 0x1.eeed8ep+1f, 0x1.437812p+2f, 0x1.d6de8cp-1f,
+    -0x1.c013c6p+2f};

@@ -1,6 +1,6 @@
 """Derive `constants.h`, in exact arithmetic. Running this module prints the file.
 
-Each polynomial is a power series interpolated at Chebyshev's nodes, which is within a bit of the best of its degree.
+Each polynomial is a function interpolated at Chebyshev's nodes, which is within a bit of the best of its degree.
 """
 
 from __future__ import annotations
@@ -8,10 +8,11 @@ from __future__ import annotations
 import math
 import struct
 import textwrap
-from collections.abc import Iterator, Sequence
-from decimal import Context
+from collections.abc import Callable, Iterator, Sequence
+from decimal import Context, Decimal, localcontext
 from fractions import Fraction
-from itertools import zip_longest
+from functools import partial
+from itertools import accumulate, zip_longest
 
 Series = Sequence[Fraction]
 
@@ -51,11 +52,23 @@ def _tan_ratio(depth: int) -> tuple[Series, Series]:
     return [term / top[0] for term in top], [term / top[0] for term in bottom]
 
 
+def _scaled_erfc(x: Fraction, root_pi: Fraction) -> Fraction:
+    """exp(x^2) erfc(x), where exp(x^2) erf(x) is a series of positive terms."""
+    with localcontext(_DECIMAL):
+        point = Decimal(x.numerator) / x.denominator
+        terms = accumulate(range(3, 400, 2), lambda term, odd: term * 2 * point * point / odd, initial=point)
+        return Fraction((point * point).exp()) - 2 / root_pi * Fraction(sum(terms))
+
+
 def _fit(series: Series, low: float, high: float, count: int) -> Series:
+    return _interpolate(partial(_value, series), low, high, count)
+
+
+def _interpolate(function: Callable[[Fraction], Fraction], low: float, high: float, count: int) -> Series:
     """`count` coefficients, lowest first."""
     cosines = [round(math.cos(math.pi * (k + 0.5) / count), 6) for k in range(count)]
     nodes = [Fraction(round(((low + high) + (high - low) * cosine) * 2**23), 2**24) for cosine in cosines]
-    differences = [_value(series, node) for node in nodes]
+    differences = [function(node) for node in nodes]
     for order in range(1, count):
         for k in range(count - 1, order - 1, -1):
             differences[k] = (differences[k] - differences[k - 1]) / (nodes[k] - nodes[k - order])
@@ -168,6 +181,20 @@ def _definitions() -> Iterator[str]:
     yield "\n/* tan(r) = (r + r^3 RISE(r^2)) / (1 + r^2 RUN(r^2)) */"
     for name, for_64, for_32 in zip(("TAN_RISE", "TAN_RUN"), _tan_ratio(9), _tan_ratio(5), strict=True):
         yield _both(name, for_64[1:], for_32[1:])
+
+    cbrt = list(accumulate(range(1, _TERMS), lambda term, k: term * Fraction(3 * k - 2, 3 * k), initial=Fraction(1)))
+    yield "\n/* (1 - e)^(-1/3) = 1 + e P(e) */"
+    yield _fit_both("CBRT", cbrt[1:], -0.11, 0.11, 7, 3)
+
+    root_pi = Fraction(math.isqrt(int(2 * half_pi * 4**200)), 2**200)
+    erf = [2 / root_pi * (-1) ** k * term / (2 * k + 1) for k, term in enumerate(exp)]
+    yield "\n/* erf(x) = x + x P(x^2), and erfc(x) = exp(-x^2) P(1 / (x + 2) - 1 / 4) */"
+    yield _fit_both("ERF", [erf[0] - 1, *erf[1:]], 0, 1, 13, 7)
+
+    def erfc(t: Fraction) -> Fraction:
+        return _scaled_erfc(1 / (t + Fraction(1, 4)) - 2, root_pi)
+
+    yield _both("ERFC", _interpolate(erfc, -0.125, 0.0834, 15), _interpolate(erfc, -0.0834, 0.0834, 6))
 
 
 def header() -> str:

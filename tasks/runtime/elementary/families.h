@@ -10,3 +10,7 @@
 #include "remainder.h"
 
 #include "roots.h"
+
+#include "hyperbolic.h"
+
+#include "error_function.h"

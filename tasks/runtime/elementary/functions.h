@@ -17,5 +17,6 @@
 
 #define EACH_OF_ONE_OPERAND(define)                                                                                    \
     define(exp) define(exp2) define(expm1) define(log) define(log2) define(log10) define(log1p)                        \
-    define(sin) define(cos) define(tan) define(asin) define(acos) define(atan) define(tanh)
+    define(sin) define(cos) define(tan) define(asin) define(acos) define(atan)                                         \
+    define(sinh) define(cosh) define(tanh) define(asinh) define(acosh) define(atanh) define(cbrt) define(erf)
 #define EACH_OF_TWO_OPERANDS(define) define(pow) define(atan2) define(fmod) define(hypot)

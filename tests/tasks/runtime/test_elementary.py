@@ -1,5 +1,6 @@
 """The runtime's elementary functions, through compiled kernels, against long double."""
 
+import ctypes
 import functools
 import math
 import re
@@ -12,6 +13,7 @@ from kernelyard.pipeline.package.contents import Package
 from kernelyard.pipeline.package.outputs import write_package
 from kernelyard.tasks.codegen import codegen, llvm
 from kernelyard.tasks.codegen.machine import llvm_text
+from kernelyard.tasks.cuda.functions import LIBDEVICE
 from kernelyard.tasks.link.extension import link
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.runtime.elementary import FUNCTIONS, derive
@@ -41,6 +43,12 @@ LIMITS = {
     np.tan: 1.7,
     np.hypot: 1.3,
     np.fmod: 0,
+    np.sinh: 2.1,
+    np.cosh: 2.1,
+    np.arcsinh: 1.5,
+    np.arccosh: 1.7,
+    np.arctanh: 1.5,
+    np.cbrt: 1.2,
 }
 ROWS = len(LIMITS)
 #: Whole vectors, single elements, and a length that takes whole vectors, half of one and single elements.
@@ -70,6 +78,21 @@ def evaluate(xs, ys, step):
         results[15, start:stop] = np.tan(x)
         results[16, start:stop] = np.hypot(x, y)
         results[17, start:stop] = np.fmod(x, y)
+        results[18, start:stop] = np.sinh(x)
+        results[19, start:stop] = np.cosh(x)
+        results[20, start:stop] = np.arcsinh(x)
+        results[21, start:stop] = np.arccosh(x)
+        results[22, start:stop] = np.arctanh(x)
+        results[23, start:stop] = np.cbrt(x)
+    return results
+
+
+def error_function(x, step):
+    """NumPy has none, so only group `fast` reaches the runtime's, and only in float64."""
+    results = np.empty_like(x)
+    for start in range(0, len(x), step):
+        for k in range(start, min(start + step, len(x))):
+            results[k] = math.erf(x[k])
     return results
 
 
@@ -81,14 +104,15 @@ def landmarks(dtype):
     tens = np.array([float(f"1e{k}") for k in range(math.ceil(math.log10(info.tiny)), int(math.log10(info.max)) + 1)])
     compass = [3, 0.0, -0.0, -3]
     marks = {
-        np.log2: (np.ldexp(1.0, exponents), 1),
-        np.log10: (tens, 1),
+        np.log2: ([*np.ldexp(1.0, exponents), *(2.0 ** np.arange(3, 54) - 1)], 1),
+        np.log10: ([*tens, *(10.0 ** np.arange(3, 17) - 1)], 1),
         np.exp2: (exponents, 1),
         np.arctan: ([1, -1, np.inf, -np.inf], 1),
         np.arctan2: (np.repeat(compass, len(compass)), np.tile(compass, len(compass))),
         np.arcsin: ([1, -1], 1),
         np.arccos: ([1, 0, -1], 1),
         np.hypot: np.transpose([(m * m - n * n, 2 * m * n) for m in range(2, 200, 3) for n in range(1, m, 7)]),
+        np.cbrt: (np.concatenate([np.arange(-255, 256) ** 3, np.ldexp(1.0, exponents[exponents % 3 == 0])]), 1),
     }
     return {function: np.array(np.broadcast_arrays(*pair), dtype) for function, pair in marks.items()}
 
@@ -145,26 +169,47 @@ def at_landmarks(dtype, function):
     return np.pad(owned, (0, len(operands(dtype)[0]) - len(owned)))
 
 
-def check(dtype, results):
+@functools.cache
+def exact_error_function():
+    class Unconverted(ctypes.c_longdouble):
+        """ctypes would round its own type to a float."""
+
+    erfl = ctypes.CFUNCTYPE(Unconverted, ctypes.c_longdouble)(("erfl", ctypes.CDLL("libm.so.6")))
+    return np.frombuffer(b"".join(bytes(erfl(x)) for x in operands("float64")[0].tolist()), np.longdouble)
+
+
+def check_one(name, results, true, limit, nearest=False):
+    """`results` has a row for each of the steps."""
+    got, dtype = results[0], results.dtype.name
     for other in results[1:]:
-        assert np.array_equal(other, results[0], equal_nan=True), "a value depends on its position"
-        assert np.array_equal(np.signbit(other[other == 0]), np.signbit(results[0][other == 0]))
-    for (function, limit), got, true in zip(LIMITS.items(), results[0], exact(dtype), strict=True):
-        with np.errstate(all="ignore"):
-            rounded = true.astype(dtype)
-            unit = np.abs(rounded) - np.nextafter(np.abs(rounded), 0)
-            error = np.abs(got - true) / np.maximum(unit, np.finfo(dtype).smallest_subnormal)
-        special = ~np.isfinite(rounded) | (true == 0) | at_landmarks(dtype, function)
-        identical = (np.isnan(got) & np.isnan(rounded)) | ((got == rounded) & (np.signbit(got) == np.signbit(rounded)))
-        wrong = ~np.where(special, identical, error <= limit)
-        x, y = (operand[wrong][:3] for operand in operands(dtype))
-        assert not wrong.any(), f"{function.__name__} of {x!r}, {y!r} is {got[wrong][:3]!r}, {error[wrong][:3]} ULP out"
+        assert np.array_equal(other, got, equal_nan=True), f"a value of {name} depends on its position"
+        assert np.array_equal(np.signbit(other[other == 0]), np.signbit(got[other == 0]))
+    with np.errstate(all="ignore"):
+        rounded = true.astype(dtype)
+        unit = np.abs(rounded) - np.nextafter(np.abs(rounded), 0)
+        error = np.abs(got - true) / np.maximum(unit, np.finfo(dtype).smallest_subnormal)
+    special = ~np.isfinite(rounded) | (true == 0) | nearest
+    identical = (np.isnan(got) & np.isnan(rounded)) | ((got == rounded) & (np.signbit(got) == np.signbit(rounded)))
+    wrong = ~np.where(special, identical, error <= limit)
+    x, y = (operand[wrong][:3] for operand in operands(dtype))
+    assert not wrong.any(), f"{name} of {x!r}, {y!r} is {got[wrong][:3]!r}, {error[wrong][:3]} ULP out"
+
+
+def check(dtype, results):
+    for (function, limit), rows, true in zip(LIMITS.items(), np.stack(results, axis=1), exact(dtype), strict=True):
+        check_one(function.__name__, rows, true, limit, at_landmarks(dtype, function))
+
+
+def check_error_function(results):
+    check_one("erf", np.array(results), exact_error_function(), 1.6)
 
 
 def exports(target):
     programs = {dtype: program(evaluate, f"({dtype}[::1], {dtype}[::1], int)") for dtype in DTYPES}
     codes = [codegen(made, target, f"ky_{dtype}") for dtype, made in programs.items()]
-    return [loading.export(Describer().describe(evaluate), codes)]
+    fast = codegen(program(error_function, "(float64[::1], int)", "fast"), target, "ky_fast")
+    describe = Describer().describe
+    return [loading.export(describe(evaluate), codes), loading.export(describe(error_function), [fast])]
 
 
 def each_target(targets):
@@ -178,6 +223,7 @@ def test_accuracy_and_special_values(target, tmp_path):
     module = loading.load(exports(target), tmp_path, target)
     for dtype in DTYPES:
         check(dtype, [module.evaluate(*operands(dtype), step) for step in STEPS])
+    check_error_function([module.error_function(operands("float64")[0], step) for step in STEPS])
 
 
 @pytest.mark.slow
@@ -187,12 +233,14 @@ def test_accuracy_on_the_other_architecture(tmp_path):
         np.save(tmp_path / f"{dtype}.npy", operands(dtype))
     script = (
         "import numpy as np, other\n"
+        f"np.save('erf.npy', [other.error_function(np.load('float64.npy')[0], step) for step in {STEPS}])\n"
         f"for name in {[f'{dtype}.npy' for dtype in DTYPES]}:\n"
         f"    np.save(name, [other.evaluate(*np.load(name), step) for step in {STEPS}])"
     )
     output(*foreign.python(), "-c", script, cwd=tmp_path, env=foreign.environment(tmp_path))
     for dtype in DTYPES:
         check(dtype, np.load(tmp_path / f"{dtype}.npy"))
+    check_error_function(np.load(tmp_path / "erf.npy"))
 
 
 def mixed(x, y):
@@ -208,7 +256,22 @@ def test_a_fused_loop_calls_the_vector_forms(target):
 
 def test_every_function_is_measured():
     names = {function.__name__.replace("arc", "a").replace("power", "pow") for function in LIMITS}
-    assert names == FUNCTIONS
+    assert {*names, "erf"} == FUNCTIONS
+
+
+@each_target(TARGETS.values())
+def test_every_function_has_its_vector_forms_called(target):
+    kernels = [
+        program(evaluate, "(float32[::1], float32[::1], int)"),
+        program(error_function, "(float64[::1], int)", "fast"),
+    ]
+    text = "".join(llvm.assembly(llvm_text(kernel, target, "kernel"), target) for kernel in kernels)
+    called = set(re.findall(r"(?:call|bl)\w*\s+ky_(\w+)_whole", text))
+    assert called == {"erf", *(f"{name}f" for name in FUNCTIONS - {"erf"})}
+
+
+def test_a_gpu_has_every_function():
+    assert FUNCTIONS <= LIBDEVICE
 
 
 def test_float32_beside_float64():
