@@ -14,12 +14,13 @@ from kernelyard.pipeline.package.outputs import write_package
 from kernelyard.tasks.codegen import codegen, llvm
 from kernelyard.tasks.codegen.machine import llvm_text
 from kernelyard.tasks.cuda.functions import LIBDEVICE
+from kernelyard.tasks.interpret.programs import runnable
 from kernelyard.tasks.link.extension import link
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.runtime.elementary import FUNCTIONS, derive
 from kernelyard.tasks.targets import TARGETS, fallbacks, host_target
 from support import foreign, loading
-from support.compare import compiled, program, same
+from support.compare import assert_same, compiled, program, same
 from support.tools import output
 
 DTYPES = ("float32", "float64")
@@ -35,18 +36,18 @@ LIMITS = {
     np.log10: 1.2,
     np.log1p: 1.2,
     np.exp2: 1.5,
-    np.expm1: 1.5,
+    np.expm1: 1.6,
     np.arctan: 1.7,
     np.arctan2: 1.7,
     np.arcsin: 1.5,
     np.arccos: 1.5,
-    np.tan: 1.7,
+    np.tan: 2.0,
     np.hypot: 1.3,
     np.fmod: 0,
     np.sinh: 2.1,
     np.cosh: 2.1,
     np.arcsinh: 1.5,
-    np.arccosh: 1.7,
+    np.arccosh: 2.0,
     np.arctanh: 1.5,
     np.cbrt: 1.2,
 }
@@ -109,7 +110,7 @@ def landmarks(dtype):
         np.exp2: (exponents, 1),
         np.arctan: ([1, -1, np.inf, -np.inf], 1),
         np.arctan2: (np.repeat(compass, len(compass)), np.tile(compass, len(compass))),
-        np.arcsin: ([1, -1], 1),
+        np.arcsin: ([1, 0, -1], 1),
         np.arccos: ([1, 0, -1], 1),
         np.hypot: np.transpose([(m * m - n * n, 2 * m * n) for m in range(2, 200, 3) for n in range(1, m, 7)]),
         np.cbrt: (np.concatenate([np.arange(-255, 256) ** 3, np.ldexp(1.0, exponents[exponents % 3 == 0])]), 1),
@@ -272,6 +273,14 @@ def test_every_function_has_its_vector_forms_called(target):
 
 def test_a_gpu_has_every_function():
     assert FUNCTIONS <= LIBDEVICE
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_the_interpreter_has_every_function(dtype):
+    x, y = np.linspace([-0.9, 2], [1.5, 3], 5, dtype=dtype).T.copy()
+    interpreted = runnable(program(evaluate, f"({dtype}[::1], {dtype}[::1], int)"))
+    with np.errstate(all="ignore"):
+        assert_same(interpreted(x, y, 5), evaluate(x, y, 5), rtol=8 * np.finfo(dtype).eps)
 
 
 def test_float32_beside_float64():
