@@ -42,7 +42,8 @@ def lift(value: Any) -> Term:
     if kind is list:
         return Display([lift(item) for item in value], GLOBAL_LIST)
     if kind is NamedTuple:
-        tag = NamedTupleClass(value.home[0], value.home[1], value.fields, (), value.overridden) if value.home else value.fields
+        home = value.home
+        tag = NamedTupleClass(home[0], home[1], value.fields, (), value.overridden) if home else value.fields
         return Tuple([lift(item) for item in value.values], tag)
     if kind is NamedTupleClass:
         return constructor(value, lift)

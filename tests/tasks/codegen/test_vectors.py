@@ -19,7 +19,10 @@ REAL = "float64", "float32", "int64", "int32", "int8", "uint16", "uint8"
 
 @pytest.fixture(params=[128, 256, 512])
 def width(request, monkeypatch):
-    """LLVM splits a vector that is wider than this machine's registers, so every width runs here."""
+    """LLVM splits a vector that is wider than this machine's registers, so every width runs here.
+
+    The runtime's vector functions keep this machine's width, so these tests must not reach one, as a float's `//` does.
+    """
     monkeypatch.setattr(compare, "host_target", lambda: replace(host_target(), vector_bits=request.param))
 
 
@@ -38,7 +41,8 @@ def text_of(code, call, target="x86-64-v3"):
 
 @pytest.mark.parametrize("dtype", REAL)
 def test_arithmetic_comparisons_and_casts(width, dtype):
-    code = "np.where(a < b, a * b - a, np.maximum(a, b) // 3), a != b, (a > 0).astype(np.float32) + np.arange(len(a))"
+    third = "np.maximum(a, b) / 3" if "float" in dtype else "np.maximum(a, b) // 3"
+    code = f"np.where(a < b, a * b - a, {third}), a != b, (a > 0).astype(np.float32) + np.arange(len(a))"
     snippet(code, *pairs(dtype, wild=True))
 
 
