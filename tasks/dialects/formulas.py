@@ -121,6 +121,16 @@ def float_power(x: Value, y: Value, *, loosely: bool) -> Value:
     return 1 / result if exponent < 0 else result
 
 
+def power_to_scalar(x: Value, y: Value) -> Value:
+    """As `np.power` with one exponent for all. For a half that is `sqrt`, which differs at -0.0 and at -inf."""
+    if y is like(y, 0.5):
+        return intrinsic("sqrt", x)
+    general, half = float_power(x, y, loosely=True), equals(y, 0.5)
+    if isinstance(y, Constant):
+        return general
+    return select(half & (x <= 0), select(equals(x, 0), x, like(x, math.nan)), general)
+
+
 def _close_power(x: Value, y: Value, exponent: int) -> Value:
     """Products that carry their rounding errors, so the result is rounded as well as that of `pow`, and much sooner."""
 

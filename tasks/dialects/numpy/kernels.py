@@ -151,7 +151,7 @@ for _power in (np.power, np.float_power):
     _row(
         _power,
         iu=lambda x, y: formulas.power_by_squaring(x, y, operator.mul),
-        f=lambda x, y: intrinsic("sqrt", x) if y is like(y, 0.5) else formulas.float_power(x, y, loosely=True),
+        f=partial(formulas.float_power, loosely=True),
         c=lambda x, y: formulas.complex_power(x, y, "ky_ufunc_power"),
     )
 
@@ -259,19 +259,34 @@ def _complex_log_in(unit: float) -> Callable[[Parts], Parts]:
     return lambda z: [part * unit for part in complex_function("clog", *z)]
 
 
+def _complex_exp(z: Parts) -> Parts:
+    """In a form that vectorises. Where exp(x) may overflow before the result does, it is taken as four factors."""
+    if not (current().bulk or current().reassociate):
+        return complex_function("cexp", *z)
+    x, y = z
+    large, no_angle = x > (700 if x.type is FLOAT64 else 80), is_infinite(x) & ~is_finite(y)
+    size = real("exp", select(large, x * 0.25, x))
+    rest = select(large, size, like(x, 1))
+    cosine = select(no_angle, like(x, 1), real("cos", y))
+    sine = select(no_angle & (x < 0), intrinsic("copysign", like(x, 0), y), real("sin", y))
+    real_part, imaginary = (size * factor * rest * rest * rest for factor in (cosine, sine))
+    return real_part, select(equals(y, 0), y, imaginary)
+
+
 def _complex_expm1(z: Parts) -> Parts:
     x, y = z
     half = real("sin", y / 2)
     return real("expm1", x) * real("cos", y) - 2 * half * half, real("exp", x) * real("sin", y)
 
 
-for _name in "exp log sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh".split():  # noqa: SIM905
+for _name in "log sin cos tan sinh cosh tanh arcsin arccos arctan arcsinh arccosh arctanh".split():  # noqa: SIM905
     _c_name = _name.replace("arc", "a")
     _row(getattr(np, _name), f=partial(real, _c_name), c=lambda z, name=_c_name: complex_function(f"c{name}", *z))
 for _name in ("floor", "ceil", "trunc"):
     _row(getattr(np, _name), biu=_same, f=partial(intrinsic, _name))
 _row(np.rint, f=partial(intrinsic, "rint"), c=_each(partial(intrinsic, "rint")))
 _row(np.sqrt, f=partial(intrinsic, "sqrt"), c=lambda z: complex_function("csqrt", *z))
+_row(np.exp, f=partial(real, "exp"), c=_complex_exp)
 _row(np.cbrt, f=partial(real, "cbrt"))
 _row(np.exp2, f=partial(real, "exp2"), c=lambda z: complex_function("cexp", *(part * _LOG_2 for part in z)))
 _row(np.expm1, f=partial(real, "expm1"), c=_complex_expm1)

@@ -117,6 +117,8 @@ def call(
 
     def result(position: int, at: Indices) -> Scalar:
         items = [astype(element(x, at), kind) for x, kind in zip(operands, loop, strict=False)]
+        if ufunc is np.power and loop[1].kind == "f" and not shape_of(operands[1]):
+            return Scalar(loop[2], (formulas.power_to_scalar(items[0].value, items[1].value),))
         return kernels.compute(ufunc, loop[ufunc.nin + position], *items, output=position)
 
     targets = [None if target is NOTHING else output(target) for target in outs] + [None] * (ufunc.nout - len(outs))

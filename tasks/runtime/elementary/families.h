@@ -3,6 +3,8 @@
 
 #include "exponentials.h"
 
+#include "powers.h"
+
 #include "angles.h"
 
 #include "tangent.h"

@@ -44,7 +44,7 @@ INLINE f32 lanes_log(f32 x) { return ANY(is_unusual(x)) ? unusual_log(x) : log_f
 /* Beyond this, the last product in pow may be subnormal. */
 #define POW_LIMIT_32 70
 
-INLINE f32 lanes_pow(f32 x, f32 y) {
+INLINE f32 general_pow(f32 x, f32 y) {
     u32 above = bits(x) - bits((f32)(float)LOG_START), step = above >> 19;
     f32 k = CONVERT((i32)above >> 23, f32), z = from_bits(bits(x) - (above & -(1u << 23)));
     f32 r = short_product_less_one(z, look_up(INVERSE_32, step)), half = -0.5f * r, second = half * r;

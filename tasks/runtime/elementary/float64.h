@@ -65,7 +65,7 @@ RARE f64 unusual_log(f64 x) {
 INLINE f64 lanes_log(f64 x) { return ANY(is_unusual(x)) ? unusual_log(x) : log_from(reduce_for_log(x, (f64)0)); }
 
 /* exp(y log x). The exponent magnifies the logarithm's error, so that is kept as the sum of two doubles. */
-INLINE f64 lanes_pow(f64 x, f64 y) {
+INLINE f64 general_pow(f64 x, f64 y) {
     log_reduction_64 base = reduce_for_log(x, (f64)0);
     f64 r = base.r, half = -0.5 * r, second = half * r, first = base.high + r, sum = first + second;
     f64 errors = (base.high - first + r + base.low) + (first - sum + second + product_less(half, r, second));

@@ -317,3 +317,31 @@ def test_scalar_calls_give_the_bits_that_cpython_does():
 
 def test_the_constants_are_the_derived_ones():
     assert Path(derive.__file__).with_name("constants.h").read_text() == derive.header() + "\n"
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_an_exponent_that_is_given_at_run_time(dtype):
+    """NumPy takes one half, for all elements, as `sqrt`, which differs from `pow` at -0.0 and -inf."""
+
+    def powers(x, p, each):
+        return x**p, np.power(x[0], p), x**each, np.float_power(x, 0.5)
+
+    kernel = compiled(powers, f"({dtype}[::1], float, {dtype}[::1])")
+    x = np.resize(np.array([-np.inf, -0.0, 0, np.nan, -4, 4, 0.25, np.inf, 16], dtype), 45)
+    for p in (0.5, 2.0, -1.0, 1.0, 0.0, 1.5):
+        each = np.resize(np.array([p, p, 3, 0.5, -1, p, 2], dtype), 45)
+        with np.errstate(all="ignore"):
+            assert_same(kernel(x, p, each), powers(x, p, each))
+
+
+@pytest.mark.parametrize(("dtype", "edge"), [("complex64", 88.5), ("complex128", 709.5)])
+def test_complex_exp(dtype, edge):
+    special = [0.0, -0.0, 1, -2.5, 1e-30, np.inf, -np.inf, np.nan]
+    sizes = [*special, edge - 9, edge, edge + 0.5, 1.5 * edge, 5 * edge, -edge / 2]
+    z = np.array([complex(x, y) for x in sizes for y in [*special, 0.8, 1e7]], dtype)
+    with np.errstate(all="ignore"):
+        got, expected = compiled(lambda z: np.exp(z), f"({dtype}[::1],)")(z), np.exp(z)
+    for part in (np.real, np.imag):
+        np.testing.assert_allclose(part(got), part(expected), rtol=8 * np.finfo(dtype).eps)
+    level = z.imag == 0
+    assert_same(got.imag[level], z.imag[level])
