@@ -3,6 +3,7 @@
 import pytest
 
 from support.compare import refusal, type_of
+from support.snippets import snippet
 from support.tables import check_row, from_row, rows
 
 ELEMENTWISE = """
@@ -213,3 +214,7 @@ def test_agrees_with_numpy(row):
 def test_refuses_by_name(row, reason):
     function, arguments = from_row(row)
     assert reason in refusal(function, tuple(map(type_of, arguments())))
+
+
+def test_statistics_that_skip_nan_take_a_number():
+    snippet("np.nanmean(a.max()), np.nanstd(a[0]), np.nanvar(a[1])", "a = np.array([1.5, nan])", "a = np.ones(2)")

@@ -264,7 +264,7 @@ def _numbers(a: Any, dtype: Any, where: Any) -> Any:
         return where
     if dtype is not None and np.dtype(dtype).kind not in "fc":
         raise TypeError("If a is inexact, then dtype must be inexact")
-    return ~np.isnan(a) if where is True else ~np.isnan(a) & where
+    return np.asarray(~np.isnan(a) if where is True else ~np.isnan(a) & where)
 
 
 @implements(np.nanmean)
