@@ -36,10 +36,34 @@ _ROUTINES: dict[str, Callable[..., Any]] = {
 }
 
 
+def _count(to: Buffer, *operands: Any) -> None:
+    to.view(np.dtype(np.int64), ())[...] = np.count_nonzero(views(*operands)[0].view(np.uint8))
+
+
+def _compress(to: Buffer, *operands: Any) -> None:
+    mask, source = views(*operands)
+    chosen = source[mask.view(np.uint8) != 0]
+    to.view(chosen.dtype, chosen.shape)[...] = chosen
+
+
+def _offsets(to: Buffer, ndim: int, *operands: Any) -> None:
+    (mask,), strides = views(ndim, *operands[:-ndim]), operands[-ndim:]
+    offsets = np.argwhere(mask.view(np.uint8)) @ np.array(strides, np.int64)
+    to.view(offsets.dtype, offsets.shape)[...] = offsets
+
+
+_ON_VIEWS: dict[str, Callable[..., None]] = {
+    "ky_copy": lambda *operands: np.copyto(*views(*operands)),
+    "ky_count": _count,
+    "ky_compress": _compress,
+    "ky_offsets": _offsets,
+}
+
+
 @meaning(heap.ROUTINE)
 def _routine(machine: Machine, s: Statement) -> Callable[..., Any]:
-    if s.detail.name == "ky_copy":
-        return lambda *operands: np.copyto(*views(*operands))
+    if s.detail.name in _ON_VIEWS:
+        return _ON_VIEWS[s.detail.name]
     compute = _ROUTINES[s.detail.name.removeprefix("ky_numpy_").removeprefix("ky_small_")]
 
     def run(dtype: int, *operands: Any) -> None:

@@ -21,7 +21,7 @@ from kernelyard.tasks.analyze.term_types import packed_strides
 from kernelyard.tasks.analyze.terms import Array, Scalar
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals, plain, select
-from kernelyard.tasks.dialects.array import ADVANCE, ASSIGN, ELEMENT, LOAD, STRETCH, SWEEP, Window, accesses
+from kernelyard.tasks.dialects.array import ASSIGN, ELEMENT, LOAD, STRETCH, SWEEP, Window, accesses
 from kernelyard.tasks.dialects.heap import ALLOCATE, GENERATE, OVERLAPS, RELEASE, ROUTINE, STAGE, Routine
 from kernelyard.tasks.dialects.numpy import arrays
 from kernelyard.tasks.ir.builder import current
@@ -141,14 +141,14 @@ def _generate(s: Statement) -> None:
 
 
 def _copy(target: Array, source: Array) -> None:
-    operands = integer(target.ndim), *target.shape, *_described(target), *_described(source)
+    operands = integer(target.ndim), *target.shape, *arrays.described(target), *arrays.described(source)
     ROUTINE(*operands, detail=Routine("ky_copy", 1 + target.ndim, fixed=2))
 
 
 def _copied(target: Array, region: Region, sources: dict[Statement, Array]) -> bool:
     """Leave a plain copy to the runtime, where it costs nothing to compile, unless it is of a few elements."""
     parts = [part.source for part in region.body[-1].args]
-    views = {_described(sources[s]) for s in parts if s in sources}
+    views = {arrays.described(sources[s]) for s in parts if s in sources}
     if [s.detail if s in sources else None for s in parts] != list(accesses(target.dtype)) or len(views) != 1:
         return False
     if arrays.size_of(target.shape).high <= _FEW:
@@ -157,18 +157,12 @@ def _copied(target: Array, region: Region, sources: dict[Statement, Array]) -> b
     return True
 
 
-def _described(array: Array) -> tuple[Value, ...]:
-    """A view as the runtime takes one. An axis of length one has no stride to speak of."""
-    strides = [ZERO if length is ONE else stride for length, stride in zip(array.shape, array.strides, strict=True)]
-    return ADVANCE(array.buffer, array.offset, detail=array.dtype), integer(array.dtype.itemsize), *strides
-
-
 def _assign(s: Statement, aliases: Aliases) -> None:
     region, target = s.regions[0], _array(s)
     sources, flat = _sources(region, target.shape), _can_run_flat(region, target)
-    own = _described(target)
+    own = arrays.described(target)
     shared = dict.fromkeys(
-        _described(source) for source in sources.values() if aliases.may_share(source.buffer, target.buffer)
+        arrays.described(source) for source in sources.values() if aliases.may_share(source.buffer, target.buffer)
     )
     shared.pop(own, None)
     if (shared or current().may_allocate) and _copied(target, region, sources):

@@ -16,6 +16,7 @@ from kernelyard.tasks.analyze.terms import STRONG, Array, Scalar, Static, Term, 
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import ADD, EXACT, MUL, equals, maximum, plain
 from kernelyard.tasks.dialects.array import (
+    ADVANCE,
     ASSIGN,
     BROADCAST,
     ELEMENT,
@@ -29,7 +30,7 @@ from kernelyard.tasks.dialects.array import (
 )
 from kernelyard.tasks.dialects.heap import ALLOCATE, GENERATE
 from kernelyard.tasks.ir.builder import counter, current
-from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Region, Value
+from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Region, Value, integer
 from kernelyard.tasks.ir.types import BUFFER, Layout, ScalarType
 
 Shape = Sequence[Value]
@@ -79,6 +80,12 @@ def load(array: Array, indices: Indices) -> Scalar:
 def store(array: Array, offset: Value, item: Scalar) -> None:
     for access, part in zip(accesses(array.dtype), item.parts, strict=True):
         STORE(array.buffer, offset, part, detail=access)
+
+
+def described(array: Array) -> tuple[Value, ...]:
+    """A view as the runtime takes one. An axis of length one has no stride to speak of."""
+    strides = [ZERO if length is ONE else stride for length, stride in zip(array.shape, array.strides, strict=True)]
+    return ADVANCE(array.buffer, array.offset, detail=array.dtype), integer(array.dtype.itemsize), *strides
 
 
 def require_writable(array: Array, message: str = "assignment destination is read-only") -> None:

@@ -3,19 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
+from functools import partial
 
 from kernelyard.tasks.analyze.casting import as_int64, astype, constructed
-from kernelyard.tasks.analyze.terms import Array, Scalar, Term, numpy_scalar
+from kernelyard.tasks.analyze.term_types import packed_strides
+from kernelyard.tasks.analyze.terms import Array, Scalar, Term
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.arith import cast, within
-from kernelyard.tasks.dialects.array import INSIDE, WRAP
+from kernelyard.tasks.dialects.arith import maximum, minimum, select, within
+from kernelyard.tasks.dialects.array import ADVANCE, INSIDE, WRAP, base
+from kernelyard.tasks.dialects.heap import OVERLAPS, ROUTINE, Routine
 from kernelyard.tasks.dialects.numpy import arrays
 from kernelyard.tasks.dialects.numpy.arrays import Indices, Shape, element
 from kernelyard.tasks.dialects.numpy.ufuncs import choose_item
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import ONE, ZERO, Value, integer
 from kernelyard.tasks.ir.types import INT64, ScalarType
+
+_OUT_OF_BOUNDS = "index {0} is out of bounds for axis {1} with size {2}"
 
 
 @dataclass(frozen=True)
@@ -31,24 +36,23 @@ class Chooser:
 def position(index: Value, length: Value, axis: int) -> Value:
     wrapped = WRAP(index, length)
     if current().checked:
-        message = "index {0} is out of bounds for axis {1} with size {2}"
-        flow.check(INSIDE(wrapped, length), IndexError, message, index, integer(axis), length)
+        flow.check(INSIDE(wrapped, length), IndexError, _OUT_OF_BOUNDS, index, integer(axis), length)
     # Before threads share a loop, they must know how far any index can reach.
     return within(wrapped, 0, length - 1) if current().parallel else wrapped
 
 
-def compress(mask: Array, dtype: ScalarType, item: Callable[[Indices], Scalar]) -> Array:
-    """A vector of the items at the places where a mask holds, in C order."""
-    (count,) = arrays.nest(mask.shape, lambda at, n: (n + cast(arrays.load(mask, at).value, INT64),), ZERO)
-    count = within(count, 0, arrays.size_of(mask.shape))
-    made = arrays.allocate([count + 1], dtype)  # Storing every item, one place further if it counts, needs no branch.
+def _compressed(mask: Array, dtype: ScalarType, routine: str, *source: Value) -> Array:
+    described = integer(mask.ndim), *mask.shape, *arrays.described(mask)
+    count = arrays.allocate((), INT64)
+    ROUTINE(count.buffer, *described, detail=Routine("ky_count", 0, fixed=3))
+    made = arrays.allocate([within(arrays.load(count, ()).value, 0, arrays.size_of(mask.shape))], dtype)
+    ROUTINE(made.buffer, *described, *source, detail=Routine(routine, 0, fixed=3))
+    return made
 
-    def step(at: Indices, n: Value) -> Sequence[Value]:
-        arrays.store(made, n, item(at))
-        return (n + cast(arrays.load(mask, at).value, INT64),)
 
-    arrays.nest(mask.shape, step, ZERO)
-    return made.view([count], [ONE])
+def offsets_where(mask: Array, strides: Sequence[Value]) -> Array:
+    """A vector of the offsets, by these strides, of the places where a mask holds, in C order."""
+    return _compressed(mask, INT64, "ky_offsets", *strides)
 
 
 def _check_mask(chooser: Chooser) -> None:
@@ -61,6 +65,20 @@ def _is_mask(chooser: Chooser) -> bool:
     return chooser.index.dtype.kind == "b"
 
 
+def _check_bounds(chooser: Chooser, index: Array, shape: Shape) -> None:
+    """By the least and the greatest index, since a loop that cannot raise runs in vectors."""
+
+    def widen(at: Indices, least: Value, greatest: Value) -> Sequence[Value]:
+        chosen = as_int64(element(index, at))
+        return minimum(least, chosen), maximum(greatest, chosen)
+
+    least, greatest = arrays.sweep(shape, lambda: arrays.nest(shape, widen, ZERO, integer(-1)))
+    (length,) = chooser.shape
+    worst = select(greatest >= length, greatest, least)
+    inside = (least >= -length) & (greatest < length)
+    flow.check(inside, IndexError, _OUT_OF_BOUNDS, worst, integer(chooser.axis), length)
+
+
 def _offsets(choosers: Sequence[Chooser]) -> tuple[Shape, Callable[[Indices], Value]]:
     """The shape that the indices broadcast to, and the offset that they choose at each place in it."""
 
@@ -68,20 +86,16 @@ def _offsets(choosers: Sequence[Chooser]) -> tuple[Shape, Callable[[Indices], Va
         if not _is_mask(chooser):
             return chooser.index
         _check_mask(chooser)
-        axes = Array(INT64, chooser.index.buffer, ZERO, tuple(chooser.shape), tuple(chooser.strides))
-        return compress(chooser.index, INT64, lambda at: numpy_scalar(arrays.offset_of(axes, at)))
+        return offsets_where(chooser.index, chooser.strides)
 
     pairs = [(chooser, numbers(chooser)) for chooser in choosers]
     message = "shape mismatch: indexing arrays could not be broadcast together"
     shape = arrays.broadcast(*(index.shape for _, index in pairs), exception=IndexError, message=message)
 
-    def check_bounds(at: Indices) -> None:
+    if current().checked:  # First, so that a failed store changes nothing.
         for chooser, index in pairs:
             if not _is_mask(chooser):
-                position(as_int64(element(index, at)), chooser.shape[0], chooser.axis)
-
-    if current().checked and not all(map(_is_mask, choosers)):  # First, so that a failed store changes nothing.
-        arrays.sweep(shape, lambda: arrays.nest(shape, check_bounds))
+                _check_bounds(chooser, index, shape)
 
     def offset(at: Indices) -> Value:
         total: Value = ZERO
@@ -105,14 +119,27 @@ def gather(view: Array, choosers: Sequence[Chooser], at: int) -> Array:
     if len(choosers) == 1 and _is_mask(chooser := choosers[0]) and not view.ndim:
         _check_mask(chooser)
         whole = view.view(chooser.shape, chooser.strides)
-        return compress(chooser.index, view.dtype, lambda ks: arrays.load(whole, ks))
+        return _compressed(chooser.index, view.dtype, "ky_compress", *arrays.described(whole))
     shape, address = addresses(view, choosers, at)
     return arrays.generate(shape, view.dtype, lambda ks: arrays.load(view.view((), (), address(ks)), ()))
 
 
-def detached(choosers: Sequence[Chooser]) -> list[Chooser]:
-    """Copies of the indices, which storing cannot change. Fusion removes a copy that it can prove needless."""
-    return [c if _is_mask(c) else Chooser(arrays.copy(c.index), c.axis, c.shape, c.strides) for c in choosers]
+def _detached(operand: Array, target: Array) -> Array:
+    """An operand that stores to the target cannot change. If either is new, fusion removes the needless copy."""
+    if any((made := base(x.buffer).source) is not None and made.op.allocates for x in (operand, target)):
+        return arrays.copy(operand)
+    shape = [*target.shape, *operand.shape]
+    written = target.view(shape, [*target.strides, *[ZERO] * operand.ndim])
+    read = operand.view(shape, [*[ZERO] * target.ndim, *operand.strides])
+    shared = OVERLAPS(integer(len(shape)), ONE, *shape, *arrays.described(written), *arrays.described(read))
+    shared |= arrays.size_of(target.shape) <= 1  # `overlaps` passes an operand that is the very same view.
+    (buffer,) = flow.choose(
+        shared,
+        lambda: (arrays.copy(operand, order="C").buffer,),
+        lambda: (ADVANCE(operand.buffer, operand.offset, detail=operand.dtype),),
+    )
+    strides = map(partial(select, shared), packed_strides(operand.shape), operand.strides)
+    return replace(operand, buffer=buffer, offset=ZERO, strides=tuple(strides))
 
 
 def scatter(view: Array, choosers: Sequence[Chooser], at: int, value: Term) -> None:
@@ -120,9 +147,14 @@ def scatter(view: Array, choosers: Sequence[Chooser], at: int, value: Term) -> N
         value = constructed(value, view.dtype)
         if len(choosers) == 1 and _is_mask(chooser := choosers[0]):
             return _fill_where(view, chooser, value)
-    shape, address = addresses(view, detached(choosers), at)
+    reach = view.view(
+        [*view.shape, *(n for c in choosers for n in c.shape)],
+        [*view.strides, *(n for c in choosers for n in c.strides)],
+    )
+    choosers = [c if _is_mask(c) else replace(c, index=_detached(c.index, reach)) for c in choosers]
+    shape, address = addresses(view, choosers, at)
     source = arrays.as_source(value, view.dtype, shape)
-    source = arrays.copy(source) if isinstance(source, Array) else source
+    source = _detached(source, reach) if isinstance(source, Array) else source
 
     def step(ks: Indices) -> None:
         arrays.store(view, address(ks), astype(element(source, ks), view.dtype))

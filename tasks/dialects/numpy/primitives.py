@@ -116,7 +116,8 @@ def _nonzero(a: Term) -> Term:
     if not array.ndim:
         flow.fail(ValueError, "Calling nonzero on 0d arrays is not allowed.")
     mask = array if array.dtype is BOOLEAN else arrays.copy(array, BOOLEAN)
-    return Tuple([gathering.compress(mask, INT64, lambda at, k=k: numpy_scalar(at[k])) for k in range(array.ndim)])  # type: ignore[misc]
+    axes = range(array.ndim)
+    return Tuple([gathering.offsets_where(mask, [integer(j == k) for j in axes]) for k in axes])
 
 
 @primitive

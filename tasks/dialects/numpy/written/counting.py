@@ -68,13 +68,9 @@ def _tally(values: Any, weights: Any, edges: Any, even: bool) -> Any:
     scale = count / (np.float64(last) - np.float64(first))
     for k, value in enumerate(values):
         if count > 0 and first <= value <= last:
-            if even:  # A guess, which rounding may put one out.
-                place: Any = min(max(np.intp((np.float64(value) - first) * scale), 0), count - 1)
-                while value < edges[place]:
-                    place -= 1
-                while place < count - 1 and value >= edges[place + 1]:
-                    place += 1
-            else:
+            # A guess, which rounding may put one out.
+            place: Any = max(min(np.intp((np.float64(value) - first) * scale), count - 1), 0) if even else 0
+            if not (even and edges[place] <= value < edges[place + 1]):
                 place = min(np.searchsorted(edges, value, "right"), count) - 1
             totals[place] += 1 if weights is None else weights[k]
     return totals if weights is None else totals.astype(weights.dtype)
