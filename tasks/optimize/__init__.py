@@ -15,13 +15,20 @@ from kernelyard.tasks.optimize.fuse import fuse, keep_in_registers
 from kernelyard.tasks.optimize.legality import require_legal
 from kernelyard.tasks.optimize.lifetimes import release_buffers
 from kernelyard.tasks.optimize.lower import lower
+from kernelyard.tasks.optimize.reuse import reuse_temporaries
 from kernelyard.tasks.optimize.threads import split_loops
 from kernelyard.tasks.rewrite import Pass, run_passes
 from kernelyard.tasks.rewrite.dead import remove_dead
 
 
 def optimize(program: Program, group: Group) -> Program:
-    to_loops: list[Pass] = [("dead", remove_dead), ("fuse", keep_in_registers), ("fuse", fuse), ("lower", lower)]
+    to_loops: list[Pass] = [
+        ("dead", remove_dead),
+        ("fuse", keep_in_registers),
+        ("fuse", fuse),
+        ("fuse", reuse_temporaries),
+        ("lower", lower),
+    ]
     if not group.checked:
         to_loops.append(("checks", hoist_write_checks))
     on_loops: list[Pass] = [

@@ -44,7 +44,7 @@ def fuse(region: Region) -> Region:
             if key not in known:
                 known[key] = cloner.copy(s, args)[0]
             return (known[key],)
-        places = _axes(producer, Window.of(ELEMENT, s.args), s) or ()
+        places = whole_axes(producer, Window.of(ELEMENT, s.args), s) or ()
         indices = [ZERO if place is None else window.indices[place] for place in places]
         if (producer, 0, *indices) not in known:
             for part, value in enumerate(Cloner(rules).inline(producer.regions[0], indices)):
@@ -88,7 +88,7 @@ def keep_in_registers(region: Region) -> Region:
     return Cloner({GENERATE: generate, LOAD: load}).region(region)
 
 
-def _axes(producer: Statement, window: Window, element: Statement) -> list[int | None] | None:
+def whole_axes(producer: Statement, window: Window, element: Statement) -> list[int | None] | None:
     """For each axis of a generated array, the axis of a window that is the same, if the window is all of it."""
     if window.offset is not ZERO or element.detail.dtype is not producer.detail:
         return None
@@ -136,7 +136,7 @@ def _plan(
         if consumer.op not in (GENERATE, ASSIGN, SWEEP) or _rank(consumer) > _rank(producer):
             continue
         if any(
-            s.op is not ELEMENT or _axes(producer, Window.of(ELEMENT, s.args), s) is None
+            s.op is not ELEMENT or whole_axes(producer, Window.of(ELEMENT, s.args), s) is None
             for _, s in users[producer.result]
         ):
             continue

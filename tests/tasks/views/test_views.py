@@ -82,13 +82,13 @@ def test_only_what_is_not_fused_allocates():
         for _ in range(len(x)):
             x[0] += np.sort(kept)[0]
         x[1:] += x[:-1]
-        return kept - 1
+        return kept[1:] - 1
 
     assert [mark for mark in marks(shown(kernel, "(float64[::1],)")) if "allocates" in mark[1]] == [
         ("fused * 2", "allocates a temporary"),
         ("np.sort(kept)", "allocates a temporary in a loop"),
         ("x[1:] += x[:-1]", "allocates a temporary if the arrays overlap"),
-        ("kept - 1", "allocates a result"),
+        ("kept[1:] - 1", "allocates a result"),
     ]
 
 
