@@ -2,14 +2,13 @@
 
 from __future__ import annotations
 
-import sys
-from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from collections.abc import Mapping
 from dataclasses import dataclass, fields
 from typing import Any
 
 from kernelyard.tasks.ir.core import Constant, Procedure, Region, Statement, Value, constant
 from kernelyard.tasks.ir.operations import OPERATIONS, load_dialect
+from kernelyard.tasks.ir.recursion import deep_recursion as deep_recursion
 from kernelyard.tasks.ir.types import OBJECT, Signature, Type
 
 
@@ -42,17 +41,6 @@ class Program(_Compact):
     result: Type
     #: As the group's option of that name.
     enzyme_types: bool = False
-
-
-@contextmanager
-def deep_recursion() -> Iterator[None]:
-    """Room for stages that recurse over long expressions and call chains, whose sizes are limited elsewhere."""
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(max(limit, 12_000))
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
 
 
 def _flatten(entry: Procedure) -> list[tuple[Any, ...]]:

@@ -6,19 +6,18 @@ import ast
 import builtins
 import inspect
 import linecache
-import sys
-from collections.abc import Callable, Iterator
-from contextlib import contextmanager
+from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType
 
 from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.ir.recursion import deep_recursion
 from kernelyard.tasks.resolve import syntax
 from kernelyard.tasks.resolve.callables import GENERATED
 from kernelyard.tasks.resolve.constants import Freezer, Frozen, is_data, leaf
 from kernelyard.tasks.resolve.dispatchers import PRANGE, is_overloaded
 from kernelyard.tasks.resolve.keys import Node, assign_keys, digest
-from kernelyard.tasks.resolve.limits import MAX_DEPTH, MAX_FUNCTIONS
+from kernelyard.tasks.resolve.limits import MAX_FUNCTIONS
 from kernelyard.tasks.resolve.model import Callee, Function, Opaque
 from kernelyard.tasks.resolve.results import Origin
 from kernelyard.tasks.resolve.scopes import Chain, Import, Names
@@ -74,7 +73,7 @@ class Describer:
     def constant(self, value: object) -> object:
         """Any value as a constant, with the functions in it described."""
         try:
-            with room_to_recurse():
+            with deep_recursion():
                 frozen = self._freezer.freeze(value)
                 self._read_waiting()
         except BaseException:
@@ -174,17 +173,6 @@ class Describer:
                 found.node.col_offset,
                 frozenset(body.imported),
             )
-
-
-@contextmanager
-def room_to_recurse() -> Iterator[None]:
-    """`ast.unparse` takes several frames for each level of the tree."""
-    limit = sys.getrecursionlimit()
-    sys.setrecursionlimit(limit + 20 * MAX_DEPTH)
-    try:
-        yield
-    finally:
-        sys.setrecursionlimit(limit)
 
 
 def _read(found: syntax.Found, function: FunctionType) -> _Body:

@@ -8,9 +8,9 @@ import unicodedata
 from collections.abc import Iterator
 
 from kernelyard.tasks.diagnostics import CompileError, Site
+from kernelyard.tasks.ir.recursion import deep_recursion
 from kernelyard.tasks.ir.types import Signature
 from kernelyard.tasks.resolve import syntax
-from kernelyard.tasks.resolve.describe import room_to_recurse
 from kernelyard.tasks.resolve.results import Origin, SourceMap
 
 #: Line, column, end line and end column. Columns count UTF-8 bytes, as in `ast`.
@@ -41,7 +41,7 @@ def render(error: CompileError, sources: SourceMap, kernel: str, signature: Sign
 
 def locate(site: Site, origin: Origin) -> Span:
     """Where a site of the normalised text stands in the user's file."""
-    with room_to_recurse():
+    with deep_recursion():
         written = syntax.strip(_definition(origin), origin.hoisted)
         normalised = ast.parse(ast.unparse(written)).body[0]
     best = _span(written)
