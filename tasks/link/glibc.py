@@ -14,6 +14,7 @@ from kernelyard.tasks.link.assembler import assemble
 from kernelyard.tasks.link.systems import system_of
 from kernelyard.tasks.link.toolchain import cached, scratch, zig, zig_folder
 from kernelyard.tasks.targets import Target, fallbacks
+from kernelyard.tasks.toolchain import source_digest
 
 #: manylinux2014's.
 GLIBC = (2, 17, 0)
@@ -93,7 +94,8 @@ def stand_ins(target: Target) -> dict[str, bytes]:
     """By file name, in the order in which to search them."""
     baseline = fallbacks(target)[-1]
     sonames = {"m": "libm.so.6", "c": "libc.so.6", "pthread": "libpthread.so.0", "ld": system_of(target).loader}
+    inputs = "glibc", source_digest("link"), baseline.triple
     return {
-        soname: cached(("glibc", GLIBC, baseline.triple, soname), functools.partial(_stand_in, name, soname, baseline))
+        soname: cached((*inputs, soname), functools.partial(_stand_in, name, soname, baseline))
         for name, soname in sonames.items()
     }

@@ -14,6 +14,7 @@ from kernelyard.tasks.link.glibc import stand_ins
 from kernelyard.tasks.link.linker import link_module
 from kernelyard.tasks.link.toolchain import cached
 from kernelyard.tasks.targets import Target, fallbacks
+from kernelyard.tasks.toolchain import source_digest
 
 SOURCES = Path(runtime.__file__).parent
 
@@ -55,5 +56,4 @@ def probe(target: Target) -> tuple[str, bytes] | None:
     if not code:
         return None
     name = f"probe_{target.architecture}"
-    recipe = (SOURCES.parent / "link/linker.py").read_bytes()
-    return name, cached((name, code, recipe), lambda: link_module(code, name, baseline))
+    return name, cached((name, code, source_digest("link")), lambda: link_module(code, name, baseline))

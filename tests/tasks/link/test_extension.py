@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from elftools.elf.elffile import ELFFile
 
-from kernelyard.tasks.link import toolchain
+from kernelyard.tasks.link import glibc, toolchain
 from kernelyard.tasks.link.assembler import assemble
 from kernelyard.tasks.link.extension import link
 from kernelyard.tasks.link.toolchain import LinkError
@@ -87,6 +87,15 @@ def test_a_damaged_or_unwritable_cache_costs_only_time(tmp_path, monkeypatch):
 
 
 @pytest.mark.slow
+def test_the_stand_ins_are_made_again_when_their_recipe_changes(tmp_path, monkeypatch):
+    monkeypatch.setenv("KERNELYARD_CACHE", str(tmp_path))
+    monkeypatch.setattr(toolchain, "_remembered", {})
+    for recipe in (b"old", b"new"):
+        monkeypatch.setattr(glibc, "source_digest", lambda folder, recipe=recipe: recipe.hex())
+        monkeypatch.setattr(glibc, "_stand_in", lambda *_, recipe=recipe: recipe)
+        assert set(glibc.stand_ins(host_target()).values()) == {recipe}
+
+
 def test_builds_that_race_to_fill_a_cache_agree_and_hold_no_path(tmp_path):
     script = (
         "import sys; from support import handmade; from kernelyard.tasks.targets import TARGETS; "
