@@ -1,7 +1,7 @@
 """Finding artifacts by key.
 
-Opening every file would cost a millisecond for each earlier build, so `STORE/index` remembers a 32-bit hash of the keys
-in each. It is only a hint: a file that it lacks is opened, and a file that it names is checked.
+Opening every file would cost a millisecond for each earlier build, so an index remembers a 32-bit hash of the keys in
+each. It is only a hint: a file that it lacks is opened, and a file that it names is checked.
 """
 
 from __future__ import annotations
@@ -23,7 +23,9 @@ from kernelyard.pipeline.store.dataset import Damaged, Dataset, is_cut
 from kernelyard.pipeline.store.disk import Entry
 from kernelyard.pipeline.store.records import ArtifactRow
 
-_INDEX = "index"
+_INDEX = "kernelyard.index"
+#: Older stores have it under this name. That is never written, because a file of the user's own may have it too.
+_OLD_INDEX = "index"
 #: The index is written again once this much is missing from it.
 _UNINDEXED_FILES = 8
 _UNINDEXED_BYTES = 8 << 20
@@ -74,10 +76,11 @@ class Artifacts:
             self._indexed = set(self._files)
 
     def _read_index(self) -> dict[str, bytes]:
-        with contextlib.suppress(FileNotFoundError, EnvironmentFailure, msgspec.DecodeError):
-            data = self._dataset.disk.read(_INDEX)
-            if hashlib.sha256(data[32:]).digest() == data[:32]:
-                return msgspec.msgpack.decode(data[32:], type=dict[str, bytes])
+        for name in (_INDEX, _OLD_INDEX):
+            with contextlib.suppress(FileNotFoundError, EnvironmentFailure, msgspec.DecodeError):
+                data = self._dataset.disk.read(name)
+                if hashlib.sha256(data[32:]).digest() == data[:32]:
+                    return msgspec.msgpack.decode(data[32:], type=dict[str, bytes])
         return {}
 
     def _candidates(self, keys: Sequence[str]) -> Iterator[tuple[Entry, set[str]]]:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import contextlib
 import os
+import re
 from collections.abc import Callable
 from pathlib import Path
 from typing import NamedTuple, TypeVar
@@ -28,6 +29,15 @@ class Entry(NamedTuple):
     size: int
     #: Seconds since the epoch, or 0 where the file system does not say.
     modified: float
+
+
+def temporary_name(kind: str) -> str:
+    return f"{os.urandom(8).hex()}.{kind}"
+
+
+def is_temporary(name: str, kind: str) -> bool:
+    """Whether `temporary_name` gave it. Any other file in `tmp/` is the user's own."""
+    return re.fullmatch(rf"[0-9a-f]{{16}}\.{kind}", name) is not None
 
 
 class Disk:
@@ -69,7 +79,7 @@ class Disk:
 
     def write(self, name: str, data: bytes | pa.Buffer) -> None:
         """Put a file in place whole. It is written elsewhere first, since a partial one would break every reader."""
-        draft = name if self._flat else f"tmp/{os.urandom(8).hex()}.draft"
+        draft = name if self._flat else f"tmp/{temporary_name('draft')}"
 
         def save() -> None:
             self._make_parent(draft)

@@ -10,8 +10,8 @@ import pyarrow as pa
 
 from kernelyard.pipeline.store import history
 from kernelyard.pipeline.store.artifacts import Artifacts
-from kernelyard.pipeline.store.dataset import Dataset, is_cut
-from kernelyard.pipeline.store.disk import Disk
+from kernelyard.pipeline.store.dataset import Dataset, is_cut, is_sealed
+from kernelyard.pipeline.store.disk import Disk, temporary_name
 from kernelyard.pipeline.store.location import locate
 from kernelyard.pipeline.store.schemas import SCHEMAS
 
@@ -63,7 +63,9 @@ class Store:
                 self._set_aside(path)
 
     def _set_aside(self, path: str) -> None:
-        aside = f"damaged/{path.replace('/', '-')}.damaged"
+        # A file of the user's own must not replace another that had its name.
+        ending = "damaged" if is_sealed(path) else temporary_name("damaged")
+        aside = f"damaged/{path.replace('/', '-')}.{ending}"
         if self._repair:
             with contextlib.suppress(FileNotFoundError):  # Another build got there first.
                 self.disk.move(path, aside)

@@ -8,7 +8,6 @@ from __future__ import annotations
 
 import contextlib
 import json
-import os
 import threading
 import time
 from collections import Counter
@@ -21,7 +20,7 @@ from kernelyard.pipeline.errors import EnvironmentFailure
 from kernelyard.pipeline.store import history
 from kernelyard.pipeline.store.artifacts import checked, keys_in
 from kernelyard.pipeline.store.dataset import Dataset, is_sealed
-from kernelyard.pipeline.store.disk import Disk, Entry
+from kernelyard.pipeline.store.disk import Disk, Entry, is_temporary, temporary_name
 from kernelyard.pipeline.store.records import ArtifactRow, new_run_id
 from kernelyard.pipeline.store.schemas import FORMAT
 from kernelyard.pipeline.store.store import Store
@@ -124,7 +123,7 @@ def collect(store: Store, days: float) -> Change:
         for folder, before in (("damaged", cutoff), ("tmp", time.time() - _DRAFT_SECONDS)):
             for entry in store.disk.entries(folder):
                 # A file of the user's own is set aside too, if it lies among the data.
-                ours = entry.name.endswith(".draft") or is_sealed(entry.name.removesuffix(".damaged"))
+                ours = is_temporary(entry.name, "draft") or is_sealed(entry.name.removesuffix(".damaged"))
                 if ours and 0 < entry.modified < before:
                     store.disk.delete(f"{folder}/{entry.name}")
         return _rewrite_artifacts(store, lambda entry, key: key in live or entry.name not in settled, join=False)
@@ -167,7 +166,7 @@ def _changing(store: Store, work: Callable[[], int]) -> Change:
 @contextlib.contextmanager
 def _claimed(disk: Disk) -> Iterator[None]:
     """Keep two commands from merging the same timings. Each looks for the other's claim after making its own."""
-    mine = f"{os.urandom(8).hex()}.claim"
+    mine = temporary_name("claim")
     done = threading.Event()
 
     def renew() -> None:
@@ -178,7 +177,7 @@ def _claimed(disk: Disk) -> Iterator[None]:
     renewing = threading.Thread(target=renew, daemon=True)
     renewing.start()
     try:
-        claims = {entry.name: entry.modified for entry in disk.entries("tmp") if entry.name.endswith(".claim")}
+        claims = {entry.name: entry.modified for entry in disk.entries("tmp") if is_temporary(entry.name, "claim")}
         now = claims.pop(mine, time.time())  # The store's own clock.
         for name, modified in claims.items():
             if now - modified < _CLAIM_SECONDS:

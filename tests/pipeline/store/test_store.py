@@ -75,6 +75,9 @@ def test_the_index_spares_opening_other_files_and_is_only_a_hint(tmp_path, monke
     monkeypatch.setattr(Dataset, "open", lambda self, *rest: touched.append(self.name) or real_open(self, *rest))
     assert contents(tmp_path, "k3", "absent") == {"k3": 3}
     assert touched.count("artifacts") == 1
+    (tmp_path / "kernelyard.index").rename(tmp_path / "index")
+    assert contents(tmp_path, "k3") == {"k3": 3}
+    assert touched.count("artifacts") == 2
     flip(tmp_path / "index", 60)
     assert contents(tmp_path, "k3", "k17") == {"k3": 3, "k17": 17}
 

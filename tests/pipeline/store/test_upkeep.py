@@ -83,7 +83,7 @@ def test_a_compaction_that_is_cut_short_counts_no_row_twice(tmp_path, monkeypatc
 
 def test_two_compactions_do_not_overlap(tmp_path):
     fill(tmp_path, a=1)
-    claim = tmp_path / "tmp" / "other.claim"
+    claim = tmp_path / "tmp" / "0123456789abcdef.claim"
     claim.touch()
     with pytest.raises(EnvironmentFailure, match="another `store compact`"):
         upkeep.compact(opened(tmp_path))
@@ -116,6 +116,22 @@ def test_gc_deletes_only_the_damaged_files_that_kernelyard_wrote(tmp_path):
         os.utime(path, (1, 1))
     assert command(tmp_path, "gc").exit_code == 0
     assert [path.read_bytes() for path in tmp_path.glob("damaged/*")] == [b"the user's own"]
+
+
+def test_nothing_of_the_users_is_lost(tmp_path):
+    fill(tmp_path, a=1)
+    own = [tmp_path / name for name in ("index", "tmp/letter.draft", "tmp/insurance.claim")]
+    abandoned = tmp_path / "tmp" / "0123456789abcdef.draft"
+    for path in (*own, abandoned):
+        path.write_text("mine")
+        os.utime(path, (1, 1))
+    for text in ("first", "second"):
+        (tmp_path / "runs" / "experiment.parquet").write_text(text)
+        assert command(tmp_path, "check").exit_code == 1
+    assert command(tmp_path, "gc").exit_code == 0
+    assert [path.read_text() for path in own] == ["mine"] * 3
+    assert {path.read_text() for path in tmp_path.glob("damaged/*")} == {"first", "second"}
+    assert not abandoned.exists()
 
 
 def test_gc_spares_a_running_build(tmp_path):
