@@ -14,6 +14,18 @@ DEFAULT_MEMORY_LIMIT = 8 << 30
 DEFAULT_WAIT = 30.0
 
 
+def require_positive(**options: float | None) -> None:
+    for name, value in options.items():
+        if value is not None and not 0 < value < math.inf:
+            raise ConfigError(f"--{name.replace('_', '-')} must be a positive number, not {value}")
+
+
+def require_not_empty(**options: str | None) -> None:
+    for name, value in options.items():
+        if value == "":
+            raise ConfigError(f"--{name} is empty")
+
+
 @dataclass(frozen=True)
 class Options:
     out: Path = DEFAULT_OUT
@@ -34,13 +46,8 @@ class Options:
     depfile: Path | None = None
 
     def __post_init__(self) -> None:
-        for name in ("workers", "timeout", "memory_limit", "wait"):
-            value = getattr(self, name)
-            if value is not None and not 0 < value < math.inf:
-                raise ConfigError(f"--{name.replace('_', '-')} must be a positive number, not {value}")
-        for name in ("store", "scheduler"):
-            if getattr(self, name) == "":
-                raise ConfigError(f"--{name} is empty")
+        require_positive(workers=self.workers, timeout=self.timeout, memory_limit=self.memory_limit, wait=self.wait)
+        require_not_empty(store=self.store, scheduler=self.scheduler)
         if self.out.exists() and not self.out.is_dir():
             raise ConfigError(f"--out: {self.out} is not a folder")
         if self.depfile and self.depfile.is_dir():

@@ -11,6 +11,7 @@ import click
 from kernelyard.pipeline import progress
 from kernelyard.pipeline.cli import options
 from kernelyard.pipeline.errors import ConfigError
+from kernelyard.pipeline.options import require_not_empty, require_positive
 from kernelyard.pipeline.store.location import locate
 
 if TYPE_CHECKING:
@@ -98,6 +99,8 @@ def open_store(store: str | None, wait: float, *, repair: bool) -> Store:
     """A store that should already exist."""
     from kernelyard.pipeline.store.store import Store
 
+    require_positive(wait=wait)
+    require_not_empty(store=store)
     location = locate(store)
     if isinstance(location, Path) and not location.is_dir():
         raise ConfigError(f"there is no store at {location}; `kernelyard build` makes one")

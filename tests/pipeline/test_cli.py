@@ -100,6 +100,9 @@ def test_plan_as_a_table_and_as_json(built):
         (["build", "demo.toml", "--out", "kernels.py"], "not a folder"),
         (["build", "demo.toml", "--depfile", "."], "is a folder"),
         (["build", "demo.toml", "--store", ""], "--store is empty"),
+        (["store", "gc", "--store", ""], "--store is empty"),
+        (["report", "--wait", "nan"], "--wait must be a positive number"),
+        (["compare", "--wait", "0"], "--wait must be a positive number"),
     ],
 )
 def test_bad_usage_exits_2(tmp_path, monkeypatch, words, message):
