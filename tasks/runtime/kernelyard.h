@@ -54,7 +54,8 @@ typedef int32_t ky_entry(ky_call *call, const ky_word *arguments, ky_word *resul
  *   kinds   a letter for each further argument: i int64_t, u uint64_t, b int64_t holding a bool, d double,
  *           f double holding a float32
  *   text    the exception's arguments, each ended by '\x1e'. One is a template for Python's str.format with
- *           numbered fields, or '\x1f' and a number for that value itself. */
+ *           numbered fields, or '\x1f' and a number for that value itself, or '\x1d' and "module:name" for that
+ *           Python object, such as a ufunc. */
 #define KY_MAX_ERROR_VALUES 32
 void ky_fail(ky_call *call, const char *error, ...);
 
