@@ -17,6 +17,7 @@ from kernelyard.tasks.analyze.terms import (
     Compound,
     Display,
     Iteration,
+    Maybe,
     Range,
     Slice,
     Term,
@@ -156,11 +157,20 @@ for _position, _name in enumerate(("start", "stop", "step")):
     lowers((Range, f".{_name}"), (Slice, f".{_name}"))(lambda owner, k=_position: owner.items[k])
 
 
+def _slice_item(item: Term, for_none: Callable[[], Value]) -> Value | None:
+    """`for_none` gives the integer that means the same as None, for an item that is None only on some paths."""
+    if isinstance(item, Maybe):
+        return select(item.present, arguments.index(item.term), for_none())
+    return None if item is NOTHING else arguments.index(item)
+
+
 def slice_steps(part: Slice, length: Value) -> tuple[Value, Value, Value]:
     """The first position, the count and the step of a slice. With no items, the first may be anywhere."""
-    start, stop, step = (None if item is NOTHING else arguments.index(item) for item in part.items)
-    step = ONE if step is None else step
+    given = _slice_item(part.items[2], lambda: ONE)
+    step = ONE if given is None else given
     check(differs(step, 0), ValueError, "slice step cannot be zero")
+    start = _slice_item(part.items[0], lambda: select(step > 0, ZERO, 2**63 - 1))
+    stop = _slice_item(part.items[1], lambda: select(step > 0, integer(2**63 - 1), -(2**63)))
 
     def bound(
         given: Value | None, default: Value, ahead: Callable[[Value], Value], behind: Callable[[Value], Value]
