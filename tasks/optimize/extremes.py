@@ -13,10 +13,10 @@ from collections.abc import Sequence
 
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import LESS, SELECT, is_float, like
-from kernelyard.tasks.dialects.array import LOAD
 from kernelyard.tasks.dialects.libm import intrinsic
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Region, Statement, Value
+from kernelyard.tasks.optimize.repeats import Repeats
 from kernelyard.tasks.rewrite.clone import rebuilt, replace_statements
 
 
@@ -30,17 +30,16 @@ def _rewrite(loop: Statement) -> Sequence[Statement] | None:
     region = loop.regions[0]
     if region.body[-1].op is not flow.CONTINUE or any(s.op.loop for s in region.walk()):
         return None
-    sources = {result: s for s in region.walk() for result in s.results}
-    body = region.body
+    repeats, body = Repeats(region), region.body
     for param, following in zip(region.params[1:], body[-1].args, strict=True):
-        s = sources.get(following)
-        if is_float(param.type) and s in body and (made := _as_extreme(s, param, body, sources)):
+        s = repeats.sources.get(following)
+        if is_float(param.type) and s in body and (made := _as_extreme(s, param, repeats)):
             body = [*body[: body.index(s)], *made, *body[body.index(s) + 1 :]]
     return [loop.with_regions([Region(region.params, body)])]
 
 
-def _as_extreme(s: Statement, best: Value, body: list[Statement], sources: dict[Value, Statement]) -> list[Statement]:
-    test = sources.get(s.args[0]) if s.op is SELECT or s.op is flow.IF else None
+def _as_extreme(s: Statement, best: Value, repeats: Repeats) -> list[Statement]:
+    test = repeats.sources.get(s.args[0]) if s.op is SELECT or s.op is flow.IF else None
     if test is None or test.op is not LESS or best not in test.args or len(s.results) != 1:
         return []
     if not all(inner.op.removable or inner.op is flow.YIELD for region in s.regions for inner in region.body):
@@ -48,18 +47,7 @@ def _as_extreme(s: Statement, best: Value, body: list[Statement], sources: dict[
     greatest = test.args[0] is best
     item = test.args[greatest]
     taken, kept = s.args[1:] if s.op is SELECT else (region.body[-1].args[0] for region in s.regions)
-
-    def same(x: Value, y: Value) -> bool:
-        """`if v[i] > m: m = v[i]` loads twice."""
-        a, b = sources.get(x), sources.get(y)
-        if x is y or a is None or b is None or (a.op, a.detail) != (b.op, b.detail):
-            return x is y
-        if a.op is LOAD and a in body:
-            between = Region((), body[body.index(a) : body.index(s)])
-            return not any(inner.op.writes for inner in between.walk()) and all(map(same, a.args, b.args))
-        return a.op.pure and all(map(same, a.args, b.args))
-
-    if kept is not best or not same(item, taken):
+    if kept is not best or not repeats.equal(item, taken):
         return []
 
     def build() -> None:

@@ -16,12 +16,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kernelyard.tasks.dialects import arith, flow
-from kernelyard.tasks.dialects.array import LOAD, SWEEP
+from kernelyard.tasks.dialects.array import SWEEP
 from kernelyard.tasks.dialects.libm import INTRINSIC, is_nan
 from kernelyard.tasks.dialects.python.numbers import exact
 from kernelyard.tasks.ir.core import FALSE, TRUE, Constant, Region, Statement, Value, constant
 from kernelyard.tasks.ir.operations import Operation
 from kernelyard.tasks.ir.types import BOOLEAN, BUFFER
+from kernelyard.tasks.optimize.repeats import Repeats
 
 #: A running value and an item: the item is greater, is less, is NaN, or follows a NaN.
 _CASES = ((0.0, 1.0), (1.0, 0.0), (0.0, math.nan), (math.nan, 0.0))
@@ -148,8 +149,7 @@ class _Chain:
 
     def __init__(self, body: Region, position: int, ignored: set[Value]) -> None:
         self.body, self.position, self.ignored = body, position, ignored
-        self.statements = list(body.walk())
-        self.sources = {result: s for s in self.statements for result in s.results}
+        self.repeats = Repeats(body)
         self.running = {body.params[1 + position]}
         self.tests: dict[Value, _Test] = {}
         #: Conditions that a Python int has not overflowed, which only a check may use.
@@ -253,23 +253,10 @@ class _Chain:
         extreme = Extreme(*(truth != keeps for truth in test.truths))
         if test.running not in (then, otherwise) or (keeps and test.guarded) or extreme.greater == extreme.less:
             raise _Refused
-        if test.item is None or self.depends(item) or not self.equal(item, test.item):
+        if test.item is None or self.depends(item) or not self.repeats.equal(item, test.item):
             raise _Refused
         integers = Absorbing(arith.MAX if extreme.greater else arith.MIN)
         self.steps.add(extreme if arith.is_float(item.type) else integers)
-
-    def equal(self, x: Value, y: Value) -> bool:
-        """Whether two values are computed alike, as in `if a[i] > best: best = a[i]`."""
-        first, second = self.sources.get(x), self.sources.get(y)
-        if x is y or first is None or second is None:
-            return x is y
-        if first.op is not second.op or first.detail != second.detail or len(first.args) != len(second.args):
-            return False
-        if first.op is LOAD:
-            start, stop = sorted(map(self.statements.index, (first, second)))
-            if any(s.op.writes or s.op.loop for s in self.statements[start:stop]):
-                return False
-        return (first.op.pure or first.op is LOAD) and all(map(self.equal, first.args, second.args))
 
     def step(self, s: Statement) -> None:
         op, running = s.op, [arg in self.running for arg in s.args]

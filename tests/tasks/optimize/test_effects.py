@@ -166,3 +166,16 @@ def test_a_running_extreme_vectorises_in_group_fast_and_keeps_its_nans():
     assert is_vectorised(spread, "(float64[::1], float)", "fast")
     v = np.where(np.arange(99) % 7, np.linspace(-3, 50, 99), np.nan)
     same(spread, None, (v, np.float64(0)), (v[:-1], np.float64("nan")), (v[:2], np.float64(999)), group="fast")
+
+
+def test_a_choice_is_no_extreme_if_a_store_comes_between_its_loads():
+    def before_the_rise(v):
+        best = np.float64(0)
+        for i in range(len(v)):
+            old = v[i]
+            v[i] = 100.0 + i
+            if v[i] > best:
+                best = old
+        return best
+
+    same(before_the_rise, None, (np.arange(6.0),), group="fast")
