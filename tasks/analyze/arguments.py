@@ -8,14 +8,14 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze.analysis import analysis
-from kernelyard.tasks.analyze.casting import as_int64, from_dtype
+from kernelyard.tasks.analyze.casting import as_int64, from_dtype, stored
 from kernelyard.tasks.analyze.term_types import type_of
 from kernelyard.tasks.analyze.terms import Array, Compound, Conflict, Maybe, Scalar, Static, Term, is_big, is_sequence
 from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.dialects.array import LOAD, accesses
 from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.ir.core import Value, integer
-from kernelyard.tasks.ir.types import BOOLEAN, ScalarType
+from kernelyard.tasks.ir.types import BOOLEAN, INT64, ScalarType
 
 
 def wrong(term: Term, wanted: str, hint: str | None = None) -> CompileError:
@@ -53,6 +53,12 @@ def index(term: Term) -> Value:
     if not isinstance(found, Scalar) or found.type.kind not in "biu" or found.type is BOOLEAN:
         raise wrong(term, "an integer")
     return as_int64(found)
+
+
+def exact_index(term: Term) -> Value:
+    """An integer to count from. Where `index` gives the nearest int64, this raises OverflowError."""
+    index(term)
+    return stored(term if isinstance(term, Static) else number(term), INT64).value
 
 
 def known(term: Term, what: str) -> Any:

@@ -112,8 +112,8 @@ def count_steps(start: Value, stop: Value, step: Value) -> Value:
 def _range(*bounds: Term) -> Range:
     if not 1 <= len(bounds) <= 3:
         raise CompileError("`range` takes one to three arguments")
-    values = [arguments.index(bound) for bound in bounds]
-    start, stop, step = [ZERO, *values, ONE] if len(values) == 1 else [*values, ONE][:3]
+    zero, one = python_int(ZERO), python_int(ONE)
+    start, stop, step = _bounds(Range([zero, *bounds, one] if len(bounds) == 1 else [*bounds, one][:3]))
     check(differs(step, 0), ValueError, "range() arg 3 must not be zero")
     return Range([python_int(value) for value in (start, stop, step)])
 
@@ -124,7 +124,8 @@ def _parallel_range(*bounds: Term) -> Term:
 
 
 def _bounds(steps: Range) -> Sequence[Value]:
-    return [arguments.index(item) for item in steps.items]
+    start, stop, step = steps.items
+    return arguments.exact_index(start), arguments.index(stop), arguments.index(step)
 
 
 @lowers((Range, "__iter__"))
@@ -206,7 +207,7 @@ def _iterator(iteration: Iteration) -> Iteration:
 
 @lowers(enumerate)
 def _enumerate(iterable: Term, start: Term = python_int(ZERO)) -> Term:
-    inner, first = iterate(iterable), arguments.index(start)
+    inner, first = iterate(iterable), arguments.exact_index(start)
 
     def item(k: Value) -> Term:
         return Tuple([python_int(exact("add", k - inner.start, first)), inner.item(k)])

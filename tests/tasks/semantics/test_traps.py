@@ -141,3 +141,13 @@ def test_a_float_cannot_be_added_into_ints():
 def test_python_ints_raise_past_64_bits(code):
     with pytest.raises(OverflowError):
         kernel_for(code, "a, b = 0, 0", "(int, int)")(2**63 - 1, 2)
+
+
+@pytest.mark.parametrize("code", ["[k for k in range(a, a + 2)]", "[k for k, _ in enumerate((7, 8), a)]"])
+def test_a_count_cannot_start_past_64_bits(code):
+    kernel = kernel_for(code, "a = 0", "(uint64,)")
+    assert kernel(np.uint64(5)) == [5, 6]
+    with pytest.raises(OverflowError):
+        kernel(np.uint64(2**63 + 5))
+    with pytest.raises(OverflowError):
+        kernel_for(f"a = 2**64\n{code}", "unused = 0", "()")()
