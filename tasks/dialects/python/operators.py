@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import math
 import operator
+import sys
 from collections.abc import Callable, Hashable
 from functools import partial
 from typing import Any
@@ -32,6 +34,7 @@ from kernelyard.tasks.analyze.terms import (
     python_float,
 )
 from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.dialects.arith import select
 from kernelyard.tasks.dialects.python import numbers
 from kernelyard.tasks.dialects.python.registry import lowers
 from kernelyard.tasks.ir.core import FALSE, TRUE, Value
@@ -151,7 +154,7 @@ def _compare(function: Callable[..., Any], x: Term, y: Term) -> Term:
             result = numbers.compare(function, x, y)
             return refuse_operands(x, y) if result is None else python_bool(result)
         if any(isinstance(term, Scalar) and term.type in (FLOAT, COMPLEX) for term in (x, y)):
-            return _compare(function, *(operand(term, FLOAT) if isinstance(term, Static) else term for term in (x, y)))
+            return _compare_with_big(function, x, y)
         return python_bool(function(_literal(x) or 0, _literal(y) or 0))  # Any int64 compares with it as zero does.
     equality = function is operator.eq or function is operator.ne
     if isinstance(x, Static) and isinstance(y, Static) and (equality or type(x.value) is type(y.value) is str):
@@ -166,6 +169,17 @@ def _compare(function: Callable[..., Any], x: Term, y: Term) -> Term:
     elif isinstance(x, Compound) and isinstance(y, Compound) and is_sequence(x) and type(x) is type(y):
         return _compare_items(function, list(x.items), list(y.items))
     refuse_operands(x, y)
+
+
+def _compare_with_big(function: Callable[..., Any], x: Term, y: Term) -> Term:
+    """An int beyond 64 bits compares as its nearest float does, with every number but that float itself."""
+    big = x if is_big(x) else y
+    number = _literal(big)
+    nearest = float(number) if abs(number) <= sys.float_info.max else math.inf if number > 0 else -math.inf
+    rounded = [lift(nearest) if term is big else term for term in (x, y)]
+    result = test(_compare(function, *rounded))
+    at_nearest = python_bool(function(*(number if term is big else nearest for term in (x, y))))
+    return python_bool(select(test(_compare(operator.eq, *rounded)), at_nearest.value, result))
 
 
 def _compare_items(function: Callable[..., Any], xs: list[Term], ys: list[Term]) -> Term:

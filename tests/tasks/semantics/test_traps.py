@@ -17,6 +17,10 @@ SCALARS = {
     "uint64 stays exact beside a literal": ("v[0] + 1, v[0] - 1", "v = np.array([2**64 - 3], np.uint64)"),
     "uint64 compares exactly with int64": ("a > b, a == b", "a, b = np.uint64(2**63), np.int64(2**63 - 1)"),
     "ints compare exactly with floats": ("a == b, a > b", "a, b = 2**53 + 1, 2.0**53"),
+    "so do literals past 64 bits": (
+        "x == 2**64 + 1, x < 2**64 + 1, 2**64 - 1 >= x, x >= 2**64, x < 10**400, -(10**400) < x, x + 0j != 2**64 + 1",
+        *("x = 2.0**64", "x = 2.0**65", "x = 1.5", "x = inf", "x = -inf", "x = nan"),
+    ),
     "a literal must fit the element": (
         "v[0] + k",
         "v, k = np.ones(1, np.int8), 128",
