@@ -62,7 +62,7 @@ _outlines: WeakKeyDictionary[Procedure, Outline] = WeakKeyDictionary()
 def outline(procedure: Procedure) -> Outline:
     found = _outlines.get(procedure)
     if found is None:
-        statements = list(procedure.region.walk())
+        statements = procedure.region.walk()
         loops = [s.regions[0] for s in statements if s.op.loop]
         found = _outlines[procedure] = Outline(
             len(statements),

@@ -168,6 +168,16 @@ class Region:
                     found += region.walk()
         return found
 
+    def definitions(self) -> dict[Value, Statement | None]:
+        """Each value that is defined inside, with its statement unless it is a parameter."""
+        found: dict[Value, Statement | None] = dict.fromkeys(self.params)
+        for statement in self.walk():
+            for result in statement.results:
+                found[result] = statement
+            for region in statement.regions:
+                found.update(dict.fromkeys(region.params))
+        return found
+
 
 @dataclass(frozen=True)
 class Parameters:

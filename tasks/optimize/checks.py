@@ -39,7 +39,7 @@ def version_loops(region: Region) -> Region:
 def _version(s: Statement, aliases: Aliases) -> Sequence[Statement] | None:
     """The second copy pays only if the first can then be vectorised."""
     body = s.regions[0]
-    statements = list(body.walk())
+    statements = body.walk()
     if len(statements) > MAX_STATEMENTS or not all(inner.op.pure or inner.op in _STRAIGHT for inner in statements):
         return None
     checks = [inner for inner in statements if inner.op is flow.CHECK]
@@ -160,18 +160,13 @@ def _stays_inside(body: Region, checks: Sequence[Statement], loop: Trends) -> bo
     return not leading.issuperset(checks)
 
 
-def _defined_in(loop: Statement) -> set[Value]:
-    statements = list(Region((), [loop]).walk())
-    return {value for s in statements for values in (s.results, *(r.params for r in s.regions)) for value in values}
-
-
 def hoist_write_checks(region: Region) -> Region:
     """For group `fast`: an array that a loop may write is tested for being read-only once, before that loop."""
 
     def replacement(loop: Statement) -> Sequence[Statement] | None:
         if not loop.op.loop or loop.detail == flow.ONCE:
             return None
-        inside = _defined_in(loop)
+        inside = loop.regions[0].definitions()
         moved: dict[Value, Statement] = {}
 
         def take(s: Statement) -> Sequence[Statement] | None:

@@ -25,7 +25,6 @@ from kernelyard.tasks.ir.core import ZERO, Constant, Procedure, Region, Statemen
 from kernelyard.tasks.ir.types import BUFFER
 from kernelyard.tasks.optimize.aliasing import Aliases, analyze_aliases
 from kernelyard.tasks.optimize.threads.footprints import Conflict, conditions
-from kernelyard.tasks.optimize.threads.invariants import definitions
 from kernelyard.tasks.optimize.threads.reductions import Reduction, recognize
 from kernelyard.tasks.optimize.threads.work import WORTH_THREADS, estimate
 from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
@@ -127,7 +126,7 @@ class _Splitter:
 
 def _outline(loop: Statement, name: str) -> tuple[Procedure, list[Value]]:
     """A procedure that runs the loop. It takes the loop's operands, and then the values that the body uses."""
-    inside = dict(definitions(loop.regions[0]))
+    inside = loop.regions[0].definitions()
     used = (arg for s in loop.regions[0].walk() for arg in s.args)
     shared = list(dict.fromkeys(arg for arg in used if arg not in inside and not isinstance(arg, Constant)))
 

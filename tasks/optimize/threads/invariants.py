@@ -2,26 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-
 from kernelyard.tasks.dialects.arith import FREEZE, QUOTIENT, REMAINDER, WITHIN
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Constant, Region, Statement, Value
-
-
-def definitions(region: Region) -> Iterator[tuple[Value, Statement | None]]:
-    """Each value that a region defines, with its statement unless it is a parameter."""
-    yield from ((param, None) for param in region.params)
-    for s in region.walk():
-        yield from ((result, s) for result in s.results)
-        yield from ((param, None) for inner in s.regions for param in inner.params)
 
 
 class Invariants:
     """For a loop's body or, with what its arguments are before the loop, for a procedure that the loop calls."""
 
     def __init__(self, region: Region, arguments: dict[Value, Value | None] | None = None) -> None:
-        self.sources = dict(definitions(region))
+        self.sources = region.definitions()
         self.copies = arguments or {}
 
     def hoisted(self, value: Value) -> Value | None:
