@@ -39,7 +39,6 @@ _LIMITS = {
     "a Python number would outgrow its type": ("64 bits", "would be a float", "would be complex"),
     "a type would depend on a value": ("depends on its being empty", "depends on its lengths", "whether a loop runs"),
     "a list that is sorted holds a NaN": ("with a NaN has no order",),
-    "uint64 is joined with a signed type": ("Cannot cast array data according to the rule 'same_kind'",),
 }
 _RETURNED, _RAISED, _TOO_LONG = "returned", "raised", "the original took too long"
 

@@ -11,7 +11,6 @@ from kernelyard.tasks.resolve.declared import spell_value
 from kernelyard.tasks.resolve.signatures import parse_signature
 from kernelyard.tasks.trials import checking
 from kernelyard.tasks.trials.examples import generate
-from support.compare import compiled
 
 
 @pytest.fixture
@@ -87,15 +86,6 @@ def test_an_unchecked_kernel_is_never_given_a_bad_index(compare):
     calls = []
     findings = compare(lambda v: v[50], calls.append, "(float64[::1],)", group="fast")
     assert not calls and findings.skipped == {"the answer is undefined": 20}
-
-
-def test_joining_uint64_with_int64_is_a_known_limit(compare):
-    def joined(a, b):
-        return np.concatenate((a, b), dtype=np.int64)
-
-    signature = "(uint64[:, :], int64[:, :])"
-    findings = compare(joined, compiled(joined, signature), signature)
-    assert (findings.difference, findings.skipped) == (None, {"uint64 is joined with a signed type": 20})
 
 
 def positive(v):

@@ -56,11 +56,17 @@ def concatenate(
         raise ValueError("zero-dimensional arrays cannot be concatenated")
     common = np.result_type(*parts) if isinstance(parts, tuple) else first.dtype
     dtype = dtype if out is None else out.dtype
-    if dtype is not None and not np.can_cast(common, dtype, casting):
-        raise TypeError(f"Cannot cast array data according to the rule '{casting}'")
+    if dtype is not None:
+        each(_require_castable, parts, dtype, casting)
     made = np.empty(resized(first, axis, _length_of_all(parts, first, axis)), common if dtype is None else dtype)
     _lay_out(parts, np.swapaxes(made, axis, 0), axis)
     return deliver(made, out)
+
+
+def _require_castable(part: Any, dtype: Any, casting: Any) -> bool:
+    if not np.can_cast(part.dtype, dtype, casting):
+        raise TypeError(f"Cannot cast array data according to the rule '{casting}'")
+    return True
 
 
 def _flattened(a: Any) -> Any:
