@@ -11,13 +11,13 @@ from typing import NamedTuple
 
 from kernelyard.tasks.codegen.emitter import Emitter
 from kernelyard.tasks.codegen.spelling import LLVM, STORED, literal, suffix
-from kernelyard.tasks.dialects.arith import ADD, MAX, MIN, MUL, XOR, is_float, is_signed, like
+from kernelyard.tasks.dialects.arith import ADD, CONVERT, MAX, MIN, MUL, QUOTIENT, XOR, is_float, is_signed, like
 from kernelyard.tasks.dialects.array import LOAD, STORE, Access
 from kernelyard.tasks.dialects.flow import Hints
 from kernelyard.tasks.dialects.libm import INTRINSIC
 from kernelyard.tasks.ir.core import Constant, Statement, Value
 from kernelyard.tasks.ir.operations import Dialect, Trait
-from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, Type
+from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, LIMITS, ScalarType, Type
 
 
 class Run(NamedTuple):
@@ -72,6 +72,9 @@ class _Lanes(Emitter):
         self.step = self.fresh()
         self._addresses: dict[tuple[Value, Value, Type], str] = {}
         self._real_parts: dict[str, str] = {}
+        self._read: set[str] = set()
+        #: Booleans as they were loaded, in which form they are cheaper to count.
+        self._bytes: dict[Value, str] = {}
 
     def fresh(self) -> str:
         return self.outer.fresh()
@@ -142,11 +145,26 @@ class _Lanes(Emitter):
             self._load(s)
         elif s.op is STORE:
             self._store(s)
+        elif s.op is QUOTIENT and not isinstance(s.args[1], Constant):
+            self._divide(s)
+        elif s.op is CONVERT and s.args[0] in self._bytes and s.detail in LIMITS and s.detail.bits > 8:
+            ones = self.call("llvm.umin.i8", "i8", self._bytes[s.args[0]], f"{self._vector('i8')} splat (i8 1)")
+            self.define(s.result, f"zext {self._vector('i8')} {ones} to {self.spell(s.detail)}")
         else:
             if s in self.plan.folds and s.op is not INTRINSIC and not is_float(s.result.type):
                 s = Statement(s.op, s.args, results=s.results)  # One lane may overflow where the total does not.
             assert s.op.emit is not None
             s.op.emit(self, s)
+
+    def _divide(self, s: Statement) -> None:
+        """A float with eight bits to spare gives the exact quotient, once it is truncated."""
+        kind = s.result.type
+        assert isinstance(kind, ScalarType)
+        if kind.bits == 64:
+            return self.alias(s.result, self.call("ky_quotient", "i64", *s.args))
+        sign, real = "s" if is_signed(kind) else "u", self._vector("double" if kind.bits == 32 else "float")
+        x, y = (self.temporary(f"{sign}itofp {self.typed(arg)} to {real}") for arg in s.args)
+        self.define(s.result, f"fpto{sign}i {real} {self.temporary(f'fdiv {real} {x}, {y}')} to {self.spell(kind)}")
 
     # Folds
 
@@ -204,10 +222,12 @@ class _Lanes(Emitter):
 
     def _load(self, s: Statement) -> None:
         (parts, kind, alignment), order = self._layout(s.detail), self._order(s)
-        loaded = self.temporary(f"load {kind}, ptr {self._address(s)}, {alignment}")
+        self._read.add(address := self._address(s))
+        loaded = self.temporary(f"load {kind}, ptr {address}, {alignment}")
         if parts > 1 or order[0]:
             loaded = self._shuffle(kind, loaded, (parts * lane + s.detail.part for lane in order))
         if s.result.type is BOOLEAN:
+            self._bytes[s.result] = f"{kind} {loaded}"
             loaded = self.temporary(f"icmp ne {kind} {loaded}, zeroinitializer")
         self.alias(s.result, loaded)
 
@@ -224,7 +244,8 @@ class _Lanes(Emitter):
             value = self._shuffle(self.spell(s.detail.type), self._real_parts.pop(address), lanes, value)
         elif order[0]:
             value = self._shuffle(kind, value, order)
-        self.line(f"store {kind} {value}, ptr {address}, {alignment}")
+        # LLVM would make a masked store of a choice between old and new elements, and AMD's CPUs are slow at those.
+        self.line(f"store {'volatile ' if address in self._read else ''}{kind} {value}, ptr {address}, {alignment}")
 
     # What has no vector form, or one of a fixed width
 

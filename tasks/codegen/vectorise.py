@@ -23,7 +23,7 @@ from kernelyard.tasks.dialects.libm import COMPLEX_PART, ELEMENTARY, INTRINSIC
 from kernelyard.tasks.dialects.numpy.arrays import all_of, sweep
 from kernelyard.tasks.ir.builder import Builder, building, current
 from kernelyard.tasks.ir.core import FALSE, ZERO, Constant, Region, Statement, Value, integer
-from kernelyard.tasks.ir.types import BUFFER, INT64, ScalarType
+from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, INT64, UINT64, ScalarType
 from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
 
 #: The most statements that a loop may spend on lanes that it takes one by one.
@@ -131,8 +131,11 @@ def _needed(strides: Strides) -> list[Statement]:
 
 
 def _is_lanewise(s: Statement) -> bool:
-    if s.op is QUOTIENT or s.op is REMAINDER:  # No CPU divides vectors of integers, but LLVM can multiply instead.
-        return isinstance(s.args[1], Constant) and _bits(s.result) <= 32
+    """No CPU divides vectors of integers. LLVM multiplies instead for a constant, and floats serve for the rest."""
+    if s.op is QUOTIENT or s.op is REMAINDER:
+        if isinstance(s.args[1], Constant):
+            return _bits(s.result) <= 32
+        return s.op is QUOTIENT and s.result.type is not UINT64
     return s.op.lanewise
 
 
@@ -146,7 +149,7 @@ def _expected(step: Value) -> int | None:
 
 
 def _cost(s: Statement) -> int:
-    if s.op is ELEMENTARY:
+    if s.op is ELEMENTARY or (s.op is QUOTIENT and not isinstance(s.args[1], Constant)):
         return 24
     return 6 if s.op is DIVIDE or (s.op is INTRINSIC and s.detail == "sqrt") else 0 if s.op is WITHIN else 1
 
@@ -167,4 +170,8 @@ def _widths(body: Sequence[Statement], vector_bits: int, work: int, *, folding: 
             4 if work <= 6 else 2 if work <= 16 or (folding and work <= 40) else 1, _MAX_BITS // vector_bits
         )
     lanes = registers * vector_bits // widest
+    if any(
+        value.type is BOOLEAN for s in body for value in s.results
+    ):  # LLVM takes more than a register of them apart.
+        lanes = min(lanes, vector_bits // 8)
     return [lanes, lanes // 4] if lanes >= 16 and plain else [lanes]

@@ -60,7 +60,10 @@ def int_truncating_divmod(x: Value, y: Value) -> tuple[Value, Value]:
     by_zero = equals(y, 0)
     awkward = by_zero | equals(y, -1) if is_signed(x.type) else by_zero
     safe = select(awkward, like(y, 1), y)
-    return select(awkward, select(by_zero, like(x, 0), -x), QUOTIENT(x, safe)), REMAINDER(x, safe)
+    quotient = QUOTIENT(x, safe)
+    # Where LLVM's optimiser may not run, nothing would make one division of the two.
+    remainder = x - quotient * safe if current().bulk and not isinstance(y, Constant) else REMAINDER(x, safe)
+    return select(awkward, select(by_zero, like(x, 0), -x), quotient), remainder
 
 
 def int_divmod(x: Value, y: Value) -> tuple[Value, Value]:

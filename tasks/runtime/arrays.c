@@ -1,4 +1,4 @@
-/* Work on views that is the same for every kernel: testing for overlap, reshaping and small products. */
+/* Work on views that is the same for every kernel: testing for overlap, and reshaping. */
 #include "views.h"
 
 /* Whether storing into a destination, element by element, may change what is yet to be read from one of `count`
@@ -20,27 +20,6 @@ int32_t ky_overlaps(int64_t ndim, int64_t count, ...) {
     }
     va_end(arguments);
     return found;
-}
-
-#define SMALL_MATMUL(type) \
-    for (int64_t i = 0; i < rows; i++) \
-        _Pragma("clang loop vectorize(disable) unroll(disable)") for (int64_t j = 0; j < columns; j++) { \
-            type total = 0; \
-            _Pragma("clang loop vectorize(disable) unroll(disable)") for (int64_t k = 0; k < inner; k++) \
-                total += ((const type *)a)[i * a_row + k * a_column] * ((const type *)b)[k * b_row + j * b_column]; \
-            ((type *)out)[i * columns + j] = total; \
-        }
-
-/* As ky_numpy_matmul, for real matrices so small that plain loops finish before BLAS has started. */
-int32_t ky_small_matmul(ky_call *call, int64_t dtype, int64_t rows, int64_t inner, int64_t columns, const void *a,
-                        int64_t a_row, int64_t a_column, const void *b, int64_t b_row, int64_t b_column, void *out) {
-    (void)call;
-    if (dtype == KY_FLOAT32) {
-        SMALL_MATMUL(float)
-    } else {
-        SMALL_MATMUL(double)
-    }
-    return 0;
 }
 
 /* The stride of one axis of a view reshaped in C order or, for axis -1, whether that needs no copy. The arguments

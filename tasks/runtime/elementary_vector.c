@@ -36,3 +36,14 @@ EACH_OF_ONE_OPERAND(DEFINE)
 #define DEFINE_OF_TWO(name) DEFINE_ONE_OF_TWO(name, ky_##name, f64) DEFINE_ONE_OF_TWO(name, ky_##name##f, f32)
 
 EACH_OF_TWO_OPERANDS(DEFINE_OF_TWO)
+
+/* Integer division, which no CPU has for vectors. Numbers below 2^51 are exact as doubles, and so is their product with
+ * a quotient that is at most one too great. */
+i64 ky_quotient_whole(i64 x, i64 y) {
+    const f64 rounder = ROUNDER_64;
+    if (ANY((u64)((x + (1LL << 51)) | (y + (1LL << 51))) >> 52 != 0)) return x / y;
+    f64 top = ABS(from_bits(bits(rounder) + (u64)x) - rounder), bottom = ABS(from_bits(bits(rounder) + (u64)y) - rounder);
+    f64 nearest = top / bottom + rounder;
+    i64 size = (i64)(bits(nearest) - bits(rounder)) + ((nearest - rounder) * bottom > top);
+    return (x ^ y) < 0 ? -size : size;
+}

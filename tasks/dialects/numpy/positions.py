@@ -41,6 +41,10 @@ class _Search:
     def start(self) -> Scalar:
         return worst(self.array.dtype, greatest=self.greatest)
 
+    @property
+    def fold(self) -> Fold:
+        return Fold(np.maximum if self.greatest else np.minimum, self.array.dtype)
+
     def beats(self, item: Scalar, best: Scalar) -> Value:
         if item.type.kind == "f":  # The first test also holds if either is NaN.
             return ~(item.value <= best.value if self.greatest else item.value >= best.value) & ~_has_nan(best)
@@ -75,16 +79,18 @@ class _Search:
         def step(at: Indices, count: Value, place: Value, *parts: Value) -> Sequence[Value]:
             best, new = Scalar(self.array.dtype, parts), item(at)
             better = self.beats(new, best)
-            return count + 1, select(better, count, place), *choose_item(numpy_scalar(better), new, best).parts
+            # A choice between floats would be a branch, which cannot be predicted.
+            kept = self.fold.step(best, new) if new.type.kind == "f" else choose_item(numpy_scalar(better), new, best)
+            return count + 1, select(better, count, place), *kept.parts
 
         return arrays.nest(shape, step, ZERO, ZERO, *self.start.parts)[1]
 
     def _by_blocks(self, shape: Shape, item: Item) -> Value:
         """Find the block that holds the extreme, and then its place there."""
-        fold, bits = Fold(np.maximum if self.greatest else np.minimum, self.array.dtype), integer(_BLOCK_BITS)
+        bits = integer(_BLOCK_BITS)
 
         def block(row: Indices, first: Value, end: Value, *state: Value) -> Sequence[Value]:
-            extreme = fold.between(row, first, end, item, self.start)
+            extreme = self.fold.between(row, first, end, item, self.start)
             better = self.beats(extreme, Scalar(extreme.type, state[:1]))
             return [select(better, new, old) for new, old in zip((extreme.value, *row, first), state, strict=True)]
 

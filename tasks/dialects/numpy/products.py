@@ -19,8 +19,9 @@ from kernelyard.tasks.dialects.numpy.registry import lowers
 from kernelyard.tasks.dialects.numpy.shapes import expanded
 from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Value
 
-#: Up to this many multiplications, plain loops finish before a call into BLAS has started.
-_SMALL = 128
+#: Up to this many multiplications, plain loops finish before a call into BLAS has started. More do if they can take
+#: the right operand's rows in vectors.
+_SMALL, _IN_VECTORS = 128, 1024
 
 
 @lowers(np.matmul)
@@ -72,8 +73,9 @@ def _multiply(a: Array, b: Array, out: Array) -> None:
         routine(Static(name), *map(python_int, (rows, inner, columns)), a, b, out)
         return ()
 
-    small = minimum(rows, _SMALL + 1) * minimum(inner, _SMALL + 1) * minimum(columns, _SMALL + 1) <= _SMALL
-    if small is TRUE:
+    work = minimum(rows, _IN_VECTORS + 1) * minimum(inner, _IN_VECTORS + 1) * minimum(columns, _IN_VECTORS + 1)
+    if (small := work <= _SMALL) is TRUE:
         arrays.nest((rows, columns), entry)
     else:
+        small |= (work <= _IN_VECTORS) & (columns >= 4) & equals(b.strides[1], 1)
         flow.choose(small if kind.kind == "f" else FALSE, lambda: by("small_matmul"), lambda: by("numpy_matmul"))

@@ -165,3 +165,32 @@ for k in range(3):
 kept, previous, np.ones(2)[1:]
 """
     snippet(code, "a = np.array([1.0, 5, 20])")
+
+
+@pytest.mark.parametrize("dtype", ["int8", "uint8", "int16", "uint16", "int32", "uint32", "int64", "uint64"])
+def test_integer_division_by_what_is_not_a_constant(dtype):
+    """It is done in floats, so the quotients that are nearest to a whole number matter most."""
+
+    def divide(x, y):
+        return x // y, x % y, np.fmod(x, y), x // y[0]
+
+    info, rng = np.iinfo(dtype), np.random.default_rng(0)
+    edges = [
+        sign * 2**k + off
+        for k in (0, 1, 7, 15, 24, 31, 32, 50, 51, 52, 53, 63)
+        for sign in (1, -1)
+        for off in (-1, 0, 1)
+    ]
+    edges = np.array([*(n for n in edges if info.min <= n <= info.max), info.max], dtype)
+    x, y = np.repeat(edges, 16 * len(edges)), np.tile(np.repeat(edges, 16), len(edges))
+    bits = min(info.bits - 1, 51)
+    divisors = (rng.integers(1, 2**bits, 5000) >> rng.integers(0, bits, 5000)) + 1 >> 1 | 1
+    nearly = rng.integers(0, 2**bits, 5000) // divisors * divisors + rng.integers(-1, 2, 5000)
+    signed = [(values * rng.choice([1, -1 if info.min else 1], 5000)).astype(dtype) for values in (nearly, divisors)]
+    compare.same(divide, f"({dtype}[::1], {dtype}[::1])", (x, y), tuple(signed))
+
+
+def test_booleans_in_memory_are_counted_and_searched(width):
+    calls = [f"a = sample(0, (5, {n}), 'bool'); a[1] = False; a[2] = True" for n in (3, 131, 300)]
+    snippet("a.sum(), a.any(axis=1), a.all(axis=1), a.sum(axis=0, dtype=np.int16), a.astype(np.uint32)", *calls)
+    snippet("np.count_nonzero(a)", "a = np.arange(200, dtype=np.uint8).view(bool)")

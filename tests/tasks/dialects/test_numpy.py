@@ -218,3 +218,41 @@ def test_refuses_by_name(row, reason):
 
 def test_statistics_that_skip_nan_take_a_number():
     snippet("np.nanmean(a.max()), np.nanstd(a[0]), np.nanvar(a[1])", "a = np.array([1.5, nan])", "a = np.ones(2)")
+
+
+@pytest.mark.parametrize(
+    "keys", ["np.arange(-8, 420) / 4", "np.arange(400)[::-1] / 4", "np.array([3, 3, nan, 99, 3.5])"]
+)
+def test_searchsorted_for_keys_in_any_order(keys):
+    items = "np.arange(100.0)", "np.append(np.arange(300) // 3, [nan, nan])", "np.zeros(0)"
+    snippet("np.searchsorted(a, v), np.searchsorted(a, v, 'right')", *(f"a = {a}; v = {keys}" for a in items))
+
+
+@pytest.mark.parametrize("types", [("int64", "int64"), ("uint8", "int8"), ("uint64", "uint64"), ("bool", "int8")])
+def test_isin_with_and_without_a_table(types):
+    calls = [
+        f"a = sample(1, (6, 7), '{types[0]}', wild=True); b = {b}"
+        for b in (*(f"sample(2, 9, '{types[1]}', wild={wild})" for wild in (False, True)), f"np.ones(0, '{types[1]}')")
+    ]
+    snippet("np.isin(a, b), np.isin(a, b, invert=True), np.isin(a[0, 0], b)", *calls)
+
+
+def test_arange_of_integers_is_exact():
+    snippet(
+        "np.arange(a, a + 5, 2, dtype=np.uint64), np.arange(a + 9, a, -3), np.arange(9.0, 2.0, -3.0, np.uint64)",
+        "a = 2**60 + 1",
+    )
+
+
+def test_each_part_is_cast_by_itself_when_joining():
+    call = "a = np.array([2**63 - 1], np.uint64); b = np.array([-(2**62) - 1])"
+    snippet("np.concatenate((a, b), dtype=np.int64)", call)
+    snippet("np.concatenate((a, b), dtype=np.uint64)", call)
+    snippet("np.concatenate([b / 2 for _ in b], dtype=np.int64)", call)
+
+
+@pytest.mark.parametrize("dtype", ["float32", "float64"])
+def test_small_products_of_every_width(dtype):
+    shapes = [(3, 5, columns) for columns in (1, 3, 4, 7, 8, 13, 21)] + [(8, 16, 8), (9, 16, 8), (2, 0, 9)]
+    calls = [f"a = sample(1, ({m}, {k}), '{dtype}'); b = sample(2, ({k}, {n}), '{dtype}')" for m, k, n in shapes]
+    snippet("a @ b + 0.0, a[::-1] @ b[:, ::-1] + 0.0, b.T @ a.T + 0.0, a @ b[::-1, 1:] + 0.0", *calls)

@@ -345,3 +345,10 @@ def test_complex_exp(dtype, edge):
         np.testing.assert_allclose(part(got), part(expected), rtol=8 * np.finfo(dtype).eps)
     level = z.imag == 0
     assert_same(got.imag[level], z.imag[level])
+
+
+@pytest.mark.parametrize("dtype", DTYPES)
+def test_negative_bases(dtype):
+    exponents = np.array([3, -3, 4, 0, 2.5, 2, 2**20 + 1, 2**23 + 1, 2**22 + 0.5, np.inf, np.nan], dtype)
+    x, y = (grid.ravel() for grid in np.meshgrid(np.array([-2, -0.5, -1, -0.0, -np.inf, 4], dtype), exponents))
+    same(lambda x, y: x**y, f"({dtype}[::1], {dtype}[::1])", (x, y))

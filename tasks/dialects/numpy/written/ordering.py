@@ -61,12 +61,16 @@ def _sorts_before(x: Any, y: Any) -> Any:
     return (x < y) | ((y != y) & (x == x))
 
 
+def _is_passed(item: Any, key: Any, side: str) -> Any:
+    item = item.astype(key.dtype)
+    return _sorts_before(item, key) if side == "left" else ~_sorts_before(key, item)
+
+
 def _insertion_point(a: Any, key: Any, side: str) -> Any:
     low, width = 0, len(a)
     while width > 0:  # With no branch on the comparison, which cannot be predicted.
         half = width >> 1
-        item = a[low + half].astype(key.dtype)
-        low += (width - half) * int(_sorts_before(item, key) if side == "left" else ~_sorts_before(key, item))
+        low += (width - half) * int(_is_passed(a[low + half], key, side))
         width = half
     return np.intp(low)
 
@@ -75,9 +79,15 @@ def _insertion_point(a: Any, key: Any, side: str) -> Any:
 def _insertion_points(a: Any, v: Any, side: str) -> Any:
     if v.ndim == 0:
         return _insertion_point(a, strong(v[()] if isinstance(v, np.ndarray) else v), side)
-    keys, made = v.ravel(), np.empty(v.size, np.intp)
-    for k in range(len(keys)):
-        made[k] = _insertion_point(a, keys[k], side)
+    keys, made, place = v.ravel(), np.empty(v.size, np.intp), np.intp(0)
+    for k, key in enumerate(keys):
+        # Keys often come in order. Among a few items, such a guess would be right too often to be predicted.
+        near = len(a) > 64 and 0 < place < len(a) - 1
+        if near and _is_passed(a[place - 1], key, side) & ~_is_passed(a[place + 1], key, side):
+            place += int(_is_passed(a[place], key, side))
+        else:
+            place = _insertion_point(a, key, side)
+        made[k] = place
     return made.reshape(v.shape)
 
 
@@ -109,6 +119,12 @@ def isin(element: Any, test_elements: Any, assume_unique: bool = False, invert: 
     element, known = np.asarray(element), sort(test_elements, None)
     if len(known) == 0:
         return np.full(element.shape, bool(invert))
+    if np.result_type(element, known).kind in "iu" and known.dtype.kind != "b":
+        span = np.uint64(known[-1]) - np.uint64(known[0])
+        if span <= 6 * (element.size + len(known)):  # A table of that size costs no more than the operands do.
+            table = np.full(int(span) + 2, bool(invert))
+            table[known.astype(np.uint64) - np.uint64(known[0])] = not invert
+            return np.asarray(table[np.minimum(element.astype(np.uint64) - np.uint64(known[0]), span + 1)])
     return np.asarray((known[np.minimum(searchsorted(known, element), len(known) - 1)] == element) ^ bool(invert))
 
 

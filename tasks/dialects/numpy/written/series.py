@@ -33,10 +33,10 @@ def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) ->
     first = kind(start if count else 0)
     second = kind(start + step if count > 1 else 0)
     positions = index_along(count, 0)
-    values = first + positions.astype(kind) * (
-        second - first if np.dtype(kind).kind == "f" else np.int64(second - first)
-    )
-    return np.where(positions == 1, second, values) if np.dtype(kind).kind == "f" else values.astype(kind)
+    if np.dtype(kind).kind == "f":
+        return np.where(positions == 1, second, first + positions.astype(kind) * (second - first))
+    stride = np.int64(step) if common.kind == "i" else (second - first).astype(np.int64)
+    return (first.astype(np.int64) + positions * stride).astype(kind)
 
 
 @implements(np.linspace)
