@@ -124,7 +124,7 @@ def gather(view: Array, choosers: Sequence[Chooser], at: int) -> Array:
     return arrays.generate(shape, view.dtype, lambda ks: arrays.load(view.view((), (), address(ks)), ()))
 
 
-def _detached(operand: Array, target: Array) -> Array:
+def detached(operand: Array, target: Array) -> Array:
     """An operand that stores to the target cannot change. If either is new, fusion removes the needless copy."""
     if any((made := base(x.buffer).source) is not None and made.op.allocates for x in (operand, target)):
         return arrays.copy(operand)
@@ -151,10 +151,10 @@ def scatter(view: Array, choosers: Sequence[Chooser], at: int, value: Term) -> N
         [*view.shape, *(n for c in choosers for n in c.shape)],
         [*view.strides, *(n for c in choosers for n in c.strides)],
     )
-    choosers = [c if _is_mask(c) else replace(c, index=_detached(c.index, reach)) for c in choosers]
+    choosers = [c if _is_mask(c) else replace(c, index=detached(c.index, reach)) for c in choosers]
     shape, address = addresses(view, choosers, at)
     source = arrays.as_source(value, view.dtype, shape)
-    source = _detached(source, reach) if isinstance(source, Array) else source
+    source = detached(source, reach) if isinstance(source, Array) else source
 
     def step(ks: Indices) -> None:
         arrays.store(view, address(ks), astype(element(source, ks), view.dtype))

@@ -110,6 +110,12 @@ def index_along(shape: Term, axis: Term) -> Term:
     return arrays.generate([extent(n) for n in lengths], INT64, lambda at: numpy_scalar(at[k]))
 
 
+@primitive
+def detached(x: Term, target: Array) -> Term:
+    """`x` as an array that stores to the target cannot change."""
+    return gathering.detached(as_array(x), target)
+
+
 @lowers(np.nonzero, (Array, "nonzero"))
 def _nonzero(a: Term) -> Term:
     array = as_array(a)

@@ -256,3 +256,8 @@ def test_small_products_of_every_width(dtype):
     shapes = [(3, 5, columns) for columns in (1, 3, 4, 7, 8, 13, 21)] + [(8, 16, 8), (9, 16, 8), (2, 0, 9)]
     calls = [f"a = sample(1, ({m}, {k}), '{dtype}'); b = sample(2, ({k}, {n}), '{dtype}')" for m, k, n in shapes]
     snippet("a @ b + 0.0, a[::-1] @ b[:, ::-1] + 0.0, b.T @ a.T + 0.0, a @ b[::-1, 1:] + 0.0", *calls)
+
+
+def test_add_at_reads_its_operands_first():
+    code = "expected = x + np.bincount(i, v, len(x)).astype(int); np.add.at(x, i, v); assert np.all(x == expected)"
+    snippet(code + "; x[:] = 0", "x = np.array([1, 2, 3, 0]); i = x[:3]; v = x[1:]")

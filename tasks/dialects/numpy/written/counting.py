@@ -8,6 +8,7 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze.subset import trusted, unsupported
+from kernelyard.tasks.dialects.numpy.primitives import detached
 from kernelyard.tasks.dialects.numpy.registry import implements
 
 
@@ -98,13 +99,13 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, we
 
 def _at(ufunc: Any, a: Any, indices: Any, b: Any) -> None:
     """Unbuffered, so that a repeated index counts each time."""
-    places = np.arange(a.size).reshape(a.shape)[indices] if a.ndim > 1 else np.array(indices)
+    places = np.arange(a.size).reshape(a.shape)[indices] if a.ndim > 1 else detached(indices, a)
     if a.ndim == 1 and (places.dtype.kind == "b" or isinstance(indices, tuple)):
         unsupported("with this index")
     places = np.ravel(places) if a.ndim > 1 else places
     if a.ndim == 1 and np.any((places < -len(a)) | (places >= len(a))):
         raise IndexError(f"an index is out of bounds for axis 0 with size {len(a)}")
-    values = np.broadcast_to(np.array(b), np.shape(a[indices]) if a.ndim > 1 else places.shape).reshape(-1)
+    values = np.broadcast_to(detached(b, a), np.shape(a[indices]) if a.ndim > 1 else places.shape).reshape(-1)
     for k, place in enumerate(places.reshape(-1)):
         a.flat[place] = ufunc(a.flat[place], values[k]).astype(a.dtype)
 
