@@ -43,7 +43,7 @@ from kernelyard.tasks.dialects.python import written
 from kernelyard.tasks.dialects.python.iterating import pick
 from kernelyard.tasks.dialects.python.operators import test
 from kernelyard.tasks.dialects.python.registry import lowers
-from kernelyard.tasks.ir.core import ZERO
+from kernelyard.tasks.ir.core import ZERO, Value
 from kernelyard.tasks.ir.types import BOOL, COMPLEX, FLOAT, INT, INT64, LIMITS
 
 _ZERO = python_int(ZERO)
@@ -135,25 +135,29 @@ def _extreme(better: Callable[..., Any], *args: Term, key: Term = NOTHING, defau
             return compiled(written.extreme)(args[0], Static(better), key, Tuple([default] if default else []))
         args = tuple(args[0].items)
 
-    def rank(term: Term) -> Term:
-        return term if key is NOTHING else analysis().call(key, (term,), {})
+    def choose(wins: Value, best: Term, other: Term) -> Term:
+        if any(isinstance(x, Scalar) and x.type is INT and x.literal is None for x in (best, other)):
+            return analysis().branch(wins, lambda: other, lambda: best)  # It need fit the other's type only if it wins.
+        return pick((best, other), cast(wins, INT64))
 
     def step(best: Term, other: Term) -> Term:
         if (
-            key is NOTHING
-            and isinstance(best, Scalar)
+            isinstance(best, Scalar)
             and isinstance(other, Scalar)
             and best.type in LIMITS
             and MACHINE[best.type] is MACHINE[other.type]
         ):
             value = (minimum if better is operator.lt else maximum)(best.value, other.value)
             return Scalar(other.type if best.type.weak else best.type, (value,))
-        wins = test(apply(better, rank(other), rank(best)))
-        if any(isinstance(x, Scalar) and x.type is INT and x.literal is None for x in (best, other)):
-            return analysis().branch(wins, lambda: other, lambda: best)  # It need fit the other's type only if it wins.
-        return pick((best, other), cast(wins, INT64))
+        return choose(test(apply(better, other, best)), best, other)
 
-    return reduce(step, args)
+    if key is NOTHING:
+        return reduce(step, args)
+    best, best_rank = args[0], analysis().call(key, args[:1], {})
+    for other in args[1:]:
+        wins = test(apply(better, rank := analysis().call(key, (other,), {}), best_rank))
+        best, best_rank = choose(wins, best, other), choose(wins, best_rank, rank)
+    return best
 
 
 lowers(min)(partial(_extreme, operator.lt))

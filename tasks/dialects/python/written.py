@@ -169,7 +169,17 @@ def reverse(items: list[Any]) -> None:
 
 
 def sort(items: list[Any], *, key: Any = None, reverse: bool = False) -> None:
-    """A stable merge sort, from the bottom up."""
+    if key is None:
+        _merge_sort(items, lambda item: item, reverse)
+    else:
+        pairs = [(key(item), item) for item in items]
+        _merge_sort(pairs, lambda pair: pair[0], reverse)
+        for k, pair in enumerate(pairs):
+            items[k] = pair[1]
+
+
+def _merge_sort(items: list[Any], rank: Callable[[Any], Any], reverse: bool) -> None:
+    """Stable, and from the bottom up."""
     n, width = len(items), 1
     while width < n:
         runs = to_list(items)
@@ -179,7 +189,7 @@ def sort(items: list[Any], *, key: Any = None, reverse: bool = False) -> None:
             for k in range(start, end):
                 from_right = left == middle
                 if not from_right and right < end:
-                    x, y = (runs[left], runs[right]) if key is None else (key(runs[left]), key(runs[right]))
+                    x, y = rank(runs[left]), rank(runs[right])
                     if x != x or y != y:
                         raise ValueError("a list with a NaN has no order: sort an array instead")
                     from_right = bool(x < y if reverse else y < x)

@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from support.compare import agree, compile_many, compiled, same
+from support.snippets import snippet
 from support.tables import check_row, define, rows
 
 BUILTINS = """
@@ -221,3 +222,19 @@ def test_operator_functions_are_values():
         return total
 
     same(fold, None, (np.arange(1, 6),))
+
+
+def test_a_key_is_called_once_for_each_item():
+    def kernel(v, calls):
+        def key(x):
+            calls[0] = calls[0] * 7 % 1009 + x
+            return -x % 5, 12 // x
+
+        return sorted(v, key=key), sorted(v, key=key, reverse=True), max(v[0], 4, 9, key=key), min([v[-1]], key=key)
+
+    same(kernel, "(int64[:], int64[:])", (np.array([3, 8, 1, 6, 2]), np.ones(1, int)), (np.array([7]), np.ones(1, int)))
+
+
+@pytest.mark.parametrize("key", ["lambda r: -r[0]", "lambda r: (r[1] > 0, r[0])", "lambda r: r[:1]", "np.sum"])
+def test_sorting_rows_by_keys_of_other_types(key):
+    snippet(f"sorted(m, key={key}), max(m[0], m[1], m[2], key={key})", "m = sample(0, (6, 2), 'float64')")
