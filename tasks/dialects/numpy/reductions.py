@@ -23,6 +23,7 @@ from kernelyard.tasks.analyze.terms import (
 from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals, maximum
+from kernelyard.tasks.dialects.array import ELEMENT, Window
 from kernelyard.tasks.dialects.heap import GENERATE
 from kernelyard.tasks.dialects.numpy import arrays, kernels, ufuncs
 from kernelyard.tasks.dialects.numpy.arrays import Indices, element
@@ -43,6 +44,36 @@ NO = python_bool(False)
 FIRST_AXIS = python_int(ZERO)
 
 
+def _operands(array: Array) -> list[Array]:
+    """The arrays in memory, with as many axes, that an expression is of."""
+    found, pending, seen = [], [array], set()
+    while pending:
+        view = pending.pop()
+        producer = view.buffer.source
+        if producer is None or producer.op is not GENERATE or not view.c_contiguous:
+            found.append(view)
+        elif producer not in seen:
+            seen.add(producer)
+            windows = [Window.of(ELEMENT, s.args) for s in producer.regions[0].body if s.op is ELEMENT]
+            whole = [w for w in windows if len(w.shape) == array.ndim and ONE not in w.shape]
+            pending += [Array(array.dtype, w.buffer, w.offset, tuple(w.shape), tuple(w.strides)) for w in whole]
+    return found
+
+
+def _runs_down_columns(array: Array) -> Value:
+    """Whether NumPy would loop in Fortran's order. Where operands disagree it keeps C's, and sums rows pairwise."""
+    operands = _operands(array)
+    if not any(map(arrays.has_any_strides, operands)):
+        return FALSE
+    some, against = FALSE, FALSE
+    for view in operands:
+        first, last = (maximum(stride, -stride) for stride in (view.strides[0], view.strides[-1]))
+        counts = (view.shape[0] > 1) & (view.shape[-1] > 1)
+        some |= counts & arrays.turns_out_fortran(view)
+        against |= counts & (last > 0) & (last < first)
+    return some & ~against
+
+
 def _along(fold: Fold, array: Array, axes: Sequence[int], initial: Scalar | None) -> Scalar | Array:
     """Loop in the order of memory. Trailing reduced axes fold in a register, and others into the result."""
     start = fold.neutral if initial is None else astype(initial, fold.wide)
@@ -50,7 +81,7 @@ def _along(fold: Fold, array: Array, axes: Sequence[int], initial: Scalar | None
     usual = list(range(array.ndim))[:: 1 if order == "C" else -1]
     if fold.neutral is None:
         usual.sort(key=axes.__contains__)
-    turned = arrays.turns_out_fortran(array) if fold.neutral is not None and order == "C" else FALSE
+    turned = _runs_down_columns(array) if fold.neutral is not None and order == "C" else FALSE
     orders = [usual] if turned is FALSE else [usual, usual[::-1]]
     kept = [axis for axis in range(array.ndim) if axis not in axes]
 

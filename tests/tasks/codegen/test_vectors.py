@@ -126,6 +126,25 @@ def test_a_column_of_a_fortran_array_is_summed_as_accurately_as_a_row():
     assert np.abs(found / (np.longdouble(0.7) * 1_000_000) - 1).max() < 8 * np.finfo(float).eps
 
 
+LONG = 100_000
+#: Two operands, and the axis along which NumPy lays their sum out and so adds it pairwise.
+MIXED_ORDERS = {
+    "columns and rows": ((10, LONG), "F", (10, LONG), "C", 1),
+    "rows and columns": ((10, LONG), "C", (10, LONG), "F", 1),
+    "one column and rows": ((10, 1), "F", (10, LONG), "C", 1),
+    "one column and columns": ((LONG, 1), "C", (LONG, 10), "F", 0),
+    "one row and columns": ((1, 10), "C", (LONG, 10), "F", 0),
+}
+
+
+@pytest.mark.parametrize("case", MIXED_ORDERS)
+@pytest.mark.parametrize("expression", ["a + b", "np.add(-a, -b)"])
+def test_operands_of_different_orders_are_summed_in_numpys_order(case, expression):
+    a_shape, a_order, b_shape, b_order, axis = MIXED_ORDERS[case]
+    call = f"a = np.full({a_shape}, 0.1, order='{a_order}'); b = np.full({b_shape}, 0.1, order='{b_order}')"
+    snippet(f"({expression}).sum(axis={axis})", call, signature="(float64[:, :], float64[:, :])", rtol=5e-14)
+
+
 @pytest.mark.parametrize("target", TARGETS)
 def test_array_work_is_vectorised_without_the_optimiser(target):
     text = text_of("for k in range(9):\n    a[1:] += np.exp(b[:-1]) * (a * b).sum()", pairs("float32")[3], target)
