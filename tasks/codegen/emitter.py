@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from kernelyard.tasks.codegen.frames import cleared, frame_buffers
+from kernelyard.tasks.codegen.frames import frame_buffers
 from kernelyard.tasks.codegen.module import ABSENT_OWNER, CONSTANT_OWNER, Module
 from kernelyard.tasks.codegen.spelling import LLVM, literal, suffix
 from kernelyard.tasks.dialects.flow import RARELY, USUALLY, Failure, Hints
@@ -334,9 +334,7 @@ class Emitter:
             frame, limit = self.call("llvm.stacksave.p0", "ptr"), self.temporary("load ptr, ptr %call")
             with self.unless(self.temporary(f"icmp ugt ptr {frame}, {limit}")):
                 self.fail(_TOO_DEEP, ())
-        if body:
-            self.in_frame = frame_buffers(body)
-            body = cleared(body, self.in_frame) if self.in_frame else body
+        self.in_frame = frame_buffers(body) if body else {}
         self.region(body or procedure.region)
 
         fields = ["i1", *registers(procedure.results)]

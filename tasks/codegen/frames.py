@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import math
-from collections.abc import Container, Sequence
 
 from kernelyard.tasks.dialects.array import ADVANCE, LOAD, PROTECT, STORE, WRITABLE, base
 from kernelyard.tasks.dialects.heap import ALLOCATE, OVERLAPS, RELEASE, ROUTINE
-from kernelyard.tasks.ir.core import Region, Statement, Value
+from kernelyard.tasks.ir.core import Region, Value
 from kernelyard.tasks.ir.types import BUFFER
-from kernelyard.tasks.rewrite.clone import replace_statements
 
 _MAX_BYTES, _MAX_FRAME_BYTES = 512, 4096
 #: These keep no hold of a buffer. So one that only they use is dead before its `allocate` can run again.
@@ -32,14 +30,3 @@ def frame_buffers(region: Region) -> dict[Value, int]:
         if buffer not in kept and sum(chosen.values()) + size <= _MAX_FRAME_BYTES:
             chosen[buffer] = size
     return chosen
-
-
-def cleared(region: Region, buffers: Container[Value]) -> Region:
-    """These start as zeros. Unset stack memory is `undef`, and LLVM takes a branch on that to be unreachable."""
-
-    def replacement(s: Statement) -> Sequence[Statement] | None:
-        if s.op is not ALLOCATE or s.result not in buffers:
-            return None
-        return [Statement(s.op, s.args, (s.detail[0], True), (), s.site, s.results)]
-
-    return replace_statements(region, replacement)

@@ -39,8 +39,8 @@ class _Allocate:
         if size := out.in_frame.get(s.result):
             out.alias(s.result, out.stack(f"[{size} x i8], align 16"))
             out.owners[s.result] = ABSENT_OWNER
-            if zeroed:
-                out.call("llvm.memset.p0.i64", "void", s.result, "i8 0", integer(size), FALSE)
+            # Even for `np.empty`: unset stack memory is `undef`, and LLVM takes a branch on that to be unreachable.
+            out.call("llvm.memset.p0.i64", "void", s.result, "i8 0", integer(size), FALSE)
             return
         out.alias(s.result, _allocate(out, s.result, dtype.itemsize, zeroed, s.args))
         out.owners[s.result] = out.temporary(f"load ptr, {out.slot(s.result)}")

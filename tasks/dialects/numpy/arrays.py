@@ -24,7 +24,6 @@ from kernelyard.tasks.dialects.array import (
     STRETCH,
     SWEEP,
     WRITABLE,
-    Window,
     accesses,
     broadcasts_to,
 )
@@ -117,13 +116,7 @@ def has_any_strides(array: Array) -> bool:
 
 
 def turns_out_fortran(array: Array) -> Value:
-    """A test at run time, for an array of any strides or an expression of one: whether to loop in Fortran's order."""
-    producer = array.buffer.source
-    if producer is not None and producer.op is GENERATE and array.c_contiguous:
-        windows = [Window.of(ELEMENT, s.args) for s in producer.regions[0].body if s.op is ELEMENT]
-        views = [Array(array.dtype, w.buffer, w.offset, tuple(w.shape), tuple(w.strides)) for w in windows]
-        whole = [view for view in views if view.ndim == array.ndim and ONE not in view.shape]
-        return turns_out_fortran(whole[0]) if whole else FALSE
+    """A test at run time, for an array of any strides: whether to loop in Fortran's order."""
     if not has_any_strides(array):
         return FALSE
     first, last = (maximum(stride, -stride) for stride in (array.strides[0], array.strides[-1]))
