@@ -5,14 +5,17 @@ from __future__ import annotations
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import TYPE_CHECKING
 
-from kernelyard.pipeline.config import Config
-from kernelyard.pipeline.options import Options
 from kernelyard.pipeline.package.contents import Package, package_files
 from kernelyard.pipeline.package.folders import ForeignFolderError, check_folder, replace_file, replace_folder
 from kernelyard.pipeline.package.wheels import WheelError, distribution_name, wheel
 from kernelyard.tasks.interface import CLibrary, Extension
 from kernelyard.tasks.link.systems import System, system_of
+
+if TYPE_CHECKING:
+    from kernelyard.pipeline.config import Config
+    from kernelyard.pipeline.options import Options
 
 
 def package_folder(out: Path, name: str) -> Path:

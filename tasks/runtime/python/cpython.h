@@ -70,6 +70,7 @@ void PyEval_RestoreThread(void *);
 int PyGILState_Ensure(void);
 void PyGILState_Release(int);
 
+PyObject *PyObject_Str(PyObject *);
 PyObject *PyErr_Occurred(void);
 void PyErr_Clear(void);
 PyObject *PyErr_Format(PyObject *, const char *, ...);

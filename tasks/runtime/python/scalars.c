@@ -70,9 +70,12 @@ static bool out_of_bounds(const ky_type *type, PyObject *value) {
     const char *format = type->kind == KY_WEAK      ? "integer %S out of bounds for a kernel's int, which has %d bits"
                          : type->dtype >= KY_UINT8 ? "integer %S out of bounds for uint%d"
                                                    : "integer %S out of bounds for int%d";
-    PyErr_Format(PyExc_OverflowError, format, value, bits);
-    if (PyErr_Occurred() != PyExc_OverflowError) /* Python refuses to spell an int of thousands of digits */
+    PyObject *digits = PyObject_Str(value); /* Python refuses to spell an int of thousands of them. */
+    if (digits)
+        PyErr_Format(PyExc_OverflowError, format, digits, bits);
+    else
         PyErr_Format(PyExc_OverflowError, "integer out of bounds for %d bits", bits);
+    Py_DecRef(digits);
     return false;
 }
 
