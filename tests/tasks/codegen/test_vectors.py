@@ -41,7 +41,7 @@ def text_of(code, call, target="x86-64-v3"):
 
 @pytest.mark.parametrize("dtype", REAL)
 def test_arithmetic_comparisons_and_casts(width, dtype):
-    third = "np.maximum(a, b) / 3" if "float" in dtype else "np.maximum(a, b) // 3"
+    third = "np.maximum(a, b) / 3 + 0.0" if "float" in dtype else "np.maximum(a, b) // 3"
     code = f"np.where(a < b, a * b - a, {third}), a != b, (a > 0).astype(np.float32) + np.arange(len(a))"
     snippet(code, *pairs(dtype, wild=True))
 
