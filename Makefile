@@ -21,7 +21,8 @@ other-numba: .cache/other-numba/ready  ## Install the older supported Numba, for
 foreign-python: .cache/foreign/ready  ## Fetch Python and NumPy for the other architecture, for the slow tests
 
 test-foreign: foreign-python  ## Cross-build the semantic tests' kernels, and run them under qemu-user
-	FOREIGN_TESTS="tests/tasks/semantics tests/tasks/dialects" $(BIN)/pytest -q -m slow tests/test_foreign.py
+	FOREIGN_TESTS="tests/tasks/semantics tests/tasks/dialects tests/tasks/codegen/test_vectors.py" \
+		$(BIN)/pytest -q -m slow tests/test_foreign.py
 
 FUZZ_EXAMPLES ?= 10000
 fuzz: $(VENV)/dev  ## Compare new random programs with CPython, FUZZ_EXAMPLES of each kind
