@@ -225,6 +225,12 @@ class _Footprint:
             shape, views = args[: first.value], args[first.value :]
             self.view(frame, shape, views[: len(views) // 2], writes=True)
             self.view(frame, shape, views[len(views) // 2 :], writes=False)
+        elif s.detail.name in ("ky_count", "ky_offsets", "ky_compress") and isinstance(args[0], Constant):
+            ndim = args[0].value
+            shape, mask, source = args[1 : 1 + ndim], args[1 + ndim : 3 + 2 * ndim], args[3 + 2 * ndim :]
+            for described in (mask, source) if s.detail.name == "ky_compress" else (mask,):
+                self.view(frame, shape, described, writes=False)
+            self.anywhere([first], [first], frame)
         elif s.detail.name in ("ky_numpy_matmul", "ky_small_matmul") and isinstance(first, Constant):
             size = integer(DTYPES[first.value].itemsize)
             self.view(frame, args[0:2], (args[3], size, *args[4:6]), writes=False)

@@ -189,6 +189,11 @@ def test_a_loop_is_split_only_if_its_iterations_touch_separate_memory(body, expe
     assert splits(body, *expected, **{name: f for name, f in scope.items() if name in body}) == list(expected.values())
 
 
+def test_a_choice_by_a_mask_reads_only_its_own_row():
+    assert splits("a[i, 0] = a[i][a[i] > 0].sum()") == [True]
+    assert splits("a[i, 0] = a[n - 1 - i][b[i] > 0].sum()") == [False]
+
+
 def test_indices_are_bounded_without_their_checks():
     assert splits("y[i] = x[i - 1] + x[k[i]]", "", "y = x", group="fast") == [True, False]
 
