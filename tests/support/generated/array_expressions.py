@@ -190,7 +190,7 @@ class Expressions:
             return self.random.choice([":", "1:", ":-1", "::2", "::-1", "1:-1", "k:"])
         return f"{bound()}:{bound()}:{self.random.choice([1, 2, -1, -2, 3, 'k'])}"
 
-    def advanced_subscript(self, term, depth):
+    def advanced_subscript(self, term, depth, stored=False):
         shape = np.shape(term.value)
         _require(shape)
         if self.chance(0.5):
@@ -203,6 +203,8 @@ class Expressions:
         else:
             require_castable(source.value, "int64")
             index = f"{source.text}.astype(np.int64) % {shape[axis] + self.chance(0.05)} - {self.random.randint(0, 1)}"
+            if stored:  # For an index in another order, NumPy does not say which store to a repeated place is the last.
+                index = f"np.ascontiguousarray({index})"
         rest = [self.random.choice([":", "0", "::-1", "[0]"]) for _ in shape[axis + 1 : axis + 2] if self.chance(0.4)]
         return ", ".join([*(self.random.choice([":", "1:", "-1"]) for _ in range(axis)), index, *rest])
 

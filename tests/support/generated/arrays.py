@@ -94,7 +94,7 @@ class _Writer:
     def target(self, advanced=True):
         term = self.draw.variable()
         if advanced and self.draw.chance(0.3):
-            return self.draw.evaluate(f"{term.text}[{self.draw.advanced_subscript(term, 0)}]")
+            return self.draw.evaluate(f"{term.text}[{self.draw.advanced_subscript(term, 0, stored=True)}]")
         return self.draw.evaluate(f"{term.text}[{self.draw.subscript(term.value.shape)}]")
 
     def assign(self):
