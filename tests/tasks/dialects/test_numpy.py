@@ -261,3 +261,7 @@ def test_small_products_of_every_width(dtype):
 def test_add_at_reads_its_operands_first():
     code = "expected = x + np.bincount(i, v, len(x)).astype(int); np.add.at(x, i, v); assert np.all(x == expected)"
     snippet(code + "; x[:] = 0", "x = np.array([1, 2, 3, 0]); i = x[:3]; v = x[1:]")
+
+
+def test_rounding_an_array_without_axes_gives_a_number():
+    snippet("np.round(a), a.round(1), np.round(a, -1)", "a = np.array(17)", "a = np.array(17.25)", "a = np.arange(3)")

@@ -48,7 +48,7 @@ def round_(a: Any, decimals: int = 0, out: Any = None) -> Any:
         parts.real, parts.imag = round_(a.real, decimals), round_(a.imag, decimals)
         return deliver(parts[()], out)
     if decimals == 0 or (decimals > 0 and a.dtype.kind in "iu"):
-        return deliver(a.copy() if a.dtype.kind in "iu" else np.rint(a), out)
+        return deliver(np.positive(a) if a.dtype.kind in "iu" else np.rint(a), out)
     unit = _power_of_ten(abs(decimals))
     rounded = np.rint(a * unit) / unit if decimals > 0 else np.rint(a / unit) * unit
     return deliver(rounded.astype(a.dtype), out)
