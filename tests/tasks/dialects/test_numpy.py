@@ -265,3 +265,19 @@ def test_add_at_reads_its_operands_first():
 
 def test_rounding_an_array_without_axes_gives_a_number():
     snippet("np.round(a), a.round(1), np.round(a, -1)", "a = np.array(17)", "a = np.array(17.25)", "a = np.arange(3)")
+
+
+@pytest.mark.parametrize(
+    ("a", "low", "high"),
+    [
+        ("bool", "-1", "np.ones(4, np.int32)"),
+        ("int8", "0.5", "np.float32(3)"),
+        ("uint8", "300", "np.full(4, 400, np.int16)"),
+        ("uint8", "300", "400"),
+        ("int16", "np.uint16(1)", "np.float32(3)"),
+        ("float32", "np.float64(0.1)", "1"),
+        ("uint8", "True", "[3, 4, 5, 6]"),
+    ],
+)
+def test_clip_promotes_its_three_operands_together(a, low, high):
+    snippet(f"np.clip(a, low, {high}), np.clip(a[0], low, {high})", f"a = sample(0, 4, '{a}'); low = {low}")

@@ -23,7 +23,14 @@ def clip_method(a: Any, min: Any = None, max: Any = None, out: Any = None) -> An
             max = limits.max if max > limits.max else max
     if max is None:
         return np.positive(a, out=out) if min is None else np.maximum(a, min, out=out)
-    return np.minimum(a if min is None else np.maximum(min, a), max, out=out)
+    if min is None:
+        return np.minimum(a, max, out=out)
+    common = np.result_type(a, _bound(min), _bound(max))  # Of all three at once: pair by pair it may be wider.
+    return np.minimum(np.maximum(min, a, dtype=common), max, out=out, dtype=common)
+
+
+def _bound(x: Any) -> Any:
+    return x if isinstance(x, (int, float, complex)) else strong(x)
 
 
 @implements(np.clip)
