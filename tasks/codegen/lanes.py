@@ -218,7 +218,7 @@ class _Lanes(Emitter):
     def _layout(self, access: Access) -> tuple[int, str, str]:
         """The parts of an element, the type of all the elements, and what follows the address."""
         parts = 2 if access.dtype.kind == "c" else 1
-        return parts, self._vector(STORED[access.type], parts), f"align {1 if access.packed else access.type.itemsize}"
+        return parts, self._vector(STORED[access.type], parts), f"align {access.alignment}"
 
     def _load(self, s: Statement) -> None:
         (parts, kind, alignment), order = self._layout(s.detail), self._order(s)
@@ -277,7 +277,7 @@ class _Lanes(Emitter):
         self, name: str, result: str, *args: Value | str, fixed: int | None = None, pure: bool = False, flags: str = ""
     ) -> str:
         """An intrinsic takes any vector. One of the runtime's functions takes a register: half of these lanes, or
-        all of them, or all several times over."""
+        all of them, or all of them repeated to fill it."""
         if name.startswith("llvm."):
             stem, _, item = name.rpartition(".")
             return super().call(f"{stem}.v{self.width}{item}", self._vector(result), *args, flags=flags)

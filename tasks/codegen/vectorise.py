@@ -170,8 +170,6 @@ def _widths(body: Sequence[Statement], vector_bits: int, work: int, *, folding: 
             4 if work <= 6 else 2 if work <= 16 or (folding and work <= 40) else 1, _MAX_BITS // vector_bits
         )
     lanes = registers * vector_bits // widest
-    if any(
-        value.type is BOOLEAN for s in body for value in s.results
-    ):  # LLVM takes more than a register of them apart.
-        lanes = min(lanes, vector_bits // 8)
+    if any(value.type is BOOLEAN for s in body for value in s.results):
+        lanes = min(lanes, vector_bits // 8)  # LLVM takes more than a register of booleans apart.
     return [lanes, lanes // 4] if lanes >= 16 and plain else [lanes]

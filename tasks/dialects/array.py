@@ -34,6 +34,10 @@ class Access(NamedTuple):
     def type(self) -> ScalarType:
         return _PARTS.get(self.dtype, self.dtype)
 
+    @property
+    def alignment(self) -> int:
+        return 1 if self.packed else self.type.itemsize
+
 
 def accesses(dtype: ScalarType) -> Sequence[Access]:
     return (Access(dtype, 0), Access(dtype, 1)) if dtype.kind == "c" else (Access(dtype),)
@@ -47,7 +51,7 @@ def _address(out: Emitter, s: Statement) -> str:
 
 def _promises(out: Emitter, access: Access) -> str:
     alias = out.module.field_tag(access.field) if access.field else ""
-    return f"align {1 if access.packed else access.type.itemsize}{alias}"
+    return f"align {access.alignment}{alias}"
 
 
 class _Load:
@@ -254,6 +258,11 @@ class _Stretch:
 
 
 STRETCH = dialect.define("stretch", Trait.PURE, _Stretch)
+
+
+def unstretched(index: Value) -> Value:
+    """The loop's own index, of which this may be a stretch."""
+    return (index.operands_if(STRETCH) or (index,))[0]
 
 
 class Window(NamedTuple):

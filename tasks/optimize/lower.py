@@ -21,7 +21,7 @@ from kernelyard.tasks.analyze.term_types import packed_strides
 from kernelyard.tasks.analyze.terms import Array, Scalar
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals, plain, select
-from kernelyard.tasks.dialects.array import ASSIGN, ELEMENT, LOAD, STRETCH, SWEEP, Window, accesses
+from kernelyard.tasks.dialects.array import ASSIGN, ELEMENT, LOAD, STRETCH, SWEEP, Window, accesses, unstretched
 from kernelyard.tasks.dialects.heap import ALLOCATE, GENERATE, OVERLAPS, RELEASE, ROUTINE, STAGE, Routine
 from kernelyard.tasks.dialects.numpy import arrays
 from kernelyard.tasks.ir.builder import current
@@ -97,7 +97,7 @@ def _can_run_flat(region: Region, target: Array) -> Value:
         used = [
             (index, length) for index, length in zip(window.indices, window.shape, strict=True) if index is not ZERO
         ]
-        loops = [(index.operands_if(STRETCH) or (index,))[0] for index, _ in used]
+        loops = [unstretched(index) for index, _ in used]
         if used and (loops != [region.params[axis] for axis in long] or not _array(s).c_contiguous):
             return FALSE
         conditions += [
@@ -200,7 +200,7 @@ def _sweep(s: Statement) -> None:
     def element(cloner: Cloner, inner: Statement, args: Sequence[Value]) -> Sequence[Value]:
         window = Window.of(ELEMENT, args)
         strides = [stride_for(*axis) for axis in zip(window.indices, window.shape, window.strides, strict=True)]
-        indices = [(index.operands_if(STRETCH) or (index,))[0] for index in window.indices]
+        indices = [unstretched(index) for index in window.indices]
         return (
             LOAD(
                 window.buffer, arrays.offset_of(_array(inner).view(window.shape, strides), indices), detail=inner.detail

@@ -13,7 +13,7 @@ from collections.abc import Iterator, Sequence
 
 from kernelyard.tasks.analyze.term_types import packed_strides
 from kernelyard.tasks.dialects.arith import plain
-from kernelyard.tasks.dialects.array import ADVANCE, ASSIGN, ELEMENT, LOAD, STORE, STRETCH, WRITABLE, Window, base
+from kernelyard.tasks.dialects.array import ADVANCE, ASSIGN, ELEMENT, LOAD, STORE, WRITABLE, Window, base, unstretched
 from kernelyard.tasks.dialects.heap import ALLOCATE, GENERATE, ROUTINE
 from kernelyard.tasks.ir.builder import counter, current
 from kernelyard.tasks.ir.core import ZERO, Region, Statement, Value
@@ -69,7 +69,7 @@ def _reads_own_element(s: Statement, generate: Statement, buffer: Value) -> bool
     if s.op is not ELEMENT or s.args[0] is not buffer:
         return False
     window = Window.of(ELEMENT, s.args)
-    indices = [(index.operands_if(STRETCH) or (index,))[0] for index in window.indices]
+    indices = [unstretched(index) for index in window.indices]
     axes = whole_axes(generate, window, s)
     return axes is not None and all(
         axis is None or indices[axis] is index for axis, index in zip(axes, generate.regions[0].params, strict=True)

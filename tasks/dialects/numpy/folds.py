@@ -26,7 +26,7 @@ Item = Callable[[Indices], Scalar]
 #: Without unit stride there is one lane, so the blocks are shorter.
 _BLOCK_BITS, _STRIDED_BLOCK_BITS = 9, 5
 #: A row shorter than this is not worth preparing for.
-SHORT_ROW = 8
+_SHORT_ROW = 8
 
 
 def worst(kind: ScalarType, *, greatest: bool) -> Scalar:
@@ -98,7 +98,7 @@ class Fold:
             return Scalar(wide, arrays.nest(shape, after_first, FALSE, *scalar(wide, 0).parts)[1:])
         if arrays.size_of(shape).high > 2**_STRIDED_BLOCK_BITS:
             if self.ufunc is np.add and MACHINE[self.dtype] is FLOAT64:
-                short = shape[0] < SHORT_ROW if repeated and len(shape) == 1 else FALSE
+                short = shape[0] < _SHORT_ROW if repeated and len(shape) == 1 else FALSE
                 parts = flow.choose(
                     short,
                     lambda: self.between((), ZERO, shape[0], item, start, flow.Hints(cold=True)).parts,

@@ -4,14 +4,13 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
-from functools import partial
 
+from kernelyard.tasks.analyze.analysis import analysis
 from kernelyard.tasks.analyze.casting import as_int64, astype, constructed
-from kernelyard.tasks.analyze.term_types import packed_strides
 from kernelyard.tasks.analyze.terms import Array, Scalar, Term
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import maximum, minimum, select, within
-from kernelyard.tasks.dialects.array import ADVANCE, INSIDE, WRAP, base
+from kernelyard.tasks.dialects.array import INSIDE, WRAP, base
 from kernelyard.tasks.dialects.heap import OVERLAPS, ROUTINE, Routine
 from kernelyard.tasks.dialects.numpy import arrays
 from kernelyard.tasks.dialects.numpy.arrays import Indices, Shape, element
@@ -133,13 +132,7 @@ def detached(operand: Array, target: Array) -> Array:
     read = operand.view(shape, [*[ZERO] * target.ndim, *operand.strides])
     shared = OVERLAPS(integer(len(shape)), ONE, *shape, *arrays.described(written), *arrays.described(read))
     shared |= arrays.size_of(target.shape) <= 1  # `overlaps` passes an operand that is the very same view.
-    (buffer,) = flow.choose(
-        shared,
-        lambda: (arrays.copy(operand, order="C").buffer,),
-        lambda: (ADVANCE(operand.buffer, operand.offset, detail=operand.dtype),),
-    )
-    strides = map(partial(select, shared), packed_strides(operand.shape), operand.strides)
-    return replace(operand, buffer=buffer, offset=ZERO, strides=tuple(strides))
+    return arrays.as_array(analysis().branch(shared, lambda: arrays.copy(operand, order="C"), lambda: operand))
 
 
 def scatter(view: Array, choosers: Sequence[Chooser], at: int, value: Term) -> None:
