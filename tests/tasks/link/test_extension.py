@@ -86,7 +86,6 @@ def test_a_damaged_or_unwritable_cache_costs_only_time(tmp_path, monkeypatch):
     assert fetch(b"fifth") == b"fifth"
 
 
-@pytest.mark.slow
 def test_the_stand_ins_are_made_again_when_their_recipe_changes(tmp_path, monkeypatch):
     monkeypatch.setenv("KERNELYARD_CACHE", str(tmp_path))
     monkeypatch.setattr(toolchain, "_remembered", {})
@@ -96,6 +95,7 @@ def test_the_stand_ins_are_made_again_when_their_recipe_changes(tmp_path, monkey
         assert set(glibc.stand_ins(host_target()).values()) == {recipe}
 
 
+@pytest.mark.slow
 def test_builds_that_race_to_fill_a_cache_agree_and_hold_no_path(tmp_path):
     script = (
         "import sys; from support import handmade; from kernelyard.tasks.targets import TARGETS; "
