@@ -32,7 +32,7 @@ _RUN_REPEATS = 9
 
 def contest(config_name: str, goals: Mapping[str, Goal], *, numba_repeats: int, time_originals: bool) -> None:
     cases = picked(load_cases(config_name))
-    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # For the BLAS that Pythran's modules load, and for child processes.
+    os.environ["OPENBLAS_NUM_THREADS"] = "1"  # For the BLAS that Pythran's modules load.
     with tempfile.TemporaryDirectory() as name, threadpool_limits(1):
         package, refused = build_library(config_name, Path(name))
         failures = [f"{case.name} was not built:\n{refused[case.name]}" for case in cases if case.name in refused]
