@@ -20,6 +20,7 @@ from kernelyard.tasks.analyze.terms import (
     Array,
     Compound,
     Iteration,
+    Maybe,
     Slice,
     Static,
     Term,
@@ -37,7 +38,7 @@ from kernelyard.tasks.dialects.numpy.registry import lowers
 from kernelyard.tasks.dialects.numpy.shapes import expanded
 from kernelyard.tasks.dialects.numpy.written import series
 from kernelyard.tasks.ir.core import ZERO, Value, integer
-from kernelyard.tasks.ir.types import FLOAT, INT
+from kernelyard.tasks.ir.types import FLOAT, INT, ScalarType
 
 _NO, _YES = python_bool(False), python_bool(True)
 
@@ -54,16 +55,24 @@ def _stacked(vectors: Sequence[Array]) -> Array:
     return grid
 
 
+def _bound_type(bound: Term) -> ScalarType:
+    if not isinstance(bound, Maybe):
+        return arguments.number(bound).type
+    kind = arguments.number(bound.term).type
+    if kind.kind == "c":  # It would make a number of points of the 1 that None stands for.
+        raise arguments.wrong(bound, "a real number, or a complex one that is never None")
+    return kind
+
+
 @lowers((Static, "__getitem__"))
 def _grid(maker: Static, key: Term) -> Term:
     slices = [item for item in arguments.items(key) if isinstance(item, Slice)]
     if not any(maker.value is known for known in (np.mgrid, np.ogrid)) or len(slices) != len(arguments.items(key)):
         refuse_operands(maker, key)
-    kinds = [arguments.number(bound).type for each in slices for bound in each.items if bound is not NOTHING]
+    kinds = [_bound_type(bound) for each in slices for bound in each.items if bound is not NOTHING]
     kind = STRONG[promote(INT, *(FLOAT if kind.kind == "c" else kind for kind in kinds))]
     if isinstance(key, Slice) and not any(kind.kind == "c" for kind in kinds):
-        start, stop, step = key.items
-        return apply(np.arange, lift(0) if start is NOTHING else start, stop, step)
+        return compiled(series.grid_range)(*key.items)
     lines = [as_array(compiled(series.grid_line)(*each.items, Static(to_dtype(kind)))) for each in slices]
     return lines[0] if isinstance(key, Slice) else _stacked(lines) if maker.value is np.mgrid else Tuple(_spread(lines))
 

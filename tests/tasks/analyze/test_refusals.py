@@ -66,6 +66,11 @@ def test_refused(group, body, reason):
     assert reason in refusal(define(f"def kernel(v, n):\n    {body}\n"), "(float64[:], int)", group)
 
 
+def test_a_number_of_grid_points_that_may_be_none():
+    kernel = define("def kernel(n):\n    return np.mgrid[0 : 5 : 3j if n else None]\n")
+    assert "a complex one that is never None" in refusal(kernel, "(int,)")
+
+
 def test_what_a_constant_rules_out_need_not_compile():
     def report(v, verbose):
         for item in v:

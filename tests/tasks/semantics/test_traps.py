@@ -76,6 +76,11 @@ ARRAYS = {
         "k = None if n == 0 else n\nv[k:], v[:k], v[::k], v[k::-1], v[:k:-2], v[k:k:k], v[k : n + 1], list(v)[:k]",
         *("v, n = np.arange(8), 0", "v, n = np.arange(8), 3", "v, n = np.arange(8), -2", "v, n = np.arange(0), 0"),
     ),
+    "so may a grid's": (
+        "k = None if n == 0 else n\n"
+        "np.mgrid[0:5:k], np.mgrid[k:5], np.mgrid[2:k], np.mgrid[k:1:3j], np.mgrid[0:5:k, k:4], np.ogrid[k:5:k, :0.5]",
+        *("n = 0", "n = 3", "n = 1"),
+    ),
     "a step of zero": ("v[::n]", "v, n = np.arange(8), 0", "v, n = np.arange(8), -(2**63)"),
     "negative powers of ints raise": ("v ** k", "v, k = np.arange(1, 4), -2", "v, k = np.arange(1, 4), 3"),
     "bytes wrap beside a literal": ("v + 200", "v = np.array([0, 56, 255], np.uint8)"),

@@ -63,6 +63,11 @@ def linspace(
     return (values, step) if retstep else values
 
 
+def grid_range(start: Any, stop: Any, step: Any) -> Any:
+    """`np.mgrid` of a single slice with a real step."""
+    return np.arange(0 if start is None else start, stop, step)
+
+
 def grid_line(start: Any, stop: Any, step: Any, dtype: Any) -> Any:
     """One axis of `np.mgrid`, where a complex step is a number of points."""
     start, step = 0 if start is None else start, 1 if step is None else step
