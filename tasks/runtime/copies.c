@@ -2,27 +2,12 @@
 #include <stdbool.h>
 #include <stdlib.h>
 
+#include "items.h"
 #include "views.h"
 
 /* Both sides of a square of this many elements stay in the first-level cache, whatever their strides. */
 #define TILE 16
 #define SHORT_ROW 8
-
-typedef struct {
-    uint32_t halves[2];
-} eight_bytes; /* as loosely aligned as a complex64 */
-typedef struct {
-    uint64_t halves[2];
-} sixteen_bytes;
-
-#define BY_SIZE(itemsize, work) \
-    switch (itemsize) { \
-    case 1: work(uint8_t); break; \
-    case 2: work(uint16_t); break; \
-    case 4: work(uint32_t); break; \
-    case 8: work(eight_bytes); break; \
-    case 16: work(sixteen_bytes); break; \
-    }
 
 /* An axis of two views that are walked together. */
 typedef struct {

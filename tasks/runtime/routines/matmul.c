@@ -2,33 +2,20 @@
  * of our own is several times faster than NumPy's. */
 #include <string.h>
 
+#include "../items.h"
 #include "routines.h"
 
 #define GATHER(type)                                                                                                   \
     for (int64_t i = 0; i < m->rows; i++)                                                                              \
         for (int64_t j = 0; j < m->columns; j++)                                                                       \
-            ((type *)copy)[i * m->columns + j] = ((const type *)m->data)[i * m->row + j * m->column];
-
-typedef struct {
-    uint64_t parts[2];
-} sixteen_bytes;
-
-typedef struct {
-    uint32_t parts[2]; /* complex64 is aligned only as float32 is */
-} eight_bytes;
+            ((type *)copy)[i * m->columns + j] = ((const type *)m->data)[i * m->row + j * m->column]
 
 /* Replace the matrix by a C-contiguous copy, which `slot` owns. */
 static bool make_contiguous(ky_call *call, ky_owner **slot, int64_t itemsize, ky_matrix *m) {
     void *copy = ky_allocate(call, slot, itemsize, false, 2, m->rows, m->columns);
     if (!copy)
         return false;
-    switch (itemsize) {
-    case 1: GATHER(uint8_t) break;
-    case 2: GATHER(uint16_t) break;
-    case 4: GATHER(uint32_t) break;
-    case 8: GATHER(eight_bytes) break;
-    default: GATHER(sixteen_bytes)
-    }
+    BY_SIZE(itemsize, GATHER)
     *m = (ky_matrix){copy, m->rows, m->columns, m->columns, 1};
     return true;
 }
