@@ -62,6 +62,8 @@ class Extension:
     """A library's kernels for one target, linked into a CPython extension module."""
 
     target: Target
+    #: The name by which Python imports it.
+    module: str
     binary: bytes
     #: What it holds. Their object code is left out.
     exports: tuple[Export, ...]

@@ -9,8 +9,8 @@ from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.pack import contents, setting
 from kernelyard.pipeline.pack.compiling import Outcome, compile_all, jobs_of
 from kernelyard.pipeline.pack.recordings import Recordings, look_up, record
-from kernelyard.pipeline.package.folders import replace_file, replace_folder
-from kernelyard.pipeline.package.outputs import check_outputs, package_folder
+from kernelyard.pipeline.package.folders import replace_file
+from kernelyard.pipeline.package.outputs import check_outputs, package_folder, replace_package
 from kernelyard.pipeline.package.wheels import wheel
 from kernelyard.pipeline.session import Session
 from kernelyard.pipeline.summary import PlannedJob, Report
@@ -81,7 +81,7 @@ def _write(
     shelves = {target: _shelf(target, outcomes) for target in targets}
     files = contents.pack_files(config, next(iter(recordings)).versions, shelves)
     folder = package_folder(session.options.out, config.name)
-    changed = replace_folder(folder, contents.with_bytecode(config, files))
+    changed = replace_package(folder, contents.with_bytecode(config, files))
     if not session.options.wheel:
         return (folder,), changed
     tags = contents.wheel_tags(config.targets)

@@ -4,16 +4,17 @@
     <group>.py, <group>.pyi       each group's kernels
     _kernelyard/                  the runtime's Python half, the CPU probe, and an extension module per target
 
-No file holds the package's name or place, so it can be moved, renamed and nested.
+No file holds the package's name or place, so it can be moved, renamed and nested. An extension module's name ends with
+a hash of its code, so that a running process can load a rebuilt package.
 """
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass
 
 from kernelyard.pipeline.package.stubs import stub
 from kernelyard.tasks.interface import Extension
-from kernelyard.tasks.link.extension import module_name
 from kernelyard.tasks.link.runtime import SOURCES, probe
 from kernelyard.tasks.targets import TARGETS
 
@@ -26,15 +27,15 @@ _INIT = '''"""Kernels compiled by kernelyard."""
 
 from ._kernelyard.library import Library as _kernelyard_library
 
-{version}_kernelyard_library = _kernelyard_library(__name__, {modules})
+_kernelyard_library = _kernelyard_library(__name__, {modules}, {runtime!r})
 _kernelyard_library.expose(globals())
-{groups}'''
+{version}{groups}'''
 
 _GROUP = '''"""The kernels as compiled in group `{group}`."""
 
 from . import _kernelyard_library
 
-_kernelyard_library.expose(globals(), {group!r})
+_kernelyard_library.expose_group(globals(), {modules})
 '''
 
 
@@ -50,6 +51,7 @@ def package_files(package: Package) -> dict[str, bytes]:
     order = list(TARGETS)
     extensions = sorted(package.extensions, key=lambda extension: order.index(extension.target.name))
     files = {f"{_SUPPORT}/{path.name}": path.read_bytes() for path in sorted((SOURCES / "shipped").glob("*.py"))}
+    runtime = hashlib.sha256(b"\0".join(files.values())).hexdigest()[:16]
     modules: dict[str, dict[str, str | None]] = {}
     for extension in extensions:
         target = extension.target
@@ -58,8 +60,8 @@ def package_files(package: Package) -> dict[str, bytes]:
             modules[target.architecture] = dict.fromkeys(family)
             if found := probe(target):
                 files[f"{_SUPPORT}/{found[0]}.abi3.so"] = found[1]
-        modules[target.architecture][target.name] = module_name(target)
-        files[f"{_SUPPORT}/{module_name(target)}.abi3.so"] = extension.binary
+        modules[target.architecture][target.name] = extension.module
+        files[f"{_SUPPORT}/{extension.module}.abi3.so"] = extension.binary
 
     # A better target holds whatever a lower one does, so the last word on an export is the fullest.
     exports = {(export.name, export.group): export for extension in extensions for export in extension.exports}
@@ -68,12 +70,13 @@ def package_files(package: Package) -> dict[str, bytes]:
         "__init__.py": _INIT.format(
             version=f"__version__ = {package.version!r}\n" if package.version else "",
             modules=modules,
+            runtime=runtime,
             groups=f"\nfrom . import {', '.join(groups)}  # noqa: E402\n" if groups else "",
         ),
         "__init__.pyi": stub([e for e in exports.values() if e.primary], groups, versioned=bool(package.version)),
         "py.typed": "",
     }
     for group in groups:
-        texts[f"{group}.py"] = _GROUP.format(group=group)
+        texts[f"{group}.py"] = _GROUP.format(group=group, modules=modules)
         texts[f"{group}.pyi"] = stub([export for export in exports.values() if export.group == group])
     return files | {name: text.encode() for name, text in texts.items()}

@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+import importlib.util
+import sys
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
@@ -36,8 +38,20 @@ def check_outputs(config: Config, options: Options) -> None:
 
 def write_package(out: Path, package: Package) -> Path:
     folder = package_folder(out, package.name)
-    replace_folder(folder, package_files(package))
+    replace_package(folder, package_files(package))
     return folder
+
+
+def replace_package(folder: Path, files: Mapping[str, bytes]) -> bool:
+    """As `replace_folder`, and make this process's next import or reload read the new files."""
+    if not replace_folder(folder, files):
+        return False
+    importlib.invalidate_caches()
+    if sys.pycache_prefix:
+        # Bytecode kept outside the folder outlives it, and passes for a new source of the same size and second.
+        for source in (folder / name for name in files if name.endswith(".py")):
+            Path(importlib.util.cache_from_source(source.absolute())).unlink(missing_ok=True)
+    return True
 
 
 def write_wheels(out: Path, package: Package) -> list[Path]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 
@@ -14,8 +15,10 @@ from kernelyard.tasks.link.table import table
 from kernelyard.tasks.targets import Target
 
 
-def module_name(target: Target) -> str:
-    return target.name.replace("-", "_")
+def _module_name(target: Target, objects: Sequence[bytes]) -> str:
+    """A process loads each path only once, so different code needs a different name."""
+    digest = hashlib.sha256(b"".join(hashlib.sha256(data).digest() for data in objects))
+    return f"{target.name.replace('-', '_')}_{digest.hexdigest()[:16]}"
 
 
 def kernel_objects(exports: Sequence[Export]) -> list[bytes]:
@@ -26,7 +29,8 @@ def kernel_objects(exports: Sequence[Export]) -> list[bytes]:
 
 def link(exports: Sequence[Export], target: Target) -> Extension:
     objects = [*extension_objects(target), assemble(table(exports, target), target), *kernel_objects(exports)]
-    binary = link_module(objects, module_name(target), target)
+    module = _module_name(target, objects)
+    binary = link_module(objects, module, target)
     metrics.add("object_bytes", len(binary))
     described = (replace(e, codes=tuple(replace(code, object=b"") for code in e.codes)) for e in exports)
-    return Extension(target, binary, tuple(sorted(described, key=lambda export: (export.name, export.group))))
+    return Extension(target, module, binary, tuple(sorted(described, key=lambda export: (export.name, export.group))))

@@ -28,7 +28,7 @@ def import_package(path, name):
 
 
 def load(exports, folder, target=None):
-    """The package has a fresh name, because a process never unloads a shared object."""
+    """The package has a fresh name, so that it replaces no other in `sys.modules`."""
     name = f"loaded_{os.getpid()}_{next(_numbers)}"
     package = Package(name, None, (link(exports, target or host_target()),))
     return import_package(write_package(folder, package), name)

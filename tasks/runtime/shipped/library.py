@@ -11,6 +11,9 @@ from typing import Any
 #: For each architecture: its targets from the most portable up, with the module of each that the package holds.
 Modules = Mapping[str, Mapping[str, "str | None"]]
 
+#: For each package, the hash of this folder's Python files when it was first imported. A reload does not reach them.
+_runtimes: dict[str, str] = {}
+
 
 def _import(module: str) -> Any:
     return importlib.import_module(f"{__package__}.{module}")
@@ -41,8 +44,11 @@ def _choose_target(package: str, modules: Modules) -> str:
 
 
 class Library:
-    def __init__(self, package: str, modules: Modules) -> None:
+    def __init__(self, package: str, modules: Modules, runtime: str) -> None:
+        if _runtimes.setdefault(package, runtime) != runtime:
+            raise ImportError(f"another version of kernelyard has rebuilt {package}; restart Python", name=package)
         self.package = package
+        self._modules = modules
         self.target = _choose_target(package, modules)
         # Only now is NumPy imported, which on a CPU too old for it may do worse than raise ImportError.
         from .kernel import Kernel
@@ -51,8 +57,30 @@ class Library:
         self._kernel_class = type("kernel", (Kernel, self.native.Dispatcher), {})
         self._kernels: dict[int, object] = {}
 
-    def expose(self, namespace: dict[str, Any], group: str | None = None) -> None:
-        """Make a module offer a group's kernels, or with no group, each kernel from its first."""
+    def expose(self, namespace: dict[str, Any]) -> None:
+        """Make the package offer each kernel from its first group, in place of whatever an earlier build left."""
+        namespace.pop("__version__", None)
+        self._offer(namespace, None)
+        for name in [name for name in sys.modules.copy() if name.startswith(f"{self.package}.")]:
+            group = name.removeprefix(f"{self.package}.")
+            if "__target__" in getattr(sys.modules[name], "__dict__", ()):
+                self._offer(vars(sys.modules[name]), group)
+                if not any(export[2] == group for export in self.native.exports()):
+                    del sys.modules[name]
+                    namespace.pop(group, None)
+
+    def expose_group(self, namespace: dict[str, Any], modules: Modules) -> None:
+        """Make a group's module offer its kernels. `modules` are those of the build that wrote that module."""
+        self._offer(namespace, namespace["__name__"].rpartition(".")[2])
+        if modules != self._modules:
+            # The group alone is being reloaded after a new build. Reloading the package renews all its groups.
+            importlib.reload(sys.modules[self.package])
+
+    def _offer(self, namespace: dict[str, Any], group: str | None) -> None:
+        # A reload keeps a module's attributes, and with them the kernels that `find` has put there.
+        for name, value in list(namespace.items()):
+            if (type(value).__module__, type(value).__name__) == (__name__, "kernel"):
+                del namespace[name]
 
         def exports(*name: str) -> list[tuple[int, str, str, bool]]:
             found = self.native.exports(*name)

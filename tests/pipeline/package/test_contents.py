@@ -22,7 +22,7 @@ except ImportError as error:
 else:
     import numpy as np
     assert hand.library_calls(2.5, 2)[:4] == (2, 2, 2, 7.25) and hand.total(np.ones(100)) == 100
-    loaded = set(re.findall(r"_kernelyard/(?!probe)(\\w+).abi3.so", open("/proc/self/maps").read()))
+    loaded = set(re.findall(r"_kernelyard/(?!probe)(\\w+)_[0-9a-f]+.abi3.so", open("/proc/self/maps").read()))
     assert loaded == {hand.__target__.replace("-", "_")}, loaded
     print(hand.__target__)
 """
