@@ -171,6 +171,19 @@ class _Insert:
 INSERT = dialect.define("insert", Trait.WRITES | Trait.RAISES, _Insert)
 
 
+class _Reserve:
+    """Room in a list for `count * times` more elements, or MemoryError. The operands are the list and those two."""
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        items, count, times = s.args
+        status = out.call("ky_list_reserve", "i32", out.context, f"ptr {out.owner(items)}", count, times)
+        out.propagate(out.temporary(f"icmp eq i32 {status}, 0"))
+
+
+RESERVE = dialect.define("reserve", Trait.WRITES | Trait.RAISES, _Reserve)
+
+
 DELETE = dialect.define(
     "delete",
     Trait.WRITES,

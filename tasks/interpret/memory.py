@@ -22,7 +22,7 @@ from kernelyard.tasks.dialects.array import Access, Window, accesses
 from kernelyard.tasks.interpret.machine import Exit, Frame, Machine, Step, Translation, meaning, stepping
 from kernelyard.tasks.ir.core import Statement
 from kernelyard.tasks.ir.operations import Operation
-from kernelyard.tasks.ir.types import ScalarType
+from kernelyard.tasks.ir.types import MAX_EXTENT, ScalarType
 
 
 class MemoryFault(Exception):
@@ -129,6 +129,13 @@ class Words:
     def insert(self, index: int) -> None:
         self.words[index * self.width : index * self.width] = [0] * self.width
 
+    def reserve(self, count: int, times: int) -> None:
+        """Ask for the memory that compiled code would, without touching it."""
+        words = len(self.words) + max(count, 0) * max(times, 0) * self.width
+        if words > MAX_EXTENT:
+            raise MemoryError
+        np.empty(words, np.int64)
+
     def delete(self, index: int) -> None:
         del self.words[self._checked(index * self.width) : (index + 1) * self.width]
 
@@ -153,6 +160,7 @@ _PLAIN: dict[Operation, Callable[..., Any]] = {
     heap.RELEASE: lambda buffer: None,
     heap.LENGTH: lambda items: len(items.words) // items.width,
     heap.INSERT: Words.insert,
+    heap.RESERVE: Words.reserve,
     heap.DELETE: Words.delete,
     heap.GET: Words.get,
     heap.PUT: Words.put,

@@ -81,6 +81,8 @@ typedef struct ky_list {
 
 /* Replace the slot's owner by an empty list and return it, or fail and return NULL. */
 ky_list *ky_list_new(ky_call *call, ky_owner **slot, int64_t width, uint64_t owners);
+/* Make room for `times` runs of `count` more elements, or none if either is negative. Return 0, or 1 after failing. */
+int32_t ky_list_reserve(ky_call *call, ky_list *list, int64_t count, int64_t times);
 /* Open a zeroed element before `index`, 0 to length. Return 0, or 1 after failing. */
 int32_t ky_list_insert(ky_call *call, ky_list *list, int64_t index);
 /* Release the element at `index` and close the gap. */

@@ -21,20 +21,39 @@ ky_list *ky_list_new(ky_call *call, ky_owner **slot, int64_t width, uint64_t own
     return &self->list;
 }
 
+static bool resize(ky_growing_list *self, int64_t capacity) {
+    int64_t bytes;
+    if (capacity > KY_MAX_EXTENT || __builtin_mul_overflow(capacity, self->width * sizeof(ky_word), &bytes))
+        return false;
+    /* The extra byte keeps realloc from freeing a list of None. */
+    ky_word *words = realloc(self->list.words, bytes + 1);
+    if (!words)
+        return false;
+    self->list.words = words;
+    self->capacity = capacity;
+    return true;
+}
+
+int32_t ky_list_reserve(ky_call *call, ky_list *list, int64_t count, int64_t times) {
+    ky_growing_list *self = (ky_growing_list *)list;
+    int64_t needed;
+    if (count <= 0 || times <= 0)
+        return 0;
+    if (!__builtin_mul_overflow(count, times, &needed) && !__builtin_add_overflow(needed, list->length, &needed)) {
+        /* Doubling keeps a run of small additions linear. If that much is refused, what is needed may still be there. */
+        int64_t doubled = self->capacity ? 2 * self->capacity : 8;
+        if (needed <= self->capacity || (doubled > needed && resize(self, doubled)) || resize(self, needed))
+            return 0;
+    }
+    ky_fail(call, "builtins:MemoryError\0\0Unable to allocate a list of this length\x1e");
+    return 1;
+}
+
 int32_t ky_list_insert(ky_call *call, ky_list *list, int64_t index) {
     ky_growing_list *self = (ky_growing_list *)list;
     int64_t element_bytes = self->width * sizeof(ky_word);
-    if (list->length == self->capacity) {
-        int64_t capacity = self->capacity ? 2 * self->capacity : 8;
-        /* The extra byte keeps realloc from freeing a list of None. */
-        ky_word *words = realloc(list->words, capacity * element_bytes + 1);
-        if (!words) {
-            ky_fail_memory(call, capacity * element_bytes);
-            return 1;
-        }
-        list->words = words;
-        self->capacity = capacity;
-    }
+    if (list->length == self->capacity && ky_list_reserve(call, list, 1, 1))
+        return 1;
     ky_word *gap = list->words + index * self->width;
     if (index < list->length)
         memmove(gap + self->width, gap, (list->length - index) * element_bytes);

@@ -46,6 +46,7 @@ from kernelyard.tasks.dialects.python.operators import test
 from kernelyard.tasks.dialects.python.registry import lowers
 from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Value, integer
 from kernelyard.tasks.ir.types import BUFFER, INT64, UINT64
+from kernelyard.tasks.resolve.limits import MAX_ITEMS
 
 FALSE_TERM = python_bool(False)
 
@@ -319,7 +320,10 @@ def _concatenate(first: Tuple, second: Term) -> Term:
 
 @lowers((Tuple, "__mul__"))
 def _repeat(items: Tuple, count: Term) -> Term:
-    return Tuple([*items.items] * arguments.known(python_int(arguments.index(count)), "the count"))
+    times = arguments.known(python_int(arguments.exact_index(count)), "the count")
+    if len(items.items) * times > MAX_ITEMS:
+        raise CompileError(f"this tuple would have more than {MAX_ITEMS:,} items", "use a list or an array")
+    return Tuple([*items.items] * times)
 
 
 @lowers((Tuple, "__contains__"), (Display, "__contains__"))

@@ -39,9 +39,9 @@ from kernelyard.tasks.dialects import untyped
 from kernelyard.tasks.dialects.arith import EXACT, MUL, maximum, minimum
 from kernelyard.tasks.dialects.array import INSIDE, WRAP
 from kernelyard.tasks.dialects.flow import check, fail
-from kernelyard.tasks.dialects.heap import DELETE, GET, INSERT, LENGTH, NEW_LIST, PUT, Word
+from kernelyard.tasks.dialects.heap import DELETE, GET, INSERT, LENGTH, NEW_LIST, PUT, RESERVE, Word
 from kernelyard.tasks.dialects.python import written
-from kernelyard.tasks.dialects.python.iterating import item_of, position, slice_steps
+from kernelyard.tasks.dialects.python.iterating import item_of, iterate, length_of, position, slice_steps
 from kernelyard.tasks.dialects.python.registry import lowers
 from kernelyard.tasks.ir.core import ONE, ZERO, Constant, Statement, Value, integer
 from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, INT64, MAX_EXTENT, ArrayType, Type
@@ -49,6 +49,8 @@ from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, INT64, MAX_EXTENT, ArrayT
 AnyList = Display | List
 
 _LAST = python_int(integer(-1))
+#: Up to this many items are added without reserving room first.
+_FEW = 64
 
 
 def _words(kind: Type) -> list[tuple[Word, int, bool]]:
@@ -152,6 +154,25 @@ def _append(items: AnyList, item: Term, /) -> Term:
     return _open(heap, LENGTH(heap.buffer), item)
 
 
+def _count_ahead(iterable: Term) -> Value | None:
+    """How many items a loop over it would give, if that is known beforehand. An iterator is not used up."""
+    iteration = iterable if isinstance(iterable, Iteration) else iterate(iterable)
+    return None if iteration.more and not iteration.size else length_of(iteration)
+
+
+def _are_few(count: Value, times: Value = ONE) -> bool:
+    return max(count.high, 0) * max(times.high, 0) <= _FEW
+
+
+@lowers(written.reserve)
+def _reserve(items: AnyList, more: Term, times: Term = python_int(ONE)) -> Term:
+    """A display needs no room: once an item is added to it, analysis starts again with it on the heap."""
+    count, runs = _count_ahead(more), arguments.index(times)
+    if isinstance(items, List) and count is not None and not _are_few(count, runs):
+        RESERVE(items.buffer, count, runs)
+    return NOTHING
+
+
 @lowers(untyped.COLLECT)
 def _collect(s: Statement, items: AnyList, item: Term) -> Term:
     """Nothing else can see the list yet, so in an unrolled loop it stays a display."""
@@ -236,11 +257,10 @@ def _iterate(items: List) -> Iteration:
 
 @lowers(list, *_both("copy"))
 def _list(iterable: Term = Display(()), /) -> Term:
-    return (
-        new_list(iterable.items)
-        if isinstance(iterable, Compound) and is_sequence(iterable)
-        else compiled(written.to_list)(iterable)
-    )
+    if isinstance(iterable, Compound) and is_sequence(iterable):
+        return new_list(iterable.items)
+    count = _count_ahead(iterable)
+    return compiled(written.to_short_list if count is not None and _are_few(count) else written.to_list)(iterable)
 
 
 @lowers(*_both("__add__"))
@@ -252,10 +272,15 @@ def _concatenate(first: AnyList, second: Term) -> Term:
 
 @lowers(*_both("__mul__"))
 def _repeat(items: AnyList, count: Term) -> Term:
-    times = arguments.index(count)
+    times = arguments.exact_index(count)
     if isinstance(items, Display) and isinstance(times, Constant) and times.value <= 64:
         return new_list([*items.items] * times.value)
-    return compiled(written.repeat)(items, count)
+    return compiled(written.repeat)(items, python_int(times))
+
+
+@lowers(*_both("__imul__"))
+def _repeat_in_place(items: AnyList, count: Term) -> Term:
+    return compiled(written.repeat_in_place)(items, python_int(arguments.exact_index(count)))
 
 
 for _name in ("extend", "count", "remove", "clear", "reverse", "sort"):

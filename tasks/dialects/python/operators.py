@@ -140,9 +140,12 @@ def _in_place(function: Callable[..., Any], x: Term, y: Term) -> Term:
     if isinstance(x, Array):
         return apply(_ARITHMETIC[function], x, y, out=x)
     if isinstance(x, Display | List):
-        if function is not operator.add or _is_numpy(y):
+        if function is operator.mul and not isinstance(y, Array):
+            method(x, "__imul__", y)
+        elif function is operator.add and not _is_numpy(y):
+            method(x, "extend", y)
+        else:
             refuse_operands(x, y)
-        method(x, "extend", y)
         return x
     return _binary(function, x, y)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from operator import index
 from typing import Any
 
-from kernelyard.tasks.analyze.subset import unsupported
+from kernelyard.tasks.analyze.subset import intrinsic, unsupported
 
 # Builtins
 
@@ -110,7 +110,13 @@ def bit_length(x: int) -> int:
 # Lists
 
 
+@intrinsic
+def reserve(items: list[Any], more: Iterable[Any], times: int = 1) -> None:
+    """Make room for the items of `more`, `times` over. A list that cannot fit then raises before it fills memory."""
+
+
 def extend(items: list[Any], more: Any) -> None:
+    reserve(items, more)
     if isinstance(more, list):  # It may be the same list.
         for k in range(len(more)):
             items.append(more[k])
@@ -120,6 +126,15 @@ def extend(items: list[Any], more: Any) -> None:
 
 
 def to_list(items: Iterable[Any] = (), /) -> list[Any]:
+    made: list[Any] = []
+    reserve(made, items)
+    for item in items:
+        made.append(item)
+    return made
+
+
+def to_short_list(items: Iterable[Any]) -> list[Any]:
+    """A short comprehension is unrolled, so its length stays known at compile time."""
     return [item for item in items]  # noqa: C416
 
 
@@ -130,13 +145,27 @@ def mapped(function: Any, items: Iterable[Any], *extra: Any) -> list[Any]:
 def concatenate(first: list[Any], second: list[Any]) -> list[Any]:
     if not isinstance(second, list):
         unsupported("for a list and something else")
-    joined = to_list(first)
+    joined = list(first)
     joined.extend(second)
     return joined
 
 
 def repeat(items: list[Any], count: int) -> list[Any]:
-    return [item for _ in range(count) for item in items]
+    made: list[Any] = []
+    reserve(made, items, count)
+    for _ in range(count if items else 0):
+        for item in items:
+            made.append(item)
+    return made
+
+
+def repeat_in_place(items: list[Any], count: int) -> None:
+    if count <= 0:
+        clear(items)
+    elif items:
+        reserve(items, items, count - 1)
+        for k in range(len(items) * (count - 1)):
+            items.append(items[k])
 
 
 def take(items: list[Any], first: int, count: int, step: int) -> list[Any]:
@@ -200,7 +229,7 @@ def _merge_sort(items: list[Any], rank: Callable[[Any], Any], reverse: bool) -> 
 
 
 def in_order(items: Iterable[Any], /, *, key: Any = None, reverse: bool = False) -> list[Any]:
-    ordered = to_list(items)
+    ordered = list(items)
     sort(ordered, key=key, reverse=reverse)
     return ordered
 

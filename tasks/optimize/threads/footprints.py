@@ -201,7 +201,7 @@ class _Footprint:
                 self._call(s, frame)
             elif op is heap.ROUTINE:
                 self._routine(s, frame)
-            elif op in (heap.PUT, heap.INSERT, heap.DELETE):
+            elif op in (heap.PUT, heap.INSERT, heap.RESERVE, heap.DELETE):
                 self.anywhere(s.args[:1], s.args[:1], frame)
             elif op in (flow.IF, flow.LOOP, flow.FOR, array.SWEEP):
                 if op is flow.FOR:

@@ -42,6 +42,11 @@ a = [row * 2 for row in m]; a.append(a[0]); a[1] = mf[0] + 1; np.vstack(a), a
 a = [[p * q for q in range(3)] for p in range(n)]; a[0].append(5); a[1].append(6); a, np.array(a)
 a = [[1], [2, 3]]; a[0].append(n); np.array(a)
 a = [m[0], m[1]]; a[n - 1][0] = 5; a.append(m[2]); a[n][1] = 6; None
+a = [n, 7]; other = a; a *= n + 1; other, [x] * n, n * [1, 2], [3] * neg, [x] * yes, a * k[0], a[:0] * 2**62
+a = [n, 7]; other = a; a *= neg; other.append(1); p = [x]; p *= 1; q = [i]; q *= np.int8(3); a, p, q
+a = [n]; a.pop(); a *= 2**62; a.extend(range(n * 100)); a.extend(a); a, list(enumerate(range(n * 50))), m.tolist()
+[n] * 2**70
+a = [n]; a *= np.uint64(2**63) + np.uint64(n)
 a = list(i); a[9]
 a = [n]; a.pop(); a.pop()
 a = list(k); a.index(9)

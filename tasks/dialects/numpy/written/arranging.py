@@ -11,6 +11,7 @@ from kernelyard.tasks.analyze.subset import unsupported
 from kernelyard.tasks.analyze.terms import Array
 from kernelyard.tasks.dialects.numpy.primitives import count_along, deliver, each, resized
 from kernelyard.tasks.dialects.numpy.registry import implements
+from kernelyard.tasks.dialects.python.written import reserve
 
 
 @implements(np.atleast_1d)
@@ -333,4 +334,10 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
 
 @implements((Array, "tolist"))
 def to_list(a: Any) -> Any:
-    return a.item() if a.ndim == 0 else [to_list(item) for item in a]
+    if a.ndim == 0:
+        return a.item()
+    made: list[Any] = []
+    reserve(made, a)
+    for item in a:
+        made.append(to_list(item))
+    return made
