@@ -10,7 +10,7 @@ from pathlib import Path
 from typing import Protocol, cast
 
 from kernelyard.pipeline.config import Config, load_config
-from kernelyard.pipeline.depfile import depfile
+from kernelyard.pipeline.depfile import check_targets, depfile
 from kernelyard.pipeline.errors import ConfigError, EnvironmentFailure
 from kernelyard.pipeline.options import DEFAULT_MEMORY_LIMIT, DEFAULT_OUT, DEFAULT_TIMEOUT, DEFAULT_WAIT, Options
 from kernelyard.pipeline.package.folders import ForeignFolderError, replace_file
@@ -133,6 +133,8 @@ def _check_options(config: Config, options: Options) -> None:
             "--wheel needs explicit targets, since `host` (the default) would tie the wheel to this machine's CPU; "
             'for example, targets = ["x86-64", "x86-64-v3"] or ["aarch64"]',
         )
+    if options.depfile:
+        check_targets(options.out)
     if options.c_library and config.engine != "native":
         raise config.error("library.engine", '--c-library is only for engine = "native"')
 
