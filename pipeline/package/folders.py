@@ -1,9 +1,12 @@
-"""Put outputs in place whole or not at all, and leave those that have not changed untouched."""
+"""Put outputs in place whole or not at all, and leave those that have not changed untouched.
+
+Builds on several hosts may share the output folder, and a lock need not reach them all. So there is none: each build
+writes in a staging folder of its own, and publishes by renaming.
+"""
 
 from __future__ import annotations
 
 import errno
-import fcntl
 import os
 import shutil
 from collections.abc import Iterator, Mapping
@@ -13,6 +16,9 @@ from pathlib import Path
 #: The file by which we know a folder as ours to replace.
 MARKER = ".kernelyard-output"
 _NOTICE = b"kernelyard wrote this folder, and each build replaces it whole.\n"
+
+#: A staging folder this old was left by a build that was killed.
+_ABANDONED_SECONDS = 86400
 
 _AT_FDCWD = -100
 _RENAME_EXCHANGE = 2
@@ -27,8 +33,19 @@ def check_folder(path: Path) -> None:
     for parent in path.parents:
         if os.path.lexists(parent) and not parent.is_dir():
             raise ForeignFolderError(f"cannot write {path}, because {parent} is not a folder")
-    if os.path.lexists(path) and not (path.is_dir() and ((path / MARKER).is_file() or not any(path.iterdir()))):
+    if _is_foreign(path):
         raise ForeignFolderError(f"{path} was not written by kernelyard, so it stays; move it, or use another --out")
+
+
+def _is_foreign(path: Path) -> bool:
+    try:
+        listed, names = path.stat(), os.listdir(path)
+        # A folder that another build has just swapped out loses its marker as it is deleted.
+        return bool(names) and MARKER not in names and os.path.samestat(listed, path.stat())
+    except FileNotFoundError:
+        return path.is_symlink()
+    except NotADirectoryError:
+        return True
 
 
 def replace_folder(path: Path, files: Mapping[str, bytes]) -> bool:
@@ -43,6 +60,8 @@ def replace_folder(path: Path, files: Mapping[str, bytes]) -> bool:
         for name, data in files.items():
             (staged / name).parent.mkdir(parents=True, exist_ok=True)
             _write(staged / name, data)
+        if not _holds(staged, files):
+            raise OSError(f"cannot write {path}, because another process has changed {staged}")
         _swap(staged, path)
     return True
 
@@ -73,45 +92,54 @@ def _has_contents(path: Path, data: bytes) -> bool:
 
 
 def _holds(path: Path, files: Mapping[str, bytes]) -> bool:
-    found = (file.relative_to(path) for file in path.rglob("*") if not file.is_dir())
+    found = (Path(folder, name).relative_to(path) for folder, _, names in os.walk(path) for name in names)
     strays = [name for name in found if name.as_posix() not in files and "__pycache__" not in name.parts]
     return not strays and all(_has_contents(path / name, data) for name, data in files.items())
 
 
 @contextmanager
 def _staging(path: Path) -> Iterator[Path]:
-    """A free name beside the path, under a lock on its folder. Whatever ends up there is removed."""
+    """A free name in a new folder beside the path. Whatever ends up in that folder is removed."""
     prefix = f".{path.name}.kernelyard-"
-    descriptor = os.open(path.parent, os.O_RDONLY | os.O_DIRECTORY)
+    work = path.with_name(prefix + os.urandom(6).hex())
+    work.mkdir()
     try:
-        # Some network file systems have no locks, and there a leftover may be a running build's.
-        with suppress(OSError):
-            fcntl.flock(descriptor, fcntl.LOCK_EX)
-            for name in os.listdir(path.parent):
-                if name.startswith(prefix):
-                    shutil.rmtree(path.parent / name, ignore_errors=True)
-        work = path.with_name(prefix + os.urandom(6).hex())
-        work.mkdir()
-        try:
-            yield work / path.name
-        finally:
-            shutil.rmtree(work, ignore_errors=True)
+        now = work.stat().st_mtime  # The file system's own clock.
+        for name in os.listdir(path.parent):
+            with suppress(OSError):  # Another build got there first, or it is another user's.
+                if name.startswith(prefix) and now - (path.parent / name).lstat().st_mtime > _ABANDONED_SECONDS:
+                    # It goes in one step, so a build that was only suspended finds all of its files or none.
+                    (path.parent / name).rename(work / name)
+        yield work / path.name
     finally:
-        os.close(descriptor)
+        shutil.rmtree(work, ignore_errors=True)
 
 
 def _swap(staged: Path, path: Path) -> None:
-    if not path.exists():
-        staged.rename(path)
-    elif not _exchange(staged, path):
-        previous = staged.with_name(f"{staged.name}.previous")
-        try:
-            path.rename(previous)
-            staged.rename(path)
-        except BaseException:
-            if not path.exists():
-                previous.rename(path)
-            raise
+    """Another build may fill or empty the path between any two steps, and then we try again."""
+    previous = None
+    try:
+        while not _rename_if_free(staged, path):
+            with suppress(FileNotFoundError):
+                if _exchange(staged, path):
+                    return
+                previous = staged.with_name(f"previous-{os.urandom(6).hex()}")
+                path.rename(previous)
+    except BaseException:
+        if previous and previous.exists():
+            _rename_if_free(previous, path)
+        raise
+
+
+def _rename_if_free(folder: Path, path: Path) -> bool:
+    """Rename it unless a folder with contents is there, and say whether it did."""
+    try:
+        folder.rename(path)
+    except OSError as error:
+        if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
+            return False
+        raise
+    return True
 
 
 def _exchange(first: Path, second: Path) -> bool:

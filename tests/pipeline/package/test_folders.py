@@ -1,4 +1,6 @@
 import errno
+import fcntl
+import itertools
 import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
@@ -76,15 +78,89 @@ def test_a_failed_write_leaves_the_previous_folder(package, monkeypatch):
     assert os.listdir(package.parent) == ["package"]
 
 
-def test_what_a_killed_build_left_is_cleared(package):
-    (package.parent / ".package.kernelyard-0123" / "package").mkdir(parents=True)
+@pytest.fixture
+def no_locks(monkeypatch):
+    """As between two hosts on NFS."""
+    monkeypatch.setattr(fcntl, "flock", lambda descriptor, operation: None)
+
+
+def after_first_write(monkeypatch, action):
+    """Run `action` with the first file that the next build stages."""
+    real = folders._write
+
+    def write(path, data):
+        monkeypatch.setattr(folders, "_write", real)
+        real(path, data)
+        action(path)
+
+    monkeypatch.setattr(folders, "_write", write)
+
+
+def test_what_a_killed_build_left_is_cleared_once_it_is_old(package):
+    for name in ("0123", "4567"):
+        (package.parent / f".package.kernelyard-{name}" / "package").mkdir(parents=True)
+    os.utime(package.parent / ".package.kernelyard-0123", (1, 1))
     replace_folder(package, NEW)
+    assert sorted(os.listdir(package.parent)) == [".package.kernelyard-4567", "package"]
+
+
+def test_a_build_on_another_host_leaves_this_one_its_files(package, monkeypatch, no_locks):
+    mine = {"a.py": b"first", "b.py": b"second"}
+    after_first_write(monkeypatch, lambda staged: replace_folder(package, NEW))
+    assert replace_folder(package, mine)
+    assert contents(package) == mine
+
+
+def test_a_build_that_was_taken_for_dead_publishes_nothing(package, monkeypatch, no_locks):
+    def a_day_later(staged):
+        os.utime(staged.parents[1], (1, 1))
+        replace_folder(package, NEW)
+
+    after_first_write(monkeypatch, a_day_later)
+    with pytest.raises(OSError, match="another process has changed"):
+        replace_folder(package, {"a.py": b"first", "b.py": b"second"})
+    assert contents(package) == NEW
     assert os.listdir(package.parent) == ["package"]
 
 
-def test_builds_that_race_leave_one_whole_folder(package):
-    versions = [{f"{name}.py": bytes([number]) for name in "abcdef"} for number in range(16)]
+@pytest.mark.parametrize("renames_before", [0, 1, 2])
+def test_another_build_may_publish_between_any_two_renames(package, monkeypatch, no_locks, renames_before):
+    real, renames = Path.rename, itertools.count()
+
+    def rename(path, to):
+        if next(renames) == renames_before:
+            assert replace_folder(package, {"theirs.py": b""})
+        return real(path, to)
+
+    monkeypatch.setattr(folders, "_exchange", lambda first, second: False)
+    monkeypatch.setattr(Path, "rename", rename)
+    assert replace_folder(package, NEW)
+    assert next(renames) > 3
+    assert contents(package) == NEW
+    assert os.listdir(package.parent) == ["package"]
+
+
+def test_an_interrupt_between_two_renames_puts_the_previous_folder_back(package, monkeypatch):
+    real = Path.rename
+
+    def rename(path, to):
+        real(path, to)
+        if path == package:
+            raise KeyboardInterrupt
+
+    monkeypatch.setattr(folders, "_exchange", lambda first, second: False)
+    monkeypatch.setattr(Path, "rename", rename)
+    with pytest.raises(KeyboardInterrupt):
+        replace_folder(package, NEW)
+    assert contents(package) == OLD
+
+
+@pytest.mark.parametrize("can_exchange", [True, False])
+def test_builds_that_race_leave_one_whole_folder(tmp_path, monkeypatch, no_locks, can_exchange):
+    if not can_exchange:
+        monkeypatch.setattr(folders, "_exchange", lambda first, second: False)
+    versions = [{f"{name}.py": bytes([number]) for name in "abcdef"} for number in range(64)]
     with ThreadPoolExecutor(4) as pool:
-        list(pool.map(lambda files: replace_folder(package, files), versions))
-    assert contents(package) in versions
-    assert os.listdir(package.parent) == ["package"]
+        assert all(pool.map(lambda files: replace_folder(tmp_path / "package", files), versions))
+    assert contents(tmp_path / "package") in versions
+    assert os.listdir(tmp_path) == ["package"]
