@@ -43,6 +43,8 @@ static inline int64_t ky_itemsize(int64_t dtype) {
 
 /* The lowest address that a recursion started by the caller may reach. */
 uintptr_t ky_stack_limit(void);
+/* The bytes of stack below the caller, or 0 if that is not known. */
+uintptr_t ky_stack_left(void);
 void ky_free_spares(ky_state *state);
 
 static inline void ky_begin(ky_state *state, bool recursive) {

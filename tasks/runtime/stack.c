@@ -1,4 +1,4 @@
-/* How deep the calling thread may recurse. */
+/* How much stack the calling thread has, and so how deep it may recurse. */
 #define _GNU_SOURCE
 #include <pthread.h>
 
@@ -6,7 +6,8 @@
 
 /* Under `ulimit -s unlimited` the stack ends only where memory does. */
 #define MAX_DEPTH_BYTES ((uintptr_t)64 << 20)
-/* Left for what the deepest frame calls: OpenBLAS keeps over half a megabyte on the stack. */
+/* Up to half of the stack is left for what the deepest frame calls: other compiled functions, the runtime, the C
+ * library and signal handlers. NumPy's routines need far more, and see to that in routines/spare_stack.c. */
 #define MAX_RESERVE_BYTES ((uintptr_t)1 << 20)
 /* A coroutine's stack has no bounds that we can ask for. */
 #define UNKNOWN_DEPTH_BYTES ((uintptr_t)32 << 10)
@@ -18,6 +19,7 @@ static void find_bounds(void) {
     pthread_attr_t attributes;
     void *address;
     size_t bytes;
+    size = 1; /* If the bounds cannot be found, no frame is within them, and they are not looked for again. */
     if (pthread_getattr_np(pthread_self(), &attributes))
         return;
     if (!pthread_attr_getstack(&attributes, &address, &bytes)) {
@@ -27,12 +29,17 @@ static void find_bounds(void) {
     pthread_attr_destroy(&attributes);
 }
 
-uintptr_t ky_stack_limit(void) {
+uintptr_t ky_stack_left(void) {
     uintptr_t here = (uintptr_t)__builtin_frame_address(0);
     if (!size)
         find_bounds();
-    if (here - bottom >= size)
+    return here - bottom < size ? here - bottom : 0;
+}
+
+uintptr_t ky_stack_limit(void) {
+    uintptr_t here = (uintptr_t)__builtin_frame_address(0);
+    if (!ky_stack_left())
         return here - UNKNOWN_DEPTH_BYTES;
-    uintptr_t limit = bottom + (size / 4 < MAX_RESERVE_BYTES ? size / 4 : MAX_RESERVE_BYTES);
+    uintptr_t limit = bottom + (size / 2 < MAX_RESERVE_BYTES ? size / 2 : MAX_RESERVE_BYTES);
     return here > limit + MAX_DEPTH_BYTES ? here - MAX_DEPTH_BYTES : limit;
 }

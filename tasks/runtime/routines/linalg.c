@@ -48,7 +48,8 @@ static bool run_loop(ky_call *call, const problem *p, int parts, void *out) {
     const ky_loop *loop = p->loops + (parts == 2 ? KY_COMPLEX128 : KY_FLOAT64);
     if (fetestexcept(FE_INVALID))
         feclearexcept(FE_INVALID);
-    loop->function(operands, lengths, strides, loop->data);
+    if (!ky_run_with_room(call, ky_call_loop, &(ky_loop_call){loop, operands, lengths, strides}))
+        return false;
     if (!p->error || !fetestexcept(FE_INVALID))
         return true;
     feclearexcept(FE_INVALID);

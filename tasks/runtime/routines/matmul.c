@@ -28,14 +28,14 @@ static bool is_worth_copying(const ky_matrix *m, bool meets_vector) {
     return !meets_vector && !(m->column == 1 && m->row >= m->columns) && !(m->row == 1 && m->column >= m->rows);
 }
 
-static void multiply_inexact(int64_t dtype, const ky_matrix *a, const ky_matrix *b, void *out) {
+static bool multiply_inexact(ky_call *call, int64_t dtype, const ky_matrix *a, const ky_matrix *b, void *out) {
     int64_t size = ky_itemsize(dtype);
     const void *operands[] = {a->data, b->data, out};
     int64_t lengths[] = {1, a->rows, a->columns, b->columns};
     int64_t strides[] = {
         0, 0, 0, a->row * size, a->column * size, b->row * size, b->column * size, b->columns * size, size,
     };
-    ky_routines.matmul[dtype].function(operands, lengths, strides, ky_routines.matmul[dtype].data);
+    return ky_run_with_room(call, ky_call_loop, &(ky_loop_call){ky_routines.matmul + dtype, operands, lengths, strides});
 }
 
 /* Unsigned arithmetic wraps as NumPy's signed does. The rows of `b` are contiguous, and `out` starts as zeros. */
@@ -91,8 +91,10 @@ int32_t ky_numpy_matmul(ky_call *call, int64_t dtype, int64_t rows, int64_t inne
     ky_owner *copies[2] = {NULL, NULL};
     bool ready = (!copy_left || make_contiguous(call, copies, size, &left)) &&
                  (!copy_right || make_contiguous(call, copies + 1, size, &right));
-    if (ready)
-        (inexact ? multiply_inexact : multiply_exact)(dtype, &left, &right, out);
+    if (ready && inexact)
+        ready = multiply_inexact(call, dtype, &left, &right, out);
+    else if (ready)
+        multiply_exact(dtype, &left, &right, out);
     ky_release(call, copies, 2);
     return !ready;
 }

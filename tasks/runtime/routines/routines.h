@@ -23,6 +23,20 @@ typedef struct {
 
 extern ky_routine_table ky_routines;
 
+/* Call `routine(argument)` with enough stack for any of NumPy's routines, or fail and return false. */
+bool ky_run_with_room(ky_call *call, void (*routine)(void *), void *argument);
+
+typedef struct {
+    const ky_loop *loop;
+    const void **operands;
+    const int64_t *lengths, *strides;
+} ky_loop_call;
+
+static inline void ky_call_loop(void *argument) {
+    const ky_loop_call *c = argument;
+    c->loop->function(c->operands, c->lengths, c->strides, c->loop->data);
+}
+
 typedef struct {
     const void *data;
     int64_t rows, columns;

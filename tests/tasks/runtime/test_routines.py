@@ -1,4 +1,6 @@
 import itertools
+import threading
+from concurrent.futures import ThreadPoolExecutor
 
 import numpy as np
 import pytest
@@ -92,3 +94,19 @@ def test_sorts_order_nans_and_ties_as_numpy_does(k, dtype):
         for prefix, stable in (("", False), ("stable_", True)):
             check(k, f"{prefix}sort", np.sort(values, stable=stable), values)
             check(k, f"{prefix}argsort", np.argsort(values, stable=stable), values)
+
+
+def test_threads_with_small_stacks_run_routines_at_once(k):
+    a = sample(np.dtype("f8"), 40, 40)
+    expected = [("matmul", a @ a), ("inv", np.linalg.inv(a)), ("argsort", np.argsort(a[:1]))]
+
+    def check_all(_):
+        for name, result in expected:
+            check(k, name, result, a[: len(result)])
+
+    previous = threading.stack_size(256 << 10)
+    try:
+        with ThreadPoolExecutor(8) as pool:
+            assert len(list(pool.map(check_all, range(40)))) == 40
+    finally:
+        threading.stack_size(previous)
