@@ -14,7 +14,7 @@ from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.control import ControlBuilder
 from kernelyard.tasks.analyze.joins import join, leaves
 from kernelyard.tasks.analyze.records import Packed, refuse_own_operators
-from kernelyard.tasks.analyze.specialize import MAX_CALL_DEPTH, Specialization, Specializer
+from kernelyard.tasks.analyze.specialize import Specialization, Specializer
 from kernelyard.tasks.analyze.term_types import ConflictType, assemble, leaf_types, type_of
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
@@ -38,6 +38,7 @@ from kernelyard.tasks.ir.groups import Group
 from kernelyard.tasks.ir.operations import tables
 from kernelyard.tasks.ir.types import Type
 from kernelyard.tasks.ir.units import Unit
+from kernelyard.tasks.resolve.limits import MAX_CALL_DEPTH
 from kernelyard.tasks.resolve.model import Callee, Shipped, UserException
 
 _MAX_INLINE_DEPTH = 8
@@ -268,6 +269,14 @@ class Analysis(ControlBuilder):
         return calls.bind(unit.entry, args, keywords, default, self.label or unit.entry.name)
 
     def _invoke(self, identity: Hashable, procedure: Procedure, args: Sequence[Term]) -> Term:
+        counted = not library.holds(identity)
+        self.specializer.depth += counted
+        try:
+            return self._inline_or_call(identity, procedure, args)
+        finally:
+            self.specializer.depth -= counted
+
+    def _inline_or_call(self, identity: Hashable, procedure: Procedure, args: Sequence[Term]) -> Term:
         if library.holds(identity):
             if len(self.inlining) > MAX_CALL_DEPTH:
                 raise CompileError(f"`{self.label}` is given too many items, or needs a constant here")
@@ -280,6 +289,7 @@ class Analysis(ControlBuilder):
             )
         if not inline:
             return self._call_shared(identity, procedure, args)
+        self.specializer.note_depth()
         frame = Frame((self.place,), self.site, not library.holds(identity))
         self.inlining.append(procedure)
         checked = self.checked

@@ -15,8 +15,8 @@ from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value
 from kernelyard.tasks.ir.types import Type
+from kernelyard.tasks.resolve.limits import MAX_CALL_DEPTH
 
-MAX_CALL_DEPTH = 300
 _MAX_ROUNDS = 32
 _MAX_SHARED = 4096
 
@@ -26,6 +26,8 @@ class Specialization:
     procedure: Procedure
     #: None if it never returns.
     result: Type | None = None
+    #: How deep the calls below it nest.
+    depth: int = 0
 
 
 _shared: dict[Hashable, Specialization] = {}
@@ -39,6 +41,14 @@ class Specializer:
         self.scope = scope
         self.done: dict[Hashable, Specialization | CompileError] = {}
         self.open: dict[tuple[Hashable, ...], Specialization] = {}
+        #: How many of the author's calls are in progress, inlined or not, and the most that there have been.
+        self.depth = self.deepest = 0
+
+    def note_depth(self, below: int = 0) -> None:
+        """Record that calls nest this much deeper than the current one."""
+        if self.depth + below > MAX_CALL_DEPTH:
+            raise CompileError(f"calls nest more than {MAX_CALL_DEPTH} deep, or recurse with ever new types")
+        self.deepest = max(self.deepest, self.depth + below)
 
     def specialize(
         self,
@@ -54,13 +64,13 @@ class Specializer:
         found = self.done.get(key) or _shared.get(key)
         metrics.add("specializations_reused" if found else "specializations")
         if found is None:
-            if len(self.open) >= MAX_CALL_DEPTH:
-                raise CompileError(f"calls nest more than {MAX_CALL_DEPTH} deep, or recurse with ever new types")
+            self.note_depth()
+            deepest, self.deepest = self.deepest, self.depth
             made = self.open[key] = Specialization(Procedure(name))
             before = len(self.done)
             try:
                 self._settle(made, types, lambda terms: build(key, terms))
-                found = made
+                found, made.depth = made, self.deepest - self.depth
             except CompileError as error:
                 error.site = error.site or self.builder.site
                 if made.procedure.recursive:
@@ -68,9 +78,11 @@ class Specializer:
                 found = error
             finally:
                 del self.open[key]
+                self.deepest = deepest
             self.done[key] = found
         if isinstance(found, CompileError):
             raise CompileError(found.message, found.hint, found.site)
+        self.note_depth(found.depth)
         return found
 
     def _settle(self, made: Specialization, types: tuple[Type, ...], build: Callable[[Sequence[Term]], object]) -> None:

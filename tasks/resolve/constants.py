@@ -37,7 +37,8 @@ class Frozen:
     value: object
     fingerprint: str
     callees: tuple[Node, ...] = ()
-    items: int = 1
+    #: How many items it holds, those of nested tuples and lists included.
+    items: int = 0
     depth: int = 0
 
     def finish(self) -> object:
@@ -97,10 +98,10 @@ class Freezer:
         if _is_namedtuple(value) and changes_reading(kind):
             return leaf(Opaque("is a namedtuple whose class changes how it is read"))
         items = []
-        count = 1
+        count = 0
         for item in (value.start, value.stop, value.step) if kind is slice else value:
             items.append(self._freeze(item, depth + 1))
-            count += items[-1].items
+            count += 1 + items[-1].items
             if count > MAX_ITEMS:
                 return leaf(Opaque(f"has more than {MAX_ITEMS:,} items; make it a NumPy array"))
         values = [item.value for item in items]

@@ -125,7 +125,7 @@ def spell_value(value: Any, naming: Naming = ANY_MODULE, depth: int = 0) -> str 
         return "None"
     if kind in _PYTHON_SCALARS:
         return kind.__name__
-    if (kind is tuple or name_of(kind, naming)) and depth < MAX_NESTING // 2:
+    if (kind is tuple or name_of(kind, naming)) and depth < MAX_NESTING:
         items = [spelling for item in value if (spelling := spell_value(item, naming, depth + 1))]
         return (name_of(kind, naming) or "") + _spell_tuple(items) if len(items) == len(value) else None
     numpy = sys.modules.get("numpy")

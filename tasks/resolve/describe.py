@@ -16,14 +16,18 @@ from kernelyard.tasks.resolve import syntax
 from kernelyard.tasks.resolve.callables import GENERATED
 from kernelyard.tasks.resolve.constants import Freezer, Frozen, is_data, leaf
 from kernelyard.tasks.resolve.dispatchers import PRANGE, is_overloaded
-from kernelyard.tasks.resolve.keys import Node, assign_keys, digest
+from kernelyard.tasks.resolve.keys import Node, assign_keys, count_reached, digest
 from kernelyard.tasks.resolve.limits import MAX_FUNCTIONS
 from kernelyard.tasks.resolve.model import Callee, Function, Opaque
+from kernelyard.tasks.resolve.reach import surely_reaches_over
 from kernelyard.tasks.resolve.results import Origin
 from kernelyard.tasks.resolve.scopes import Chain, Import, Names
 from kernelyard.tasks.resolve.syntax import Unreadable
 
 _UNDEFINED = object()
+#: After reading this many functions for one kernel, it pays to ask whether it reaches too many.
+_MANY_FUNCTIONS = 1000
+_TOO_MANY = f"the kernel reaches more than {MAX_FUNCTIONS:,} functions"
 
 
 @dataclass(frozen=True)
@@ -60,6 +64,8 @@ class Describer:
         self.sources: dict[str, Origin] = {}
         self._bodies: dict[tuple[str, CodeType], _Body] = {}
         self._texts: dict[str, str] = {}
+        #: The value that is being described.
+        self._root: object = None
         self._forget()
 
     def describe(self, function: object) -> Function:
@@ -72,6 +78,7 @@ class Describer:
 
     def constant(self, value: object) -> object:
         """Any value as a constant, with the functions in it described."""
+        self._root = value
         try:
             with deep_recursion():
                 frozen = self._freezer.freeze(value)
@@ -82,6 +89,9 @@ class Describer:
         for root in frozen.callees:
             for node in assign_keys(root):
                 self._finish(node, self._drafts.pop(node))
+        # Those that were read for an earlier kernel count too.
+        if len(self._nodes) > MAX_FUNCTIONS and count_reached(frozen.callees) > MAX_FUNCTIONS:
+            raise CompileError(_TOO_MANY)
         return frozen.finish()
 
     def _forget(self) -> None:
@@ -102,6 +112,11 @@ class Describer:
             node = self._nodes[function] = Node()
             self._drafts[node] = _Draft(function, body)
             self._waiting.append(node)
+            count = len(self._drafts)
+            if count > MAX_FUNCTIONS or (
+                count == _MANY_FUNCTIONS and surely_reaches_over(MAX_FUNCTIONS, self._root, self._substitute)
+            ):
+                raise CompileError(_TOO_MANY)
         return self._nodes[function]
 
     def _body(self, function: FunctionType) -> _Body:
@@ -117,9 +132,7 @@ class Describer:
         return self._bodies[path, code]
 
     def _read_waiting(self) -> None:
-        for _ in range(MAX_FUNCTIONS + 1):
-            if not self._waiting:
-                return
+        while self._waiting:
             node = self._waiting.pop()
             draft = self._drafts[node]
             draft.references.update(self._follow(chain, draft) for chain in draft.body.chains)
@@ -128,7 +141,6 @@ class Describer:
             prints = (f"{name} {frozen.fingerprint}" for name, frozen in entries)
             node.content = digest(draft.function.__code__.co_name, draft.body.text, *prints)
             node.callees = [callee for _, frozen in entries for callee in frozen.callees]
-        raise CompileError(f"the kernel reaches more than {MAX_FUNCTIONS:,} functions")
 
     def _follow(self, chain: Chain, draft: _Draft) -> tuple[str, Frozen]:
         """The part of an attribute chain that is read at build time, and its value."""

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 import hashlib
 from collections import Counter
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
 
 
@@ -36,6 +36,17 @@ def assign_keys(root: Node) -> list[Node]:
         _key_component(component)
         keyed += component
     return keyed
+
+
+def count_reached(roots: Iterable[Node]) -> int:
+    """How many nodes the roots reach, themselves included."""
+    seen: set[Node] = set()
+    waiting = list(roots)
+    while waiting:
+        if (node := waiting.pop()) not in seen:
+            seen.add(node)
+            waiting += node.callees
+    return len(seen)
 
 
 def _components(root: Node) -> Iterator[list[Node]]:

@@ -42,11 +42,12 @@ class Names:
         self._imports: dict[str, list[tuple[Import, _Position]]] = defaultdict(list)
         self._waiting: list[tuple[ast.AST, _Scope, int]] = []
         self._enter(function, _Scope(None), 0)
-        for _ in range(MAX_NODES):
-            if not self._waiting:
-                return
+        visited = 0
+        while self._waiting:
+            if visited + len(self._waiting) > MAX_NODES:
+                raise Unreadable(f"is too large: a function may have {MAX_NODES:,} syntax nodes; split it into several")
             self._visit(*self._waiting.pop())
-        raise Unreadable(f"is too large: a function may have {MAX_NODES:,} syntax nodes; split it into several")
+            visited += 1
 
     def free_chains(self) -> set[Chain]:
         """What it reads of globals, closure cells and builtins."""
@@ -66,11 +67,6 @@ class Names:
         }
 
     def _push(self, nodes: Iterable[ast.AST | None], scope: _Scope, depth: int) -> None:
-        if depth >= MAX_DEPTH:
-            raise Unreadable(
-                f"is nested too deeply: a function may have {MAX_DEPTH} levels, and each term of a sum and each "
-                "`elif` is one; split the longest statement"
-            )
         self._waiting += [(node, scope, depth + 1) for node in nodes if node]
 
     def _push_block(self, block: list[ast.stmt], scope: _Scope, depth: int) -> None:
@@ -97,6 +93,7 @@ class Names:
             self._push_block(function.body, scope, depth)
 
     def _visit(self, node: ast.AST, scope: _Scope, depth: int) -> None:
+        _check_depth(depth)
         match node:
             case ast.Name(ctx=ast.Load()):
                 self._reads.append(((node.id,), node, scope))
@@ -139,7 +136,7 @@ class Names:
             node = node.value
         if isinstance(node, ast.Name):
             self._reads.append(((node.id, *reversed(attributes)), node, scope))
-            self._push((), scope, depth + len(attributes))
+            _check_depth(depth + len(attributes))
         else:
             self._push([node], scope, depth + len(attributes) - 1)
 
@@ -156,6 +153,14 @@ class Names:
             elif value and name in ("name", "rest"):
                 # What `except ... as`, a `case` pattern or a `class` binds.
                 self._bind(value, scope)
+
+
+def _check_depth(depth: int) -> None:
+    if depth > MAX_DEPTH:
+        raise Unreadable(
+            f"is nested too deeply: a function may have {MAX_DEPTH} levels, and each term of a sum and each "
+            "`elif` is one; split the longest statement"
+        )
 
 
 def _end(statement: ast.stmt) -> _Position:

@@ -28,7 +28,7 @@ from kernelyard.tasks.ir.types import (
     Type,
     spell,
 )
-from kernelyard.tasks.resolve.limits import MAX_NESTING, MAX_SIGNATURES
+from kernelyard.tasks.resolve.limits import MAX_ITEMS, MAX_NESTING, MAX_SIGNATURES, MAX_UNPACKED
 from kernelyard.tasks.resolve.records import Annotated, Named
 from kernelyard.tasks.resolve.spelling import suggestion
 
@@ -38,6 +38,9 @@ if TYPE_CHECKING:
 _MAX_LENGTH = 20_000
 #: NumPy's own limit.
 _MAX_RANK = 64
+#: Levels of syntax, which bound our own recursion. A level of tuples takes at most two, and what is innermost a few.
+_MAX_SYNTAX_LEVELS = 4 * MAX_NESTING
+_TOO_NESTED = f"it is nested more than {MAX_NESTING} levels deep"
 
 # Every target is 64-bit Linux, which fixes the sizes of C's types. Numba's `byte` is unsigned, unlike NumPy's.
 _ALIASES = {
@@ -163,10 +166,10 @@ def _expression(text: str) -> ast.expr:
     except (SyntaxError, ValueError, RecursionError, MemoryError):
         raise SignatureError("it is not well formed; a signature looks like `(int, float64[:, ::1])`") from None
     level: list[ast.AST] = [tree]
-    for _ in range(MAX_NESTING):
+    for _ in range(_MAX_SYNTAX_LEVELS):
         level = [child for node in level for child in ast.iter_child_nodes(node)]
     if level:
-        raise SignatureError(f"it is nested more than {MAX_NESTING} levels deep")
+        raise SignatureError(_TOO_NESTED)
     return tree.body
 
 
@@ -201,15 +204,17 @@ def _type(node: ast.expr, names: Names) -> Type:
         case ast.Constant(value=None):
             return NONE
         case ast.Tuple(elts=items):
-            return TupleType(tuple(_type(item, names) for item in items))
+            return _within_limits(TupleType(tuple(_type(item, names) for item in items)))
         case ast.Subscript(value=dtype, slice=axes):
             return _array(_type(dtype, names), *_rank_and_layout(axes))
         case ast.Call(func=function, args=arguments, keywords=[]):
             match _name(function), arguments:
                 case "Tuple", [ast.Tuple(elts=items) | ast.List(elts=items)]:
-                    return TupleType(tuple(_type(item, names) for item in items))
-                case "UniTuple", [item, ast.Constant(value=int(count))] if count <= 1000:
-                    return TupleType((_type(item, names),) * count)
+                    return _within_limits(TupleType(tuple(_type(item, names) for item in items)))
+                case "UniTuple", [item, ast.Constant(value=int(count))]:
+                    if count > MAX_UNPACKED:
+                        raise SignatureError(f"a `UniTuple` may have {MAX_UNPACKED:,} items")
+                    return _within_limits(TupleType((_type(item, names),) * count))
                 case "Array", [dtype, ast.Constant(value=int(rank)), ast.Constant(value="C" | "F" | "A" as layout)]:
                     return _array(_type(dtype, names), rank, layout)
                 case str(name), _ if name not in (*_NAMES, *_TUPLES, "Array"):
@@ -231,7 +236,20 @@ def _named(name: str, names: Names, fields: Sequence[ast.expr] | None = None) ->
     if fields is None or len(fields) != len(found.cls.fields):
         example = f"{name}({', '.join(['float'] * len(found.cls.fields))})"
         raise SignatureError(f"`{name}` needs a type for each field, from its annotations or as in `{example}`")
-    return NamedTupleType(tuple(_type(field, names) for field in fields), replace(found.cls, defaults=()))
+    items = tuple(_type(field, names) for field in fields)
+    return _within_limits(NamedTupleType(items, replace(found.cls, defaults=())))
+
+
+def _within_limits(kind: TupleType) -> Type:
+    level, count = [kind], 0
+    for _ in range(MAX_NESTING):
+        count += sum(len(each.items) for each in level)
+        if count > MAX_ITEMS:
+            raise SignatureError(f"a tuple may have {MAX_ITEMS:,} items")
+        level = [item for each in level for item in each.items if isinstance(item, TupleType)]
+    if level:
+        raise SignatureError(_TOO_NESTED)
+    return kind
 
 
 def _array(dtype: Type, rank: int, layout: Layout) -> Type:

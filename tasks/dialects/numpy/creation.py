@@ -35,6 +35,7 @@ from kernelyard.tasks.dialects.numpy import arrays
 from kernelyard.tasks.dialects.numpy.arrays import Shape
 from kernelyard.tasks.dialects.numpy.registry import lowers, method
 from kernelyard.tasks.dialects.python.iterating import fixed_items, iterate, length_of
+from kernelyard.tasks.dialects.python.tables import is_table
 from kernelyard.tasks.ir.core import ONE, ZERO, Value, integer
 from kernelyard.tasks.ir.types import FLOAT64, INT64, UINT64, ArrayType, Layout, ScalarType, Type
 
@@ -268,11 +269,11 @@ def _store_nested(target: Array, term: Term) -> None:
     def row(k: Value) -> Array:
         return target.view(target.shape[1:], target.strides[1:], arrays.offset_of(target, (k,)))
 
-    if isinstance(term, Compound) and is_sequence(term):
+    if isinstance(term, Compound) and is_sequence(term) and not is_table(term.items):
         expect([integer(len(term.items))], target.shape[:1])
         for k, item in enumerate(term.items):
             _store_nested(row(integer(k)), item)
-    elif isinstance(term, List | Range):
+    elif isinstance(term, List | Range) or is_sequence(term):
         iteration = iterate(term)
         expect([length_of(iteration)], target.shape[:1])
         flow.repeat(ZERO, target.shape[0], lambda k: _store_nested(row(k), iteration.item(iteration.start + k)))

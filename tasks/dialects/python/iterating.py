@@ -11,6 +11,7 @@ from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply
 from kernelyard.tasks.analyze.constants import prange
 from kernelyard.tasks.analyze.joins import join, leaves
+from kernelyard.tasks.analyze.subset import compiled
 from kernelyard.tasks.analyze.term_types import ConflictType, assemble, type_of
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
@@ -41,12 +42,13 @@ from kernelyard.tasks.dialects.arith import (
 )
 from kernelyard.tasks.dialects.array import INSIDE, WRAP
 from kernelyard.tasks.dialects.flow import check, choose, fail
+from kernelyard.tasks.dialects.python import tables, written
 from kernelyard.tasks.dialects.python.numbers import exact
 from kernelyard.tasks.dialects.python.operators import test
 from kernelyard.tasks.dialects.python.registry import lowers
 from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Value, integer
 from kernelyard.tasks.ir.types import BUFFER, INT64, UINT64
-from kernelyard.tasks.resolve.limits import MAX_ITEMS
+from kernelyard.tasks.resolve.limits import MAX_ITEMS, MAX_UNPACKED
 
 FALSE_TERM = python_bool(False)
 
@@ -76,8 +78,10 @@ def fixed_items(term: Term) -> Sequence[Term]:
         return term.items
     iteration = iterate(term)
     length = length_of(iteration)
-    if not isinstance(length, Constant) or length.value > 1000:
+    if not isinstance(length, Constant):
         raise arguments.wrong(term, "a sequence whose length is known at compile time")
+    if length.value > MAX_UNPACKED:
+        raise CompileError(f"this unpacks {length.value:,} items, and the limit is {MAX_UNPACKED:,}", "use a list")
     return [iteration.item(iteration.start + k) for k in range(length.value)]
 
 
@@ -285,10 +289,16 @@ def pick(items: Sequence[Term], k: Value) -> Term:
             return choose(TRUE if last else equals(k, first), lambda: rows[first], lambda: from_row(first + 1))
 
         return assemble(kind, iter(from_row(0)))
-    chosen = rows[0]
-    for number, row in enumerate(rows[1:], 1):
-        chosen = [select(equals(k, number), new, old) for new, old in zip(row, chosen, strict=True)]
-    return assemble(kind, iter(chosen))
+    return assemble(kind, iter([_pick_value(column, k) for column in zip(*rows, strict=True)]))
+
+
+def _pick_value(column: Sequence[Value], k: Value) -> Value:
+    if (loaded := tables.look_up(column, k)) is not None:
+        return loaded
+    chosen = column[0]
+    for number, value in enumerate(column[1:], 1):
+        chosen = select(equals(k, number), value, chosen)
+    return chosen
 
 
 @lowers((Tuple, "__iter__"), (Display, "__iter__"))
@@ -328,6 +338,8 @@ def _repeat(items: Tuple, count: Term) -> Term:
 
 @lowers((Tuple, "__contains__"), (Display, "__contains__"))
 def _contains(sequence: Compound, wanted: Term) -> Term:
+    if tables.is_table(sequence.items):
+        return compiled(written.contains)(sequence, wanted)
     return python_bool(reduce(operator.or_, [test(apply(operator.eq, item, wanted)) for item in sequence.items], FALSE))
 
 

@@ -38,10 +38,10 @@ from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.dialects import untyped
 from kernelyard.tasks.dialects.arith import EXACT, MUL, maximum, minimum
 from kernelyard.tasks.dialects.array import INSIDE, WRAP
-from kernelyard.tasks.dialects.flow import check, fail
+from kernelyard.tasks.dialects.flow import check, fail, repeat
 from kernelyard.tasks.dialects.heap import DELETE, GET, INSERT, LENGTH, NEW_LIST, PUT, RESERVE, Word
-from kernelyard.tasks.dialects.python import written
-from kernelyard.tasks.dialects.python.iterating import item_of, iterate, length_of, position, slice_steps
+from kernelyard.tasks.dialects.python import tables, written
+from kernelyard.tasks.dialects.python.iterating import item_of, iterate, length_of, pick, position, slice_steps
 from kernelyard.tasks.dialects.python.registry import lowers
 from kernelyard.tasks.ir.core import ONE, ZERO, Constant, Statement, Value, integer
 from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, INT64, MAX_EXTENT, ArrayType, Type
@@ -119,8 +119,15 @@ def new_list(items: Sequence[Term]) -> Term:
     if any(at >= 64 for at in owners):
         raise CompileError("an item of this list holds too many arrays")
     made = List(NEW_LIST(detail=(_width(element), sum(1 << at for at in owners))), element, origins)
-    for item in items:
-        _append(made, item)
+
+    def append_item(k: Value) -> None:
+        _append(made, pick(items, k))
+
+    if tables.is_table(items):
+        repeat(ZERO, integer(len(items)), append_item)
+    else:
+        for item in items:
+            _append(made, item)
     return made
 
 

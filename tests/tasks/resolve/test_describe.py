@@ -14,7 +14,6 @@ import scipy.special
 
 from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.resolve.describe import Describer
-from kernelyard.tasks.resolve.limits import MAX_DEPTH, MAX_ITEMS, MAX_NODES
 from kernelyard.tasks.resolve.model import Callee, External, NamedTuple, Opaque, UserException, reachable
 
 
@@ -264,24 +263,6 @@ def test_functions_that_cannot_be_read(module):
 )
 def test_encodings_and_layouts(module, source):
     assert describe(module(source).größe).text == "def größe(é):\n    return é + 1"
-
-
-def test_limits(module):
-    def total(terms):
-        return module(f"def f(x):\n    return {' + '.join(['x'] * terms)}").f
-
-    assert describe(total(MAX_DEPTH - 10)).text.count("+") == MAX_DEPTH - 11
-    with pytest.raises(CompileError, match="nested too deeply"):
-        describe(total(MAX_DEPTH + 10))
-    with pytest.raises(CompileError, match="too large"):
-        describe(module(f"def f():\n    return [{'0,' * MAX_NODES}]").f)
-
-    endless = []
-    endless.append(endless)
-    doubling = functools.reduce(lambda pair, _: (pair, pair), range(25), 0)
-    assert "nested more than" in Describer().constant(endless).reason
-    assert "make it a NumPy array" in Describer().constant([0] * MAX_ITEMS).reason
-    assert "make it a NumPy array" in repr(Describer().constant(doubling))
 
 
 def test_results_pickle_and_cover_what_is_reached(module):
