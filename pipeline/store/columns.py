@@ -1,4 +1,8 @@
-"""Arrow tables from rows. `pyarrow.array` would do, but it imports pandas if it can, which doubles a no-op build."""
+"""Arrow tables from rows.
+
+`pyarrow.array` would do, but it imports pandas wherever that is installed, and has no option not to. The import takes
+about 0.4 s, which doubles a build that has nothing to compile.
+"""
 
 from __future__ import annotations
 
@@ -24,7 +28,9 @@ def _column(values: Sequence[Any], kind: pa.DataType) -> pa.Array:
         present = np.packbits([value is not None for value in values], bitorder="little") if count else b""
         encoded = {value: (value or "").encode(errors="backslashreplace") for value in set(values)}
         texts = list(map(encoded.__getitem__, values))
-        return pa.Array.from_buffers(kind, count, [pa.py_buffer(present), _ends(texts), pa.py_buffer(b"".join(texts))])
+        buffers = [pa.py_buffer(present), _ends(texts), pa.py_buffer(b"".join(texts))]
+        # Before version 26, Arrow aborts the process on keys of a map whose nulls have not been counted.
+        return pa.Array.from_buffers(kind, count, buffers, null_count=values.count(None))
     if pa.types.is_binary(kind):
         return pa.Array.from_buffers(kind, count, [None, _ends(values), pa.py_buffer(b"".join(values))])
     if pa.types.is_map(kind):

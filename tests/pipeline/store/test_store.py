@@ -57,6 +57,14 @@ def test_columns_are_what_arrow_would_build():
         assert table == pa.Table.from_pylist([dict(zip(schema.names, row, strict=True)) for row in chosen], schema)
 
 
+def test_the_keys_of_a_map_are_known_to_have_no_nulls():
+    """Arrow before 26 aborts otherwise. `make test-lowest` runs this on such a version."""
+    table = table_of([({"x": 1.5},), ({},)], pa.schema({"figures": pa.map_(pa.string(), pa.float64())}))
+    keys = table["figures"].chunk(0).keys
+    # Arrow drops the bitmap of present values when it is told that all are present.
+    assert (keys.to_pylist(), keys.buffers()[0]) == (["x"], None)
+
+
 def test_a_build_does_not_import_pandas(tmp_path):
     (tmp_path / "pandas.py").write_text("import os; os._exit(9)")
     script = (
