@@ -9,6 +9,7 @@ import select
 import signal
 import subprocess
 import sys
+import tempfile
 import threading
 import time
 from collections.abc import Iterator, Sequence
@@ -36,7 +37,10 @@ class CompileProcess:
         self._started_at = time.time()
         self._cpu_s = self._final_cpu_s = 0.0
         self._lock = threading.Lock()
-        self._output = os.memfd_create("compile-output")
+        try:
+            self._output = tempfile.TemporaryFile(buffering=0)  # noqa: SIM115  (It lives as long as the process.)
+        except OSError as error:
+            raise WorkerError(f"cannot work in the temporary folder: {error}") from error
         fcntl.fcntl(self._output, fcntl.F_SETFL, os.O_APPEND)
         self._connection, channel = Pipe()
         lifeline, self._lifeline = os.pipe()
@@ -116,7 +120,7 @@ class CompileProcess:
     def _close_descriptors(self) -> None:
         self._connection.close()
         os.close(self._lifeline)
-        os.close(self._output)
+        self._output.close()
 
     def _receive(self, limits: Limits) -> Any:
         deadline = time.monotonic() + limits.seconds
@@ -140,7 +144,7 @@ class CompileProcess:
                 os.kill(self._child.pid, signal.SIGUSR1)
         self._poller.poll(200)
         self.kill()
-        return _Lost(f"{reason}\n{output_tail(self._output)}".strip())
+        return self._lost(reason)
 
     def _ended(self) -> _Lost:
         # An interpreter that is exiting closes the channel before its status is settled.
@@ -154,4 +158,7 @@ class CompileProcess:
         else:
             names = {number.value: number.name for number in signal.Signals}
             reason = f"was killed by {names.get(-status, f'signal {-status}')} ({signal.strsignal(-status)})"
-        return _Lost(f"{reason}\n{output_tail(self._output)}".strip())
+        return self._lost(reason)
+
+    def _lost(self, reason: str) -> _Lost:
+        return _Lost(f"{reason}\n{output_tail(self._output.fileno())}".strip())
