@@ -18,6 +18,9 @@ from kernelyard.tasks.targets import Target
 _SHIPPED = resources.files("kernelyard.tasks.numba.shipped")
 #: The flags of a `.pyc` that Python checks against a hash of the source, and so accepts after any copy.
 _CHECKED_HASH = (0b11).to_bytes(4, "little")
+#: An unchanged pack must have the same bytes. Later versions of marshal's format record which strings are interned,
+#: and before Python 3.13 that depends on what the process has run. From 3.14, code holds slices, which need version 5.
+_MARSHAL_VERSION = 2 if sys.version_info < (3, 14) else marshal.version
 
 _WHEEL_SWITCH = """
 
@@ -54,9 +57,8 @@ def with_bytecode(config: Config, files: Mapping[str, bytes]) -> dict[str, bytes
     for name, source in files.items():
         if name.endswith(".py"):
             code = compile(source, "/".join([*config.name.split("."), name]), "exec", dont_inherit=True, optimize=0)
-            # Later versions of the format record which strings this process happens to share.
             data = importlib.util.MAGIC_NUMBER + _CHECKED_HASH + importlib.util.source_hash(source)
-            data += marshal.dumps(code, 2)
+            data += marshal.dumps(code, _MARSHAL_VERSION)
             compiled[f"__pycache__/{name[:-3]}.{sys.implementation.cache_tag}.pyc"] = data
     return {**files, **compiled}
 
