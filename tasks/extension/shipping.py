@@ -18,12 +18,14 @@ import cloudpickle
 from kernelyard.tasks.extension.declarations import Operation
 from kernelyard.tasks.resolve.externals import is_library
 from kernelyard.tasks.resolve.importing import is_installed
+from kernelyard.tasks.resolve.lazy_annotations import make_readable
 from kernelyard.tasks.resolve.model import Shipped
 
 _CACHED = type(functools.cache(len))
 #: What a class or a module holds that says nothing of what it does.
 _INCIDENTAL = {"__dict__", "__weakref__", "__doc__", "__firstlineno__", "__slotnames__", "_abc_impl"}
 _INCIDENTAL |= {"__file__", "__path__", "__cached__", "__spec__", "__loader__", "__builtins__", "__warningregistry__"}
+_INCIDENTAL |= {"__annotate_func__", "__annotations_cache__"}
 
 
 def ship(operation: Operation) -> Shipped:
@@ -78,6 +80,8 @@ class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if type(value) is _CACHED:  # It would go by name.
             return _cached, (value.__wrapped__, value.cache_parameters())
+        if isinstance(value, FunctionType):
+            make_readable(value)
         return super().reducer_override(value)
 
 

@@ -9,6 +9,7 @@ from types import FunctionType
 from typing import Any
 
 from kernelyard.tasks.resolve.dispatchers import is_dispatcher
+from kernelyard.tasks.resolve.lazy_annotations import annotations_of
 
 #: How the file name of a function that we wrote starts. Errors skip its frame.
 GENERATED = "<kernelyard partial"
@@ -66,6 +67,6 @@ def _expand_partial(partial: functools.partial[Any]) -> FunctionType | None:
     defaulted = [p for p in remaining if p.default is not p.empty]
     function.__defaults__ = tuple(p.default for p in defaulted if p.kind is not _Parameter.KEYWORD_ONLY)
     function.__kwdefaults__ = {p.name: p.default for p in defaulted if p.kind is _Parameter.KEYWORD_ONLY}
-    function.__annotations__ = {name: kind for name, kind in target.__annotations__.items() if name != "return"}
+    function.__annotations__ = {name: kind for name, kind in annotations_of(target).items() if name != "return"}
     function.__doc__ = vars(partial).get("__doc__", target.__doc__)
     return function

@@ -11,6 +11,7 @@ from typing import Any
 from kernelyard.tasks.ir.types import SCALARS
 from kernelyard.tasks.resolve.callables import parameters
 from kernelyard.tasks.resolve.dispatchers import spell_type
+from kernelyard.tasks.resolve.lazy_annotations import annotations_of
 from kernelyard.tasks.resolve.limits import MAX_NESTING
 from kernelyard.tasks.resolve.records import ANY_MODULE, Named, Naming, is_named_tuple, name_of, named_types, naming_in
 
@@ -26,7 +27,7 @@ class Unspellable(Exception):
 
 def annotated_signature(function: FunctionType, naming: Naming) -> str | None:
     """The signature that the annotations give, up to the first parameter that has a default and no usable one."""
-    annotations = function.__annotations__
+    annotations = annotations_of(function)
     declared = parameters(function)
     if not any(parameter.name in annotations for parameter in declared):
         return None if declared else "()"

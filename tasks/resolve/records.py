@@ -11,6 +11,7 @@ from typing import Any
 
 from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.ir.records import NamedTupleClass, RecordType, element_of
+from kernelyard.tasks.resolve.lazy_annotations import annotations_of
 
 
 @dataclass(frozen=True)
@@ -110,10 +111,7 @@ def _named(value: Any, spell: Callable[[Any], str | None]) -> Named:
     if (cls := named_tuple_class(value)) is None:
         return "it changes how a namedtuple is made or read"
     owner = next(ancestor for ancestor in value.__mro__ if "_fields" in vars(ancestor))
-    try:
-        annotations = owner.__annotations__
-    except NameError:
-        annotations = {}
+    annotations = annotations_of(owner)
     given = [
         getattr(annotations[name], "__forward_arg__", annotations[name]) for name in cls.fields if name in annotations
     ]

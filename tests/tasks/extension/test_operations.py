@@ -288,3 +288,14 @@ def test_a_kernels_key_covers_exactly_what_its_operations_do(old, new, changes, 
 
     assert MODULE.count(old) == 1
     assert (key("before", MODULE) != key("after", MODULE.replace(old, new))) == changes
+
+
+def test_it_may_call_a_function_whose_annotations_cannot_be_evaluated(tmp_path, monkeypatch):
+    # Before Python 3.14, an annotation that names nothing must be in quotes.
+    annotation = "Unimported" if sys.version_info >= (3, 14) else "'Unimported'"
+    path = tmp_path / "annotated.py"
+    path.write_text(textwrap.dedent(MODULE).replace("def step():", f"def step() -> {annotation}:"))
+    spec = importlib.util.spec_from_file_location("annotated", path)
+    monkeypatch.setitem(sys.modules, "annotated", module := importlib.util.module_from_spec(spec))
+    spec.loader.exec_module(module)
+    assert interpret(module.kernel, dialects=[module.dialect])(4) == 5
