@@ -1,6 +1,5 @@
 """The older supported Numba, in the environment that `make other-numba` makes."""
 
-import os
 import subprocess
 from pathlib import Path
 
@@ -9,6 +8,7 @@ import pytest
 
 from kernelyard.pipeline.pack.setting import SUPPORTED_NUMBA
 from support.packs import small
+from support.tools import missing
 
 ROOT = Path(__file__).parents[3]
 
@@ -19,8 +19,7 @@ pytestmark = pytest.mark.slow
 def python():
     path = ROOT / ".cache" / "other-numba" / "bin" / "python"
     if not path.exists():
-        assert not os.environ.get("CI"), "run `make other-numba`"
-        pytest.skip("run `make other-numba`")
+        missing("`make other-numba`")
     return str(path)
 
 
