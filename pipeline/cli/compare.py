@@ -24,7 +24,7 @@ def percentage(text: str) -> float:
     except ValueError:
         value = math.nan
     if not 0 <= value < math.inf:
-        raise ValueError(f"`{text}` is not a percentage like 10 or 2.5")
+        raise click.BadParameter(f"`{text}` is not a percentage like 10 or 2.5")
     return value
 
 

@@ -15,7 +15,7 @@ from kernelyard.pipeline.options import DEFAULT_MEMORY_LIMIT, DEFAULT_OUT, DEFAU
 def parse_size(text: str | int) -> int:
     match = re.fullmatch(r"(\d+(?:\.\d+)?) *(?:([kmgt])(i?)b?|b)?", str(text).strip().lower())
     if not match:
-        raise ValueError(f"`{text}` is not a size like 512MiB or 4GB")
+        raise click.BadParameter(f"`{text}` is not a size like 512MiB or 4GB")
     return int(float(match[1]) * (1024 if match[3] else 1000) ** " kmgt".index(match[2] or " "))
 
 
