@@ -30,7 +30,8 @@ def referring_to(names, target):
 def test_every_symbol_is_pythons_or_bound_to_an_old_glibc(target):
     names = [name + suffix for name in f"{REAL} {COMPLEX}".split() for suffix in ("", "f")]
     names += ["memcpy", "memmove", "memset", "bcmp", "__divti3", "__muloti4", "__powisf2", "__floattidf"]
-    elf = ELFFile(io.BytesIO(link(referring_to(names, target), target).binary))
+    extension = link(referring_to(names, target), target)
+    elf = ELFFile(io.BytesIO(extension.binary))
     libraries = elf.get_section_by_name(".gnu.version_r").iter_versions()
     needs = {library.name: [version.name for version in versions] for library, versions in libraries}
     assert {tag.needed for tag in elf.get_section_by_name(".dynamic").iter_tags("DT_NEEDED")} == set(needs)
@@ -41,7 +42,7 @@ def test_every_symbol_is_pythons_or_bound_to_an_old_glibc(target):
     versions = elf.get_section_by_name(".gnu.version").iter_symbols()
     symbols = list(zip(elf.get_section_by_name(".dynsym").iter_symbols(), versions, strict=True))[1:]
     defined = [symbol.name for symbol, _ in symbols if symbol["st_shndx"] != "SHN_UNDEF"]
-    assert defined == [f"PyInit_{target.name.replace('-', '_')}"]
+    assert defined == [f"PyInit_{extension.module}"]
     assert all(symbol.name.startswith(("Py", "_Py")) for symbol, version in symbols if isinstance(version["ndx"], str))
     (stack,) = elf.iter_segments("PT_GNU_STACK")
     assert not stack["p_flags"] & 1
