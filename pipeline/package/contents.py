@@ -12,6 +12,7 @@ from __future__ import annotations
 
 import hashlib
 from dataclasses import dataclass
+from pathlib import PurePosixPath
 
 from kernelyard.pipeline.package.stubs import stub
 from kernelyard.tasks.interface import Extension
@@ -38,6 +39,13 @@ from . import _kernelyard_library
 _kernelyard_library.expose_group(globals(), {modules})
 '''
 
+_EXTENSION_IMPORTS = '''
+
+def _never_called():
+    """Tools that freeze an application, such as PyInstaller, bundle only the modules that they see imported."""
+    from . import {modules}  # noqa: F401
+'''
+
 
 @dataclass(frozen=True)
 class Package:
@@ -62,6 +70,8 @@ def package_files(package: Package) -> dict[str, bytes]:
                 files[f"{_SUPPORT}/{found[0]}.abi3.so"] = found[1]
         modules[target.architecture][target.name] = extension.module
         files[f"{_SUPPORT}/{extension.module}.abi3.so"] = extension.binary
+    binaries = [PurePosixPath(path).name.removesuffix(".abi3.so") for path in files if path.endswith(".abi3.so")]
+    files[f"{_SUPPORT}/__init__.py"] += _EXTENSION_IMPORTS.format(modules=", ".join(binaries)).encode()
 
     # A better target holds whatever a lower one does, so the last word on an export is the fullest.
     exports = {(export.name, export.group): export for extension in extensions for export in extension.exports}

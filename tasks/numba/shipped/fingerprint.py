@@ -33,7 +33,7 @@ from numba.stencils.stencil import StencilFunc
 
 from .bytecode import Read, outline
 from .extensions import Extension, Extensions, in_order
-from .origins import full_name, in_toolchain, module_of, package_of
+from .origins import full_name, in_toolchain, is_installed, module_of, package_of
 
 #: Stands before the number of an item in a text. `ascii` escapes it, so no data can look like one.
 MARK = "\0"
@@ -230,7 +230,7 @@ class Fingerprint:
     def _release(self, module: str) -> str | None:
         """The version of an installed package that only helps while Numba compiles. It stands for all its code."""
         package = sys.modules.get(package_of(module))
-        if package_of(module) in self._packages or "-packages" not in (getattr(package, "__file__", None) or ""):
+        if package_of(module) in self._packages or not is_installed(package):
             return None
         version = vars(package).get("__version__")
         return version if isinstance(version, str) else None

@@ -27,6 +27,12 @@ def in_toolchain(module: str) -> bool:
     return path.startswith(_STANDARD_LIBRARY) or not path.endswith(".py")
 
 
+def is_installed(package: object) -> bool:
+    """A frozen application, such as PyInstaller makes, has no site-packages, and nothing in it can be edited."""
+    path = getattr(package, "__file__", None) or ""
+    return "-packages" in path or bool(path and getattr(sys, "frozen", False))
+
+
 def full_name(thing: object) -> str:
     name = getattr(thing, "__qualname__", None) or getattr(thing, "__name__", "")
     return f"{module_of(thing) or '<generated>'}.{name}"
