@@ -4,7 +4,7 @@ unexport PYTHONDONTWRITEBYTECODE
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: build test test-slow other-numba foreign-python test-foreign fuzz lint bench dataset report nightly clean
+.PHONY: build test test-slow other-numba foreign-python test-foreign test-lowest test-newest fuzz lint bench dataset report nightly clean
 
 build: $(VENV)/runtime  ## Build the example library and call it
 	$(BIN)/kernelyard build configs/example.toml
@@ -23,6 +23,12 @@ foreign-python: .cache/foreign/ready  ## Fetch Python and NumPy for the other ar
 test-foreign: foreign-python  ## Cross-build the semantic tests' kernels, and run them under qemu-user
 	FOREIGN_TESTS="tests/tasks/semantics tests/tasks/dialects tests/tasks/codegen/test_vectors.py" \
 		$(BIN)/pytest -q -m slow tests/test_foreign.py
+
+test-lowest: $(VENV)/dev  ## Build, call and verify with the oldest Python and packages that pyproject.toml allows
+	tests/check-environment lowest
+
+test-newest: $(VENV)/dev  ## The same with conda-forge's newest Python, and the newest packages
+	tests/check-environment newest
 
 FUZZ_EXAMPLES ?= 10000
 fuzz: $(VENV)/dev  ## Compare new random programs with CPython, FUZZ_EXAMPLES of each kind
