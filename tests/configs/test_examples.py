@@ -10,6 +10,7 @@ import numpy as np
 import pytest
 
 from benchmarks.harness.cases import CONFIGS, assert_agree, build_library, load_cases, outcome
+from support.compare import compiled
 
 
 def check(package, cases, groups, seeds):
@@ -45,6 +46,16 @@ def test_example(tmp_path):
 @pytest.mark.slow
 def test_arrays(tmp_path):
     check(built("arrays", tmp_path), load_cases("arrays"), ["numpy", "fast"], seeds=3)
+
+
+@pytest.mark.parametrize("group", ["numpy", "fast"])
+def test_the_rolling_deviation_of_equal_samples_is_zero(group):
+    function = next(case.original for case in load_cases("arrays") if case.name == "rolling_deviation")
+    kernel = compiled(function, "(float64[::1], int)", group)
+    samples = np.random.default_rng(0).standard_normal(200)
+    assert kernel(samples, 1).tolist() == [0.0] * 200
+    assert kernel(np.full(9, samples[0]), 3).tolist() == [0.0] * 7
+    np.testing.assert_allclose(kernel(samples, 7), np.lib.stride_tricks.sliding_window_view(samples, 7).std(axis=1))
 
 
 def test_quantecon(tmp_path, monkeypatch):

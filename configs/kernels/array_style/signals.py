@@ -15,7 +15,9 @@ def rolling_deviation(x, window):
     sums = np.cumsum(np.concatenate((np.zeros(1), x)))
     squares = np.cumsum(np.concatenate((np.zeros(1), x * x)))
     mean = (sums[window:] - sums[:-window]) / window
-    return np.sqrt(np.maximum((squares[window:] - squares[:-window]) / window - mean**2, 0.0))
+    variance = (squares[window:] - squares[:-window]) / window - mean**2
+    # For equal samples the subtraction leaves only rounding error, of either sign, which the root would magnify.
+    return np.sqrt(np.where(variance < 1e-14 / window * squares[window:], 0.0, variance))
 
 
 def lomb_scargle(t, y, frequencies):

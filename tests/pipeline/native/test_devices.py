@@ -173,7 +173,8 @@ def test_spellings_of_targets():
 
 
 def test_the_nightly_matrix_has_every_gpu():
-    assert load_config(ROOT / "configs" / "nightly-cuda.toml").targets == tuple(DEVICES.values())
+    targets = load_config(ROOT / "configs" / "nightly-cuda.toml").targets
+    assert [target for target in targets if target.is_device] == list(DEVICES.values())
 
 
 @pytest.mark.slow
