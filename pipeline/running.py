@@ -45,6 +45,7 @@ def run_graph(graph: Graph, session: Session, executor: Executor, reuse: bool) -
             executor.run(batches, _Receiver(results, finals, session, advance, writer if reuse else None).receive)
         except WorkerError as error:
             raise EnvironmentFailure(str(error)) from error
+    session.count_workers(executor)  # Some may have joined.
     if writer:
         writer.flush()
     return results

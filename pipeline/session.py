@@ -37,6 +37,8 @@ if TYPE_CHECKING:
     from kernelyard.pipeline.store.writer import Writer
 
 _RECORDED_VERSIONS = ("kernelyard", "numpy", "llvmlite", "ziglang", "dask", "pyarrow")
+#: Work for a cluster that has no workers yet is divided as if for this many, so that it has cause to start several.
+_WORKERS_TO_COME = 8
 
 
 @dataclass
@@ -136,8 +138,9 @@ class Session:
         return self.count_workers(self._executor)
 
     def count_workers(self, executor: Executor) -> int:
+        """How many batches to plan for. The run's row records only workers that there have been."""
         self._workers = max(self._workers, executor.workers)
-        return executor.workers
+        return executor.workers or _WORKERS_TO_COME
 
     def require(self, *distributions: str) -> None:
         """Have a cluster's workers share the client's versions of these packages."""

@@ -3,6 +3,8 @@
 Left alone, Dask waits for ever for a scheduler file or a worker, and does not compare the versions that matter here.
 It also loses a worker for good if a task names a module that the worker lacks. So what is sent names only the standard
 library, and looks up the rest when it runs.
+
+An adaptive cluster starts workers only once it has tasks, so the wait for a worker comes after they are submitted.
 """
 
 from __future__ import annotations
@@ -49,7 +51,7 @@ class ClusterExecutor:
     def workers(self) -> int:
         if self._client is None:
             self._connect()
-            self._await_workers()
+            self._count_threads()
         return self._threads
 
     def warm(self, modules: Sequence[str], batches: int | None = None) -> None:
@@ -59,7 +61,8 @@ class ClusterExecutor:
         from dask.base import annotate
         from dask.task_spec import Task
 
-        assert self.workers
+        if self._client is None:
+            self._connect()
         expected = self._check_toolchains()
 
         def call(batch: Batch) -> tuple[Any, ...]:
@@ -85,6 +88,7 @@ class ClusterExecutor:
             for name, finished in self._gather(ready):
                 receive(name, finished)
             remaining -= len(ready)
+        self._count_threads()
 
     def close(self) -> None:
         client, self._client = self._client, None
@@ -129,14 +133,16 @@ class ClusterExecutor:
                     raise EnvironmentFailure(f"cannot read the scheduler file {path}: {problem}") from None
             time.sleep(0.1)
 
+    def _count_threads(self) -> int:
+        """How many the workers have now. `workers` is the most that they have been seen to have."""
+        with self._contact():
+            threads: dict[str, int] = self._client.sync(self._client.scheduler.ncores, callback_timeout=self._wait)
+        self._threads = max(self._threads, sum(threads.values()))
+        return sum(threads.values())
+
     def _await_workers(self) -> None:
         deadline = time.monotonic() + self._wait
-        while True:
-            with self._contact():
-                threads = self._client.sync(self._client.scheduler.ncores, callback_timeout=self._wait)
-            if threads:
-                self._threads = sum(threads.values())
-                return
+        while not self._count_threads():
             if time.monotonic() > deadline:
                 raise EnvironmentFailure(
                     f"the scheduler at {self._scheduler} has had no workers for {self._wait:g} s (--wait)"

@@ -21,7 +21,7 @@ class NamedBatch:
 class Executor(Protocol):
     @property
     def workers(self) -> int:
-        """How many batches can run at once."""
+        """How many batches can run at once, which is 0 for a cluster that has had no worker yet."""
 
     def warm(self, modules: Sequence[str], batches: int | None = None) -> None:
         """Get ready for batches, or for at most so many, whose functions are in these modules."""

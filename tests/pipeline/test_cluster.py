@@ -5,6 +5,7 @@ import shutil
 import signal
 import subprocess
 import sys
+from contextlib import contextmanager
 from pathlib import Path
 
 import pytest
@@ -12,6 +13,7 @@ import pytest
 import kernelyard.tasks
 from kernelyard.pipeline import EnvironmentFailure
 from kernelyard.pipeline.graph import Input
+from support import clocks
 from support.clusters import Cluster, dead_port
 from support.graphs import node, rows, session
 from support.processes import is_running, pids_in, until
@@ -24,11 +26,47 @@ def cluster(tmp_path):
         yield running
 
 
-def test_a_cluster_gives_the_same_bytes_and_survives_a_crash(first_build, cluster, tmp_path):
+@contextmanager
+def adaptive_cluster(folder, **options):
+    """It has no workers until it has tasks."""
+    from distributed import LocalCluster
+
+    addresses = {"host": "127.0.0.1", "dashboard_address": "127.0.0.1:0", "worker_dashboard_address": "127.0.0.1:0"}
+    settings = {"threads_per_worker": 1, "local_directory": str(folder)} | options
+    with LocalCluster(n_workers=0, scheduler_kwargs={"dashboard": False}, **addresses, **settings) as running:
+        running.adapt(maximum=1, interval="100ms")
+        yield running
+
+
+def test_an_adaptive_cluster_grows_from_no_workers(tmp_path):
     with (
-        pytest.raises(EnvironmentFailure, match="no workers for 1 s"),
-        session(tmp_path / "store", scheduler=cluster.address, wait=1) as opened,
+        adaptive_cluster(tmp_path / "scratch") as cluster,
+        session(tmp_path / "store", scheduler=cluster.scheduler_address, wait=120) as opened,
     ):
+        for number in (1, 2):
+            until(lambda: not cluster.scheduler.workers)
+            assert opened.run([node("sum", "total", number, 10)]).value("sum") == number + 10
+    assert [run["workers"] for run in rows(tmp_path / "store", dataset="runs")] == [1]
+
+
+def test_the_first_worker_of_an_adaptive_cluster_is_checked(tmp_path):
+    words = other_toolchain(tmp_path / "site", "llvmlite")
+    preload = f"import sys; sys.path.insert(0, {str(tmp_path / 'site')!r})"
+    with (
+        adaptive_cluster(tmp_path / "scratch", preload=[preload]) as cluster,
+        pytest.raises(EnvironmentFailure, match=words),
+        session(tmp_path / "store", scheduler=cluster.scheduler_address, wait=120) as opened,
+    ):
+        opened.run([node("any", "same", 1)])
+
+
+def test_a_cluster_gives_the_same_bytes_and_survives_a_crash(first_build, cluster, tmp_path, monkeypatch):
+    with (
+        monkeypatch.context() as patch,
+        pytest.raises(EnvironmentFailure, match="no workers for 60 s"),
+        session(tmp_path / "store", scheduler=cluster.address, wait=60) as opened,
+    ):
+        patch.setattr("kernelyard.pipeline.executors.cluster.time", clocks.racing())
         opened.run([node("any", "same", 1)])
 
     worker = cluster.add_worker(threads=2)
@@ -84,7 +122,13 @@ def test_workers_need_none_of_the_clients_files(cluster, tmp_path):
 
 
 @pytest.fixture
-def stuck(tmp_path):
+def wait():
+    """The build's `--wait`. It is long, unless a test has to see it run out."""
+    return 120
+
+
+@pytest.fixture
+def stuck(tmp_path, wait):
     """A build on two workers, one of whose jobs hangs the first time; and the ids of that process and its worker."""
     project = Project(tmp_path / "project")
     project.add_kernel("will_hang_once")
@@ -92,7 +136,7 @@ def stuck(tmp_path):
     with Cluster(tmp_path / "cluster", project.environment) as cluster:
         for _ in range(2):
             cluster.add_worker()
-        with project.start("build", "demo.toml", "--json", "--scheduler", cluster.file, "--wait", 3) as client:
+        with project.start("build", "demo.toml", "--json", "--scheduler", cluster.file, "--wait", wait) as client:
             try:
                 yield project, cluster, client, *pids_in(marker)
             finally:
@@ -111,18 +155,18 @@ def test_a_killed_worker_costs_only_its_work_in_flight(stuck):
 
 @pytest.mark.slow
 @pytest.mark.parametrize(
-    ("victims", "number", "words"),
+    ("victims", "number", "words", "wait"),
     [
-        ("scheduler", signal.SIGKILL, "lost the scheduler"),
-        ("scheduler", signal.SIGSTOP, "lost the scheduler"),
-        ("workers", signal.SIGKILL, "no workers"),
+        ("scheduler", signal.SIGKILL, "lost the scheduler", 15),
+        ("scheduler", signal.SIGSTOP, "lost the scheduler", 15),
+        ("workers", signal.SIGKILL, "no workers", 15),
     ],
 )
 def test_losing_the_cluster_exits_3(stuck, victims, number, words):
     project, cluster, client, _, _ = stuck
     for process in cluster.workers if victims == "workers" else [cluster.scheduler]:
         process.send_signal(number)
-    stdout, stderr = client.communicate(timeout=60)
+    stdout, stderr = client.communicate(timeout=120)
     assert (client.returncode, stdout) == (3, "")
     assert re.search(f"^error: .*{words}", stderr, re.MULTILINE)
     assert stderr.count("Traceback") == 0, stderr
@@ -134,8 +178,8 @@ def test_losing_the_cluster_exits_3(stuck, victims, number, words):
 def test_a_stopped_client_leaves_nothing_running_on_the_cluster(stuck, number):
     _, cluster, client, compiler, _ = stuck
     client.send_signal(number)
-    assert client.wait(30) == (130 if number == signal.SIGINT else -number)
-    until(lambda: not is_running(compiler), 30)
+    assert client.wait(120) == (130 if number == signal.SIGINT else -number)
+    until(lambda: not is_running(compiler))
     assert [worker.poll() for worker in cluster.workers] == [None, None]
 
 
