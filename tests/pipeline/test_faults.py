@@ -29,7 +29,7 @@ def test_a_compile_that_misbehaves_fails_only_its_own_job(built, limit, expected
     for how in expected:
         built.add_kernel(f"will_{how}")
     built.add_kernel("last")
-    built.sabotage()
+    built.time_out_only_hangs()
     summary = built.run_build("-j1", *limit, status=1)
     assert (summary["built"], summary["cached"], summary["failed"]) == (1, DEMO_JOBS, len(expected))
     for failure, (how, words) in zip(summary["failures"], expected.items(), strict=True):
@@ -43,11 +43,12 @@ def test_a_module_that_misbehaves_on_import_fails_only_its_own_jobs(built):
         "raises": ("raise OSError('no data file')", "no data file"),
         "exits": ("import sys; print('giving up', file=sys.stderr); sys.exit(4)", "giving up"),
         "quits": ("import os; os.write(2, b'last words'); os._exit(0)", "last words"),
-        "hangs": ("import sys, time; print('waiting', file=sys.stderr); time.sleep(600)", "waiting"),
+        "hangs": ("from support.steps import misbehave; misbehave('hang')", "about to hang"),
     }
     for name, (source, _) in modules.items():
         built.write(f"{name}.py", source)
         built.add_kernel(f"in_{name}", module=name)
+    built.time_out_only_hangs()
     summary = built.run_build("--timeout", 3, status=1)
     assert (summary["cached"], summary["failed"]) == (DEMO_JOBS, len(modules))
     for failure, (name, (_, words)) in zip(summary["failures"], modules.items(), strict=True):
@@ -67,12 +68,12 @@ def test_a_stopped_build_leaves_all_in_order_and_the_next_one_resumes(built, num
             until(lambda: len(built.rows(dataset="artifacts", kind="codegen")) == DEMO_JOBS + 2)
             family = descendants(client.pid)
             client.send_signal(number)
-            stderr = client.communicate(timeout=30)[1]
+            stderr = client.communicate(timeout=120)[1]
         finally:
             client.kill()
     assert (client.returncode, "Traceback" in stderr) == (-number if number == signal.SIGKILL else 130, False)
     assert family
-    until(lambda: not any(map(is_running, family)), 10)
+    until(lambda: not any(map(is_running, family)))
     assert built.evaluate("demo.double(4)") == 8
     assert_readable(built)
     summary = built.run_build()

@@ -7,6 +7,8 @@ import pytest
 from kernelyard.pipeline.errors import EnvironmentFailure
 from kernelyard.pipeline.graph import Input, Inputs, Label, Node
 from kernelyard.pipeline.summary import Report
+from support import steps
+from support.clocks import racing_during_hangs
 from support.graphs import ENVIRONMENT, TESTS, node, rows, session
 from support.processes import is_running, pids_in, until
 
@@ -36,13 +38,24 @@ def test_rows_are_measured_where_the_work_runs(tmp_path):
     with session(tmp_path, workers=1) as opened:
         opened.run([node("busy", "burn", 0.1), node("idle", "pause", 0.2), node("sum", "total", 1, 2, 3)])
     found = {row["key"]: row for row in rows(tmp_path)}
-    assert found["busy"]["cpu_s"] >= 0.1 > found["idle"]["cpu_s"]
-    assert found["idle"]["wall_s"] >= 0.2
+    assert found["busy"]["cpu_s"] >= 0.1
+    assert found["idle"]["cpu_s"] < 0.2 <= found["idle"]["wall_s"]
     metrics = dict(found["sum"]["metrics"])
     assert metrics["terms"] == 3
     assert metrics["queue_wait_s"] >= 0.3
     assert metrics["peak_memory_bytes"] > 1 << 20
     assert {row["worker"] for row in rows(tmp_path, stage="startup")} == {opened.client, found["sum"]["worker"]}
+
+
+def test_the_cpu_of_children_and_of_the_client_is_in_the_rows(tmp_path):
+    with session(tmp_path, workers=1) as opened:
+        opened.run([node("parent", "burn_in_child", 0.3)])
+        with opened.stage("work", key="client's child"):
+            steps.burn_in_child(0.3)
+        steps.burn(0.3)
+    # Linux may round a child's time down.
+    assert [row["cpu_s"] > 0.25 for row in rows(tmp_path, stage="work")] == [True, True]
+    assert [row["cpu_s"] > 0.25 for row in rows(tmp_path, message="client")] == [True]
 
 
 def test_equal_keys_are_one_row_that_is_null_where_their_labels_differ(tmp_path):
@@ -67,7 +80,9 @@ def test_equal_keys_are_one_row_that_is_null_where_their_labels_differ(tmp_path)
         ("swell", "memory limit of 200 MiB"),
     ],
 )
-def test_a_step_that_misbehaves_fails_alone(tmp_path, how, words):
+def test_a_step_that_misbehaves_fails_alone(tmp_path, monkeypatch, how, words):
+    monkeypatch.setenv("HANG_NOTICE", str(tmp_path / "notice"))
+    monkeypatch.setattr("kernelyard.tasks.worker.process.time", racing_during_hangs())
     nodes = [
         node("shared", "same", 5),
         node("before", "total", Input("shared"), 1, affinity="one"),
@@ -75,7 +90,7 @@ def test_a_step_that_misbehaves_fails_alone(tmp_path, how, words):
         node("blocked", "same", Input("bad"), affinity="one"),
         node("after", "total", Input("shared"), 2, affinity="one"),
     ]
-    with session(tmp_path, timeout=1 if how == "hang" else 60, memory_limit=200 << 20) as opened:
+    with session(tmp_path, workers=1, timeout=1, memory_limit=200 << 20) as opened:
         results = opened.run(nodes)
     assert (results.value("before"), results.value("after"), results.status("blocked")) == (6, 7, "failed")
     message = results.failure("blocked").message

@@ -2,6 +2,7 @@
 #include <complex.h>
 #include <math.h>
 #include <string.h>
+#include <unistd.h>
 
 #include "kernelyard.h"
 
@@ -191,12 +192,12 @@ KERNEL(descend) {
     return 0;
 }
 
-/* Set flags[0], and return whether another thread set flags[1] in the next few seconds. */
+/* Set flags[0], and return whether another thread then sets flags[1]. It gives up after two minutes or more. */
 KERNEL(rendezvous) {
     volatile int64_t *flags = in[1].pointer;
     flags[0] = 1;
-    for (int64_t k = 0; k < (int64_t)1 << 34 && !flags[1]; k++)
-        ;
+    for (int64_t k = 0; k < 120000 && !flags[1]; k++)
+        usleep(1000);
     out->integer = flags[1];
     return 0;
 }

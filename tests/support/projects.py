@@ -78,6 +78,12 @@ SABOTAGE = """
             return real(function)
 
         stages.parse = parse
+    elif "kernelyard.pipeline" in sys.orig_argv and "HANG_NOTICE" in os.environ:
+        from kernelyard.tasks.resolve import process as resolving
+        from kernelyard.tasks.worker import process as compiling
+        from support.clocks import racing_during_hangs
+
+        resolving.time = compiling.time = racing_during_hangs()
     """
 
 
@@ -114,6 +120,11 @@ class Project:
         marker = self.folder / "hanging"
         self.environment |= {"PYTHONPATH": os.pathsep.join(map(str, paths)), "HANG_MARKER": str(marker)}
         return marker
+
+    def time_out_only_hangs(self):
+        """Sabotage the commands, and give them a clock by which only an announced hang passes `--timeout`."""
+        self.sabotage()
+        self.environment["HANG_NOTICE"] = str(self.folder / "notice")
 
     def build(self, **options):
         return build(self.config, **{"out": self.out, "store": self.store, "workers": 1} | options)

@@ -10,6 +10,7 @@ from pathlib import Path
 
 from kernelyard.tasks import metrics
 from kernelyard.tasks.diagnostics import CompileError
+from support.clocks import announce_hang
 
 
 def same(value):
@@ -40,6 +41,10 @@ def burn(seconds):
         pass
 
 
+def burn_in_child(seconds):
+    subprocess.run([sys.executable, "-c", f"import time\nwhile time.process_time() < {seconds}: pass"], check=True)
+
+
 def refuse(*_):
     raise CompileError("not allowed", "do otherwise")
 
@@ -63,6 +68,7 @@ def misbehave(how, *_):
         time.sleep(60)
         return hoard
     if how == "hang":
+        announce_hang()
         ctypes.PyDLL(None).sleep(600)  # With the GIL held, like a compiler that is stuck.
 
 

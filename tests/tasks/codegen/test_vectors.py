@@ -6,8 +6,10 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from kernelyard.tasks.codegen import llvm
+from kernelyard.tasks.codegen import llvm, vectorise
 from kernelyard.tasks.codegen.machine import llvm_text
+from kernelyard.tasks.dialects.arith import ADD, MUL
+from kernelyard.tasks.ir.core import Statement
 from kernelyard.tasks.targets import TARGETS, host_target
 from support import compare
 from support.snippets import snippet, snippet_program
@@ -66,9 +68,29 @@ def test_interleaved_reversed_and_gathered_elements(width, dtype):
 
 
 @pytest.mark.parametrize("layout", ["np.repeat({}, 2)[::2]", "{}[::-1]", "np.broadcast_to({}[:1], 70)"])
-def test_other_strides_take_the_plain_loop(layout):
+def test_other_strides_give_the_same_answers(layout):
     calls = pairs("float64", layout)[1:]
     snippet("a * b + 1, (a - b).sum()", *calls, *pairs("float64"), signature="(float64[:], float64[:])")
+
+
+def test_other_strides_take_the_plain_loop(width, monkeypatch):
+    """The vector loop is made to add where the plain loop multiplies, so each element shows which of them made it."""
+    real = vectorise._plan
+
+    def adding(*arguments):
+        plan, condition = real(*arguments)
+        body = [Statement(ADD, s.args, results=s.results) if s.op is MUL else s for s in plan.body]
+        return replace(plan, body=body), condition
+
+    def product(a, b):
+        return a * b
+
+    monkeypatch.setattr(vectorise, "_plan", adding)
+    kernel = compare.compiled(product, "(float64[:], float64[:])")
+    twos, threes = np.full(130, 2.0), np.full(130, 3.0)
+    assert kernel(twos[:65], threes[:65]).tolist() == [5.0] * 64 + [6.0]
+    for other in (threes[::2], threes[:65][::-1], np.broadcast_to(threes[:1], 65)):
+        assert kernel(twos[:65], other).tolist() == kernel(other, twos[:65]).tolist() == [6.0] * 65
 
 
 @pytest.mark.parametrize("dtype", ["float64", "uint8", "bool", "complex128"])

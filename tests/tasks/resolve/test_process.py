@@ -12,6 +12,8 @@ from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.process import ResolveError, resolve
 from kernelyard.tasks.resolve.results import Parameter, Request
 from kernelyard.tasks.resolve.signatures import signatures_of
+from support.clocks import racing_during_hangs
+from support.graphs import TESTS
 
 GOOD = "def f(x):\n    return x + 1\n"
 
@@ -106,8 +108,11 @@ def test_a_module_that_misbehaves_fails_only_its_own_kernels(tmp_path):
     assert kernels["good:f"][0].key
 
 
-def test_a_module_that_hangs(tmp_path):
-    files = {"hangs.py": "import time; time.sleep(600)", "good.py": GOOD}
+def test_a_module_that_hangs(tmp_path, monkeypatch):
+    monkeypatch.setenv("HANG_NOTICE", str(tmp_path / "notice"))
+    monkeypatch.setattr("kernelyard.tasks.resolve.process.time", racing_during_hangs())
+    hangs = f"import sys, time; sys.path.append({str(TESTS)!r}); import support.clocks as c; c.announce_hang()"
+    files = {"hangs.py": f"{hangs}; time.sleep(600)", "good.py": GOOD}
     kernels = run(tmp_path, files, ["good:f", "hangs:f"], timeout=3).kernels
     assert kernels["hangs:f"][0].message == "importing `hangs` did not finish within 3 s"
     assert kernels["good:f"][0].key

@@ -156,7 +156,7 @@ def test_python_runs_while_a_kernel_does(k):
     flags, answered = np.zeros(2, np.int64), []
     thread = threading.Thread(target=lambda: answered.append(k.rendezvous(flags)))
     thread.start()
-    while not flags[0]:
+    while thread.is_alive() and not flags[0]:
         time.sleep(0.001)
     flags[1] = 1
     thread.join()
