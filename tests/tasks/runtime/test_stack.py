@@ -63,8 +63,9 @@ def package():
 
 
 @pytest.mark.parametrize("stack", [0, 128 << 10, 2 << 20], ids=["main", "small", "medium"])
-@pytest.mark.parametrize("n", [101, 800])  # OpenBLAS factorises on threads from 100 rows on, and more deeply by 800.
+@pytest.mark.parametrize("n", [101, pytest.param(800, marks=pytest.mark.slow)])
 def test_routines_run_at_any_depth_and_runaway_recursion_raises(package, stack, n, tmp_path):
+    """OpenBLAS factorises on threads from about 100 rows on, and recurses more deeply for more rows."""
     a = np.eye(n) + np.random.default_rng(0).random((n, n)) / n
     np.save(tmp_path / "a.npy", a)
     variables = {"OPENBLAS_NUM_THREADS": "2", "PYTHONPATH": str(Path(package.__file__).parents[1])}
