@@ -57,7 +57,7 @@ class Dataset:
             write_statistics=[name for name in ("key", "run_id", "started_at") if name in names],
             write_page_checksum=True,
         )
-        data = sink.getvalue()
+        data = sink.getvalue().to_pybytes()
         entry = Entry(f"{stem}.{len(data)}-{_hash(data)}.parquet", len(data), 0)
         self.disk.write(self.path(entry), data)
         return entry
@@ -109,7 +109,7 @@ def is_sealed(name: str) -> bool:
     return _SEAL.search(name) is not None
 
 
-def _hash(data: bytes | pa.Buffer) -> str:
+def _hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:12]
 
 

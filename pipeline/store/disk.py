@@ -7,28 +7,19 @@ import os
 import re
 from collections.abc import Callable
 from pathlib import Path
-from typing import NamedTuple, TypeVar
-
-import pyarrow as pa
-from pyarrow import fs
+from typing import TypeVar
 
 from kernelyard.pipeline.deadlines import within
 from kernelyard.pipeline.errors import ConfigError, EnvironmentFailure
-from kernelyard.pipeline.store.location import shown
+from kernelyard.pipeline.store.file_systems import Entry as Entry
+from kernelyard.pipeline.store.file_systems import FileSystem, connect
+from kernelyard.pipeline.store.location import shown, without_queries
+from kernelyard.pipeline.store.records import RUN_ID, new_run_id
 
 T = TypeVar("T")
 
-#: These show an object whole or not at all, and have no folders.
-_OBJECT_STORES = ("s3", "gcs")
 #: A transfer gets the usual wait, and more for its size.
 _SLOWEST_BYTES_PER_SECOND = 100_000
-
-
-class Entry(NamedTuple):
-    name: str
-    size: int
-    #: Seconds since the epoch, or 0 where the file system does not say.
-    modified: float
 
 
 def temporary_name(kind: str) -> str:
@@ -36,8 +27,8 @@ def temporary_name(kind: str) -> str:
 
 
 def is_temporary(name: str, kind: str) -> bool:
-    """Whether `temporary_name` gave it. Any other file in `tmp/` is the user's own."""
-    return re.fullmatch(rf"[0-9a-f]{{16}}\.{kind}", name) is not None
+    """Whether `temporary_name` gave it, or `Disk.write` gave it a time too. Any other file in `tmp/` is the user's."""
+    return re.fullmatch(rf"({RUN_ID}-)?[0-9a-f]{{16}}\.{kind}", name) is not None
 
 
 class Disk:
@@ -47,44 +38,27 @@ class Disk:
         self.name = shown(location)
         self.local = isinstance(location, Path)
         self._wait = wait
-        if isinstance(location, Path):
-            self._system, self._root = fs.LocalFileSystem(), str(location)
-        else:
-            self._system, self._root = self._attempt("reach", lambda: _connect(location))
-        self._flat = self._system.type_name in _OBJECT_STORES
+        self._system, self._root = self._attempt("reach", lambda: _connect(location))
 
     def entries(self, folder: str) -> list[Entry]:
-        def scan() -> list[Entry]:
-            try:
-                found = self._system.get_file_info(fs.FileSelector(self._path(folder), allow_not_found=True))
-            except FileNotFoundError:
-                return []
-            return [Entry(info.base_name, info.size, (info.mtime_ns or 0) / 1e9) for info in found if info.is_file]
-
-        return sorted(self._attempt("read", scan))
+        try:
+            return sorted(self._attempt("read", lambda: self._system.entries(self._path(folder))))
+        except FileNotFoundError:
+            return []
 
     def read(self, name: str, size: int = 0) -> bytes:
-        def load() -> bytes:
-            with self._system.open_input_stream(self._path(name), compression=None) as stream:
-                return bytes(stream.read())
-
-        return self._attempt("read", load, size)
+        return self._attempt_on(name, "read", self._system.read, size)
 
     def read_part(self, name: str, start: int, size: int) -> bytes:
-        def load() -> bytes:
-            with self._system.open_input_file(self._path(name)) as file:
-                return bytes(file.read_at(size, start))
+        return self._attempt_on(name, "read", lambda path: self._system.read_part(path, start, size), size)
 
-        return self._attempt("read", load, size)
-
-    def write(self, name: str, data: bytes | pa.Buffer) -> None:
+    def write(self, name: str, data: bytes) -> None:
         """Put a file in place whole. It is written elsewhere first, since a partial one would break every reader."""
-        draft = name if self._flat else f"tmp/{temporary_name('draft')}"
+        draft = name if self._system.writes_whole else f"tmp/{new_run_id()}-{temporary_name('draft')}"
 
         def save() -> None:
             self._make_parent(draft)
-            with self._system.open_output_stream(self._path(draft), compression=None) as stream:
-                stream.write(data)
+            self._system.write(self._path(draft), data)
             if draft != name:
                 self._make_parent(name)
                 self._system.move(self._path(draft), self._path(name))
@@ -96,43 +70,50 @@ class Disk:
                 with contextlib.suppress(OSError):
                     os.unlink(self._path(draft))
             if isinstance(error, FileNotFoundError):
-                raise EnvironmentFailure(f"cannot write to the store {self.name}: {error}") from error
+                raise self._failure("write to", error) from error
             raise
 
     def move(self, name: str, to: str) -> None:
         self._attempt("write to", lambda: self._make_parent(to))
-        self._attempt("write to", lambda: self._system.move(self._path(name), self._path(to)))
+        self._attempt_on(name, "write to", lambda path: self._system.move(path, self._path(to)))
 
     def delete(self, name: str) -> None:
         with contextlib.suppress(FileNotFoundError):
-            self._attempt("write to", lambda: self._system.delete_file(self._path(name)))
+            self._attempt_on(name, "write to", self._system.delete)
 
     def _path(self, name: str) -> str:
         return f"{self._root.rstrip('/')}/{name}"
 
     def _make_parent(self, name: str) -> None:
-        if not self._flat:
-            self._system.create_dir(self._path(name).rpartition("/")[0])
+        self._system.make_folder(self._path(name).rpartition("/")[0] or "/")
+
+    def _attempt_on(self, name: str, verb: str, action: Callable[[str], T], size: int = 0) -> T:
+        """Act on a file's path. Not every client tells a missing file from other faults, so then a listing does."""
+        try:
+            return self._attempt(verb, lambda: action(self._path(name)), size)
+        except EnvironmentFailure as failure:
+            folder, _, base = name.rpartition("/")
+            if isinstance(failure.__cause__, TimeoutError) or any(entry.name == base for entry in self.entries(folder)):
+                raise
+            raise FileNotFoundError(name) from failure
 
     def _attempt(self, verb: str, action: Callable[[], T], size: int = 0) -> T:
         try:
             return action() if self.local else within(self._wait + size / _SLOWEST_BYTES_PER_SECOND, action)
         except (FileNotFoundError, ConfigError):
             raise
-        except Exception as error:  # Each of fsspec's back ends raises its own kinds.
-            raise EnvironmentFailure(f"cannot {verb} the store {self.name}: {error}") from error
+        except Exception as error:  # Each client raises its own kinds.
+            raise self._failure(verb, error) from error
+
+    def _failure(self, verb: str, error: Exception) -> EnvironmentFailure:
+        reason = without_queries(str(error)) or type(error).__name__
+        return EnvironmentFailure(f"cannot {verb} the store {self.name}: {reason}")
 
 
-def _connect(url: str) -> tuple[fs.FileSystem, str]:
+def _connect(location: Path | str) -> tuple[FileSystem, str]:
     try:
-        if url.partition(":")[0] in ("s3", "gs", "gcs", "hdfs", "viewfs", "abfs", "abfss"):
-            system, root = fs.FileSystem.from_uri(url)
-            return system, root
-        import fsspec
-
-        found, root = fsspec.url_to_fs(url)
+        return connect(location)
     except ValueError as error:
-        raise ConfigError(f"--store: {str(error).replace(url, shown(url))}") from None
+        raise ConfigError(f"--store: {str(error).replace(str(location), shown(location))}") from None
     except FileNotFoundError as error:
         raise OSError(str(error)) from error
-    return fs.PyFileSystem(fs.FSSpecHandler(found)), root

@@ -17,11 +17,11 @@ from kernelyard.pipeline.errors import EnvironmentFailure
 from kernelyard.pipeline.store.columns import table_of
 from kernelyard.pipeline.store.dataset import Dataset
 from kernelyard.pipeline.store.disk import Entry
+from kernelyard.pipeline.store.records import RUN_ID
 
 REPLACES_KEY = "kernelyard.replaces"
 
-_RUN_ID = r"\d{8}T\d{9}-[0-9a-f]{8}"
-_SPAN = re.compile(f"({_RUN_ID})(?:_({_RUN_ID}))?")
+_SPAN = re.compile(f"({RUN_ID})(?:_({RUN_ID}))?")
 
 
 def span(entry: Entry) -> tuple[str, str]:

@@ -31,6 +31,11 @@ def shown(location: Path | str) -> str:
     return re.sub(r"://[^?]*@", "://", location).partition("?")[0]
 
 
+def without_queries(message: str) -> str:
+    """Azure's errors quote the URL of the request, whose query can be a signature that gives access."""
+    return re.sub(r"(://[^\s?]*)\?[^\s']*", r"\1", message)
+
+
 def _writable(path: Path) -> bool:
     folder = path if os.path.lexists(path) else path.parent
     return folder.is_dir() and os.access(folder, os.W_OK | os.X_OK)

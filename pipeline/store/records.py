@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import calendar
 import hashlib
 import os
 import time
@@ -9,6 +10,9 @@ from collections.abc import Mapping, Sequence
 from typing import Literal, NamedTuple
 
 Status = Literal["built", "cached", "failed"]
+
+#: The pattern of what `new_run_id` gives.
+RUN_ID = r"\d{8}T\d{9}-[0-9a-f]{8}"
 
 
 class ArtifactRow(NamedTuple):
@@ -73,3 +77,8 @@ def new_run_id() -> str:
     """Unique, of one length, and in order of time when sorted."""
     now = time.time()
     return f"{time.strftime('%Y%m%dT%H%M%S', time.gmtime(now))}{int(now % 1 * 1000):03}-{os.urandom(4).hex()}"
+
+
+def time_of(run_id: str) -> float:
+    """When the id was made, in whole seconds since the epoch."""
+    return calendar.timegm(time.strptime(run_id[:15], "%Y%m%dT%H%M%S"))

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import contextlib
 import json
-import threading
+import math
+import re
 import time
 from collections import Counter
 from collections.abc import Callable, Collection, Iterator, Sequence
@@ -16,12 +17,12 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
-from kernelyard.pipeline.errors import EnvironmentFailure
 from kernelyard.pipeline.store import history
 from kernelyard.pipeline.store.artifacts import checked, keys_in
+from kernelyard.pipeline.store.claims import claimed
 from kernelyard.pipeline.store.dataset import Dataset, is_sealed
-from kernelyard.pipeline.store.disk import Disk, Entry, is_temporary, temporary_name
-from kernelyard.pipeline.store.records import ArtifactRow, new_run_id
+from kernelyard.pipeline.store.disk import Entry, is_temporary
+from kernelyard.pipeline.store.records import RUN_ID, ArtifactRow, new_run_id, time_of
 from kernelyard.pipeline.store.schemas import FORMAT
 from kernelyard.pipeline.store.store import Store
 
@@ -29,8 +30,8 @@ from kernelyard.pipeline.store.store import Store
 _FILE_BYTES = 16 << 20
 #: A draft this old belongs to no running build.
 _DRAFT_SECONDS = 3600
-#: A claim that has not been renewed for this long belongs to no running command.
-_CLAIM_SECONDS = 60
+#: Where files have no times, a run is taken to have gone on writing for this long.
+_RUN_SECONDS = 86400
 
 
 @dataclass(frozen=True)
@@ -118,17 +119,22 @@ def collect(store: Store, days: float) -> Change:
             for entry in listed
             if history.is_merged(entry)
             or history.span(entry)[0] in recorded
-            or entry.modified < min(cutoff, time.time() - _DRAFT_SECONDS)
+            or _written(entry) < min(cutoff, time.time() - _DRAFT_SECONDS)
         }
         for folder, before in (("damaged", cutoff), ("tmp", time.time() - _DRAFT_SECONDS)):
             for entry in store.disk.entries(folder):
                 # A file of the user's own is set aside too, if it lies among the data.
                 ours = is_temporary(entry.name, "draft") or is_sealed(entry.name.removesuffix(".damaged"))
-                if ours and 0 < entry.modified < before:
+                if ours and _written(entry) < before:
                     store.disk.delete(f"{folder}/{entry.name}")
         return _rewrite_artifacts(store, lambda entry, key: key in live or entry.name not in settled, join=False)
 
     return _changing(store, work)
+
+
+def _written(entry: Entry) -> float:
+    """When a file was written, at the latest. If the file system does not say, the time in its name gives a bound."""
+    return entry.modified or max(map(time_of, re.findall(RUN_ID, entry.name)), default=math.inf) + _RUN_SECONDS
 
 
 def _live_keys(store: Store, cutoff: float) -> set[str]:
@@ -154,42 +160,13 @@ def _changing(store: Store, work: Callable[[], int]) -> Change:
     before = entries()
     if not before:
         return Change(0, 0, 0, 0, 0)
-    with _claimed(store.disk):
+    with claimed(store.disk):
         removed = work()
         store.artifacts.refresh()
         store.artifacts.save_index(always=True)
     after = entries()
     bytes_before, bytes_after = (sum(entry.size for entry in side) for side in (before, after))
     return Change(len(before), len(after), bytes_before, bytes_after, removed)
-
-
-@contextlib.contextmanager
-def _claimed(disk: Disk) -> Iterator[None]:
-    """Keep two commands from merging the same timings. Each looks for the other's claim after making its own."""
-    mine = temporary_name("claim")
-    done = threading.Event()
-
-    def renew() -> None:
-        while not done.wait(_CLAIM_SECONDS / 4):
-            disk.write(f"tmp/{mine}", b"")
-
-    disk.write(f"tmp/{mine}", b"")
-    renewing = threading.Thread(target=renew, daemon=True)
-    renewing.start()
-    try:
-        claims = {entry.name: entry.modified for entry in disk.entries("tmp") if is_temporary(entry.name, "claim")}
-        now = claims.pop(mine, time.time())  # The store's own clock.
-        for name, modified in claims.items():
-            if now - modified < _CLAIM_SECONDS:
-                raise EnvironmentFailure(
-                    f"another `store compact` or `store gc` is at work on {disk.name} (tmp/{name})"
-                )
-            disk.delete(f"tmp/{name}")
-        yield
-    finally:
-        done.set()
-        renewing.join()
-        disk.delete(f"tmp/{mine}")
 
 
 def _rewrite_artifacts(store: Store, keep: Callable[[Entry, str], bool], *, join: bool) -> int:
