@@ -4,7 +4,7 @@ unexport PYTHONDONTWRITEBYTECODE
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: build test test-slow other-numba foreign-python test-foreign test-lowest test-newest fuzz lint bench dataset report nightly clean
+.PHONY: build test test-slow azurite other-numba foreign-python test-foreign test-lowest test-newest fuzz lint bench dataset report nightly clean
 
 build: $(VENV)/runtime  ## Build the example library and call it
 	$(BIN)/kernelyard build configs/example.toml
@@ -13,8 +13,10 @@ build: $(VENV)/runtime  ## Build the example library and call it
 test: $(VENV)/dev  ## Run the tests
 	$(BIN)/pytest -q -n auto
 
-test-slow: other-numba foreign-python $(VENV)/dev  ## Run the tests that take minutes
+test-slow: azurite other-numba foreign-python $(VENV)/dev  ## Run the tests that take minutes
 	$(BIN)/pytest -q -n auto --dist loadfile -m slow
+
+azurite: .cache/azurite/ready  ## Install Microsoft's emulator of Azure's storage, for the slow tests
 
 other-numba: .cache/other-numba/ready  ## Install the older supported Numba, for the slow tests
 
@@ -90,6 +92,11 @@ $(VENV)/bench: $(VENV)/dev
 	$(@D)/bin/python -m pip install --quiet 'numba==0.67.*'
 	echo "import site; site.addsitedir('$$(echo $(abspath $(VENV))/lib/python*/site-packages)')" \
 		> "$$(echo $(@D)/lib/python*/site-packages)/main.pth"
+	touch $@
+
+.cache/azurite/ready:
+	mkdir -p $(@D)
+	npm install --prefix $(@D) --loglevel error --ignore-scripts --no-audit --no-fund azurite@3.35.0
 	touch $@
 
 .cache/foreign/ready: | $(VENV)/dev
