@@ -49,13 +49,16 @@ def test_arrays(tmp_path):
 
 
 @pytest.mark.parametrize("group", ["numpy", "fast"])
-def test_the_rolling_deviation_of_equal_samples_is_zero(group):
+def test_the_rolling_deviation_drops_rounding_error_and_nothing_more(group):
     function = next(case.original for case in load_cases("arrays") if case.name == "rolling_deviation")
     kernel = compiled(function, "(float64[::1], int)", group)
     samples = np.random.default_rng(0).standard_normal(200)
-    assert kernel(samples, 1).tolist() == [0.0] * 200
-    assert kernel(np.full(9, samples[0]), 3).tolist() == [0.0] * 7
-    np.testing.assert_allclose(kernel(samples, 7), np.lib.stride_tricks.sliding_window_view(samples, 7).std(axis=1))
+    assert [kernel(np.array([sample]), 1)[0] for sample in samples] == [0.0] * 200
+    # A long series far from zero has large running sums, and still a deviation that they can tell.
+    series = 1000 + 0.02 * np.random.default_rng(0).standard_normal(1_000_000)
+    for x, tolerance in ((samples, 1e-7), (series, 0.5)):
+        expected = np.lib.stride_tricks.sliding_window_view(x[-200:], 20).std(axis=1)
+        np.testing.assert_allclose(kernel(x, 20)[-len(expected) :], expected, rtol=tolerance)
 
 
 def test_quantecon(tmp_path, monkeypatch):

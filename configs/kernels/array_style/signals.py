@@ -16,8 +16,8 @@ def rolling_deviation(x, window):
     squares = np.cumsum(np.concatenate((np.zeros(1), x * x)))
     mean = (sums[window:] - sums[:-window]) / window
     variance = (squares[window:] - squares[:-window]) / window - mean**2
-    # For equal samples the subtraction leaves only rounding error, of either sign, which the root would magnify.
-    return np.sqrt(np.where(variance < 1e-14 / window * squares[window:], 0.0, variance))
+    # What is below the last digits of the square is its rounding error, which the root would magnify.
+    return np.sqrt(np.where(variance < 1e-15 * mean**2, 0.0, variance))
 
 
 def lomb_scargle(t, y, frequencies):
