@@ -40,9 +40,10 @@ int32_t ky_list_reserve(ky_call *call, ky_list *list, int64_t count, int64_t tim
     if (count <= 0 || times <= 0)
         return 0;
     if (!__builtin_mul_overflow(count, times, &needed) && !__builtin_add_overflow(needed, list->length, &needed)) {
-        /* Doubling keeps a run of small additions linear. If that much is refused, what is needed may still be there. */
-        int64_t doubled = self->capacity ? 2 * self->capacity : 8;
-        if (needed <= self->capacity || (doubled > needed && resize(self, doubled)) || resize(self, needed))
+        /* Growing by a factor keeps a run of small additions linear. If double is refused, an eighth more may fit. */
+        int64_t doubled = self->capacity ? 2 * self->capacity : 8, least = self->capacity + self->capacity / 8;
+        if (needed <= self->capacity || (doubled > needed && resize(self, doubled)) ||
+            resize(self, needed > least ? needed : least))
             return 0;
     }
     ky_fail(call, "builtins:MemoryError\0\0Unable to allocate a list of this length\x1e");

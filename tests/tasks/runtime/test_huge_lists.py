@@ -3,6 +3,7 @@
 import re
 from pathlib import Path
 
+import numpy as np
 import pytest
 
 from kernelyard.tasks.trials.limits import memory_allowance
@@ -48,6 +49,21 @@ def test_it_raises_at_once(code):
             kernel(2**40)
         assert peak_bytes() - before < ALLOWANCE // 16
         agree(kernel, function, (2**40,), (100,), (0,))
+
+
+def test_a_growing_list_does_not_creep_up_to_the_limit():
+    """A step of one item would cost several system calls for each of millions of items."""
+
+    def grow(reached):
+        items = [0]
+        while reached[0] >= 0:
+            items.append(1)
+            reached[0] = len(items)
+
+    kernel, reached = compiled(grow, "(int64[::1],)"), np.zeros(1, np.int64)
+    with memory_allowance(80 << 20), pytest.raises(MemoryError):
+        kernel(reached)
+    assert reached[0] in {2**power * 9**eighths // 8**eighths for power in range(20, 30) for eighths in range(7)}
 
 
 def test_a_comprehension_still_runs_up_to_its_own_exception():
