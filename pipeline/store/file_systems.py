@@ -160,7 +160,7 @@ class _Fsspec:
 
     def delete(self, path: str) -> None:
         with self._client() as client:
-            client.rm(path)
+            client.rm_file(path)  # `rm` would take the path for a pattern.
 
 
 class _Sftp(_Fsspec):
@@ -220,10 +220,6 @@ class _Ftp(_Fsspec):
     def write(self, path: str, data: bytes) -> None:
         with self._client() as client:
             client.ftp.storbinary(f"STOR {path}", io.BytesIO(data))
-
-    def delete(self, path: str) -> None:
-        with self._client() as client:
-            client.rm_file(path)
 
 
 def _files(listing: list[dict[str, Any]]) -> list[Entry]:

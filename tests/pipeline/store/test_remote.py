@@ -106,6 +106,15 @@ def test_files_are_replaced_moved_and_missed(disk):
     assert names(disk, "damaged") == []
 
 
+@on("local", "sftp", "ftp")
+def test_brackets_in_a_path_are_no_pattern(servers, kind):
+    ours, theirs = (Disk(locate(servers(kind)(f"kernels/{name}")), wait=30) for name in ("run[1]", "run1"))
+    for disk in (ours, theirs):
+        disk.write("runs/a", b"data")
+    ours.delete("runs/a")
+    assert (names(ours, "runs"), names(theirs, "runs")) == ([], ["a"])
+
+
 @on(*SERVERS)
 def test_upkeep_beside_a_store_that_is_open(store, disk):
     fill(store, old=1, both=2)
