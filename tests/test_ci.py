@@ -12,7 +12,7 @@ def test_a_missing_tool_fails_it_even_where_ci_is_unset(tmp_path):
     needy = tmp_path / "test_needy.py"
     needy.write_text("from support.tools import tool\n\ndef test_it():\n    tool('no-such-program')\n")
     # Stand-ins: the script finds all that it would install, and each `make` runs that one test.
-    programs = dict.fromkeys(["qemu-aarch64", "qemu-x86_64", "g++", "chromium", "chromedriver"], "true")
+    programs = dict.fromkeys(["qemu-aarch64", "qemu-x86_64", "g++", "chromium", "chromedriver", "npm"], "true")
     programs |= {"apt-get": "exit 9", "sudo": "exit 9", "make": f"'{sys.executable}' -m pytest -q '{needy}'"}
     for name, command in programs.items():
         (tmp_path / name).write_text(f"#!/bin/sh\n{command}\n")
