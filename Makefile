@@ -23,7 +23,7 @@ other-numba: .cache/other-numba/ready  ## Install the older supported Numba, for
 foreign-python: .cache/foreign/ready  ## Fetch Python and NumPy for the other architecture, for the slow tests
 
 test-foreign: foreign-python  ## Cross-build the semantic tests' kernels, and run them under qemu-user
-	FOREIGN_TESTS="tests/tasks/semantics tests/tasks/dialects tests/tasks/codegen/test_vectors.py" \
+	FOREIGN_TESTS="tests/tasks/semantics tests/tasks/lowerings tests/tasks/codegen/test_vectors.py" \
 		$(BIN)/pytest -q -m slow tests/test_foreign.py
 
 test-lowest: $(VENV)/dev  ## Build, call and verify with the oldest Python and packages that pyproject.toml allows
@@ -65,7 +65,7 @@ nightly: $(VENV)/dev  ## Build the nightly matrix on a cluster, measure, report,
 	kernelyard compare --command measure --first-ok $(if $(FAIL_OVER),--fail-over $(FAIL_OVER)) || status=$$?; \
 	exit $$status
 
-docs/functions.md: $(VENV)/runtime $(shell find tasks/dialects -name '*.py')  ## List the supported functions again
+docs/functions.md: $(VENV)/runtime $(shell find tasks/lowerings -name '*.py')  ## List the supported functions again
 	$(BIN)/python docs/list_functions.py > $@.new && mv $@.new $@
 
 clean:

@@ -8,17 +8,17 @@ from functools import cache, partial
 from importlib.metadata import version
 
 from benchmarks.harness.samples import in_fork, ratio, run_times, spell
-from kernelyard.tasks import metrics
 from kernelyard.tasks.dialects import arith
 from kernelyard.tasks.extend import Dialect, Trait, interpret
 from kernelyard.tasks.interpret import STAGES
 from kernelyard.tasks.interpret.programs import runnable
 from kernelyard.tasks.ir import operations
-from kernelyard.tasks.ir.groups import GROUPS
-from kernelyard.tasks.ir.types import INT
+from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.groups import GROUPS
+from kernelyard.tasks.model.targets import host_target
+from kernelyard.tasks.model.types import INT
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.stages import analyze, codegen, optimize, parse, rewrite
-from kernelyard.tasks.targets import host_target
 
 CALLS = 20_000
 WIDTH, LAYERS, DEEP = 8, 7, 70

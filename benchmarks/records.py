@@ -13,9 +13,9 @@ from rich.table import Table
 
 from benchmarks.harness.samples import in_fork, spell
 from kernelyard.tasks.analyze import analyze
-from kernelyard.tasks.ir.groups import GROUPS
-from kernelyard.tasks.ir.layouts import records_type
-from kernelyard.tasks.ir.records import element_of
+from kernelyard.tasks.model.groups import GROUPS
+from kernelyard.tasks.model.layouts import records_type
+from kernelyard.tasks.model.record_types import element_of
 from kernelyard.tasks.parse import parse
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.rewrite import rewrite

@@ -15,8 +15,8 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze.terms import Array, List, Scalar
-from kernelyard.tasks.ir.groups import GROUPS
 from kernelyard.tasks.ir.operations import tables
+from kernelyard.tasks.model.groups import GROUPS
 
 LOWERINGS = tables(GROUPS["numpy"]).lowerings
 

@@ -8,7 +8,7 @@ from typing import Any
 
 from kernelyard.pipeline.graph import Graph
 from kernelyard.pipeline.store.records import Status
-from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.model.diagnostics import CompileError
 
 
 @dataclass(frozen=True)

@@ -27,7 +27,7 @@ from kernelyard.pipeline.running import run_graph
 from kernelyard.pipeline.store.location import locate
 from kernelyard.pipeline.store.records import RunRow, Status, TimingRow, new_run_id
 from kernelyard.pipeline.summary import Report
-from kernelyard.tasks import metrics, toolchain
+from kernelyard.tasks.model import fingerprints, metrics
 from kernelyard.tasks.worker.protocol import Timing
 from kernelyard.tasks.worker.vitals import memory_bytes, worker_name
 
@@ -241,11 +241,11 @@ class Session:
         failed = sum(len(report.failures) for report in self.reports)
         interrupted = isinstance(error, KeyboardInterrupt)
         client_cpu_s = time.process_time() - self._cpu_before
-        versions = {name: toolchain.version(name) for name in sorted({*_RECORDED_VERSIONS, *self._distributions})}
+        versions = {name: fingerprints.version(name) for name in sorted({*_RECORDED_VERSIONS, *self._distributions})}
         details = {
             "client_cpu_s": f"{client_cpu_s:.3f}",
             "client_peak_memory_bytes": str(memory_bytes(os.getpid(), "VmHWM")),
-            "compiler": toolchain.source_digest(),
+            "compiler": fingerprints.source_digest(),
         }
         system = os.uname()
         return RunRow(

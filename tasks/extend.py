@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable
 from typing import Any
 
-from kernelyard.tasks.diagnostics import CompileError
-from kernelyard.tasks.extension.declarations import Dialect, Emitter, Operand, Operation, Register, Trait
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.resolve.extension.declarations import Dialect, Emitter, Operand, Operation, Register, Trait
 
 __all__ = ["CompileError", "Dialect", "Emitter", "Operand", "Operation", "Register", "Trait", "interpret"]
 

@@ -3,12 +3,10 @@
 Importing this loads all that they would load on first use, so that the time counts as start-up and not as a job's.
 """
 
-import kernelyard.tasks.analyze.kernel
-import kernelyard.tasks.codegen.machine  # noqa: F401
 from kernelyard.tasks.analyze import analyze
 from kernelyard.tasks.codegen import codegen
-from kernelyard.tasks.ir.groups import GROUPS
 from kernelyard.tasks.ir.operations import tables
+from kernelyard.tasks.model.groups import GROUPS
 from kernelyard.tasks.optimize import optimize
 from kernelyard.tasks.parse import parse
 from kernelyard.tasks.rewrite import rewrite

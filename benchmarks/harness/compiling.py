@@ -14,17 +14,17 @@ import numpy as np
 from benchmarks.harness.cases import Case
 from benchmarks.harness.jit import compile_with_numba
 from benchmarks.harness.samples import in_fork
-from kernelyard.tasks import metrics
 from kernelyard.tasks.analyze import analyze
 from kernelyard.tasks.codegen import codegen
-from kernelyard.tasks.ir.groups import GROUPS
+from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.groups import GROUPS
+from kernelyard.tasks.model.targets import host_target
 from kernelyard.tasks.optimize import optimize
 from kernelyard.tasks.parse import parse
 from kernelyard.tasks.resolve.declared import spell_value
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.signatures import parse_signature
 from kernelyard.tasks.rewrite import rewrite
-from kernelyard.tasks.targets import host_target
 from kernelyard.tasks.worker.vitals import GC_THRESHOLDS
 
 #: A group and a kernel's name.

@@ -15,7 +15,7 @@ from kernelyard.pipeline.cli import options
 from kernelyard.pipeline.driver import build_all
 from kernelyard.pipeline.options import Options
 from kernelyard.pipeline.summary import Failure
-from kernelyard.tasks.targets import DEVICES
+from kernelyard.tasks.model.targets import DEVICES
 
 
 @click.command("build")

@@ -17,7 +17,7 @@ from kernelyard.pipeline.config.checking import name_problem
 from kernelyard.pipeline.errors import ConfigError
 from kernelyard.pipeline.native.survey import Finding, survey
 from kernelyard.pipeline.options import Options
-from kernelyard.tasks.ir.types import spell
+from kernelyard.tasks.model.types import spell
 from kernelyard.tasks.resolve.results import Request
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)

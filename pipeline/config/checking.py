@@ -16,9 +16,9 @@ from kernelyard.pipeline.config.document import Document, KernelSection, Strings
 from kernelyard.pipeline.config.model import MAX_JOBS, Config, KernelTable, Workload, mistake
 from kernelyard.pipeline.errors import ConfigError
 from kernelyard.pipeline.package.contents import RESERVED_NAMES
-from kernelyard.tasks.ir.groups import GROUPS, Group
+from kernelyard.tasks.model.groups import GROUPS, Group
+from kernelyard.tasks.model.targets import DEVICES, TARGETS, Target, TargetError, fallbacks, find_target, host_target
 from kernelyard.tasks.resolve.signatures import SignatureError, UnknownTypeError, expand
-from kernelyard.tasks.targets import DEVICES, TARGETS, Target, TargetError, fallbacks, find_target, host_target
 
 ENGINES = ("native", "numba")
 _OUTPUT_FOLDERS = ("dist", "include", "lib", "cuda")

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from kernelyard.pipeline.errors import ConfigError
-from kernelyard.tasks.ir.groups import Group
-from kernelyard.tasks.targets import Target
+from kernelyard.tasks.model.groups import Group
+from kernelyard.tasks.model.targets import Target
 
 MAX_JOBS = 200_000
 

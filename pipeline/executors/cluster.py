@@ -28,7 +28,7 @@ from typing import Any
 from kernelyard.pipeline.deadlines import within
 from kernelyard.pipeline.errors import ConfigError, EnvironmentFailure
 from kernelyard.pipeline.executors.tasks import NamedBatch, dask_graph
-from kernelyard.tasks import toolchain
+from kernelyard.tasks.model import fingerprints
 from kernelyard.tasks.worker.protocol import Batch, Finished, WorkerError
 
 _SERVICE = "kernelyard.pipeline.executors.service"
@@ -150,7 +150,7 @@ class ClusterExecutor:
             time.sleep(0.2)
 
     def _check_toolchains(self) -> dict[str, str]:
-        expected = toolchain.fingerprint(sorted(self._distributions))
+        expected = fingerprints.fingerprint(sorted(self._distributions))
         if expected == self._checked:
             return expected
         with self._contact():
@@ -160,7 +160,7 @@ class ClusterExecutor:
         for worker, answer in sorted(answers.items()):
             if isinstance(answer, ImportError | AttributeError):
                 problems.append(f"{worker} cannot import kernelyard: {answer}")
-            elif isinstance(answer, dict) and (difference := toolchain.differences(expected, answer)):
+            elif isinstance(answer, dict) and (difference := fingerprints.differences(expected, answer)):
                 problems.append(f"{worker}: {difference}")
         if problems:
             raise EnvironmentFailure("the cluster's toolchain is not the client's:\n  " + "\n  ".join(problems[:10]))

@@ -9,7 +9,7 @@ import time
 from dataclasses import dataclass, field
 from typing import Any
 
-from kernelyard.tasks import toolchain
+from kernelyard.tasks.model import fingerprints
 from kernelyard.tasks.worker.pool import Pool
 from kernelyard.tasks.worker.protocol import Finished, WorkerError
 
@@ -31,9 +31,9 @@ _builds: dict[str, _Build] = {}
 
 def fingerprint(distributions: list[str]) -> dict[str, str]:
     """What a compile process started now would have, which an upgrade may have changed since the worker started."""
-    toolchain.source_digest.cache_clear()
-    toolchain.version.cache_clear()
-    return toolchain.fingerprint(distributions)
+    fingerprints.source_digest.cache_clear()
+    fingerprints.version.cache_clear()
+    return fingerprints.fingerprint(distributions)
 
 
 def run(run_id: str, client_fingerprint: str, batch: bytes, *earlier: Finished) -> Finished:
@@ -41,10 +41,10 @@ def run(run_id: str, client_fingerprint: str, batch: bytes, *earlier: Finished) 
     from distributed import get_worker
 
     expected = json.loads(client_fingerprint)
-    distributions = [name for name in expected if name != toolchain.SOURCE]
+    distributions = [name for name in expected if name != fingerprints.SOURCE]
     # Workers may join after the client has checked the cluster.
-    if expected != toolchain.fingerprint(distributions) and (
-        difference := toolchain.differences(expected, fingerprint(distributions))
+    if expected != fingerprints.fingerprint(distributions) and (
+        difference := fingerprints.differences(expected, fingerprint(distributions))
     ):
         raise WorkerError(f"a worker has another toolchain: {difference}")
     worker = get_worker()

@@ -26,17 +26,17 @@ from kernelyard.pipeline.package.outputs import write_package
 from kernelyard.pipeline.report import words
 from kernelyard.pipeline.results import Results
 from kernelyard.pipeline.summary import Failure
-from kernelyard.tasks import toolchain
-from kernelyard.tasks.interface import Export
-from kernelyard.tasks.ir.types import Signature
 from kernelyard.tasks.link.parameters import parameters_of
-from kernelyard.tasks.targets import Target, runs_here
-from kernelyard.tasks.trials.calls import Call
-from kernelyard.tasks.trials.loading import Origin
-from kernelyard.tasks.trials.timing import Built, Sample
+from kernelyard.tasks.model import fingerprints
+from kernelyard.tasks.model.interface import Export
+from kernelyard.tasks.model.targets import Target, runs_here
+from kernelyard.tasks.model.types import Signature
+from kernelyard.tasks.tools.trials.calls import Call
+from kernelyard.tasks.tools.trials.loading import Origin
+from kernelyard.tasks.tools.trials.timing import Built, Sample
 from kernelyard.tasks.worker.protocol import Timing
 
-_TIMING = "kernelyard.tasks.trials.timing"
+_TIMING = "kernelyard.tasks.tools.trials.timing"
 
 
 @dataclass(frozen=True)
@@ -160,7 +160,7 @@ def _subjects(
         yield _Subject("run", item.job.label, item.key, origin, built, calls[label], item.job.signature, writes)
         if label not in seen:
             seen.add(label)
-            key = digest("python", kernel.resolved.key, toolchain.version("python"), toolchain.version("numpy"))
+            key = digest("python", kernel.resolved.key, fingerprints.version("python"), fingerprints.version("numpy"))
             yield _Subject("python", label, key, origin, None, calls[label], item.job.signature, writes)
 
 

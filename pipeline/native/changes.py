@@ -11,7 +11,7 @@ from kernelyard.pipeline.keys import digest
 from kernelyard.pipeline.native.compiling import Compilation, tools
 from kernelyard.pipeline.native.jobs import Job, Library
 from kernelyard.pipeline.session import Session
-from kernelyard.tasks.resolve.model import Callee, Function, NamedTuple
+from kernelyard.tasks.model.functions import Callee, Function, NamedTuple
 
 #: The most changes that one reason lists.
 _MOST_CHANGES = 4

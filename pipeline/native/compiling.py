@@ -15,11 +15,11 @@ from kernelyard.pipeline.graph import Input, Inputs, Label, Node
 from kernelyard.pipeline.keys import digest
 from kernelyard.pipeline.native.devices import device_node
 from kernelyard.pipeline.native.jobs import Job, Library
-from kernelyard.tasks import toolchain
-from kernelyard.tasks.ir.groups import Group
-from kernelyard.tasks.ir.records import fingerprint
-from kernelyard.tasks.ir.types import TupleType
-from kernelyard.tasks.resolve.model import Function, reachable
+from kernelyard.tasks.model import fingerprints
+from kernelyard.tasks.model.functions import Function, reachable
+from kernelyard.tasks.model.groups import Group
+from kernelyard.tasks.model.record_types import fingerprint
+from kernelyard.tasks.model.types import TupleType
 
 MODULE = "kernelyard.tasks.stages"
 
@@ -36,8 +36,8 @@ class Compilation:
 
 def tools() -> dict[str, str]:
     """What every job depends on. Only codegen uses llvmlite."""
-    versions = {name: toolchain.version(name) for name in ("python", "numpy", "llvmlite")}
-    return {"kernelyard": toolchain.source_digest()} | versions
+    versions = {name: fingerprints.version(name) for name in ("python", "numpy", "llvmlite")}
+    return {"kernelyard": fingerprints.source_digest()} | versions
 
 
 def compilation(library: Library) -> Compilation:

@@ -13,8 +13,8 @@ from kernelyard.pipeline.keys import digest
 from kernelyard.pipeline.native.jobs import Job
 from kernelyard.pipeline.package.folders import replace_file
 from kernelyard.pipeline.session import Session
-from kernelyard.tasks import toolchain
 from kernelyard.tasks.cuda.model import STATUS_WORDS, DeviceCode
+from kernelyard.tasks.model import fingerprints
 
 #: A guess at the seconds for a kernel of 1,000 characters.
 _COST = 0.1
@@ -38,7 +38,7 @@ def device_node(job: Job, program: Input, key: str, size: float) -> Node:
     """`key` covers the program and the target."""
     from kernelyard.tasks.cuda.toolkit import DISTRIBUTION
 
-    key = digest("codegen", key, toolchain.version(DISTRIBUTION), job.kernel.name)
+    key = digest("codegen", key, fingerprints.version(DISTRIBUTION), job.kernel.name)
     arguments = (program, job.target, job.group, job.kernel.name)
     return Node(key, "codegen", "kernelyard.tasks.cuda:codegen", arguments, job.label, True, _COST * size, program.key)
 

@@ -14,7 +14,7 @@ from kernelyard.pipeline.package import outputs
 from kernelyard.pipeline.package.contents import Package
 from kernelyard.pipeline.session import Session
 from kernelyard.pipeline.summary import Failure, PlannedJob, Report
-from kernelyard.tasks import metrics
+from kernelyard.tasks.model import metrics
 
 
 def plan(config: Config, session: Session) -> list[PlannedJob]:

@@ -13,14 +13,14 @@ from kernelyard.pipeline.errors import ConfigError
 from kernelyard.pipeline.graph import Label, Node
 from kernelyard.pipeline.native.jobs import Kernel, Library, resolve_library
 from kernelyard.pipeline.session import Session
-from kernelyard.tasks.ir.groups import GROUPS, Group
-from kernelyard.tasks.ir.types import Signature, spell
-from kernelyard.tasks.resolve.model import reachable
+from kernelyard.tasks.model.functions import reachable
+from kernelyard.tasks.model.groups import GROUPS, Group
+from kernelyard.tasks.model.targets import Target, TargetError, runs_here
+from kernelyard.tasks.model.types import Signature, spell
 from kernelyard.tasks.resolve.render import render
 from kernelyard.tasks.resolve.results import Origin
 from kernelyard.tasks.resolve.signatures import SignatureError, signatures_of
-from kernelyard.tasks.targets import Target, TargetError, runs_here
-from kernelyard.tasks.views.subject import Subject
+from kernelyard.tasks.tools.views.subject import Subject
 
 STAGES = ("source", "parsed", "rewritten", "typed", "lowered", "llvm", "optimized", "asm")
 
@@ -52,7 +52,7 @@ def inspect(
     if sum(job.kernel is kernel for job in library.jobs) > 1 and not (signature or group or target):
         session.say(f"showing {'; '.join(map(str, label))} (--signature, --group and --target choose another job)")
 
-    node = Node("inspect", "inspect", "kernelyard.tasks.views.stages:view", (subject, stage), label)
+    node = Node("inspect", "inspect", "kernelyard.tasks.tools.views.stages:view", (subject, stage), label)
     results = session.run([node], reuse=False)
     if results.status(node.key) == "failed":
         fault = results.failure(node.key)

@@ -14,14 +14,14 @@ from kernelyard.pipeline.graph import Label
 from kernelyard.pipeline.results import Fault
 from kernelyard.pipeline.session import Session
 from kernelyard.pipeline.summary import Failure
-from kernelyard.tasks import metrics
-from kernelyard.tasks.ir.groups import Group
-from kernelyard.tasks.ir.types import Signature, spell
+from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.groups import Group
+from kernelyard.tasks.model.targets import Target
+from kernelyard.tasks.model.types import Signature, spell
 from kernelyard.tasks.resolve import results
 from kernelyard.tasks.resolve.process import ResolveError, resolve
 from kernelyard.tasks.resolve.render import render
 from kernelyard.tasks.resolve.signatures import SignatureError, UnknownTypeError, expand, signatures_of
-from kernelyard.tasks.targets import Target
 
 
 @dataclass(frozen=True)

@@ -9,11 +9,11 @@ from dataclasses import dataclass
 from kernelyard.pipeline.graph import Label, Node
 from kernelyard.pipeline.keys import digest
 from kernelyard.pipeline.native.jobs import Job, Library
-from kernelyard.tasks import toolchain
-from kernelyard.tasks.interface import Export, MachineCode
 from kernelyard.tasks.link.parameters import parameters_of
 from kernelyard.tasks.link.toolchain import linker_version
-from kernelyard.tasks.targets import Target, fallbacks
+from kernelyard.tasks.model import fingerprints
+from kernelyard.tasks.model.interface import Export, MachineCode
+from kernelyard.tasks.model.targets import Target, fallbacks
 
 
 @dataclass(frozen=True)
@@ -31,7 +31,7 @@ def link_nodes(library: Library, compiled: Sequence[Compiled], *, for_c: bool) -
     for target in library.config.targets:
         if target.is_device:
             continue
-        exports, parts = [], [toolchain.source_digest(), linker_version(), repr(target), name if for_c else ""]
+        exports, parts = [], [fingerprints.source_digest(), linker_version(), repr(target), name if for_c else ""]
         for export, keys in _exports(library, by_label, target):
             exports.append(export)
             parts += (repr((export.name, export.group, export.primary, export.doc, export.parameters)), *keys)

@@ -10,10 +10,10 @@ from kernelyard.pipeline.graph import Label, Node
 from kernelyard.pipeline.keys import digest
 from kernelyard.pipeline.options import Options
 from kernelyard.pipeline.session import Session
-from kernelyard.tasks.ir.types import Signature
+from kernelyard.tasks.model.functions import reachable
+from kernelyard.tasks.model.types import Signature
 from kernelyard.tasks.resolve import results
 from kernelyard.tasks.resolve.guessing import guess_signatures
-from kernelyard.tasks.resolve.model import reachable
 from kernelyard.tasks.resolve.process import ResolveError, resolve
 from kernelyard.tasks.resolve.render import render
 from kernelyard.tasks.resolve.signatures import SignatureError, signatures_of
@@ -77,5 +77,5 @@ def _node(kernel: results.Kernel, resolution: results.Resolution) -> Node:
     functions = reachable(resolution.functions, kernel.key)
     signatures = signatures_of(kernel, kernel.signatures or guess_signatures(kernel, functions), {})
     arguments = (functions, kernel.key, signatures, not kernel.signatures)
-    function = "kernelyard.tasks.survey:try_signatures"
+    function = "kernelyard.tasks.tools.survey:try_signatures"
     return Node(digest("survey", kernel.name), "survey", function, arguments, Label(kernel.name), cost=0.1)

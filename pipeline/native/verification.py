@@ -14,8 +14,8 @@ from kernelyard.pipeline.native.jobs import Job, Library, resolve_library
 from kernelyard.pipeline.native.workloads import Recorded, origin_of, recorded_calls
 from kernelyard.pipeline.session import Session
 from kernelyard.pipeline.summary import Failure
-from kernelyard.tasks.targets import runs_here
-from kernelyard.tasks.trials.checking import Findings, Subject
+from kernelyard.tasks.model.targets import runs_here
+from kernelyard.tasks.tools.trials.checking import Findings, Subject
 
 _JOBS_IN_A_PROCESS = 50
 
@@ -98,7 +98,7 @@ def _node(library: Library, job: Job, place: int, recorded: Recorded, folder: Pa
     return Node(
         digest("verify", library.config.name, repr(job.label)),
         "verify",
-        "kernelyard.tasks.trials.checking:check",
+        "kernelyard.tasks.tools.trials.checking:check",
         (subject, recorded.calls.get(job.kernel.name, []), examples),
         job.label,
         affinity=f"verify {place // _JOBS_IN_A_PROCESS}",

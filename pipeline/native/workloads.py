@@ -8,8 +8,8 @@ from kernelyard.pipeline.graph import Node
 from kernelyard.pipeline.keys import digest
 from kernelyard.pipeline.native.jobs import Kernel, Library
 from kernelyard.pipeline.session import Session
-from kernelyard.tasks.trials.calls import Call
-from kernelyard.tasks.trials.loading import Origin
+from kernelyard.tasks.tools.trials.calls import Call
+from kernelyard.tasks.tools.trials.loading import Origin
 
 
 @dataclass(frozen=True)
@@ -35,7 +35,7 @@ def recorded_calls(library: Library, session: Session) -> Recorded:
     node = Node(
         digest("record", config.name, *scripts),
         "record",
-        "kernelyard.tasks.trials.recording:record",
+        "kernelyard.tasks.tools.trials.recording:record",
         (origins, scripts, str(config.path.parent)),
         fresh=True,
         subject="the workloads",

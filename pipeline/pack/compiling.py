@@ -20,9 +20,9 @@ from kernelyard.pipeline.results import Results
 from kernelyard.pipeline.session import Session
 from kernelyard.pipeline.store.records import Status
 from kernelyard.pipeline.summary import Failure
-from kernelyard.tasks import metrics
+from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.numba.model import Compiled, Job, Recording, Replay
-from kernelyard.tasks.targets import Target
 
 #: A process imports the library and compiles Numba's own helpers anew, so a share must be worth more than that.
 _SHORTEST_SHARE_S = 4.0

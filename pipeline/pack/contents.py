@@ -10,10 +10,10 @@ from importlib import resources
 
 from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.pack import setting
+from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.numba.model import SWITCH_OFF
 from kernelyard.tasks.numba.shipped.activation import PackedTarget, label
 from kernelyard.tasks.numba.shipped.shelf import Shelf
-from kernelyard.tasks.targets import Target
 
 _SHIPPED = resources.files("kernelyard.tasks.numba.shipped")
 #: The flags of a `.pyc` that Python checks against a hash of the source, and so accepts after any copy.

@@ -14,10 +14,10 @@ from kernelyard.pipeline.package.outputs import check_outputs, package_folder, r
 from kernelyard.pipeline.package.wheels import wheel
 from kernelyard.pipeline.session import Session
 from kernelyard.pipeline.summary import PlannedJob, Report
-from kernelyard.tasks.ir.types import spell
+from kernelyard.tasks.model.targets import Target, fallbacks
+from kernelyard.tasks.model.types import spell
 from kernelyard.tasks.numba.model import Refusal
 from kernelyard.tasks.numba.shipped.shelf import Shelf
-from kernelyard.tasks.targets import Target, fallbacks
 
 
 def build(config: Config, session: Session) -> Report:

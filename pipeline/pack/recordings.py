@@ -20,10 +20,10 @@ from kernelyard.pipeline.keys import digest
 from kernelyard.pipeline.pack import setting
 from kernelyard.pipeline.session import Session
 from kernelyard.pipeline.summary import Failure
+from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.numba.inputs import ENVIRONMENT
 from kernelyard.tasks.numba.model import Compiled, Job, Mistake, Recorded, Recording
 from kernelyard.tasks.numba.shipped.shelf import Entry
-from kernelyard.tasks.targets import Target
 
 #: How many of a library's builds are searched for one whose code a new recording can reuse.
 _PAST_RUNS = 10

@@ -11,11 +11,11 @@ from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.config.model import Workload
 from kernelyard.pipeline.errors import EnvironmentFailure
 from kernelyard.pipeline.keys import digest
-from kernelyard.tasks import toolchain
+from kernelyard.tasks.model import fingerprints
+from kernelyard.tasks.model.targets import TARGETS, Target, fallbacks, host_target, runs_here
 from kernelyard.tasks.numba.inputs import ENVIRONMENT, PROJECT, Input, Places
 from kernelyard.tasks.numba.model import SWITCH_OFF, Command, Declaration, Job, Library
 from kernelyard.tasks.resolve.signatures import SignatureError, expand
-from kernelyard.tasks.targets import TARGETS, Target, fallbacks, host_target, runs_here
 from kernelyard.tasks.worker.protocol import Environment
 
 #: Minor versions. The engine hooks Numba's private parts, so each is tested before it is listed.
@@ -28,7 +28,7 @@ _INCIDENTAL = ("NUMBA_CPU_", "NUMBA_ENABLE_AVX", "NUMBA_NUM_THREADS", "NUMBA_THR
 
 def check(config: Config) -> None:
     """Refuse what cannot work, before any process starts."""
-    version = toolchain.version("numba")
+    version = fingerprints.version("numba")
     if ".".join(version.split(".")[:2]) not in SUPPORTED_NUMBA:
         raise EnvironmentFailure(f"packs need Numba {' or '.join(SUPPORTED_NUMBA)}, and Numba is {version} here")
     if os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0"):
@@ -122,7 +122,7 @@ def _numba_variables() -> dict[str, str]:
 
 @functools.cache
 def toolchain_key() -> str:
-    return digest(toolchain.source_digest("numba"), *map(toolchain.version, _DISTRIBUTIONS))
+    return digest(fingerprints.source_digest("numba"), *map(fingerprints.version, _DISTRIBUTIONS))
 
 
 def recording_key(config: Config, what: str) -> str:

@@ -15,9 +15,9 @@ from dataclasses import dataclass
 from pathlib import PurePosixPath
 
 from kernelyard.pipeline.package.stubs import stub
-from kernelyard.tasks.interface import Extension
 from kernelyard.tasks.link.runtime import SOURCES, probe
-from kernelyard.tasks.targets import TARGETS
+from kernelyard.tasks.model.interface import Extension
+from kernelyard.tasks.model.targets import TARGETS
 
 _SUPPORT = "_kernelyard"
 

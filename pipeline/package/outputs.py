@@ -12,8 +12,8 @@ from typing import TYPE_CHECKING
 from kernelyard.pipeline.package.contents import Package, package_files
 from kernelyard.pipeline.package.folders import ForeignFolderError, check_folder, replace_file, replace_folder
 from kernelyard.pipeline.package.wheels import WheelError, distribution_name, wheel
-from kernelyard.tasks.interface import CLibrary, Extension
 from kernelyard.tasks.link.systems import System, system_of
+from kernelyard.tasks.model.interface import CLibrary, Extension
 
 if TYPE_CHECKING:
     from kernelyard.pipeline.config import Config

@@ -7,9 +7,9 @@ import functools
 import itertools
 from collections.abc import Sequence
 
-from kernelyard.tasks.interface import Export, Interface, Parameter
-from kernelyard.tasks.ir.records import NamedTupleType, RecordsType
-from kernelyard.tasks.ir.types import ArrayType, ListType, OptionalType, ScalarType, TupleType, Type
+from kernelyard.tasks.model.interface import Export, Interface, Parameter
+from kernelyard.tasks.model.record_types import NamedTupleType, RecordsType
+from kernelyard.tasks.model.types import ArrayType, ListType, OptionalType, ScalarType, TupleType, Type
 
 # Every name has an alias, because a kernel may be called `float`, and a group is called `numpy`. Signatures that
 # differ only in rank or layout look alike to a type checker.

@@ -29,17 +29,17 @@ from kernelyard.tasks.analyze.terms import (
     Term,
     Tuple,
 )
-from kernelyard.tasks.diagnostics import CompileError, Site
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.untyped import APPLY
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Constant, Procedure, Region, Statement, Value
-from kernelyard.tasks.ir.groups import Group
 from kernelyard.tasks.ir.operations import tables
-from kernelyard.tasks.ir.types import Type
 from kernelyard.tasks.ir.units import Unit
+from kernelyard.tasks.model.diagnostics import CompileError, Site
+from kernelyard.tasks.model.functions import Callee, Shipped, UserException
+from kernelyard.tasks.model.groups import Group
+from kernelyard.tasks.model.types import Type
 from kernelyard.tasks.resolve.limits import MAX_CALL_DEPTH
-from kernelyard.tasks.resolve.model import Callee, Shipped, UserException
 
 _MAX_INLINE_DEPTH = 8
 _KEPT_TOO_LONG = "this keeps a function while a variable that it reads may yet change"

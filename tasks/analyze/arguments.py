@@ -11,11 +11,11 @@ from kernelyard.tasks.analyze.analysis import analysis
 from kernelyard.tasks.analyze.casting import as_int64, from_dtype, stored
 from kernelyard.tasks.analyze.term_types import type_of
 from kernelyard.tasks.analyze.terms import Array, Compound, Conflict, Maybe, Scalar, Static, Term, is_big, is_sequence
-from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.dialects.array import LOAD, accesses
 from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.ir.core import Value, integer
-from kernelyard.tasks.ir.types import BOOLEAN, INT64, ScalarType
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.types import BOOLEAN, INT64, ScalarType
 
 
 def wrong(term: Term, wanted: str, hint: str | None = None) -> CompileError:

@@ -7,10 +7,10 @@ from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 from kernelyard.tasks.analyze.terms import Array, Term, Tuple
-from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.core import Constant, Procedure
-from kernelyard.tasks.resolve.model import Callee
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.functions import Callee
 
 #: A function without loops is inlined up to this many statements, its callees' included. Array expressions then
 #: fuse across the call, and the limit keeps a deep call graph linear. On arrays, each statement may be a loop nest.

@@ -12,13 +12,13 @@ from kernelyard.tasks.analyze.casting import from_dtype
 from kernelyard.tasks.analyze.records import carried, constructor
 from kernelyard.tasks.analyze.term_types import packed_strides
 from kernelyard.tasks.analyze.terms import Array, Display, Range, Slice, Static, Term, Tuple, scalar, static
-from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.dialects.array import DATA
 from kernelyard.tasks.ir.core import ZERO, integer
-from kernelyard.tasks.ir.layouts import CARRIERS, grain
-from kernelyard.tasks.ir.records import NamedTupleClass, RecordType, element_of
-from kernelyard.tasks.ir.types import BOOL, COMPLEX, FLOAT, INT, Layout
-from kernelyard.tasks.resolve.model import External, NamedTuple, Opaque
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.functions import External, NamedTuple, Opaque
+from kernelyard.tasks.model.layouts import CARRIERS, grain
+from kernelyard.tasks.model.record_types import NamedTupleClass, RecordType, element_of
+from kernelyard.tasks.model.types import BOOL, COMPLEX, FLOAT, INT, Layout
 
 #: The origin of a list that a kernel did not make, and so may not change.
 GLOBAL_LIST = frozenset(["global"])

@@ -11,13 +11,13 @@ from typing import NoReturn
 from kernelyard.tasks.analyze.joins import join, leaves
 from kernelyard.tasks.analyze.term_types import NONE_TYPE, ConflictType, assemble, leaf_types, type_of
 from kernelyard.tasks.analyze.terms import Iteration, Term
-from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.builder import Builder, Diverged, counter
 from kernelyard.tasks.ir.core import FALSE, TRUE, Region, Statement, Value, constant
-from kernelyard.tasks.ir.groups import Group
 from kernelyard.tasks.ir.operations import Operation
-from kernelyard.tasks.ir.types import LIMITS, ScalarType, Type
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.groups import Group
+from kernelyard.tasks.model.types import LIMITS, ScalarType, Type
 
 _MAX_ROUNDS = 64
 

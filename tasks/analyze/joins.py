@@ -16,9 +16,9 @@ from kernelyard.tasks.analyze.term_types import (
     type_of,
 )
 from kernelyard.tasks.analyze.terms import NOTHING, UNBOUND, Array, Compound, Display, List, Maybe, Scalar, Term
-from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.ir.core import FALSE, TRUE, Value
-from kernelyard.tasks.ir.types import INT, LIMITS, ArrayType, ScalarType, Type
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.types import INT, LIMITS, ArrayType, ScalarType, Type
 
 
 class Widen(Exception):

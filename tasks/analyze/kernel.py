@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Mapping
 from functools import reduce
 
-from kernelyard.tasks import metrics
 from kernelyard.tasks.analyze.analysis import Analysis
 from kernelyard.tasks.analyze.constants import GLOBAL_LIST
 from kernelyard.tasks.analyze.joins import Widen, join, list_parts
@@ -17,17 +16,20 @@ from kernelyard.tasks.analyze.term_types import (
     parts_of,
     to_result,
 )
-from kernelyard.tasks.diagnostics import CompileError, Site
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.builder import building
-from kernelyard.tasks.ir.groups import Group
-from kernelyard.tasks.ir.types import FLOAT, NONE, ArrayType, Signature, Type, spell
-from kernelyard.tasks.ir.units import Program, Unit, deep_recursion
+from kernelyard.tasks.ir.units import Program, Unit
+from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.diagnostics import CompileError, Site
+from kernelyard.tasks.model.groups import Group
+from kernelyard.tasks.model.recursion import deep_recursion
+from kernelyard.tasks.model.types import FLOAT, NONE, ArrayType, Signature, Type, spell
 
 _MAX_RESTARTS = 200
 
 
-def analyze_kernel(units: Mapping[str, Unit], entry: str, signature: Signature, group: Group) -> Program:
+def analyze(units: Mapping[str, Unit], entry: str, signature: Signature, group: Group) -> Program:
+    """`units` holds, by key, every function that the entry reaches."""
     lists: dict[Hashable, Type] = {}
     with deep_recursion():
         for _ in range(_MAX_RESTARTS):

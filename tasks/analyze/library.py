@@ -6,11 +6,11 @@ from collections.abc import Callable, Hashable
 from functools import cache
 from typing import Any
 
-from kernelyard.tasks.ir.groups import GROUPS
 from kernelyard.tasks.ir.units import Unit
+from kernelyard.tasks.model.functions import Callee
+from kernelyard.tasks.model.groups import GROUPS
 from kernelyard.tasks.parse import parse
 from kernelyard.tasks.resolve.describe import Describer
-from kernelyard.tasks.resolve.model import Callee
 from kernelyard.tasks.rewrite import rewrite
 
 _describer = Describer()

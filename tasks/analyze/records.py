@@ -8,9 +8,9 @@ from dataclasses import replace
 from typing import NamedTuple
 
 from kernelyard.tasks.analyze.terms import Array, Compound, Maybe, Method, Static, Term, Tuple
-from kernelyard.tasks.diagnostics import CompileError
-from kernelyard.tasks.ir.records import NamedTupleClass, RecordType
-from kernelyard.tasks.ir.types import ScalarType
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.record_types import NamedTupleClass, RecordType
+from kernelyard.tasks.model.types import ScalarType
 
 
 class Holding(NamedTuple):

@@ -6,15 +6,15 @@ from collections.abc import Callable, Hashable, Sequence
 from dataclasses import dataclass
 from functools import reduce
 
-from kernelyard.tasks import metrics
 from kernelyard.tasks.analyze.control import ControlBuilder
 from kernelyard.tasks.analyze.joins import join, list_parts
 from kernelyard.tasks.analyze.term_types import assemble, leaf_types, parts_of, type_of
 from kernelyard.tasks.analyze.terms import Term
-from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value
-from kernelyard.tasks.ir.types import Type
+from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.types import Type
 from kernelyard.tasks.resolve.limits import MAX_CALL_DEPTH
 
 _MAX_ROUNDS = 32

@@ -24,12 +24,13 @@ from kernelyard.tasks.analyze.terms import (
     Tuple,
     static,
 )
-from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.dialects.arith import EXACT, MUL, within
 from kernelyard.tasks.dialects.array import ADVANCE
 from kernelyard.tasks.ir.core import ONE, ZERO, Constant, Value, constant
-from kernelyard.tasks.ir.records import NamedTupleClass, NamedTupleType, RecordsType
-from kernelyard.tasks.ir.types import (
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.functions import Callee, Opaque
+from kernelyard.tasks.model.record_types import NamedTupleClass, NamedTupleType, RecordsType
+from kernelyard.tasks.model.types import (
     BOOLEAN,
     BUFFER,
     INT64,
@@ -43,7 +44,6 @@ from kernelyard.tasks.ir.types import (
     TupleType,
     Type,
 )
-from kernelyard.tasks.resolve.model import Callee, Opaque
 
 
 @dataclass(frozen=True, eq=False, repr=False)

@@ -12,7 +12,7 @@ from typing import Any
 from kernelyard.tasks.dialects.arith import MUL
 from kernelyard.tasks.dialects.untyped import Unbound
 from kernelyard.tasks.ir.core import ONE, Constant, Value, constant
-from kernelyard.tasks.ir.types import (
+from kernelyard.tasks.model.types import (
     BOOL,
     BOOLEAN,
     COMPLEX,

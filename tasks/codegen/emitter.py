@@ -11,12 +11,12 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from kernelyard.tasks.codegen.frames import frame_buffers
-from kernelyard.tasks.codegen.module import ABSENT_OWNER, CONSTANT_OWNER, Module
-from kernelyard.tasks.codegen.spelling import LLVM, literal, suffix
+from kernelyard.tasks.codegen.module import Module
+from kernelyard.tasks.dialects.aliasing import Aliases
 from kernelyard.tasks.dialects.flow import RARELY, USUALLY, Failure, Hints
+from kernelyard.tasks.dialects.llvm_syntax import ABSENT_OWNER, CONSTANT_OWNER, LLVM, literal, suffix
 from kernelyard.tasks.ir.core import NULL, Procedure, Region, Statement, Value
-from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, FLOAT32, FLOAT64, UINT64, ScalarType, Type
-from kernelyard.tasks.optimize.aliasing import Aliases
+from kernelyard.tasks.model.types import BOOLEAN, BUFFER, FLOAT32, FLOAT64, UINT64, ScalarType, Type
 
 _TOO_DEEP = Failure.of(RecursionError, "maximum recursion depth exceeded")
 

@@ -9,8 +9,9 @@ from kernelyard.tasks.analyze.term_types import free_axes, leaf_types
 from kernelyard.tasks.codegen.emitter import Emitter
 from kernelyard.tasks.codegen.module import Module
 from kernelyard.tasks.ir.core import Value
-from kernelyard.tasks.ir.records import RecordsType
-from kernelyard.tasks.ir.types import (
+from kernelyard.tasks.ir.units import Program
+from kernelyard.tasks.model.record_types import RecordsType
+from kernelyard.tasks.model.types import (
     BOOLEAN,
     BUFFER,
     INT64,
@@ -21,7 +22,6 @@ from kernelyard.tasks.ir.types import (
     TupleType,
     Type,
 )
-from kernelyard.tasks.ir.units import Program
 
 
 def emit_entry(module: Module, program: Program, symbol: str) -> None:

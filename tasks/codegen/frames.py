@@ -7,7 +7,7 @@ import math
 from kernelyard.tasks.dialects.array import ADVANCE, LOAD, PROTECT, STORE, WRITABLE, base
 from kernelyard.tasks.dialects.heap import ALLOCATE, OVERLAPS, RELEASE, ROUTINE
 from kernelyard.tasks.ir.core import Region, Value
-from kernelyard.tasks.ir.types import BUFFER
+from kernelyard.tasks.model.types import BUFFER
 
 _MAX_BYTES, _MAX_FRAME_BYTES = 512, 4096
 #: These keep no hold of a buffer. So one that only they use is dead before its `allocate` can run again.

@@ -10,14 +10,14 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kernelyard.tasks.codegen.emitter import Emitter
-from kernelyard.tasks.codegen.spelling import LLVM, STORED, literal, suffix
 from kernelyard.tasks.dialects.arith import ADD, CONVERT, MAX, MIN, MUL, QUOTIENT, XOR, is_float, is_signed, like
 from kernelyard.tasks.dialects.array import LOAD, STORE, Access
 from kernelyard.tasks.dialects.flow import Hints
 from kernelyard.tasks.dialects.libm import INTRINSIC
+from kernelyard.tasks.dialects.llvm_syntax import LLVM, STORED, literal, suffix
 from kernelyard.tasks.ir.core import Constant, Statement, Value
 from kernelyard.tasks.ir.operations import Dialect, Trait
-from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, LIMITS, ScalarType, Type
+from kernelyard.tasks.model.types import BOOLEAN, BUFFER, LIMITS, ScalarType, Type
 
 
 class Run(NamedTuple):

@@ -7,8 +7,8 @@ from typing import Any
 
 import llvmlite.binding as llvm
 
-from kernelyard.tasks import metrics
-from kernelyard.tasks.targets import Target
+from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.targets import Target
 
 #: The first line of a module that gains nothing by the optimiser, and is only tidied.
 FEW_PASSES = "; Vectorised already.\n"

@@ -2,12 +2,9 @@
 
 from __future__ import annotations
 
-from kernelyard.tasks.codegen.spelling import string
+from kernelyard.tasks.dialects.llvm_syntax import ABSENT_OWNER, CONSTANT_OWNER, string
 from kernelyard.tasks.ir.core import Procedure, Value
-from kernelyard.tasks.targets import Target
-
-#: Owners, as `ky_owner` lays them out: of every constant array, and of memory that is writable but not counted.
-CONSTANT_OWNER, ABSENT_OWNER = "@constant", "@absent"
+from kernelyard.tasks.model.targets import Target
 
 
 class Module:

@@ -10,7 +10,7 @@ from kernelyard.tasks.dialects.arith import ADD, AND, MAX, MIN, MUL, OR, SUB, WI
 from kernelyard.tasks.dialects.array import LOAD, STORE
 from kernelyard.tasks.dialects.libm import INTRINSIC
 from kernelyard.tasks.ir.core import ONE, ZERO, Statement, Value
-from kernelyard.tasks.ir.types import BUFFER, INT64
+from kernelyard.tasks.model.types import BUFFER, INT64
 
 _EXTREMES = "maximum", "minimum", "maxnum", "minnum"
 

@@ -13,17 +13,17 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kernelyard.tasks import metrics
 from kernelyard.tasks.codegen.lanes import VECTORS, Plan, Run
 from kernelyard.tasks.codegen.strides import Strides, is_straight
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import DIVIDE, QUOTIENT, REMAINDER, WITHIN, equals, select
 from kernelyard.tasks.dialects.array import LOAD, STORE
 from kernelyard.tasks.dialects.libm import COMPLEX_PART, ELEMENTARY, INTRINSIC
-from kernelyard.tasks.dialects.numpy.arrays import all_of, sweep
 from kernelyard.tasks.ir.builder import Builder, building, current
 from kernelyard.tasks.ir.core import FALSE, ZERO, Constant, Region, Statement, Value, integer
-from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, INT64, UINT64, ScalarType
+from kernelyard.tasks.lowerings.numpy.arrays import all_of, sweep
+from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.types import BOOLEAN, BUFFER, INT64, UINT64, ScalarType
 from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
 
 #: The most statements that a loop may spend on lanes that it takes one by one.

@@ -6,12 +6,12 @@ from typing import TYPE_CHECKING
 
 if TYPE_CHECKING:
     from kernelyard.tasks.cuda.model import DeviceCode
-    from kernelyard.tasks.ir.groups import Group
     from kernelyard.tasks.ir.units import Program
-    from kernelyard.tasks.targets import Target
+    from kernelyard.tasks.model.groups import Group
+    from kernelyard.tasks.model.targets import Target
 
 
 def codegen(program: Program, target: Target, group: Group, name: str) -> DeviceCode:
-    from kernelyard.tasks.cuda.machine import device_code  # The client reads `model` and `toolkit` without LLVM.
+    from kernelyard.tasks.cuda.program import device_code  # The client reads `model` and `toolkit` without LLVM.
 
     return device_code(program, target, group, name)

@@ -10,11 +10,11 @@ from kernelyard.tasks.codegen.module import Module
 from kernelyard.tasks.cuda import functions
 from kernelyard.tasks.cuda.grid import site_of
 from kernelyard.tasks.cuda.model import STATUS_WORDS, Raised
-from kernelyard.tasks.diagnostics import CompileError, Site
 from kernelyard.tasks.dialects.flow import Failure
 from kernelyard.tasks.dialects.libm import ELEMENTARY, REAL
 from kernelyard.tasks.ir.core import Region, Statement, Value
-from kernelyard.tasks.ir.types import ScalarType
+from kernelyard.tasks.model.diagnostics import CompileError, Site
+from kernelyard.tasks.model.types import ScalarType
 
 #: How `struct` reads a word, by the kind of the number in it.
 _FORMATS = {"b": "?7x", "i": "q", "u": "Q", "f": "d"}

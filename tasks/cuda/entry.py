@@ -5,14 +5,13 @@ from __future__ import annotations
 from collections.abc import Iterator
 
 from kernelyard.tasks.analyze.term_types import free_axes, leaf_types
-from kernelyard.tasks.codegen.module import ABSENT_OWNER
-from kernelyard.tasks.codegen.spelling import STORED
 from kernelyard.tasks.cuda.emitter import DeviceEmitter
 from kernelyard.tasks.cuda.model import Slot
+from kernelyard.tasks.dialects.aliasing import Origins
+from kernelyard.tasks.dialects.llvm_syntax import ABSENT_OWNER, STORED
 from kernelyard.tasks.ir.core import Procedure, Value
-from kernelyard.tasks.ir.records import RecordsType
-from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, ArrayType, ScalarType, Signature, TupleType, Type
-from kernelyard.tasks.optimize.aliasing import Origins
+from kernelyard.tasks.model.record_types import RecordsType
+from kernelyard.tasks.model.types import BOOLEAN, BUFFER, ArrayType, ScalarType, Signature, TupleType, Type
 
 
 def entry_name(kernel: str) -> str:

@@ -13,11 +13,11 @@ from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
-from kernelyard.tasks.diagnostics import CompileError, Site
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value
 from kernelyard.tasks.ir.operations import Dialect, Trait
-from kernelyard.tasks.ir.types import INT64
+from kernelyard.tasks.model.diagnostics import CompileError, Site
+from kernelyard.tasks.model.types import INT64
 
 if TYPE_CHECKING:
     from kernelyard.tasks.codegen.emitter import Emitter

@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from kernelyard.tasks.cuda.grid import site_of
-from kernelyard.tasks.diagnostics import CompileError, Site
 from kernelyard.tasks.dialects.flow import CALL
 from kernelyard.tasks.dialects.heap import RELEASE
 from kernelyard.tasks.ir.core import Procedure
-from kernelyard.tasks.ir.groups import GROUPS, Group
 from kernelyard.tasks.ir.operations import load_dialect
-from kernelyard.tasks.ir.types import NONE
 from kernelyard.tasks.ir.units import Program
-from kernelyard.tasks.targets import Target
+from kernelyard.tasks.model.diagnostics import CompileError, Site
+from kernelyard.tasks.model.groups import GROUPS, Group
+from kernelyard.tasks.model.targets import Target
+from kernelyard.tasks.model.types import NONE
 
 
 def call_sites(entry: Procedure) -> dict[Procedure, Site | None]:

@@ -14,14 +14,14 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import NamedTuple
 
 from kernelyard.tasks.cuda.grid import GRID
-from kernelyard.tasks.diagnostics import CompileError, Site
 from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.dialects.aliasing import Aliases
 from kernelyard.tasks.dialects.arith import ADD, EQUAL, MUL, SUB, plain
 from kernelyard.tasks.dialects.array import STORE
 from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value
 from kernelyard.tasks.ir.operations import Trait
-from kernelyard.tasks.ir.types import BUFFER
-from kernelyard.tasks.optimize.aliasing import Aliases
+from kernelyard.tasks.model.diagnostics import CompileError, Site
+from kernelyard.tasks.model.types import BUFFER
 
 #: What a value may depend on: positions among its procedure's parameters, and the grid's counter.
 Sources = frozenset[int]

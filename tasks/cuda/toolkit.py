@@ -8,7 +8,7 @@ from importlib import metadata
 from pathlib import Path
 
 from kernelyard.tasks.link.toolchain import LinkError, ToolchainError
-from kernelyard.tasks.targets import Target
+from kernelyard.tasks.model.targets import Target
 
 DISTRIBUTION = "nvidia-cuda-nvcc-cu12"
 

@@ -1,1 +1,1 @@
-"""The built-in dialects. Each module or package has its `Dialect` in the attribute `dialect`."""
+"""The operations of the IR, a module for each dialect, with the verifier and the alias analysis that read them."""

@@ -7,13 +7,13 @@ import operator
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
-from kernelyard.tasks.codegen.spelling import LLVM
+from kernelyard.tasks.dialects.llvm_syntax import LLVM
 from kernelyard.tasks.ir import ordering
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import FALSE, OPERATORS, TRUE, Constant, Statement, Value, constant
 from kernelyard.tasks.ir.operations import Dialect, Operation, Trait
 from kernelyard.tasks.ir.ordering import at_most
-from kernelyard.tasks.ir.types import BOOLEAN, FLOAT32, FLOAT64, INT32, INT64, LIMITS, UINT64, ScalarType, Type
+from kernelyard.tasks.model.types import BOOLEAN, FLOAT32, FLOAT64, INT32, INT64, LIMITS, UINT64, ScalarType, Type
 
 if TYPE_CHECKING:
     from kernelyard.tasks.codegen.emitter import Emitter

@@ -5,12 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from kernelyard.tasks.codegen.spelling import STORED
 from kernelyard.tasks.dialects.arith import ADD, EXACT, plain, same_type
+from kernelyard.tasks.dialects.llvm_syntax import STORED
 from kernelyard.tasks.ir.core import ONE, TRUE, ZERO, Statement, Value
 from kernelyard.tasks.ir.operations import Dialect, Operation, Trait
 from kernelyard.tasks.ir.ordering import at_most
-from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, ScalarType, Type
+from kernelyard.tasks.model.types import BOOLEAN, BUFFER, COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, ScalarType, Type
 
 if TYPE_CHECKING:
     from kernelyard.tasks.codegen.emitter import Emitter

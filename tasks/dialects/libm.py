@@ -9,12 +9,12 @@ import math
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
-from kernelyard.tasks.codegen.spelling import LLVM
 from kernelyard.tasks.dialects.arith import cast, differs, equals, same_type
+from kernelyard.tasks.dialects.llvm_syntax import LLVM
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Statement, Value
 from kernelyard.tasks.ir.operations import Dialect, Trait
-from kernelyard.tasks.ir.types import FLOAT32, FLOAT64, ScalarType, Type
+from kernelyard.tasks.model.types import FLOAT32, FLOAT64, ScalarType, Type
 from kernelyard.tasks.runtime.elementary import FUNCTIONS
 
 if TYPE_CHECKING:

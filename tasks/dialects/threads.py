@@ -5,10 +5,10 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
-from kernelyard.tasks.codegen.module import ABSENT_OWNER
+from kernelyard.tasks.dialects.llvm_syntax import ABSENT_OWNER
 from kernelyard.tasks.ir.core import Procedure, Statement, Value
 from kernelyard.tasks.ir.operations import Dialect, Trait
-from kernelyard.tasks.ir.types import BUFFER, INT64, Type
+from kernelyard.tasks.model.types import BUFFER, INT64, Type
 
 if TYPE_CHECKING:
     from kernelyard.tasks.codegen.emitter import Emitter

@@ -9,7 +9,7 @@ from typing import Any, NamedTuple
 
 from kernelyard.tasks.ir.core import Constant, Value
 from kernelyard.tasks.ir.operations import Dialect, Operation, Trait
-from kernelyard.tasks.ir.types import OBJECT
+from kernelyard.tasks.model.types import OBJECT
 
 dialect = Dialect("untyped")
 

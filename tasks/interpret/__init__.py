@@ -10,16 +10,16 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze import analyze
-from kernelyard.tasks.diagnostics import CompileError
-from kernelyard.tasks.extension.binding import describer
-from kernelyard.tasks.extension.declarations import Dialect
 from kernelyard.tasks.interpret.objects import Functions
 from kernelyard.tasks.interpret.programs import runnable, type_of
-from kernelyard.tasks.ir.groups import GROUPS
-from kernelyard.tasks.ir.types import Signature
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.functions import reachable
+from kernelyard.tasks.model.groups import GROUPS
+from kernelyard.tasks.model.types import Signature
 from kernelyard.tasks.optimize import optimize
 from kernelyard.tasks.parse import parse
-from kernelyard.tasks.resolve.model import reachable
+from kernelyard.tasks.resolve.extension.binding import describer
+from kernelyard.tasks.resolve.extension.declarations import Dialect
 from kernelyard.tasks.resolve.render import render
 from kernelyard.tasks.rewrite import rewrite
 

@@ -19,10 +19,10 @@ import numpy as np
 from kernelyard.tasks.analyze.casting import to_dtype
 from kernelyard.tasks.dialects import array, heap
 from kernelyard.tasks.dialects.array import Access, Window, accesses
-from kernelyard.tasks.interpret.machine import Exit, Frame, Machine, Step, Translation, meaning, stepping
+from kernelyard.tasks.interpret.interpreter import Exit, Frame, Machine, Step, Translation, meaning, stepping
 from kernelyard.tasks.ir.core import Statement
 from kernelyard.tasks.ir.operations import Operation
-from kernelyard.tasks.ir.types import MAX_EXTENT, ScalarType
+from kernelyard.tasks.model.types import MAX_EXTENT, ScalarType
 
 
 class MemoryFault(Exception):

@@ -13,10 +13,10 @@ import numpy as np
 
 from kernelyard.tasks.analyze.casting import to_dtype
 from kernelyard.tasks.dialects import arith, array, flow, libm, threads
-from kernelyard.tasks.interpret.machine import Frame, Machine, Step, Translation, fitter, meaning, stepping
+from kernelyard.tasks.interpret.interpreter import Frame, Machine, Step, Translation, fitter, meaning, stepping
 from kernelyard.tasks.ir.core import Statement
 from kernelyard.tasks.ir.operations import Operation
-from kernelyard.tasks.ir.types import FLOAT32, FLOAT64, LIMITS, Type
+from kernelyard.tasks.model.types import FLOAT32, FLOAT64, LIMITS, Type
 from kernelyard.tasks.runtime.shipped import errors
 
 

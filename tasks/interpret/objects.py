@@ -11,15 +11,15 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.dialects import untyped
-from kernelyard.tasks.extension.shipping import unpack
-from kernelyard.tasks.interpret.machine import Machine, Step, Translation, meaning, stepping
+from kernelyard.tasks.interpret.interpreter import Machine, Step, Translation, meaning, stepping
 from kernelyard.tasks.interpret.records import named_tuple
 from kernelyard.tasks.ir.core import Procedure, Statement
-from kernelyard.tasks.ir.records import NamedTupleClass
 from kernelyard.tasks.ir.units import Unit
-from kernelyard.tasks.resolve import model
+from kernelyard.tasks.model import functions
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.record_types import NamedTupleClass
+from kernelyard.tasks.resolve.extension.shipping import unpack
 from kernelyard.tasks.runtime.shipped.values import look_up
 
 
@@ -83,18 +83,18 @@ class Functions:
     def _thaw(self, constant: object) -> Any:
         """The object that resolve recorded."""
         match constant:
-            case model.Callee(key):
+            case functions.Callee(key):
                 return self[key]
-            case model.External("numba", "prange"):
+            case functions.External("numba", "prange"):
                 return range
-            case model.External(module, name):
+            case functions.External(module, name):
                 return look_up(module, name)
-            case model.Shipped(name):
+            case functions.Shipped(name):
                 return unpack(constant)[name]
-            case model.UserException(module, name, base):
+            case functions.UserException(module, name, base):
                 found = look_up(module, name) if module in sys.modules and "<" not in name else None
                 return found or type(name.rpartition(".")[2], (look_up(*base.split(":")),), {"__module__": module})
-            case model.NamedTuple(fields, values, home):
+            case functions.NamedTuple(fields, values, home):
                 module, name = home or ("", "constant")
                 return named_tuple(NamedTupleClass(module, name, fields))._make(map(self._thaw, values))
             case NamedTupleClass():
@@ -120,7 +120,7 @@ def _call(machine: Machine, s: Statement) -> Callable[..., Any]:
     starred, names = s.detail
 
     def call(callee: Any, *args: Any) -> Any:
-        if type(callee) is model.Opaque:
+        if type(callee) is functions.Opaque:
             raise CompileError(f"this {callee.reason}", None, s.site)
         if not names and True not in starred:
             return callee(*args)

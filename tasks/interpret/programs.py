@@ -11,12 +11,13 @@ import numpy as np
 from kernelyard.tasks.analyze.casting import from_dtype, to_dtype
 from kernelyard.tasks.analyze.term_types import free_axes
 from kernelyard.tasks.interpret import numbers, records, routines  # noqa: F401
-from kernelyard.tasks.interpret.machine import Machine
+from kernelyard.tasks.interpret.interpreter import Machine
 from kernelyard.tasks.interpret.memory import NO_BUFFER, Buffer
-from kernelyard.tasks.ir import types
-from kernelyard.tasks.ir.records import NamedTupleType, RecordsType
-from kernelyard.tasks.ir.types import ArrayType, ListType, OptionalType, ScalarType, TupleType, Type
-from kernelyard.tasks.ir.units import Program, deep_recursion
+from kernelyard.tasks.ir.units import Program
+from kernelyard.tasks.model import types
+from kernelyard.tasks.model.record_types import NamedTupleType, RecordsType
+from kernelyard.tasks.model.recursion import deep_recursion
+from kernelyard.tasks.model.types import ArrayType, ListType, OptionalType, ScalarType, TupleType, Type
 
 _WEAK = {types.BOOL: bool, types.INT: int, types.FLOAT: float, types.COMPLEX: complex}
 _SIMPLE: dict[type, Type] = {cls: kind for kind, cls in _WEAK.items()} | {type(None): types.NONE}

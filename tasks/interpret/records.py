@@ -13,8 +13,8 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.interpret.memory import Buffer
-from kernelyard.tasks.ir.layouts import records_type
-from kernelyard.tasks.ir.records import (
+from kernelyard.tasks.model.layouts import records_type
+from kernelyard.tasks.model.record_types import (
     NamedTupleClass,
     NamedTupleType,
     RecordsType,
@@ -22,8 +22,8 @@ from kernelyard.tasks.ir.records import (
     element_of,
     numpy_spelling,
 )
-from kernelyard.tasks.ir.types import Layout, Type
-from kernelyard.tasks.resolve.records import is_named_tuple, named_tuple_class
+from kernelyard.tasks.model.types import Layout, Type
+from kernelyard.tasks.resolve.named_types import is_named_tuple, named_tuple_class
 
 
 def type_of(value: Any, type_of_item: Callable[[object], Type]) -> Type | None:

@@ -9,10 +9,10 @@ import numpy as np
 
 from kernelyard.tasks.analyze.casting import to_dtype
 from kernelyard.tasks.dialects import heap
-from kernelyard.tasks.interpret.machine import Machine, meaning
+from kernelyard.tasks.interpret.interpreter import Machine, meaning
 from kernelyard.tasks.interpret.memory import Buffer, views
 from kernelyard.tasks.ir.core import Statement
-from kernelyard.tasks.ir.types import DTYPES
+from kernelyard.tasks.model.types import DTYPES
 
 
 def _matrix(dtype: np.dtype[Any], rows: int, columns: int, buffer: Buffer, *strides: int) -> Any:

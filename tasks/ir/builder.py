@@ -10,10 +10,10 @@ from contextlib import contextmanager
 from contextvars import ContextVar
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from kernelyard.tasks.diagnostics import Site
 from kernelyard.tasks.ir.core import NULL, Constant, Region, Statement, Value, constant
-from kernelyard.tasks.ir.groups import Group
-from kernelyard.tasks.ir.types import INT64, LIMITS, Type
+from kernelyard.tasks.model.diagnostics import Site
+from kernelyard.tasks.model.groups import Group
+from kernelyard.tasks.model.types import INT64, LIMITS, Type
 
 if TYPE_CHECKING:
     from kernelyard.tasks.ir.operations import Operation

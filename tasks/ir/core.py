@@ -12,8 +12,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
 
-from kernelyard.tasks.diagnostics import Site
-from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, FLOAT32, FLOAT64, INT64, LIMITS, Type
+from kernelyard.tasks.model.diagnostics import Site
+from kernelyard.tasks.model.types import BOOLEAN, BUFFER, FLOAT32, FLOAT64, INT64, LIMITS, Type
 
 if TYPE_CHECKING:
     from kernelyard.tasks.ir.operations import Operation

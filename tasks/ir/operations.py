@@ -9,10 +9,10 @@ from dataclasses import dataclass
 from types import MappingProxyType
 from typing import Any, TypeVar
 
-from kernelyard.tasks import metrics
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Value
-from kernelyard.tasks.ir.groups import Group
+from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.groups import Group
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -136,7 +136,8 @@ _tables: dict[Group, Tables] = {}
 def load_dialect(name: str) -> Dialect:
     module, _, attribute = name.partition(":")
     if not attribute:
-        module, attribute = f"kernelyard.tasks.dialects.{name}", "dialect"
+        folder = "lowerings" if name in ("python", "numpy", "custom") else "dialects"
+        module, attribute = f"kernelyard.tasks.{folder}.{name}", "dialect"
     dialect = getattr(importlib.import_module(module), attribute)
     if not isinstance(dialect, Dialect):
         raise TypeError(f"{name} is not a dialect")

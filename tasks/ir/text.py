@@ -24,10 +24,11 @@ from typing import Any
 
 from kernelyard.tasks.ir.builder import counter
 from kernelyard.tasks.ir.core import NULL, Constant, Parameters, Procedure, Region, Statement, Value, constant
+from kernelyard.tasks.ir.literals import Speller, read
 from kernelyard.tasks.ir.operations import OPERATIONS, load_dialect
-from kernelyard.tasks.ir.spelling import Speller, read
-from kernelyard.tasks.ir.types import BOOLEAN, FLOAT64, INT64, LIMITS, OBJECT, Type
-from kernelyard.tasks.ir.units import Program, Unit, deep_recursion
+from kernelyard.tasks.ir.units import Program, Unit
+from kernelyard.tasks.model.recursion import deep_recursion
+from kernelyard.tasks.model.types import BOOLEAN, FLOAT64, INT64, LIMITS, OBJECT, Type
 
 #: The types of the constants that are written bare.
 _BARE: dict[type, Type] = {bool: BOOLEAN, int: INT64, float: FLOAT64}

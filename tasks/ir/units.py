@@ -8,8 +8,7 @@ from typing import Any
 
 from kernelyard.tasks.ir.core import Constant, Procedure, Region, Statement, Value, constant
 from kernelyard.tasks.ir.operations import OPERATIONS, load_dialect
-from kernelyard.tasks.ir.recursion import deep_recursion as deep_recursion
-from kernelyard.tasks.ir.types import OBJECT, Signature, Type
+from kernelyard.tasks.model.types import OBJECT, Signature, Type
 
 
 @dataclass(frozen=True, eq=False)

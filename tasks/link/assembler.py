@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from kernelyard.tasks.link.toolchain import scratch, zig
-from kernelyard.tasks.targets import Target
+from kernelyard.tasks.model.targets import Target
 
 _ESCAPES = [chr(byte) if 32 <= byte < 127 and chr(byte) not in '"\\?' else f"\\{byte:03o}" for byte in range(256)]
 

@@ -6,14 +6,14 @@ import re
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass
 
-from kernelyard.tasks.interface import Export, MachineCode
-from kernelyard.tasks.ir.records import NamedTupleType, RecordsType
-from kernelyard.tasks.ir.types import ArrayType, OptionalType, ScalarType, TupleType, Type
 from kernelyard.tasks.link.c_types import CTypes, ascii_name, scalar_type
 from kernelyard.tasks.link.glibc import function_names
 from kernelyard.tasks.link.toolchain import LinkError
 from kernelyard.tasks.link.type_trees import leaves
-from kernelyard.tasks.targets import TARGETS
+from kernelyard.tasks.model.interface import Export, MachineCode
+from kernelyard.tasks.model.record_types import NamedTupleType, RecordsType
+from kernelyard.tasks.model.targets import TARGETS
+from kernelyard.tasks.model.types import ArrayType, OptionalType, ScalarType, TupleType, Type
 
 # Every function's name has an underscore inside it, so only such keywords and standard names matter.
 _TAKEN_BY_C = re.compile(

@@ -6,9 +6,9 @@ import inspect
 import re
 from collections.abc import Sequence
 
-from kernelyard.tasks.ir.types import spell
 from kernelyard.tasks.link.c_functions import CFunction, identifier
 from kernelyard.tasks.link.runtime import SOURCES
+from kernelyard.tasks.model.types import spell
 
 _HEADER = """\
 /* Kernels compiled by kernelyard. Link the static library with -lm -lpthread.

@@ -4,9 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kernelyard.tasks.interface import CLibrary, Export, Interface
-from kernelyard.tasks.ir.records import RecordsType
-from kernelyard.tasks.ir.types import ArrayType, OptionalType, ScalarType, TupleType, Type
 from kernelyard.tasks.link import runtime
 from kernelyard.tasks.link.archive import archive
 from kernelyard.tasks.link.c_functions import c_functions, identifier
@@ -17,7 +14,10 @@ from kernelyard.tasks.link.extension import kernel_objects
 from kernelyard.tasks.link.linker import link_shared
 from kernelyard.tasks.link.toolchain import LinkError, scratch
 from kernelyard.tasks.link.type_trees import leaves
-from kernelyard.tasks.targets import Target
+from kernelyard.tasks.model.interface import CLibrary, Export, Interface
+from kernelyard.tasks.model.record_types import RecordsType
+from kernelyard.tasks.model.targets import Target
+from kernelyard.tasks.model.types import ArrayType, OptionalType, ScalarType, TupleType, Type
 
 
 def _foreign_types(type_: Type) -> list[Type]:

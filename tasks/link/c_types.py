@@ -6,9 +6,9 @@ import re
 from collections.abc import Iterable
 from functools import cache
 
-from kernelyard.tasks.ir.layouts import grain
-from kernelyard.tasks.ir.records import Element, OpaqueType, RecordsType, RecordType, SubArrayType
-from kernelyard.tasks.ir.types import ArrayType, ScalarType
+from kernelyard.tasks.model.layouts import grain
+from kernelyard.tasks.model.record_types import Element, OpaqueType, RecordsType, RecordType, SubArrayType
+from kernelyard.tasks.model.types import ArrayType, ScalarType
 
 _RESERVED = re.compile(
     r"alignas|alignof|and|asm|auto|bitand|bitor|bool|break|case|catch|char|class|compl|complex|concept|const\w*|continue"

@@ -10,7 +10,7 @@ from pathlib import Path
 from kernelyard.tasks.link.glibc import GLIBC
 from kernelyard.tasks.link.systems import system_of
 from kernelyard.tasks.link.toolchain import scratch, zig, zig_folder
-from kernelyard.tasks.targets import Target
+from kernelyard.tasks.model.targets import Target
 
 _FLAGS = (
     *("-std=gnu11", "-O2", "-DNDEBUG", f"-D__GLIBC_MINOR__={GLIBC[1]}", "-Wall"),

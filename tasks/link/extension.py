@@ -6,13 +6,13 @@ import hashlib
 from collections.abc import Sequence
 from dataclasses import replace
 
-from kernelyard.tasks import metrics
-from kernelyard.tasks.interface import Export, Extension
 from kernelyard.tasks.link.assembler import assemble
 from kernelyard.tasks.link.linker import link_module
 from kernelyard.tasks.link.runtime import extension_objects
 from kernelyard.tasks.link.table import table
-from kernelyard.tasks.targets import Target
+from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.interface import Export, Extension
+from kernelyard.tasks.model.targets import Target
 
 
 def _module_name(target: Target, objects: Sequence[bytes]) -> str:

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kernelyard.tasks.link.glibc import stand_ins
 from kernelyard.tasks.link.toolchain import LinkError, scratch, zig
-from kernelyard.tasks.targets import Target
+from kernelyard.tasks.model.targets import Target
 
 _FLAGS = (
     *("-shared", "--gc-sections", "--as-needed", "--eh-frame-hdr", "--hash-style=gnu", "--build-id=sha1"),

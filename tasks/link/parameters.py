@@ -7,10 +7,10 @@ import functools
 import math
 from typing import Any, Literal
 
-from kernelyard.tasks.diagnostics import CompileError
-from kernelyard.tasks.interface import Parameter
-from kernelyard.tasks.ir.records import NamedTupleClass, element_of, numpy_spelling
-from kernelyard.tasks.resolve.model import Callee, External, Function, NamedTuple, UserException
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.functions import Callee, External, Function, NamedTuple, UserException
+from kernelyard.tasks.model.interface import Parameter
+from kernelyard.tasks.model.record_types import NamedTupleClass, element_of, numpy_spelling
 
 Kind = Literal["positional", "either", "keyword"]
 

@@ -13,8 +13,8 @@ from kernelyard.tasks.link.clang import compile_c, flags_for
 from kernelyard.tasks.link.glibc import stand_ins
 from kernelyard.tasks.link.linker import link_module
 from kernelyard.tasks.link.toolchain import cached
-from kernelyard.tasks.targets import Target, fallbacks
-from kernelyard.tasks.toolchain import source_digest
+from kernelyard.tasks.model.fingerprints import source_digest
+from kernelyard.tasks.model.targets import Target, fallbacks
 
 SOURCES = Path(runtime.__file__).parent
 

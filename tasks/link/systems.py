@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
-from kernelyard.tasks.targets import Target
+from kernelyard.tasks.model.targets import Target
 
 
 @dataclass(frozen=True)

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kernelyard.tasks.interface import Export, Interface
-from kernelyard.tasks.ir.records import NamedTupleClass, RecordType, numpy_spelling
-from kernelyard.tasks.ir.types import NONE, ArrayType, ScalarType, TupleType, Type, spell
 from kernelyard.tasks.link.assembler import string_literal
 from kernelyard.tasks.link.systems import system_of
 from kernelyard.tasks.link.toolchain import LinkError
 from kernelyard.tasks.link.type_trees import Objects, leaves, parameter_tree, result_tree
-from kernelyard.tasks.targets import Target
+from kernelyard.tasks.model.interface import Export, Interface
+from kernelyard.tasks.model.record_types import NamedTupleClass, RecordType, numpy_spelling
+from kernelyard.tasks.model.targets import Target
+from kernelyard.tasks.model.types import NONE, ArrayType, ScalarType, TupleType, Type, spell
 
 _LENGTHY, _RECURSIVE = 1, 2
 _ROUTINES = {

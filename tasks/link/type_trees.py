@@ -6,10 +6,19 @@ import itertools
 import struct
 from collections.abc import Callable
 
-from kernelyard.tasks.interface import Interface
-from kernelyard.tasks.ir.records import NamedTupleClass, NamedTupleType, RecordsType, RecordType
-from kernelyard.tasks.ir.types import DTYPES, ArrayType, ListType, NoneType, OptionalType, ScalarType, TupleType, Type
 from kernelyard.tasks.link.toolchain import LinkError
+from kernelyard.tasks.model.interface import Interface
+from kernelyard.tasks.model.record_types import NamedTupleClass, NamedTupleType, RecordsType, RecordType
+from kernelyard.tasks.model.types import (
+    DTYPES,
+    ArrayType,
+    ListType,
+    NoneType,
+    OptionalType,
+    ScalarType,
+    TupleType,
+    Type,
+)
 
 _NONE, _WEAK, _SCALAR, _ARRAY, _TUPLE, _OPTIONAL, _LIST = range(7)
 _WRITTEN, _RETURNED, _SINGLE = 1, 2, 4

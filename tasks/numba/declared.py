@@ -16,7 +16,7 @@ from numba.np.ufunc.dufunc import DUFunc
 from numba.np.ufunc.gufunc import GUFunc
 from numpy import ufunc
 
-from kernelyard.tasks.ir import types as ours
+from kernelyard.tasks.model import types as ours
 from kernelyard.tasks.numba.classification import spell
 from kernelyard.tasks.numba.model import Declaration, Job, Refusal
 from kernelyard.tasks.numba.recipes import Chain
@@ -24,7 +24,7 @@ from kernelyard.tasks.numba.recorder import Recorder, job_for
 from kernelyard.tasks.numba.scope import Scope
 from kernelyard.tasks.numba.shipped.fingerprint import Unstorable
 from kernelyard.tasks.numba.shipped.requests import Request
-from kernelyard.tasks.resolve.spelling import suggestion
+from kernelyard.tasks.resolve.suggestions import suggestion
 
 _PYTHON_SCALARS = {"bool": "boolean", "int": "int64", "float": "float64", "complex": "complex128"}
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import Path
 
-from kernelyard.tasks.ir.types import Signature
+from kernelyard.tasks.model.types import Signature
 from kernelyard.tasks.numba.inputs import Input
 from kernelyard.tasks.numba.shipped.shelf import Entry
 

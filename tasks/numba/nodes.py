@@ -10,8 +10,8 @@ from dataclasses import replace
 from pathlib import Path
 from typing import TYPE_CHECKING
 
-from kernelyard.tasks import metrics
-from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.numba import workshop
 from kernelyard.tasks.numba.inputs import ENVIRONMENT, PROJECT
 from kernelyard.tasks.numba.model import (

@@ -11,7 +11,7 @@ from typing import Any, NoReturn
 
 from numba.core.dispatcher import Dispatcher
 
-from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.numba import capture, portability, recipes
 from kernelyard.tasks.numba.classification import concerns_pack, foreign_reason, note_stencil_calls, spell
 from kernelyard.tasks.numba.model import Compiled, Job, Refusal

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from numba.core.errors import NumbaError
 
-from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.numba import recipes
 from kernelyard.tasks.numba.model import Compiled, Job, Refusal
 from kernelyard.tasks.numba.recorder import Answered, Recorder

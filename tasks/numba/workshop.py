@@ -20,12 +20,12 @@ from pathlib import Path
 from types import CodeType, ModuleType
 from typing import Any
 
-from kernelyard.tasks.diagnostics import CompileError
 from kernelyard.tasks.link.toolchain import cache_folder
+from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.numba.model import SWITCH_OFF, Command, Library
 from kernelyard.tasks.numba.scope import Scope
 from kernelyard.tasks.numba.shipped.switch import watch
-from kernelyard.tasks.resolve.spelling import suggestion
+from kernelyard.tasks.resolve.suggestions import suggestion
 from kernelyard.tasks.worker.vitals import output_tail
 
 _UNPACKED_LIFETIME_S = 7 * 24 * 3600

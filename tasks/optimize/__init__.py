@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from kernelyard.tasks import metrics
 from kernelyard.tasks.ir.builder import Builder, building
-from kernelyard.tasks.ir.groups import Group
-from kernelyard.tasks.ir.units import Program, deep_recursion
+from kernelyard.tasks.ir.units import Program
+from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.groups import Group
+from kernelyard.tasks.model.recursion import deep_recursion
 from kernelyard.tasks.optimize.branches import shape_branches
 from kernelyard.tasks.optimize.checks import hoist_write_checks, version_loops
 from kernelyard.tasks.optimize.extremes import vectorise_extremes

@@ -28,7 +28,7 @@ from kernelyard.tasks.dialects.arith import (
 )
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import TRUE, Region, Statement, Value
-from kernelyard.tasks.ir.types import BUFFER, INT64
+from kernelyard.tasks.model.types import BUFFER, INT64
 from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
 
 #: What can run on any operands without harm.

@@ -16,16 +16,16 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kernelyard.tasks import metrics
 from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.dialects.aliasing import Aliases
 from kernelyard.tasks.dialects.arith import FREEZE, LESS, LESS_EQUAL, OVERFLOWS, QUOTIENT, REMAINDER, is_float
 from kernelyard.tasks.dialects.array import INSIDE, LOAD, STORE, WRAP, WRITABLE, base
 from kernelyard.tasks.dialects.libm import COMPLEX_PART, REAL
-from kernelyard.tasks.dialects.numpy.arrays import all_of
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import FALSE, TRUE, Region, Statement, Value
-from kernelyard.tasks.optimize.aliasing import Aliases
-from kernelyard.tasks.optimize.trends import MAX_STATEMENTS, Trends, is_small
+from kernelyard.tasks.lowerings.numpy.arrays import all_of
+from kernelyard.tasks.model import metrics
+from kernelyard.tasks.optimize.induction import MAX_STATEMENTS, Trends, is_small
 from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
 
 _STRAIGHT = flow.CHECK, flow.IF, flow.YIELD, flow.CONTINUE, LOAD, STORE

@@ -16,7 +16,7 @@ from kernelyard.tasks.dialects.arith import LESS, SELECT, is_float, like
 from kernelyard.tasks.dialects.libm import intrinsic
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Region, Statement, Value
-from kernelyard.tasks.optimize.repeats import Repeats
+from kernelyard.tasks.optimize.equivalence import Repeats
 from kernelyard.tasks.rewrite.clone import rebuilt, replace_statements
 
 

@@ -12,15 +12,15 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Sequence
 
-from kernelyard.tasks import metrics
 from kernelyard.tasks.analyze.terms import is_product
+from kernelyard.tasks.dialects.aliasing import Aliases
 from kernelyard.tasks.dialects.array import ASSIGN, ELEMENT, LOAD, SWEEP, Window
 from kernelyard.tasks.dialects.flow import CALL
 from kernelyard.tasks.dialects.heap import GENERATE
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import ONE, ZERO, Region, Statement, Value
-from kernelyard.tasks.ir.types import BUFFER
-from kernelyard.tasks.optimize.aliasing import Aliases
+from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.types import BUFFER
 from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
 
 

@@ -4,15 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kernelyard.tasks.diagnostics import CompileError, Site
 from kernelyard.tasks.dialects import threads
+from kernelyard.tasks.dialects.aliasing import PROTECTED, analyze_aliases
 from kernelyard.tasks.dialects.array import PROTECT
 from kernelyard.tasks.dialects.flow import CALL
 from kernelyard.tasks.dialects.heap import RELEASE
 from kernelyard.tasks.ir.core import Procedure, Statement
-from kernelyard.tasks.ir.groups import Group
 from kernelyard.tasks.ir.operations import tables
-from kernelyard.tasks.optimize.aliasing import PROTECTED, analyze_aliases
+from kernelyard.tasks.model.diagnostics import CompileError, Site
+from kernelyard.tasks.model.groups import Group
 
 
 def _statements(

@@ -12,12 +12,12 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from kernelyard.tasks.dialects.aliasing import Aliases
 from kernelyard.tasks.dialects.array import base
 from kernelyard.tasks.dialects.flow import RETURN
 from kernelyard.tasks.dialects.heap import RELEASE, STAGE
 from kernelyard.tasks.ir.core import Region, Statement, Value
-from kernelyard.tasks.ir.types import BUFFER
-from kernelyard.tasks.optimize.aliasing import Aliases
+from kernelyard.tasks.model.types import BUFFER
 
 
 def release_buffers(region: Region) -> Region:

@@ -20,13 +20,13 @@ from functools import partial
 from kernelyard.tasks.analyze.term_types import packed_strides
 from kernelyard.tasks.analyze.terms import Array, Scalar
 from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.dialects.aliasing import Aliases
 from kernelyard.tasks.dialects.arith import equals, plain, select
 from kernelyard.tasks.dialects.array import ASSIGN, ELEMENT, LOAD, STRETCH, SWEEP, Window, accesses, unstretched
 from kernelyard.tasks.dialects.heap import ALLOCATE, GENERATE, OVERLAPS, RELEASE, ROUTINE, STAGE, Routine
-from kernelyard.tasks.dialects.numpy import arrays
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Region, Statement, Value, integer
-from kernelyard.tasks.optimize.aliasing import Aliases
+from kernelyard.tasks.lowerings.numpy import arrays
 from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
 
 _FEW = 16

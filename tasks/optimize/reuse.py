@@ -17,7 +17,7 @@ from kernelyard.tasks.dialects.array import ADVANCE, ASSIGN, ELEMENT, LOAD, STOR
 from kernelyard.tasks.dialects.heap import ALLOCATE, GENERATE, ROUTINE
 from kernelyard.tasks.ir.builder import counter, current
 from kernelyard.tasks.ir.core import ZERO, Region, Statement, Value
-from kernelyard.tasks.ir.types import BUFFER
+from kernelyard.tasks.model.types import BUFFER
 from kernelyard.tasks.optimize.fuse import whole_axes
 from kernelyard.tasks.rewrite.clone import Cloner
 

@@ -6,9 +6,10 @@ import ast
 
 from kernelyard.tasks.ir.builder import Builder, building
 from kernelyard.tasks.ir.core import Procedure
-from kernelyard.tasks.ir.units import Unit, deep_recursion
+from kernelyard.tasks.ir.units import Unit
+from kernelyard.tasks.model.functions import Function
+from kernelyard.tasks.model.recursion import deep_recursion
 from kernelyard.tasks.parse.statements import StatementParser
-from kernelyard.tasks.resolve.model import Function
 
 
 def parse(function: Function) -> Unit:

@@ -17,10 +17,10 @@ from typing import Any
 
 from kernelyard.tasks.dialects import untyped as py
 from kernelyard.tasks.ir.core import Procedure, Value
+from kernelyard.tasks.model.functions import Function, Opaque
 from kernelyard.tasks.parse import scopes
 from kernelyard.tasks.parse.expressions import ExpressionParser
 from kernelyard.tasks.parse.variables import literal
-from kernelyard.tasks.resolve.model import Function, Opaque
 
 _ESCAPES = "is a function that is kept while a variable that it reads may change"
 

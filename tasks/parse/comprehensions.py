@@ -9,9 +9,9 @@ from collections.abc import Callable, Sequence
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects import untyped as py
 from kernelyard.tasks.ir.core import Value
+from kernelyard.tasks.model.functions import External
 from kernelyard.tasks.parse.closures import ClosureParser
 from kernelyard.tasks.parse.variables import UNBOUND, literal
-from kernelyard.tasks.resolve.model import External
 
 
 class ComprehensionParser(ClosureParser):

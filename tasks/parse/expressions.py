@@ -9,8 +9,8 @@ from typing import Any
 
 from kernelyard.tasks.dialects import untyped as py
 from kernelyard.tasks.ir.core import Value
+from kernelyard.tasks.model.functions import Opaque
 from kernelyard.tasks.parse.variables import Variables, literal
-from kernelyard.tasks.resolve.model import Opaque
 
 #: Each operator's symbol and its name in the `operator` module.
 OPERATORS: dict[type, tuple[str, str]] = {

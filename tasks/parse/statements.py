@@ -10,12 +10,12 @@ from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects import untyped as py
 from kernelyard.tasks.ir.core import Parameters, Procedure, Region, Value
 from kernelyard.tasks.ir.operations import Operation
-from kernelyard.tasks.ir.types import OBJECT
+from kernelyard.tasks.model.functions import External
+from kernelyard.tasks.model.types import OBJECT
 from kernelyard.tasks.parse import scopes
 from kernelyard.tasks.parse.comprehensions import ComprehensionParser
 from kernelyard.tasks.parse.expressions import OPERATORS
 from kernelyard.tasks.parse.variables import UNBOUND, literal
-from kernelyard.tasks.resolve.model import External
 
 _MISSING: dict[type, tuple[str, str | None]] = {
     ast.Try: ("`try`", "test for the condition instead, or catch the exception in the caller"),

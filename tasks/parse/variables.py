@@ -6,14 +6,14 @@ import ast
 from collections.abc import Callable, Sequence
 from typing import NoReturn
 
-from kernelyard.tasks.diagnostics import Site
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects import untyped as py
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Constant, Region, Statement, Value
 from kernelyard.tasks.ir.operations import Operation
-from kernelyard.tasks.ir.types import OBJECT
-from kernelyard.tasks.resolve.model import Function
+from kernelyard.tasks.model.diagnostics import Site
+from kernelyard.tasks.model.functions import Function
+from kernelyard.tasks.model.types import OBJECT
 
 UNBOUND = Constant(OBJECT, py.Unbound.UNBOUND)
 

@@ -14,10 +14,10 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import BinaryIO
 
-from kernelyard.tasks.extension.binding import describer, find_dialect
-from kernelyard.tasks.lifeline import die_with_parent
+from kernelyard.tasks.parent_watch import die_with_parent
 from kernelyard.tasks.resolve.callables import python_function
 from kernelyard.tasks.resolve.describe import Describer
+from kernelyard.tasks.resolve.extension.binding import describer, find_dialect
 from kernelyard.tasks.resolve.importing import Importer, Missing, is_installed
 from kernelyard.tasks.resolve.kernels import describe_kernel, matches, naming_for
 from kernelyard.tasks.resolve.results import Failure, Kernel, Request, Resolution

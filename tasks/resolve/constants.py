@@ -10,13 +10,13 @@ from dataclasses import dataclass
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from kernelyard.tasks.model.functions import Callee, External, NamedTuple, Opaque, Shipped, UserException
 from kernelyard.tasks.resolve.callables import python_function
 from kernelyard.tasks.resolve.dispatchers import is_dispatcher, numba_constant
 from kernelyard.tasks.resolve.externals import external, is_intrinsic, is_library
 from kernelyard.tasks.resolve.keys import Node, digest
 from kernelyard.tasks.resolve.limits import MAX_ARRAY_BYTES, MAX_ITEMS, MAX_NESTING
-from kernelyard.tasks.resolve.model import Callee, External, NamedTuple, Opaque, Shipped, UserException
-from kernelyard.tasks.resolve.records import changes_reading, is_named_tuple, named_tuple_class, own_methods
+from kernelyard.tasks.resolve.named_types import changes_reading, is_named_tuple, named_tuple_class, own_methods
 
 _SPELLINGS: dict[type, Callable[[Any], str]] = {
     type(None): repr,

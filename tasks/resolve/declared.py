@@ -8,12 +8,20 @@ import typing
 from types import FunctionType
 from typing import Any
 
-from kernelyard.tasks.ir.types import SCALARS
+from kernelyard.tasks.model.types import SCALARS
 from kernelyard.tasks.resolve.callables import parameters
 from kernelyard.tasks.resolve.dispatchers import spell_type
 from kernelyard.tasks.resolve.lazy_annotations import annotations_of
 from kernelyard.tasks.resolve.limits import MAX_NESTING
-from kernelyard.tasks.resolve.records import ANY_MODULE, Named, Naming, is_named_tuple, name_of, named_types, naming_in
+from kernelyard.tasks.resolve.named_types import (
+    ANY_MODULE,
+    Named,
+    Naming,
+    is_named_tuple,
+    name_of,
+    named_types,
+    naming_in,
+)
 
 #: Holding the namespaces stops their ids from being reused.
 _types: dict[tuple[int, ...], tuple[object, dict[str, Named], Naming]] = {}

@@ -10,15 +10,15 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from types import CodeType, FunctionType
 
-from kernelyard.tasks.diagnostics import CompileError
-from kernelyard.tasks.ir.recursion import deep_recursion
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.functions import Callee, Function, Opaque
+from kernelyard.tasks.model.recursion import deep_recursion
 from kernelyard.tasks.resolve import syntax
 from kernelyard.tasks.resolve.callables import GENERATED
 from kernelyard.tasks.resolve.constants import Freezer, Frozen, is_data, leaf
 from kernelyard.tasks.resolve.dispatchers import PRANGE, is_overloaded
 from kernelyard.tasks.resolve.keys import Node, assign_keys, count_reached, digest
 from kernelyard.tasks.resolve.limits import MAX_FUNCTIONS
-from kernelyard.tasks.resolve.model import Callee, Function, Opaque
 from kernelyard.tasks.resolve.reach import surely_reaches_over
 from kernelyard.tasks.resolve.results import Origin
 from kernelyard.tasks.resolve.scopes import Chain, Import, Names

@@ -6,7 +6,7 @@ import sys
 from types import FunctionType
 from typing import Any
 
-from kernelyard.tasks.resolve.model import External, Opaque
+from kernelyard.tasks.model.functions import External, Opaque
 
 PRANGE = External("numba", "prange")
 

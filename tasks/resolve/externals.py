@@ -8,7 +8,7 @@ from collections.abc import Iterator, Mapping
 from types import FunctionType, ModuleType
 from typing import Any
 
-from kernelyard.tasks.resolve.model import External
+from kernelyard.tasks.model.functions import External
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 

@@ -9,8 +9,8 @@ from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
+from kernelyard.tasks.model.functions import Callee, Function
 from kernelyard.tasks.resolve.declared import spell_value
-from kernelyard.tasks.resolve.model import Callee, Function
 from kernelyard.tasks.resolve.results import Kernel
 
 _COUNT = re.compile(r"[ijkmnNMK]\d*|n_?(um)?_.*|n[xyzt]|.*(steps|iters?|iterations|count|size|index|order)")

@@ -13,7 +13,7 @@ from io import StringIO
 from types import CodeType, ModuleType
 from typing import Any
 
-from kernelyard.tasks.resolve.spelling import suggestion
+from kernelyard.tasks.resolve.suggestions import suggestion
 
 _OURS = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep

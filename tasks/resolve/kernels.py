@@ -7,16 +7,16 @@ from fnmatch import fnmatchcase
 from types import FunctionType, ModuleType
 from typing import Any, cast
 
-from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.functions import Callee, Opaque
 from kernelyard.tasks.resolve.callables import parameters, python_function
 from kernelyard.tasks.resolve.declared import Unspellable, annotated_signature, naming_of, types_of
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.dispatchers import eager_signatures, is_dispatcher
 from kernelyard.tasks.resolve.importing import Missing
-from kernelyard.tasks.resolve.model import Callee, Opaque
-from kernelyard.tasks.resolve.records import Naming
+from kernelyard.tasks.resolve.named_types import Naming
 from kernelyard.tasks.resolve.results import Failure, Kernel, Parameter
-from kernelyard.tasks.resolve.spelling import suggestion
+from kernelyard.tasks.resolve.suggestions import suggestion
 
 
 def matches(module: ModuleType, pattern: str) -> dict[str, object]:

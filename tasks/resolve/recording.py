@@ -14,7 +14,7 @@ from typing import Any
 from kernelyard.tasks.resolve.callables import parameters, python_function
 from kernelyard.tasks.resolve.declared import Unspellable, called_signature
 from kernelyard.tasks.resolve.dispatchers import compiled_signatures, is_dispatcher
-from kernelyard.tasks.resolve.records import ANY_MODULE, Naming
+from kernelyard.tasks.resolve.named_types import ANY_MODULE, Naming
 
 
 class Calls:

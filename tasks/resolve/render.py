@@ -7,9 +7,9 @@ import os
 import unicodedata
 from collections.abc import Iterator
 
-from kernelyard.tasks.diagnostics import CompileError, Site
-from kernelyard.tasks.ir.recursion import deep_recursion
-from kernelyard.tasks.ir.types import Signature
+from kernelyard.tasks.model.diagnostics import CompileError, Site
+from kernelyard.tasks.model.recursion import deep_recursion
+from kernelyard.tasks.model.types import Signature
 from kernelyard.tasks.resolve import syntax
 from kernelyard.tasks.resolve.results import Origin, SourceMap
 

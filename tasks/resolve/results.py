@@ -6,8 +6,8 @@ from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Literal
 
-from kernelyard.tasks.resolve.model import Function
-from kernelyard.tasks.resolve.records import Named
+from kernelyard.tasks.model.functions import Function
+from kernelyard.tasks.resolve.named_types import Named
 
 
 @dataclass(frozen=True)

@@ -10,9 +10,9 @@ from dataclasses import replace
 from functools import lru_cache
 from typing import TYPE_CHECKING
 
-from kernelyard.tasks.ir.layouts import records_type
-from kernelyard.tasks.ir.records import NamedTupleType, RecordsType, RecordType
-from kernelyard.tasks.ir.types import (
+from kernelyard.tasks.model.layouts import records_type
+from kernelyard.tasks.model.record_types import NamedTupleType, RecordsType, RecordType
+from kernelyard.tasks.model.types import (
     BOOL,
     COMPLEX,
     DTYPES,
@@ -29,8 +29,8 @@ from kernelyard.tasks.ir.types import (
     spell,
 )
 from kernelyard.tasks.resolve.limits import MAX_ITEMS, MAX_NESTING, MAX_SIGNATURES, MAX_UNPACKED
-from kernelyard.tasks.resolve.records import Annotated, Named
-from kernelyard.tasks.resolve.spelling import suggestion
+from kernelyard.tasks.resolve.named_types import Annotated, Named
+from kernelyard.tasks.resolve.suggestions import suggestion
 
 if TYPE_CHECKING:
     from kernelyard.tasks.resolve.results import Kernel

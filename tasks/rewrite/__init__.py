@@ -5,11 +5,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from kernelyard.tasks import metrics
 from kernelyard.tasks.ir.builder import Builder, building
 from kernelyard.tasks.ir.core import Procedure, Region, Statement
-from kernelyard.tasks.ir.groups import Group
-from kernelyard.tasks.ir.units import Unit, deep_recursion
+from kernelyard.tasks.ir.units import Unit
+from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.groups import Group
+from kernelyard.tasks.model.recursion import deep_recursion
 from kernelyard.tasks.rewrite.clone import Cloner, replace_statements
 from kernelyard.tasks.rewrite.dead import remove_dead
 

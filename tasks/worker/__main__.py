@@ -18,10 +18,10 @@ import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
 from multiprocessing.connection import Connection
 
-from kernelyard.tasks import metrics
-from kernelyard.tasks.diagnostics import CompileError
-from kernelyard.tasks.lifeline import die_with_parent
 from kernelyard.tasks.link.toolchain import ToolchainError
+from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.parent_watch import die_with_parent
 from kernelyard.tasks.worker.protocol import Input, Inputs, Outcome, Request, Startup, Step, Timing
 from kernelyard.tasks.worker.vitals import GC_THRESHOLDS, memory_bytes, output_tail, worker_name
 

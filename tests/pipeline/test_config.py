@@ -4,7 +4,7 @@ import pytest
 
 from kernelyard.pipeline.config import Workload, load_config
 from kernelyard.pipeline.errors import ConfigError
-from kernelyard.tasks.targets import fallbacks, host_target
+from kernelyard.tasks.model.targets import fallbacks, host_target
 
 KERNEL = 'function = "heat:jacobi"\n'
 

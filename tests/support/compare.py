@@ -16,16 +16,16 @@ import pytest
 from kernelyard.tasks.analyze import analyze
 from kernelyard.tasks.analyze.casting import from_dtype
 from kernelyard.tasks.codegen import codegen
-from kernelyard.tasks.diagnostics import CompileError
-from kernelyard.tasks.ir import types
-from kernelyard.tasks.ir.groups import GROUPS
+from kernelyard.tasks.model import types
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.groups import GROUPS
+from kernelyard.tasks.model.targets import host_target
 from kernelyard.tasks.optimize import optimize
 from kernelyard.tasks.parse import parse
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.render import render
 from kernelyard.tasks.resolve.signatures import parse_signature
 from kernelyard.tasks.rewrite import rewrite
-from kernelyard.tasks.targets import host_target
 from support import loading
 
 _folder = tempfile.TemporaryDirectory(prefix="kernelyard-tests-")

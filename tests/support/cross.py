@@ -13,8 +13,8 @@ import tempfile
 from pathlib import Path
 from unittest import mock
 
-from kernelyard.tasks.diagnostics import CompileError
-from kernelyard.tasks.targets import find_target
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.targets import find_target
 
 
 def build(jobs, group, target):
@@ -55,7 +55,7 @@ def _builder():
 def compile_many(folder, jobs, group="numpy"):
     from kernelyard.pipeline.package.contents import Package
     from kernelyard.pipeline.package.outputs import write_package
-    from kernelyard.tasks.ir.groups import GROUPS
+    from kernelyard.tasks.model.groups import GROUPS
     from kernelyard.tasks.resolve.describe import Describer
     from kernelyard.tasks.resolve.signatures import parse_signature
     from support.loading import import_package

@@ -5,7 +5,7 @@ import platform
 import sysconfig
 from pathlib import Path
 
-from kernelyard.tasks.targets import TARGETS
+from kernelyard.tasks.model.targets import TARGETS
 from support.tools import missing, tool
 
 REPOSITORY = Path(__file__).parents[2]

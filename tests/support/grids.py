@@ -19,15 +19,15 @@ import pytest
 
 from kernelyard.tasks.codegen import llvm
 from kernelyard.tasks.cuda import codegen, functions
-from kernelyard.tasks.cuda.machine import llvm_text
 from kernelyard.tasks.cuda.model import STATUS_WORDS
-from kernelyard.tasks.diagnostics import CompileError
-from kernelyard.tasks.ir.groups import GROUPS
+from kernelyard.tasks.cuda.program import llvm_text
 from kernelyard.tasks.link.toolchain import zig
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.groups import GROUPS
+from kernelyard.tasks.model.targets import DEVICES, host_target
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.render import render
 from kernelyard.tasks.resolve.signatures import parse_signature
-from kernelyard.tasks.targets import DEVICES, host_target
 from support.compare import assert_same, outcome, program, type_of
 from support.generated.programs import namespace
 

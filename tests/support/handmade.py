@@ -7,14 +7,14 @@ from pathlib import Path
 import numpy as np
 
 from kernelyard.pipeline.package.contents import Package
-from kernelyard.tasks.interface import Export, Interface, MachineCode
-from kernelyard.tasks.ir import types
 from kernelyard.tasks.link.assembler import assemble
 from kernelyard.tasks.link.clang import compile_c
 from kernelyard.tasks.link.extension import link
 from kernelyard.tasks.link.parameters import parameters_of
 from kernelyard.tasks.link.runtime import SOURCES
-from kernelyard.tasks.resolve.model import Callee, External, Function, NamedTuple
+from kernelyard.tasks.model import types
+from kernelyard.tasks.model.functions import Callee, External, Function, NamedTuple
+from kernelyard.tasks.model.interface import Export, Interface, MachineCode
 from kernelyard.tasks.resolve.signatures import parse_signature
 
 VECTOR, STRIDED = "float64[::1]", "float64[:]"

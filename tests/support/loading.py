@@ -7,10 +7,10 @@ import sys
 
 from kernelyard.pipeline.package.contents import Package
 from kernelyard.pipeline.package.outputs import write_package
-from kernelyard.tasks.interface import Export
 from kernelyard.tasks.link.extension import link
 from kernelyard.tasks.link.parameters import parameters_of
-from kernelyard.tasks.targets import host_target
+from kernelyard.tasks.model.interface import Export
+from kernelyard.tasks.model.targets import host_target
 
 _numbers = itertools.count()
 

@@ -9,7 +9,7 @@ import textwrap
 from pathlib import Path
 from typing import NamedTuple
 
-from kernelyard.tasks.targets import TARGETS, host_target
+from kernelyard.tasks.model.targets import TARGETS, host_target
 from support.projects import Project
 
 LIBRARIES = Path(__file__).parent / "libraries"

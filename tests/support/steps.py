@@ -8,8 +8,8 @@ import sys
 import time
 from pathlib import Path
 
-from kernelyard.tasks import metrics
-from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.diagnostics import CompileError
 from support.clocks import announce_hang
 
 

@@ -5,7 +5,7 @@ import textwrap
 from dataclasses import replace
 from pathlib import Path
 
-from kernelyard.tasks.ir.groups import GROUPS
+from kernelyard.tasks.model.groups import GROUPS
 from support.generated.programs import Program
 
 prange = range

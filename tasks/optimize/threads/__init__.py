@@ -15,15 +15,15 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kernelyard.tasks import metrics
 from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.dialects.aliasing import Aliases, analyze_aliases
 from kernelyard.tasks.dialects.arith import QUOTIENT, maximum
 from kernelyard.tasks.dialects.array import SWEEP
 from kernelyard.tasks.dialects.threads import PARTIAL, PLAN, SPREAD
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import ZERO, Constant, Procedure, Region, Statement, Value
-from kernelyard.tasks.ir.types import BUFFER
-from kernelyard.tasks.optimize.aliasing import Aliases, analyze_aliases
+from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.types import BUFFER
 from kernelyard.tasks.optimize.threads.footprints import Conflict, conditions
 from kernelyard.tasks.optimize.threads.reductions import Reduction, recognize
 from kernelyard.tasks.optimize.threads.work import WORTH_THREADS, estimate

@@ -17,9 +17,9 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kernelyard.tasks.dialects import arith, array, flow, heap
+from kernelyard.tasks.dialects.aliasing import LISTED, PROTECTED, Aliases, Origins
 from kernelyard.tasks.ir.core import Constant, Procedure, Region, Statement, Value, integer
-from kernelyard.tasks.ir.types import BOOLEAN, BUFFER, DTYPES, INT64, LIMITS, UINT64
-from kernelyard.tasks.optimize.aliasing import LISTED, PROTECTED, Aliases, Origins
+from kernelyard.tasks.model.types import BOOLEAN, BUFFER, DTYPES, INT64, LIMITS, UINT64
 from kernelyard.tasks.optimize.threads.invariants import Invariants, settled
 
 #: The runtime takes an integer beyond this for `ANY`.

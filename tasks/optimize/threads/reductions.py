@@ -18,11 +18,11 @@ from typing import NamedTuple
 from kernelyard.tasks.dialects import arith, flow
 from kernelyard.tasks.dialects.array import SWEEP
 from kernelyard.tasks.dialects.libm import INTRINSIC, is_nan
-from kernelyard.tasks.dialects.python.numbers import exact
 from kernelyard.tasks.ir.core import FALSE, TRUE, Constant, Region, Statement, Value, constant
 from kernelyard.tasks.ir.operations import Operation
-from kernelyard.tasks.ir.types import BOOLEAN, BUFFER
-from kernelyard.tasks.optimize.repeats import Repeats
+from kernelyard.tasks.lowerings.python.numbers import exact
+from kernelyard.tasks.model.types import BOOLEAN, BUFFER
+from kernelyard.tasks.optimize.equivalence import Repeats
 
 #: A running value and an item: the item is greater, is less, is NaN, or follows a NaN.
 _CASES = ((0.0, 1.0), (1.0, 0.0), (0.0, math.nan), (math.nan, 0.0))

@@ -9,7 +9,7 @@ from kernelyard.tasks.dialects.arith import cast, is_float, maximum
 from kernelyard.tasks.dialects.heap import ALLOCATE, ROUTINE
 from kernelyard.tasks.dialects.libm import COMPLEX_PART, ELEMENTARY, REAL
 from kernelyard.tasks.ir.core import Region, Statement, Value, constant
-from kernelyard.tasks.ir.types import FLOAT64
+from kernelyard.tasks.model.types import FLOAT64
 from kernelyard.tasks.optimize.threads.invariants import Invariants, settled
 
 #: Less work than this takes about as long as waking a thread does.

@@ -9,7 +9,7 @@ import pytest
 import kernelyard.pipeline
 from kernelyard.pipeline import ConfigError, build
 from kernelyard.pipeline.native import engine
-from kernelyard.tasks.targets import TARGETS, fallbacks, host_target
+from kernelyard.tasks.model.targets import TARGETS, fallbacks, host_target
 from support.graphs import node
 from support.projects import DEMO_JOBS, Project
 

@@ -12,7 +12,7 @@ import pytest
 from kernelyard.pipeline import ConfigError, EnvironmentFailure, build
 from kernelyard.pipeline.config import load_config
 from kernelyard.tasks.cuda import toolkit
-from kernelyard.tasks.targets import DEVICES, TargetError, find_target
+from kernelyard.tasks.model.targets import DEVICES, TargetError, find_target
 from support.grids import Simulated, ptx_parameter_sizes, same_on_grid
 from support.loading import import_package
 from support.projects import Project

@@ -2,8 +2,8 @@ import os
 
 import pytest
 
-from kernelyard.tasks import toolchain
-from kernelyard.tasks.targets import TARGETS, fallbacks, host_target
+from kernelyard.tasks.model import fingerprints
+from kernelyard.tasks.model.targets import TARGETS, fallbacks, host_target
 from support.projects import DEMO_JOBS, Project
 
 OTHER_TARGET = next(name for name in TARGETS if name != fallbacks(host_target())[-1].name)
@@ -101,13 +101,13 @@ def test_a_changed_group_rebuilds_its_jobs(built):
 
 
 def test_another_toolchain_rebuilds_everything(built, monkeypatch):
-    version = toolchain.version
+    version = fingerprints.version
     with monkeypatch.context() as patch:
-        patch.setattr(toolchain, "version", lambda name: "99" if name == "llvmlite" else version(name))
+        patch.setattr(fingerprints, "version", lambda name: "99" if name == "llvmlite" else version(name))
         assert [reason for _, reason in reasons(built)] == [
             f"llvmlite changed from {version('llvmlite')} to 99"
         ] * DEMO_JOBS
-    monkeypatch.setattr(toolchain, "source_digest", lambda: "edited")
+    monkeypatch.setattr(fingerprints, "source_digest", lambda: "edited")
     assert [reason for _, reason in reasons(built)] == ["kernelyard changed"] * DEMO_JOBS
 
 

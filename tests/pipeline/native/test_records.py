@@ -2,7 +2,7 @@
 
 import pytest
 
-from kernelyard.tasks.targets import host_target
+from kernelyard.tasks.model.targets import host_target
 from support.projects import Project
 from support.tools import output, tool
 

@@ -7,7 +7,7 @@ import pytest
 
 from kernelyard.pipeline.package.contents import package_files
 from kernelyard.pipeline.package.outputs import write_package
-from kernelyard.tasks.targets import TARGETS, fallbacks, host_target
+from kernelyard.tasks.model.targets import TARGETS, fallbacks, host_target
 from support import foreign, handmade
 from support.tools import output, tool
 

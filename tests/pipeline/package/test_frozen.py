@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from kernelyard.tasks.targets import host_target
+from kernelyard.tasks.model.targets import host_target
 from support import foreign
 from support.packs import BASELINE, ZOO_RESULTS, PackProject
 from support.projects import Project

@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from kernelyard.pipeline import ConfigError
-from kernelyard.tasks.targets import host_target
+from kernelyard.tasks.model.targets import host_target
 from support.compare import compile_many
 from support.projects import Project
 from support.tools import output, tool

@@ -13,7 +13,7 @@ from wheel.wheelfile import WheelFile
 
 from kernelyard.pipeline.package.outputs import write_wheels
 from kernelyard.pipeline.package.wheels import WheelError, wheel
-from kernelyard.tasks.targets import fallbacks, host_target
+from kernelyard.tasks.model.targets import fallbacks, host_target
 from support import foreign, handmade
 from support.tools import output
 

@@ -7,10 +7,10 @@ import numpy as np
 import pytest
 
 from kernelyard.tasks.codegen import llvm, vectorise
-from kernelyard.tasks.codegen.machine import llvm_text
+from kernelyard.tasks.codegen.program import llvm_text
 from kernelyard.tasks.dialects.arith import ADD, MUL
 from kernelyard.tasks.ir.core import Statement
-from kernelyard.tasks.targets import TARGETS, host_target
+from kernelyard.tasks.model.targets import TARGETS, host_target
 from support import compare
 from support.snippets import snippet, snippet_program
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from kernelyard.tasks.cuda import functions, toolkit
-from kernelyard.tasks.targets import DEVICES
+from kernelyard.tasks.model.targets import DEVICES
 from support.generated.scalars import overflows, scalar_program
 from support.grids import same_on_grid, written
 

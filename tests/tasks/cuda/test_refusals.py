@@ -6,9 +6,9 @@ import pickle
 import numpy as np
 import pytest
 
-from kernelyard.tasks.cuda.machine import llvm_text
-from kernelyard.tasks.diagnostics import CompileError
-from kernelyard.tasks.ir.groups import GROUPS
+from kernelyard.tasks.cuda.program import llvm_text
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.groups import GROUPS
 from support.compare import program
 from support.grids import TARGET, refusal_on_grid
 

@@ -6,16 +6,16 @@ import textwrap
 import numpy as np
 import pytest
 
-from kernelyard.tasks.codegen.machine import llvm_text
+from kernelyard.tasks.codegen.program import llvm_text
+from kernelyard.tasks.dialects.verifier import IllFormed, verify
 from kernelyard.tasks.ir import text
-from kernelyard.tasks.ir.groups import GROUPS
 from kernelyard.tasks.ir.text import TextError, parse_text, show
-from kernelyard.tasks.ir.verify import IllFormed, verify
+from kernelyard.tasks.model.groups import GROUPS
+from kernelyard.tasks.model.targets import host_target
 from kernelyard.tasks.optimize import optimize
 from kernelyard.tasks.parse import parse
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.signatures import parse_signature
-from kernelyard.tasks.targets import host_target
 from support.stages import stages, through_text
 
 EXAMPLE = textwrap.dedent("\n\n".join(text.__doc__.split("\n\n")[1:3])) + "\n"

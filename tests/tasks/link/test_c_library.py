@@ -10,7 +10,7 @@ from kernelyard.tasks.link.c_functions import c_functions
 from kernelyard.tasks.link.c_library import c_refusal, link_c_library
 from kernelyard.tasks.link.clang import compile_c
 from kernelyard.tasks.link.toolchain import LinkError
-from kernelyard.tasks.targets import host_target
+from kernelyard.tasks.model.targets import host_target
 from support import foreign, handmade
 from support.tools import output, tool
 

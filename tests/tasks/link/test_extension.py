@@ -11,7 +11,7 @@ from kernelyard.tasks.link import glibc, toolchain
 from kernelyard.tasks.link.assembler import assemble
 from kernelyard.tasks.link.extension import link
 from kernelyard.tasks.link.toolchain import LinkError
-from kernelyard.tasks.targets import TARGETS, host_target
+from kernelyard.tasks.model.targets import TARGETS, host_target
 from support import foreign, handmade, loading
 
 REAL = """acos acosh asin asinh atan atan2 atanh cbrt ceil copysign cos cosh erf erfc exp exp10 exp2 expm1 fabs fdim
@@ -99,7 +99,7 @@ def test_the_stand_ins_are_made_again_when_their_recipe_changes(tmp_path, monkey
 @pytest.mark.slow
 def test_builds_that_race_to_fill_a_cache_agree_and_hold_no_path(tmp_path):
     script = (
-        "import sys; from support import handmade; from kernelyard.tasks.targets import TARGETS; "
+        "import sys; from support import handmade; from kernelyard.tasks.model.targets import TARGETS; "
         "sys.stdout.buffer.write(handmade.extension(TARGETS['x86-64-v3']).binary)"
     )
     variables = {"KERNELYARD_CACHE": str(tmp_path), "TMPDIR": str(tmp_path), "CPATH": str(tmp_path), "PATH": ""}

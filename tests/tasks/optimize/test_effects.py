@@ -8,9 +8,9 @@ import numpy as np
 import pytest
 
 from kernelyard.tasks.codegen.llvm import optimized
-from kernelyard.tasks.codegen.machine import llvm_text
+from kernelyard.tasks.codegen.program import llvm_text
 from kernelyard.tasks.dialects import flow, heap
-from kernelyard.tasks.targets import TARGETS
+from kernelyard.tasks.model.targets import TARGETS
 from support.compare import compiled, program, same
 from support.tables import define
 

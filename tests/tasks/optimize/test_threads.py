@@ -9,7 +9,7 @@ import pytest
 
 from kernelyard.tasks.codegen import codegen
 from kernelyard.tasks.dialects.threads import SPREAD
-from kernelyard.tasks.targets import TARGETS
+from kernelyard.tasks.model.targets import TARGETS
 from support.compare import agree, compiled, program, refusal, type_of
 from support.generated.programs import namespace
 from support.snippets import snippet_program

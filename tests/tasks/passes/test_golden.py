@@ -11,14 +11,14 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from kernelyard.tasks.dialects.verifier import verify
 from kernelyard.tasks.interpret.memory import MemoryFault
 from kernelyard.tasks.interpret.objects import Functions
 from kernelyard.tasks.interpret.programs import runnable
 from kernelyard.tasks.ir.builder import Builder, building
-from kernelyard.tasks.ir.groups import GROUPS
 from kernelyard.tasks.ir.text import parse_text, show
 from kernelyard.tasks.ir.units import Unit
-from kernelyard.tasks.ir.verify import verify
+from kernelyard.tasks.model.groups import GROUPS
 from kernelyard.tasks.optimize.checks import hoist_write_checks, version_loops
 from kernelyard.tasks.optimize.fuse import fuse
 from kernelyard.tasks.optimize.lifetimes import release_buffers

@@ -12,9 +12,9 @@ import numpy as np
 import pytest
 import scipy.special
 
-from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.functions import Callee, External, NamedTuple, Opaque, UserException, reachable
 from kernelyard.tasks.resolve.describe import Describer
-from kernelyard.tasks.resolve.model import Callee, External, NamedTuple, Opaque, UserException, reachable
 
 
 def describe(function):

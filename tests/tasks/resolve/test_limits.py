@@ -6,11 +6,11 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.functions import Opaque
 from kernelyard.tasks.resolve import constants, describe, limits, syntax
 from kernelyard.tasks.resolve.declared import naming_of, spell_value
 from kernelyard.tasks.resolve.describe import Describer
-from kernelyard.tasks.resolve.model import Opaque
 from kernelyard.tasks.resolve.signatures import SignatureError, expand, parse_signature
 from support.compare import compiled, program, refusal, same
 

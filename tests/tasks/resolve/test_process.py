@@ -7,7 +7,7 @@ from types import SimpleNamespace
 
 import pytest
 
-from kernelyard.tasks.ir.types import spell
+from kernelyard.tasks.model.types import spell
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.process import ResolveError, resolve
 from kernelyard.tasks.resolve.results import Parameter, Request

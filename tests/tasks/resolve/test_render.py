@@ -1,6 +1,6 @@
 import ast
 
-from kernelyard.tasks.diagnostics import CompileError, Site
+from kernelyard.tasks.model.diagnostics import CompileError, Site
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.render import render
 from kernelyard.tasks.resolve.signatures import parse_signature

@@ -3,7 +3,7 @@
 import numpy as np
 import pytest
 
-from kernelyard.tasks.diagnostics import CompileError
+from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.resolve.describe import Describer
 from support.compare import refusal, same
 

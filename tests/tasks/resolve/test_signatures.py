@@ -1,6 +1,6 @@
 import pytest
 
-from kernelyard.tasks.ir.types import spell
+from kernelyard.tasks.model.types import spell
 from kernelyard.tasks.resolve.results import Kernel, Parameter
 from kernelyard.tasks.resolve.signatures import SignatureError, expand, parse_signature, signatures_of
 

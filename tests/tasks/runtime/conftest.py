@@ -11,7 +11,7 @@ import pytest
 def package(tmp_path_factory):
     if installed := os.environ.get("HANDMADE_PACKAGE"):
         return importlib.import_module(installed)
-    from kernelyard.tasks.targets import host_target
+    from kernelyard.tasks.model.targets import host_target
     from support import handmade, loading
 
     return loading.load(handmade.exports(host_target()), tmp_path_factory.mktemp("handmade"))

@@ -12,13 +12,13 @@ import pytest
 from kernelyard.pipeline.package.contents import Package
 from kernelyard.pipeline.package.outputs import write_package
 from kernelyard.tasks.codegen import codegen, llvm
-from kernelyard.tasks.codegen.machine import llvm_text
+from kernelyard.tasks.codegen.program import llvm_text
 from kernelyard.tasks.cuda.functions import LIBDEVICE
 from kernelyard.tasks.interpret.programs import runnable
 from kernelyard.tasks.link.extension import link
+from kernelyard.tasks.model.targets import TARGETS, fallbacks, host_target
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.runtime.elementary import FUNCTIONS, derive
-from kernelyard.tasks.targets import TARGETS, fallbacks, host_target
 from support import foreign, loading
 from support.compare import assert_same, compiled, program, same
 from support.tools import output

@@ -1,0 +1,69 @@
+"""A program as an LLVM module, and as machine code with its interface."""
+
+from __future__ import annotations
+
+from kernelyard.tasks.codegen import llvm
+from kernelyard.tasks.codegen.emitter import Emitter
+from kernelyard.tasks.codegen.entry import emit_entry
+from kernelyard.tasks.codegen.module import Module
+from kernelyard.tasks.codegen.opt_level import needs_optimiser
+from kernelyard.tasks.codegen.type_metadata import enzyme_attributes, has_distinct_fields
+from kernelyard.tasks.codegen.vectorise import vectorise
+from kernelyard.tasks.dialects.aliasing import Aliases, Origins, analyze_aliases
+from kernelyard.tasks.dialects.flow import ONCE
+from kernelyard.tasks.dialects.heap import ROUTINE
+from kernelyard.tasks.ir.core import Procedure
+from kernelyard.tasks.ir.units import Program
+from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.interface import Interface, MachineCode
+from kernelyard.tasks.model.recursion import deep_recursion
+from kernelyard.tasks.model.targets import Target
+from kernelyard.tasks.model.types import BUFFER
+
+
+def llvm_text(program: Program, target: Target, symbol: str, aliases: dict[Procedure, Aliases] | None = None) -> str:
+    aliases = aliases or analyze_aliases(program.entry)
+    module = Module(target, list(aliases))
+    module.distinct_fields = has_distinct_fields(program.parameters)
+    module.attributes = enzyme_attributes(program) if program.enzyme_types else {}
+    allocates = any(found.is_counted(buffer) for found in aliases.values() for buffer in found.direct)
+    for procedure, found in aliases.items():
+        # LLVM can tell new memory from a parameter, but not from a pointer that the entry loads.
+        inlining = "noinline" if allocates or procedure.recursive or program.enzyme_types else "alwaysinline"
+        body = vectorise(procedure.region, target.vector_bits)
+        Emitter(module, found).procedure(procedure, inlining if procedure is program.entry else "", body)
+    emit_entry(module, program, symbol)
+    return ("" if needs_optimiser(aliases) else llvm.FEW_PASSES) + module.text()
+
+
+def codegen(program: Program, target: Target, symbol: str) -> MachineCode:
+    with deep_recursion(), metrics.timed("llvm_text"):
+        aliases = analyze_aliases(program.entry)
+        text = llvm_text(program, target, symbol, aliases)
+    metrics.add("llvm_text_bytes", len(text))
+    code = llvm.object_code(text, target)
+    metrics.add("object_bytes", len(code))
+    return MachineCode(symbol, code, _interface(program, aliases))
+
+
+def _interface(program: Program, aliases: dict[Procedure, Aliases]) -> Interface:
+    arrays = [position for position, param in enumerate(program.entry.region.params) if param.type is BUFFER]
+
+    def numbered(origins: Origins) -> frozenset[int]:
+        return frozenset(number for number, position in enumerate(arrays) if position in origins)
+
+    summary = aliases[program.entry].summary()
+    statements = [s for procedure in aliases for s in procedure.region.walk()]
+    called = {s.detail.name for s in statements if s.op is ROUTINE}
+    routines = frozenset(name.removeprefix("ky_numpy_") for name in called if name.startswith("ky_numpy_"))
+    recursive = any(procedure.recursive for procedure in aliases)
+    loops = any(s.op.loop and s.detail != ONCE for s in statements)
+    return Interface(
+        program.parameters,
+        program.result,
+        numbered(summary.written),
+        numbered(summary.returned),
+        loops or recursive or bool(called),
+        recursive,
+        routines,
+    )

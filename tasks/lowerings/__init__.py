@@ -1,0 +1,1 @@
+"""What the functions of Python, of NumPy and of users' dialects mean, as typed IR. Analysis calls these."""

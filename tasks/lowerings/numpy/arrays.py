@@ -1,0 +1,277 @@
+"""What the lowerings of array functions are made from: new arrays, broadcasting, and whole-array statements."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import reduce
+
+import numpy as np
+
+from kernelyard.tasks.analyze import arguments
+from kernelyard.tasks.analyze.analysis import apply
+from kernelyard.tasks.analyze.casting import astype, stored, to_dtype
+from kernelyard.tasks.analyze.term_types import extent, packed_strides
+from kernelyard.tasks.analyze.terms import STRONG, Array, Scalar, Static, Term, is_big
+from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.dialects.arith import ADD, EXACT, MUL, equals, maximum, plain
+from kernelyard.tasks.dialects.array import (
+    ADVANCE,
+    ASSIGN,
+    BROADCAST,
+    ELEMENT,
+    STORE,
+    STRETCH,
+    SWEEP,
+    WRITABLE,
+    accesses,
+    broadcasts_to,
+)
+from kernelyard.tasks.dialects.heap import ALLOCATE, GENERATE
+from kernelyard.tasks.ir.builder import counter, current
+from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Region, Value, integer
+from kernelyard.tasks.model.types import BUFFER, Layout, ScalarType
+
+Shape = Sequence[Value]
+Indices = Sequence[Value]
+#: What a ufunc can take. A `Static` is an int beyond 64 bits.
+Operand = Scalar | Array | Static
+
+#: A shorter axis is a poor one for the innermost loop, however near its elements are.
+_WORTH_TURNING = 8
+
+
+def as_operand(term: Term) -> Operand:
+    if isinstance(term, Scalar | Array) or (isinstance(term, Static) and is_big(term)):
+        return term
+    return as_array(term)
+
+
+def as_array(term: Term) -> Array:
+    made = term if isinstance(term, Array) else apply(np.array, term)
+    assert isinstance(made, Array)
+    return made
+
+
+def shape_of(operand: Term) -> Shape:
+    return operand.shape if isinstance(operand, Array) else ()
+
+
+def type_of_items(operand: Operand) -> ScalarType:
+    if isinstance(operand, Static):
+        return arguments.number(operand).type
+    return operand.dtype if isinstance(operand, Array) else operand.type
+
+
+def size_of(shape: Shape) -> Value:
+    return extent(reduce(lambda x, y: MUL(x, y, detail=EXACT), shape[::-1], ONE))
+
+
+def offset_of(array: Array, indices: Indices) -> Value:
+    steps = (MUL(index, stride, detail=EXACT) for index, stride in zip(indices, array.strides, strict=False))
+    return reduce(lambda x, y: ADD(x, y, detail=EXACT), steps, array.offset)
+
+
+def load(array: Array, indices: Indices) -> Scalar:
+    return arguments.load(array, offset_of(array, indices))
+
+
+def store(array: Array, offset: Value, item: Scalar) -> None:
+    for access, part in zip(accesses(array.dtype), item.parts, strict=True):
+        STORE(array.buffer, offset, part, detail=access)
+
+
+def described(array: Array) -> tuple[Value, ...]:
+    """A view as the runtime takes one. An axis of length one has no stride to speak of."""
+    strides = [ZERO if length is ONE else stride for length, stride in zip(array.shape, array.strides, strict=True)]
+    return ADVANCE(array.buffer, array.offset, detail=array.dtype), integer(array.dtype.itemsize), *strides
+
+
+def require_writable(array: Array, message: str = "assignment destination is read-only") -> None:
+    flow.check(WRITABLE(array.buffer), ValueError, message)
+
+
+def allocate(shape: Shape, dtype: ScalarType, order: Layout = "C", *, zeroed: bool = False) -> Array:
+    buffer = ALLOCATE(*shape, detail=(dtype, zeroed))
+    shape = tuple(map(extent, shape))
+    return Array(dtype, buffer, ZERO, shape, packed_strides(shape, order))
+
+
+def order_like(*operands: Term) -> Layout:
+    """The order of a result: Fortran's if that is certain to be the order of every operand that has one."""
+    ordered = [x for x in operands if isinstance(x, Array) and sum(n is not ONE for n in x.shape) > 1]
+    return "F" if ordered and all(map(_first_axis_is_fastest, ordered)) else "C"
+
+
+def _first_axis_is_fastest(array: Array) -> bool:
+    first, *_, last = (stride for n, stride in zip(array.shape, array.strides, strict=True) if n is not ONE)
+    stepped = isinstance(first, Constant) and first is not ZERO and not isinstance(last, Constant)
+    return stepped or array.layout in ("F", "f")
+
+
+def has_any_strides(array: Array) -> bool:
+    """Whether it has several axes, and nothing is known of their order in memory."""
+    ends = [stride for n, stride in zip(array.shape, array.strides, strict=True) if n is not ONE]
+    return len(ends) > 1 and all(stride.low < 0 < stride.high for stride in (ends[0], ends[-1]))
+
+
+def turns_out_fortran(array: Array) -> Value:
+    """A test at run time, for an array of any strides: whether to loop in Fortran's order."""
+    if not has_any_strides(array):
+        return FALSE
+    first, last = (maximum(stride, -stride) for stride in (array.strides[0], array.strides[-1]))
+    return (first > 0) & (first < last) & (array.shape[0] >= _WORTH_TURNING)
+
+
+def _element_region(shape: Shape, order: Layout, compute: Callable[[Indices], Scalar]) -> Region:
+    """A region whose parameters are in the order of the loops, outermost first."""
+    indices = [counter(ZERO, length) for length in shape]
+    region = Region(indices if order == "C" else indices[::-1])
+    builder = current()
+    builder.bulk = True
+    try:
+        with builder.inside(region):
+            builder.append(flow.YIELD, compute(indices).parts)
+    finally:
+        builder.bulk = False
+    return region
+
+
+def generate(shape: Shape, dtype: ScalarType, compute: Callable[[Indices], Scalar], order: Layout = "C") -> Array:
+    """A new array, given by a function of the indices that never raises."""
+    region = _element_region(shape, order, compute)
+    (buffer,) = current().append(GENERATE, shape if order == "C" else shape[::-1], (BUFFER,), dtype, (region,))
+    return Array(dtype, buffer, ZERO, tuple(shape), packed_strides(shape, order))
+
+
+def assign(target: Array, compute: Callable[[Indices], Scalar]) -> None:
+    """Fill a view from such a function, as though it read everything before storing anything."""
+    order = order_like(target)
+    region = _element_region(target.shape, order, compute)
+    view = target if order == "C" else target.transposed()
+    current().append(ASSIGN, (view.buffer, view.offset, *view.shape, *view.strides), (), target.dtype, (region,))
+
+
+def sweep(shape: Shape, build: Callable[[], Sequence[Value] | None]) -> Sequence[Value]:
+    """Build loops over a shape that read their operands with `element`, so that what computes those can move in."""
+    builder, region = current(), Region()
+    with builder.inside(region):
+        builder.append(flow.YIELD, results := build() or ())
+    rank = sum(length is not ONE for length in shape)
+    return builder.append(SWEEP, (), [result.type for result in results], rank, (region,))
+
+
+def nest(
+    shape: Shape, step: Callable[..., Sequence[Value] | None], *carried: Value, independent: bool = False
+) -> Sequence[Value]:
+    """Loop over a shape in C order. `step` takes the indices and the carried values, and gives the next of those."""
+
+    def level(indices: Indices, carried: Sequence[Value]) -> Sequence[Value]:
+        if len(indices) == len(shape):
+            return step(indices, *carried) or ()
+        if shape[len(indices)] is ONE:
+            return level([*indices, ZERO], carried)
+        last = len(indices) + 1 == len(shape)
+        hints = flow.Hints(independent=independent and last, rows=last and bool(indices))
+        return flow.repeat(
+            ZERO, shape[len(indices)], lambda k, *state: level([*indices, k], state), *carried, hints=hints
+        )
+
+    return level((), carried)
+
+
+def element(operand: Scalar | Array, indices: Indices) -> Scalar:
+    """An operand's element at the indices of a shape that it broadcasts to."""
+    if isinstance(operand, Scalar):
+        return operand
+    if not indices:
+        return load(operand, ())
+    own = [STRETCH(k, length) for k, length in zip(indices[len(indices) - operand.ndim :], operand.shape, strict=True)]
+    window = (operand.buffer, operand.offset, *operand.shape, *operand.strides, *own)
+    return Scalar(operand.dtype, [ELEMENT(*window, detail=access) for access in accesses(operand.dtype)])
+
+
+def elementwise(dtype: ScalarType, compute: Callable[..., Scalar], *operands: Scalar | Array) -> Array:
+    shape = broadcast(*map(shape_of, operands))
+    return generate(shape, dtype, lambda at: compute(*(element(x, at) for x in operands)), order_like(*operands))
+
+
+def copy(array: Scalar | Array, dtype: ScalarType | None = None, order: Layout | None = None) -> Array:
+    kind = dtype or STRONG[type_of_items(array)]
+    return generate(shape_of(array), kind, lambda at: astype(element(array, at), kind), order or order_like(array))
+
+
+def contiguous(array: Array, dtype: ScalarType | None = None) -> Array:
+    """The array in C order, for reading only: it may be a copy or not."""
+    return array if array.c_contiguous and dtype in (None, array.dtype) else copy(array, dtype, "C")
+
+
+def scalar_if_0d(array: Array) -> Scalar | Array:
+    return array if array.ndim else load(array, ())
+
+
+def check_shapes(condition: Value, exception: type[Exception], message: str, *shapes: Shape) -> None:
+    """`message` has a `{}` for each shape."""
+    if condition is TRUE:
+        return
+    lengths = [length for shape in shapes for length in shape][:32]
+    fields = iter([*(f"{{{k}}}" for k in range(32)), *"?" * 256])
+    spelt = ["(" + ",".join(next(fields) for _ in shape) + ("," if len(shape) == 1 else "") + ")" for shape in shapes]
+    flow.check(condition, exception, message.format(*spelt), *lengths)
+
+
+def all_of(conditions: Sequence[Value]) -> Value:
+    return reduce(operator.and_, conditions, TRUE)
+
+
+def same_shape(a: Shape, b: Shape) -> Value:
+    return all_of([equals(plain(x), plain(y)) for x, y in zip(a, b, strict=True)] if len(a) == len(b) else [FALSE])
+
+
+def broadcast(
+    *shapes: Shape, exception: type[Exception] = ValueError, message: str = "operands could not be broadcast together"
+) -> Shape:
+    result: list[Value] = [ONE] * max(map(len, shapes), default=0)
+    agree = []
+    for shape in shapes:
+        for axis, length in enumerate(shape, len(result) - len(shape)):
+            so_far = result[axis]
+            if not broadcasts_to(length, so_far) and not broadcasts_to(so_far, length):
+                agree.append(equals(so_far, length) | equals(so_far, 1) | equals(length, 1))
+            result[axis] = BROADCAST(so_far, length)
+    check_shapes(all_of(agree), exception, f"{message} with shapes {' '.join(['{}'] * len(shapes))}", *shapes)
+    return result
+
+
+def fit(
+    source: Shape, target: Shape, message: str = "could not broadcast input array from shape {} into shape {}"
+) -> None:
+    """Raise unless one shape broadcasts to another, but for leading axes of length one."""
+    padded = [*[ONE] * (len(source) - len(target)), *target]
+    pairs = zip(source[::-1], padded[::-1], strict=False)
+    agree = [
+        equals(length, wanted) | equals(length, 1) for length, wanted in pairs if plain(length) is not plain(wanted)
+    ]
+    check_shapes(all_of(agree), ValueError, message, source, target)
+
+
+def as_source(value: Term, dtype: ScalarType, shape: Shape) -> Scalar | Array:
+    """The right-hand side of an assignment to elements of this dtype and shape."""
+    if isinstance(value, Scalar | Static):
+        return stored(value if is_big(value) else arguments.number(value), dtype)
+    array = value if isinstance(value, Array) else as_array(apply(np.array, value, Static(to_dtype(dtype))))
+    fit(array.shape, shape)
+    extra = max(array.ndim - len(shape), 0)
+    return array.view(array.shape[extra:], array.strides[extra:])
+
+
+def copy_into(target: Array, value: Term) -> None:
+    """`target[...] = value`, for a target that is known to be writable."""
+    if isinstance(value, Array) and value.dtype is target.dtype and _window(value) == _window(target):
+        return
+    source = as_source(value, target.dtype, target.shape)
+    assign(target, lambda at: astype(element(source, at), target.dtype))
+
+
+def _window(array: Array) -> tuple[object, ...]:
+    return array.buffer, array.offset, array.shape, array.strides

@@ -1,0 +1,286 @@
+"""Making arrays."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator
+from functools import partial
+
+import numpy as np
+
+from kernelyard.tasks.analyze import arguments
+from kernelyard.tasks.analyze.analysis import analysis
+from kernelyard.tasks.analyze.casting import astype, constructed, operand, promote, stored, to_dtype
+from kernelyard.tasks.analyze.term_types import CompoundType, HeapListType, StaticType, packed_strides, type_of
+from kernelyard.tasks.analyze.terms import (
+    NOTHING,
+    STRONG,
+    Array,
+    Compound,
+    Display,
+    List,
+    Range,
+    Scalar,
+    Static,
+    Term,
+    Tuple,
+    is_big,
+    is_sequence,
+    python_bool,
+    python_int,
+)
+from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.dialects.arith import equals
+from kernelyard.tasks.ir.core import ONE, ZERO, Value, integer
+from kernelyard.tasks.lowerings.numpy import arrays
+from kernelyard.tasks.lowerings.numpy.arrays import Shape
+from kernelyard.tasks.lowerings.numpy.registry import lowers, method
+from kernelyard.tasks.lowerings.python.iterating import fixed_items, iterate, length_of
+from kernelyard.tasks.lowerings.python.tables import is_table
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.types import FLOAT64, INT64, UINT64, ArrayType, Layout, ScalarType, Type
+
+C_ORDER, KEEP_ORDER = Static("C"), Static("K")
+_YES = python_bool(True)
+
+
+def as_shape(term: Term) -> Shape:
+    if isinstance(term, List) or (isinstance(term, Array) and term.ndim == 1):
+        return [arguments.index(item) for item in fixed_items(term)]
+    return [arguments.index(item) for item in arguments.items(term)]
+
+
+def dtype_or(dtype: Term, default: ScalarType) -> ScalarType:
+    return default if dtype is NOTHING else arguments.dtype(dtype)
+
+
+def _order(order: Term, model: Term = NOTHING) -> Layout:
+    name = arguments.option(order, "order", "C", "F", "K", "A", None)
+    if name in ("C", "F"):
+        return "C" if name == "C" else "F"
+    return "F" if arrays.order_like(model) == "F" and (name != "A" or arrays.as_array(model).f_contiguous) else "C"
+
+
+def _new(fill: int | None, shape: Term, dtype: Term = NOTHING, order: Term = C_ORDER) -> Term:
+    made = arrays.allocate(as_shape(shape), dtype_or(dtype, FLOAT64), _order(order), zeroed=fill == 0)
+    if fill:
+        arrays.copy_into(made, python_int(ONE))
+    return made
+
+
+def _like(model: Term, dtype: Term, order: Term, shape: Term, *, zeroed: bool = False) -> Array:
+    array = arrays.as_array(model)
+    lengths = array.shape if shape is NOTHING else as_shape(shape)
+    layout = _order(order, array if len(lengths) == array.ndim else NOTHING)
+    return arrays.allocate(lengths, dtype_or(dtype, array.dtype), layout, zeroed=zeroed)
+
+
+def _new_like(
+    fill: int | None, a: Term, dtype: Term = NOTHING, order: Term = KEEP_ORDER, *, shape: Term = NOTHING
+) -> Term:
+    made = _like(a, dtype, order, shape, zeroed=fill == 0)
+    if fill:
+        arrays.copy_into(made, python_int(ONE))
+    return made
+
+
+for _name, _fill in (("empty", None), ("zeros", 0), ("ones", 1)):
+    lowers(getattr(np, _name))(partial(_new, _fill))
+    lowers(getattr(np, f"{_name}_like"))(partial(_new_like, _fill))
+lowers(np.ndarray)(lambda shape, dtype=NOTHING, *, order=C_ORDER: _new(None, shape, dtype, order))
+
+
+def _filled(made: Array, value: Term) -> Array:
+    source = arrays.as_operand(value)
+    arrays.copy_into(made, source if isinstance(source, Array) else operand(source, made.dtype))
+    return made
+
+
+@lowers(np.full)
+def _full(shape: Term, fill_value: Term, dtype: Term = NOTHING, order: Term = C_ORDER) -> Term:
+    value = arrays.as_operand(fill_value)
+    kind = arguments.dtype(dtype) if dtype is not NOTHING else _common_dtype(value)
+    return _filled(arrays.allocate(as_shape(shape), kind, _order(order)), value)
+
+
+@lowers(np.full_like)
+def _full_like(
+    a: Term, fill_value: Term, dtype: Term = NOTHING, order: Term = KEEP_ORDER, *, shape: Term = NOTHING
+) -> Term:
+    return _filled(_like(a, dtype, order, shape), fill_value)
+
+
+@lowers((Array, "fill"))
+def _fill_method(array: Array, value: Term) -> Term:
+    arrays.require_writable(array)
+    arrays.copy_into(array, value if is_big(value) else arguments.number(value))
+    return NOTHING
+
+
+@lowers(np.copyto)
+def _copy_to(dst: Term, src: Term, casting: Term = Static("same_kind"), where: Term = _YES) -> Term:
+    if not isinstance(dst, Array):
+        raise arguments.wrong(dst, "an array")
+    source = arrays.as_operand(src)
+    kind = UINT64 if isinstance(source, Static) else arrays.type_of_items(source)
+    check_cast(promote(kind, dst.dtype) if kind.weak else kind, dst.dtype, casting)
+    arrays.require_writable(dst)
+    source = source if isinstance(source, Array) else operand(source, dst.dtype)
+    if where is not _YES:
+        source = arrays.as_array(analysis().apply(np.where, where, arrays.copy(source, dst.dtype), dst))
+    arrays.copy_into(dst, source)
+    return NOTHING
+
+
+def check_cast(source: ScalarType, target: ScalarType, casting: Term) -> None:
+    rule = arguments.option(casting, "casting", "no", "equiv", "safe", "same_kind", "unsafe")
+    if not np.can_cast(to_dtype(source), to_dtype(target), rule):
+        flow.fail(
+            TypeError,
+            f"Cannot cast array data from {to_dtype(source)!r} to {to_dtype(target)!r} according to the rule '{rule}'",
+        )
+
+
+# From other arrays
+
+
+@lowers(np.copy)
+def _copy(a: Term, order: Term = KEEP_ORDER) -> Term:
+    return _array(a, order=order)
+
+
+@lowers(*method("copy"))
+def _copy_method(a: Term, order: Term = C_ORDER) -> Term:
+    return a if isinstance(a, Scalar) else _array(a, order=order)
+
+
+@lowers(*method("astype"))
+def _astype(
+    a: Term, dtype: Term, order: Term = KEEP_ORDER, casting: Term = Static("unsafe"), *, copy: Term = _YES
+) -> Term:
+    kind = arguments.dtype(dtype)
+    check_cast(arrays.type_of_items(arrays.as_operand(a)), kind, casting)
+    if isinstance(a, Scalar):
+        return astype(a, kind)
+    return _array(a, dtype, order=order, copy=_YES if arguments.known(copy, "`copy`") else NOTHING)
+
+
+lowers(np.astype)(lambda x, dtype, *, copy=_YES: _astype(x, dtype, copy=copy))
+
+
+def is_packed(array: Array, order: Layout) -> Value:
+    """Whether an array is contiguous at run time, as its flags would say."""
+    if array.c_contiguous if order == "C" else array.f_contiguous:
+        return _YES.value
+    packed = zip(array.shape, array.strides, packed_strides(array.shape, order), strict=True)
+    return arrays.all_of([equals(stride, wanted) | equals(n, 1) for n, stride, wanted in packed]) | equals(
+        arrays.size_of(array.shape), 0
+    )
+
+
+def packed(array: Array, order: Layout) -> Term:
+    """The array itself if it is contiguous in that order, and otherwise a copy that is."""
+    if array.c_contiguous if order == "C" else array.f_contiguous:
+        return array
+    return analysis().branch(
+        is_packed(array, order),
+        lambda: array.view(array.shape, packed_strides(array.shape, order)),
+        lambda: arrays.copy(array, order=order),
+    )
+
+
+@lowers(np.array)
+def _array(
+    object: Term, dtype: Term = NOTHING, *, copy: Term = _YES, order: Term = KEEP_ORDER, ndmin: Term = python_int(ZERO)
+) -> Term:
+    copying = arguments.option(copy, "copy", True, None)
+    made: Term
+    if isinstance(object, Array):
+        kind = dtype_or(dtype, object.dtype)
+        if copying or kind is not object.dtype:
+            made = arrays.copy(object, kind, _order(order, object))
+        else:
+            made = packed(object, _order(order)) if arguments.known(order, "`order`") in ("C", "F") else object
+    elif isinstance(object, Scalar):
+        made = arrays.copy(constructed(object, dtype_or(dtype, STRONG[object.type])))
+    else:
+        kind = arguments.dtype(dtype) if dtype is not NOTHING else _common_dtype(object)
+        made = arrays.allocate(_nested_shape(object), kind, _order(order))
+        _store_nested(made, object)
+    assert isinstance(made, Array)
+    extra = max(arguments.known(ndmin, "`ndmin`") - made.ndim, 0)
+    return made.view([*[ONE] * extra, *made.shape], [*[ZERO] * extra, *made.strides]) if extra else made
+
+
+@lowers(np.asarray, np.asanyarray)
+def _asarray(a: Term, dtype: Term = NOTHING, order: Term = NOTHING, *, copy: Term = NOTHING) -> Term:
+    return _array(a, dtype, copy=copy, order=order)
+
+
+def _as_packed(order: Term, a: Term, dtype: Term = NOTHING) -> Term:
+    return _array(a, dtype, copy=NOTHING, order=order, ndmin=python_int(ONE))
+
+
+lowers(np.ascontiguousarray)(partial(_as_packed, C_ORDER))
+lowers(np.asfortranarray)(partial(_as_packed, Static("F")))
+
+
+# From nested sequences
+
+
+def _types_in(kind: Type) -> Iterator[ScalarType]:
+    if isinstance(kind, ScalarType | ArrayType):
+        yield STRONG[kind] if isinstance(kind, ScalarType) else kind.dtype
+    elif isinstance(kind, CompoundType) and kind.kind is Range:
+        yield INT64
+    elif isinstance(kind, CompoundType) and kind.kind in (Tuple, Display):
+        yield from (found for item in kind.items for found in _types_in(item))
+    elif isinstance(kind, HeapListType):
+        yield from _types_in(kind.element)
+    elif isinstance(kind, StaticType) and kind.kind is int and 0 <= kind.value < 2**64:
+        yield UINT64
+    else:
+        raise CompileError(f"`{analysis().label}` needs numbers here, and is given {kind}")
+
+
+def _common_dtype(term: Term) -> ScalarType:
+    found = dict.fromkeys(_types_in(type_of(term)))
+    return promote(*found) if found else FLOAT64
+
+
+def _nested_shape(term: Term) -> Shape:
+    """By the first item at each level. Storing checks the others."""
+    if isinstance(term, Compound) and is_sequence(term):
+        return [integer(len(term.items)), *(_nested_shape(term.items[0]) if term.items else ())]
+    if not isinstance(term, List | Range):
+        return arrays.shape_of(term)
+    iteration = iterate(term)
+    length = length_of(iteration)
+    if isinstance(term, Range) or isinstance(term.element, ScalarType):
+        return [length]
+    flow.check(length > 0, ValueError, "the number of axes of an array made from this list depends on its being empty")
+    return [length, *_nested_shape(iteration.item(ZERO))]
+
+
+def _store_nested(target: Array, term: Term) -> None:
+    def expect(shape: Shape, wanted: Shape) -> None:
+        message = "setting an array element with a sequence: the items' shapes are inhomogeneous, {} and {}"
+        arrays.check_shapes(arrays.same_shape(shape, wanted), ValueError, message, wanted, shape)
+
+    def row(k: Value) -> Array:
+        return target.view(target.shape[1:], target.strides[1:], arrays.offset_of(target, (k,)))
+
+    if isinstance(term, Compound) and is_sequence(term) and not is_table(term.items):
+        expect([integer(len(term.items))], target.shape[:1])
+        for k, item in enumerate(term.items):
+            _store_nested(row(integer(k)), item)
+    elif isinstance(term, List | Range) or is_sequence(term):
+        iteration = iterate(term)
+        expect([length_of(iteration)], target.shape[:1])
+        flow.repeat(ZERO, target.shape[0], lambda k: _store_nested(row(k), iteration.item(iteration.start + k)))
+    else:
+        expect(arrays.shape_of(term), target.shape)
+        if isinstance(term, Array):
+            arrays.copy_into(target, term)
+        else:
+            item = term if isinstance(term, Static) and is_big(term) else arguments.number(term)
+            arrays.store(target, target.offset, stored(item, target.dtype))

@@ -1,0 +1,162 @@
+"""Subscripts by arrays of integers or booleans. All of them become one array of offsets."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, replace
+
+from kernelyard.tasks.analyze.analysis import analysis
+from kernelyard.tasks.analyze.casting import as_int64, astype, constructed
+from kernelyard.tasks.analyze.terms import Array, Scalar, Term
+from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.dialects.arith import maximum, minimum, select, within
+from kernelyard.tasks.dialects.array import INSIDE, WRAP, base
+from kernelyard.tasks.dialects.heap import OVERLAPS, ROUTINE, Routine
+from kernelyard.tasks.ir.builder import current
+from kernelyard.tasks.ir.core import ONE, ZERO, Value, integer
+from kernelyard.tasks.lowerings.numpy import arrays
+from kernelyard.tasks.lowerings.numpy.arrays import Indices, Shape, element
+from kernelyard.tasks.lowerings.numpy.ufuncs import choose_item
+from kernelyard.tasks.model.types import INT64, ScalarType
+
+_OUT_OF_BOUNDS = "index {0} is out of bounds for axis {1} with size {2}"
+
+
+@dataclass(frozen=True)
+class Chooser:
+    """An array that is an index, and the axes that it chooses along: one, or as many as a mask has."""
+
+    index: Array
+    axis: int
+    shape: Shape
+    strides: Sequence[Value]
+
+
+def position(index: Value, length: Value, axis: int) -> Value:
+    wrapped = WRAP(index, length)
+    if current().checked:
+        flow.check(INSIDE(wrapped, length), IndexError, _OUT_OF_BOUNDS, index, integer(axis), length)
+    # Before threads share a loop, they must know how far any index can reach.
+    return within(wrapped, 0, length - 1) if current().parallel else wrapped
+
+
+def _compressed(mask: Array, dtype: ScalarType, routine: str, *source: Value) -> Array:
+    described = integer(mask.ndim), *mask.shape, *arrays.described(mask)
+    count = arrays.allocate((), INT64)
+    ROUTINE(count.buffer, *described, detail=Routine("ky_count", 0, fixed=3))
+    made = arrays.allocate([within(arrays.load(count, ()).value, 0, arrays.size_of(mask.shape))], dtype)
+    ROUTINE(made.buffer, *described, *source, detail=Routine(routine, 0, fixed=3))
+    return made
+
+
+def offsets_where(mask: Array, strides: Sequence[Value]) -> Array:
+    """A vector of the offsets, by these strides, of the places where a mask holds, in C order."""
+    return _compressed(mask, INT64, "ky_offsets", *strides)
+
+
+def _check_mask(chooser: Chooser) -> None:
+    message = "boolean index of shape {} did not match the indexed axes, of shape {}"
+    fits = arrays.same_shape(chooser.index.shape, chooser.shape)
+    arrays.check_shapes(fits, IndexError, message, chooser.index.shape, chooser.shape)
+
+
+def _is_mask(chooser: Chooser) -> bool:
+    return chooser.index.dtype.kind == "b"
+
+
+def _check_bounds(chooser: Chooser, index: Array, shape: Shape) -> None:
+    """By the least and the greatest index, since a loop that cannot raise runs in vectors."""
+
+    def widen(at: Indices, least: Value, greatest: Value) -> Sequence[Value]:
+        chosen = as_int64(element(index, at))
+        return minimum(least, chosen), maximum(greatest, chosen)
+
+    least, greatest = arrays.sweep(shape, lambda: arrays.nest(shape, widen, ZERO, integer(-1)))
+    (length,) = chooser.shape
+    worst = select(greatest >= length, greatest, least)
+    inside = (least >= -length) & (greatest < length)
+    flow.check(inside, IndexError, _OUT_OF_BOUNDS, worst, integer(chooser.axis), length)
+
+
+def _offsets(choosers: Sequence[Chooser]) -> tuple[Shape, Callable[[Indices], Value]]:
+    """The shape that the indices broadcast to, and the offset that they choose at each place in it."""
+
+    def numbers(chooser: Chooser) -> Array:
+        if not _is_mask(chooser):
+            return chooser.index
+        _check_mask(chooser)
+        return offsets_where(chooser.index, chooser.strides)
+
+    pairs = [(chooser, numbers(chooser)) for chooser in choosers]
+    message = "shape mismatch: indexing arrays could not be broadcast together"
+    shape = arrays.broadcast(*(index.shape for _, index in pairs), exception=IndexError, message=message)
+
+    if current().checked:  # First, so that a failed store changes nothing.
+        for chooser, index in pairs:
+            if not _is_mask(chooser):
+                _check_bounds(chooser, index, shape)
+
+    def offset(at: Indices) -> Value:
+        total: Value = ZERO
+        for chooser, index in pairs:
+            chosen = as_int64(element(index, at))
+            total += chosen if _is_mask(chooser) else WRAP(chosen, chooser.shape[0]) * chooser.strides[0]
+        return total
+
+    return shape, offset
+
+
+def addresses(view: Array, choosers: Sequence[Chooser], at: int) -> tuple[Shape, Callable[[Indices], Value]]:
+    """The shape of a subscript's result, and the offset in the buffer of each of its elements."""
+    chosen, offset = _offsets(choosers)
+    end = at + len(chosen)
+    shape = [*view.shape[:at], *chosen, *view.shape[at:]]
+    return shape, lambda ks: arrays.offset_of(view, [*ks[:at], *ks[end:]]) + offset(ks[at:end])
+
+
+def gather(view: Array, choosers: Sequence[Chooser], at: int) -> Array:
+    if len(choosers) == 1 and _is_mask(chooser := choosers[0]) and not view.ndim:
+        _check_mask(chooser)
+        whole = view.view(chooser.shape, chooser.strides)
+        return _compressed(chooser.index, view.dtype, "ky_compress", *arrays.described(whole))
+    shape, address = addresses(view, choosers, at)
+    return arrays.generate(shape, view.dtype, lambda ks: arrays.load(view.view((), (), address(ks)), ()))
+
+
+def detached(operand: Array, target: Array) -> Array:
+    """An operand that stores to the target cannot change. If either is new, fusion removes the needless copy."""
+    if any((made := base(x.buffer).source) is not None and made.op.allocates for x in (operand, target)):
+        return arrays.copy(operand)
+    shape = [*target.shape, *operand.shape]
+    written = target.view(shape, [*target.strides, *[ZERO] * operand.ndim])
+    read = operand.view(shape, [*[ZERO] * target.ndim, *operand.strides])
+    shared = OVERLAPS(integer(len(shape)), ONE, *shape, *arrays.described(written), *arrays.described(read))
+    shared |= arrays.size_of(target.shape) <= 1  # `overlaps` passes an operand that is the very same view.
+    return arrays.as_array(analysis().branch(shared, lambda: arrays.copy(operand, order="C"), lambda: operand))
+
+
+def scatter(view: Array, choosers: Sequence[Chooser], at: int, value: Term) -> None:
+    if isinstance(value, Scalar):
+        value = constructed(value, view.dtype)
+        if len(choosers) == 1 and _is_mask(chooser := choosers[0]):
+            return _fill_where(view, chooser, value)
+    reach = view.view(
+        [*view.shape, *(n for c in choosers for n in c.shape)],
+        [*view.strides, *(n for c in choosers for n in c.strides)],
+    )
+    choosers = [c if _is_mask(c) else replace(c, index=detached(c.index, reach)) for c in choosers]
+    shape, address = addresses(view, choosers, at)
+    source = arrays.as_source(value, view.dtype, shape)
+    source = detached(source, reach) if isinstance(source, Array) else source
+
+    def step(ks: Indices) -> None:
+        arrays.store(view, address(ks), astype(element(source, ks), view.dtype))
+
+    arrays.sweep(shape, lambda: arrays.nest(shape, step))
+
+
+def _fill_where(view: Array, chooser: Chooser, value: Scalar) -> None:
+    _check_mask(chooser)
+    whole = view.view([*chooser.shape, *view.shape], [*chooser.strides, *view.strides])
+    mask, rank = chooser.index, len(chooser.shape)
+    arrays.assign(whole, lambda ks: choose_item(element(mask, ks[:rank]), value, element(whole, ks)))

@@ -1,0 +1,343 @@
+"""New arrays with the elements of others: joined, repeated, rolled, padded or picked."""
+
+from __future__ import annotations
+
+from operator import index
+from typing import Any
+
+import numpy as np
+
+from kernelyard.tasks.analyze.subset import unsupported
+from kernelyard.tasks.analyze.terms import Array
+from kernelyard.tasks.lowerings.numpy.primitives import count_along, deliver, each, resized
+from kernelyard.tasks.lowerings.numpy.registry import implements
+from kernelyard.tasks.lowerings.python.in_python import reserve
+
+
+@implements(np.atleast_1d)
+def atleast_1d(a: Any, /) -> Any:
+    return np.array(a, copy=None, ndmin=1)
+
+
+@implements(np.atleast_2d)
+def atleast_2d(a: Any, /) -> Any:
+    return np.array(a, copy=None, ndmin=2)
+
+
+@implements(np.atleast_3d)
+def atleast_3d(a: Any, /) -> Any:
+    a = atleast_2d(a)
+    return a[:, :, None] if a.ndim == 2 else a
+
+
+@implements(np.flipud)
+def flipud(m: Any) -> Any:
+    return np.flip(m, 0)
+
+
+@implements(np.fliplr)
+def fliplr(m: Any) -> Any:
+    return np.flip(m, 1)
+
+
+# Joining
+
+
+@implements(np.concatenate, np.concat)
+def concatenate(
+    arrays: Any, /, axis: Any = 0, out: Any = None, *, dtype: Any = None, casting: Any = "same_kind"
+) -> Any:
+    if len(arrays) == 0:
+        raise ValueError("need at least one array to concatenate")
+    if axis is None:
+        return concatenate(each(_flattened, arrays), 0, out, dtype=dtype, casting=casting)
+    parts = each(np.asarray, arrays)
+    first = parts[0]
+    if first.ndim == 0:
+        raise ValueError("zero-dimensional arrays cannot be concatenated")
+    common = np.result_type(*parts) if isinstance(parts, tuple) else first.dtype
+    dtype = dtype if out is None else out.dtype
+    if dtype is not None:
+        each(_require_castable, parts, dtype, casting)
+    made = np.empty(resized(first, axis, _length_of_all(parts, first, axis)), common if dtype is None else dtype)
+    _lay_out(parts, np.swapaxes(made, axis, 0), axis)
+    return deliver(made, out)
+
+
+def _require_castable(part: Any, dtype: Any, casting: Any) -> bool:
+    if not np.can_cast(part.dtype, dtype, casting):
+        raise TypeError(f"Cannot cast array data according to the rule '{casting}'")
+    return True
+
+
+def _flattened(a: Any) -> Any:
+    return np.reshape(a, -1)
+
+
+def _length_of_all(parts: Any, first: Any, axis: int) -> Any:
+    if isinstance(parts, tuple):
+        return _length_of(parts[0], first, axis) + _length_of_all(parts[1:], first, axis) if parts else 0
+    return sum(_length_of(part, first, axis) for part in parts)
+
+
+def _length_of(part: Any, first: Any, axis: int) -> int:
+    if part.ndim != first.ndim or resized(part, axis, 0) != resized(first, axis, 0):
+        raise ValueError(f"arrays of shapes {first.shape} and {part.shape} cannot be joined along axis {axis}")
+    return int(count_along(part, axis))
+
+
+def _lay_out(parts: Any, rest: Any, axis: int) -> None:
+    """`rest` has the joined axis first."""
+    if not isinstance(parts, tuple):
+        for part in parts:
+            rest = _lay(part, rest, axis)
+    elif parts:
+        _lay_out(parts[1:], _lay(parts[0], rest, axis), axis)
+
+
+def _lay(part: Any, rest: Any, axis: int) -> Any:
+    length = count_along(part, axis)
+    np.swapaxes(rest[:length], axis, 0)[...] = part
+    return rest[length:]
+
+
+@implements(np.stack)
+def stack(arrays: Any, axis: int = 0, out: Any = None, *, dtype: Any = None, casting: str = "same_kind") -> Any:
+    return concatenate(each(np.expand_dims, arrays, axis), axis, out, dtype=dtype, casting=casting)
+
+
+@implements(np.vstack)
+def vstack(tup: Any, *, dtype: Any = None, casting: str = "same_kind") -> Any:
+    return concatenate(each(atleast_2d, tup), 0, dtype=dtype, casting=casting)
+
+
+@implements(np.hstack)
+def hstack(tup: Any, *, dtype: Any = None, casting: str = "same_kind") -> Any:
+    parts = each(atleast_1d, tup)
+    if len(parts) == 0:
+        raise ValueError("need at least one array to concatenate")
+    return concatenate(parts, 0 if parts[0].ndim == 1 else 1, dtype=dtype, casting=casting)
+
+
+@implements(np.dstack)
+def dstack(tup: Any) -> Any:
+    return concatenate(each(atleast_3d, tup), 2)
+
+
+def _as_column(a: Any) -> Any:
+    return atleast_2d(a).T if np.ndim(a) < 2 else a
+
+
+@implements(np.column_stack)
+def column_stack(tup: Any) -> Any:
+    return concatenate(each(_as_column, tup), 1)
+
+
+@implements(np.append)
+def append(arr: Any, values: Any, axis: Any = None) -> Any:
+    return concatenate((arr, values), axis)
+
+
+# Repeating
+
+
+@implements(np.repeat, (Array, "repeat"))
+def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
+    a = _flattened(a) if axis is None else atleast_1d(a)
+    axis = 0 if axis is None else axis
+    source = np.moveaxis(a, axis, 0)
+    if np.any(np.less(repeats, 0)):
+        raise ValueError("repeats may not contain negative values.")
+    if np.ndim(repeats) == 0:
+        made = np.empty(resized(a, axis, len(source) * index(repeats)), a.dtype)
+        np.moveaxis(made, axis, 0).reshape((len(source), repeats, *source.shape[1:]))[...] = source[:, None]
+        return made
+    counts = np.broadcast_to(repeats, len(source))
+    made = np.empty(resized(a, axis, index(counts.sum())), a.dtype)
+    target, end = np.moveaxis(made, axis, 0), 0
+    for item, count in zip(source, counts):  # noqa: B905
+        target[end : end + int(count)] = item
+        end += int(count)
+    return made
+
+
+def _woven(xs: Any, ys: Any) -> Any:
+    return (xs[0], ys[0], *_woven(xs[1:], ys[1:])) if xs else ()
+
+
+def _products(xs: Any, ys: Any) -> Any:
+    return (xs[0] * ys[0], *_products(xs[1:], ys[1:])) if xs else ()
+
+
+@implements(np.tile)
+def tile(A: Any, reps: Any) -> Any:
+    counts = (reps,) if np.ndim(reps) == 0 else tuple(reps)
+    a = np.array(A, copy=None, ndmin=len(counts))
+    counts = (1,) * (a.ndim - len(counts)) + counts
+    made = np.empty(_woven(counts, a.shape), a.dtype)
+    made[...] = a[_woven((None,) * a.ndim, (slice(None),) * a.ndim) + (...,)]  # noqa: RUF005
+    return made.reshape(_products(counts, a.shape))
+
+
+@implements(np.kron)
+def kron(a: Any, b: Any) -> Any:
+    ndim = max(np.ndim(a), np.ndim(b))
+    a, b = np.array(a, copy=None, ndmin=ndim), np.array(b, copy=None, ndmin=ndim)
+    whole, new = (slice(None),) * ndim, (None,) * ndim
+    return (a[_woven(whole, new)] * b[_woven(new, whole)]).reshape(_products(a.shape, b.shape))
+
+
+# Moving
+
+
+@implements(np.roll)
+def roll(a: Any, shift: Any, axis: Any = None) -> Any:
+    a = np.asarray(a)
+    if axis is None:
+        return roll(_flattened(a), sum(shift) if np.ndim(shift) else shift, 0).reshape(a.shape)
+    if np.ndim(shift) or np.ndim(axis):
+        shifts, axes = tuple(shift) if np.ndim(shift) else (shift,), tuple(axis) if np.ndim(axis) else (axis,)
+        if len(shifts) != len(axes) and len(shifts) != 1 and len(axes) != 1:
+            raise ValueError("'shift' and 'axis' cannot be broadcast together")
+        rolled = roll(a, shifts[0], axes[0])
+        done = len(shifts) == 1 and len(axes) == 1
+        return rolled if done else roll(rolled, shifts[1:] or shifts, axes[1:] or axes)
+    made = np.empty_like(a)
+    length = int(count_along(a, axis))
+    by = index(shift) % max(length, 1)
+    _part(made, axis, slice(by, None))[...] = _part(a, axis, slice(None, length - by))
+    _part(made, axis, slice(None, by))[...] = _part(a, axis, slice(length - by, None))
+    return made
+
+
+def _part(a: Any, axis: int, which: slice) -> Any:
+    return np.swapaxes(np.swapaxes(a, axis, 0)[which], axis, 0)
+
+
+@implements(np.pad)
+def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
+    if mode not in ("constant", "edge", "wrap", "reflect", "symmetric") or np.ndim(constant_values):
+        unsupported("in this mode, or with more than one constant")
+    array = np.asarray(array)
+    widths = np.broadcast_to(pad_width, (array.ndim, 2))
+    if np.any(widths < 0):
+        raise ValueError("index can't contain negative values")
+    shape, inside = _padded(array.shape, widths)
+    made = np.empty(shape, array.dtype)
+    if mode == "constant":
+        made[...] = constant_values
+    made[inside] = array
+    if mode != "constant":
+        _extend(made, inside, 0, mode)
+    return made
+
+
+def _padded(shape: Any, widths: Any) -> Any:
+    if not shape:
+        return (), ()
+    lengths, inside = _padded(shape[1:], widths[1:])
+    before, after = index(widths[0, 0]), index(widths[0, 1])
+    return (before + shape[0] + after, *lengths), (slice(before, before + shape[0]), *inside)
+
+
+def _extend(made: Any, inside: Any, axis: int, mode: str) -> None:
+    if axis == made.ndim:
+        return
+    along, first = np.moveaxis(made, axis, 0), inside[axis].start
+    n = inside[axis].stop - first
+    if n == 0 and len(along):
+        raise ValueError(f"can't extend empty axis {axis} using modes other than 'constant' or 'empty'")
+    for outer in range(len(along) - n):
+        k = outer - first if outer < first else outer - first + n
+        if mode == "edge" or mode == "wrap":
+            source = min(max(k, 0), n - 1) if mode == "edge" else k % n
+        else:
+            period = 2 * n if mode == "symmetric" else max(2 * n - 2, 1)
+            source = k % period if k % period < n else period - k % period - (mode == "symmetric")
+        along[first + k] = along[first + source]
+    _extend(made, inside, axis + 1, mode)
+
+
+# Picking
+
+
+@implements(np.take, (Array, "take"))
+def take(a: Any, indices: Any, axis: Any = None, out: Any = None) -> Any:
+    a, indices = np.asarray(a), np.asarray(indices).astype(np.intp, casting="same_kind", copy=False)
+    if axis is None:
+        return deliver(_flattened(a)[indices], out)
+    if not -a.ndim <= axis < a.ndim:
+        raise np.exceptions.AxisError(axis, a.ndim)
+    return deliver(a[(slice(None),) * (axis % a.ndim) + (indices,)], out)
+
+
+@implements(np.flatnonzero)
+def flatnonzero(a: Any) -> Any:
+    return np.nonzero(_flattened(a))[0]
+
+
+@implements(np.argwhere)
+def argwhere(a: Any) -> Any:
+    return stack(np.nonzero(a), 1)
+
+
+@implements(np.unravel_index)
+def unravel_index(indices: Any, shape: Any) -> Any:
+    flat = np.add(indices, np.intp(0))
+    if np.any(flat < 0) or np.any(flat >= np.prod(shape)):
+        raise ValueError("an index is out of bounds for an array of that shape")
+    return _digits(flat, tuple(shape))
+
+
+def _digits(flat: Any, shape: Any) -> Any:
+    return (*_digits(flat // shape[-1], shape[:-1]), flat % shape[-1]) if shape else ()
+
+
+@implements(np.take_along_axis)
+def take_along_axis(arr: Any, indices: Any, axis: int = -1) -> Any:
+    if arr.ndim != indices.ndim:
+        raise ValueError("`indices` and `arr` must have the same number of dimensions")
+    if not -arr.ndim <= axis < arr.ndim:
+        raise np.exceptions.AxisError(axis, arr.ndim)
+    grid, axis = np.ix_(*each(np.arange, arr.shape)), axis % arr.ndim
+    return arr[(*grid[:axis], indices, *grid[axis + 1 :])]
+
+
+@implements(np.ix_)
+def open_mesh(*vectors: Any) -> Any:
+    return _along_own_axes(each(_as_positions, vectors), len(vectors))
+
+
+def _as_positions(vector: Any) -> Any:
+    vector = np.asarray(vector)
+    if vector.ndim != 1:
+        raise ValueError("Cross index must be 1 dimensional")
+    return np.nonzero(vector)[0] if vector.dtype.kind == "b" else vector
+
+
+def _along_own_axes(vectors: Any, ndim: int) -> Any:
+    if not vectors:
+        return ()
+    first = vectors[0][(None,) * (ndim - len(vectors)) + (slice(None),) + (None,) * (len(vectors) - 1)]
+    return (first, *_along_own_axes(vectors[1:], ndim))
+
+
+@implements(np.select)
+def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    if len(condlist) != len(choicelist) or len(condlist) == 0:
+        raise ValueError("list of cases must be same length as list of conditions, and not empty")
+    if np.asarray(condlist[0]).dtype.kind != "b":
+        raise TypeError("invalid entry in condlist: should be boolean ndarray")
+    rest = default if len(condlist) == 1 else select(tuple(condlist)[1:], tuple(choicelist)[1:], default)
+    return np.where(condlist[0], choicelist[0], rest)
+
+
+@implements((Array, "tolist"))
+def to_list(a: Any) -> Any:
+    if a.ndim == 0:
+        return a.item()
+    made: list[Any] = []
+    reserve(made, a)
+    for item in a:
+        made.append(to_list(item))
+    return made

@@ -1,0 +1,130 @@
+"""Counting into bins."""
+
+from __future__ import annotations
+
+from operator import index
+from typing import Any
+
+import numpy as np
+
+from kernelyard.tasks.analyze.subset import trusted, unsupported
+from kernelyard.tasks.lowerings.numpy.primitives import detached
+from kernelyard.tasks.lowerings.numpy.registry import implements
+
+
+@implements(np.bincount)
+@trusted
+def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
+    x = np.asarray(x)
+    if x.dtype.kind not in "biu":
+        raise TypeError("Cannot cast array data to int64 according to the rule 'safe'")
+    if x.ndim != 1:
+        raise ValueError("bincount needs a vector")
+    if minlength < 0 or (len(x) and x.astype(np.intp).min() < 0):
+        raise ValueError("'list' and 'minlength' must not be negative")
+    size = max(min(int(x.max()), 2**62) + 1 if len(x) else 0, index(minlength))
+    if weights is None:
+        counts = np.zeros(size, np.intp)
+        for item in x:
+            counts[np.intp(item)] += 1
+        return counts
+    weights = np.asarray(weights).astype(np.float64, casting="safe", copy=False)
+    if weights.shape != x.shape:
+        raise ValueError(f"The weights and list don't have the same length: {weights.shape} and {x.shape}")
+    totals = np.zeros(size)
+    for k, item in enumerate(x):
+        totals[np.intp(item)] += weights[k]
+    return totals
+
+
+def _even_edges(a: Any, count: int, limits: Any) -> Any:
+    if count < 1:
+        raise ValueError("`bins` must be positive, when an integer")
+    if limits is not None:
+        first, last = limits
+    else:
+        first, last = (a.min(), a.max()) if a.size else (0, 1)
+    if first > last:
+        raise ValueError("max must be larger than min in range parameter.")
+    if not (np.isfinite(first) and np.isfinite(last)):
+        raise ValueError(f"the range [{first}, {last}] is not finite")
+    margin = 0.5 if first == last else 0.0
+    dtype = np.result_type(np.result_type(first, last, a), 1.0)
+    edges = np.linspace(first - margin, last + margin if margin else last * 1.0, count + 1, dtype=dtype)
+    if np.any(edges[:-1] >= edges[1:]):
+        raise ValueError(f"Too many bins for data range. Cannot create {count} finite-sized bins.")
+    return edges
+
+
+@trusted
+def _tally(values: Any, weights: Any, edges: Any, even: bool) -> Any:
+    count = len(edges) - 1
+    totals = np.zeros(
+        count,
+        np.intp
+        if weights is None
+        else np.result_type(weights.dtype, np.int64 if weights.dtype.kind in "bi" else np.float64),
+    )
+    first, last = edges[0], edges[count]
+    scale = count / (np.float64(last) - np.float64(first))
+    for k, value in enumerate(values):
+        if count > 0 and first <= value <= last:
+            # A guess, which rounding may put one out.
+            place: Any = max(min(np.intp((np.float64(value) - first) * scale), count - 1), 0) if even else 0
+            if not (even and edges[place] <= value < edges[place + 1]):
+                place = min(np.searchsorted(edges, value, "right"), count) - 1
+            totals[place] += 1 if weights is None else weights[k]
+    return totals if weights is None else totals.astype(weights.dtype)
+
+
+@implements(np.histogram)
+def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
+    a = np.asarray(a)
+    if isinstance(bins, str) or a.dtype.kind == "c":
+        unsupported("for complex numbers, or with a named rule for the bins")
+    a = a.astype(np.uint8) if a.dtype.kind == "b" else a
+    if weights is not None:
+        if np.shape(weights) != a.shape:
+            raise ValueError(f"weights should have the same shape as a: {np.shape(weights)} and {a.shape}")
+        weights = np.reshape(weights, -1)
+    if np.ndim(bins) == 0:
+        edges = _even_edges(a, index(bins), range)
+    else:
+        edges = np.asarray(bins)
+        if edges.ndim != 1 or len(edges) == 0 or np.any(edges[:-1] > edges[1:]):
+            raise ValueError("`bins` must be a vector that increases monotonically, when an array")
+    totals = _tally(a.reshape(-1), weights, edges, np.ndim(bins) == 0)
+    return (totals / np.diff(edges).astype(np.float64) / totals.sum() if density else totals), edges
+
+
+def _at(ufunc: Any, a: Any, indices: Any, b: Any) -> None:
+    """Unbuffered, so that a repeated index counts each time."""
+    places = np.arange(a.size).reshape(a.shape)[indices] if a.ndim > 1 else detached(indices, a)
+    if a.ndim == 1 and (places.dtype.kind == "b" or isinstance(indices, tuple)):
+        unsupported("with this index")
+    places = np.ravel(places) if a.ndim > 1 else places
+    if a.ndim == 1 and np.any((places < -len(a)) | (places >= len(a))):
+        raise IndexError(f"an index is out of bounds for axis 0 with size {len(a)}")
+    values = np.broadcast_to(detached(b, a), np.shape(a[indices]) if a.ndim > 1 else places.shape).reshape(-1)
+    for k, place in enumerate(places.reshape(-1)):
+        a.flat[place] = ufunc(a.flat[place], values[k]).astype(a.dtype)
+
+
+@implements(np.add.at)
+def add_at(a: Any, indices: Any, b: Any, /) -> None:
+    _at(np.add, a, indices, b)
+
+
+@implements(np.subtract.at)
+def subtract_at(a: Any, indices: Any, b: Any, /) -> None:
+    _at(np.subtract, a, indices, b)
+
+
+@implements(np.maximum.at)
+def maximum_at(a: Any, indices: Any, b: Any, /) -> None:
+    _at(np.maximum, a, indices, b)
+
+
+@implements(np.minimum.at)
+def minimum_at(a: Any, indices: Any, b: Any, /) -> None:
+    _at(np.minimum, a, indices, b)

@@ -1,0 +1,149 @@
+"""Elementwise functions that are not ufuncs."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from kernelyard.tasks.analyze.subset import unsupported
+from kernelyard.tasks.analyze.terms import Array
+from kernelyard.tasks.lowerings.numpy.primitives import deliver, strong
+from kernelyard.tasks.lowerings.numpy.registry import implements, method
+
+
+@implements(*method("clip"))
+def clip_method(a: Any, min: Any = None, max: Any = None, out: Any = None) -> Any:
+    a = strong(a)
+    if a.dtype.kind in "iu":  # A Python int beyond the type's range is no bound at all.
+        limits = np.iinfo(a.dtype)
+        if type(min) is int:
+            min = limits.min if min < limits.min else min
+        if type(max) is int and a.itemsize < 8:
+            max = limits.max if max > limits.max else max
+    if max is None:
+        return np.positive(a, out=out) if min is None else np.maximum(a, min, out=out)
+    if min is None:
+        return np.minimum(a, max, out=out)
+    common = np.result_type(a, _bound(min), _bound(max))  # Of all three at once: pair by pair it may be wider.
+    return np.minimum(np.maximum(min, a, dtype=common), max, out=out, dtype=common)
+
+
+def _bound(x: Any) -> Any:
+    return x if isinstance(x, (int, float, complex)) else strong(x)
+
+
+@implements(np.clip)
+def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    if (a_min is not None or a_max is not None) and (min is not None or max is not None):
+        unsupported("with both spellings of its bounds")
+    return clip_method(a, min if a_min is None else a_min, max if a_max is None else a_max, out)
+
+
+def _power_of_ten(n: int) -> float:
+    power = 1.0
+    for _ in range(min(n, 309)):
+        power *= 10.0
+    return power
+
+
+@implements(np.round, np.around, *method("round"))
+def round_(a: Any, decimals: int = 0, out: Any = None) -> Any:
+    a = strong(a)
+    if a.dtype.kind == "c":
+        parts = np.empty(a.shape, a.dtype)
+        parts.real, parts.imag = round_(a.real, decimals), round_(a.imag, decimals)
+        return deliver(parts[()], out)
+    if decimals == 0 or (decimals > 0 and a.dtype.kind in "iu"):
+        return deliver(np.positive(a) if a.dtype.kind in "iu" else np.rint(a), out)
+    unit = _power_of_ten(abs(decimals))
+    rounded = np.rint(a * unit) / unit if decimals > 0 else np.rint(a / unit) * unit
+    return deliver(rounded.astype(a.dtype), out)
+
+
+@implements(np.isclose)
+def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
+    b = np.multiply(b, 1.0) if not isinstance(b, (int, float, complex)) else b * 1.0
+    close = (np.abs(np.subtract(a, b)) <= atol + rtol * abs(b)) & np.isfinite(b) | np.equal(a, b)
+    return close | (np.isnan(a) & np.isnan(b) & bool(equal_nan))
+
+
+@implements(np.allclose)
+def allclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> bool:
+    return bool(np.all(isclose(a, b, rtol, atol, equal_nan)))
+
+
+@implements(np.array_equal)
+def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
+    if a1 is None or a2 is None:
+        return a1 is a2
+    a1, a2 = strong(a1), strong(a2)
+    return a1.shape == a2.shape and bool(np.all((a1 == a2) | (np.isnan(a1) & np.isnan(a2) & bool(equal_nan))))
+
+
+@implements(np.nan_to_num)
+def nan_to_num(x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    x = strong(x)
+    if x.dtype.kind == "c":
+        parts = np.empty(x.shape, x.dtype)
+        parts.real, parts.imag = (
+            nan_to_num(x.real, True, nan, posinf, neginf),
+            nan_to_num(x.imag, True, nan, posinf, neginf),
+        )
+        cleaned = parts
+    elif x.dtype.kind == "f":
+        kind, limits = x.dtype.type, np.finfo(x.dtype)
+        high, low = kind(limits.max if posinf is None else posinf), kind(limits.min if neginf is None else neginf)
+        cleaned = np.where(np.isnan(x), kind(nan), np.where(x == np.inf, high, np.where(x == -np.inf, low, x)))
+    else:
+        cleaned = np.array(x)
+    result = cleaned if copy or not isinstance(x, np.ndarray) else deliver(cleaned, x)
+    return result if x.ndim else result[()]
+
+
+@implements(np.isposinf)
+def isposinf(x: Any, out: Any = None) -> Any:
+    return np.logical_and(np.isinf(x), ~np.signbit(x * 1.0), out=out)
+
+
+@implements(np.isneginf)
+def isneginf(x: Any, out: Any = None) -> Any:
+    return np.logical_and(np.isinf(x), np.signbit(x * 1.0), out=out)
+
+
+@implements(np.isreal)
+def isreal(x: Any) -> Any:
+    return np.imag(x) == 0
+
+
+@implements(np.iscomplex)
+def iscomplex(x: Any) -> Any:
+    return np.imag(strong(x)) != 0
+
+
+@implements(np.angle)
+def angle(z: Any, deg: bool = False) -> Any:
+    z = strong(z)
+    radians = np.arctan2(z.imag, z.real) if z.dtype.kind == "c" else np.arctan2(0, z)
+    return radians * (180 / np.pi) if deg else radians
+
+
+@implements(np.sinc)
+def sinc(x: Any) -> Any:
+    scaled = np.pi * strong(x)
+    safe = np.where(scaled == 0, np.finfo(scaled.dtype).eps, scaled)
+    return np.sin(safe) / safe
+
+
+@implements(np.polyval)
+def polyval(p: Any, x: Any) -> Any:
+    x = strong(x)
+    total = np.zeros(x.shape, np.result_type(x.dtype, np.asarray(p).dtype))[()]
+    for coefficient in np.asarray(p):
+        total = total * x + coefficient
+    return total
+
+
+@implements((Array, "__contains__"))
+def contains(a: Any, wanted: Any) -> bool:
+    return bool(np.any(a == wanted))

@@ -1,0 +1,197 @@
+"""Products and linear algebra. Factorisations are NumPy's own loops, called for each matrix of a stack."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+from numpy.linalg import LinAlgError
+
+from kernelyard.tasks.analyze.terms import Array
+from kernelyard.tasks.lowerings.numpy.in_python.statistics import inexact, squared_size
+from kernelyard.tasks.lowerings.numpy.primitives import deliver, keeping, routine, strong
+from kernelyard.tasks.lowerings.numpy.registry import implements
+
+
+def _contract(a: Any, b: Any, count: int) -> Any:
+    """Sum the products over the last axes of `a` and the first of `b`."""
+    kept, summed, rest = a.shape[: a.ndim - count], a.shape[a.ndim - count :], b.shape[count:]
+    if summed != b.shape[:count]:
+        raise ValueError(f"shapes {a.shape} and {b.shape} are not aligned")
+    rows, inner, columns = math.prod(kept), math.prod(summed), math.prod(rest)
+    return (a.reshape(rows, inner) @ b.reshape(inner, columns)).reshape(kept + rest)
+
+
+@implements(np.dot, (Array, "dot"))
+def dot(a: Any, b: Any, out: Any = None) -> Any:
+    a, b = strong(a), strong(b)
+    if a.ndim == 0 or b.ndim == 0:
+        result = a * b
+    elif b.ndim <= 2:
+        result = a @ b
+    else:
+        result = _contract(a, np.moveaxis(b, -2, 0), 1)
+    if out is not None and (out.dtype != result.dtype or not out.flags.c_contiguous):
+        raise ValueError("output array is not acceptable (must have the right datatype and be a C-Array)")
+    return deliver(result, out)
+
+
+@implements(np.inner)
+def inner(a: Any, b: Any, /) -> Any:
+    b = strong(b)
+    return dot(a, np.swapaxes(b, -1, -2) if b.ndim > 1 else b)
+
+
+@implements(np.vdot)
+def vdot(a: Any, b: Any, /) -> Any:
+    return np.reshape(a, -1).conj() @ np.reshape(b, -1)
+
+
+@implements(np.outer)
+def outer(a: Any, b: Any, out: Any = None) -> Any:
+    return np.multiply(np.reshape(a, -1)[:, None], np.reshape(b, -1)[None, :], out=out)
+
+
+@implements(np.tensordot)
+def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
+    a, b = np.asarray(a), np.asarray(b)
+    if isinstance(axes, int):
+        return _contract(a, b, axes)
+    ours, theirs = axes
+    count = 1 if isinstance(ours, int) else len(ours)
+    return _contract(np.moveaxis(a, ours, tuple(range(-count, 0))), np.moveaxis(b, theirs, tuple(range(count))), count)
+
+
+@implements(np.cross)
+def cross(a: Any, b: Any) -> Any:
+    a, b = np.asarray(a), np.asarray(b)
+    if a.shape[-1] != 3 or b.shape[-1] != 3:
+        raise ValueError(f"the cross product is compiled only for vectors of length 3, not {a.shape} and {b.shape}")
+    x = a[..., 1] * b[..., 2] - a[..., 2] * b[..., 1]
+    made = np.empty((*x.shape, 3), x.dtype)
+    made[..., 0] = x
+    made[..., 1] = a[..., 2] * b[..., 0] - a[..., 0] * b[..., 2]
+    made[..., 2] = a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+    return made
+
+
+# Factorisations
+
+
+def _square(a: Any, dtype: Any = None) -> Any:
+    a = np.asarray(a)
+    if a.ndim < 2:
+        raise LinAlgError(f"{a.ndim}-dimensional array given. Array must be at least two-dimensional")
+    if a.shape[-1] != a.shape[-2]:
+        raise LinAlgError(f"Last 2 dimensions of the array must be square, and its shape is {a.shape}")
+    return a.astype(inexact(a, dtype), copy=False)
+
+
+@implements(np.linalg.solve)
+def solve(a: Any, b: Any) -> Any:
+    b = np.asarray(b)
+    dtype = np.result_type(inexact(np.asarray(a)), inexact(b))
+    a, columns = _square(a, dtype), (b[:, None] if b.ndim == 1 else b).astype(dtype, copy=False)
+    if b.ndim == 0 or columns.shape[-2] != a.shape[-1]:
+        raise ValueError(f"a system of shape {a.shape} cannot be solved for a right-hand side of shape {b.shape}")
+    batch = np.broadcast_shapes(a.shape[:-2], columns.shape[:-2])
+    a, columns = np.broadcast_to(a, batch + a.shape[-2:]), np.broadcast_to(columns, batch + columns.shape[-2:])
+    made = np.empty(columns.shape, dtype)
+    for at in np.ndindex(batch):
+        routine("numpy_solve", a.shape[-1], made.shape[-1], a[at], columns[at], made[at])
+    return made[..., 0] if b.ndim == 1 else made
+
+
+@implements(np.linalg.inv)
+def inv(a: Any) -> Any:
+    a = _square(a)
+    made = np.empty(a.shape, a.dtype)
+    for at in np.ndindex(a.shape[:-2]):
+        routine("numpy_inv", a.shape[-1], a[at], made[at])
+    return made
+
+
+@implements(np.linalg.det)
+def det(a: Any) -> Any:
+    a = _square(a)
+    made = np.empty(a.shape[:-2], a.dtype)
+    for at in np.ndindex(made.shape):
+        routine("numpy_det", a.shape[-1], a[at], made[(*at, ...)])
+    return made[()]
+
+
+@implements(np.linalg.cholesky)
+def cholesky(a: Any, /, *, upper: bool = False) -> Any:
+    a = _square(a)
+    made = np.empty(a.shape, a.dtype)
+    for at in np.ndindex(a.shape[:-2]):
+        routine("numpy_cholesky", bool(upper), a.shape[-1], a[at], made[at])
+    return made
+
+
+@implements(np.linalg.svdvals)
+def singular_values(x: Any, /) -> Any:
+    x = np.asarray(x)
+    x = x.astype(inexact(x), copy=False)
+    made = np.empty((*x.shape[:-2], min(x.shape[-2:])), x.real.dtype)
+    for at in np.ndindex(x.shape[:-2]):
+        routine("numpy_singular_values", x.shape[-2], x.shape[-1], x[at], made[at])
+    return made
+
+
+@implements(np.linalg.norm)
+def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> Any:
+    x = np.asarray(x)
+    x = x.astype(inexact(x), copy=False)
+    count = x.ndim if axis is None else len(axis) if isinstance(axis, tuple) else 1
+    if ord is None and (axis is None or count <= 2):
+        return np.sqrt(np.sum(squared_size(x), axis, None, None, keepdims))
+    if count == 1:
+        return _vector_norm(x, ord, axis, keepdims)
+    if count != 2:
+        raise ValueError("Improper number of dimensions to norm.")
+    return keeping(_matrix_norm(x if axis is None else np.moveaxis(x, axis, (-2, -1)), ord), x, axis, keepdims)
+
+
+def _vector_norm(x: Any, ord: Any, axis: Any, keepdims: bool) -> Any:
+    if isinstance(ord, str):
+        raise ValueError("Invalid norm order for vectors")
+    if ord == np.inf:
+        return np.max(np.abs(x), axis, None, keepdims, 0)
+    if ord == -np.inf:
+        return np.min(np.abs(x), axis, None, keepdims)
+    if ord == 0:
+        return np.sum((x != 0).astype(x.real.dtype), axis, None, None, keepdims)
+    if ord == 1:
+        return np.sum(np.abs(x), axis, None, None, keepdims)
+    if ord == 2:
+        return np.sqrt(np.sum(squared_size(x), axis, None, None, keepdims))
+    power = x.real.dtype.type(ord)
+    return np.sum(np.abs(x) ** power, axis, None, None, keepdims) ** (1 / power)
+
+
+def _matrix_norm(x: Any, ord: Any) -> Any:
+    if ord in ("fro", "f"):
+        return np.sqrt(np.sum(squared_size(x), (-2, -1)))
+    if ord == "nuc":
+        return singular_values(x).sum(-1)
+    if isinstance(ord, str) or abs(ord) not in (1, 2, np.inf):
+        raise ValueError("Invalid norm order for matrices.")
+    sizes = singular_values(x) if abs(ord) == 2 else np.abs(x).sum(-2) if abs(ord) == 1 else np.abs(x).sum(-1)
+    return sizes.max(-1, initial=0) if ord > 0 else sizes.min(-1)
+
+
+@implements(np.linalg.matrix_power)
+def matrix_power(a: Any, n: int) -> Any:
+    a = np.asarray(a)
+    _square(a)
+    if n < 0 and a.dtype.kind not in "fc":
+        raise ValueError("a negative power of an integer matrix would be a float one: convert it first")
+    square = inv(a).astype(a.dtype) if n < 0 else a.copy()
+    made, rest = np.broadcast_to(np.eye(a.shape[-1], dtype=a.dtype), a.shape).copy(), abs(n)
+    while rest:
+        made = made @ square if rest & 1 else made
+        rest >>= 1
+        square = square @ square if rest else square
+    return made

@@ -1,0 +1,239 @@
+"""Sorting, searching, and the statistics of order. The sorts themselves are NumPy's, so ties fall as they do there."""
+
+from __future__ import annotations
+
+import math
+from typing import Any
+
+import numpy as np
+
+from kernelyard.tasks.analyze.subset import trusted, unsupported
+from kernelyard.tasks.analyze.terms import Array
+from kernelyard.tasks.lowerings.numpy.in_python.statistics import inexact
+from kernelyard.tasks.lowerings.numpy.primitives import deliver, keeping, routine, rows_along, strong
+from kernelyard.tasks.lowerings.numpy.registry import implements
+
+
+def _is_stable(kind: Any, stable: Any) -> bool:
+    if kind not in (None, "quicksort", "stable", "mergesort") or (kind is not None and stable is not None):
+        unsupported("with this `kind`")
+    return kind in ("stable", "mergesort") or bool(stable)
+
+
+@trusted
+def _sorted_rows(a: Any, axis: Any, stable: bool = False) -> Any:
+    rows = rows_along(a, axis)
+    for at in np.ndindex(rows.shape[:-1]):
+        routine("numpy_sort", stable, rows.shape[-1], rows[at])
+    return rows
+
+
+def _restored(rows: Any, axis: Any) -> Any:
+    return rows if axis is None else np.ascontiguousarray(np.moveaxis(rows, -1, axis))
+
+
+@implements(np.sort)
+def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    return _restored(_sorted_rows(a, axis, kind != "heapsort" and _is_stable(kind, stable)), axis)
+
+
+@implements((Array, "sort"))
+def sort_in_place(a: Any, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
+    a[...] = sort(a, axis, kind, stable=stable)
+
+
+@implements(np.argsort, (Array, "argsort"))
+@trusted
+def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
+    rows = rows_along(np.atleast_1d(a), axis)
+    order = np.empty(rows.shape, np.intp)
+    for at in np.ndindex(rows.shape[:-1]):
+        routine("numpy_argsort", _is_stable(kind, stable), rows.shape[-1], rows[at], order[at])
+    return _restored(order, axis)
+
+
+def _sorts_before(x: Any, y: Any) -> Any:
+    """NaN comes last."""
+    if x.dtype.kind == "c":
+        x_rank, y_rank = 2 * np.isnan(x.real) + np.isnan(x.imag), 2 * np.isnan(y.real) + np.isnan(y.imag)
+        by_parts = _sorts_before(x.real, y.real) | (~_sorts_before(y.real, x.real) & _sorts_before(x.imag, y.imag))
+        return (x_rank < y_rank) | ((x_rank == y_rank) & by_parts)
+    return (x < y) | ((y != y) & (x == x))
+
+
+def _is_passed(item: Any, key: Any, side: str) -> Any:
+    item = item.astype(key.dtype)
+    return _sorts_before(item, key) if side == "left" else ~_sorts_before(key, item)
+
+
+def _insertion_point(a: Any, key: Any, side: str) -> Any:
+    low, width = 0, len(a)
+    while width > 0:  # With no branch on the comparison, which cannot be predicted.
+        half = width >> 1
+        low += (width - half) * int(_is_passed(a[low + half], key, side))
+        width = half
+    return np.intp(low)
+
+
+@trusted
+def _insertion_points(a: Any, v: Any, side: str) -> Any:
+    if v.ndim == 0:
+        return _insertion_point(a, strong(v[()] if isinstance(v, np.ndarray) else v), side)
+    keys, made, place = v.ravel(), np.empty(v.size, np.intp), np.intp(0)
+    for k, key in enumerate(keys):
+        # Keys often come in order. Among a few items, such a guess would be right too often to be predicted.
+        near = len(a) > 64 and 0 < place < len(a) - 1
+        if near and _is_passed(a[place - 1], key, side) & ~_is_passed(a[place + 1], key, side):
+            place += int(_is_passed(a[place], key, side))
+        else:
+            place = _insertion_point(a, key, side)
+        made[k] = place
+    return made.reshape(v.shape)
+
+
+@implements(np.searchsorted, (Array, "searchsorted"))
+def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
+    a, v = np.asarray(a), strong(v)
+    if a.ndim != 1 or side not in ("left", "right"):
+        raise ValueError("searchsorted needs a vector, and side 'left' or 'right'")
+    if sorter is not None:
+        if len(sorter) != len(a) or np.any(np.less(sorter, 0)) or np.any(np.greater_equal(sorter, len(a))):
+            raise ValueError("the sorter does not fit the array")
+        a = a[sorter]
+    return _insertion_points(a, v.astype(np.result_type(a, v), copy=False), side)
+
+
+@implements(np.digitize)
+def digitize(x: Any, bins: Any, right: bool = False) -> Any:
+    bins = np.asarray(bins)
+    rising = not np.any(bins[1:] < bins[:-1])
+    if not rising and np.any(bins[1:] > bins[:-1]):
+        raise ValueError("bins must be monotonically increasing or decreasing")
+    ordered = bins if rising else bins[::-1]
+    found = searchsorted(ordered, x, "left") if right else searchsorted(ordered, x, "right")
+    return found if rising else len(bins) - found
+
+
+@implements(np.isin)
+def isin(element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False) -> Any:
+    element, known = np.asarray(element), sort(test_elements, None)
+    if len(known) == 0:
+        return np.full(element.shape, bool(invert))
+    if np.result_type(element, known).kind in "iu" and known.dtype.kind != "b":
+        span = np.uint64(known[-1]) - np.uint64(known[0])
+        if span <= 6 * (element.size + len(known)):  # A table of that size costs no more than the operands do.
+            table = np.full(int(span) + 2, bool(invert))
+            table[known.astype(np.uint64) - np.uint64(known[0])] = not invert
+            return np.asarray(table[np.minimum(element.astype(np.uint64) - np.uint64(known[0]), span + 1)])
+    return np.asarray((known[np.minimum(searchsorted(known, element), len(known) - 1)] == element) ^ bool(invert))
+
+
+@implements(np.unique)
+def unique(
+    ar: Any,
+    return_index: bool = False,
+    return_inverse: bool = False,
+    return_counts: bool = False,
+    axis: Any = None,
+    *,
+    equal_nan: bool = True,
+    sorted: bool = True,
+) -> Any:
+    ar = np.asarray(ar)
+    items = ar.reshape(-1) if axis is None else np.moveaxis(ar, axis, 0)
+    if items.ndim > 1:
+        table = items.reshape(len(items), math.prod(items.shape[1:]))
+        order = np.arange(len(items))
+        for column in table.T[::-1]:
+            order = order[argsort(column[order], stable=True)]
+        ordered, table = items[order], table[order]
+        differs = np.any(table[1:] != table[:-1], 1)
+    else:
+        if return_index or return_inverse:
+            order = argsort(items, stable=True)
+            ordered = items[order]
+        else:
+            ordered = sort(items)
+        differs = (ordered[1:] != ordered[:-1]) & ~(np.isnan(ordered[:-1]) & bool(equal_nan))
+    starts = np.ones(len(items), np.bool_)
+    starts[1:] = differs
+
+    values = ordered[starts] if axis is None else np.moveaxis(ordered[starts], 0, axis)
+    extras: Any = (order[starts],) if return_index else ()
+    if return_inverse:
+        inverse = np.empty(len(items), np.intp)
+        inverse[order] = np.cumsum(starts) - 1
+        extras += (inverse.reshape(ar.shape) if axis is None else inverse,)
+    if return_counts:
+        extras += (np.diff(np.flatnonzero(starts), append=len(items)),)
+    return (values, *extras) if extras else values
+
+
+def _middle(row: Any, n: int) -> Any:
+    """The median of the first `n` items of a sorted row."""
+    kind = np.dtype(inexact(row)).type
+    if n == 0:
+        return kind(np.nan)
+    if np.isnan(row[n - 1]):
+        return kind(row[n - 1])
+    return kind(row[n // 2]) if n % 2 else (kind(row[n // 2 - 1]) + kind(row[n // 2])) / 2
+
+
+def _medians(a: Any, axis: Any, keepdims: bool, skip_nan: bool) -> Any:
+    a = np.asarray(a)
+    rows = _sorted_rows(a, axis)
+    made = np.empty(rows.shape[:-1], inexact(a))
+    for at in np.ndindex(made.shape):
+        n = rows.shape[-1]
+        while skip_nan and n > 0 and np.isnan(rows[at][n - 1]):
+            n -= 1
+        made[at] = _middle(rows[at], n)
+    return keeping(made[()], a, axis, keepdims)
+
+
+@implements(np.median)
+def median(a: Any, axis: Any = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False) -> Any:
+    return deliver(_medians(a, axis, keepdims, False), out)
+
+
+@implements(np.nanmedian)
+def nanmedian(a: Any, axis: Any = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False) -> Any:
+    return deliver(_medians(a, axis, keepdims, True), out)
+
+
+def _quantile(row: Any, q: Any, kind: Any) -> Any:
+    if len(row) == 0:
+        raise IndexError("the quantile of an empty array")
+    if np.isnan(row[-1]):
+        return kind(np.nan)
+    place = (len(row) - 1) * q
+    below = min(int(place), len(row) - 1)
+    low, high, part = row[below], row[min(below + 1, len(row) - 1)], kind(place - below)
+    return kind(low + (high - low) * part if part < 0.5 else high - (high - low) * (1 - part))
+
+
+@implements(np.quantile)
+def quantile(
+    a: Any, q: Any, axis: Any = None, out: Any = None, *, method: str = "linear", keepdims: bool = False
+) -> Any:
+    a = np.asarray(a)
+    if method != "linear" or a.dtype.kind in "bc" or (keepdims and np.ndim(q)):
+        unsupported("with this `method`, dtype or `keepdims`")
+    if a.dtype.kind in "iu" and strong(q).dtype.kind != "f":
+        unsupported("for integers and a whole `q`")
+    kind = np.result_type(inexact(a), q if np.ndim(q) == 0 else np.asarray(q)).type
+    fractions = np.asarray(q, np.float64)
+    if not np.all((fractions >= 0) & (fractions <= 1)):
+        raise ValueError("Quantiles must be in the range [0, 1]")
+    rows = _sorted_rows(a, axis)
+    made = np.empty(fractions.shape + rows.shape[:-1], kind)
+    for at in np.ndindex(made.shape):
+        made[at] = _quantile(rows[at[fractions.ndim :]], fractions[at[: fractions.ndim]], kind)
+    return deliver(keeping(made[()], a, axis, keepdims), out)
+
+
+@implements(np.percentile)
+def percentile(
+    a: Any, q: Any, axis: Any = None, out: Any = None, *, method: str = "linear", keepdims: bool = False
+) -> Any:
+    return quantile(a, (q if np.ndim(q) == 0 else np.asarray(q)) / 100, axis, out, method=method, keepdims=keepdims)

@@ -1,0 +1,320 @@
+"""Evenly spaced numbers, triangles and diagonals, and functions of a sampled series."""
+
+from __future__ import annotations
+
+import math
+from operator import index
+from typing import Any
+
+import numpy as np
+
+from kernelyard.tasks.analyze.subset import trusted, unsupported
+from kernelyard.tasks.analyze.terms import Array
+from kernelyard.tasks.lowerings.numpy.primitives import index_along, resized, strong
+from kernelyard.tasks.lowerings.numpy.registry import implements
+
+
+@implements(np.arange)
+def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Any:
+    if stop is None:
+        start, stop = 0, start
+    step = 1 if step is None else step
+    common = np.result_type(np.intp, strong(start), strong(stop), strong(step))
+    kind = np.dtype(common if dtype is None else dtype).type
+    if common.kind == "c" or np.dtype(kind).kind == "b":
+        unsupported("for complex numbers or booleans")
+    if common.kind == "i" and step != 0:
+        count = len(range(start, stop, step))
+    else:
+        steps = float((stop - start) / step)
+        if not abs(steps) < 2.0**62:
+            raise ValueError("arange: cannot compute length")
+        count = max(math.ceil(steps), 0)
+    first = kind(start if count else 0)
+    second = kind(start + step if count > 1 else 0)
+    positions = index_along(count, 0)
+    if np.dtype(kind).kind == "f":
+        return np.where(positions == 1, second, first + positions.astype(kind) * (second - first))
+    stride = np.int64(step) if common.kind == "i" else (second - first).astype(np.int64)
+    return (first.astype(np.int64) + positions * stride).astype(kind)
+
+
+@implements(np.linspace)
+def linspace(
+    start: Any, stop: Any, num: int = 50, endpoint: bool = True, retstep: bool = False, dtype: Any = None, axis: int = 0
+) -> Any:
+    num = index(num)
+    if num < 0:
+        raise ValueError(f"Number of samples, {num}, must be non-negative.")
+    gaps = num - 1 if endpoint else num
+    span = np.subtract(stop, start, dtype=np.multiply(np.add(start, stop), 1.0).dtype)
+    step = span / gaps if gaps > 0 else span * np.nan
+    positions = index_along((num, *span.shape), 0)
+    counts = positions.astype(span.dtype)
+    if gaps > 0 and np.any(step == 0):  # The step has underflowed.
+        values = counts / gaps * span + start
+    else:
+        values = index_along((num, *span.shape), 0).astype(span.dtype) * (step if gaps > 0 else span) + start
+    if endpoint and num > 1:
+        values[-1] = stop
+    values = np.moveaxis(values, 0, axis)
+    if dtype is not None:
+        values = (np.floor(values) if np.dtype(dtype).kind in "iu" else values).astype(dtype, copy=False)
+    return (values, step) if retstep else values
+
+
+def grid_range(start: Any, stop: Any, step: Any) -> Any:
+    """`np.mgrid` of a single slice with a real step."""
+    return np.arange(0 if start is None else start, stop, step)
+
+
+def grid_line(start: Any, stop: Any, step: Any, dtype: Any) -> Any:
+    """One axis of `np.mgrid`, where a complex step is a number of points."""
+    start, step = 0 if start is None else start, 1 if step is None else step
+    if np.iscomplexobj(step):
+        count = int(abs(step))
+        step = (stop - start) / float(count - 1) if count != 1 else 1.0
+    else:
+        count = math.ceil((stop - start) / (step * 1.0))
+    return (index_along(count, 0).astype(dtype) * step + start).astype(dtype)
+
+
+# Triangles and diagonals
+
+
+def _above(shape: Any) -> Any:
+    """How far each element is above the diagonal."""
+    return index_along(shape, -1) - index_along(shape, -2)
+
+
+@implements(np.eye)
+def eye(N: int, M: Any = None, k: int = 0, dtype: Any = float, order: Any = "C") -> Any:
+    made = np.zeros((N, N if M is None else M), dtype, order)
+    for i in range(max(-k, 0), min(made.shape[0], made.shape[1] - k)):
+        made[i, i + k] = 1
+    return made
+
+
+@implements(np.identity)
+def identity(n: int, dtype: Any = None) -> Any:
+    return eye(n, None, 0, float if dtype is None else dtype)
+
+
+@implements(np.tri)
+def tri(N: int, M: Any = None, k: int = 0, dtype: Any = float) -> Any:
+    return (_above((N, N if M is None else M)) <= k).astype(dtype)
+
+
+def _triangle(m: Any, sign: int, k: int) -> Any:
+    m = np.asarray(m)
+    if m.ndim == 0:
+        raise TypeError("a triangle needs an array with at least one axis")
+    return np.where(_above(m.shape if m.ndim > 1 else m.shape * 2) * sign >= k * sign, m, m.dtype.type(0))
+
+
+@implements(np.triu)
+def triu(m: Any, k: int = 0) -> Any:
+    return _triangle(m, 1, k)
+
+
+@implements(np.tril)
+def tril(m: Any, k: int = 0) -> Any:
+    return _triangle(m, -1, k)
+
+
+@implements(np.triu_indices)
+def triu_indices(n: int, k: int = 0, m: Any = None) -> Any:
+    return np.nonzero(_above((n, n if m is None else m)) >= k)
+
+
+@implements(np.tril_indices)
+def tril_indices(n: int, k: int = 0, m: Any = None) -> Any:
+    return np.nonzero(_above((n, n if m is None else m)) <= k)
+
+
+@implements(np.diag_indices)
+def diag_indices(n: int, ndim: int = 2) -> Any:
+    return (np.arange(n),) * ndim
+
+
+@implements(np.diag)
+def diag(v: Any, k: int = 0) -> Any:
+    v = np.asarray(v)
+    if v.ndim == 2:
+        return np.diagonal(v, k)
+    if v.ndim != 1:
+        raise ValueError("Input must be 1- or 2-d.")
+    made = np.zeros((len(v) + abs(k),) * 2, v.dtype)
+    for i, item in enumerate(v):
+        made[i + max(-k, 0), i + max(k, 0)] = item
+    return made
+
+
+@implements(np.fill_diagonal)
+def fill_diagonal(a: Any, val: Any) -> None:
+    if a.ndim != 2:
+        unsupported("for anything but a matrix")
+    values = val if np.ndim(val) == 0 else np.ravel(val)
+    for i in range(min(a.shape) if np.size(values) else 0):
+        a[i, i] = values if np.ndim(values) == 0 else values[i % len(values)]
+
+
+@implements(np.trace, (Array, "trace"))
+def trace(a: Any, offset: int = 0, axis1: int = 0, axis2: int = 1, dtype: Any = None, out: Any = None) -> Any:
+    return np.sum(np.diagonal(a, offset, axis1, axis2), -1, dtype, out)
+
+
+# Sampled series
+
+
+def _difference(a: Any, axis: int) -> Any:
+    along = np.swapaxes(a, axis, -1)
+    later, earlier = np.swapaxes(along[..., 1:], axis, -1), np.swapaxes(along[..., :-1], axis, -1)
+    return later != earlier if a.dtype.kind == "b" else later - earlier
+
+
+def _edge(a: Any, axis: int, given: Any) -> Any:
+    given = np.asarray(given)
+    return given if given.ndim else np.broadcast_to(given, resized(a, axis, 1))
+
+
+@implements(np.diff)
+def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = None) -> Any:
+    a = np.asarray(a)
+    if n == 0:
+        return a
+    if n < 0:
+        raise ValueError(f"order must be non-negative but got {n}")
+    if a.ndim == 0:
+        raise ValueError("diff requires input that is at least one dimensional")
+    if prepend is not None:
+        a = np.concatenate((_edge(a, axis, prepend), a), axis)
+    if append is not None:
+        a = np.concatenate((a, _edge(a, axis, append)), axis)
+    a = _difference(a, axis)
+    if n > 1:
+        for _ in range(n - 1):
+            a = _difference(a, axis)
+    return a
+
+
+@implements(np.trapezoid)
+def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
+    along = np.moveaxis(y, axis, -1)
+    widths = dx if x is None else diff(x if np.ndim(x) == 1 else np.moveaxis(x, axis, -1))
+    return np.sum(widths * (along[..., 1:] + along[..., :-1]) / 2.0, -1)
+
+
+@implements(np.interp)
+@trusted
+def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
+    kind = np.complex128 if np.iscomplexobj(np.asarray(fp)) else np.float64
+    xp, fp = np.asarray(xp, np.float64), np.asarray(fp, kind)
+    if xp.ndim != 1 or fp.ndim != 1:
+        raise ValueError("Data points must be 1-D sequences")
+    if len(xp) != len(fp):
+        raise ValueError(f"fp and xp are not of the same length: {len(fp)} and {len(xp)}")
+    if len(xp) == 0:
+        raise ValueError("array of sample points is empty")
+    x = strong(x).astype(np.float64, copy=False)
+    if period is not None:
+        if period == 0:
+            raise ValueError("period must be a non-zero value")
+        x, order = x % abs(period), np.argsort(xp % abs(period))
+        xp, fp = xp[order] % abs(period), fp[order]
+        xp, fp = (
+            np.concatenate((xp[-1:] - abs(period), xp, xp[:1] + abs(period))),
+            np.concatenate((fp[-1:], fp, fp[:1])),
+        )
+    low, high = fp[0] if left is None else kind(left), fp[-1] if right is None else kind(right)
+    if x.ndim == 0:
+        return _interpolated(x[()], xp, fp, low, high, 0)[0]
+    points, made, segment = x.ravel(), np.empty(x.size, kind), 0
+    for k in range(len(points)):
+        made[k], segment = _interpolated(points[k], xp, fp, low, high, segment)
+    return made.reshape(x.shape)
+
+
+def _interpolated(x: Any, xp: Any, fp: Any, low: Any, high: Any, j: int) -> Any:
+    """The value at one point, and its segment. `j` is a guess at that, since points often come in order."""
+    last = len(xp) - 1
+    if not xp[0] <= x < xp[last]:
+        return low if x < xp[0] else high if x > xp[last] else fp[last] if x == x or last == 0 else x, j
+    if not xp[j] <= x < xp[j + 1]:
+        j, width = 0, last
+        while width > 1:
+            half = width >> 1
+            j += half * int(xp[j + half] <= x)
+            width -= half
+    slope = (fp[j + 1] - fp[j]) / (xp[j + 1] - xp[j])
+    value = fp[j] if x == xp[j] else slope * (x - xp[j]) + fp[j]
+    if value != value and x != xp[j]:  # An infinite end may be avoided from the other side.
+        value = slope * (x - xp[j + 1]) + fp[j + 1]
+        value = fp[j] if value != value and fp[j] == fp[j + 1] else value
+    return value, j
+
+
+@trusted
+def _slide(a: Any, v: Any, mode: str) -> Any:
+    """The products of `v` with `a` at each shift, where `a` is at least as long."""
+    if len(a) == 0 or len(v) == 0:
+        raise ValueError("the inputs cannot be empty")
+    if mode not in ("full", "same", "valid"):
+        raise ValueError("mode must be one of 'valid', 'same', or 'full'")
+    n, m = len(a), len(v)
+    before, count = (m - 1, n + m - 1) if mode == "full" else (m // 2, n) if mode == "same" else (0, n - m + 1)
+    made = np.zeros(count, np.result_type(a, v))
+    for block in range(0, count, 2048):  # A block stays in cache while every tap is added to it.
+        for k in range(m):
+            first, end = max(block, before - k), min(block + 2048, count, n + before - k)
+            if first < end:
+                made[first:end] += a[first + k - before : end + k - before] * v[k]
+    return made
+
+
+@implements(np.convolve)
+def convolve(a: Any, v: Any, mode: str = "full") -> Any:
+    dtype = np.result_type(np.asarray(a), np.asarray(v))
+    a, v = np.ascontiguousarray(a, dtype), np.ascontiguousarray(v, dtype)
+    longer, shorter = (v, a) if len(v) > len(a) else (a, v)
+    return _slide(longer, shorter[::-1], mode)
+
+
+@implements(np.correlate)
+def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
+    dtype = np.result_type(np.asarray(a), np.asarray(v))
+    a, v = np.ascontiguousarray(a, dtype), np.ascontiguousarray(np.asarray(v).conj(), dtype)
+    swapped = len(v) > len(a)
+    made = _slide(v if swapped else a, a if swapped else v, mode)
+    return made[::-1].copy() if swapped else made
+
+
+def _slope(f: Any, spacing: Any, axis: int) -> Any:
+    made = np.empty(f.shape, f.dtype if f.dtype.kind in "fc" else np.float64)
+    along, out = np.swapaxes(f.astype(made.dtype, copy=False), axis, 0), np.swapaxes(made, axis, 0)
+    if np.ndim(spacing):
+        unsupported("with coordinates in place of a spacing")
+    if len(along) < 2:
+        raise ValueError("Shape of array too small to calculate a numerical gradient")
+    out[1:-1] = (along[2:] - along[:-2]) / (2.0 * spacing)
+    out[0], out[-1] = (along[1] - along[0]) / spacing, (along[-1] - along[-2]) / spacing
+    return made
+
+
+@implements(np.gradient)
+def gradient(f: Any, *varargs: Any, axis: Any = None) -> Any:
+    f = np.asarray(f)
+    axes = tuple(range(f.ndim)) if axis is None else axis if isinstance(axis, tuple) else (axis,)
+    spacings = (varargs or (1.0,)) * (1 if len(varargs) > 1 else len(axes))
+    if len(spacings) != len(axes):
+        raise TypeError("invalid number of arguments")
+    slopes = tuple(_slope(f, spacing, k) for spacing, k in zip(spacings, axes))  # noqa: B905
+    return slopes if len(slopes) > 1 else slopes[0]
+
+
+@implements(np.logspace)
+def logspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, base: Any = 10.0, dtype: Any = None) -> Any:
+    if np.ndim(base):
+        unsupported("with more than one base")
+    powers = np.power(base, linspace(start, stop, num, endpoint))
+    return powers if dtype is None else powers.astype(dtype)

@@ -1,0 +1,314 @@
+"""Means, spreads and the reductions that skip NaN."""
+
+from __future__ import annotations
+
+from typing import Any
+
+import numpy as np
+
+from kernelyard.tasks.analyze.subset import unsupported
+from kernelyard.tasks.lowerings.numpy.primitives import count_along, deliver, strong
+from kernelyard.tasks.lowerings.numpy.registry import implements, method
+
+
+def inexact(a: Any, dtype: Any = None) -> Any:
+    """The dtype that a mean is taken in."""
+    return dtype if dtype is not None else np.float64 if a.dtype.kind in "biu" else a.dtype
+
+
+def squared_size(x: Any) -> Any:
+    return x.real * x.real + x.imag * x.imag if x.dtype.kind == "c" else x * x
+
+
+def _count(a: Any, axis: Any, keepdims: bool, where: Any) -> Any:
+    if where is True:
+        return count_along(a, axis)
+    return np.sum(
+        where if np.ndim(where) == a.ndim and np.shape(where) == a.shape else np.broadcast_to(where, a.shape),
+        axis,
+        np.intp,
+        None,
+        keepdims,
+    )
+
+
+@implements(np.mean, *method("mean"))
+def mean(
+    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
+) -> Any:
+    a = strong(a)
+    total = np.sum(a, axis, inexact(a, dtype), keepdims=keepdims, where=where)
+    return deliver((total / _count(a, axis, keepdims, where)).astype(total.dtype), out)
+
+
+@implements(np.var, *method("var"))
+def var(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: Any = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: Any = None,
+) -> Any:
+    a = strong(a)
+    if mean is None:
+        total = np.sum(a, axis, inexact(a, dtype), keepdims=axis is not None, where=where)
+        mean = (total / _count(a, axis, axis is not None, where)).astype(total.dtype)
+    total = np.sum(squared_size(a - mean), axis, dtype, keepdims=keepdims, where=where)
+    freedom = np.maximum(_count(a, axis, keepdims, where) - (ddof if correction is None else correction), 0)
+    return deliver((total / freedom).astype(total.dtype), out)
+
+
+@implements(np.std, *method("std"))
+def std(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: Any = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: Any = None,
+) -> Any:
+    variance = var(a, axis, dtype, None, ddof, keepdims, where=where, mean=mean, correction=correction)
+    return deliver(np.sqrt(variance).astype(variance.dtype), out)
+
+
+@implements(np.count_nonzero)
+def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
+    return np.sum(strong(a).astype(np.bool_), axis, np.intp, None, keepdims)
+
+
+@implements(np.ptp)
+def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> Any:
+    return np.subtract(np.max(a, axis, None, keepdims), np.min(a, axis, None, keepdims), out=out)
+
+
+@implements(np.average)
+def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
+    a = np.asarray(a)
+    if weights is None:
+        return mean(a, axis, keepdims=keepdims)
+    weights = np.asarray(weights)
+    if weights.ndim == a.ndim:
+        if weights.shape != a.shape:
+            raise TypeError("Axis must be specified when shapes of a and weights differ.")
+    elif weights.ndim == 1 and isinstance(axis, (int, np.integer)):
+        if len(weights) != count_along(a, axis):
+            raise ValueError("Shape of weights must be consistent with shape of a along specified axis.")
+        weights = np.swapaxes(weights.reshape((1,) * (a.ndim - 1) + (-1,)), -1, axis)
+    else:
+        unsupported("with weights of this shape")
+    dtype = np.result_type(inexact(a), weights.dtype)
+    scale = np.sum(weights, axis, dtype, None, keepdims)
+    if np.any(scale == 0):
+        raise ZeroDivisionError("Weights sum to zero, can't be normalized")
+    return np.sum(np.multiply(a, weights, dtype=dtype), axis, None, None, keepdims) / scale
+
+
+@implements(np.cov)
+def cov(
+    m: Any,
+    y: Any = None,
+    rowvar: bool = True,
+    bias: bool = False,
+    ddof: Any = None,
+    fweights: Any = None,
+    aweights: Any = None,
+    *,
+    dtype: Any = None,
+) -> Any:
+    if ddof is not None and ddof != int(ddof):
+        raise ValueError("ddof must be integer")
+    rows = _variables(m, rowvar) if y is None else np.concatenate((_variables(m, rowvar), _variables(y, rowvar)))
+    rows = np.asarray(rows, np.result_type(rows.dtype, np.float64) if dtype is None else dtype)
+    ddof = int(not bias) if ddof is None else ddof
+    if fweights is None and aweights is None:
+        centred = rows - mean(rows, 1, keepdims=True)
+        weighted, freedom = centred, float(rows.shape[1] - ddof)
+    else:
+        often, trusted = _weights(fweights, rows.shape[1]), _weights(aweights, rows.shape[1])
+        if np.any(often != np.rint(often)):
+            raise TypeError("fweights must be integer")
+        weights = often * trusted
+        centred = (rows - average(rows, 1, weights, keepdims=True)).astype(rows.dtype)
+        weighted, freedom = centred * weights, weights.sum() - ddof * (weights * trusted).sum() / weights.sum()
+    products = centred @ weighted.T.conj()
+    products *= np.true_divide(1, max(freedom, 0.0))
+    return products.squeeze()
+
+
+def _variables(m: Any, rowvar: bool) -> Any:
+    m = np.asarray(m)
+    if m.ndim > 2:
+        raise ValueError("m has more than 2 dimensions")
+    return np.atleast_2d(m) if rowvar or m.ndim < 2 else m.T
+
+
+def _weights(given: Any, count: int) -> Any:
+    if given is None:
+        return np.ones(count)
+    weights = np.asarray(given, np.float64)
+    if weights.ndim != 1 or len(weights) != count:
+        raise RuntimeError("incompatible numbers of samples and weights")
+    if np.any(weights < 0):
+        raise ValueError("weights cannot be negative")
+    return weights
+
+
+@implements(np.corrcoef)
+def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -> Any:
+    c = cov(x, y, rowvar, dtype=dtype)
+    if c.ndim == 0:
+        return c / c
+    if c.dtype.kind == "c":
+        unsupported("for complex numbers")
+    spread = np.sqrt(np.diagonal(c))
+    return np.clip(c / spread[:, None] / spread[None, :], -1, 1)
+
+
+# Skipping NaN
+
+
+def _without_nan(a: Any, stand_in: Any) -> Any:
+    a = strong(a)
+    return np.where(np.isnan(a), stand_in, a) if a.dtype.kind in "fc" else a
+
+
+@implements(np.nansum)
+def nansum(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Any:
+    return np.sum(_without_nan(a, 0), axis, dtype, out, keepdims, initial, where)
+
+
+@implements(np.nanprod)
+def nanprod(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    keepdims: bool = False,
+    initial: Any = None,
+    where: Any = True,
+) -> Any:
+    return np.prod(_without_nan(a, 1), axis, dtype, out, keepdims, initial, where)
+
+
+@implements(np.nancumsum)
+def nancumsum(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
+    return np.cumsum(_without_nan(a, 0), axis, dtype, out)
+
+
+@implements(np.nancumprod)
+def nancumprod(a: Any, axis: Any = None, dtype: Any = None, out: Any = None) -> Any:
+    return np.cumprod(_without_nan(a, 1), axis, dtype, out)
+
+
+def _extreme(propagating: Any, skipping: Any, worst: float, a: Any, *options: Any) -> Any:
+    """The ufunc that propagates NaN vectorises, so the other is only for when every item may have been NaN."""
+    axis, keepdims, initial, where = options
+    if strong(a).dtype.kind == "f" and initial is None:
+        found = propagating.reduce(skipping(a, worst), axis, keepdims=keepdims, where=where)
+        if not np.any(found == worst):
+            return found
+    return skipping.reduce(a, axis, keepdims=keepdims, initial=initial, where=where)
+
+
+@implements(np.nanmax)
+def nanmax(
+    a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
+) -> Any:
+    return deliver(_extreme(np.maximum, np.fmax, -np.inf, a, axis, keepdims, initial, where), out)
+
+
+@implements(np.nanmin)
+def nanmin(
+    a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
+) -> Any:
+    return deliver(_extreme(np.minimum, np.fmin, np.inf, a, axis, keepdims, initial, where), out)
+
+
+def _require_a_number(a: Any, axis: Any) -> None:
+    if strong(a).dtype.kind in "fc" and np.size(a) and np.any(np.all(np.isnan(a), axis)):
+        raise ValueError("All-NaN slice encountered")
+
+
+@implements(np.nanargmax)
+def nanargmax(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Any:
+    _require_a_number(a, axis)
+    return np.argmax(_without_nan(a, -np.inf), axis, out, keepdims=keepdims)
+
+
+@implements(np.nanargmin)
+def nanargmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = False) -> Any:
+    _require_a_number(a, axis)
+    return np.argmin(_without_nan(a, np.inf), axis, out, keepdims=keepdims)
+
+
+def _numbers(a: Any, dtype: Any, where: Any) -> Any:
+    """Which items count."""
+    if a.dtype.kind not in "fc":
+        return where
+    if dtype is not None and np.dtype(dtype).kind not in "fc":
+        raise TypeError("If a is inexact, then dtype must be inexact")
+    return np.asarray(~np.isnan(a) if where is True else ~np.isnan(a) & where)
+
+
+@implements(np.nanmean)
+def nanmean(
+    a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
+) -> Any:
+    return mean(a, axis, dtype, out, keepdims, where=_numbers(strong(a), dtype, where))
+
+
+@implements(np.nanvar)
+def nanvar(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: Any = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: Any = None,
+) -> Any:
+    a = strong(a)
+    variance = var(
+        a, axis, dtype, None, ddof, keepdims, where=_numbers(a, dtype, where), mean=mean, correction=correction
+    )
+    if a.dtype.kind in "fc":  # Too few items give NaN here, and infinity in `var`.
+        enough = _count(a, axis, keepdims, _numbers(a, dtype, where)) > (ddof if correction is None else correction)
+        variance = np.where(enough, variance, np.nan)[()]
+    return deliver(variance, out)
+
+
+@implements(np.nanstd)
+def nanstd(
+    a: Any,
+    axis: Any = None,
+    dtype: Any = None,
+    out: Any = None,
+    ddof: Any = 0,
+    keepdims: bool = False,
+    *,
+    where: Any = True,
+    mean: Any = None,
+    correction: Any = None,
+) -> Any:
+    variance = nanvar(a, axis, dtype, None, ddof, keepdims, where=where, mean=mean, correction=correction)
+    return deliver(np.sqrt(variance).astype(variance.dtype), out)

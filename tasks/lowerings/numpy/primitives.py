@@ -1,0 +1,151 @@
+"""What the functions in `written` need and NumPy does not offer."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kernelyard.tasks.analyze import arguments
+from kernelyard.tasks.analyze.analysis import analysis
+from kernelyard.tasks.analyze.casting import astype, operand
+from kernelyard.tasks.analyze.subset import compiled
+from kernelyard.tasks.analyze.term_types import extent, packed_strides
+from kernelyard.tasks.analyze.terms import (
+    NOTHING,
+    STRONG,
+    Array,
+    Compound,
+    Scalar,
+    Static,
+    Term,
+    Tuple,
+    is_sequence,
+    numpy_scalar,
+    python_int,
+)
+from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.dialects.array import ADVANCE
+from kernelyard.tasks.dialects.heap import ROUTINE, Routine
+from kernelyard.tasks.ir.core import Value, integer
+from kernelyard.tasks.lowerings.numpy import arrays, creation, gathering, reductions, shapes
+from kernelyard.tasks.lowerings.numpy.arrays import as_array
+from kernelyard.tasks.lowerings.numpy.axes import with_axes, with_axis
+from kernelyard.tasks.lowerings.numpy.registry import lowers, primitive
+from kernelyard.tasks.lowerings.python import in_python
+from kernelyard.tasks.model.types import BOOLEAN, DTYPES, INT64, MAX_EXTENT, UINT64
+
+
+@primitive
+def strong(x: Term) -> Term:
+    """`np.asarray`, but a number becomes one of NumPy's scalars, which needs no memory."""
+    x = arrays.as_operand(x)
+    if isinstance(x, Static):
+        return operand(x, UINT64)
+    return astype(x, STRONG[x.type]) if isinstance(x, Scalar) else x
+
+
+@primitive
+def deliver(result: Term, out: Term) -> Term:
+    assert isinstance(result, Scalar | Array)
+    return reductions.deliver(result, out)
+
+
+@primitive
+def each(function: Term, sequence: Term, *extra: Term) -> Term:
+    """A function's result for each item, which in a tuple may all have different types."""
+    if isinstance(sequence, Compound) and is_sequence(sequence):
+        results = []
+        for k, item in enumerate(sequence.items):
+            with analysis().apart(k):
+                results.append(analysis().call(function, (item, *extra), {}))
+        return Tuple(results)
+    return compiled(in_python.mapped)(function, sequence, *extra)
+
+
+@primitive
+def count_along(a: Term, axis: Term) -> Term:
+    """How many items each result of a reduction is of."""
+    shape = arrays.shape_of(a)
+    return with_axes(axis, len(shape), lambda axes: numpy_scalar(arrays.size_of([shape[k] for k in axes])))
+
+
+@primitive
+def rows_along(a: Term, axis: Term) -> Term:
+    """A C-ordered copy, with the given axes made into one, which is the last."""
+    array = as_array(a)
+
+    def gathered(axes: Sequence[int]) -> Term:
+        kept = [k for k in range(array.ndim) if k not in axes]
+        copy = arrays.copy(array.transposed([*kept, *axes]), order="C")
+        shape = [*copy.shape[: len(kept)], arrays.size_of(copy.shape[len(kept) :])]
+        return copy.view(shape, packed_strides(shape))
+
+    return with_axes(axis, array.ndim, gathered)
+
+
+@primitive
+def keeping(result: Term, a: Term, axis: Term, keepdims: Term) -> Term:
+    """The result of reducing `a`, with the reduced axes put back if `keepdims` says so."""
+    if not arguments.known(keepdims, "`keepdims`"):
+        return result
+    return with_axes(axis, len(arrays.shape_of(a)), lambda axes: shapes.expanded(as_array(result), axes))
+
+
+@primitive
+def resized(a: Array, axis: Term, length: Term) -> Term:
+    """The shape of `a`, with another length for one axis."""
+    return with_axis(
+        axis, a.ndim, lambda k: Tuple([length if j == k else python_int(n) for j, n in enumerate(a.shape)])
+    )
+
+
+@primitive
+def index_along(shape: Term, axis: Term) -> Term:
+    """An array in which each element is its own index along one axis. It fuses away."""
+    lengths = creation.as_shape(shape)
+    flow.check(arrays.all_of([n >= 0 for n in lengths]), ValueError, "negative dimensions are not allowed")
+    flow.check(arrays.all_of([n <= MAX_EXTENT for n in lengths]), ValueError, "Maximum allowed size exceeded")
+    k = arguments.known(axis, "the axis")
+    return arrays.generate([extent(n) for n in lengths], INT64, lambda at: numpy_scalar(at[k]))
+
+
+@primitive
+def detached(x: Term, target: Array) -> Term:
+    """`x` as an array that stores to the target cannot change."""
+    return gathering.detached(as_array(x), target)
+
+
+@lowers(np.nonzero, (Array, "nonzero"))
+def _nonzero(a: Term) -> Term:
+    array = as_array(a)
+    if not array.ndim:
+        flow.fail(ValueError, "Calling nonzero on 0d arrays is not allowed.")
+    mask = array if array.dtype is BOOLEAN else arrays.copy(array, BOOLEAN)
+    axes = range(array.ndim)
+    return Tuple([gathering.offsets_where(mask, [integer(j == k) for j in axes]) for k in axes])
+
+
+@primitive
+def routine(name: Term, *operands: Term) -> Term:
+    """Call `ky_<name>`. The first array gives the dtype, a matrix is followed by its strides, and the last
+    operand, which is contiguous, is written."""
+    first = next(x for x in operands if isinstance(x, Array))
+    values: list[Value] = [integer(DTYPES.index(first.dtype))]
+    for x in operands:
+        if isinstance(x, Array):
+            values.append(ADVANCE(x.buffer, x.offset, detail=x.dtype))
+            values += x.strides if x.ndim == 2 and x is not operands[-1] else ()
+        else:
+            values.append(arguments.index(x))
+    ROUTINE(*values, detail=Routine(f"ky_{arguments.known(name, 'the name')}", len(values) - 1))
+    return NOTHING
+
+
+@lowers(np.broadcast_shapes)
+def _broadcast_shapes(*given: Term) -> Term:
+    lengths = [creation.as_shape(shape) for shape in given]
+    flow.check(
+        arrays.all_of([n >= 0 for shape in lengths for n in shape]), ValueError, "negative dimensions are not allowed"
+    )
+    return Tuple([python_int(n) for n in arrays.broadcast(*lengths)])

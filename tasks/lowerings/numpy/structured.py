@@ -1,0 +1,368 @@
+"""Structured arrays, single records and namedtuples."""
+
+from __future__ import annotations
+
+import functools
+import inspect
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from typing import Any
+
+import numpy as np
+
+from kernelyard.tasks.analyze import arguments
+from kernelyard.tasks.analyze.analysis import analysis, apply
+from kernelyard.tasks.analyze.casting import astype, stored
+from kernelyard.tasks.analyze.constants import lift
+from kernelyard.tasks.analyze.records import Carried, Packed, Records, carried
+from kernelyard.tasks.analyze.term_types import type_of
+from kernelyard.tasks.analyze.terms import (
+    NOTHING,
+    Array,
+    Iteration,
+    Method,
+    Scalar,
+    Static,
+    Term,
+    Tuple,
+    is_big,
+    python_int,
+)
+from kernelyard.tasks.ir.core import ZERO, Value, integer
+from kernelyard.tasks.lowerings.numpy import arrays, creation, fields, gathering, indexing
+from kernelyard.tasks.lowerings.numpy.gathering import Chooser
+from kernelyard.tasks.lowerings.numpy.registry import dialect, lowers
+from kernelyard.tasks.lowerings.python.iterating import pick
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.layouts import Span, spans
+from kernelyard.tasks.model.record_types import NamedTupleClass, RecordType, element_of, numpy_spelling
+from kernelyard.tasks.model.types import Layout, ScalarType
+
+_EVERYTHING = Static(Ellipsis)
+
+
+# Fields
+
+
+def _field_name(records: Records, index: Term) -> str | None:
+    """The field that an index means. One record also takes a field's number."""
+    if isinstance(index, Static) and isinstance(index.value, str):
+        return index.value
+    if records.tag.single and isinstance(index, Scalar):
+        listed, number = records.tag.element.fields, arguments.known(index, "the number of a field")
+        if type(number) is not int or not -len(listed) <= number < len(listed):
+            raise CompileError(f"{type_of(records)} has no field number {number}")
+        return str(listed[number][0])
+    if records.tag.single:
+        raise arguments.wrong(index, "the name of a field")
+    return None
+
+
+def _label(records: Records, name: str) -> str:
+    return f"{records.tag.element.digest}+{fields.find(records, name)[1]}"
+
+
+def _is_number(records: Records, name: str) -> bool:
+    return bool(records.tag.single) and isinstance(fields.find(records, name)[0], ScalarType)
+
+
+def _get_field(records: Records, name: str) -> Term:
+    view = fields.field(records, name)
+    if isinstance(view, Array | Packed) and _is_number(records, name):
+        return fields.load(view, (), _label(records, name))
+    return view
+
+
+def _set_field(records: Records, name: str, value: Term) -> None:
+    view = fields.field(records, name)
+    if isinstance(view, Array | Packed) and _is_number(records, name):
+        arrays.require_writable(records.carrier)
+        kind = view.dtype if isinstance(view, Array) else view.tag.element
+        fields.store(view, (), _as_stored(value, kind), _label(records, name))
+    elif isinstance(view, Records):
+        _assign(view, value)
+    else:
+        apply(operator.setitem, view, _EVERYTHING, value)
+
+
+def _as_stored(value: Term, kind: ScalarType) -> Scalar:
+    if isinstance(value, Array):
+        return astype(arguments.number(value), kind)
+    return stored(value if isinstance(value, Static) and is_big(value) else arguments.number(value), kind)
+
+
+def _as_field(records: Records, name: str) -> str:
+    """An attribute is a field, as in `np.recarray`, unless NumPy has one of that name."""
+    if hasattr(np.record if records.tag.single else np.recarray, name):
+        hint = f'write `["{name}"]` for the field' if name in records.tag.element.by_name else None
+        raise CompileError(f"the attribute `{name}` of {type_of(records)} is not supported", hint)
+    return name
+
+
+lowers((Records, "__getattr__"))(lambda records, name: _get_field(records, _as_field(records, name)))
+
+
+@lowers(setattr)
+def _set_attribute(owner: Term, name: Term, value: Term, /) -> Term:
+    if not isinstance(owner, Records):
+        raise CompileError("assigning to an attribute is not supported")
+    _set_field(owner, _as_field(owner, arguments.known(name, "the name")), value)
+    return NOTHING
+
+
+# Whole records
+
+
+def _spread(chooser: Chooser, factor: int) -> Chooser:
+    return replace(chooser, strides=[stride * factor for stride in chooser.strides])
+
+
+def _copy(target: Array, source: Array, record: RecordType, choosers: Sequence[Chooser] = (), at: int = 0) -> None:
+    """From carrier to carrier, leaving the target's padding alone."""
+    parts = spans(record)
+    unit = fields.unit_for([target, source], parts)
+    if len(parts) > 1 and (choosers or target.ndim):  # One part must not overwrite what the next is yet to read.
+        source = _duplicate(source, record, "C").carrier
+        choosers = [Chooser(arrays.copy(c.index), c.axis, c.shape, c.strides) for c in choosers]
+    choosers = [_spread(chooser, target.dtype.itemsize // unit.itemsize) for chooser in choosers]
+    for span in parts:
+        to, given = fields.units(target, unit, span), fields.units(source, unit, span)
+        if choosers:
+            gathering.scatter(to, choosers, at, given)
+        elif target.ndim or source.ndim:
+            arrays.copy_into(to, given)
+        else:
+            _move(to, given)
+
+
+def _move(target: Array, source: Array) -> None:
+    """Two records are the same or apart, so this needs no temporary, and group `loops` allows it."""
+    arrays.nest(target.shape, lambda at: arrays.store(target, arrays.offset_of(target, at), arrays.load(source, at)))
+
+
+def _whole(carrier: Array, record: RecordType, unit: ScalarType | None = None) -> Array:
+    span = Span(0, record.itemsize)
+    return fields.units(carrier, unit or fields.unit_for([carrier], [span]), span)
+
+
+def _new_from(units: Array, record: RecordType, order: Layout = "C") -> Records:
+    made = fields.allocate(units.shape[:-1], record, order)
+    arrays.copy_into(_whole(made.carrier, record, units.dtype), units)
+    return made
+
+
+def _duplicate(carrier: Array, record: RecordType, order: Layout) -> Records:
+    return _new_from(_whole(carrier, record), record, order)
+
+
+def _assign(target: Records, value: Term) -> None:
+    record = target.tag.element
+    arrays.require_writable(target.carrier)
+    if isinstance(value, Records) and value.tag.element is record:
+        arrays.fit(value.carrier.shape, target.carrier.shape)
+        return _copy(target.carrier, value.carrier, record)
+    if not isinstance(value, Scalar) and not (isinstance(value, Tuple) and len(value.items) == len(record.fields)):
+        raise arguments.wrong(value, f"a record of the same dtype, a tuple of {len(record.fields)} or a number")
+    for number, (name, _, _) in enumerate(record.fields):
+        _set_field(target, name, value.items[number] if isinstance(value, Tuple) else value)
+
+
+# Subscripts
+
+
+def _item(owner: Carried, view: Array, stays_array: bool = False) -> Term:
+    """What a view of the carrier stands for."""
+    single = not view.ndim and not stays_array
+    made = carried(view, owner.tag.element, single and isinstance(owner, Records))
+    return fields.load(made) if single and isinstance(made, Packed) else made
+
+
+@lowers((Records, "__getitem__"), (Packed, "__getitem__"))
+def _get(owner: Carried, index: Term) -> Term:
+    if isinstance(owner, Records) and (name := _field_name(owner, index)) is not None:
+        return _get_field(owner, name)
+    view, choosers, at, stays_array = indexing.subscript(owner.carrier, index)
+    if not choosers:
+        return _item(owner, view, stays_array)
+    if isinstance(owner, Packed):
+        return fields.through_copy(owner, lambda copy: indexing.get(copy, index))
+    units = _whole(view, owner.tag.element)
+    choosers = [_spread(chooser, view.dtype.itemsize // units.dtype.itemsize) for chooser in choosers]
+    return _item(owner, _new_from(gathering.gather(units, choosers, at), owner.tag.element).carrier, stays_array)
+
+
+@lowers((Records, "__setitem__"))
+def _put(records: Records, index: Term, value: Term) -> Term:
+    if (name := _field_name(records, index)) is not None:
+        _set_field(records, name, value)
+        return NOTHING
+    record = records.tag.element
+    arrays.require_writable(records.carrier)
+    view, choosers, at, _ = indexing.subscript(records.carrier, index)
+    if not choosers:
+        _assign(Records((view,), records.tag._replace(single=not view.ndim)), value)
+        return NOTHING
+    if not (isinstance(value, Records) and value.tag.element is record):
+        _assign(one := fields.allocate((), record, zeroed=True), value)
+        value = one
+    _copy(view, value.carrier, record, choosers, at)
+    return NOTHING
+
+
+@lowers((Packed, "__setitem__"))
+def _put_packed(packed: Packed, index: Term, value: Term) -> Term:
+    arrays.require_writable(packed.carrier)
+    view, choosers, _, _ = indexing.subscript(packed.carrier, index)
+    if choosers:
+        return fields.through_copy(packed, lambda copy: indexing.put(copy, index, value))
+    target, kind = Packed((view,), packed.tag), packed.tag.element
+    source = arrays.as_source(value, kind, view.shape) if view.ndim else _as_stored(value, kind)
+    if isinstance(source, Scalar):
+        arrays.nest(view.shape, lambda at: fields.store(target, at, source))
+    else:
+        copy = arrays.generate(view.shape, kind, lambda at: astype(arrays.element(source, at), kind))
+        arrays.nest(view.shape, lambda at: fields.store(target, at, arrays.load(copy, at)))
+    return NOTHING
+
+
+@lowers((Records, "__len__"), (Packed, "__len__"))
+def _length(owner: Carried) -> Term:
+    return lift(len(owner.tag.element.fields)) if owner.tag.single else apply(len, owner.carrier)
+
+
+@lowers((Records, "__iter__"), (Packed, "__iter__"))
+def _iterate(owner: Carried) -> Iteration:
+    if isinstance(owner, Records) and owner.tag.single:
+        names = [name for name, _, _ in owner.tag.element.fields]
+
+        def item(k: Value) -> Term:
+            if k.low == k.high:
+                return _get_field(owner, names[k.low])
+            return pick([_get_field(owner, name) for name in names], k)
+
+        return Iteration(ZERO, integer(len(names)), item)
+    _length(owner)
+    carrier = owner.carrier
+    rest = carrier.shape[1:], carrier.strides[1:]
+    return Iteration(
+        ZERO, carrier.shape[0], lambda k: _item(owner, carrier.view(*rest, arrays.offset_of(carrier, [k])))
+    )
+
+
+# Attributes and methods
+
+
+@functools.cache
+def _dtype(element: RecordType | ScalarType) -> np.dtype[Any]:
+    made: np.dtype[Any] = np.dtype(numpy_spelling(element))
+    return made
+
+
+def _size(owner: Carried) -> Scalar:
+    return python_int(arrays.size_of(owner.carrier.shape))
+
+
+_GETTERS: dict[str, Callable[[Carried], Term]] = {
+    "shape": lambda owner: Tuple([python_int(length) for length in owner.carrier.shape]),
+    "ndim": lambda owner: lift(owner.carrier.ndim),
+    "size": _size,
+    "dtype": lambda owner: Static(_dtype(owner.tag.element)),
+    "itemsize": lambda owner: lift(owner.tag.element.itemsize),
+    "nbytes": lambda owner: python_int(_size(owner).value * owner.tag.element.itemsize),
+    "T": lambda owner: type(owner)((owner.carrier.transposed(),), owner.tag),
+}
+
+
+for _name, _getter in _GETTERS.items():
+    lowers((Records, f".{_name}"), (Packed, f".{_name}"))(_getter)
+
+
+def _order(order: Term, model: Array | None = None) -> Layout:
+    name = arguments.option(order, "order", "C", "F", *(("K", "A") if model else ()))
+    return "F" if name == "F" or (name != "C" and model is not None and arrays.order_like(model) == "F") else "C"
+
+
+@lowers((Records, "copy"))
+def _copy_method(records: Records, order: Term = creation.C_ORDER) -> Term:
+    made = _duplicate(records.carrier, records.tag.element, _order(order, records.carrier))
+    return Records(made.items, records.tag)
+
+
+@lowers((Packed, "__getattr__"))
+def _packed_attribute(packed: Packed, name: str) -> Term:
+    """The methods of arrays, which `_use_packed` then serves."""
+    if (method := analysis().lowerings.get((Array, name))) is None:
+        raise CompileError(f"the attribute `{name}` of {type_of(packed)} is not supported", fields.ALIGN_HINT)
+    return Method((packed,), method)
+
+
+#: What takes a packed field as it is: anywhere, or only as its first operand.
+_ANYWHERE = (enumerate, zip, reversed)
+_FIRST = (operator.getitem, operator.setitem, len, *((Packed, f"__{name}__") for name in ("getitem", "setitem", "len")))
+
+
+@lowers((Packed, "__stand_in__"))
+def _use_packed(packed: Packed, lowering: object, position: int, use: Callable[[Array], Term]) -> Term | None:
+    """Everything else is given an ordinary array."""
+    lowerings = analysis().lowerings
+    if any(lowering is lowerings.get(function) for function in (*_ANYWHERE, *(() if position else _FIRST))):
+        return None
+    return fields.through_copy(packed, use)
+
+
+@lowers((Tuple, "_replace"))
+def _replace(named: Tuple, /, **changes: Term) -> Term:
+    names = named.tag.fields if isinstance(named.tag, NamedTupleClass) else named.tag or ()
+    if not names or not changes.keys() <= set(names):
+        raise CompileError(f"{type_of(named)} has no field `{min(changes.keys() - set(names), default='')}`")
+    return Tuple([changes.get(name, item) for name, item in zip(names, named.items, strict=True)], named.tag)
+
+
+# NumPy's functions that make arrays
+
+
+def _record_named(dtype: Term) -> RecordType | None:
+    if isinstance(dtype, Static) and isinstance(dtype.value, np.dtype) and dtype.value.names is not None:
+        record = element_of(dtype.value)
+        return record if isinstance(record, RecordType) else None
+    return None
+
+
+def _new(zeroed: bool, shape: Term, dtype: Term, order: Term) -> Term | None:
+    record = _record_named(dtype)
+    return fields.allocate(creation.as_shape(shape), record, _order(order), zeroed=zeroed) if record else None
+
+
+def _new_like(zeroed: bool, a: Term, dtype: Term, order: Term, shape: Term) -> Term | None:
+    record = a.tag.element if isinstance(a, Records) and dtype is NOTHING else _record_named(dtype)
+    if record is None and not isinstance(a, Records):
+        return None
+    model = a.carrier if isinstance(a, Records) else arrays.as_array(a)
+    if record is None:
+        return apply(np.zeros_like if zeroed else np.empty_like, model, dtype, order, shape=shape)
+    lengths = model.shape if shape is NOTHING else creation.as_shape(shape)
+    return fields.allocate(lengths, record, _order(order, model), zeroed=zeroed)
+
+
+def _extend(function: Callable[..., Any], for_records: Callable[..., Term | None]) -> None:
+    """Try another lowering first, with every argument in order."""
+    ordinary = dialect.lowerings[function]
+    signature = inspect.signature(ordinary)
+
+    def lowering(*args: Term, **keywords: Term) -> Term:
+        if any(isinstance(term, Records) or _record_named(term) for term in (*args, *keywords.values())):
+            bound = signature.bind(*args, **keywords)
+            bound.apply_defaults()
+            if made := for_records(*bound.arguments.values()):
+                return made
+        result: Term = ordinary(*args, **keywords)
+        return result
+
+    lowering.__signature__ = signature  # type: ignore[attr-defined]
+    lowers(function)(lowering)
+
+
+for _name in ("empty", "zeros"):
+    _extend(getattr(np, _name), functools.partial(_new, _name == "zeros"))
+    _extend(getattr(np, f"{_name}_like"), functools.partial(_new_like, _name == "zeros"))

@@ -1,0 +1,230 @@
+"""The numeric builtins."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable
+from functools import partial, reduce
+from typing import Any
+
+import numpy as np
+
+from kernelyard.tasks.analyze import arguments
+from kernelyard.tasks.analyze.analysis import analysis, apply, refuse_operands
+from kernelyard.tasks.analyze.casting import astype, operand, rounded, to_dtype, to_integer
+from kernelyard.tasks.analyze.constants import lift
+from kernelyard.tasks.analyze.subset import compiled, unsupported
+from kernelyard.tasks.analyze.terms import (
+    MACHINE,
+    NOTHING,
+    Array,
+    Compound,
+    Display,
+    List,
+    Range,
+    Scalar,
+    Slice,
+    Static,
+    Term,
+    Text,
+    Tuple,
+    is_big,
+    is_sequence,
+    python_bool,
+    python_float,
+    python_int,
+    scalar,
+)
+from kernelyard.tasks.dialects.arith import cast, maximum, minimum
+from kernelyard.tasks.dialects.flow import check
+from kernelyard.tasks.dialects.libm import intrinsic, is_finite, real
+from kernelyard.tasks.ir.core import ZERO, Value
+from kernelyard.tasks.lowerings.python import in_python
+from kernelyard.tasks.lowerings.python.iterating import pick
+from kernelyard.tasks.lowerings.python.operators import test
+from kernelyard.tasks.lowerings.python.registry import lowers
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.types import BOOL, COMPLEX, FLOAT, INT, INT64, LIMITS
+
+_ZERO = python_int(ZERO)
+_CLASSES = {BOOL: bool, INT: int, FLOAT: float, COMPLEX: complex}
+_CONTAINERS = {Array: np.ndarray, Tuple: tuple, Display: list, List: list, Range: range, Slice: slice, Text: str}
+
+
+@lowers(unsupported)
+def _unsupported(what: Term) -> Term:
+    raise CompileError(f"`{analysis().label}` is not supported {arguments.known(what, 'the reason')}")
+
+
+def _parsed(convert: Callable[[Any], object], term: Static) -> Term:
+    try:
+        return lift(convert(term.value))
+    except (TypeError, ValueError, OverflowError) as error:
+        raise CompileError(f"`{convert.__name__}` cannot convert this: {error}") from None
+
+
+@lowers(int)
+def _int(x: Term = _ZERO, /) -> Term:
+    return _parsed(int, x) if isinstance(x, Static) else to_integer(arguments.number(x))
+
+
+@lowers(operator.index)
+def _index(x: Term, /) -> Term:
+    arguments.index(x)
+    return _int(x)
+
+
+def as_float(x: Term) -> Scalar:
+    if isinstance(x, Static) and is_big(x):
+        return operand(x, FLOAT)
+    found = arguments.number(x)
+    if found.type.kind == "c":
+        raise arguments.wrong(x, "a real number", "take its `.real` or its `abs`")
+    return astype(found, FLOAT)
+
+
+@lowers(float)
+def _float(x: Term = _ZERO, /) -> Term:
+    return _parsed(float, x) if isinstance(x, Static) else as_float(x)
+
+
+@lowers(complex)
+def _complex(real: Term = _ZERO, imag: Term = NOTHING) -> Term:
+    if imag is NOTHING:
+        return _parsed(complex, real) if isinstance(real, Static) else astype(arguments.number(real), COMPLEX)
+    return Scalar(COMPLEX, (as_float(real).value, as_float(imag).value))
+
+
+@lowers(round)
+def _round(number: Term, ndigits: Term = NOTHING) -> Term:
+    x = number
+    if not isinstance(x, Scalar) or x.type.kind == "c":
+        refuse_operands(x, hint="use `np.round`")
+    if ndigits is NOTHING:
+        return rounded(x, "rint") if x.type.kind == "f" else to_integer(x)
+    if not x.type.weak:
+        return apply(np.round, x, ndigits)
+    digits = arguments.index(ndigits)
+    if x.type is not FLOAT:
+        return compiled(in_python.round_int)(to_integer(x), python_int(digits))
+    result = real("ky_round_digits", x.value, digits)
+    check(is_finite(result) | ~is_finite(x.value), OverflowError, "rounded value too large to represent")
+    return python_float(result)
+
+
+@lowers(divmod)
+def _divmod(x: Term, y: Term, /) -> Term:
+    return Tuple([apply(operator.floordiv, x, y), apply(operator.mod, x, y)])
+
+
+@lowers(pow)
+def _pow(base: Term, exp: Term, mod: Term = NOTHING) -> Term:
+    if mod is NOTHING:
+        return apply(operator.pow, base, exp)
+    if not all(isinstance(term, Scalar) and term.type is INT for term in (base, exp, mod)):
+        refuse_operands(base, exp, mod)
+    return compiled(in_python.modular_power)(base, exp, mod)
+
+
+def _extreme(better: Callable[..., Any], *args: Term, key: Term = NOTHING, default: Term | None = None) -> Term:
+    """The first of the best, so that a NaN wins only if it comes first."""
+    if not args:
+        raise CompileError(f"`{analysis().label}` needs an argument")
+    if len(args) == 1:
+        if not (isinstance(args[0], Compound) and is_sequence(args[0]) and args[0].items):
+            return compiled(in_python.extreme)(args[0], Static(better), key, Tuple([default] if default else []))
+        args = tuple(args[0].items)
+
+    def choose(wins: Value, best: Term, other: Term) -> Term:
+        if any(isinstance(x, Scalar) and x.type is INT and x.literal is None for x in (best, other)):
+            return analysis().branch(wins, lambda: other, lambda: best)  # It need fit the other's type only if it wins.
+        return pick((best, other), cast(wins, INT64))
+
+    def step(best: Term, other: Term) -> Term:
+        if (
+            isinstance(best, Scalar)
+            and isinstance(other, Scalar)
+            and best.type in LIMITS
+            and MACHINE[best.type] is MACHINE[other.type]
+        ):
+            value = (minimum if better is operator.lt else maximum)(best.value, other.value)
+            return Scalar(other.type if best.type.weak else best.type, (value,))
+        return choose(test(apply(better, other, best)), best, other)
+
+    if key is NOTHING:
+        return reduce(step, args)
+    best, best_rank = args[0], analysis().call(key, args[:1], {})
+    for other in args[1:]:
+        wins = test(apply(better, rank := analysis().call(key, (other,), {}), best_rank))
+        best, best_rank = choose(wins, best, other), choose(wins, best_rank, rank)
+    return best
+
+
+lowers(min)(partial(_extreme, operator.lt))
+lowers(max)(partial(_extreme, operator.gt))
+
+
+@lowers(sum)
+def _sum(iterable: Term, /, start: Term = _ZERO) -> Term:
+    if isinstance(iterable, Compound) and is_sequence(iterable):
+        return reduce(partial(apply, operator.add), iterable.items, start)
+    return compiled(in_python.total)(iterable, start)
+
+
+lowers(any)(compiled(in_python.any_of))
+lowers(all)(compiled(in_python.all_of))
+lowers((List, "__contains__"), (Range, "__contains__"))(compiled(in_python.contains))
+
+
+def _class_of(x: Term) -> type:
+    if isinstance(x, Scalar):
+        return _CLASSES[x.type] if x.type.weak else to_dtype(x.type).type
+    return type(x.value) if isinstance(x, Static) else _CONTAINERS.get(type(x)) or refuse_operands(x)
+
+
+@lowers(type)
+def _type(x: Term, /) -> Term:
+    if isinstance(x, Tuple) and x.tag is not None:
+        raise CompileError("`type` is not supported for a namedtuple")
+    return Static(_class_of(x))
+
+
+@lowers(isinstance)
+def _isinstance(x: Term, classes: Term, /) -> Term:
+    try:
+        return python_bool(issubclass(_class_of(x), arguments.known(classes, "the class")))
+    except TypeError:
+        raise arguments.wrong(classes, "a class of Python's or NumPy's") from None
+
+
+# What numbers have as attributes
+
+
+def part_of(x: Scalar, part: int) -> Scalar:
+    if x.type.kind == "c":
+        return Scalar(FLOAT if x.type.weak else MACHINE[x.type], (x.parts[part],))
+    x = astype(x, INT) if x.type is BOOL else x
+    return scalar(x.type, 0) if part else x
+
+
+lowers((Scalar, ".real"))(partial(part_of, part=0))
+lowers((Scalar, ".imag"))(partial(part_of, part=1))
+
+
+@lowers((Scalar, "conjugate"), (Scalar, "conj"))
+def _conjugate(x: Scalar) -> Term:
+    return Scalar(x.type, (x.value, -x.parts[1])) if x.type.kind == "c" else part_of(x, 0)
+
+
+@lowers((Scalar, "is_integer"))
+def _is_integer(x: Scalar) -> Term:
+    value = as_float(x).value
+    return python_bool(is_finite(value) & (intrinsic("floor", value) >= value))
+
+
+@lowers((Scalar, "bit_count"))
+def _bit_count(x: Scalar) -> Term:
+    return to_integer(arguments.number(apply(np.bitwise_count, x)))
+
+
+lowers((Scalar, "bit_length"))(compiled(in_python.bit_length))

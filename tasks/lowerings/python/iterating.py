@@ -1,0 +1,348 @@
+"""Ranges, tuples, and whatever else a `for` can run over."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import reduce
+
+from kernelyard.tasks.analyze import arguments
+from kernelyard.tasks.analyze.analysis import analysis, apply
+from kernelyard.tasks.analyze.constants import prange
+from kernelyard.tasks.analyze.joins import join, leaves
+from kernelyard.tasks.analyze.subset import compiled
+from kernelyard.tasks.analyze.term_types import ConflictType, assemble, type_of
+from kernelyard.tasks.analyze.terms import (
+    NOTHING,
+    Compound,
+    Display,
+    Iteration,
+    Maybe,
+    Range,
+    Slice,
+    Term,
+    Tuple,
+    is_sequence,
+    python_bool,
+    python_int,
+)
+from kernelyard.tasks.dialects.arith import (
+    ADD,
+    EXACT,
+    QUOTIENT,
+    cast,
+    differs,
+    equals,
+    maximum,
+    minimum,
+    select,
+    within,
+)
+from kernelyard.tasks.dialects.array import INSIDE, WRAP
+from kernelyard.tasks.dialects.flow import check, choose, fail
+from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Value, integer
+from kernelyard.tasks.lowerings.python import in_python, tables
+from kernelyard.tasks.lowerings.python.numbers import exact
+from kernelyard.tasks.lowerings.python.operators import test
+from kernelyard.tasks.lowerings.python.registry import lowers
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.types import BUFFER, INT64, UINT64
+from kernelyard.tasks.resolve.limits import MAX_ITEMS, MAX_UNPACKED
+
+FALSE_TERM = python_bool(False)
+
+
+def iterate(term: Term) -> Iteration:
+    if isinstance(term, Iteration):
+        if term.depth != len(analysis().loops):
+            raise CompileError("this iterator is looped over more than once", "write it in each `for` itself")
+        term.depth = -1
+        return term
+    lowering = analysis().lowerings.get((type(term), "__iter__"))
+    if lowering is None:
+        raise arguments.wrong(term, "something to loop over")
+    iteration: Iteration = lowering(term)
+    return iteration
+
+
+def length_of(iteration: Iteration) -> Value:
+    if iteration.more and not iteration.size:
+        raise CompileError("this iterator can only be used in a `for`")
+    return iteration.size() if iteration.size else count_steps(iteration.start, iteration.stop, ONE)
+
+
+def fixed_items(term: Term) -> Sequence[Term]:
+    """The items of something whose length is known at compile time."""
+    if isinstance(term, Compound) and is_sequence(term):
+        return term.items
+    iteration = iterate(term)
+    length = length_of(iteration)
+    if not isinstance(length, Constant):
+        raise arguments.wrong(term, "a sequence whose length is known at compile time")
+    if length.value > MAX_UNPACKED:
+        raise CompileError(f"this unpacks {length.value:,} items, and the limit is {MAX_UNPACKED:,}", "use a list")
+    return [iteration.item(iteration.start + k) for k in range(length.value)]
+
+
+def position(index: Term, length: Value, what: str) -> Value:
+    """An index into a sequence, counted from its start."""
+    given = arguments.index(index)
+    wrapped = WRAP(given, length)
+    if analysis().checked or isinstance(wrapped, Constant):
+        check(INSIDE(wrapped, length), IndexError, f"{what} index out of range")
+    return wrapped
+
+
+# Ranges
+
+
+def count_steps(start: Value, stop: Value, step: Value) -> Value:
+    """The length of a range. One longer than the greatest int64, which no loop could finish, counts as that."""
+    forward = step > 0
+    low, high = select(forward, start, stop), select(forward, stop, start)
+    if high.low - low.high >= -(2**63) and high.high - low.low < 2**63:
+        span = maximum(high - low, 0)
+        if isinstance(step, Constant) and abs(step.value) == 1:
+            return span
+        span = cast(span, UINT64)
+    else:
+        span = cast(maximum(high, low) - low, UINT64)
+    size = maximum(cast(select(forward, step, -step), UINT64), 1)
+    count = span if size.high == 1 else select(span > 0, QUOTIENT(maximum(span, 1) - 1, size) + 1, 0)
+    return cast(minimum(count, min(span.high, 2**63 - 1)), INT64)
+
+
+@lowers(range)
+def _range(*bounds: Term) -> Range:
+    if not 1 <= len(bounds) <= 3:
+        raise CompileError("`range` takes one to three arguments")
+    zero, one = python_int(ZERO), python_int(ONE)
+    start, stop, step = _bounds(Range([zero, *bounds, one] if len(bounds) == 1 else [*bounds, one][:3]))
+    check(differs(step, 0), ValueError, "range() arg 3 must not be zero")
+    return Range([python_int(value) for value in (start, stop, step)])
+
+
+@lowers(prange)
+def _parallel_range(*bounds: Term) -> Term:
+    return Range(_range(*bounds).items, True)
+
+
+def _bounds(steps: Range) -> Sequence[Value]:
+    start, stop, step = steps.items
+    return arguments.exact_index(start), arguments.index(stop), arguments.index(step)
+
+
+@lowers((Range, "__iter__"))
+def _iterate_range(steps: Range) -> Iteration:
+    start, stop, step = _bounds(steps)
+    if step is ONE:
+        return Iteration(start, stop, python_int, parallel=bool(steps.tag))
+
+    def item(k: Value) -> Term:
+        value = start - k if step is integer(-1) else start + k * step
+        if step.low > 0:
+            return python_int(within(value, start, ADD(stop, integer(-1), detail=EXACT)))
+        return python_int(within(value, ADD(stop, ONE, detail=EXACT), start) if step.high < 0 else value)
+
+    return Iteration(ZERO, count_steps(start, stop, step), item, parallel=bool(steps.tag))
+
+
+@lowers((Range, "__len__"))
+def _range_length(steps: Range) -> Term:
+    return python_int(count_steps(*_bounds(steps)))
+
+
+@lowers((Range, "__getitem__"))
+def _range_item(steps: Range, index: Term) -> Term:
+    start, stop, step = _bounds(steps)
+    return python_int(start + position(index, count_steps(start, stop, step), "range object") * step)
+
+
+for _position, _name in enumerate(("start", "stop", "step")):
+    lowers((Range, f".{_name}"), (Slice, f".{_name}"))(lambda owner, k=_position: owner.items[k])
+
+
+def _slice_item(item: Term, for_none: Callable[[], Value]) -> Value | None:
+    """`for_none` gives the integer that means the same as None, for an item that is None only on some paths."""
+    if isinstance(item, Maybe):
+        return select(item.present, arguments.index(item.term), for_none())
+    return None if item is NOTHING else arguments.index(item)
+
+
+def slice_steps(part: Slice, length: Value) -> tuple[Value, Value, Value]:
+    """The first position, the count and the step of a slice. With no items, the first may be anywhere."""
+    given = _slice_item(part.items[2], lambda: ONE)
+    step = ONE if given is None else given
+    check(differs(step, 0), ValueError, "slice step cannot be zero")
+    start = _slice_item(part.items[0], lambda: select(step > 0, ZERO, 2**63 - 1))
+    stop = _slice_item(part.items[1], lambda: select(step > 0, integer(2**63 - 1), -(2**63)))
+
+    def bound(
+        given: Value | None, default: Value, ahead: Callable[[Value], Value], behind: Callable[[Value], Value]
+    ) -> Value:
+        if given is None:
+            return default
+        negative = given < 0
+        from_end = ADD(minimum(given, -1), length, detail=EXACT)
+        return select(negative, behind(from_end), ahead(given))
+
+    def forward() -> Sequence[Value]:
+        first = bound(start, ZERO, lambda x: x, lambda x: maximum(x, 0))
+        return within(first, 0, 2**63 - 1), bound(stop, length, lambda x: minimum(x, length), lambda x: x)
+
+    def backward() -> Sequence[Value]:
+        clamps = (lambda x: minimum(x, length - 1)), (lambda x: maximum(x, -1))
+        return bound(start, length - 1, *clamps), bound(stop, integer(-1), *clamps)
+
+    first, end = choose(step > 0, forward, backward)
+    count = count_steps(first, end, step)
+    count = count if count is length else within(count, 0, length)
+    if step is ONE and start is not None and stop is not None and (stop - start) is ONE:
+        count = within(count, 0, 1)  # Which `squeeze` wants to know of `k : k + 1`.
+    return first, count, step
+
+
+# Iterators
+
+
+def _iterator(iteration: Iteration) -> Iteration:
+    return replace(iteration, depth=len(analysis().loops), parallel=False)
+
+
+@lowers(enumerate)
+def _enumerate(iterable: Term, start: Term = python_int(ZERO)) -> Term:
+    inner, first = iterate(iterable), arguments.exact_index(start)
+
+    def item(k: Value) -> Term:
+        return Tuple([python_int(exact("add", k - inner.start, first)), inner.item(k)])
+
+    return _iterator(replace(inner, item=item))
+
+
+@lowers(zip)
+def _zip(*iterables: Term, strict: Term = FALSE_TERM) -> Term:
+    inner = [iterate(iterable) for iterable in iterables]
+    if not inner:
+        return _iterator(Iteration(ZERO, ZERO, python_int))
+
+    def size() -> Value:
+        return reduce(minimum, map(length_of, inner))
+
+    def item(k: Value) -> Term:
+        return Tuple([each.item(within(each.start + k, each.start, each.stop - 1)) for each in inner])
+
+    if arguments.known(strict, "`strict`"):
+        # Python raises only when the shortest runs out, so the body has run by then.
+        def more(k: Value) -> Value:
+            check(
+                (k < size()) | equals(size(), reduce(maximum, map(length_of, inner))),
+                ValueError,
+                "zip() arguments differ in length",
+            )
+            return k < size()
+
+        return _iterator(Iteration(ZERO, integer(2**63 - 1), item, more))
+    if any(each.more for each in inner):
+        return _iterator(
+            Iteration(
+                ZERO,
+                reduce(minimum, [count_steps(each.start, each.stop, ONE) for each in inner]),
+                item,
+                lambda k: reduce(operator.and_, [each.more(each.start + k) for each in inner if each.more]),
+                size,
+            )
+        )
+    return _iterator(Iteration(ZERO, size(), item))
+
+
+@lowers(reversed)
+def _reversed(sequence: Term, /) -> Term:
+    if isinstance(sequence, Iteration):
+        raise CompileError("`reversed` needs a sequence, and is given an iterator")
+    inner = iterate(sequence)
+    count = length_of(inner)
+    last = inner.start + count - 1
+
+    def place(k: Value) -> Value:
+        return within(last - k, inner.start, ADD(inner.stop, integer(-1), detail=EXACT))
+
+    more = inner.more
+    return _iterator(Iteration(ZERO, count, lambda k: inner.item(place(k)), more and (lambda k: more(place(k)))))
+
+
+# Tuples, and lists that nothing changes
+
+
+def pick(items: Sequence[Term], k: Value) -> Term:
+    """The item at a position that is known to be in range."""
+    if isinstance(k, Constant):
+        return items[int(k.value)]
+    kind = reduce(join, map(type_of, items))
+    if isinstance(kind, ConflictType):
+        raise CompileError(f"these items are {kind}, so only a constant index can choose among them")
+    rows = [leaves(item, kind) for item in items]
+    if any(leaf.type is BUFFER for leaf in rows[0]):  # A branch keeps track of which buffer is owned.
+
+        def from_row(first: int) -> Sequence[Value]:
+            last = first + 1 == len(rows)
+            return choose(TRUE if last else equals(k, first), lambda: rows[first], lambda: from_row(first + 1))
+
+        return assemble(kind, iter(from_row(0)))
+    return assemble(kind, iter([_pick_value(column, k) for column in zip(*rows, strict=True)]))
+
+
+def _pick_value(column: Sequence[Value], k: Value) -> Value:
+    if (loaded := tables.look_up(column, k)) is not None:
+        return loaded
+    chosen = column[0]
+    for number, value in enumerate(column[1:], 1):
+        chosen = select(equals(k, number), value, chosen)
+    return chosen
+
+
+@lowers((Tuple, "__iter__"), (Display, "__iter__"))
+def _iterate_items(sequence: Compound) -> Iteration:
+    return Iteration(ZERO, integer(len(sequence.items)), lambda k: pick(sequence.items, k))
+
+
+@lowers((Tuple, "__len__"), (Display, "__len__"))
+def _count_items(sequence: Compound) -> Term:
+    return python_int(integer(len(sequence.items)))
+
+
+@lowers((Tuple, "__getitem__"))
+def item_of(sequence: Compound, index: Term) -> Term:
+    if isinstance(index, Slice):
+        return Tuple(sequence.items[slice(*arguments.known(Tuple(index.items), "this slice of a tuple"))])
+    what = "tuple" if isinstance(sequence, Tuple) else "list"
+    if not sequence.items:
+        fail(IndexError, f"{what} index out of range")
+    return pick(sequence.items, position(index, integer(len(sequence.items)), what))
+
+
+@lowers((Tuple, "__add__"))
+def _concatenate(first: Tuple, second: Term) -> Term:
+    if not isinstance(second, Tuple):
+        raise arguments.wrong(second, "a tuple")
+    return Tuple([*first.items, *second.items])
+
+
+@lowers((Tuple, "__mul__"))
+def _repeat(items: Tuple, count: Term) -> Term:
+    times = arguments.known(python_int(arguments.exact_index(count)), "the count")
+    if len(items.items) * times > MAX_ITEMS:
+        raise CompileError(f"this tuple would have more than {MAX_ITEMS:,} items", "use a list or an array")
+    return Tuple([*items.items] * times)
+
+
+@lowers((Tuple, "__contains__"), (Display, "__contains__"))
+def _contains(sequence: Compound, wanted: Term) -> Term:
+    if tables.is_table(sequence.items):
+        return compiled(in_python.contains)(sequence, wanted)
+    return python_bool(reduce(operator.or_, [test(apply(operator.eq, item, wanted)) for item in sequence.items], FALSE))
+
+
+@lowers(tuple)
+def _tuple(iterable: Term = Tuple(()), /) -> Term:
+    return Tuple(fixed_items(iterable))

@@ -1,0 +1,260 @@
+"""Operators: choosing among Python's numbers, NumPy's ufuncs, sequences and strings by the operands."""
+
+from __future__ import annotations
+
+import math
+import operator
+import sys
+from collections.abc import Callable, Hashable
+from functools import partial
+from typing import Any
+
+import numpy as np
+
+from kernelyard.tasks.analyze.analysis import analysis, apply, refuse_operands
+from kernelyard.tasks.analyze.casting import operand, truth
+from kernelyard.tasks.analyze.constants import lift
+from kernelyard.tasks.analyze.records import Records
+from kernelyard.tasks.analyze.terms import (
+    NOTHING,
+    Array,
+    Compound,
+    Display,
+    List,
+    Range,
+    Scalar,
+    Slice,
+    Static,
+    Term,
+    Text,
+    Tuple,
+    is_big,
+    is_sequence,
+    python_bool,
+    python_float,
+)
+from kernelyard.tasks.dialects.arith import select
+from kernelyard.tasks.ir.core import FALSE, TRUE, Value
+from kernelyard.tasks.lowerings.python import numbers
+from kernelyard.tasks.lowerings.python.registry import lowers
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.types import BOOL, BOOLEAN, COMPLEX, FLOAT, FLOAT64
+
+_ARITHMETIC: dict[Callable[..., Any], Hashable] = {
+    operator.add: np.add,
+    operator.sub: np.subtract,
+    operator.mul: np.multiply,
+    operator.truediv: np.true_divide,
+    operator.floordiv: np.floor_divide,
+    operator.mod: np.remainder,
+    operator.pow: (Array, "__pow__"),  # Not quite `np.power`.
+    operator.matmul: np.matmul,
+    operator.lshift: np.left_shift,
+    operator.rshift: np.right_shift,
+    operator.and_: np.bitwise_and,
+    operator.or_: np.bitwise_or,
+    operator.xor: np.bitwise_xor,
+}
+_COMPARISONS: dict[Callable[..., Any], np.ufunc] = {
+    operator.lt: np.less,
+    operator.le: np.less_equal,
+    operator.gt: np.greater,
+    operator.ge: np.greater_equal,
+    operator.eq: np.equal,
+    operator.ne: np.not_equal,
+}
+_UNARY: dict[Callable[..., Any], np.ufunc] = {
+    operator.neg: np.negative,
+    operator.pos: np.positive,
+    operator.invert: np.invert,
+    abs: np.absolute,
+}
+_BIG_HINT = "Python ints are 64-bit here: use np.uint64 for the other operand"
+
+
+def test(term: Term) -> Value:
+    """The truth of any term."""
+    result = apply(operator.truth, term)
+    assert isinstance(result, Scalar)
+    return result.value
+
+
+def _is_numpy(term: Term) -> bool:
+    return isinstance(term, Array) or (isinstance(term, Scalar) and not term.type.weak)
+
+
+def _is_python(term: Term) -> bool:
+    return is_big(term) or (isinstance(term, Scalar) and term.type.weak)
+
+
+def _literal(term: Term) -> Any:
+    return term.value if isinstance(term, Static) else term.literal if isinstance(term, Scalar) else None
+
+
+def _as_python_sees(x: Term, y: Term) -> Term:
+    """`np.float64` is a `float`, so a Python complex on its left handles it without asking NumPy."""
+    if isinstance(x, Scalar) and x.type is COMPLEX and isinstance(y, Scalar) and y.type is FLOAT64:
+        return python_float(y.value)
+    return y
+
+
+def method(owner: Term, name: str, *args: Term) -> Term:
+    lowering = analysis().lowerings.get((type(owner), name))
+    if lowering is None:
+        refuse_operands(owner, *args[:1])
+    return analysis().lower(lowering, (owner, *args), {})
+
+
+def _binary(function: Callable[..., Any], x: Term, y: Term) -> Term:
+    y = _as_python_sees(x, y)
+    if _is_python(x) and _is_python(y):
+        return _python_binary(function, x, y)
+    name = f"__{function.__name__.rstrip('_')}__"
+    if isinstance(x, Static | Text) and not is_big(x):
+        return method(x, name, y)
+    if function is operator.mul and not isinstance(x, Array) and not isinstance(y, Array):
+        if isinstance(y, Tuple | Display | List):
+            return method(y, name, x)
+        if isinstance(x, Tuple | Display | List):
+            return method(x, name, y)
+    if _is_numpy(x) or _is_numpy(y):
+        return apply(_ARITHMETIC[function], x, y)
+    return method(x, name, y)
+
+
+def _python_binary(function: Callable[..., Any], x: Term, y: Term) -> Term:
+    if isinstance(x, Static) or isinstance(y, Static):
+        a, b = _literal(x), _literal(y)
+        if isinstance(a, int) and isinstance(b, int) and b != 0 and function not in (operator.pow, operator.lshift):
+            return lift(function(a, b))
+        if function is not operator.truediv and not any(
+            isinstance(term, Scalar) and term.type in (FLOAT, COMPLEX) for term in (x, y)
+        ):
+            raise CompileError(f"{a if isinstance(x, Static) else b} does not fit in 64 bits", _BIG_HINT)
+        x, y = (operand(term, FLOAT) if isinstance(term, Static) else term for term in (x, y))
+    assert isinstance(x, Scalar) and isinstance(y, Scalar)
+    return numbers.binary(function, x, y) or refuse_operands(x, y)
+
+
+def _in_place(function: Callable[..., Any], x: Term, y: Term) -> Term:
+    if isinstance(x, Array):
+        return apply(_ARITHMETIC[function], x, y, out=x)
+    if isinstance(x, Display | List):
+        if function is operator.mul and not isinstance(y, Array):
+            method(x, "__imul__", y)
+        elif function is operator.add and not _is_numpy(y):
+            method(x, "extend", y)
+        else:
+            refuse_operands(x, y)
+        return x
+    return _binary(function, x, y)
+
+
+def _compare(function: Callable[..., Any], x: Term, y: Term) -> Term:
+    y = _as_python_sees(x, y)
+    if _is_python(x) and _is_python(y):
+        if isinstance(x, Scalar) and isinstance(y, Scalar):
+            result = numbers.compare(function, x, y)
+            return refuse_operands(x, y) if result is None else python_bool(result)
+        if any(isinstance(term, Scalar) and term.type in (FLOAT, COMPLEX) for term in (x, y)):
+            return _compare_with_big(function, x, y)
+        return python_bool(function(_literal(x) or 0, _literal(y) or 0))  # Any int64 compares with it as zero does.
+    equality = function is operator.eq or function is operator.ne
+    if isinstance(x, Static) and isinstance(y, Static) and (equality or type(x.value) is type(y.value) is str):
+        return python_bool(bool(function(x.value, y.value)))
+    if equality and (x is NOTHING or y is NOTHING) and isinstance(array := y if x is NOTHING else x, Array):
+        return apply(np.full_like, array, python_bool(function is operator.ne), Static(bool))
+    if equality and any(isinstance(t, Static) and not is_big(t) for t in (x, y)):
+        if not any(isinstance(t, Array | Text | Records) for t in (x, y)):
+            return python_bool(function is operator.ne)
+    elif _is_numpy(x) or _is_numpy(y):
+        return apply(_COMPARISONS[function], x, y)
+    elif isinstance(x, Compound) and isinstance(y, Compound) and is_sequence(x) and type(x) is type(y):
+        return _compare_items(function, list(x.items), list(y.items))
+    refuse_operands(x, y)
+
+
+def _compare_with_big(function: Callable[..., Any], x: Term, y: Term) -> Term:
+    """An int beyond 64 bits compares as its nearest float does, with every number but that float itself."""
+    big = x if is_big(x) else y
+    number = _literal(big)
+    nearest = float(number) if abs(number) <= sys.float_info.max else math.inf if number > 0 else -math.inf
+    rounded = [lift(nearest) if term is big else term for term in (x, y)]
+    result = test(_compare(function, *rounded))
+    at_nearest = python_bool(function(*(number if term is big else nearest for term in (x, y))))
+    return python_bool(select(test(_compare(operator.eq, *rounded)), at_nearest.value, result))
+
+
+def _compare_items(function: Callable[..., Any], xs: list[Term], ys: list[Term]) -> Term:
+    equality = function is operator.eq or function is operator.ne
+    if not xs or not ys or (equality and len(xs) != len(ys)):
+        return python_bool(function(len(xs), len(ys)))
+    return analysis().branch(
+        test(apply(operator.eq, xs[0], ys[0])),
+        lambda: _compare_items(function, xs[1:], ys[1:]),
+        lambda: python_bool(function is operator.ne) if equality else apply(function, xs[0], ys[0]),
+    )
+
+
+def _unary(function: Callable[..., Any], x: Term) -> Term:
+    if isinstance(x, Static) and is_big(x):
+        return lift(function(x.value))
+    if _is_numpy(x):
+        return apply(_UNARY[function], x)
+    return (numbers.unary(function, x) if isinstance(x, Scalar) else None) or refuse_operands(x)
+
+
+for _function in _ARITHMETIC:
+    lowers(_function)(partial(_binary, _function))
+    lowers(getattr(operator, f"i{_function.__name__.rstrip('_')}"))(partial(_in_place, _function))
+for _function in _COMPARISONS:
+    lowers(_function)(partial(_compare, _function))
+for _function in _UNARY:
+    lowers(_function)(partial(_unary, _function))
+lowers(operator.abs)(partial(_unary, abs))
+
+
+@lowers(operator.truth, bool)
+def _truth(x: Term = NOTHING, /) -> Term:
+    if isinstance(x, Scalar):
+        return x if x.type is BOOL else python_bool(truth(x))
+    if isinstance(x, Static):
+        return python_bool(bool(x.value))
+    if isinstance(x, Array):
+        return method(x, "__bool__")
+    if isinstance(x, Tuple | Display | List | Range):
+        return _truth(apply(len, x))
+    return refuse_operands(x) if isinstance(x, Text | Records) else python_bool(True)
+
+
+@lowers(operator.not_)
+def _not(x: Term) -> Term:
+    return python_bool(~test(x))
+
+
+@lowers(operator.is_)
+def _is(x: Term, y: Term) -> Scalar:
+    if isinstance(x, Static) and isinstance(y, Static):
+        return python_bool(x.value is y.value)
+    if x is NOTHING or y is NOTHING or (type(x) is not type(y) and not isinstance(x, Display | List)):
+        return python_bool(FALSE)
+    # An `np.bool` may be one of Python's that was promoted where paths joined.
+    if isinstance(x, Scalar) and isinstance(y, Scalar) and BOOL in (x.type, y.type) and BOOLEAN not in (x.type, y.type):
+        return python_bool(~(x.value ^ y.value) if x.type is y.type else FALSE)
+    if x is y and isinstance(x, Array | List):
+        return python_bool(TRUE)
+    refuse_operands(x, y, hint="`is` is supported for None, dtypes and Python's bools")
+
+
+@lowers(operator.is_not)
+def _is_not(x: Term, y: Term) -> Term:
+    return python_bool(~_is(x, y).value)
+
+
+@lowers(slice)
+def _slice(*bounds: Term) -> Term:
+    return Slice([NOTHING, *bounds, NOTHING] if len(bounds) == 1 else [*bounds, NOTHING][:3])
+
+
+for _function in (operator.getitem, operator.setitem, operator.delitem, operator.contains, len):
+    lowers(_function)(partial(lambda name, owner, *args: method(owner, name, *args), f"__{_function.__name__}__"))

@@ -1,0 +1,259 @@
+"""The meaning of each untyped statement."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+from typing import NoReturn
+
+from kernelyard.tasks.analyze.analysis import analysis, require_settled_closures
+from kernelyard.tasks.analyze.arguments import known, wrong
+from kernelyard.tasks.analyze.constants import lift
+from kernelyard.tasks.analyze.control import Unsettled
+from kernelyard.tasks.analyze.joins import join
+from kernelyard.tasks.analyze.term_types import ConflictType, type_of
+from kernelyard.tasks.analyze.terms import (
+    UNBOUND,
+    Closure,
+    Compound,
+    Either,
+    Iteration,
+    Maybe,
+    Method,
+    Raised,
+    Range,
+    Scalar,
+    Static,
+    Term,
+    Tuple,
+    is_sequence,
+)
+from kernelyard.tasks.dialects import flow, untyped
+from kernelyard.tasks.dialects.arith import equals
+from kernelyard.tasks.ir.core import FALSE, ZERO, Constant, Region, Statement, integer
+from kernelyard.tasks.lowerings.python.iterating import fixed_items, iterate, length_of
+from kernelyard.tasks.lowerings.python.lists import new_list
+from kernelyard.tasks.lowerings.python.registry import lowers
+from kernelyard.tasks.lowerings.python.text import failure
+from kernelyard.tasks.model.diagnostics import CompileError
+
+_UNROLLED_TRIPS, _UNROLLED_STATEMENTS = 16, 40
+
+#: A context manager that changes nothing in compiled code.
+NO_CONTEXT = Static("a context manager")
+
+
+@lowers(untyped.APPLY)
+def _apply(s: Statement, *args: Term) -> Term:
+    return analysis().apply(s.detail, *args)
+
+
+def _spread(args: Sequence[Term], starred: Sequence[bool]) -> Sequence[Term]:
+    if not any(starred):
+        return args
+    return [item for arg, star in zip(args, starred, strict=True) for item in (fixed_items(arg) if star else (arg,))]
+
+
+@lowers(untyped.CALL)
+def _call(s: Statement, callee: Term, *args: Term) -> Term:
+    starred, names = s.detail
+    count = len(starred)
+    return analysis().call(callee, _spread(args[:count], starred), dict(zip(names, args[count:], strict=True)))
+
+
+@lowers(untyped.TUPLE)
+def _tuple(s: Statement, *items: Term) -> Term:
+    return Tuple(_spread(items, s.detail))
+
+
+@lowers(untyped.LIST)
+def _list(s: Statement, *items: Term) -> Term:
+    return new_list(_spread(items, s.detail))
+
+
+@lowers(untyped.UNPACK)
+def _unpack(s: Statement, whole: Term) -> Sequence[Term]:
+    count, star = len(s.results), s.detail
+    if isinstance(whole, Compound) and is_sequence(whole):
+        items = list(whole.items)
+        if star is not None and len(items) >= count - 1:
+            end = len(items) - (count - 1 - star)
+            return [*items[:star], new_list(items[star:end]), *items[end:]]
+        if len(items) != count:
+            raise CompileError(f"{type_of(whole)} has {len(items)} items, and is unpacked into {count}")
+        return items
+
+    def unpack(settled: Term) -> Term:
+        if is_sequence(settled):
+            return Tuple(_unpack(s, settled))
+        if star is not None:
+            raise wrong(settled, "a tuple")
+        iteration = iterate(settled)
+        length = length_of(iteration)
+        flow.check(equals(length, count), ValueError, f"expected {count} values to unpack, got {{0}}", length)
+        return Tuple([iteration.item(iteration.start + k) for k in range(count)])
+
+    unpacked = analysis().settle(whole, unpack)
+    assert isinstance(unpacked, Tuple)
+    return unpacked.items
+
+
+@lowers(untyped.ATTRIBUTE)
+def _attribute(s: Statement, owner: Term) -> Term:
+    return analysis().settle(owner, lambda settled: attribute(settled, s.detail), AttributeError)
+
+
+def attribute(owner: Term, name: str) -> Term:
+    lowerings = analysis().lowerings
+    if isinstance(owner, Tuple) and name in (owner.tag or ()):
+        return owner.items[int(owner.tag.index(name))]
+    if (getter := lowerings.get((type(owner), f".{name}"))) is not None:
+        found: Term = getter(owner)
+        return found
+    if isinstance(owner, Static) and type(owner.value) is not str and owner.value is not None:
+        if hasattr(owner.value, name) and type(owner.value).__module__.partition(".")[0] in ("numpy", "builtins"):
+            return lift(getattr(owner.value, name))
+    elif (method := lowerings.get((type(owner), name))) is not None:
+        return Method((owner,), method)
+    elif (getter := lowerings.get((type(owner), "__getattr__"))) is not None:
+        field: Term = getter(owner, name)
+        return field
+    raise CompileError(f"the attribute `{name}` of {type_of(owner)} is not supported")
+
+
+@lowers(untyped.BOUND)
+def _bound(s: Statement, term: Term) -> Term:
+    missing = isinstance(term, Maybe) and term.missing is UNBOUND
+    if term is UNBOUND or missing:
+        message = f"cannot access local variable '{s.detail}' where it is not associated with a value"
+        flow.check(term.present if isinstance(term, Maybe) else FALSE, UnboundLocalError, message)
+    return term.term if isinstance(term, Maybe) and missing else term
+
+
+@lowers(untyped.CLOSURE)
+def _closure(s: Statement, changing: Term, *held: Term) -> Term:
+    return Closure(held, (s.detail, known(changing, "")))
+
+
+@lowers(untyped.ENTER)
+def _enter(s: Statement, manager: Term) -> Sequence[Term]:
+    if manager is not NO_CONTEXT:
+        raise CompileError("`with` is supported only for `np.errstate`")
+    return ()
+
+
+@lowers(untyped.UNSUPPORTED)
+def _unsupported(s: Statement) -> NoReturn:
+    raise CompileError(*s.detail)
+
+
+@lowers(untyped.RAISE)
+def _raise(s: Statement, exception: Term) -> NoReturn:
+    if isinstance(exception, Static):
+        exception = analysis().call(exception, (), {})
+    if not isinstance(exception, Raised):
+        raise wrong(exception, "an exception")
+    analysis().terminate(flow.FAIL, *failure(exception))
+
+
+@lowers(flow.IF)
+def _if(s: Statement, condition: Scalar) -> Sequence[Term]:
+    run = analysis().run
+    return analysis().branches(condition.value, lambda: run(s.regions[0]), lambda: run(s.regions[1]))
+
+
+@lowers(flow.LOOP)
+def _loop(s: Statement, *initial: Term) -> Sequence[Term]:
+    a = analysis()
+    return a.loop(None, initial, lambda carried: a.run(s.regions[0], carried), a.place)
+
+
+@lowers(untyped.EACH)
+def _each(s: Statement, iterable: Term, *initial: Term) -> Sequence[Term]:
+    results = analysis().settle(iterable, lambda settled: Tuple(_for(s.regions[0], settled, initial)))
+    assert isinstance(results, Tuple)
+    return results.items
+
+
+def _for(body: Region, iterable: Term, carried: Sequence[Term]) -> Sequence[Term]:
+    a, iteration = analysis(), iterate(iterable)
+    place, site, start, stop = a.place, a.site, iteration.start, iteration.stop
+    step = partial(a.run, body)
+    if stop is start:
+        return carried
+    if isinstance(stop, Constant) and start is ZERO and _should_unroll(body, iterable, stop.value):
+        for k in range(stop.value):
+            with a.apart(k):
+                carried = a.once([iteration.item(integer(k)), *carried], step)
+        return carried
+    try:
+        return a.loop(iteration, carried, step, place)
+    except Unsettled:
+        if not _runs_straight(body):
+            raise
+    a.site = site
+    return _peeled(iteration, carried, step)
+
+
+def _peeled(
+    iteration: Iteration, before: Sequence[Term], step: Callable[[Sequence[Term]], Sequence[Term]]
+) -> list[Term]:
+    """As in `total = 0; for row in m: total += row`, the first trip may be all that has other types."""
+    a, start = analysis(), iteration.start
+    changed: set[int] = set()
+
+    def run() -> Sequence[Term]:
+        with a.apart("first"):
+            first = a.once([iteration.item(start), *before], step)
+        after = a.loop(replace(iteration, start=start + 1), first, step)
+        changed.update(
+            k for k, term in enumerate(after) if isinstance(join(type_of(term), type_of(before[k])), ConflictType)
+        )
+        return after
+
+    ran = start < iteration.stop if iteration.more is None else iteration.more(start)
+    merged = a.branches(ran, run, lambda: [UNBOUND if k in changed else term for k, term in enumerate(before)])
+    a.frame.undecided = True
+    return [
+        Either(ran, term.term, before[k]) if k in changed and isinstance(term, Maybe) else term
+        for k, term in enumerate(merged)
+    ]
+
+
+def _runs_straight(body: Region) -> bool:
+    def leaves(region: Region) -> int:
+        inner = sum(leaves(part) for s in region.body if not s.op.loop for part in s.regions)
+        return inner + (region.body[-1].op in (flow.BREAK, flow.CONTINUE))
+
+    return leaves(body) == 1 and body.body[-1].op is flow.CONTINUE
+
+
+def _should_unroll(body: Region, iterable: Term, count: int) -> bool:
+    """Over a tuple, each item then keeps its own type, and a comprehension a fixed length."""
+    if isinstance(iterable, Compound) and is_sequence(iterable):
+        alike = len({type_of(item) for item in iterable.items}) == 1
+    elif (isinstance(iterable, Iteration) and not iterable.more) or (
+        isinstance(iterable, Range) and any(s.op is untyped.COLLECT for s in body.body)
+    ):
+        alike = True
+    else:
+        return False
+    small = all(not s.op.loop and n < _UNROLLED_STATEMENTS for n, s in enumerate(body.walk()))
+    return count <= _UNROLLED_TRIPS and (small or not alike) and _runs_straight(body)
+
+
+@lowers(flow.BREAK, flow.CONTINUE)
+def _leave(s: Statement, *terms: Term) -> NoReturn:
+    analysis().leave(s.op, terms)
+
+
+@lowers(flow.RETURN)
+def _return(s: Statement, result: Term) -> NoReturn:
+    require_settled_closures(result)
+    analysis().leave(s.op, (result,))
+
+
+@lowers(flow.UNREACHABLE)
+def _unreachable(s: Statement) -> NoReturn:
+    analysis().terminate(s.op)

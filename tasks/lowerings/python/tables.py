@@ -1,0 +1,43 @@
+"""Long tuples and lists of constants. They are read from a table in memory, so their code does not grow with them."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+
+import numpy as np
+
+from kernelyard.tasks.analyze.analysis import analysis
+from kernelyard.tasks.analyze.casting import to_dtype
+from kernelyard.tasks.analyze.term_types import type_of
+from kernelyard.tasks.analyze.terms import Compound, Scalar, Term, is_sequence
+from kernelyard.tasks.dialects.array import DATA, LOAD, Access
+from kernelyard.tasks.ir.core import Constant, Value
+from kernelyard.tasks.model.types import ScalarType
+
+#: Up to this many items, code for each is cheap, and may fold.
+_FEW = 64
+
+
+def _is_worth_a_table(count: int) -> bool:
+    return count > _FEW and "array" in analysis().group.dialects
+
+
+def _is_constant(term: Term) -> bool:
+    if isinstance(term, Scalar):
+        return all(isinstance(part, Constant) for part in term.parts)
+    return isinstance(term, Compound) and is_sequence(term) and all(map(_is_constant, term.items))
+
+
+def is_table(items: Sequence[Term]) -> bool:
+    """Whether these are many constants of one type, so that a loop over them is cheaper than code for each."""
+    return _is_worth_a_table(len(items)) and all(map(_is_constant, items)) and len(set(map(type_of, items))) == 1
+
+
+def look_up(column: Sequence[Value], k: Value) -> Value | None:
+    """`column[k]` as one load, or None unless the column is many constants."""
+    numbers = [value.value for value in column if isinstance(value, Constant)]
+    kind = column[0].type
+    if len(numbers) < len(column) or not isinstance(kind, ScalarType) or not _is_worth_a_table(len(column)):
+        return None
+    loaded: Value = LOAD(DATA(detail=np.array(numbers, to_dtype(kind)).tobytes()), k, detail=Access(kind))
+    return loaded

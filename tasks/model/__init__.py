@@ -1,0 +1,1 @@
+"""The plain data that all stages share: types, groups, targets, functions and errors. It imports no stage."""

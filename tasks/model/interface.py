@@ -1,0 +1,79 @@
+"""What the link takes and gives: object files, and how to call them. `runtime/kernelyard.h` has the convention."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import Literal
+
+from kernelyard.tasks.model.targets import Target
+from kernelyard.tasks.model.types import Signature, Type
+
+
+@dataclass(frozen=True)
+class Interface:
+    parameters: Signature
+    #: Built from scalars, arrays, tuples, lists, optionals and None.
+    result: Type
+    #: The arrays that the kernel may write, numbered left to right through `parameters`, tuples included.
+    written: frozenset[int]
+    #: The arrays, numbered likewise, that the result may be or be a view of.
+    returned: frozenset[int]
+    #: Whether it has a loop, recursion or a NumPy routine, and so may be worth releasing the GIL for.
+    lengthy: bool
+    #: Whether it reads `ky_call.stack_limit`.
+    recursive: bool
+    #: The `ky_numpy_*` functions that it calls, without that prefix.
+    routines: frozenset[str]
+
+
+@dataclass(frozen=True)
+class MachineCode:
+    #: The object's only global definition, a hidden `ky_entry`. Equal symbols mean equal code.
+    symbol: str
+    object: bytes
+    interface: Interface
+
+
+@dataclass(frozen=True)
+class Parameter:
+    name: str
+    #: How a caller may pass it.
+    kind: Literal["positional", "either", "keyword"]
+    #: A Python expression, which the built package evaluates.
+    default: str | None = None
+
+
+@dataclass(frozen=True)
+class Export:
+    """One kernel in one group, as its callers see it."""
+
+    name: str
+    group: str
+    #: Whether this is the kernel's first group, the one that the package's top level offers.
+    primary: bool
+    doc: str | None
+    parameters: tuple[Parameter, ...]
+    #: One for each signature, in the order in which a call tries them.
+    codes: tuple[MachineCode, ...]
+
+
+@dataclass(frozen=True)
+class Extension:
+    """A library's kernels for one target, linked into a CPython extension module."""
+
+    target: Target
+    #: The name by which Python imports it.
+    module: str
+    binary: bytes
+    #: What it holds. Their object code is left out.
+    exports: tuple[Export, ...]
+
+
+@dataclass(frozen=True)
+class CLibrary:
+    """A library's kernels for one target, linked for callers without Python."""
+
+    target: Target
+    header: str
+    shared: bytes
+    static: bytes

@@ -1,0 +1,1 @@
+"""The worker's side of the commands that do not build: `verify`, `measure`, `inspect` and `init`."""

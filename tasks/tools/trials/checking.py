@@ -1,0 +1,217 @@
+"""Compare one job of a built package with its Python original."""
+
+from __future__ import annotations
+
+import contextlib
+import functools
+import os
+import sys
+import time
+from collections import Counter
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from kernelyard.tasks.model.groups import Group
+from kernelyard.tasks.model.types import Signature
+from kernelyard.tasks.resolve.callables import parameters
+from kernelyard.tasks.tools.trials.calls import Call, arrays_in
+from kernelyard.tasks.tools.trials.examples import generate, simplifications
+from kernelyard.tasks.tools.trials.limits import TooLong, cpu_deadline, memory_allowance
+from kernelyard.tasks.tools.trials.loading import Origin, built_package, original
+from kernelyard.tasks.tools.trials.outcomes import Outcome, attempt, brief, difference, dtypes_in
+from kernelyard.tasks.tools.trials.probes import filling_empty_arrays, noting_empty_lists, nudged
+from kernelyard.tasks.tools.trials.retyping import fit_with_records, typed_values
+
+#: CPU seconds for the original on made-up arguments, which may never let its loops end, and on a cast real call.
+_GENERATED_S, _CAST_S = 0.5, 10.0
+#: A made-up integer may become an array's length.
+_GENERATED_BYTES = 1 << 30
+#: A job stops making up arguments once this many have run out of time.
+_MAX_TOO_LONG = 5
+_SHRINKING_S = 10.0
+_NUDGES = 6
+#: How a kernel's messages show that it stopped at one of the documented differences from Python.
+_LIMITS = {
+    "a Python number would outgrow its type": ("64 bits", "would be a float", "would be complex"),
+    "a type would depend on a value": ("depends on its being empty", "depends on its lengths", "whether a loop runs"),
+    "a list that is sorted holds a NaN": ("with a NaN has no order",),
+}
+_RETURNED, _RAISED, _TOO_LONG = "returned", "raised", "the original took too long"
+
+
+@dataclass(frozen=True)
+class Subject:
+    origin: Origin
+    #: The package's folder, and the kernel's name in it.
+    folder: str
+    name: str
+    signature: Signature
+    group: Group
+
+
+@dataclass(frozen=True)
+class Difference:
+    #: The smallest that were found to show it.
+    arguments: str
+    message: str
+
+
+@dataclass(frozen=True)
+class Findings:
+    #: Comparisons in which both returned the same, and in which both raised the same.
+    returned: int
+    raised: int
+    #: How many inputs could not be compared, by reason.
+    skipped: dict[str, int]
+    difference: Difference | None
+
+
+def check(subject: Subject, recorded: Sequence[Call], examples: int) -> Findings:
+    kernel = getattr(getattr(built_package(subject.folder), subject.group.name, None), subject.name, None)
+    if kernel is None:
+        return Findings(0, 0, {}, Difference("", "the package does not have it; build it again"))
+    trial = Trial(subject, kernel, original(subject.origin), recorded, examples)
+    _interpret_dispatchers()
+    return trial.run()
+
+
+@dataclass(frozen=True)
+class Trial:
+    subject: Subject
+    kernel: Callable[..., Any]
+    function: FunctionType
+    recorded: Sequence[Call]
+    examples: int
+
+    def run(self) -> Findings:
+        """Try the workloads' calls and then made-up ones, up to the first difference."""
+        tally: Counter[str] = Counter()
+        found = None
+        for call, seconds in self._inputs:
+            verdict = self._judge(call, seconds)
+            if isinstance(verdict, Difference):
+                found = self._shrink(call, verdict)
+                break
+            tally[verdict] += 1
+            if seconds == _GENERATED_S and tally[_TOO_LONG] >= _MAX_TOO_LONG:
+                break
+        return Findings(tally.pop(_RETURNED, 0), tally.pop(_RAISED, 0), dict(tally), found)
+
+    @functools.cached_property
+    def _inputs(self) -> list[tuple[Call, float]]:
+        """Each with the original's time limit."""
+        signature = self.subject.signature
+        fitted = filter(None, (fit_with_records(call, signature, self.function) for call in self.recorded))
+        made_up = generate(signature, self.examples, extremes=self.subject.group.checked)
+        return [(one.call, 0.0 if one.exact else _CAST_S) for one in fitted] + [(one, _GENERATED_S) for one in made_up]
+
+    @functools.cached_property
+    def _dtypes(self) -> set[tuple[tuple[int, ...], str]]:
+        """Those of the arrays that the original returns, where no empty list or argument can have decided them."""
+        found: set[tuple[tuple[int, ...], str]] = set()
+        too_long = 0
+        for call, seconds in self._inputs:
+            try:
+                with noting_empty_lists() as made:
+                    outcome = self._expect(call, seconds)
+                if not made and all(array.size for array in arrays_in(list(outcome.arguments.values()))):
+                    found.update(dtypes_in(outcome.result))
+            except TooLong:
+                if (too_long := too_long + 1) >= _MAX_TOO_LONG:
+                    break
+        return found
+
+    def _judge(self, call: Call, seconds: float) -> Difference | str:
+        """A difference, or else how the call is to be counted. Only a workload's own call has no time limit."""
+        arguments = self._spell(call)
+        try:
+            _leave_note(f"the original with {arguments}")
+            expected = self._expect(call, seconds)
+            if reason := self._why_not_to_run(expected):
+                return reason
+            _leave_note(f"the kernel with {arguments}")
+            got = attempt(self.kernel, self.function, typed_values(call, self.subject.signature))
+            message = difference(expected, got)
+            if message is None:
+                return _RAISED if expected.error else _RETURNED
+            for limit, phrases in _LIMITS.items():
+                if seconds and any(phrase in str(got.error) for phrase in phrases):
+                    return limit
+            _leave_note(f"the original again, after {arguments}")
+            reason = self._why_promoted(call, expected, got, seconds) or self._why_unstable(call, expected, seconds)
+            return reason or Difference(arguments, message)
+        except TooLong:
+            return _TOO_LONG
+
+    def _shrink(self, call: Call, found: Difference) -> Difference:
+        give_up = time.process_time() + _SHRINKING_S
+        candidates = simplifications(call)
+        while time.process_time() < give_up and (values := next(candidates, None)) is not None:
+            smaller = fit_with_records(Call.of(values), self.subject.signature, self.function)
+            if smaller and isinstance(verdict := self._judge(smaller.call, _GENERATED_S), Difference):
+                found, candidates = verdict, simplifications(smaller.call)
+        return found
+
+    def _expect(self, call: Call, seconds: float) -> Outcome:
+        allowance = memory_allowance(_GENERATED_BYTES) if seconds == _GENERATED_S else contextlib.nullcontext()
+        with allowance, cpu_deadline(seconds):
+            return attempt(self.function, self.function, typed_values(call, self.subject.signature))
+
+    def _why_not_to_run(self, expected: Outcome) -> str | None:
+        if isinstance(expected.error, MemoryError | RecursionError):
+            return "the original ran out of memory or stack"
+        if isinstance(expected.error, TypeError) and "Cannot interpret" in str(expected.error):
+            return "the original runs only under Numba"
+        unchecked = isinstance(expected.error, IndexError | OverflowError) and not self.subject.group.checked
+        return "the answer is undefined" if unchecked or expected.undefined else None
+
+    def _why_promoted(self, call: Call, expected: Outcome, got: Outcome, seconds: float) -> str | None:
+        """A kernel has one type for all inputs, where the original's may follow the path that it takes."""
+        only_dtypes = difference(expected, got, dtypes=False) is None
+        # An array of floats is refused as an index, and by the operations on bits.
+        if only_dtypes or isinstance(expected.error, IndexError | TypeError):
+            with noting_empty_lists() as made:
+                self._expect(call, seconds)
+            if made:
+                return "the original makes an array of an empty list, which has no dtype of its own"
+        if only_dtypes and self._dtypes.issuperset(dtypes_in(got.result)):
+            return "the original's dtype depends on the input, and the kernel has the one that it gives for others"
+        return None
+
+    def _why_unstable(self, call: Call, expected: Outcome, seconds: float) -> str | None:
+        """A difference says nothing where the original does not even agree with itself."""
+        for filler in 0, 85:
+            with filling_empty_arrays(filler):
+                if difference(expected, self._expect(call, seconds)):
+                    return "the original reads memory that it has not written"
+        for seed in range(_NUDGES):
+            if difference(expected, self._expect(nudged(call, seed), seconds)):
+                return "the answer hangs on the last digits of the input"
+        return None
+
+    def _spell(self, call: Call) -> str:
+        values = typed_values(call, self.subject.signature)
+        names = [parameter.name for parameter in parameters(self.function)]
+        spelt = []
+        for place, value in enumerate(values):
+            first = next(k for k, other in enumerate(values) if other is value)
+            aliased = first < place and isinstance(value, np.ndarray)
+            spelt.append(f"{names[place]}={names[first] if aliased else brief(value)}")
+        return ", ".join(spelt)
+
+
+def _leave_note(doing: str) -> None:
+    """If the process crashes or hangs, its failure shows what it last printed."""
+    with contextlib.suppress(OSError):
+        os.ftruncate(2, 0)
+    os.write(2, f"while calling {doing}\n".encode())
+
+
+def _interpret_dispatchers() -> None:
+    """Run `@njit` callees in CPython too: Numba's answers are not the standard, and it does not check indices."""
+    if registry := sys.modules.get("numba.core.registry"):
+        registry.CPUDispatcher.__call__ = lambda self, /, *args, **keywords: self.py_func(*args, **keywords)

@@ -1,0 +1,131 @@
+"""What a call did, and whether two calls did the same."""
+
+from __future__ import annotations
+
+import warnings
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+import numpy as np
+
+from kernelyard.tasks.resolve.callables import parameters
+from kernelyard.tasks.tools.trials.fitting import bind
+
+#: Relative to an array's largest value. Sums in another order stay well within these.
+_SINGLE_TOLERANCE, _DOUBLE_TOLERANCE = 1e-4, 1e-9
+
+
+@dataclass(frozen=True)
+class Outcome:
+    result: Any
+    error: Exception | None
+    #: By name, as the call left them.
+    arguments: dict[str, Any]
+    #: Whether NumPy cast NaN or a float out of range to an integer, whose value is then the CPU's choice.
+    undefined: bool
+
+
+def attempt(function: Callable[..., Any], original: FunctionType, values: tuple[Any, ...]) -> Outcome:
+    """Call the original, or the kernel that was built from it."""
+    args, keywords = bind(original, values)
+    result, error = None, None
+    with warnings.catch_warnings(record=True, action="always") as caught:
+        try:
+            result = function(*args, **keywords)
+        except Exception as raised:
+            error = raised
+    names = (parameter.name for parameter in parameters(original))
+    undefined = any("invalid value encountered in cast" in str(warning.message) for warning in caught or ())
+    return Outcome(result, error, dict(zip(names, values, strict=False)), undefined)
+
+
+def difference(expected: Outcome, got: Outcome, *, dtypes: bool = True) -> str | None:
+    """The first way in which a kernel's outcome is not its original's. Without `dtypes`, arrays may differ in that."""
+    if (expected.error is None) != (got.error is None) or not _same_error(expected.error, got.error):
+        return f"the original {_ending(expected)}, and the kernel {_ending(got)}"
+    everything = (expected.result, got.result, *expected.arguments.values())
+    tolerance = _SINGLE_TOLERANCE if _has_singles(everything) else _DOUBLE_TOLERANCE
+    pairs = [("the result", expected.result, got.result)]
+    pairs += ((f"afterwards, {name}", value, got.arguments[name]) for name, value in expected.arguments.items())
+    return next(filter(None, (_compare(*pair, tolerance, dtypes) for pair in pairs)), None)
+
+
+def dtypes_in(result: Any, place: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], str]]:
+    """Each array's dtype, after its place among the tuples of a result."""
+    if isinstance(result, np.ndarray):
+        yield place, result.dtype.name
+    elif isinstance(result, tuple | list):
+        for position, item in enumerate(result):
+            yield from dtypes_in(item, (*place, position) if isinstance(result, tuple) else place)
+
+
+def _same_error(expected: Exception | None, got: Exception | None) -> bool:
+    """A package that cannot import a class of the user's own raises its nearest built-in ancestor."""
+    public = (kind for kind in type(expected).__mro__ if kind.__module__ in ("builtins", "numpy.linalg"))
+    return type(got) is type(expected) or type(got).__name__ == type(expected).__name__ or type(got) is next(public)
+
+
+def _ending(outcome: Outcome) -> str:
+    if outcome.error is None:
+        return f"returns {brief(outcome.result)}"
+    return f"raises {type(outcome.error).__name__}({str(outcome.error)!r})"
+
+
+def brief(value: Any) -> str:
+    """On one line, with every digit, but without the middle of a large array."""
+    with np.printoptions(floatmode="unique", threshold=100):
+        return " ".join(repr(value).split())
+
+
+def _has_singles(value: Any) -> bool:
+    if isinstance(value, tuple | list):
+        return any(map(_has_singles, value))
+    if not isinstance(value, np.ndarray | np.generic):
+        return False
+    array: Any = np.asarray(value)
+    return array.dtype.char in "fF" or any(_has_singles(array[name]) for name in array.dtype.names or ())
+
+
+def _compare(what: str, expected: Any, got: Any, tolerance: float, dtypes: bool) -> str | None:
+    def mismatch() -> str:
+        return f"{what} is {brief(expected)} in the original, and {brief(got)} in the kernel"
+
+    if isinstance(expected, tuple | list):
+        if not isinstance(got, tuple if isinstance(expected, tuple) else list) or len(got) != len(expected):
+            return mismatch()
+        pairs = enumerate(zip(expected, got, strict=True))
+        return next(filter(None, (_compare(f"{what}[{k}]", *pair, tolerance, dtypes) for k, pair in pairs)), None)
+    if not isinstance(expected, np.ndarray | np.generic | int | float | complex):
+        return None if type(got) is type(expected) and got == expected else mismatch()
+    if not isinstance(got, np.ndarray | np.generic | int | float | complex):
+        return mismatch()
+    # Only arrays must agree in type, since a scalar's may be promoted where paths join.
+    if isinstance(expected, np.ndarray) or isinstance(got, np.ndarray):
+        kinds = [f"{x.dtype.name}{list(x.shape)}" if isinstance(x, np.ndarray) else "a scalar" for x in (expected, got)]
+        shapes = [x.shape if isinstance(x, np.ndarray) else None for x in (expected, got)]
+        if shapes[0] != shapes[1] or (dtypes and kinds[0] != kinds[1]):
+            return f"{what} is {kinds[0]} in the original, and {kinds[1]} in the kernel"
+    left, right = np.asarray(expected), np.asarray(got)
+    if left.dtype.names or right.dtype.names:
+        if left.dtype.names != right.dtype.names:
+            return mismatch()
+        names = left.dtype.names or ()
+        fields = (_compare(f"{what}[{name!r}]", left[name], right[name], tolerance, dtypes) for name in names)
+        return next(filter(None, fields), None)
+    wrong = np.argwhere(~_close(left, right, tolerance))
+    if not len(wrong):
+        return None
+    if not left.ndim:
+        return mismatch()
+    index = tuple(map(int, wrong[0]))
+    return f"{what}{list(index)} is {left[index]} in the original, and {right[index]} in the kernel"
+
+
+def _close(expected: np.ndarray[Any, Any], got: np.ndarray[Any, Any], tolerance: float) -> np.ndarray[Any, Any]:
+    if expected.dtype.kind not in "fc":
+        return np.asarray(expected == got)
+    with np.errstate(all="ignore"):
+        scale = float(np.abs(expected[np.isfinite(expected)]).max(initial=0))
+        return np.asarray(np.isclose(got, expected, rtol=tolerance, atol=tolerance * scale / 100, equal_nan=True))

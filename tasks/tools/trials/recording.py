@@ -1,0 +1,63 @@
+"""Run the workloads, and keep the arguments of some of their calls to each kernel."""
+
+from __future__ import annotations
+
+import os
+from collections import defaultdict
+from collections.abc import Mapping, Sequence
+from types import FunctionType
+from typing import Any
+
+from kernelyard.tasks.resolve.callables import parameters
+from kernelyard.tasks.resolve.declared import spell_value
+from kernelyard.tasks.resolve.named_types import named_types
+from kernelyard.tasks.resolve.recording import Calls, run_workload
+from kernelyard.tasks.tools.trials.calls import Call, weight
+from kernelyard.tasks.tools.trials.loading import Origin, find, module_of, original
+
+#: How many of the first calls are kept for each kernel and tuple of types, and how many bytes for them all.
+_FIRST_CALLS = 8
+_FIRST_BYTES = 256 << 20
+
+
+def record(origins: Sequence[Origin], workloads: Sequence[str], folder: str) -> list[list[Call]]:
+    """For each kernel and each tuple of types that it was called with, the first few calls and the weightiest."""
+    room = [_FIRST_BYTES]
+    # A record or a namedtuple can be spelt only once its module has been searched for their types.
+    for module in dict.fromkeys(map(module_of, origins)):
+        named_types(vars(module), lambda annotation: None)
+    watched = [_Arguments(find(origin), original(origin), room) for origin in origins]
+    for path in workloads:
+        os.chdir(folder)
+        run_workload(path, watched)
+    return [arguments.kept() for arguments in watched]
+
+
+class _Arguments(Calls):
+    def __init__(self, kernel: Any, function: FunctionType, room: list[int]) -> None:
+        super().__init__(kernel, function)
+        self._declared = parameters(function)
+        self._room = room
+        self._first: dict[tuple[str | None, ...], list[Call]] = defaultdict(list)
+        self._weightiest: dict[tuple[str | None, ...], tuple[tuple[int, int], Call]] = {}
+
+    def note(self, values: Mapping[str, object]) -> None:
+        given = [values.get(parameter.name, parameter.default) for parameter in self._declared]
+        types = tuple(map(spell_value, given))
+        if None in types:
+            # A default that no kernel can take is a constant, if everything after it is left alone too.
+            count = types.index(None)
+            if any(value is not p.default for value, p in zip(given[count:], self._declared[count:], strict=True)):
+                return
+            given, types = given[:count], types[:count]
+        call = None
+        if len(self._first[types]) < _FIRST_CALLS and self._room[0] > 0:
+            call = Call.of(given)
+            self._first[types].append(call)
+            self._room[0] -= call.size
+        if types not in self._weightiest or weight(given) > self._weightiest[types][0]:
+            self._weightiest[types] = weight(given), call or Call.of(given)
+
+    def kept(self) -> list[Call]:
+        calls = [call for types, (_, last) in self._weightiest.items() for call in (*self._first[types], last)]
+        return list({id(call): call for call in calls}.values())

@@ -1,0 +1,112 @@
+"""Time a compiled job, or its Python original, on one call."""
+
+from __future__ import annotations
+
+import gc
+import os
+import time
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager
+from dataclasses import dataclass
+from types import FunctionType
+from typing import Any
+
+from kernelyard.tasks.model.types import Signature
+from kernelyard.tasks.tools.trials.calls import Call, weight
+from kernelyard.tasks.tools.trials.fitting import bind
+from kernelyard.tasks.tools.trials.limits import TooLong, cpu_deadline
+from kernelyard.tasks.tools.trials.loading import Origin, built_package, original
+from kernelyard.tasks.tools.trials.retyping import fit_with_records, typed_values
+
+#: A sample repeats its call for this long, unless copying the arguments uses up its patience first.
+_SAMPLE_S, _PATIENCE_S = 0.02, 0.1
+#: The copies for one round of calls should stay in the cache, as one set of arguments that is used again does.
+_ROUND_BYTES, _ROUND_CALLS = 256 << 10, 256
+#: A loop that converges in float64 may never do so in float32. Cast data gets a multiple of the real data's time.
+_CAST_SLACK, _CAST_LEAST_S = 20, 3.0
+
+
+@dataclass(frozen=True)
+class Built:
+    """A job as an attribute of a package."""
+
+    folder: str
+    name: str
+
+
+@dataclass(frozen=True)
+class Sample:
+    #: The mean for one call.
+    wall_s: float
+    cpu_s: float
+    calls: int
+
+
+def choose(origin: Origin, calls: Sequence[Call], signature: Signature) -> Call | str:
+    """The weightiest call that the original returns from, preferring one that needs no cast; or why there is none."""
+    function = original(origin)
+    choices = [(fitted, call) for call in calls if (fitted := fit_with_records(call, signature, function))]
+    choices.sort(key=lambda choice: (choice[0].exact, weight(choice[0].call.values())), reverse=True)
+    reason = "no call in the workloads fits its signature"
+    for fitted, real in choices:
+        try:
+            limit = 0.0 if fitted.exact else max(_CAST_LEAST_S, _CAST_SLACK * _cpu_seconds(function, real, signature))
+            with cpu_deadline(limit):
+                _cpu_seconds(function, fitted.call, signature)
+        except TooLong:
+            return "its Python original takes too long on the workloads' arguments once they are cast"
+        except Exception as error:
+            reason = f"its Python original raises {type(error).__name__} on the workloads' arguments"
+        else:
+            return fitted.call
+    return reason
+
+
+def sample(origin: Origin, built: Built | None, call: Call, signature: Signature, writes: bool) -> Sample:
+    """Time the job, or without one the original. If it `writes` to its arguments, each call gets a new copy."""
+    python = original(origin)
+    # Each package holds one target, whatever the user's environment asks for.
+    os.environ.pop("KERNELYARD_TARGET", None)
+    function = getattr(built_package(built.folder), built.name) if built else python
+    most = max(1, min(_ROUND_CALLS, _ROUND_BYTES // max(1, call.size))) if writes else 1 << 16
+
+    def fresh() -> tuple[tuple[Any, ...], dict[str, Any]]:
+        return bind(python, typed_values(call, signature))
+
+    shared = fresh()
+    wall_s = cpu_s = 0.0
+    calls, count = 0, 1
+    with _undisturbed():
+        _time_round(function, [shared])
+        give_up = time.perf_counter() + _PATIENCE_S
+        while not calls or (wall_s < _SAMPLE_S and time.perf_counter() < give_up):
+            arguments = [fresh() for _ in range(count)] if writes else [shared] * count
+            wall, cpu = _time_round(function, arguments)
+            wall_s, cpu_s, calls = wall_s + wall, cpu_s + cpu, calls + count
+            count = min(most, 2 * count)
+    return Sample(wall_s / calls, cpu_s / calls, calls)
+
+
+def _time_round(
+    function: Callable[..., Any], arguments: Sequence[tuple[tuple[Any, ...], dict[str, Any]]]
+) -> tuple[float, float]:
+    cpu, wall = time.process_time(), time.perf_counter()
+    for args, keywords in arguments:
+        function(*args, **keywords)
+    return time.perf_counter() - wall, time.process_time() - cpu
+
+
+def _cpu_seconds(function: FunctionType, call: Call, signature: Signature) -> float:
+    with _undisturbed():
+        return _time_round(function, [bind(function, typed_values(call, signature))])[1]
+
+
+@contextmanager
+def _undisturbed() -> Iterator[None]:
+    gc.disable()
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            yield
+    finally:
+        gc.enable()

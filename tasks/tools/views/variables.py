@@ -1,0 +1,155 @@
+"""Each variable's type, and where paths joined to widen it.
+
+The functions are parsed again, with a `note` statement at each assignment and on both sides of each join. Analysis
+turns those into statements that hold types, so only its last round over a loop leaves any.
+"""
+
+from __future__ import annotations
+
+import ast
+import enum
+from collections import defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from dataclasses import replace
+
+from kernelyard.tasks.analyze import analyze
+from kernelyard.tasks.analyze.analysis import analysis
+from kernelyard.tasks.analyze.term_types import UNBOUND_TYPE, type_of
+from kernelyard.tasks.analyze.terms import Iteration, Term
+from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.ir.builder import Builder, building
+from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value
+from kernelyard.tasks.ir.operations import Dialect, Operation, Trait
+from kernelyard.tasks.ir.units import Unit
+from kernelyard.tasks.model.diagnostics import Site
+from kernelyard.tasks.model.functions import Function
+from kernelyard.tasks.parse import scopes
+from kernelyard.tasks.parse.statements import StatementParser
+from kernelyard.tasks.rewrite import run_passes
+from kernelyard.tasks.rewrite.dead import remove_dead
+from kernelyard.tasks.tools.views.subject import Note, Subject
+
+dialect = Dialect("notes")
+
+#: The detail is a role, a variable's name and, after analysis, its type.
+NOTE = dialect.define("note", Trait.RAISES)
+
+
+class _Role(enum.Enum):
+    ASSIGNED = enum.auto()
+    ARRIVING = enum.auto()
+    JOINED = enum.auto()
+
+
+@dialect.lowers(NOTE)
+def _lower(s: Statement, term: Term) -> Sequence[Term]:
+    kind = "an iterator" if isinstance(term, Iteration) else type_of(term)
+    if kind is not UNBOUND_TYPE:
+        analysis().append(NOTE, (), (), (*s.detail, str(kind)))
+    return ()
+
+
+class _Parser(StatementParser):
+    """Notes assignments, and remembers which variable each joined value is."""
+
+    def __init__(
+        self, function: Function, definition: scopes.Definition, procedure: Procedure, names: dict[Value, str]
+    ) -> None:
+        super().__init__(function, definition, procedure)
+        self._names = names
+
+    def parse_nested(
+        self, definition: scopes.Definition, captured: Sequence[str], defaulted: tuple[str, ...], own_name: str
+    ) -> Procedure:
+        procedure = Procedure(getattr(definition, "name", "<lambda>"))
+        _Parser(self.function, definition, procedure, self._names).parse_body(captured, defaulted, own_name)
+        return procedure
+
+    def parse_body(self, captured: Sequence[str] = (), defaulted: tuple[str, ...] = (), own_name: str = "") -> None:
+        super().parse_body(captured, defaulted, own_name)
+        nodes = {node.arg: node for node in ast.walk(self.definition.args) if isinstance(node, ast.arg)}
+        named = zip(self.procedure.parameters.names, self.procedure.region.params[len(captured) :], strict=True)
+        self.procedure.region.body[:0] = [self._assigned(nodes[name], name, value) for name, value in named]
+
+    def _assigned(self, node: ast.expr | ast.arg, name: str, value: Value) -> Statement:
+        site = Site(self.function.key, node.lineno, node.col_offset, node.lineno, node.end_col_offset or 0)
+        return Statement(NOTE, (value,), (_Role.ASSIGNED, name), (), site)
+
+    def store(self, target: ast.expr, value: Value) -> None:
+        super().store(target, value)
+        if isinstance(target, ast.Name):
+            self.builder.body.append(self._assigned(target, target.id, value))
+
+    def on_NamedExpr(self, node: ast.NamedExpr) -> Value:
+        value = super().on_NamedExpr(node)
+        self.builder.body.append(self._assigned(node.target, node.target.id, value))
+        return value
+
+    def branch(self, condition: Value, then: Callable[[], object], otherwise: Callable[[], object]) -> None:
+        super().branch(condition, then, otherwise)
+        self._name_results()
+
+    def loop(self, op: Operation, operands: Sequence[Value], carried: Sequence[str], body: Callable[..., None]) -> None:
+        super().loop(op, operands, carried, body)
+        self._name_results()
+
+    def _name_results(self) -> None:
+        results = set(self.builder.body[-1].results)
+        self._names.update({value: name for name, value in self.values.items() if value in results})
+
+
+class _Noted(Region):
+    """Analysis inlines and unrolls by counting what this walks over, and the notes must not sway it."""
+
+    def walk(self) -> list[Statement]:
+        return [s for s in super().walk() if s.op is not NOTE]
+
+
+def _with_joins(region: Region, names: Mapping[Value, str], exits: Mapping[Operation, Statement]) -> Region:
+    def notes(role: _Role, join: Statement, values: Sequence[Value]) -> list[Statement]:
+        pairs = zip(join.results[::-1], values[::-1], strict=False)
+        return [Statement(NOTE, (value,), (role, names[result]), (), join.site) for result, value in pairs][::-1]
+
+    body: list[Statement] = []
+    for s in region.body:
+        if s.op.loop:
+            inner = _with_joins(s.regions[0], names, {flow.BREAK: s, flow.CONTINUE: s})
+            inner.body[:0] = notes(_Role.JOINED, s, inner.params)
+            body += [*notes(_Role.ARRIVING, s, s.args), s.with_regions([inner])]
+        elif s.regions:
+            branches = [_with_joins(inner, names, {**exits, flow.YIELD: s}) for inner in s.regions]
+            body += [s.with_regions(branches), *notes(_Role.JOINED, s, s.results)]
+        else:
+            body += [*(notes(_Role.ARRIVING, exits[s.op], s.args) if s.op in exits else ()), s]
+    return _Noted(region.params, body)
+
+
+def _noted(function: Function) -> Unit:
+    definition, procedure, names = ast.parse(function.text).body[0], Procedure(function.name), dict[Value, str]()
+    assert isinstance(definition, ast.FunctionDef)
+    with building(Builder()):
+        _Parser(function, definition, procedure, names).parse_body()
+    # A variable that nothing reads after a join is not widened there.
+    procedure = run_passes(procedure, [("dead", remove_dead)])
+    for each in procedure.reachable():
+        each.region = _with_joins(each.region, names, {})
+    return Unit(procedure, function.key, function.defaults)
+
+
+def variables(subject: Subject) -> Iterator[Note]:
+    group = replace(subject.group, dialects=(*subject.group.dialects, f"{__name__}:dialect"))
+    units = {key: _noted(function) for key, function in subject.functions.items()}
+    for procedure in analyze(units, subject.entry, subject.signature, group).entry.reachable():
+        joins: dict[tuple[Site, str], dict[_Role, dict[str, None]]] = defaultdict(lambda: defaultdict(dict))
+        for s in procedure.region.walk():
+            if s.op is NOTE and s.site is not None:
+                role, name, kind = s.detail
+                if role is _Role.ASSIGNED:
+                    yield Note(s.site, kind, name)
+                else:
+                    joins[s.site, name][role][kind] = None
+        for (site, name), kinds in joins.items():
+            joined = kinds[_Role.JOINED]
+            if joined and (narrower := [kind for kind in kinds[_Role.ARRIVING] if kind not in joined]):
+                what = f"`{name}`" if name.isidentifier() else "the value"
+                yield Note(site, f"{what} widens from {' or '.join(narrower)} to {' or '.join(joined)}")

@@ -1,0 +1,131 @@
+"""The comparison itself, with a Python function standing in for the kernel."""
+
+from types import BuiltinFunctionType
+
+import numpy as np
+import pytest
+from numpy import array
+
+from kernelyard.tasks.model.groups import GROUPS
+from kernelyard.tasks.resolve.declared import spell_value
+from kernelyard.tasks.resolve.signatures import parse_signature
+from kernelyard.tasks.tools.trials import checking
+from kernelyard.tasks.tools.trials.examples import generate
+
+
+@pytest.fixture
+def compare(monkeypatch):
+    monkeypatch.setattr(checking, "_leave_note", lambda doing: None)
+
+    def run(original, kernel, signature, group="numpy", examples=20):
+        subject = checking.Subject(None, "", "f", parse_signature(signature), GROUPS[group])
+        return checking.Trial(subject, kernel, original, [], examples).run()
+
+    return run
+
+
+def test_made_up_arguments_have_exactly_the_signature():
+    signature = parse_signature("(f4[::1, :], i1[:], u8[()], (bool, c8, None), complex, u1, b1[:, :, ::1])")
+    calls = [call.values() for call in generate(signature, 30, extremes=True)]
+    large = [values for values in calls if min(values[0].shape) > 1 and len(values[1]) > 1]
+    assert large and all(parse_signature(spell_value(values)) == signature for values in large)
+    assert any(np.isnan(values[0]).any() for values in calls) and any(values[1].size == 0 for values in calls)
+
+
+def test_the_smallest_input_is_reported(compare):
+    found = compare(lambda v, n: v.sum() + n, lambda v, n: v[:2].sum() + n, "(int64[::1], int)").difference
+    assert found.arguments == "v=array([0, 0, 1]), n=0"
+    assert found.message == "the result is np.int64(1) in the original, and np.int64(0) in the kernel"
+
+
+@pytest.mark.parametrize(
+    ("kernel", "message"),
+    [
+        (lambda v: (v + 1).astype(np.float32), "is float64[1] in the original, and float32[1] in the kernel"),
+        (lambda v: (v + 1) * (1 + 1e-6), "the result[0] is 1.0 in the original, and 1.000001"),
+        (lambda v: np.add(v, 1, out=v), "afterwards, v[0] is 0.0 in the original, and 1.0 in the kernel"),
+        (lambda v: v[99], "and the kernel raises IndexError"),
+        (lambda v: None, "and None in the kernel"),
+    ],
+)
+def test_kinds_of_difference(compare, kernel, message):
+    assert message in compare(lambda v: v + 1, kernel, "(float64[::1],)").difference.message
+
+
+def test_exceptions_must_be_of_one_type(compare):
+    assert compare(lambda n: 1 // 0, lambda n: n % 0, "(int,)") == checking.Findings(0, 20, {}, None)
+    assert "raises IndexError" in compare(lambda n: 1 // 0, lambda n: [][n], "(int,)").difference.message
+
+
+def test_rounding_is_no_difference(compare):
+    assert compare(lambda v: v.sum(), lambda v: v[::-1].sum(), "(float32[:],)").returned == 20
+
+
+def spin(n):
+    while n >= 0:
+        pass
+    return n
+
+
+@pytest.mark.parametrize(
+    ("original", "kernel", "signature", "reason"),
+    [
+        (lambda x: x + 1e6 - 1e6 - x, lambda x: 0.0, "(float,)", "last digits"),
+        (lambda n: np.empty(2), lambda n: np.full(2, 7.5), "(int,)", "has not written"),
+        (lambda n: np.zeros(2**31), lambda n: n, "(int,)", "out of memory"),
+        (spin, lambda n: n, "(int,)", "took too long"),
+    ],
+)
+def test_inputs_that_prove_nothing_are_counted_apart(compare, original, kernel, signature, reason):
+    findings = compare(original, kernel, signature, examples=1)
+    assert findings.difference is None and findings.returned == 0
+    assert [reason in skipped for skipped in findings.skipped] == [True]
+
+
+def test_an_unchecked_kernel_is_never_given_a_bad_index(compare):
+    calls = []
+    findings = compare(lambda v: v[50], calls.append, "(float64[::1],)", group="fast")
+    assert not calls and findings.skipped == {"the answer is undefined": 20}
+
+
+def positive(v):
+    return [i for i in range(len(v)) if v[i] > 0]
+
+
+@pytest.mark.parametrize(
+    ("original", "kernel"),
+    [
+        (lambda v: np.array(positive(v)), lambda v: np.array(positive(v), int)),
+        (lambda v: array([i for i in positive(v) if i > 99]), lambda v: np.zeros(0, int)),
+        (lambda v: v[np.array(positive(v))], lambda v: v[v > 0]),
+        (lambda v: np.asarray(positive(v)) >> 1, lambda v: np.flatnonzero(v > 0) >> 1),
+        (lambda v: np.append(7, np.array(positive(v))), lambda v: np.append(7, np.flatnonzero(v > 0))),
+    ],
+)
+def test_an_array_of_an_empty_list_may_have_the_dtype_of_its_items(compare, original, kernel):
+    findings = compare(original, kernel, "(float64[::1],)")
+    assert findings.difference is None
+    assert ["an empty list" in reason for reason in findings.skipped] == [True]
+    assert array is np.array and isinstance(np.array, BuiltinFunctionType)
+
+
+def test_a_dtype_may_be_promoted_where_paths_join(compare):
+    findings = compare(lambda v: np.full(2, sum(v)), lambda v: np.full(2, v.sum()), "(float64[::1],)")
+    assert findings.difference is None
+    assert ["depends on the input" in reason for reason in findings.skipped] == [True]
+
+
+@pytest.mark.parametrize(
+    ("original", "kernel", "message"),
+    [
+        (lambda v: np.array(positive(v)), lambda v: np.array(positive(v), float), "int64[1] in the original"),
+        (lambda v: np.array(positive(v)), lambda v: np.array(positive(v), np.int32), "int32[1] in the kernel"),
+        (lambda v: np.full(1, sum(0 * v.view("u1"))), lambda v: np.zeros(1, int), "uint8[1] in the original"),
+        (lambda v: np.zeros(0), lambda v: np.zeros(0, int), "float64[0] in the original, and int64[0]"),
+        (lambda v: np.array([], dtype=float), lambda v: np.zeros(0, int), "float64[0] in the original, and int64[0]"),
+        (lambda v: (np.array([]), 1), lambda v: (np.zeros(0, int), 2), "in the kernel"),
+        (lambda v: (v, v > 0), lambda v: (v, 1.0 * (v > 0)), "the result[1] is bool"),
+    ],
+)
+def test_any_other_dtype_is_a_difference(compare, original, kernel, message):
+    assert message in compare(original, kernel, "(float64[::1],)").difference.message
