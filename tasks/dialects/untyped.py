@@ -29,6 +29,19 @@ class CallShape(NamedTuple):
     keywords: tuple[str, ...]
 
 
+class Targets(NamedTuple):
+    """What a value is unpacked into."""
+
+    total: int
+    #: The position of the starred target.
+    star: int | None = None
+
+
+class Refusal(NamedTuple):
+    message: str
+    hint: str | None = None
+
+
 def _object(name: str, traits: Trait, **rules: Any) -> Operation:
     return dialect.define(name, traits, infer=lambda detail, *operands: OBJECT, **rules)
 
@@ -61,7 +74,6 @@ TUPLE = _object("tuple", _ANYTHING)
 LIST = _object("list", _ANYTHING)
 #: A comprehension's list, with one more item.
 COLLECT = _object("collect", _ANYTHING)
-#: The detail is the position of the starred target, or None.
 UNPACK = dialect.define("unpack", _ANYTHING)
 #: The operands are whether the captured variables may yet change, those variables, and the defaults.
 CLOSURE = _object("closure", Trait.READS)
@@ -76,5 +88,5 @@ SET_SHAPE = _object("set_shape", _ANYTHING)
 #: A `for` statement: like `flow.for`, over the items of its first operand.
 EACH = dialect.define("each", _ANYTHING | Trait.LOOP)
 RAISE = dialect.define("raise", Trait.TERMINATOR | Trait.RAISES)
-#: Code that cannot be compiled, which is an error only if analysis reaches it. The detail is a message and a hint.
-UNSUPPORTED = dialect.define("unsupported", Trait.TERMINATOR)
+#: Stands for code that cannot be compiled, and for its value. It is an error only if analysis reaches it.
+UNSUPPORTED = _object("unsupported", _ANYTHING)

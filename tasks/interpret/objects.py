@@ -136,7 +136,7 @@ def _collect(machine: Machine, s: Statement) -> Callable[..., Any]:
 
 @stepping(untyped.UNPACK)
 def _unpack(t: Translation, s: Statement) -> Step:
-    count, star, whole, write = len(s.results), s.detail, t.slot(s.args[0]), t.writer(s.results)
+    (count, star), whole, write = s.detail, t.slot(s.args[0]), t.writer(s.results)
 
     def parts(iterable: Any) -> Sequence[Any]:
         items = list(islice(iterable, count + 1 if star is None else None))

@@ -168,7 +168,9 @@ class StatementParser(ComprehensionParser):
         elif isinstance(target, ast.Tuple | ast.List):
             star = next((k for k, item in enumerate(target.elts) if isinstance(item, ast.Starred)), None)
             self.at(target, "unpacking")
-            items = self.builder.append(py.UNPACK, (value,), [OBJECT] * len(target.elts), star)
+            items = self.builder.append(
+                py.UNPACK, (value,), [OBJECT] * len(target.elts), py.Targets(len(target.elts), star)
+            )
             for item, part in zip(target.elts, items, strict=True):
                 self.store(item.value if isinstance(item, ast.Starred) else item, part)
         elif isinstance(target, ast.Attribute) and (name := scopes.reshaped_name(target)):

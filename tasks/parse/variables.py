@@ -41,7 +41,8 @@ class Variables:
 
     def refuse(self, node: ast.expr | ast.stmt, message: str, hint: str | None = None) -> NoReturn:
         self.at(node)
-        self.builder.terminate(py.UNSUPPORTED, (), (message, hint))
+        py.UNSUPPORTED(detail=py.Refusal(message, hint))
+        self.builder.terminate(flow.UNREACHABLE)
 
     def hidden(self, value: Value) -> str:
         """A variable that the source cannot name."""

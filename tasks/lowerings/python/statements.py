@@ -74,7 +74,7 @@ def _list(s: Statement, *items: Term) -> Term:
 
 @lowers(untyped.UNPACK)
 def _unpack(s: Statement, whole: Term) -> Sequence[Term]:
-    count, star = len(s.results), s.detail
+    count, star = s.detail
     if isinstance(whole, Compound) and is_sequence(whole):
         items = list(whole.items)
         if star is not None and len(items) >= count - 1:
