@@ -18,6 +18,7 @@ from kernelyard.pipeline.native.jobs import Job, Library
 from kernelyard.tasks.model import fingerprints
 from kernelyard.tasks.model.functions import Function, reachable
 from kernelyard.tasks.model.groups import Group
+from kernelyard.tasks.model.interface import symbol_part
 from kernelyard.tasks.model.record_types import fingerprint
 from kernelyard.tasks.model.types import TupleType
 
@@ -74,7 +75,8 @@ def compilation(library: Library) -> Compilation:
         if job.target.is_device:
             nodes.append(device_node(job, program, key, size))
         else:
-            arguments = (program, job.target, f"ky_{program.key}")
+            symbol = f"ky_{symbol_part(closures[entry][entry].name)}_{program.key}"  # The key covers the name.
+            arguments = (program, job.target, symbol)
             nodes.append(_node(key, "codegen", arguments, job.label, size, affinity=program.key))
         keys[job] = nodes[-1].key
     return Compilation(nodes, keys)

@@ -250,11 +250,9 @@ class Analysis(ControlBuilder):
         if isinstance(value, UserException) or (isinstance(value, type) and issubclass(value, BaseException)):
             if keywords:
                 raise CompileError("an exception takes only positional arguments here")
-            base = f":{value.base}" if isinstance(value, UserException) else ""
-            names = (
-                (value.module, value.name) if isinstance(value, UserException) else (value.__module__, value.__name__)
-            )
-            return Raised(args, ":".join(names) + base)
+            if isinstance(value, UserException):
+                return Raised(args, flow.ExceptionClass(value.module, value.name, value.base))
+            return Raised(args, flow.ExceptionClass.of(value))
         if not callable(value):
             raise CompileError(f"{type_of(callee)} cannot be called")
         return self.apply(value, *args, **keywords)

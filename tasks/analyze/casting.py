@@ -11,6 +11,7 @@ from kernelyard.tasks.analyze.terms import MACHINE, STRONG, Scalar, Static, scal
 from kernelyard.tasks.dialects.arith import CONVERT, cast, differs, minimum
 from kernelyard.tasks.dialects.flow import check, fail, rarely
 from kernelyard.tasks.dialects.libm import fabs, intrinsic, is_finite, is_nan
+from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import TRUE, Constant, Value, constant
 from kernelyard.tasks.model.diagnostics import CompileError
@@ -26,11 +27,6 @@ def from_dtype(dtype: np.dtype[Any]) -> ScalarType:
         hint = "convert the operand to float32 or float64 first" if dtype == np.float16 else None
         raise CompileError(f"the dtype {dtype} is not supported", hint)
     return found
-
-
-@cache
-def to_dtype(kind: ScalarType) -> np.dtype[Any]:
-    return np.dtype(f"{kind.kind}{kind.itemsize}")
 
 
 @cache

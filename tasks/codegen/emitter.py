@@ -1,7 +1,8 @@
 """Writing one procedure as LLVM text. Each operation's `emit` rule does its part through an `Emitter`.
 
 A procedure takes the call's state and its parameters, and returns whether it succeeded and its results. A buffer is two
-pointers: its address and its owner. Each buffer that may be on the heap has a slot, which holds a reference to it.
+pointers: its address and its owner. Each value whose reference the procedure holds has a slot, which is null at all
+other times, so a failure anywhere leaves by one block that releases every slot.
 """
 
 from __future__ import annotations
@@ -10,15 +11,14 @@ from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 
-from kernelyard.tasks.codegen.frames import frame_buffers
 from kernelyard.tasks.codegen.module import Module
-from kernelyard.tasks.dialects.aliasing import Aliases
 from kernelyard.tasks.dialects.flow import RARELY, USUALLY, Failure, Hints
-from kernelyard.tasks.dialects.llvm_syntax import ABSENT_OWNER, CONSTANT_OWNER, LLVM, literal, suffix
+from kernelyard.tasks.dialects.llvm_syntax import ABSENT_OWNER, CONSTANT_OWNER, LLVM, OWNER_READ_ONLY, literal, suffix
 from kernelyard.tasks.ir.core import NULL, Procedure, Region, Statement, Value
+from kernelyard.tasks.model.diagnostics import Site
 from kernelyard.tasks.model.types import BOOLEAN, BUFFER, FLOAT32, FLOAT64, UINT64, ScalarType, Type
 
-_TOO_DEEP = Failure.of(RecursionError, "maximum recursion depth exceeded")
+_COLD = "ky_fail_at", "ky_trace"
 
 
 @dataclass(eq=False)
@@ -37,8 +37,8 @@ class Join:
         return "\n".join(lines)
 
 
-#: Where control goes, the values that are defined there, and what is handed to them.
-Edge = tuple[Join, Sequence[Value], Sequence[Value]]
+#: Where control goes, and the values that are handed over.
+Edge = tuple[Join, Sequence[Value]]
 
 
 def registers(types: Sequence[Type]) -> list[str]:
@@ -53,21 +53,18 @@ class Emitter:
     #: The call's state, as an argument.
     context = "ptr %call"
 
-    def __init__(self, module: Module, aliases: Aliases | None = None) -> None:
+    def __init__(self, module: Module) -> None:
         self.module = module
-        self.aliases = aliases
         self.lines: list[str | Join] = []
         self.names: dict[Value, str] = {}
         self.owners: dict[Value, str] = {NULL: ABSENT_OWNER}
         self.slots: dict[Value, int] = {}
-        #: The most bytes of each new array that needs no heap.
-        self.in_frame: dict[Value, int] = {}
-        self.destinations: dict[str, tuple[Join, Sequence[Value]]] = {}
+        self.destinations: dict[str, Join] = {}
         self.current = "entry"
         #: Results that a later statement may use again, by block and computation.
         self.shared: dict[tuple[str, ...], str] = {}
         self._count = 0
-        self._passing: dict[Value, Value] = {}
+        self._facts: dict[str, Sequence[str]] = {}
         self._exit = Join("exit")
         self._parameters: Sequence[str] = ()
         self._writable: dict[str, str] = {}
@@ -124,7 +121,7 @@ class Emitter:
         parameters = ", ".join([*kinds, "..."] if fixed else kinds)
         if name not in self.module.declarations:
             visibility = "hidden " if name.startswith("ky_") else ""
-            attributes = "#1" if pure else "cold nounwind" if name == "ky_fail" else "" if "." in name else "nounwind"
+            attributes = "#1" if pure else "cold nounwind" if name in _COLD else "" if "." in name else "nounwind"
             self.module.declarations[name] = f"declare {visibility}{result} @{name}({parameters}) {attributes}"
         instruction = f"call {flags} {result} ({parameters}) @{name}({', '.join(typed)})"
         if result != "void":
@@ -174,7 +171,7 @@ class Emitter:
         self.lines.append(f"{label}:")
         self.current = label
 
-    def region(self, region: Region, **destinations: tuple[Join, Sequence[Value]]) -> None:
+    def region(self, region: Region, **destinations: Join) -> None:
         outer, self.destinations = self.destinations, self.destinations | destinations
         for statement in region.body:
             assert statement.op.emit is not None, f"{statement.op} was left in the IR"
@@ -183,35 +180,17 @@ class Emitter:
 
     def run_once(self, statement: Statement) -> None:
         end = self.join()
-        self.region(statement.regions[0], yields=(end, statement.results))
+        self.region(statement.regions[0], yields=end)
         self.arrive(end, statement.results)
 
-    def _hand_over(self, targets: Sequence[Value], values: Sequence[Value]) -> None:
-        for target, value in zip(targets, values, strict=True):
-            if (
-                target.type is BUFFER
-                and value not in self._passing
-                and self._counted(self._passing.get(target, target))
-            ):
-                self.retain(value)
-
-    def jump(self, join: Join, targets: Sequence[Value], values: Sequence[Value]) -> None:
-        self._hand_over(targets, values)
+    def jump(self, join: Join, values: Sequence[Value]) -> None:
         join.edges.append((self.current, self.operands(values)))
         self.line(f"br label %{join.label}")
 
     def fork(self, condition: str, then: Edge, otherwise: Edge, metadata: str = "") -> None:
-        """Both edges must hand over the same buffers."""
-        self._hand_over(*otherwise[1:])
-        for join, _, values in (then, otherwise):
+        for join, values in (then, otherwise):
             join.edges.append((self.current, self.operands(values)))
         self.line(f"br i1 {condition}, label %{then[0].label}, label %{otherwise[0].label}{metadata}")
-
-    def stand_ins(self, values: Sequence[Value]) -> list[Value]:
-        """Values for a join on the way to these. A buffer's reference passes through them."""
-        made = [Value(value.type) for value in values]
-        self._passing.update(zip(made, values, strict=True))
-        return made
 
     def arrive(self, join: Join, values: Sequence[Value]) -> None:
         kinds = registers([value.type for value in values])
@@ -220,9 +199,6 @@ class Emitter:
         self.bind(values, iter(names))
         self.lines.append(join)
         self.current = join.label
-        for value in values:
-            if value.type is BUFFER and value not in self._passing and self._counted(value):
-                self.hold(value)
 
     def back_edge(self, hints: Hints) -> str:
         """A loop's metadata. LLVM transforms only the author's loops: the compiler's own are vectorised already."""
@@ -235,9 +211,6 @@ class Emitter:
 
     # References
 
-    def _counted(self, buffer: Value) -> bool:
-        return self.aliases is not None and self.aliases.is_counted(buffer)
-
     def slot(self, buffer: Value) -> str:
         return f"ptr {self.word('%slots', self.slots.setdefault(buffer, len(self.slots)))}"
 
@@ -245,11 +218,13 @@ class Emitter:
         self.call("ky_retain", "void", f"ptr {self.owners[buffer]}")
 
     def hold(self, buffer: Value) -> None:
-        self.call("ky_hold", "void", self.context, self.slot(buffer), f"ptr {self.owners[buffer]}")
+        self.line(f"store ptr {self.owners[buffer]}, {self.slot(buffer)}")
+
+    def move(self, buffer: Value) -> None:
+        self.line(f"store ptr null, {self.slot(buffer)}")
 
     def release(self, buffer: Value) -> None:
-        if buffer in self.slots:
-            self.call("ky_release", "void", self.context, self.slot(buffer), "i64 1")
+        self.call("ky_release", "void", self.context, self.slot(buffer), "i64 1")
 
     def is_writable(self, buffer: Value) -> str:
         """A parameter's flag is read on entry, or LLVM would read it again after every store."""
@@ -258,7 +233,7 @@ class Emitter:
             return self._writable[owner]
         flag, word, answer = self.fresh(), self.fresh(), self.fresh()
         lines = [
-            f"{flag} = getelementptr inbounds i64, ptr {owner}, i64 1",
+            f"{flag} = getelementptr inbounds i64, ptr {owner}, i64 {OWNER_READ_ONLY}",
             f"{word} = load i64, ptr {flag}, align 8",
             f"{answer} = icmp eq i64 {word}, 0",
         ]
@@ -283,12 +258,30 @@ class Emitter:
         yield
         self.block(rest)
 
-    def propagate(self, succeeded: str) -> None:
-        rest = self.label()
-        self.line(f"br i1 {succeeded}, label %{rest}, label %failed{self.weights(USUALLY)}")
-        self.block(rest)
+    def succeeds(self, statement: Statement, condition: str, facts: Sequence[str] = ()) -> None:
+        """Give a statement that may fail its status. The `facts` are conditions that hold if it succeeded."""
+        self.names[statement.results[-1]], self._facts[condition] = condition, facts
 
-    def fail(self, failure: Failure, values: Sequence[Value]) -> None:
+    def propagate(self, status: str, site: Site | None = None) -> None:
+        """Fail unless the status holds, adding the site to the traceback."""
+        rest, failure = self.label(), "failed" if site is None else self.label()
+        self.line(f"br i1 {status}, label %{rest}, label %{failure}{self.weights(USUALLY)}")
+        if site is not None:
+            self.block(failure)
+            self.call("ky_trace", "void", self.context, self._position(site))
+            self.line("br label %failed")
+        self.block(rest)
+        for fact in self._facts.pop(status, ()):
+            self.call("llvm.assume", "void", f"i1 {fact}")
+
+    def _position(self, site: Site | None) -> str:
+        return f"ptr {self.module.constant(site.position.encode() + bytes(1), 1) if site else 'null'}"
+
+    def has_stack(self) -> str:
+        frame, limit = self.call("llvm.stacksave.p0", "ptr"), self.temporary(f"load ptr, {self.context}")
+        return self.temporary(f"icmp ugt ptr {frame}, {limit}")
+
+    def fail(self, failure: Failure, values: Sequence[Value], site: Site | None) -> None:
         kinds, args = "", []
         for value in values:
             kind = value.type
@@ -297,12 +290,12 @@ class Emitter:
             wide, how = ("double", "fpext") if kind.kind == "f" else ("i64", "sext" if kind.kind == "i" else "zext")
             widened = self[value] if kind.bits == 64 else self.temporary(f"{how} {self.typed(value)} to {wide}")
             args.append(f"{wide} {widened}")
-        text = "".join(f"{argument}\x1e" for argument in failure.arguments)
-        error = self.module.constant(f"{failure.exception}\0{kinds}\0{text}\0".encode(errors="replace"), 1)
-        self.call("ky_fail", "void", self.context, f"ptr {error}", *args, fixed=2)
+        error = self.module.constant(f"{failure.exception}\0{kinds}\0".encode() + failure.text + bytes(1), 1)
+        self.call("ky_fail_at", "void", self.context, self._position(site), f"ptr {error}", *args, fixed=3)
         self.line("br label %failed")
 
-    def invoke(self, callee: Procedure, args: Sequence[Value], results: Sequence[Value]) -> None:
+    def invoke(self, callee: Procedure, args: Sequence[Value], results: Sequence[Value]) -> str:
+        """Call a procedure, and give its status."""
         kind = result_type(callee)
         typed = [
             f"{t} {name}" for t, name in zip(registers([arg.type for arg in args]), self.operands(args), strict=True)
@@ -310,17 +303,11 @@ class Emitter:
         # A tail call would turn runaway recursion into an endless loop.
         call = "notail call" if callee.recursive else "call"
         returned = self.temporary(f"{call} {kind} {self.module.names[callee]}({', '.join([self.context, *typed])})")
-        self.propagate(self.temporary(f"extractvalue {kind} {returned}, 0"))
         count = len(registers(callee.results))
         self.bind(results, iter([self.temporary(f"extractvalue {kind} {returned}, {k + 1}") for k in range(count)]))
-        for result in results:
-            if result.type is BUFFER and self.aliases is not None:
-                self.hold(result)
+        return self.temporary(f"extractvalue {kind} {returned}, 0")
 
     def give_back(self, values: Sequence[Value]) -> None:
-        for value in values:
-            if value.type is BUFFER:
-                self.retain(value)
         self._exit.edges.append((self.current, ["true", *self.operands(values)]))
         self.line("br label %exit")
 
@@ -330,22 +317,18 @@ class Emitter:
         kinds = registers([param.type for param in params])
         names = self._parameters = [self.fresh() for _ in kinds]
         self.bind(params, iter(names))
-        if procedure.recursive:
-            frame, limit = self.call("llvm.stacksave.p0", "ptr"), self.temporary("load ptr, ptr %call")
-            with self.unless(self.temporary(f"icmp ugt ptr {frame}, {limit}")):
-                self.fail(_TOO_DEEP, ())
-        self.in_frame = frame_buffers(body) if body else {}
         self.region(body or procedure.region)
 
-        fields = ["i1", *registers(procedure.results)]
-        self.lines += ["failed:", "br label %exit", self._exit]
-        self._exit.edges.append(("failed", ["false", *["poison"] * (len(fields) - 1)]))
-        self._exit.phis = [f"%result{k} = phi {kind}" for k, kind in enumerate(fields)]
+        self.block("failed")
         prologue = []
         if self.slots:
             slots = f"[{len(self.slots)} x ptr]"
             prologue = [f"%slots = alloca {slots}", f"store {slots} zeroinitializer, ptr %slots"]
             self.call("ky_release", "void", self.context, "ptr %slots", f"i64 {len(self.slots)}")
+        fields = ["i1", *registers(procedure.results)]
+        self.lines += ["br label %exit", self._exit]
+        self._exit.edges.append(("failed", ["false", *["poison"] * (len(fields) - 1)]))
+        self._exit.phis = [f"%result{k} = phi {kind}" for k, kind in enumerate(fields)]
         packed, kind = "poison", result_type(procedure)
         for k, name in enumerate(fields):
             packed = self.temporary(f"insertvalue {kind} {packed}, {name} %result{k}, {k}")

@@ -29,7 +29,7 @@ def emit_entry(module: Module, program: Program, symbol: str) -> None:
     words = count()
     args = [value for kind in program.parameters for value in _read(out, kind, words)]
     results = [Value(kind) for kind in program.entry.results]
-    out.invoke(program.entry, args, results)
+    out.propagate(out.invoke(program.entry, args, results))
     _write(out, program.result, iter(results), count())
     out.lines += ["ret i32 0", "failed:", "ret i32 1"]
     out.finish(f"hidden i32 @{symbol}({out.context}, ptr noalias %arguments, ptr noalias %results)")

@@ -16,7 +16,7 @@ from kernelyard.tasks.dialects.flow import Hints
 from kernelyard.tasks.dialects.libm import INTRINSIC
 from kernelyard.tasks.dialects.llvm_syntax import LLVM, STORED, literal, suffix
 from kernelyard.tasks.ir.core import Constant, Statement, Value
-from kernelyard.tasks.ir.operations import Dialect, Trait
+from kernelyard.tasks.ir.operations import Dialect
 from kernelyard.tasks.model.types import BOOLEAN, BUFFER, LIMITS, ScalarType, Type
 
 
@@ -48,14 +48,14 @@ class Plan:
 
 
 def _emit_loops(out: Emitter, s: Statement) -> None:
-    count, state = out[s.args[0]], ["0", *(out[total] for total in s.args[1:])]
+    count, state = out[s["count"]], ["0", *(out[total] for total in s.rest)]
     for width in s.detail.widths:
         state = _Lanes(out, s.detail, width).loop(count, *state)
     out.bind(s.results, iter(state))
 
 
 #: Runs as many of so many iterations as fill whole vectors. It gives their number, and the carried values after them.
-VECTORS = Dialect("lanes").define("vectors", Trait.READS | Trait.WRITES, emit=_emit_loops)
+VECTORS = Dialect("lanes").define("vectors", "count *initial", emit=_emit_loops)
 
 
 def _indices(numbers: Iterable[int], kind: str = "i32") -> str:

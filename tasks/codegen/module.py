@@ -4,13 +4,15 @@ from __future__ import annotations
 
 from kernelyard.tasks.dialects.llvm_syntax import ABSENT_OWNER, CONSTANT_OWNER, string
 from kernelyard.tasks.ir.core import Procedure, Value
+from kernelyard.tasks.model.interface import symbol_part
 from kernelyard.tasks.model.targets import Target
 
 
 class Module:
     def __init__(self, target: Target, procedures: list[Procedure]) -> None:
         self.target = target
-        self.names = {procedure: f"@kernel.{number}" for number, procedure in enumerate(procedures)}
+        self._symbols = 0
+        self.names = {procedure: self.symbol(procedure.name) for procedure in procedures}
         self.functions: list[str] = []
         self.declarations: dict[str, str] = {}
         self._constants: dict[tuple[bytes, int], str] = {}
@@ -19,6 +21,11 @@ class Module:
         self.distinct_fields = False
         self.attributes: dict[Value, str] = {}
         self._tags: dict[str, str] = {}
+
+    def symbol(self, name: str) -> str:
+        """For a new function, as profilers and debuggers will show it. The prefix keeps it clear of LLVM's names."""
+        self._symbols += 1
+        return f"@py.{'.'.join(map(symbol_part, name.split('.')))}.{self._symbols}"
 
     def constant(self, data: bytes, alignment: int) -> str:
         return self._constants.setdefault((data, alignment), f"@data.{len(self._constants)}")
@@ -41,6 +48,7 @@ class Module:
         features = f' "target-features"="{target.features}"' if target.features else ""
         width = f'"prefer-vector-width"="{target.vector_bits}" "min-legal-vector-width"="{target.vector_bits}"'
         cpu = f'"target-cpu"="{target.cpu}"{features} {width}'
+        unwinding = "" if target.is_device else "uwtable(sync) "  # By these, profilers walk the stack.
         return "\n".join(
             [
                 f'target triple = "{target.triple}"',
@@ -52,7 +60,7 @@ class Module:
                 ),
                 *self.declarations.values(),
                 *self.functions,
-                f'attributes #0 = {{ nounwind {cpu} "probe-stack"="inline-asm" }}',
+                f'attributes #0 = {{ nounwind {unwinding}{cpu} "probe-stack"="inline-asm" }}',
                 # Without `nobuiltin`, LLVM would fold these calls with the C library of the machine that compiles.
                 "attributes #1 = { nobuiltin nounwind willreturn memory(none) }",
                 *self._metadata,

@@ -2,10 +2,10 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Iterable
 
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.heap import ROUTINE
 from kernelyard.tasks.ir.core import Procedure, Region, Statement
 
 
@@ -28,8 +28,8 @@ def _has_array_work(region: Region) -> bool:
 
 
 def _is_array_work(s: Statement) -> bool:
-    if s.op is flow.CALL:
+    if s.op.call:
         return any(inner.op.loop and inner.detail != flow.ONCE for inner in s.detail.region.walk())
-    if s.op is ROUTINE or s.op.allocates or (s.op.loop and s.detail != flow.ONCE):
+    if s.op.cost == math.inf or s.op.allocates or (s.op.loop and s.detail != flow.ONCE):
         return True
     return any(map(_has_array_work, s.regions))

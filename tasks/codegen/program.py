@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+import math
+
 from kernelyard.tasks.codegen import llvm
 from kernelyard.tasks.codegen.emitter import Emitter
 from kernelyard.tasks.codegen.entry import emit_entry
@@ -9,10 +11,9 @@ from kernelyard.tasks.codegen.module import Module
 from kernelyard.tasks.codegen.opt_level import needs_optimiser
 from kernelyard.tasks.codegen.type_metadata import enzyme_attributes, has_distinct_fields
 from kernelyard.tasks.codegen.vectorise import vectorise
-from kernelyard.tasks.dialects.aliasing import Aliases, Origins, analyze_aliases
+from kernelyard.tasks.dialects.aliasing import Origins, analyze_aliases
 from kernelyard.tasks.dialects.flow import ONCE
-from kernelyard.tasks.dialects.heap import ROUTINE
-from kernelyard.tasks.ir.core import Procedure
+from kernelyard.tasks.dialects.routines import NUMPY_LOOPS
 from kernelyard.tasks.ir.units import Program
 from kernelyard.tasks.model import metrics
 from kernelyard.tasks.model.interface import Interface, MachineCode
@@ -21,32 +22,33 @@ from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.model.types import BUFFER
 
 
-def llvm_text(program: Program, target: Target, symbol: str, aliases: dict[Procedure, Aliases] | None = None) -> str:
-    aliases = aliases or analyze_aliases(program.entry)
-    module = Module(target, list(aliases))
+def llvm_text(program: Program, target: Target, symbol: str) -> str:
+    procedures = program.entry.reachable()
+    module = Module(target, procedures)
     module.distinct_fields = has_distinct_fields(program.parameters)
     module.attributes = enzyme_attributes(program) if program.enzyme_types else {}
-    allocates = any(found.is_counted(buffer) for found in aliases.values() for buffer in found.direct)
-    for procedure, found in aliases.items():
-        # LLVM can tell new memory from a parameter, but not from a pointer that the entry loads.
-        inlining = "noinline" if allocates or procedure.recursive or program.enzyme_types else "alwaysinline"
+    # LLVM can tell new memory from a parameter, but not from a pointer that the entry loads.
+    allocates = any(s.op.allocates for procedure in procedures for s in procedure.region.walk())
+    inlining = "noinline" if allocates or program.entry.recursive or program.enzyme_types else "alwaysinline"
+    for procedure in procedures:
         body = vectorise(procedure.region, target.vector_bits)
-        Emitter(module, found).procedure(procedure, inlining if procedure is program.entry else "", body)
+        Emitter(module).procedure(procedure, inlining if procedure is program.entry else "", body)
     emit_entry(module, program, symbol)
-    return ("" if needs_optimiser(aliases) else llvm.FEW_PASSES) + module.text()
+    return ("" if needs_optimiser(procedures) else llvm.FEW_PASSES) + module.text()
 
 
 def codegen(program: Program, target: Target, symbol: str) -> MachineCode:
     with deep_recursion(), metrics.timed("llvm_text"):
-        aliases = analyze_aliases(program.entry)
-        text = llvm_text(program, target, symbol, aliases)
+        interface = _interface(program)
+        text = llvm_text(program, target, symbol)
     metrics.add("llvm_text_bytes", len(text))
     code = llvm.object_code(text, target)
     metrics.add("object_bytes", len(code))
-    return MachineCode(symbol, code, _interface(program, aliases))
+    return MachineCode(symbol, code, interface)
 
 
-def _interface(program: Program, aliases: dict[Procedure, Aliases]) -> Interface:
+def _interface(program: Program) -> Interface:
+    aliases = analyze_aliases(program.entry)
     arrays = [position for position, param in enumerate(program.entry.region.params) if param.type is BUFFER]
 
     def numbered(origins: Origins) -> frozenset[int]:
@@ -54,16 +56,15 @@ def _interface(program: Program, aliases: dict[Procedure, Aliases]) -> Interface
 
     summary = aliases[program.entry].summary()
     statements = [s for procedure in aliases for s in procedure.region.walk()]
-    called = {s.detail.name for s in statements if s.op is ROUTINE}
-    routines = frozenset(name.removeprefix("ky_numpy_") for name in called if name.startswith("ky_numpy_"))
+    routines = frozenset(NUMPY_LOOPS[s.op] for s in statements if s.op in NUMPY_LOOPS)
     recursive = any(procedure.recursive for procedure in aliases)
-    loops = any(s.op.loop and s.detail != ONCE for s in statements)
+    lengthy = any(s.op.cost == math.inf or (s.op.loop and s.detail != ONCE) for s in statements)
     return Interface(
         program.parameters,
         program.result,
         numbered(summary.written),
         numbered(summary.returned),
-        loops or recursive or bool(called),
+        lengthy or recursive,
         recursive,
         routines,
     )

@@ -8,12 +8,11 @@ from collections.abc import Sequence
 from kernelyard.tasks.codegen.emitter import Emitter, Join
 from kernelyard.tasks.codegen.module import Module
 from kernelyard.tasks.cuda import functions
-from kernelyard.tasks.cuda.grid import site_of
 from kernelyard.tasks.cuda.model import STATUS_WORDS, Raised
 from kernelyard.tasks.dialects.flow import Failure
 from kernelyard.tasks.dialects.libm import ELEMENTARY, REAL
 from kernelyard.tasks.ir.core import Region, Statement, Value
-from kernelyard.tasks.model.diagnostics import CompileError, Site
+from kernelyard.tasks.model.diagnostics import CompileError, Site, subject_at
 from kernelyard.tasks.model.types import ScalarType
 
 #: How `struct` reads a word, by the kind of the number in it.
@@ -28,9 +27,9 @@ class DeviceEmitter(Emitter):
         self._errors = errors
         self._called_at = self._site = called_at
 
-    def region(self, region: Region, **destinations: tuple[Join, Sequence[Value]]) -> None:
+    def region(self, region: Region, **destinations: Join) -> None:
         for s in region.body:
-            self._site = site_of(s, self._called_at)
+            self._site = s.site_under(self._called_at)
             if s.op is ELEMENTARY:  # The CPU runtime's form of a function that libdevice has.
                 s = Statement(REAL, s.args, s.detail, (), s.site, s.results)
             super().region(Region((), [s]), **destinations)
@@ -42,10 +41,9 @@ class DeviceEmitter(Emitter):
             name, definition = f"runtime.{name}", functions.RUNTIME[name]
             self.module.declarations[name] = definition
         elif name not in functions.LIBDEVICE and not functions.INTRINSIC.match(name):
-            subject = f"`{self._site.label}`" if self._site and self._site.label else "this"
             needed = "a routine of kernelyard's CPU runtime" if name.startswith("ky_") else f"the function `{name}`"
             raise CompileError(
-                f"{subject} needs {needed} here, and a GPU does not have it",
+                f"{subject_at(self._site)} needs {needed} here, and a GPU does not have it",
                 "write it out with real arithmetic and `math`, or give the kernel only CPU `targets`",
                 self._site,
             )
@@ -54,11 +52,16 @@ class DeviceEmitter(Emitter):
     def retain(self, buffer: Value) -> None:
         """Every array is an argument or a constant, so none is counted."""
 
-    def fail(self, failure: Failure, values: Sequence[Value]) -> None:
+    hold = move = release = retain
+
+    def propagate(self, status: str, site: Site | None = None) -> None:
+        super().propagate(status)  # The status array has no room for a traceback.
+
+    def fail(self, failure: Failure, values: Sequence[Value], site: Site | None) -> None:
         assert len(values) < STATUS_WORDS
         kinds = [value.type for value in values if isinstance(value.type, ScalarType)]
         raised = Raised(
-            failure.exception.split(":")[1],
+            failure.exception.name,
             ", ".join(map(_template, failure.arguments)),
             "<" + "".join(_FORMATS[kind.kind] for kind in kinds),
         )

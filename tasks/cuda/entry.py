@@ -10,13 +10,14 @@ from kernelyard.tasks.cuda.model import Slot
 from kernelyard.tasks.dialects.aliasing import Origins
 from kernelyard.tasks.dialects.llvm_syntax import ABSENT_OWNER, STORED
 from kernelyard.tasks.ir.core import Procedure, Value
+from kernelyard.tasks.model.interface import symbol_part
 from kernelyard.tasks.model.record_types import RecordsType
 from kernelyard.tasks.model.types import BOOLEAN, BUFFER, ArrayType, ScalarType, Signature, TupleType, Type
 
 
 def entry_name(kernel: str) -> str:
     """PTX takes only ASCII, and keeps some plain names for itself."""
-    return "ky_" + kernel.encode("ascii", "backslashreplace").decode().replace("\\", "_")
+    return "ky_" + symbol_part(kernel)
 
 
 def emit_entry(out: DeviceEmitter, kernel: Procedure, name: str) -> None:
@@ -28,7 +29,7 @@ def emit_entry(out: DeviceEmitter, kernel: Procedure, name: str) -> None:
         out.alias(value, out.temporary(f"icmp ne i8 {given}, 0") if value.type is BOOLEAN else given)
         if value.type is BUFFER:
             out.owners[value] = ABSENT_OWNER  # Uncounted and writable, which is all that an owner says here.
-    out.invoke(kernel, args, ())
+    out.propagate(out.invoke(kernel, args, ()))
     out.lines += ["ret void", "failed:", "ret void"]
     out.finish(f"ptx_kernel void @{name}({', '.join(declared)})")
 

@@ -15,7 +15,8 @@ from typing import TYPE_CHECKING
 
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value
-from kernelyard.tasks.ir.operations import Dialect, Trait
+from kernelyard.tasks.ir.effects import PURE, Trait
+from kernelyard.tasks.ir.operations import Dialect
 from kernelyard.tasks.model.diagnostics import CompileError, Site
 from kernelyard.tasks.model.types import INT64
 
@@ -46,7 +47,7 @@ class _Grid:
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
         # It counts trips, unsigned: a step as large as the grid could take the counter itself past int64.
-        start, stop = out[s.args[0]], out[s.args[1]]
+        start, stop = out[s["start"]], out[s["stop"]]
         first, trip, following = Value(INT64), Value(INT64), Value(INT64)
         thread, threads = _thread_and_count(out)
         out.alias(first, thread)
@@ -54,24 +55,20 @@ class _Grid:
         trips = out.temporary(f"select i1 {some}, i64 {span}, i64 0")
 
         head, latch, end = out.join(), out.join(), out.join()
-        out.fork(out.temporary(f"icmp ult i64 {thread}, {trips}"), (head, [trip], [first]), (end, (), ()))
+        out.fork(out.temporary(f"icmp ult i64 {thread}, {trips}"), (head, [first]), (end, ()))
         out.arrive(head, [trip])
         out.define(s.regions[0].params[0], f"add i64 {start}, {out[trip]}")
-        out.region(s.regions[0], continues=(latch, ()))
+        out.region(s.regions[0], continues=latch)
         out.arrive(latch, ())
         out.define(following, f"add i64 {out[trip]}, {threads}")
         more = out.temporary(f"icmp ult i64 {out[following]}, {trips}")
         # Most threads make one trip or a few, so unrolling would only add code.
         metadata = out.back_edge(flow.Hints(cold=True))
-        out.fork(more, (head, [trip], [following]), (end, (), ()), metadata)
+        out.fork(more, (head, [following]), (end, ()), metadata)
         out.arrive(end, ())
 
 
-GRID = dialect.define("grid", Trait.READS | Trait.RAISES | Trait.LOOP, _Grid)
-
-
-def site_of(s: Statement, call: Site | None) -> Site | None:
-    return s.site.called_from(call) if s.site else call
+GRID = dialect.define("grid", "start stop", PURE, _Grid, traits=Trait.LOOP)
 
 
 def spread(entry: Procedure) -> Procedure:
@@ -102,7 +99,7 @@ class _Spreader:
         """`passed` says whether a path to here, and in the result a path on from here, has been through the grid."""
         body = []
         for s in region.body:
-            site, made = site_of(s, call), s
+            site, made = s.site_under(call), s
             if s.op is flow.FOR and s.detail is not None and s.detail.parallel:
                 _require_independent(s, site)
                 made = Statement(GRID, s.args, None, s.regions, s.site)
@@ -132,7 +129,7 @@ class _Spreader:
             raise CompileError(
                 "this loop repeats a `prange` loop, and a GPU's threads cannot wait for each other between rounds",
                 "launch the kernel once a round, or make the outer loop the `prange`",
-                site_of(s, call),
+                s.site_under(call),
             )
         return s.with_regions(regions), any(onward) or s.op is not flow.IF
 

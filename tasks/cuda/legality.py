@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-from kernelyard.tasks.cuda.grid import site_of
-from kernelyard.tasks.dialects.flow import CALL
-from kernelyard.tasks.dialects.heap import RELEASE
 from kernelyard.tasks.ir.core import Procedure
 from kernelyard.tasks.ir.operations import load_dialect
 from kernelyard.tasks.ir.units import Program
-from kernelyard.tasks.model.diagnostics import CompileError, Site
+from kernelyard.tasks.model.diagnostics import CompileError, Site, raise_all, subject_at
 from kernelyard.tasks.model.groups import GROUPS, Group
 from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.model.types import NONE
@@ -25,8 +22,8 @@ def call_sites(entry: Procedure) -> dict[Procedure, Site | None]:
         if procedure not in sites:
             sites[procedure] = call
             for s in procedure.region.walk():
-                if s.op is CALL:
-                    visit(s.detail, site_of(s, call), (*callers, procedure))
+                if s.op.call:
+                    visit(s.detail, s.site_under(call), (*callers, procedure))
 
     visit(entry, None, ())
     return sites
@@ -36,16 +33,17 @@ def require_launchable(program: Program, target: Target, group: Group) -> None:
     # Of a user's dialect, the emitter checks what it calls.
     lacking = set(group.dialects).intersection(GROUPS["numpy"].dialects).difference(target.dialects or group.dialects)
     dialects = set(map(load_dialect, lacking))
-    for procedure, call in call_sites(program.entry).items():
-        for s in procedure.region.walk():
-            if s.op.dialect in dialects and not s.op.pure and s.op is not RELEASE:
-                site = site_of(s, call)
-                subject = f"`{site.label}`" if site and site.label else "this"
-                raise CompileError(
-                    f"{subject} {s.op.dialect.refusal}, and target `{target.name}` does not allow that",
-                    "pass the array in and use group `loops`, or give the kernel only CPU `targets`",
-                    site,
-                )
+    raise_all(
+        CompileError(
+            f"{subject_at(s.site_under(call))} {s.op.dialect.listed_as.refusal}, "
+            f"and target `{target.name}` does not allow that",
+            "pass the array in and use group `loops`, or give the kernel only CPU `targets`",
+            s.site_under(call),
+        )
+        for procedure, call in call_sites(program.entry).items()
+        for s in procedure.region.walk()
+        if s.op.dialect.listed_as in dialects and not s.op.pure
+    )
     if lacking:
         raise CompileError(
             f"target `{target.name}` takes kernels of group `loops`, not of group `{group.name}`",

@@ -10,7 +10,7 @@ That the iterations are otherwise independent is what the author promises by wri
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from kernelyard.tasks.cuda.grid import GRID
@@ -19,9 +19,7 @@ from kernelyard.tasks.dialects.aliasing import Aliases
 from kernelyard.tasks.dialects.arith import ADD, EQUAL, MUL, SUB, plain
 from kernelyard.tasks.dialects.array import STORE
 from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value
-from kernelyard.tasks.ir.operations import Trait
 from kernelyard.tasks.model.diagnostics import CompileError, Site
-from kernelyard.tasks.model.types import BUFFER
 
 #: What a value may depend on: positions among its procedure's parameters, and the grid's counter.
 Sources = frozenset[int]
@@ -113,7 +111,7 @@ class _Uses:
         return False
 
     def _touched(self, s: Statement) -> Iterator[tuple[Value, bool, Sources, bool, Site | None]]:
-        if s.op is flow.CALL:
+        if s.op.call:
             if s.detail not in self._found:
                 _Uses(s.detail, self._aliases, self._found)
             for use, site in self._found[s.detail].items():
@@ -121,6 +119,5 @@ class _Uses:
                 yield s.args[use.array], use.writes, address, use.in_grid, site.called_from(s.site) if site else s.site
         elif not s.regions:
             address = self._of(s.args[:2] if s.op is STORE else s.args)
-            read: Sequence[Value] = s.args if Trait.READS in s.op.traits else ()
-            for writes, buffers in ((False, read), (True, s.op.written(s) if s.op.writes else ())):
-                yield from ((buffer, writes, address, False, s.site) for buffer in buffers if buffer.type is BUFFER)
+            for writes, operands in ((False, s.op.reads), (True, s.op.writes)):
+                yield from ((buffer, writes, address, False, s.site) for buffer in s.buffers(operands))

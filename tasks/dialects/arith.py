@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import math
 import operator
+import struct
 from collections.abc import Callable, Iterator
 from typing import TYPE_CHECKING, Any
 
+import numpy as np
+
 from kernelyard.tasks.dialects.llvm_syntax import LLVM
-from kernelyard.tasks.ir import ordering
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import FALSE, OPERATORS, TRUE, Constant, Statement, Value, constant
-from kernelyard.tasks.ir.operations import Dialect, Operation, Trait
+from kernelyard.tasks.ir.effects import PURE, Trait
+from kernelyard.tasks.ir.operations import Dialect, Operation
 from kernelyard.tasks.ir.ordering import at_most
 from kernelyard.tasks.model.types import BOOLEAN, FLOAT32, FLOAT64, INT32, INT64, LIMITS, UINT64, ScalarType, Type
 
@@ -20,14 +23,17 @@ if TYPE_CHECKING:
 
 dialect = Dialect("arith")
 
-PURE = Trait.PURE | Trait.LANEWISE
-SYMMETRIC = PURE | Trait.COMMUTATIVE
 Interval = tuple[int, int]
 
 #: Details of add, sub and mul. An exact integer operation is known not to overflow. A relaxed floating-point one
 #: may be reassociated and contracted, and an unordered one only reassociated.
 EXACT, RELAXED, UNORDERED = "exact", "relaxed", "unordered"
 _FLOAT_FLAGS = {None: "", RELAXED: " reassoc contract", UNORDERED: " reassoc"}
+
+
+def _define(name: str, operands: str, holder: type = object, /, traits: Trait = Trait.NONE, **rules: Any) -> Operation:
+    """Nearly all arithmetic is pure, and has a vector form."""
+    return dialect.define(name, operands, PURE, holder, traits=traits | Trait.LANEWISE, **rules)
 
 
 def is_float(kind: Type) -> bool:
@@ -85,8 +91,8 @@ def _fits(name: str, x: Value, y: Value) -> bool:
 def _displaced(value: Value) -> tuple[Value, int, bool]:
     """A value as a base, a constant added to it, and whether the sum is exact."""
     source = value.source
-    if source is not None and source.op is ADD and isinstance(source.args[1], Constant):
-        return source.args[0], source.args[1].value, source.detail == EXACT
+    if source is not None and source.op is ADD and isinstance(offset := source["y"], Constant):
+        return source["x"], offset.value, source.detail == EXACT
     return value, 0, True
 
 
@@ -112,28 +118,41 @@ def _simplify_mul(mode: Any, x: Value, y: Value) -> Value | None:
     return {0: y, 1: x}.get(y.value) if isinstance(y, Constant) else None
 
 
-def _ring(name: str, traits: Trait, simplify_integers: Callable[..., Value | None]) -> Operation:
+def _sum_limits(s: Statement, side: int) -> Iterator[tuple[Value, int]]:
+    if s.detail == EXACT:
+        x, y = s.args
+        if s.op is SUB:
+            yield x, -(y.low if side > 0 else y.high)
+        else:
+            yield x, y.high if side > 0 else y.low
+            if not isinstance(y, Constant):
+                yield y, x.high if side > 0 else x.low
+
+
+def _ring(name: str, traits: Trait, simplify_integers: Callable[..., Value | None], **rules: Any) -> Operation:
     def simplify(mode: Any, x: Value, y: Value) -> Value | None:
         if is_float(x.type):
             return None
         simpler = simplify_integers(mode, x, y)
         return op(x, y, detail=EXACT) if simpler is None and mode is None and _fits(name, x, y) else simpler
 
-    op = dialect.define(
+    op = _define(
         name,
-        traits,
+        "x y",
+        traits=traits | Trait.TRIVIAL,
         infer=same_type,
         evaluate=_python(getattr(operator, name)),
         simplify=simplify,
         bounds=lambda mode, x, y: _EXACT_BOUNDS[name](x, y) if mode == EXACT else LIMITS[x.type],
         emit=_instruction(name, name, f"f{name}"),
+        **rules,
     )
     return op
 
 
-ADD = _ring("add", SYMMETRIC, _simplify_add)
-SUB = _ring("sub", PURE, _simplify_sub)
-MUL = _ring("mul", SYMMETRIC, _simplify_mul)
+ADD = _ring("add", Trait.COMMUTATIVE, _simplify_add, limits=_sum_limits)
+SUB = _ring("sub", Trait.NONE, _simplify_sub, limits=_sum_limits)
+MUL = _ring("mul", Trait.COMMUTATIVE, _simplify_mul)
 RING = {"add": ADD, "sub": SUB, "mul": MUL}
 
 
@@ -158,26 +177,27 @@ class _Overflows:
         out.define(s.result, f"extractvalue {{i64, i1}} {pair}, 1")
 
 
-OVERFLOWS = dialect.define("overflows", Trait.PURE, _Overflows)
+OVERFLOWS = dialect.define("overflows", "x y", PURE, _Overflows, traits=Trait.TRIVIAL)
 
 
 # Division. The divisor of a quotient or remainder is never zero, nor minus one.
 
 
-def _truncated(x: int, y: int) -> int | None:
-    return None if y == 0 else abs(x) // abs(y) * (1 if (x < 0) == (y < 0) else -1)
+def _truncated(x: int, y: int) -> int:
+    return 0 if y == 0 else abs(x) // abs(y) * (1 if (x < 0) == (y < 0) else -1)
 
 
-DIVIDE = dialect.define(
+DIVIDE = _define(
     "divide",
-    PURE,
+    "x y",
     infer=same_type,
     evaluate=_python(lambda x, y: x / y if y else x * math.copysign(math.inf, y)),
     emit=_instruction("", "", "fdiv"),
 )
-QUOTIENT = dialect.define(
+QUOTIENT = _define(
     "quotient",
-    PURE,
+    "x y",
+    traits=Trait.GUARDED,
     infer=same_type,
     evaluate=_python(_truncated),
     simplify=lambda detail, x, y: x if y.low == y.high == 1 else None,
@@ -186,20 +206,21 @@ QUOTIENT = dialect.define(
     ),
     emit=_instruction("sdiv", "udiv"),
 )
-REMAINDER = dialect.define(
+REMAINDER = _define(
     "remainder",
-    PURE,
+    "x y",
+    traits=Trait.GUARDED,
     infer=same_type,
-    evaluate=_python(lambda x, y: x - y * (_truncated(x, y) or 0) if y else None),
+    evaluate=_python(lambda x, y: x - y * _truncated(x, y) if y else 0),
     bounds=lambda detail, x, y: (0 if x.low >= 0 else 1 - max(y.high, -y.low), max(y.high, -y.low, 1) - 1),
     emit=_instruction("srem", "urem"),
 )
-NEGATE = dialect.define(
+NEGATE = _define(
     "negate",
-    PURE,
+    "x",
     infer=same_type,
     evaluate=_python(operator.neg),
-    emit=lambda out, s: out.define(s.result, f"fneg {out.typed(s.args[0])}"),
+    emit=lambda out, s: out.define(s.result, f"fneg {out.typed(s['x'])}"),
 )
 
 # Bits. A shift is by less than the type's width.
@@ -234,13 +255,14 @@ def _simplify_xor(detail: Any, x: Value, y: Value) -> Value | None:
     return x if y is _none_set(x.type) else inner[0] if inner is not None and inner[1] is y else None
 
 
-def _bitwise(name: str, traits: Trait, function: Callable[[int, int], int | None], **rules: Any) -> Operation:
-    return dialect.define(name, traits, infer=same_type, evaluate=_python(function), **rules)
+def _bitwise(name: str, traits: Trait, function: Callable[[int, int], int], **rules: Any) -> Operation:
+    return _define(name, "x y", traits=traits, infer=same_type, evaluate=_python(function), **rules)
 
 
+_LOGICAL = Trait.COMMUTATIVE | Trait.TRIVIAL
 AND = _bitwise(
     "and",
-    SYMMETRIC,
+    _LOGICAL,
     operator.and_,
     simplify=_absorbing(_all_set, _none_set),
     bounds=_masked_bits,
@@ -248,19 +270,19 @@ AND = _bitwise(
 )
 OR = _bitwise(
     "or",
-    SYMMETRIC,
+    _LOGICAL,
     operator.or_,
     simplify=_absorbing(_none_set, _all_set),
     bounds=_merged_bits,
     emit=_instruction("or"),
 )
 XOR: Operation = _bitwise(
-    "xor", SYMMETRIC, operator.xor, simplify=_simplify_xor, bounds=_merged_bits, emit=_instruction("xor")
+    "xor", _LOGICAL, operator.xor, simplify=_simplify_xor, bounds=_merged_bits, emit=_instruction("xor")
 )
-SHIFT_LEFT = _bitwise("shift_left", PURE, lambda x, y: x << (y & 63), emit=_instruction("shl"))
+SHIFT_LEFT = _bitwise("shift_left", Trait.NONE, lambda x, y: x << (y & 63), emit=_instruction("shl"))
 SHIFT_RIGHT = _bitwise(
     "shift_right",
-    PURE,
+    Trait.TRIVIAL,
     lambda x, y: x >> (y & 63),
     bounds=lambda detail, x, y: _hull(*(n >> min(max(by, 0), 63) for n in (x.low, x.high) for by in (y.low, y.high))),
     emit=_instruction("ashr", "lshr"),
@@ -272,9 +294,10 @@ SHIFT_RIGHT = _bitwise(
 def _comparison(
     name: str, traits: Trait, simplify: Callable[[Value, Value], Value | None], *spellings: str
 ) -> Operation:
-    return dialect.define(
+    return _define(
         name,
-        traits,
+        "x y",
+        traits=traits,
         infer=lambda detail, x, y: BOOLEAN,
         evaluate=_python(getattr(operator, name)),
         simplify=lambda detail, x, y: None if is_float(x.type) else simplify(x, y),
@@ -297,7 +320,7 @@ def _simplify_equal(x: Value, y: Value) -> Value | None:
 
 LESS = _comparison(
     "lt",
-    PURE,
+    Trait.NONE,
     lambda x, y: _decide(at_most(x, y, 1), x is y or y.high <= x.low) if x.type in LIMITS else None,
     "icmp slt",
     "icmp ult",
@@ -305,19 +328,23 @@ LESS = _comparison(
 )
 LESS_EQUAL = _comparison(
     "le",
-    PURE,
+    Trait.NONE,
     lambda x, y: _decide(x is y or at_most(x, y), y.high < x.low) if x.type in LIMITS else None,
     "icmp sle",
     "icmp ule",
     "fcmp ole",
 )
-EQUAL = _comparison("eq", SYMMETRIC, _simplify_equal, "icmp eq", "", "fcmp oeq")
+EQUAL = _comparison("eq", Trait.COMMUTATIVE, _simplify_equal, "icmp eq", "", "fcmp oeq")
 
 
 class _Select:
     @staticmethod
     def infer(detail: None, condition: Value, x: Value, y: Value) -> Type:
         return x.type
+
+    @staticmethod
+    def evaluate(kind: Type, detail: None, condition: bool, x: float, y: float) -> float:
+        return x if condition else y
 
     @staticmethod
     def simplify(detail: None, condition: Value, x: Value, y: Value) -> Value | None:
@@ -334,7 +361,7 @@ class _Select:
         out.define(s.result, "select " + ", ".join(map(out.typed, s.args)))
 
 
-SELECT = dialect.define("select", PURE, _Select)
+SELECT = _define("select", "condition x y", _Select)
 
 
 def _extreme(pick: Callable[[int, int], int]) -> Operation:
@@ -347,13 +374,15 @@ def _extreme(pick: Callable[[int, int], int]) -> Operation:
     def emit(out: Emitter, s: Statement) -> None:
         out.intrinsic(s.result, ("s" if is_signed(s.result.type) else "u") + pick.__name__, *s.args)
 
-    return dialect.define(
+    return _define(
         pick.__name__,
-        SYMMETRIC,
+        "x y",
+        traits=Trait.COMMUTATIVE,
         infer=same_type,
         evaluate=_python(pick),
         simplify=simplify,
         bounds=lambda detail, x, y: (pick(x.low, y.low), pick(x.high, y.high)),
+        limits=lambda s, side: [(arg, 0) for arg in s.args if (side > 0) == (pick is min)],
         emit=emit,
     )
 
@@ -365,6 +394,11 @@ class _Within:
     """Its first operand, which whoever emits this knows to lie between the other two, both included."""
 
     infer = same_type
+    evaluate = _python(lambda x, low, high: x)
+
+    @staticmethod
+    def limits(s: Statement, side: int) -> list[tuple[Value, int]]:
+        return [(s["x"], 0), (s["high" if side > 0 else "low"], 0)]
 
     @staticmethod
     def simplify(detail: None, x: Value, low: Value, high: Value) -> Value | None:
@@ -377,19 +411,19 @@ class _Within:
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
-        out.alias(s.result, out[s.args[0]])
+        out.alias(s.result, out[s["x"]])
 
 
-WITHIN = dialect.define("within", PURE, _Within)
+WITHIN = _define("within", "x low high", _Within)
 
 
 #: Its operand, with no poison left in it.
-FREEZE = dialect.define(
+FREEZE = _define(
     "freeze",
-    PURE,
+    "x",
     infer=same_type,
     evaluate=_python(lambda x: x),
-    emit=lambda out, s: out.define(s.result, f"freeze {out.typed(s.args[0])}"),
+    emit=lambda out, s: out.define(s.result, f"freeze {out.typed(s['x'])}"),
 )
 
 # Conversions
@@ -403,10 +437,14 @@ class _Convert:
         return kind
 
     @staticmethod
-    def evaluate(kind: Type, detail: Type, x: float) -> float | None:
-        if isinstance(x, float):
-            return x if kind not in LIMITS or LIMITS[kind][0] - 1 < x < LIMITS[kind][1] + 1 else None
-        return None if kind is FLOAT32 and abs(x) > 2**53 else x  # Through a double it would be rounded twice.
+    def evaluate(kind: Type, detail: Type, x: float) -> float:
+        if kind is FLOAT32 and not isinstance(x, float):
+            return float(np.array(x).astype(np.float32))  # Through a double it would be rounded twice.
+        return x if _Convert.folds(kind, x) else LIMITS[kind][0]
+
+    @staticmethod
+    def folds(kind: Type, x: float) -> bool:
+        return not isinstance(x, float) or kind not in LIMITS or LIMITS[kind][0] - 1 < x < LIMITS[kind][1] + 1
 
     @staticmethod
     def simplify(kind: Type, x: Value) -> Value | None:
@@ -421,10 +459,10 @@ class _Convert:
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
-        source, target = s.args[0].type, s.detail
+        source, target = s["x"].type, s.detail
         assert isinstance(source, ScalarType)
         if LLVM[source] == LLVM[target]:
-            return out.alias(s.result, out[s.args[0]])
+            return out.alias(s.result, out[s["x"]])
         if is_float(source):
             resized = "fpext" if target is FLOAT64 else "fptrunc"
             name = resized if is_float(target) else "fptosi" if is_signed(target) else "fptoui"
@@ -432,19 +470,30 @@ class _Convert:
             name = "sitofp" if is_signed(source) else "uitofp"
         else:
             name = "trunc" if target.bits < source.bits else "sext" if is_signed(source) else "zext"
-        cast = f"{name} {out.typed(s.args[0])} to {out.spell(target)}"
+        cast = f"{name} {out.typed(s['x'])} to {out.spell(target)}"
         out.define(s.result, f"freeze {out.spell(target)} {out.temporary(cast)}" if name.startswith("fpto") else cast)
 
 
-CONVERT = dialect.define("convert", PURE, _Convert)
+CONVERT = _define("convert", "x", _Convert)
+
+
+def _reinterpret(kind: Type, to: ScalarType, x: float) -> Any:
+    if isinstance(x, float) == is_float(to):
+        return x
+    whole, real = ("q", "d") if to.bits == 64 else ("i", "f")
+    if is_float(to):
+        return struct.unpack(real, (int(x) % 2**to.bits).to_bytes(to.itemsize, "little"))[0]
+    return struct.unpack(whole, struct.pack(real, x))[0]
 
 
 #: The same bits, as the type in the detail.
-REINTERPRET = dialect.define(
+REINTERPRET = _define(
     "reinterpret",
-    PURE,
-    infer=lambda kind, x: kind,
-    emit=lambda out, s: out.define(s.result, f"bitcast {out.typed(s.args[0])} to {out.spell(s.detail)}"),
+    "x",
+    infer=lambda to, x: to,
+    evaluate=_reinterpret,
+    folds=lambda to, x: False,  # A Python float cannot hold every NaN of a float32.
+    emit=lambda out, s: out.define(s.result, f"bitcast {out.typed(s['x'])} to {out.spell(s.detail)}"),
 )
 
 
@@ -498,26 +547,4 @@ OPERATORS.update(
     {"+": _binary(ADD), "-": _binary(SUB), "*": _binary(MUL), "/": _binary(DIVIDE)}
     | {"&": _binary(AND), "|": _binary(OR), "^": _binary(XOR), "<<": _binary(SHIFT_LEFT), ">>": _binary(SHIFT_RIGHT)}
     | {"<": _binary(LESS), "<=": _binary(LESS_EQUAL), "neg": lambda x, _: NEGATE(x) if is_float(x.type) else 0 - x}
-)
-
-
-def _sum_limits(s: Statement, side: int) -> Iterator[tuple[Value, int]]:
-    if s.detail == EXACT:
-        x, y = s.args
-        if s.op is SUB:
-            yield x, -(y.low if side > 0 else y.high)
-        else:
-            yield x, y.high if side > 0 else y.low
-            if not isinstance(y, Constant):
-                yield y, x.high if side > 0 else x.low
-
-
-ordering.RULES.update(
-    {
-        ADD.name: _sum_limits,
-        SUB.name: _sum_limits,
-        MIN.name: lambda s, side: [(arg, 0) for arg in s.args if side > 0],
-        MAX.name: lambda s, side: [(arg, 0) for arg in s.args if side < 0],
-        WITHIN.name: lambda s, side: ((s.args[0], 0), (s.args[2 if side > 0 else 1], 0)),
-    }
 )

@@ -2,13 +2,19 @@
 
 from __future__ import annotations
 
+import struct
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from functools import cache
+from typing import TYPE_CHECKING, Any, NamedTuple
 
-from kernelyard.tasks.dialects.arith import ADD, EXACT, plain, same_type
+import numpy as np
+
+from kernelyard.tasks.dialects.arith import ADD, EXACT, same_type
 from kernelyard.tasks.dialects.llvm_syntax import STORED
-from kernelyard.tasks.ir.core import ONE, TRUE, ZERO, Statement, Value
-from kernelyard.tasks.ir.operations import Dialect, Operation, Trait
+from kernelyard.tasks.dialects.memory import Buffer, MemoryFault, to_dtype
+from kernelyard.tasks.ir.core import TRUE, ZERO, Statement, Value
+from kernelyard.tasks.ir.effects import PURE, Effects, Trait
+from kernelyard.tasks.ir.operations import Dialect, View
 from kernelyard.tasks.ir.ordering import at_most
 from kernelyard.tasks.model.types import BOOLEAN, BUFFER, COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, ScalarType, Type
 
@@ -46,7 +52,9 @@ def accesses(dtype: ScalarType) -> Sequence[Access]:
 def _address(out: Emitter, s: Statement) -> str:
     dtype, part = s.detail[:2]
     field = f", i64 {part}" if dtype.kind == "c" else ""
-    return out.temporary(f"getelementptr inbounds {STORED[dtype]}, ptr {out[s.args[0]]}, i64 {out[s.args[1]]}{field}")
+    return out.temporary(
+        f"getelementptr inbounds {STORED[dtype]}, ptr {out[s['buffer']]}, i64 {out[s['offset']]}{field}"
+    )
 
 
 def _promises(out: Emitter, access: Access) -> str:
@@ -54,7 +62,29 @@ def _promises(out: Emitter, access: Access) -> str:
     return f"align {access.alignment}{alias}"
 
 
+def _one_element(s: Statement) -> list[View]:
+    return [View(s["buffer"], s.detail.dtype.itemsize, (), (), s["offset"])]
+
+
+@cache
+def _packing(kind: ScalarType) -> struct.Struct:
+    return struct.Struct(to_dtype(kind).char)
+
+
+def _locate(access: Access, buffer: Buffer, offset: int) -> tuple[struct.Struct, int]:
+    packing = _packing(access.type)
+    return packing, buffer.position(offset * access.dtype.itemsize + access.part * packing.size, packing.size)
+
+
+def load_number(kind: Type, access: Access, buffer: Buffer, offset: int) -> Any:
+    packing, position = _locate(access, buffer, offset)
+    return packing.unpack_from(buffer.memory, position)[0]
+
+
 class _Load:
+    evaluate = load_number
+    touches = _one_element
+
     @staticmethod
     def infer(access: Access, buffer: Value, offset: Value) -> Type:
         return access.type
@@ -66,18 +96,28 @@ class _Load:
         out.define(s.result, f"icmp ne i8 {out.temporary(load)}, 0" if kind is BOOLEAN else load)
 
 
-LOAD = dialect.define("load", Trait.READS, _Load)
+LOAD = dialect.define("load", "buffer offset", Effects(reads="buffer"), _Load)
+
+
+def store_number(kind: None, access: Access, buffer: Buffer, offset: int, number: float) -> None:
+    if not buffer.memory.flags.writeable:
+        raise MemoryFault("a store to a read-only buffer")
+    packing, position = _locate(access, buffer, offset)
+    packing.pack_into(buffer.memory, position, number)
 
 
 class _Store:
+    evaluate = store_number
+    touches = _one_element
+
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
-        kind, value = s.detail.type, out[s.args[2]]
+        kind, value = s.detail.type, out[s["value"]]
         value = out.temporary(f"zext i1 {value} to i8") if kind is BOOLEAN else value
         out.line(f"store {STORED[kind]} {value}, ptr {_address(out, s)}, {_promises(out, s.detail)}")
 
 
-STORE = dialect.define("store", Trait.WRITES, _Store)
+STORE = dialect.define("store", "buffer offset value", Effects(writes="buffer"), _Store)
 
 
 class _Advance:
@@ -86,20 +126,31 @@ class _Advance:
     infer = same_type
 
     @staticmethod
+    def evaluate(kind: Type, dtype: ScalarType, buffer: Buffer, offset: int) -> Buffer:
+        return buffer._replace(start=buffer.start + offset * dtype.itemsize)
+
+    @staticmethod
     def simplify(dtype: ScalarType, buffer: Value, offset: Value) -> Value | None:
         return buffer if offset is ZERO else None
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
-        out.define(s.result, f"getelementptr {STORED[s.detail]}, ptr {out[s.args[0]]}, i64 {out[s.args[1]]}")
-        out.owners[s.result] = out.owner(s.args[0])
+        out.define(s.result, f"getelementptr {STORED[s.detail]}, ptr {out[s['buffer']]}, i64 {out[s['offset']]}")
+        out.owners[s.result] = out.owner(s["buffer"])
 
 
-ADVANCE = dialect.define("advance", Trait.PURE, _Advance)
+ADVANCE = dialect.define("advance", "buffer offset", Effects(aliases="buffer"), _Advance)
 
 
 #: A read-only buffer that holds the bytes in the detail.
-DATA = dialect.define("data", Trait.PURE, infer=lambda data: BUFFER, emit=lambda out, s: out.data(s.result, s.detail))
+DATA = dialect.define(
+    "data",
+    "",
+    PURE,
+    infer=lambda data: BUFFER,
+    evaluate=lambda kind, data: Buffer(np.frombuffer(data, np.uint8)),
+    emit=lambda out, s: out.data(s.result, s.detail),
+)
 
 
 class _Protect:
@@ -109,27 +160,44 @@ class _Protect:
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
-        out.alias(s.result, out[s.args[0]])
-        out.owners[s.result] = out.owner(s.args[0])
+        out.alias(s.result, out[s["buffer"]])
+        out.owners[s.result] = out.owner(s["buffer"])
 
 
-PROTECT = dialect.define("protect", Trait.PURE, _Protect)
-
-
-#: The stride of an axis of a reshaped view or, for axis -1, whether there is such a view: see `ky_restride`.
-RESTRIDE = dialect.define(
-    "restride",
-    Trait.PURE,
-    infer=same_type,
-    emit=lambda out, s: out.alias(s.result, out.call("ky_restride", "i64", *s.args, fixed=3, pure=True)),
+PROTECT = dialect.define(
+    "protect", "buffer", Effects(aliases="buffer"), _Protect, evaluate=lambda kind, detail, buffer: buffer
 )
 
 
-def base(buffer: Value) -> Value:
-    """The buffer that another was derived from."""
-    while (operands := buffer.operands_if(ADVANCE) or buffer.operands_if(PROTECT)) is not None:
-        buffer = operands[0]
-    return buffer
+class _Restride:
+    """The stride of an axis of a reshaped view or, for axis -1, whether there is such a view: see `ky_restride`."""
+
+    infer = same_type
+
+    @staticmethod
+    def evaluate(kind: Type, detail: None, axis: int, ndim: int, new_ndim: int, *numbers: int) -> int:
+        old, wanted = list(zip(numbers[:ndim], numbers[ndim : 2 * ndim], strict=True)), numbers[2 * ndim :]
+        if any(length == 0 for length, _ in old):
+            return 1
+        old = [(length, stride) for length, stride in old if length != 1]
+        left = step = answer = 1
+        for k in reversed(range(new_ndim)):
+            while wanted[k] > 1 and left % wanted[k] and old:
+                length, stride = old.pop()
+                if left > 1 and stride != step * left:
+                    return 0
+                step, left = stride if left == 1 else step, left * length
+            answer = step if k == axis else answer
+            if wanted[k] > 1:
+                left, step = left // wanted[k], step * wanted[k]
+        return answer
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        out.alias(s.result, out.call("ky_restride", "i64", *s.args, fixed=3, pure=True))
+
+
+RESTRIDE = dialect.define("restride", "axis ndim new_ndim *numbers", PURE, _Restride)
 
 
 class _Writable:
@@ -138,22 +206,30 @@ class _Writable:
         return BOOLEAN
 
     @staticmethod
+    def evaluate(kind: Type, detail: None, buffer: Buffer) -> bool:
+        return bool(buffer.memory.flags.writeable)
+
+    @staticmethod
     def simplify(detail: None, buffer: Value) -> Value | None:
-        source = base(buffer).source
+        source = buffer.base().source
         return TRUE if source is not None and source.op.allocates else None
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
-        out.alias(s.result, out.is_writable(s.args[0]))
+        out.alias(s.result, out.is_writable(s["buffer"]))
 
 
-WRITABLE = dialect.define("writable", Trait.PURE, _Writable)
+WRITABLE = dialect.define("writable", "buffer", PURE, _Writable)
 
 
 class _Wrap:
     """An index, counted from the end of an axis of the given length if it is negative."""
 
     infer = same_type
+
+    @staticmethod
+    def evaluate(kind: Type, detail: None, index: int, length: int) -> int:
+        return index + length if index < 0 else index
 
     @staticmethod
     def simplify(detail: None, index: Value, length: Value) -> Value | None:
@@ -168,7 +244,7 @@ class _Wrap:
         out.define(s.result, f"select {out.spell(BOOLEAN)} {negative}, {choices}")
 
 
-WRAP = dialect.define("wrap", Trait.PURE | Trait.LANEWISE, _Wrap)
+WRAP = dialect.define("wrap", "index length", PURE, _Wrap, traits=Trait.LANEWISE)
 
 
 class _Inside:
@@ -188,107 +264,11 @@ class _Inside:
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
-        out.define(s.result, f"icmp ult {out.typed(s.args[0])}, {out[s.args[1]]}")
+        out.define(s.result, f"icmp ult {out.typed(s['index'])}, {out[s['length']]}")
 
 
-INSIDE = dialect.define("inside", Trait.PURE | Trait.LANEWISE, _Inside)
+INSIDE = dialect.define("inside", "index length", PURE, _Inside, traits=Trait.LANEWISE)
 
-
-# Whole-array statements. The optimize stage fuses them, and then turns them into loops.
-
-
-def _covers(length: Value, part: Value) -> bool:
-    while plain(length) is not plain(part):
-        operands = length.operands_if(BROADCAST)
-        if operands is None:
-            return False
-        if _covers(operands[1], part):
-            return True
-        length = operands[0]
-    return True
-
-
-class _Broadcast:
-    """The length that two lengths broadcast to, given that they do."""
-
-    infer = same_type
-
-    @staticmethod
-    def simplify(detail: None, x: Value, y: Value) -> Value | None:
-        return x if y is ONE or _covers(x, y) or x.low > 1 else y if x is ONE or _covers(y, x) or y.low > 1 else None
-
-    @staticmethod
-    def bounds(detail: None, x: Value, y: Value) -> tuple[int, int]:
-        return min(x.low, y.low), max(x.high, y.high)
-
-    @staticmethod
-    def emit(out: Emitter, s: Statement) -> None:
-        x, y = out[s.args[0]], out[s.args[1]]
-        out.define(s.result, f"select i1 {out.temporary(f'icmp eq i64 {x}, 1')}, i64 {y}, i64 {x}")
-
-
-BROADCAST = dialect.define("broadcast", Trait.PURE, _Broadcast)
-
-
-def broadcasts_to(part: Value, length: Value) -> bool:
-    return part is ONE or _covers(length, part)
-
-
-class _Stretch:
-    """A loop's index, into an axis that is either as long as the loop or of length one."""
-
-    infer = same_type
-
-    @staticmethod
-    def simplify(detail: None, index: Value, length: Value) -> Value | None:
-        if length.high <= 1 or index is ZERO:
-            return ZERO
-        if (inner := index.operands_if(STRETCH)) is not None:
-            return STRETCH(inner[0], length)
-        return index if length.low > 1 or at_most(index, plain(length), 1) else None
-
-    @staticmethod
-    def bounds(detail: None, index: Value, length: Value) -> tuple[int, int]:
-        return 0, max(length.high - 1, 0)
-
-    @staticmethod
-    def emit(out: Emitter, s: Statement) -> None:
-        single = out.temporary(f"icmp eq i64 {out[s.args[1]]}, 1")
-        out.define(s.result, f"select i1 {single}, i64 0, i64 {out[s.args[0]]}")
-
-
-STRETCH = dialect.define("stretch", Trait.PURE, _Stretch)
-
-
-def unstretched(index: Value) -> Value:
-    """The loop's own index, of which this may be a stretch."""
-    return (index.operands_if(STRETCH) or (index,))[0]
-
-
-class Window(NamedTuple):
-    """A view, as the leading operands of `element` and `assign` spell it."""
-
-    buffer: Value
-    offset: Value
-    shape: Sequence[Value]
-    strides: Sequence[Value]
-    indices: Sequence[Value]
-
-    @staticmethod
-    def of(op: object, args: Sequence[Value]) -> Window:
-        rank = (len(args) - 2) // (3 if op is ELEMENT else 2)
-        return Window(args[0], args[1], args[2 : 2 + rank], args[2 + rank : 2 + 2 * rank], args[2 + 2 * rank :])
-
-
-#: A load, by a window and its indices, inside a whole-array statement. It may be replaced by the computation
-#: that would have filled the buffer.
-ELEMENT = dialect.define("element", Trait.READS, infer=lambda access, *operands: access.type)
-
-#: Stores into each element of a window what its region yields for that element's indices. The region never raises,
-#: and all its reads happen before the first store.
-ASSIGN: Operation = dialect.define(
-    "assign", Trait.READS | Trait.WRITES, counters=lambda args: [(ZERO, n) for n in Window.of(ASSIGN, args).shape]
-)
-
-#: Runs its region once. That holds as many nested loops as the detail says, which read each `element` about once.
-SWEEP = dialect.define("sweep", Trait.READS | Trait.RAISES, emit=lambda out, s: out.run_once(s))
+#: Runs its region once. That holds a reduction's nested loops, as many as the detail says, which read each
+#: `whole_array.element` about once, so fusion may move the computing of those elements inside.
+SWEEP = dialect.define("sweep", "", PURE, traits=Trait.BRANCH, emit=lambda out, s: out.run_once(s))

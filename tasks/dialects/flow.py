@@ -3,18 +3,21 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, NamedTuple, NoReturn
+from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from kernelyard.tasks.ir.builder import counter, current
 from kernelyard.tasks.ir.core import FALSE, NULL, TRUE, Region, Statement, Value
-from kernelyard.tasks.ir.operations import Dialect, Trait
+from kernelyard.tasks.ir.effects import PURE, UNKNOWN, Effects, Trait
+from kernelyard.tasks.ir.operations import Dialect, Operation
+from kernelyard.tasks.model.types import BOOLEAN
+from kernelyard.tasks.runtime.shipped import errors
 
 if TYPE_CHECKING:
     from kernelyard.tasks.codegen.emitter import Emitter
 
 dialect = Dialect("flow")
 
-_EFFECTS = Trait.READS | Trait.RAISES
+_RAISES = Effects(raises=True)
 
 #: The detail of a `loop` that never continues, and exists to be broken out of.
 ONCE = "once"
@@ -22,15 +25,35 @@ ONCE = "once"
 RARELY, USUALLY = "rarely", "usually"
 
 
-class Failure(NamedTuple):
-    """An exception to raise, in the terms of the runtime's `ky_fail`."""
+class ExceptionClass(NamedTuple):
+    module: str
+    name: str
+    #: For a class of the user's own, which a built package may not find: its nearest built-in base, as `module:name`.
+    base: str = ""
 
-    exception: str
+    @staticmethod
+    def of(cls: type[BaseException]) -> ExceptionClass:
+        return ExceptionClass(cls.__module__, cls.__name__)
+
+    def __str__(self) -> str:
+        """As `ky_fail` spells it."""
+        return ":".join(filter(None, self))
+
+
+class Failure(NamedTuple):
+    """An exception to raise. Where it is raised is the site of its statement."""
+
+    exception: ExceptionClass
+    #: Each is a template over the statement's values, in one of the forms that `ky_fail` describes.
     arguments: tuple[str, ...]
 
     @staticmethod
     def of(exception: type[BaseException], *arguments: str) -> Failure:
-        return Failure(f"{exception.__module__}:{exception.__name__}", arguments)
+        return Failure(ExceptionClass.of(exception), arguments)
+
+    @property
+    def text(self) -> bytes:
+        return "".join(f"{argument}\x1e" for argument in self.arguments).encode(errors="replace")
 
 
 class Hints(NamedTuple):
@@ -54,14 +77,14 @@ class _If:
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
         labels, end = (out.label(), out.label()), out.join()
-        out.line(f"br i1 {out[s.args[0]]}, label %{labels[0]}, label %{labels[1]}{out.weights(s.detail)}")
+        out.line(f"br i1 {out[s['condition']]}, label %{labels[0]}, label %{labels[1]}{out.weights(s.detail)}")
         for label, region in zip(labels, s.regions, strict=True):
             out.block(label)
-            out.region(region, yields=(end, s.results))
+            out.region(region, yields=end)
         out.arrive(end, s.results)
 
 
-IF = dialect.define("if", _EFFECTS, _If)
+IF = dialect.define("if", "condition", PURE, _If, traits=Trait.BRANCH)
 
 
 class _Loop:
@@ -71,13 +94,13 @@ class _Loop:
     def emit(out: Emitter, s: Statement) -> None:
         body = s.regions[0]
         head, end = out.join(), out.join()
-        out.jump(head, body.params, s.args)
+        out.jump(head, s.args)
         out.arrive(head, body.params)
-        out.region(body, continues=(head, body.params), breaks=(end, s.results))
+        out.region(body, continues=head, breaks=end)
         out.arrive(end, s.results)
 
 
-LOOP = dialect.define("loop", _EFFECTS | Trait.LOOP, _Loop)
+LOOP = dialect.define("loop", "*initial", PURE, _Loop, traits=Trait.LOOP)
 
 
 class _For:
@@ -94,45 +117,71 @@ class _For:
         index, carried = body.params[0], body.params[1:]
         head, latch, end = out.join(), out.join(), out.join()
         entered = out.temporary(f"icmp slt i64 {out[start]}, {out[stop]}")
-        out.fork(entered, (head, body.params, [start, *initial]), (end, s.results, initial))
+        out.fork(entered, (head, [start, *initial]), (end, initial))
         out.arrive(head, body.params)
 
-        following = out.stand_ins(carried)
-        out.region(body, continues=(latch, following), breaks=(end, s.results))
+        following = [Value(value.type) for value in carried]
+        out.region(body, continues=latch, breaks=end)
         out.arrive(latch, following)
         stepped = Value(index.type)
         out.define(stepped, f"add nsw i64 {out[index]}, 1")
         more = out.temporary(f"icmp slt i64 {out[stepped]}, {out[stop]}")
         metadata = out.back_edge(s.detail or Hints())
-        out.fork(more, (head, body.params, [stepped, *following]), (end, s.results, following), metadata)
+        out.fork(more, (head, [stepped, *following]), (end, following), metadata)
         out.arrive(end, s.results)
 
 
-FOR = dialect.define("for", _EFFECTS | Trait.LOOP, _For)
+FOR = dialect.define("for", "start stop *initial", PURE, _For, traits=Trait.LOOP)
+
+
+def _terminator(name: str, emit: Callable[[Emitter, Statement], None]) -> Operation:
+    return dialect.define(name, "*values", PURE, traits=Trait.TERMINATOR, emit=emit)
 
 
 def _leaving(destination: str) -> Callable[[Emitter, Statement], None]:
-    return lambda out, s: out.jump(*out.destinations[destination], s.args)
+    return lambda out, s: out.jump(out.destinations[destination], s.args)
 
 
-YIELD = dialect.define("yield", Trait.TERMINATOR, emit=_leaving("yields"))
-CONTINUE = dialect.define("continue", Trait.TERMINATOR, emit=_leaving("continues"))
-BREAK = dialect.define("break", Trait.TERMINATOR, emit=_leaving("breaks"))
-RETURN = dialect.define("return", Trait.TERMINATOR, emit=lambda out, s: out.give_back(s.args))
-UNREACHABLE = dialect.define("unreachable", Trait.TERMINATOR, emit=lambda out, s: out.line("unreachable"))
-#: Raises the `Failure` in its detail, with its operands in the message.
-FAIL = dialect.define("fail", Trait.TERMINATOR | Trait.RAISES, emit=lambda out, s: out.fail(s.detail, s.args))
-#: Calls the `Procedure` in its detail.
+YIELD = _terminator("yield", _leaving("yields"))
+CONTINUE = _terminator("continue", _leaving("continues"))
+BREAK = _terminator("break", _leaving("breaks"))
+RETURN = _terminator("return", lambda out, s: out.give_back(s.args))
+UNREACHABLE = _terminator("unreachable", lambda out, s: out.line("unreachable"))
+
 CALL = dialect.define(
     "call",
-    _EFFECTS | Trait.WRITES,
-    written=lambda s: s.args,
-    emit=lambda out, s: out.invoke(s.detail, s.args, s.results),
+    "*arguments",
+    UNKNOWN,
+    traits=Trait.CALL,
+    emit=lambda out, s: out.succeeds(s, out.invoke(s.detail, s.args, s.results[:-1])),
 )
+
+
+# Exceptions. A raised exception leaves the procedure, which releases every reference that it holds.
+
+
+class _Fail:
+    """Raises the `Failure` in its detail."""
+
+    @staticmethod
+    def evaluate(kind: None, failure: Failure, *values: Any) -> NoReturn:
+        raise errors.exception(str(failure.exception), failure.text, list(values))
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        out.fail(s.detail, s.args, s.site)
+
+
+FAIL = dialect.define("fail", "*values", _RAISES, _Fail, traits=Trait.TERMINATOR)
 
 
 class _Check:
     """A `fail` unless its first operand holds."""
+
+    @staticmethod
+    def evaluate(kind: None, failure: Failure, condition: bool, *values: Any) -> None:
+        if not condition:
+            _Fail.evaluate(None, failure, *values)
 
     @staticmethod
     def simplify(failure: Failure, condition: Value, *values: Value) -> Value | None:
@@ -146,11 +195,35 @@ class _Check:
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
-        with out.unless(out[s.args[0]]):
-            out.fail(s.detail, s.args[1:])
+        with out.unless(out[s["condition"]]):
+            out.fail(s.detail, s.rest, s.site)
 
 
-CHECK = dialect.define("check", Trait.RAISES, _Check)
+CHECK = dialect.define("check", "condition *values", _RAISES, _Check)
+
+
+def _emit_propagate(out: Emitter, s: Statement) -> None:
+    if s["status"] in out.names:  # An operation of unknown effects need have no way to fail.
+        out.propagate(out[s["status"]], s.site)
+
+
+#: Follows a statement that may fail, and takes its status. If that is false, the exception goes on to the caller.
+PROPAGATE = dialect.define("propagate", "status", _RAISES, emit=_emit_propagate)
+
+#: Whether the stack has room for the procedure's frame and for the runtime's routines.
+STACK_LEFT = dialect.define(
+    "stack_left",
+    "",
+    Effects(opaque=True),
+    infer=lambda detail: BOOLEAN,
+    evaluate=lambda kind, detail: True,  # Python has its own limit.
+    emit=lambda out, s: out.alias(s.result, out.has_stack()),
+)
+
+
+def may_fail(op: Operation) -> bool:
+    """Whether it reports a failure by a status, for a `propagate` to act on, and does not leave by itself."""
+    return op.raises and op is not CHECK and op is not FAIL and op is not PROPAGATE
 
 
 def check(condition: Value, exception: type[BaseException], message: str, *values: Value) -> None:

@@ -1,237 +1,148 @@
-"""Everything that allocates: new arrays, lists, and the runtime's routines that need room to work."""
+"""Memory for new arrays."""
 
 from __future__ import annotations
 
+import math
 from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
 
 from kernelyard.tasks.dialects.llvm_syntax import ABSENT_OWNER
-from kernelyard.tasks.ir.core import FALSE, ZERO, Statement, Value, integer
-from kernelyard.tasks.ir.operations import Dialect, Trait
-from kernelyard.tasks.model.types import BOOLEAN, BUFFER, INT64, MAX_EXTENT, Type
+from kernelyard.tasks.dialects.memory import Buffer
+from kernelyard.tasks.ir.core import FALSE, Statement, Value, integer
+from kernelyard.tasks.ir.effects import PURE, Effects, Trait
+from kernelyard.tasks.ir.operations import Dialect, View
+from kernelyard.tasks.model.types import BOOLEAN, BUFFER, ScalarType, Type
 
 if TYPE_CHECKING:
     from kernelyard.tasks.codegen.emitter import Emitter
 
 dialect = Dialect("heap", refusal="allocates", hint="pass the array in, or use group `numpy`")
 
-_NEW = Trait.ALLOCATES | Trait.RAISES
+
+class Allocation(NamedTuple):
+    dtype: ScalarType
+    zeroed: bool = False
+
+    def most_bytes(self, shape: Sequence[Value]) -> int:
+        return self.dtype.itemsize * math.prod(max(length.high, 1) for length in shape)
 
 
-def _allocate(out: Emitter, buffer: Value, itemsize: int, zeroed: bool, shape: Sequence[Value]) -> str:
-    sizes = [integer(itemsize), integer(zeroed), integer(len(shape)), *shape]
+def _buffer(detail: object, *operands: Value) -> Type:
+    return BUFFER
+
+
+def _allocate(out: Emitter, buffer: Value, allocation: Allocation, shape: Sequence[Value]) -> str:
+    """The memory's address, which is null after a failure. Its owner is put in the buffer's slot."""
+    sizes = [integer(allocation.dtype.itemsize), integer(allocation.zeroed), integer(len(shape)), *shape]
     data = out.call("ky_allocate", "noalias ptr", out.context, out.slot(buffer), *sizes, fixed=5)
-    out.propagate(out.temporary(f"icmp ne ptr {data}, null"))
     out.escape(data)
     return data
 
 
 class _Allocate:
-    """A buffer for an array of the given lengths. The detail is the dtype, and whether it starts as zeros."""
+    """A buffer for an array of the given lengths."""
+
+    infer = _buffer
 
     @staticmethod
-    def infer(detail: object, *shape: Value) -> Type:
-        return BUFFER
+    def evaluate(kind: Type, allocation: Allocation, *shape: int) -> Buffer:
+        return Buffer.new(allocation.dtype, shape, allocation.zeroed)
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
-        dtype, zeroed = s.detail
-        if size := out.in_frame.get(s.result):
-            out.alias(s.result, out.stack(f"[{size} x i8], align 16"))
-            out.owners[s.result] = ABSENT_OWNER
-            # Even for `np.empty`: unset stack memory is `undef`, and LLVM takes a branch on that to be unreachable.
-            out.call("llvm.memset.p0.i64", "void", s.result, "i8 0", integer(size), FALSE)
-            return
-        out.alias(s.result, _allocate(out, s.result, dtype.itemsize, zeroed, s.args))
+        out.alias(s.result, data := _allocate(out, s.result, s.detail, s.args))
         out.owners[s.result] = out.temporary(f"load ptr, {out.slot(s.result)}")
-        for length in s.args:
-            if length.low < 0:
-                out.call("llvm.assume", "void", f"i1 {out.temporary(f'icmp sge {out.typed(length)}, 0')}")
+        facts = [out.temporary(f"icmp sge {out.typed(length)}, 0") for length in s.args if length.low < 0]
+        out.succeeds(s, out.temporary(f"icmp ne ptr {data}, null"), facts)
 
 
-ALLOCATE = dialect.define("allocate", _NEW, _Allocate)
+ALLOCATE = dialect.define("allocate", "*shape", Effects(allocates=True, raises=True), _Allocate, cost=200)
 
 
-#: A new C-ordered buffer, filled with what its region yields for each element's indices. The region never raises.
-GENERATE = dialect.define("generate", Trait.READS | Trait.ALLOCATES, counters=lambda shape: [(ZERO, n) for n in shape])
+class _Local:
+    """An `allocate` in the procedure's frame. Each run of the statement gives the same memory."""
 
-#: Lets go of a buffer after its last use.
-RELEASE = dialect.define("release", Trait.RAISES, emit=lambda out, s: out.release(s.args[0]))
+    infer = _buffer
+
+    @staticmethod
+    def evaluate(kind: Type, allocation: Allocation, *shape: int) -> Buffer:
+        return Buffer.new(allocation.dtype, shape, allocation.zeroed, counted=False)
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        size = s.detail.most_bytes(s.args)
+        out.alias(s.result, out.stack(f"[{size} x i8], align 16"))
+        out.owners[s.result] = ABSENT_OWNER
+        # Even for `np.empty`: unset stack memory is `undef`, and LLVM takes a branch on that to be unreachable.
+        out.call("llvm.memset.p0.i64", "void", s.result, "i8 0", integer(size), FALSE)
+
+
+LOCAL = dialect.define("local", "*shape", Effects(allocates=True), _Local, traits=Trait.UNCOUNTED)
+
+
+def c_arguments(view: View) -> tuple[Value, ...]:
+    """A view as `views.h` reads one, after the lengths that all of a call's views share."""
+    return view.buffer, integer(view.itemsize), *view.strides
 
 
 class _Overlaps:
-    """Whether storing into one view may change what is yet to be read from others: see `ky_overlaps`."""
+    """Whether storing into the first view may change what is yet to be read from the others: see `ky_overlaps`."""
 
     @staticmethod
     def infer(detail: None, *operands: Value) -> Type:
         return BOOLEAN
 
     @staticmethod
+    def evaluate(kind: Type, detail: None, ndim: int, count: int, *rest: Any) -> bool:
+        described = (rest[start : start + ndim + 2] for start in range(ndim, len(rest), ndim + 2))
+        target, *sources = (
+            buffer.view(np.dtype((np.void, itemsize)), rest[:ndim], strides) for buffer, itemsize, *strides in described
+        )
+        own = target.__array_interface__
+        return any(np.may_share_memory(target, source) and source.__array_interface__ != own for source in sources)
+
+    @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
         out.define(s.result, f"icmp ne i32 {out.call('ky_overlaps', 'i32', *s.args, fixed=2, pure=True)}, 0")
 
 
-OVERLAPS = dialect.define("overlaps", Trait.PURE, _Overlaps)
+OVERLAPS = dialect.define("overlaps", "ndim count *views", PURE, _Overlaps)
+
+
+def overlaps(target: View, sources: Sequence[View]) -> Value:
+    """All the views have one shape."""
+    views = [value for view in (target, *sources) for value in c_arguments(view)]
+    return OVERLAPS(integer(len(target.shape)), integer(len(sources)), *target.shape, *views)
 
 
 class _Stage:
-    """Where an assignment stores: its destination or, if the first operand holds, a new buffer of the given lengths."""
+    """Where an assignment stores: a new buffer of the given lengths if one is needed, and otherwise its destination.
+
+    It takes no reference to the destination, so the assignment must use that again after its last store.
+    """
+
+    infer = _buffer
 
     @staticmethod
-    def infer(dtype: Type, needed: Value, destination: Value, *shape: Value) -> Type:
-        return BUFFER
+    def evaluate(kind: Type, dtype: ScalarType, needed: bool, destination: Buffer, *shape: int) -> Buffer:
+        return Buffer.new(dtype, shape) if needed else destination._replace(owner=None)
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
-        needed, destination, *shape = s.args
         before, cold, end = out.current, out.label(), out.label()
-        out.line(f"br i1 {out[needed]}, label %{cold}, label %{end}")
+        out.line(f"br i1 {out[s['needed']]}, label %{cold}, label %{end}")
         out.block(cold)
-        data, after = _allocate(out, s.result, s.detail.itemsize, False, shape), out.current
+        data = _allocate(out, s.result, Allocation(s.detail), s.rest)
+        owner, made = out.temporary(f"load ptr, {out.slot(s.result)}"), out.temporary(f"icmp ne ptr {data}, null")
         out.line(f"br label %{end}")
         out.block(end)
-        out.define(s.result, f"phi ptr [{out[destination]}, %{before}], [{data}, %{after}]")
+        out.define(s.result, f"phi ptr [{out[s['destination']]}, %{before}], [{data}, %{cold}]")
+        out.owners[s.result] = out.temporary(f"phi ptr [{ABSENT_OWNER}, %{before}], [{owner}, %{cold}]")
+        out.succeeds(s, out.temporary(f"phi i1 [true, %{before}], [{made}, %{cold}]"))
 
 
-STAGE = dialect.define("stage", Trait.RAISES, _Stage)
-
-
-class Routine(NamedTuple):
-    """A function of the runtime that takes the call's state and then the operands, and returns 0 or fails."""
-
-    name: str
-    #: The position of the operand that it writes.
-    written: int
-    #: If it is variadic, how many of its parameters are not.
-    fixed: int | None = None
-
-
-class _Routine:
-    @staticmethod
-    def written(s: Statement) -> Sequence[Value]:
-        return [s.args[s.detail.written]]
-
-    @staticmethod
-    def emit(out: Emitter, s: Statement) -> None:
-        status = out.call(s.detail.name, "i32", out.context, *s.args, fixed=s.detail.fixed)
-        out.propagate(out.temporary(f"icmp eq i32 {status}, 0"))
-
-
-ROUTINE = dialect.define("routine", Trait.READS | Trait.WRITES | Trait.RAISES, _Routine)
-
-
-# Lists. An element is a run of words, laid out as a result of its type would be.
-
-#: The fields of a `ky_list`, in words.
-_LENGTH, _WORDS = 2, 3
-
-
-class _NewList:
-    """The detail is an element's width in words, and a mask of those that are owners."""
-
-    @staticmethod
-    def infer(detail: object) -> Type:
-        return BUFFER
-
-    @staticmethod
-    def emit(out: Emitter, s: Statement) -> None:
-        made = out.call("ky_list_new", "ptr", out.context, out.slot(s.result), *map(integer, s.detail))
-        out.propagate(out.temporary(f"icmp ne ptr {made}, null"))
-        out.alias(s.result, made)
-        out.owners[s.result] = made
-
-
-NEW_LIST = dialect.define("list", _NEW, _NewList)
-
-
-class _Length:
-    @staticmethod
-    def infer(detail: None, items: Value) -> Type:
-        return INT64
-
-    @staticmethod
-    def bounds(detail: None, items: Value) -> tuple[int, int]:
-        return 0, MAX_EXTENT
-
-    @staticmethod
-    def emit(out: Emitter, s: Statement) -> None:
-        out.define(s.result, f"load i64, ptr {out.word(out.owner(s.args[0]), _LENGTH)}")
-
-
-LENGTH = dialect.define("length", Trait.READS, _Length)
-
-
-class _Insert:
-    @staticmethod
-    def emit(out: Emitter, s: Statement) -> None:
-        status = out.call("ky_list_insert", "i32", out.context, f"ptr {out.owner(s.args[0])}", s.args[1])
-        out.propagate(out.temporary(f"icmp eq i32 {status}, 0"))
-
-
-INSERT = dialect.define("insert", Trait.WRITES | Trait.RAISES, _Insert)
-
-
-class _Reserve:
-    """Room in a list for `count * times` more elements, or MemoryError. The operands are the list and those two."""
-
-    @staticmethod
-    def emit(out: Emitter, s: Statement) -> None:
-        items, count, times = s.args
-        status = out.call("ky_list_reserve", "i32", out.context, f"ptr {out.owner(items)}", count, times)
-        out.propagate(out.temporary(f"icmp eq i32 {status}, 0"))
-
-
-RESERVE = dialect.define("reserve", Trait.WRITES | Trait.RAISES, _Reserve)
-
-
-DELETE = dialect.define(
-    "delete",
-    Trait.WRITES,
-    emit=lambda out, s: out.call("ky_list_delete", "void", out.context, f"ptr {out.owner(s.args[0])}", s.args[1]),
+STAGE = dialect.define(
+    "stage", "needed destination *shape", Effects(aliases="destination", allocates=True, raises=True), _Stage
 )
-
-
-def _word(out: Emitter, s: Statement) -> str:
-    words = out.temporary(f"load ptr, ptr {out.word(out.owner(s.args[0]), _WORDS)}")
-    return out.word(words, out[s.args[1]])
-
-
-class Word(NamedTuple):
-    """What a list holds at a word. A buffer is its owner and, unless it is a list, its address in the next word."""
-
-    type: Type
-    addressed: bool = False
-
-
-class _Get:
-    @staticmethod
-    def infer(word: Word, items: Value, position: Value) -> Type:
-        return word.type
-
-    @staticmethod
-    def emit(out: Emitter, s: Statement) -> None:
-        address = _word(out, s)
-        if s.detail.type is not BUFFER:
-            return out.read_word(s.result, address)
-        out.owners[s.result] = out.temporary(f"load ptr, ptr {address}")
-        out.read_word(s.result, out.word(address, int(s.detail.addressed)))
-        out.retain(s.result)
-        out.hold(s.result)
-
-
-GET = dialect.define("get", Trait.READS, _Get)
-
-
-class _Put:
-    @staticmethod
-    def emit(out: Emitter, s: Statement) -> None:
-        address, value = _word(out, s), s.args[2]
-        if value.type is not BUFFER:
-            return out.write_word(value, address)
-        out.retain(value)
-        out.call("ky_hold", "void", out.context, f"ptr {address}", f"ptr {out.owner(value)}")
-        if s.detail.addressed:
-            out.write_word(value, out.word(address, 1))
-
-
-PUT = dialect.define("put", Trait.WRITES, _Put)

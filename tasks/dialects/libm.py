@@ -7,13 +7,15 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
+from kernelyard.tasks.dialects import host_libm
 from kernelyard.tasks.dialects.arith import cast, differs, equals, same_type
 from kernelyard.tasks.dialects.llvm_syntax import LLVM
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Statement, Value
-from kernelyard.tasks.ir.operations import Dialect, Trait
+from kernelyard.tasks.ir.effects import PURE, Trait
+from kernelyard.tasks.ir.operations import Dialect
 from kernelyard.tasks.model.types import FLOAT32, FLOAT64, ScalarType, Type
 from kernelyard.tasks.runtime.elementary import FUNCTIONS
 
@@ -22,20 +24,29 @@ if TYPE_CHECKING:
 
 dialect = Dialect("libm")
 
-_EXACT: dict[str, Callable[..., float | None]] = {
+
+_EXACT: dict[str, Callable[..., float]] = {
     "fabs": math.fabs,
     "floor": lambda x: math.copysign(math.floor(x), x) if math.isfinite(x) else x,
     "copysign": math.copysign,
-    "sqrt": lambda x: math.sqrt(x) if x >= 0 else None,
+    "sqrt": math.sqrt,
 }
+
+
+def _never(detail: object, *numbers: float) -> bool:
+    return False
 
 
 class _Intrinsic:
     infer = same_type
 
     @staticmethod
-    def evaluate(kind: Type, name: str, *numbers: float) -> float | None:
-        return _EXACT[name](*numbers) if name in _EXACT else None
+    def evaluate(kind: Type, name: str, *numbers: float) -> Any:
+        return _EXACT[name](*numbers) if _Intrinsic.folds(name, *numbers) else host_libm.real(kind, name, *numbers)
+
+    @staticmethod
+    def folds(name: str, *numbers: float) -> bool:
+        return name in _EXACT and (name != "sqrt" or numbers[0] >= 0)
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
@@ -43,13 +54,15 @@ class _Intrinsic:
         out.intrinsic(s.result, s.detail, *s.args, flags="nsz" if s.detail in ("maximum", "minimum") else "")
 
 
-INTRINSIC = dialect.define("intrinsic", Trait.PURE | Trait.LANEWISE, _Intrinsic)
+INTRINSIC = dialect.define("intrinsic", "*operands", PURE, _Intrinsic, traits=Trait.LANEWISE)
 
 
 class _Real:
     """The C function that the detail names."""
 
     infer = same_type
+    evaluate = host_libm.real
+    folds = _never
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
@@ -57,13 +70,15 @@ class _Real:
         out.alias(s.result, out.call(name, LLVM[s.result.type], *s.args, pure=True))
 
 
-REAL = dialect.define("real", Trait.PURE, _Real)
+REAL = dialect.define("real", "*operands", PURE, _Real, cost=100)
 
 
 class _Elementary:
     """The runtime's own form of a C function, which LLVM can call on vectors. It may differ in the last two places."""
 
     infer = same_type
+    evaluate = host_libm.real
+    folds = _never
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
@@ -75,7 +90,7 @@ class _Elementary:
         out.alias(s.result, out.call(name, kind, *s.args))
 
 
-ELEMENTARY = dialect.define("elementary", Trait.PURE | Trait.LANEWISE, _Elementary)
+ELEMENTARY = dialect.define("elementary", "*operands", PURE, _Elementary, traits=Trait.LANEWISE, cost=12)
 
 
 def _declare_with_vectors(declarations: dict[str, str], name: str, kind: str, arity: int, lanes: int) -> None:
@@ -101,6 +116,8 @@ class _ComplexPart:
     """One part of what a C function of `double complex` returns. The two parts share one call."""
 
     infer = same_type
+    evaluate = host_libm.complex_part
+    folds = _never
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
@@ -111,7 +128,7 @@ class _ComplexPart:
         out.define(s.result, f"extractvalue {{double, double}} {out.shared[key]}, {part}")
 
 
-COMPLEX_PART = dialect.define("complex", Trait.PURE, _ComplexPart)
+COMPLEX_PART = dialect.define("complex", "*parts", PURE, _ComplexPart, cost=200)
 
 
 def intrinsic(name: str, *operands: Value) -> Value:

@@ -2,18 +2,19 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING
 
+from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.llvm_syntax import ABSENT_OWNER
 from kernelyard.tasks.ir.core import Procedure, Statement, Value
-from kernelyard.tasks.ir.operations import Dialect, Trait
+from kernelyard.tasks.ir.effects import UNKNOWN, Effects, Trait
+from kernelyard.tasks.ir.operations import Dialect
 from kernelyard.tasks.model.types import BUFFER, INT64, Type
 
 if TYPE_CHECKING:
     from kernelyard.tasks.codegen.emitter import Emitter
 
-dialect = Dialect("threads")
+dialect = Dialect("threads", part_of=flow.dialect)
 
 #: The runtime's KY_MAX_PIECES.
 MAX_PIECES = 256
@@ -30,63 +31,49 @@ class _Plan:
         return INT64
 
     @staticmethod
+    def evaluate(kind: Type, formulas: bytes, *operands: object) -> int:
+        return 0  # The interpreter runs every loop in order, and so never reaches a `spread`.
+
+    @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
         formulas = f"ptr {out.module.constant(s.detail, 4)}"
         out.alias(s.result, out.call("ky_plan", "i64", formulas, *s.args, fixed=4))
 
 
-PLAN = dialect.define("plan", Trait.READS, _Plan)
-
-
-class Spreading(NamedTuple):
-    """The operands of `spread`."""
-
-    work: Value
-    size: Value
-    #: For the whole loop. Each piece has its own first two, the start and the stop.
-    arguments: Sequence[Value]
-    written: Sequence[Value]
-
-    @staticmethod
-    def of(s: Statement) -> Spreading:
-        end = 2 + len(s.detail.region.params)
-        return Spreading(s.args[0], s.args[1], s.args[2:end], s.args[end:])
+PLAN = dialect.define("plan", "work start stop *given", Effects(opaque=True), _Plan)
 
 
 class _Spread:
-    """Calls the procedure in the detail for each piece of a range, and gives a buffer of what the calls return."""
+    """Calls the procedure in the detail for each piece of a range, and gives a buffer of what the calls return.
 
-    @staticmethod
-    def written(s: Statement) -> Sequence[Value]:
-        return Spreading.of(s).written
+    The arguments are for the whole loop. Each piece has its own first two, the start and the stop.
+    """
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
-        work, size, (start, stop, *shared), _ = Spreading.of(s)
+        start, stop, *shared = s.rest
         words, width = _stack_words(out, 2 * len(shared)), len(s.detail.results)
         for position, value in enumerate(shared):
             out.write_word(value, out.word(words, 2 * position))
             if value.type is BUFFER:
-                # A staged buffer has no owner, and the loop that fills it asks for none.
-                out.line(
-                    f"store ptr {out.owners.setdefault(value, ABSENT_OWNER)}, ptr {out.word(words, 2 * position + 1)}"
-                )
+                out.line(f"store ptr {out.owner(value)}, ptr {out.word(words, 2 * position + 1)}")
         partials = _stack_words(out, MAX_PIECES * width)
         job = f"ptr {_piece_function(out, s.detail)}", f"ptr {words}", f"ptr {partials}", f"i64 {width}"
-        status = out.call("ky_spread", "i32", out.context, *job, work, start, stop, size)
-        out.propagate(out.temporary(f"icmp eq i32 {status}, 0"))
+        status = out.call("ky_spread", "i32", out.context, *job, s["work"], start, stop, s["size"])
+        out.succeeds(s, out.temporary(f"icmp eq i32 {status}, 0"))
         out.alias(s.result, partials)
         out.owners[s.result] = ABSENT_OWNER
 
 
-SPREAD = dialect.define("spread", Trait.READS | Trait.WRITES | Trait.RAISES, _Spread)
+SPREAD = dialect.define("spread", "work size *arguments", UNKNOWN, _Spread, traits=Trait.CALL | Trait.UNCOUNTED)
 
 #: The word at a position in what `spread` gave, as the type in the detail.
 PARTIAL = dialect.define(
     "partial",
-    Trait.READS,
+    "partials position",
+    Effects(reads="partials"),
     infer=lambda kind, partials, position: kind,
-    emit=lambda out, s: out.read_word(s.result, out.word(out[s.args[0]], out[s.args[1]])),
+    emit=lambda out, s: out.read_word(s.result, out.word(out[s["partials"]], out[s["position"]])),
 )
 
 
@@ -104,10 +91,10 @@ def _piece_function(caller: Emitter, procedure: Procedure) -> str:
         if value.type is BUFFER:
             out.owners[value] = out.temporary(f"load ptr, ptr {out.word('%shared', 2 * position + 1)}")
     results = [Value(kind) for kind in procedure.results]
-    out.invoke(procedure, args, results)
+    out.propagate(out.invoke(procedure, args, results))
     for position, result in enumerate(results):
         out.write_word(result, out.word("%results", position))
     out.lines += ["ret i32 0", "failed:", "ret i32 1"]
-    name = f"@piece.{len(out.module.functions)}"
+    name = out.module.symbol(f"{procedure.name}.piece")
     out.finish(f"internal i32 {name}({out.context}, i64 %start, i64 %stop, ptr %shared, ptr %results)")
     return name

@@ -1,19 +1,26 @@
-"""The untyped statements that the parser writes. Type analysis replaces every one of them."""
+"""The untyped statements that the parser writes. Type analysis replaces every one of them.
+
+Their evaluators work on Python's and NumPy's own objects.
+"""
 
 from __future__ import annotations
 
 import enum
 import operator
-from collections.abc import Callable
-from typing import Any, NamedTuple
+from collections.abc import Callable, Iterator, Sequence
+from itertools import islice
+from typing import Any, NamedTuple, NoReturn
+
+import numpy as np
 
 from kernelyard.tasks.ir.core import Constant, Value
-from kernelyard.tasks.ir.operations import Dialect, Operation, Trait
+from kernelyard.tasks.ir.effects import UNKNOWN, Effects, Trait
+from kernelyard.tasks.ir.operations import Dialect, Operation
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.functions import Opaque
 from kernelyard.tasks.model.types import OBJECT
 
 dialect = Dialect("untyped")
-
-_ANYTHING = Trait.READS | Trait.WRITES | Trait.RAISES
 
 
 class Unbound(enum.Enum):
@@ -42,8 +49,8 @@ class Refusal(NamedTuple):
     hint: str | None = None
 
 
-def _object(name: str, traits: Trait, **rules: Any) -> Operation:
-    return dialect.define(name, traits, infer=lambda detail, *operands: OBJECT, **rules)
+def _object(name: str, operands: str, effects: Effects = UNKNOWN, **rules: Any) -> Operation:
+    return dialect.define(name, operands, effects, infer=lambda detail, *operands: OBJECT, **rules)
 
 
 def _fold(function: Callable[..., Any], *operands: Value) -> Value | None:
@@ -66,27 +73,108 @@ def _fold(function: Callable[..., Any], *operands: Value) -> Value | None:
 
 
 #: Applies the function in its detail: every operator, subscript and truth test is one of these.
-APPLY = _object("apply", _ANYTHING, simplify=_fold)
-CALL = _object("call", _ANYTHING)
-ATTRIBUTE = _object("attribute", _ANYTHING)
+APPLY = _object("apply", "*operands", simplify=_fold, evaluate=lambda kind, function, *operands: function(*operands))
+ATTRIBUTE = _object("attribute", "owner", evaluate=lambda kind, name, owner: getattr(owner, name))
+
+
+def _spread(items: Sequence[Any], starred: Sequence[bool]) -> Iterator[Any]:
+    for item, star in zip(items, starred, strict=False):
+        yield from item if star else (item,)
+
+
+def _call(kind: object, shape: CallShape, callee: Any, *args: Any) -> Any:
+    if type(callee) is Opaque:
+        raise CompileError(f"this {callee.reason}")
+    starred, names = shape
+    if not names and True not in starred:
+        return callee(*args)
+    return callee(*_spread(args, starred), **dict(zip(names, args[len(starred) :], strict=True)))
+
+
+CALL = _object("call", "callee *arguments", evaluate=_call)
 #: The detail says which items are starred.
-TUPLE = _object("tuple", _ANYTHING)
-LIST = _object("list", _ANYTHING)
+TUPLE = _object("tuple", "*items", evaluate=lambda kind, starred, *items: tuple(_spread(items, starred)))
+LIST = _object("list", "*items", evaluate=lambda kind, starred, *items: list(_spread(items, starred)))
 #: A comprehension's list, with one more item.
-COLLECT = _object("collect", _ANYTHING)
-UNPACK = dialect.define("unpack", _ANYTHING)
-#: The operands are whether the captured variables may yet change, those variables, and the defaults.
-CLOSURE = _object("closure", Trait.READS)
+COLLECT = _object("collect", "list item", evaluate=lambda kind, detail, items, item: items.append(item) or items)
+
+
+def _unpack(kind: None, targets: Targets, iterable: Any) -> Sequence[Any]:
+    count, star = targets
+    items = list(islice(iterable, count + 1 if star is None else None))
+    if star is None and len(items) == count:
+        return items
+    if star is None or len(items) < count - 1:
+        raise ValueError(f"{'too many' if len(items) > count else 'not enough'} values to unpack")
+    end = len(items) - (count - 1 - star)
+    return [*items[:star], items[star:end], *items[end:]]
+
+
+UNPACK = dialect.define("unpack", "iterable", evaluate=_unpack)
+
+#: A nested function, whose procedure is the detail. `changing` says whether its captured variables may yet change,
+#: and `held` has those variables and then its defaults.
+CLOSURE = _object("closure", "changing *held", Effects(allocates=True))
+
+
+def unbound_message(name: str) -> str:
+    return f"cannot access local variable '{name}' where it is not associated with a value"
+
+
+def _bound(kind: object, name: str, value: Any) -> Any:
+    if value is Unbound.UNBOUND:
+        raise UnboundLocalError(unbound_message(name))
+    return value
+
+
 #: Its operand, or an exception if the variable that the detail names is unbound.
-BOUND = _object("bound", Trait.RAISES)
+BOUND = _object("bound", "value", Effects(raises=True), evaluate=_bound)
+
+
+def _format(kind: object, fields: Sequence[tuple[str, str, str]], *values: Any) -> str:
+    conversions: dict[str, Callable[[Any], Any]] = {"": lambda value: value, "r": repr, "s": str, "a": ascii}
+    return "".join(
+        text + format(conversions[conversion](value), spec)
+        for (text, conversion, spec), value in zip(fields, values, strict=True)
+    )
+
+
 #: An f-string: the detail has the text before, and the conversion and format of, each operand.
-FORMAT = _object("format", _ANYTHING)
+FORMAT = _object("format", "*values", evaluate=_format)
+
+ONLY_ERRSTATE = "`with` is supported only for `np.errstate`"
+
+
+def _enter(kind: None, detail: None, manager: Any) -> None:
+    if not isinstance(manager, np.errstate):
+        raise CompileError(ONLY_ERRSTATE)
+
+
 #: The start of a `with` block.
-ENTER = dialect.define("enter", _ANYTHING)
-#: `x.shape = s`, as a new value for `x`. The operands after those two are the function's other variables.
-SET_SHAPE = _object("set_shape", _ANYTHING)
-#: A `for` statement: like `flow.for`, over the items of its first operand.
-EACH = dialect.define("each", _ANYTHING | Trait.LOOP)
-RAISE = dialect.define("raise", Trait.TERMINATOR | Trait.RAISES)
+ENTER = dialect.define("enter", "manager", evaluate=_enter)
+
+
+def _set_shape(kind: object, detail: None, array: Any, shape: Any, *others: Any) -> Any:
+    array.shape = shape
+    return array
+
+
+#: `x.shape = s`, as a new value for `x`. The others are the function's other variables.
+SET_SHAPE = _object("set_shape", "array shape *others", evaluate=_set_shape)
+#: A `for` statement: like `flow.for`, over the items of an iterable.
+EACH = dialect.define("each", "iterable *initial", traits=Trait.LOOP)
+
+
+def _raise(kind: None, detail: None, exception: Any) -> NoReturn:
+    raise exception
+
+
+RAISE = dialect.define("raise", "exception", traits=Trait.TERMINATOR, evaluate=_raise)
+
+
+def _refuse(kind: object, refusal: Refusal) -> NoReturn:
+    raise CompileError(refusal.message, refusal.hint)
+
+
 #: Stands for code that cannot be compiled, and for its value. It is an error only if analysis reaches it.
-UNSUPPORTED = _object("unsupported", _ANYTHING)
+UNSUPPORTED = _object("unsupported", "", evaluate=_refuse)

@@ -9,16 +9,17 @@ from __future__ import annotations
 import enum
 import itertools
 import math
-import struct
 from collections.abc import Callable, Sequence
 from functools import partial
 from operator import itemgetter
 from typing import Any, NoReturn, TypeVar
 
-from kernelyard.tasks.dialects import flow, untyped
-from kernelyard.tasks.ir.core import Constant, Procedure, Region, Statement, Value
+import numpy as np
+
+from kernelyard.tasks.dialects import flow, references, untyped
+from kernelyard.tasks.ir.core import TRUE, Constant, Procedure, Region, Statement, Value, to_float32
 from kernelyard.tasks.ir.operations import Operation
-from kernelyard.tasks.model.types import FLOAT32, FLOAT64, LIMITS, Type
+from kernelyard.tasks.model.types import BOOLEAN, FLOAT32, FLOAT64, LIMITS, ScalarType, Type
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -38,32 +39,26 @@ Step = Callable[[Frame], Exit | None]
 _YIELD, _CONTINUE, _BREAK, _RETURN = Exit
 _EXITS = {flow.YIELD: _YIELD, flow.CONTINUE: _CONTINUE, flow.BREAK: _BREAK}
 
-#: For a statement without regions, what gives its function of the operands. This serves where its operation has no
-#: evaluator, and where the evaluator declines to fold.
-MEANINGS: dict[Operation, Callable[[Machine, Statement], Callable[..., Any]]] = {}
-#: For any other statement, what makes its step.
+#: What makes the step of an operation that works on the interpreter's own state, as jumps and calls do. Every other
+#: operation has an evaluator.
 STEPS: dict[Operation, Callable[[Translation, Statement], Step]] = {}
 
 
-def _registrar(table: dict[Operation, Any]) -> Callable[..., Callable[[F], F]]:
-    def registering(*operations: Operation) -> Callable[[F], F]:
-        def register(function: F) -> F:
-            table.update(dict.fromkeys(operations, function))
-            return function
+def stepping(*operations: Operation) -> Callable[[F], F]:
+    def register(function: F) -> F:
+        STEPS.update(dict.fromkeys(operations, function))
+        return function
 
-        return register
-
-    return registering
+    return register
 
 
-meaning, stepping = _registrar(MEANINGS), _registrar(STEPS)
-
-
-class Machine:
+class Interpreter:
     """Runs procedures of one stage. `literal` gives the object or number that a constant stands for."""
 
-    def __init__(self, literal: Callable[[Constant], Any]) -> None:
+    def __init__(self, literal: Callable[[Constant], Any], *, explicit: bool = False) -> None:
         self.literal = literal
+        #: As `Program.explicit`.
+        self.explicit = explicit
         self._entries: dict[Procedure, Callable[..., Sequence[Any]]] = {}
 
     def entry(self, procedure: Procedure) -> Callable[..., Sequence[Any]]:
@@ -74,18 +69,26 @@ class Machine:
 
 
 class Translation:
-    def __init__(self, machine: Machine, procedure: Procedure) -> None:
-        self.machine = machine
+    def __init__(self, interpreter: Interpreter, procedure: Procedure) -> None:
+        self.interpreter = interpreter
         self._slots = {param: slot for slot, param in enumerate(procedure.region.params)}
         count = len(self._slots)
         self._initial: Frame = [None] * count
         self._destinations: dict[Exit, Sequence[Value]] = {}
+        #: The slots of the values that may be held, each with the slot that says whether it is.
+        self.holds: dict[int, int] = {}
         body = self.region(procedure.region)
-        rest = [*self._initial[count:], None]
+        rest, holds = [*self._initial[count:], None], self.holds
 
         def entry(*arguments: Any) -> Sequence[Any]:
             frame: Frame = [*arguments, *rest]
-            body(frame)
+            try:
+                body(frame)
+            except Exception:
+                for buffer, held in holds.items():
+                    if frame[held]:
+                        frame[buffer].release()
+                raise
             return frame[-1]  # type: ignore[no-any-return]
 
         self.entry = entry
@@ -93,7 +96,7 @@ class Translation:
     def slot(self, value: Value) -> int:
         if value not in self._slots:
             self._slots[value] = len(self._initial)
-            self._initial.append(self.machine.literal(value) if isinstance(value, Constant) else None)
+            self._initial.append(self.interpreter.literal(value) if isinstance(value, Constant) else None)
         return self._slots[value]
 
     def reader(self, values: Sequence[Value]) -> Callable[[Frame], Sequence[Any]]:
@@ -141,27 +144,44 @@ class Translation:
             return self._leave(s, _EXITS[s.op])
         if s.op in STEPS:
             return STEPS[s.op](self, s)
-        function = _function_of(self.machine, s)
-        target = self.slot(s.result if s.results else Value(FLOAT64))
-        slots, read = [self.slot(arg) for arg in s.args], self.reader(s.args)
-        if len(slots) != 2:
-            return lambda frame: frame.__setitem__(target, function(*read(frame)))
-        x, y = slots
+        return _branch(self, s) if s.op.branch else self._evaluating(s)
+
+    def results(self, s: Statement) -> Sequence[Value]:
+        """Without the status of a statement that may fail, for which Python's own exception stands."""
+        return s.results[:-1] if self.interpreter.explicit and flow.may_fail(s.op) else s.results
+
+    def _evaluating(self, s: Statement) -> Step:
+        if s.op.evaluate is None:
+            return _raising(NotImplementedError(f"{s.op} has no evaluator"))
+        results, read = self.results(s), self.reader(s.args)
+        kind = results[0].type if len(results) == 1 and (s.regions or s.op.infer(s.detail, *s.args)) else None
+        evaluate = partial(s.op.evaluate, kind, s.detail)
+        singles = [position for position, arg in enumerate(s.args) if arg.type is FLOAT32]
+        if singles and s.op in (flow.CHECK, flow.FAIL):  # A message shows a float32 with fewer digits.
+            read = _as_float32(read, singles)
+        if s.regions:
+            region, target = self.function(s.regions[0]), self.slot(results[0] if results else Value(FLOAT64))
+            return lambda frame: frame.__setitem__(
+                target, evaluate(lambda *params: region(frame, params), *read(frame))
+            )
+        if kind is None:
+            write = self.writer(results)
+            return lambda frame: write(frame, evaluate(*read(frame)) or ())
+
+        target, slots = self.slot(results[0]), [self.slot(arg) for arg in s.args]
+        if not isinstance(kind, ScalarType):
+            return lambda frame: frame.__setitem__(target, evaluate(*read(frame)))
+        fit = _fitter(kind)
+        if len(slots) != 2 or kind is FLOAT32:
+            return lambda frame: frame.__setitem__(target, fit(evaluate(*read(frame))))
+        (x, y), cls, (low, high) = slots, type(fit(0)), LIMITS.get(kind, (-math.inf, math.inf))
 
         def binary(frame: Frame) -> None:
-            frame[target] = function(frame[x], frame[y])
-
-        if s.op.evaluate is None or not s.op.pure or s.result.type is FLOAT32:
-            return binary
-        evaluate, kind, detail = s.op.evaluate, s.result.type, s.detail
-        cls, (low, high) = type(fitter(kind)(0)), LIMITS.get(kind, (-math.inf, math.inf))
-
-        def usual(frame: Frame) -> None:
             """Most statements are of this shape, and most results fit as they are."""
-            result = evaluate(kind, detail, frame[x], frame[y])
-            frame[target] = result if type(result) is cls and low <= result <= high else function(frame[x], frame[y])
+            result = evaluate(frame[x], frame[y])
+            frame[target] = result if type(result) is cls and low <= result <= high else fit(result)
 
-        return usual
+        return binary
 
     def _leave(self, s: Statement, exit: Exit) -> Step:
         read, write = self.reader(s.args), self.writer(self._destinations[exit])
@@ -173,37 +193,23 @@ class Translation:
         return leave if s.args else lambda frame: exit
 
 
-def _function_of(machine: Machine, s: Statement) -> Callable[..., Any]:
-    def missing(*operands: Any) -> NoReturn:
-        raise NotImplementedError(f"{s.op} cannot be evaluated for {operands}")
+def _raising(error: Exception) -> Step:
+    def step(frame: Frame) -> NoReturn:
+        raise error
 
-    otherwise = MEANINGS[s.op](machine, s) if s.op in MEANINGS else missing
-    if s.op.evaluate is None:
-        return otherwise
-    if not s.results:
-        return partial(s.op.evaluate, None, s.detail)
-    evaluate, kind, detail, fit = s.op.evaluate, s.result.type, s.detail, fitter(s.result.type)
-
-    def function(*numbers: Any) -> Any:
-        result = evaluate(kind, detail, *numbers)
-        return fit(otherwise(*numbers) if result is None else result)
-
-    return function
+    return step
 
 
-def fitter(kind: Type) -> Callable[[Any], Any]:
+def _as_float32(read: Callable[[Frame], Sequence[Any]], positions: Sequence[int]) -> Callable[[Frame], Sequence[Any]]:
+    return lambda frame: [np.float32(x) if k in positions else x for k, x in enumerate(read(frame))]
+
+
+def _fitter(kind: Type) -> Callable[[Any], Any]:
     """What wraps or rounds a number to fit a machine type."""
     if kind not in LIMITS:
-        return float if kind is FLOAT64 else _single if kind is FLOAT32 else bool
+        return float if kind is FLOAT64 else to_float32 if kind is FLOAT32 else bool
     low, high = LIMITS[kind]
     return lambda x: x if type(x) is int and low <= x <= high else (int(x) - low) % (high - low + 1) + low
-
-
-def _single(x: float) -> float:
-    try:
-        return float(struct.unpack("f", struct.pack("f", x))[0])
-    except OverflowError:
-        return x * float("inf")
 
 
 # Control flow
@@ -220,10 +226,9 @@ def _return(t: Translation, s: Statement) -> Step:
     return step
 
 
-@stepping(flow.IF)
-def _if(t: Translation, s: Statement) -> Step:
-    condition = t.slot(s.args[0])
-    then, otherwise = (t.region(region, {_YIELD: s.results}) for region in s.regions)
+def _branch(t: Translation, s: Statement) -> Step:
+    regions = [t.region(region, {_YIELD: s.results}) for region in s.regions]
+    then, otherwise, condition = regions[0], regions[-1], t.slot(s["condition"] if s.args else TRUE)
 
     def step(frame: Frame) -> Exit | None:
         exit = then(frame) if frame[condition] else otherwise(frame)
@@ -238,10 +243,9 @@ _TRIPS: dict[Operation, Callable[..., Any]] = {flow.LOOP: itertools.count, flow.
 
 @stepping(*_TRIPS)
 def _loop(t: Translation, s: Statement) -> Step:
-    region, count = s.regions[0], len(s.results)
-    carried, leading = region.params[len(region.params) - count :], s.args[: len(s.args) - count]
+    region, carried, leading = s.regions[0], s.carried, s.args[: s.op.fixed]
     item = t.slot(Value(FLOAT64) if s.op is flow.LOOP else region.params[0])
-    bounds, initial, current = t.reader(leading), t.reader(s.args[len(leading) :]), t.reader(carried)
+    bounds, initial, current = t.reader(leading), t.reader(s.rest), t.reader(carried)
     begin, finish, trips = t.writer(carried), t.writer(s.results), _TRIPS[s.op]
     body = t.region(region, {_CONTINUE: carried, _BREAK: carried})
 
@@ -260,13 +264,32 @@ def _loop(t: Translation, s: Statement) -> Step:
 
 @stepping(flow.CALL)
 def _call(t: Translation, s: Statement) -> Step:
-    read, write, entry, callee = t.reader(s.args), t.writer(s.results), t.machine.entry, s.detail
+    read, write, entry, callee = t.reader(s.args), t.writer(t.results(s)), t.interpreter.entry, s.detail
     return lambda frame: write(frame, entry(callee)(*read(frame)))
 
 
 @stepping(flow.UNREACHABLE)
 def _unreachable(t: Translation, s: Statement) -> Step:
-    def step(frame: Frame) -> Exit:
-        raise AssertionError("control reached `unreachable`")
+    return _raising(AssertionError("control reached `unreachable`"))
+
+
+@stepping(flow.PROPAGATE)
+def _propagate(t: Translation, s: Statement) -> Step:
+    return lambda frame: None
+
+
+# References
+
+
+@stepping(references.HOLD, references.MOVE, references.RELEASE)
+def _hold_or_give_up(t: Translation, s: Statement) -> Step:
+    buffer = t.slot(s["buffer"])
+    held = t.holds.setdefault(buffer, t.slot(Value(BOOLEAN)))
+    holding, releasing = s.op is references.HOLD, s.op is references.RELEASE
+
+    def step(frame: Frame) -> None:
+        frame[held] = holding
+        if releasing:
+            frame[buffer].release()
 
     return step

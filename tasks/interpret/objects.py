@@ -3,21 +3,17 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from inspect import Parameter, Signature
-from itertools import islice
-from typing import Any, NoReturn
-
-import numpy as np
+from typing import Any
 
 from kernelyard.tasks.dialects import untyped
-from kernelyard.tasks.interpret.interpreter import Machine, Step, Translation, meaning, stepping
+from kernelyard.tasks.interpret.interpreter import Frame, Interpreter, Step, Translation, stepping
 from kernelyard.tasks.interpret.records import named_tuple
 from kernelyard.tasks.ir.core import Procedure, Statement
 from kernelyard.tasks.ir.units import Unit
 from kernelyard.tasks.model import functions
-from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.record_types import NamedTupleClass
 from kernelyard.tasks.resolve.extension.shipping import unpack
 from kernelyard.tasks.runtime.shipped.values import look_up
@@ -28,19 +24,19 @@ class Interpreted:
 
     def __init__(
         self,
-        machine: Machine,
+        interpreter: Interpreter,
         procedure: Procedure,
         defaults: Callable[[], Mapping[str, Any]],
         held: Sequence[Any] = (),
     ) -> None:
         self.__name__ = procedure.name
-        self._machine, self._procedure, self._defaults, self._held = machine, procedure, defaults, held
+        self._interpreter, self._procedure, self._defaults, self._held = interpreter, procedure, defaults, held
         parameters = procedure.parameters
         self._plain = -1 if len(parameters.names) != parameters.positional else parameters.positional
 
     @cached_property
     def _entry(self) -> Callable[..., Sequence[Any]]:
-        return self._machine.entry(self._procedure)
+        return self._interpreter.entry(self._procedure)
 
     @cached_property
     def __signature__(self) -> Signature:
@@ -69,14 +65,16 @@ class Functions:
 
     def __init__(self, units: Mapping[str, Unit]) -> None:
         self._units = units
-        self._machine = Machine(lambda constant: self._thaw(constant.value))
+        self._interpreter = Interpreter(lambda constant: self._thaw(constant.value))
         self._made: dict[str, Interpreted] = {}
 
     def __getitem__(self, key: str) -> Interpreted:
         if key not in self._made:
             unit = self._units[key]
             self._made[key] = Interpreted(
-                self._machine, unit.entry, lambda: {name: self._thaw(value) for name, value in unit.defaults.items()}
+                self._interpreter,
+                unit.entry,
+                lambda: {name: self._thaw(value) for name, value in unit.defaults.items()},
             )
         return self._made[key]
 
@@ -104,113 +102,14 @@ class Functions:
         return constant
 
 
-def _spread(items: Sequence[Any], starred: Sequence[bool]) -> Iterator[Any]:
-    for item, star in zip(items, starred, strict=False):
-        yield from item if star else (item,)
+@stepping(untyped.CLOSURE)
+def _closure(t: Translation, s: Statement) -> Step:
+    names, read, target = s.detail.parameters.defaulted, t.reader(s.rest), t.slot(s.result)
 
-
-meaning(untyped.APPLY)(lambda machine, s: s.detail)
-meaning(untyped.ATTRIBUTE)(lambda machine, s: lambda owner: getattr(owner, s.detail))
-meaning(untyped.TUPLE)(lambda machine, s: lambda *items: tuple(_spread(items, s.detail)))
-meaning(untyped.LIST)(lambda machine, s: lambda *items: list(_spread(items, s.detail)))
-
-
-@meaning(untyped.CALL)
-def _call(machine: Machine, s: Statement) -> Callable[..., Any]:
-    starred, names = s.detail
-
-    def call(callee: Any, *args: Any) -> Any:
-        if type(callee) is functions.Opaque:
-            raise CompileError(f"this {callee.reason}", None, s.site)
-        if not names and True not in starred:
-            return callee(*args)
-        return callee(*_spread(args, starred), **dict(zip(names, args[len(starred) :], strict=True)))
-
-    return call
-
-
-@meaning(untyped.COLLECT)
-def _collect(machine: Machine, s: Statement) -> Callable[..., Any]:
-    return lambda items, item: items.append(item) or items
-
-
-@stepping(untyped.UNPACK)
-def _unpack(t: Translation, s: Statement) -> Step:
-    (count, star), whole, write = s.detail, t.slot(s.args[0]), t.writer(s.results)
-
-    def parts(iterable: Any) -> Sequence[Any]:
-        items = list(islice(iterable, count + 1 if star is None else None))
-        if star is None and len(items) == count:
-            return items
-        if star is None or len(items) < count - 1:
-            raise ValueError(f"{'too many' if len(items) > count else 'not enough'} values to unpack")
-        end = len(items) - (count - 1 - star)
-        return [*items[:star], items[star:end], *items[end:]]
-
-    return lambda frame: write(frame, parts(frame[whole]))
-
-
-@meaning(untyped.CLOSURE)
-def _closure(machine: Machine, s: Statement) -> Callable[..., Any]:
-    names = s.detail.parameters.defaulted
-
-    def close(changing: bool, *held: Any) -> Interpreted:
+    def close(frame: Frame) -> None:
+        held = read(frame)
         split = len(held) - len(names)
-        return Interpreted(machine, s.detail, lambda: dict(zip(names, held[split:], strict=True)), held[:split])
+        defaults = dict(zip(names, held[split:], strict=True))
+        frame[target] = Interpreted(t.interpreter, s.detail, lambda: defaults, held[:split])
 
     return close
-
-
-@meaning(untyped.BOUND)
-def _bound(machine: Machine, s: Statement) -> Callable[..., Any]:
-    def bound(value: Any) -> Any:
-        if value is untyped.Unbound.UNBOUND:
-            raise UnboundLocalError(
-                f"cannot access local variable '{s.detail}' where it is not associated with a value"
-            )
-        return value
-
-    return bound
-
-
-@meaning(untyped.FORMAT)
-def _format(machine: Machine, s: Statement) -> Callable[..., Any]:
-    conversions: dict[str, Callable[[Any], Any]] = {"": lambda value: value, "r": repr, "s": str, "a": ascii}
-    return lambda *values: "".join(
-        text + format(conversions[conversion](value), spec)
-        for (text, conversion, spec), value in zip(s.detail, values, strict=True)
-    )
-
-
-@meaning(untyped.ENTER)
-def _enter(machine: Machine, s: Statement) -> Callable[..., Any]:
-    def enter(manager: Any) -> None:
-        if not isinstance(manager, np.errstate):
-            raise CompileError("`with` is supported only for `np.errstate`", None, s.site)
-
-    return enter
-
-
-@meaning(untyped.SET_SHAPE)
-def _set_shape(machine: Machine, s: Statement) -> Callable[..., Any]:
-    def set_shape(array: Any, shape: Any, *others: Any) -> Any:
-        array.shape = shape
-        return array
-
-    return set_shape
-
-
-@meaning(untyped.RAISE)
-def _raise(machine: Machine, s: Statement) -> Callable[..., Any]:
-    def throw(exception: Any) -> NoReturn:
-        raise exception
-
-    return throw
-
-
-@meaning(untyped.UNSUPPORTED)
-def _unsupported(machine: Machine, s: Statement) -> Callable[..., Any]:
-    def refuse() -> NoReturn:
-        raise CompileError(s.detail[0], s.detail[1], s.site)
-
-    return refuse

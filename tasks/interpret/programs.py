@@ -8,11 +8,11 @@ from typing import Any
 
 import numpy as np
 
-from kernelyard.tasks.analyze.casting import from_dtype, to_dtype
+from kernelyard.tasks.analyze.casting import from_dtype
 from kernelyard.tasks.analyze.term_types import free_axes
-from kernelyard.tasks.interpret import numbers, records, routines  # noqa: F401
-from kernelyard.tasks.interpret.interpreter import Machine
-from kernelyard.tasks.interpret.memory import NO_BUFFER, Buffer
+from kernelyard.tasks.dialects.memory import Buffer, to_dtype
+from kernelyard.tasks.interpret import records
+from kernelyard.tasks.interpret.interpreter import Interpreter
 from kernelyard.tasks.ir.units import Program
 from kernelyard.tasks.model import types
 from kernelyard.tasks.model.record_types import NamedTupleType, RecordsType
@@ -41,8 +41,10 @@ def type_of(value: object) -> Type:
 
 def runnable(program: Program) -> Callable[..., Any]:
     """A function of arguments that have the program's types."""
-    machine = Machine(lambda constant: NO_BUFFER if constant.type is types.BUFFER else constant.value)
-    entry, parameters, result = machine.entry(program.entry), TupleType(program.parameters), program.result
+    interpreter = Interpreter(
+        lambda constant: Buffer() if constant.type is types.BUFFER else constant.value, explicit=program.explicit
+    )
+    entry, parameters, result = interpreter.entry(program.entry), TupleType(program.parameters), program.result
 
     def run(*arguments: Any) -> Any:
         leaves: list[Any] = []
@@ -95,7 +97,7 @@ def _assemble(kind: Type, leaves: Iterator[Any], *, listed: bool, present: bool 
         value = _assemble(kind.present, leaves, listed=listed, present=present)
         return value if present else None
     if isinstance(kind, ListType):
-        held = next(leaves)
+        held = next(leaves).owner
         starts = range(0, len(held.words), held.width) if present else ()
         return [_assemble(kind.element, iter(held.words[k : k + held.width]), listed=True) for k in starts]
     if not isinstance(kind, ArrayType):

@@ -12,7 +12,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelyard.tasks.interpret.memory import Buffer
+from kernelyard.tasks.dialects.memory import Buffer
 from kernelyard.tasks.model.layouts import records_type
 from kernelyard.tasks.model.record_types import (
     NamedTupleClass,

@@ -13,7 +13,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 from kernelyard.tasks.ir.core import NULL, Constant, Region, Statement, Value, constant
 from kernelyard.tasks.model.diagnostics import Site
 from kernelyard.tasks.model.groups import Group
-from kernelyard.tasks.model.types import INT64, LIMITS, Type
+from kernelyard.tasks.model.types import BUFFER, INT64, LIMITS, Type
 
 if TYPE_CHECKING:
     from kernelyard.tasks.ir.operations import Operation
@@ -47,13 +47,12 @@ class Builder:
                 return found
             if op.evaluate is not None:
                 for arg in args:
-                    if type(arg) is not Constant:
+                    if type(arg) is not Constant or arg is NULL:
                         break
                 else:
-                    kind = op.infer(detail, *args)
-                    number = op.evaluate(kind, detail, *[arg.value for arg in args])  # type: ignore[attr-defined]
-                    if number is not None:
-                        return constant(kind, number)
+                    kind, numbers = op.infer(detail, *args), [arg.value for arg in args]  # type: ignore[attr-defined]
+                    if kind is not BUFFER and (op.folds is None or op.folds(detail, *numbers)):
+                        return constant(kind, op.evaluate(kind, detail, *numbers))
         if op.simplify is not None:
             simpler: Value | None = op.simplify(detail, *args)
             if simpler is not None:

@@ -49,6 +49,13 @@ class Value:
         source = self.source
         return source.args if source is not None and source.op is op else None
 
+    def base(self) -> Value:
+        """The buffer that this one is a view of, or else itself."""
+        buffer = self
+        while (s := buffer.source) is not None and s.op.pure and (viewed := s.buffers(s.op.aliases)):
+            buffer = viewed[0]
+        return buffer
+
     def __bool__(self) -> bool:
         raise TypeError("an IR value has no truth at compile time")
 
@@ -92,7 +99,7 @@ def constant(type: Type, value: Any) -> Constant:
         low, high = LIMITS[type]
         key = value = (int(value) - low) % (high - low + 1) + low
     elif type is FLOAT64 or type is FLOAT32:
-        value = float(value) if type is FLOAT64 else _single(value)
+        value = float(value) if type is FLOAT64 else to_float32(value)
         key = struct.pack("d", value)  # Tells the zeros apart, and lets a NaN find itself.
     else:
         key = value = bool(value)
@@ -102,7 +109,7 @@ def constant(type: Type, value: Any) -> Constant:
     return found
 
 
-def _single(value: float) -> float:
+def to_float32(value: float) -> float:
     try:
         return float(struct.unpack("f", struct.pack("f", value))[0])
     except OverflowError:
@@ -145,6 +152,29 @@ class Statement:
     def result(self) -> Value:
         return self.results[0]
 
+    def __getitem__(self, name: str) -> Value:
+        """An operand, by the name that its operation gives it."""
+        return self.args[self.op.positions[name]]
+
+    @property
+    def rest(self) -> Sequence[Value]:
+        """The variadic operands."""
+        return self.args[self.op.fixed :]
+
+    @property
+    def carried(self) -> Sequence[Value]:
+        """For a loop, the parameters of its region that are not counters or items."""
+        params = self.regions[0].params
+        return params[len(params) - len(self.results) :]
+
+    def buffers(self, which: Sequence[slice]) -> list[Value]:
+        """The buffers among some operands, such as `s.op.writes`."""
+        return [arg for part in which for arg in self.args[part] if arg.type is BUFFER]
+
+    def site_under(self, call: Site | None) -> Site | None:
+        """Its site, when its procedure was reached through this call."""
+        return self.site.called_from(call) if self.site else call
+
     def with_regions(self, regions: Sequence[Region]) -> Statement:
         return Statement(self.op, self.args, self.detail, regions, self.site, self.results)
 
@@ -166,6 +196,15 @@ class Region:
             if statement.regions:
                 for region in statement.regions:
                     found += region.walk()
+        return found
+
+    def bases(self) -> dict[Value, Value]:
+        """Each view that is defined inside, with the buffer that it is a view of."""
+        found: dict[Value, Value] = {}
+        for s in self.walk():
+            if s.op.pure and s.op.aliases:
+                (viewed,) = s.buffers(s.op.aliases)
+                found[s.result] = found.get(viewed, viewed)
         return found
 
     def definitions(self) -> dict[Value, Statement | None]:

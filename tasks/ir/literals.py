@@ -19,7 +19,7 @@ from kernelyard.tasks.ir.core import Procedure
 from kernelyard.tasks.model import types
 
 _PACKAGE = "kernelyard.tasks"
-_DIALECTS = ("flow", "array", "heap", "untyped")
+_DIALECTS = ("flow", "array", "heap", "lists", "untyped")
 #: The modules whose classes go by their bare names.
 _FAMILIAR = (
     *("model.types", "model.record_types", "model.functions", "ir.core", "lowerings.custom"),

@@ -2,79 +2,118 @@
 
 from __future__ import annotations
 
-import enum
 import importlib
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from types import MappingProxyType
-from typing import Any, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from kernelyard.tasks.ir.builder import current
-from kernelyard.tasks.ir.core import Value
+from kernelyard.tasks.ir.core import ZERO, Value
+from kernelyard.tasks.ir.effects import ALL, UNKNOWN, Effects, Trait
 from kernelyard.tasks.model import metrics
 from kernelyard.tasks.model.groups import Group
 
 F = TypeVar("F", bound=Callable[..., Any])
 
 
-class Trait(enum.Flag):
-    """What passes may assume of an operation. They ask this, never which operation it is."""
+class View(NamedTuple):
+    """Elements of a buffer, by their size in bytes, the lengths of the axes, and strides that count elements."""
 
-    #: The result depends on the operands alone: it may be folded, shared, moved and removed.
-    PURE = enum.auto()
-    #: The result depends on memory: it may be removed when unused.
-    READS = enum.auto()
-    #: It changes the memory of its first operand, or of the operands that `Operation.written` names.
-    WRITES = enum.auto()
-    RAISES = enum.auto()
-    #: A buffer that it returns is new.
-    ALLOCATES = enum.auto()
-    #: It ends a region.
-    TERMINATOR = enum.auto()
-    #: Its region repeats. The last operands, the last parameters and the results are the carried values.
-    LOOP = enum.auto()
-    COMMUTATIVE = enum.auto()
-    #: Its `emit` rule serves for vectors too, because it takes every type's name from the emitter.
-    LANEWISE = enum.auto()
+    buffer: Value
+    itemsize: int
+    shape: Sequence[Value]
+    strides: Sequence[Value]
+    offset: Value = ZERO
 
 
 class Operation:
     """The descriptor of one kind of statement. Calling it emits such a statement and returns the result.
 
-    Each rule is optional:
+    `operands` names them, with spaces between. The last may be variadic, as in `"start stop *initial"`.
+
+    An operation borrows its operands. A buffer that a pure one returns is a view of its operand, or a constant. A
+    buffer that any other returns comes with a reference of its own.
+
+    `cost` is its time in simple operations, where that is well above one. Each rule is optional:
 
     - `infer(detail, *operands)` gives the result's type, or None if there is no result;
-    - `evaluate(type, detail, *numbers)` computes it;
+    - `evaluate(type, detail, *operands)` computes it, for the interpreter and, if it is pure, the constant folder.
+      With a region, it is given that as a function, before the operands;
+    - `folds(detail, *numbers)` says whether `evaluate` gives what every target would. By default it does;
     - `simplify(detail, *operands)` gives an equal and simpler value, or None;
     - `bounds(detail, *operands)` gives an interval that holds an integer result;
+    - `limits(statement, side)` gives `(value, offset)` pairs that bound it from above (side 1) or below (side -1);
     - `counters(operands)` gives the start and stop of each loop counter among its region's parameters;
-    - `written(statement)` gives the buffers that it changes;
+    - `yields(detail)` gives the types that its region yields, unless it is a branch or a loop;
+    - `touches(statement)` gives the `View`s that it reads or writes. A buffer that is not among them may be touched
+      anywhere, which keeps more loops off threads;
     - `emit(out, statement)` writes LLVM text.
     """
 
-    def __init__(self, dialect: Dialect, name: str, traits: Trait, **rules: Callable[..., Any] | None) -> None:
+    def __init__(
+        self,
+        dialect: Dialect,
+        name: str,
+        operands: str,
+        effects: Effects,
+        traits: Trait,
+        cost: float,
+        rules: dict[str, Callable[..., Any]],
+    ) -> None:
         self.dialect = dialect
         self.name = f"{dialect.name}.{name}"
-        self.traits = traits
-        # Flag arithmetic is slow, and passes ask these of every statement.
-        self.pure = Trait.PURE in traits
-        self.writes = Trait.WRITES in traits
-        self.allocates = Trait.ALLOCATES in traits
+        self.effects, self.traits, self.cost = effects, traits, cost
+
+        self.operands = tuple(operands.replace("*", "").split())
+        self.variadic = "*" in operands
+        #: How many operands come before the variadic ones.
+        self.fixed = len(self.operands) - self.variadic
+        self.positions = {operand: position for position, operand in enumerate(self.operands[: self.fixed])}
+
+        # Passes ask all of these of every statement, so each is worked out once.
         self.terminator = Trait.TERMINATOR in traits
+        self.branch = Trait.BRANCH in traits
         self.loop = Trait.LOOP in traits
+        self.call = Trait.CALL in traits
         self.commutative = Trait.COMMUTATIVE in traits
         self.lanewise = Trait.LANEWISE in traits
-        self.removable = bool(traits & (Trait.PURE | Trait.READS)) and not traits & (Trait.WRITES | Trait.RAISES)
+        self.guarded = Trait.GUARDED in traits
+        self.trivial = Trait.TRIVIAL in traits
+        self.counted = Trait.UNCOUNTED not in traits
 
-        self.infer: Callable[..., Any] = rules.pop("infer", None) or (lambda detail, *operands: None)
+        self.reads, self.writes = self._select(effects.reads), self._select(effects.writes)
+        self.keeps, self.aliases = self._select(effects.keeps), self._select(effects.aliases)
+        self.raises, self.opaque = effects.raises, effects.opaque
+        control = self.terminator or self.branch or self.loop
+        self.removable = not (control or effects.writes or effects.keeps or effects.raises or effects.opaque)
+        self.pure = self.removable and not (effects.reads or effects.allocates or effects.fetches)
+        #: Whether a buffer that it returns is certain to be new.
+        self.allocates = effects.allocates and not (effects.aliases or effects.fetches)
+        #: The operands that may be used after the statement, under another name.
+        self.escapes = self._select(ALL) if control else () if self.pure else (*self.keeps, *self.aliases)
+
+        self.infer: Callable[..., Any] = rules.pop("infer", lambda detail, *operands: None)
         self.evaluate = rules.pop("evaluate", None)
+        self.folds = rules.pop("folds", None)
         self.simplify = rules.pop("simplify", None)
         self.bounds = rules.pop("bounds", None)
+        self.limits = rules.pop("limits", None)
         self.counters = rules.pop("counters", None)
-        self.written: Callable[..., Sequence[Value]] = rules.pop("written", None) or (lambda s: s.args[:1])
+        self.yields = rules.pop("yields", None)
+        self.touches = rules.pop("touches", None)
         self.emit = rules.pop("emit", None)
         if rules:
             raise TypeError(f"operation {self.name} has unknown rules: {', '.join(rules)}")
+
+    def _select(self, names: str) -> tuple[slice, ...]:
+        """The parts of a statement's operands that have these names."""
+        if names == ALL:
+            return (slice(None),)
+        if unknown := set(names.split()).difference(self.operands):
+            raise TypeError(f"the effects of {self.name} name `{min(unknown)}`, which is not one of its operands")
+        starts = map(self.operands.index, names.split())
+        return tuple(slice(start, start + 1 if start < self.fixed else None) for start in starts)
 
     def __call__(self, *operands: Value, detail: Any = None) -> Value:
         return current().emit(self, operands, detail)
@@ -90,19 +129,37 @@ OPERATIONS: dict[str, Operation] = {}
 class Dialect:
     """A set of operations, and of lowerings that give Python's functions and attributes a meaning in them."""
 
-    def __init__(self, name: str, *, refusal: str = "is in another dialect", hint: str | None = None) -> None:
+    def __init__(
+        self,
+        name: str,
+        *,
+        part_of: Dialect | None = None,
+        refusal: str = "is in another dialect",
+        hint: str | None = None,
+    ) -> None:
         self.name = name
+        #: The dialect that a group must name to allow this one's operations.
+        self.listed_as = part_of or self
         #: Why a group without this dialect turns a statement down, and what to do about it.
         self.refusal = refusal
         self.hint = hint
         self.lowerings: dict[object, Any] = {}
 
     def define(
-        self, name: str, traits: Trait, holder: type = object, /, **rules: Callable[..., Any] | None
+        self,
+        name: str,
+        operands: str,
+        effects: Effects = UNKNOWN,
+        holder: type = object,
+        /,
+        *,
+        traits: Trait = Trait.NONE,
+        cost: float = 0.0,
+        **rules: Callable[..., Any],
     ) -> Operation:
         """Declare an operation. Its rules are keywords or, when they are longer, the functions of a class."""
         rules |= {key: getattr(holder, key) for key in vars(holder) if key[0] != "_"}
-        operation = Operation(self, name, traits, **rules)
+        operation = Operation(self, name, operands, effects, traits, cost, rules)
         OPERATIONS[operation.name] = operation
         return operation
 

@@ -5,12 +5,9 @@ In `for i in range(1, n - 1)`, the value `i + 1` is at most `n - 1`, so its inde
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
 
-from kernelyard.tasks.ir.core import Statement, Value
-
-#: `(base, offset)` pairs that bound a statement's result from above (side 1) or below (side -1), by operation name.
-RULES: dict[str, Callable[[Statement, int], Iterable[tuple[Value, int]]]] = {}
+from kernelyard.tasks.ir.core import Value
 
 _DEPTH = 6
 
@@ -24,7 +21,7 @@ def _limits(value: Value, side: int) -> dict[Value, int]:
             steps: Iterable[tuple[Value, int]] = ()
             if known.span is not None:
                 steps = ((known.span[1], -1),) if side > 0 else ((known.span[0], 0),)
-            elif known.source is not None and (rule := RULES.get(known.source.op.name)):
+            elif known.source is not None and (rule := known.source.op.limits):
                 steps = rule(known.source, side)
             for base, step in steps:
                 if base not in found or side * (offset + step) < side * found[base]:

@@ -40,6 +40,8 @@ class Program(_Compact):
     result: Type
     #: As the group's option of that name.
     enzyme_types: bool = False
+    #: Whether its references and error paths are explicit, as they are after the optimize stage.
+    explicit: bool = False
 
 
 def _flatten(entry: Procedure) -> list[tuple[Any, ...]]:
@@ -58,7 +60,7 @@ def _flatten(entry: Procedure) -> list[tuple[Any, ...]]:
         args = operands(s.args)
         callee = procedures[s.detail] if isinstance(s.detail, Procedure) else None
         detail = s.detail if callee is None else None
-        site = None if s.op.dialect.name == "arith" else s.site  # A target may refuse any other.
+        site = None if s.op.dialect.name == "arith" else s.site  # Any other may raise, or be refused.
         return s.op.name, args, detail, callee, [region(inner) for inner in s.regions], site, define(s.results)
 
     def region(r: Region) -> tuple[Any, ...]:

@@ -14,11 +14,7 @@ from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.model.types import NONE, ArrayType, ScalarType, TupleType, Type, spell
 
 _LENGTHY, _RECURSIVE = 1, 2
-_ROUTINES = {
-    "matmul": 4,
-    **dict.fromkeys(("solve", "inv", "det", "cholesky", "singular_values"), 8),
-    **dict.fromkeys(("sort", "argsort"), 16),
-}
+_ROUTINES = {"matmul": 4, "linalg": 8, "sort": 16}
 
 
 def _flags(interface: Interface) -> int:

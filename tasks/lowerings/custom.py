@@ -19,9 +19,10 @@ from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.term_types import type_of
 from kernelyard.tasks.analyze.terms import MACHINE, NOTHING, STRONG, Array, Scalar, Term
 from kernelyard.tasks.dialects.llvm_syntax import LLVM
+from kernelyard.tasks.ir import effects
 from kernelyard.tasks.ir.builder import Diverged
 from kernelyard.tasks.ir.core import Statement, Value
-from kernelyard.tasks.ir.operations import Dialect, Trait
+from kernelyard.tasks.ir.operations import Dialect
 from kernelyard.tasks.lowerings.numpy import arrays
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import Shipped
@@ -137,8 +138,10 @@ def _infer(use: Use, *operands: Value) -> Type | None:
     return MACHINE[use.result] if use.result else None
 
 
-PURE = dialect.define("pure", Trait.PURE, infer=_infer, evaluate=_evaluate, emit=_emit)
-EFFECT = dialect.define("effect", Trait.READS | Trait.RAISES, infer=_infer, evaluate=_evaluate, emit=_emit)
+PURE = dialect.define("pure", "*operands", effects.PURE, infer=_infer, evaluate=_evaluate, emit=_emit)
+EFFECT = dialect.define(
+    "effect", "*operands", effects.Effects(opaque=True), infer=_infer, evaluate=_evaluate, emit=_emit
+)
 
 
 # From calls to statements

@@ -2,11 +2,19 @@
 
 from __future__ import annotations
 
+import re
 from dataclasses import dataclass
 from typing import Literal
 
 from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.model.types import Signature, Type
+
+NumPyLoops = Literal["matmul", "linalg", "sort"]
+
+
+def symbol_part(name: str) -> str:
+    """A Python name in the ASCII letters, digits and underscores that every assembler takes."""
+    return re.sub(r"\W", "_", name.strip("<>").encode("ascii", "backslashreplace").decode())
 
 
 @dataclass(frozen=True)
@@ -22,8 +30,8 @@ class Interface:
     lengthy: bool
     #: Whether it reads `ky_call.stack_limit`.
     recursive: bool
-    #: The `ky_numpy_*` functions that it calls, without that prefix.
-    routines: frozenset[str]
+    #: The families of NumPy's own loops that it calls.
+    routines: frozenset[NumPyLoops]
 
 
 @dataclass(frozen=True)

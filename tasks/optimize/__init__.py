@@ -11,11 +11,13 @@ from kernelyard.tasks.model.groups import Group
 from kernelyard.tasks.model.recursion import deep_recursion
 from kernelyard.tasks.optimize.branches import shape_branches
 from kernelyard.tasks.optimize.checks import hoist_write_checks, version_loops
+from kernelyard.tasks.optimize.errors import guard_stack, propagate_errors
 from kernelyard.tasks.optimize.extremes import vectorise_extremes
+from kernelyard.tasks.optimize.frames import allocate_in_frame
 from kernelyard.tasks.optimize.fuse import fuse, keep_in_registers
 from kernelyard.tasks.optimize.legality import require_legal
-from kernelyard.tasks.optimize.lifetimes import release_buffers
 from kernelyard.tasks.optimize.lower import lower
+from kernelyard.tasks.optimize.ownership import own_buffers
 from kernelyard.tasks.optimize.reuse import reuse_temporaries
 from kernelyard.tasks.optimize.threads import split_loops
 from kernelyard.tasks.rewrite import Pass, run_passes
@@ -36,7 +38,9 @@ def optimize(program: Program, group: Group) -> Program:
         ("checks", version_loops),
         ("branches", shape_branches),
         ("dead", remove_dead),
-        ("lifetimes", release_buffers),
+        ("lifetimes", allocate_in_frame),
+        ("lifetimes", own_buffers),
+        ("errors", propagate_errors),
     ]
     if group.reassociate:
         on_loops.insert(0, ("extremes", vectorise_extremes))
@@ -49,6 +53,9 @@ def optimize(program: Program, group: Group) -> Program:
         else:
             entry = run_passes(program.entry, to_loops + on_loops)
         require_legal(entry, group)
-    optimized = replace(program, entry=entry)
+        for procedure in entry.reachable():
+            if procedure.recursive:
+                guard_stack(procedure)
+    optimized = replace(program, entry=entry, explicit=True)
     metrics.add("statements_after", optimized.size)
     return optimized

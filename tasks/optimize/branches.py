@@ -15,13 +15,10 @@ from collections.abc import Sequence
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import (
     ADD,
-    AND,
     EQUAL,
     MUL,
-    OR,
     OVERFLOWS,
     SELECT,
-    SHIFT_RIGHT,
     SUB,
     XOR,
     is_float,
@@ -31,8 +28,6 @@ from kernelyard.tasks.ir.core import TRUE, Region, Statement, Value
 from kernelyard.tasks.model.types import BUFFER, INT64
 from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
 
-#: What can run on any operands without harm.
-_HARMLESS = ADD, SUB, MUL, AND, OR, XOR, SHIFT_RIGHT, OVERFLOWS
 _MAX_WORK = 4
 
 
@@ -65,7 +60,7 @@ def _can_run_both(s: Statement) -> bool:
         return False
     body = [inner for region in s.regions for inner in region.body[:-1]]
     return (
-        all(inner.op in _HARMLESS or (inner.op is flow.CHECK and len(inner.args) == 1) for inner in body)
+        all(inner.op.trivial or (inner.op is flow.CHECK and not inner.rest) for inner in body)
         and any(inner.op is flow.CHECK for inner in body)
         and sum(inner.op not in (flow.CHECK, OVERFLOWS, XOR) for inner in body) <= _MAX_WORK
     )
@@ -90,8 +85,8 @@ def _run_both(s: Statement) -> None:
 
 def _passes_over_nan(s: Statement) -> str | None:
     """A NaN is the exception, and a predicted branch keeps its test out of a chain of dependent arithmetic."""
-    negated = s.args[0].operands_if(XOR)
-    tested = (negated[0] if negated and negated[1] is TRUE else s.args[0]).operands_if(EQUAL)
+    negated = s["condition"].operands_if(XOR)
+    tested = (negated[0] if negated and negated[1] is TRUE else s["condition"]).operands_if(EQUAL)
     if tested is None or tested[0] is not tested[1] or not is_float(tested[0].type):
         return None
     work = sum(inner.op in (ADD, SUB, MUL) and is_float(inner.result.type) for inner in s.regions[bool(negated)].walk())

@@ -18,14 +18,13 @@ from collections.abc import Sequence
 
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.aliasing import Aliases
-from kernelyard.tasks.dialects.arith import FREEZE, LESS, LESS_EQUAL, OVERFLOWS, QUOTIENT, REMAINDER, is_float
-from kernelyard.tasks.dialects.array import INSIDE, LOAD, STORE, WRAP, WRITABLE, base
-from kernelyard.tasks.dialects.libm import COMPLEX_PART, REAL
+from kernelyard.tasks.dialects.arith import FREEZE, LESS, LESS_EQUAL, OVERFLOWS, is_float
+from kernelyard.tasks.dialects.array import INSIDE, LOAD, STORE, WRAP, WRITABLE
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import FALSE, TRUE, Region, Statement, Value
 from kernelyard.tasks.lowerings.numpy.arrays import all_of
 from kernelyard.tasks.model import metrics
-from kernelyard.tasks.optimize.induction import MAX_STATEMENTS, Trends, is_small
+from kernelyard.tasks.optimize.induction import MAX_STATEMENTS, Induction, is_small
 from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
 
 _STRAIGHT = flow.CHECK, flow.IF, flow.YIELD, flow.CONTINUE, LOAD, STORE
@@ -46,18 +45,22 @@ def _version(s: Statement, aliases: Aliases) -> Sequence[Statement] | None:
     if not checks and not any(inner.op is WRAP for inner in statements):
         return None
 
-    loop = Trends(s)
+    loop = Induction(s)
     reached = _unguarded(body, loop)
     wraps = [inner for inner in reached if inner.op is WRAP and inner.result in loop.affine]
-    tested = [c for c in reached if c.op is flow.CHECK and (c.args[0] not in loop.varying or c.args[0] in loop.convex)]
+    tested = [
+        c
+        for c in reached
+        if c.op is flow.CHECK and (c["condition"] not in loop.varying or c["condition"] in loop.convex)
+    ]
     counts = loop.counts() if len(tested) < len(checks) else {}
     counted = {
-        check: counts[step.args[0]]
+        check: counts[step["x"]]
         for check in checks
-        if (step := loop.overflow_in(check.args[0]))
+        if (step := loop.overflow_in(check["condition"]))
         and step.detail != "mul"
-        and step.args[0] in counts
-        and is_small(step.args[1])
+        and step["x"] in counts
+        and is_small(step["y"])
     }
     noted = [check for check in checks if check not in tested and check not in counted]
     if not (_can_run_on(noted, statements, loop, aliases) if noted else wraps or _stays_inside(body, checks, loop)):
@@ -68,7 +71,7 @@ def _version(s: Statement, aliases: Aliases) -> Sequence[Statement] | None:
         builder = current()
         builder.site = s.site
         for end in (loop.start, loop.stop - 1):
-            tests = [loop.at(check.args[0], end) for check in tested]
+            tests = [loop.at(check["condition"], end) for check in tested]
             loop.conditions += tests
             for wrap in wraps:
                 loop.at(wrap.result, end)
@@ -113,7 +116,7 @@ def _emit_copies(s: Statement, safe: Value, wraps: Sequence[Statement], noted: S
     builder.body[-1].results = s.results
 
 
-def _can_run_on(noted: Sequence[Statement], statements: Sequence[Statement], loop: Trends, aliases: Aliases) -> bool:
+def _can_run_on(noted: Sequence[Statement], statements: Sequence[Statement], loop: Induction, aliases: Aliases) -> bool:
     """Whether the loop can harmlessly go on past these checks, can then be run again, and would gain by it."""
     body, hints = loop.loop.regions[0], loop.loop.detail
     if (hints and hints.parallel) or any(check not in body.body for check in noted):
@@ -121,39 +124,39 @@ def _can_run_on(noted: Sequence[Statement], statements: Sequence[Statement], loo
     if not current().reassociate and any(is_float(param.type) for param in body.params):
         return False
     for s in statements:
-        if s.op in (REAL, COMPLEX_PART, QUOTIENT, REMAINDER) and s.result in loop.varying:
+        if (s.op.guarded or (s.op.cost and not s.op.lanewise)) and s.result in loop.varying:
             return False
         if s.op in (OVERFLOWS, INSIDE) and any(arg in loop.varying and arg not in loop.affine for arg in s.args):
             return False
         if s.op in (LOAD, STORE) and (
-            s.args[0] in loop.varying or (s.args[1] in loop.varying and s.args[1] not in loop.affine)
+            s["buffer"] in loop.varying or (s["offset"] in loop.varying and s["offset"] not in loop.affine)
         ):
             return False
-    read = [s.args[0] for s in statements if s.op is LOAD]
+    read = [buffer for s in statements for buffer in s.buffers(s.op.reads)]
     return all(
-        all(isinstance(origin, Statement) for origin in aliases.origins(s.args[0]))
-        and not any(aliases.may_share(s.args[0], buffer) for buffer in read)
+        all(isinstance(origin, Statement) for origin in aliases.origins(written))
+        and not any(aliases.may_share(written, buffer) for buffer in read)
         for s in statements
-        if s.op is STORE
+        for written in s.buffers(s.op.writes)
     )
 
 
-def _unguarded(region: Region, loop: Trends) -> list[Statement]:
+def _unguarded(region: Region, loop: Induction) -> list[Statement]:
     """A loop's statements, less those under a test of the counter, which is likely there to keep them in range."""
     found = []
     for s in region.body:
         found.append(s)
-        test = loop.sources.get(s.args[0]) if s.op is flow.IF and s.args[0] in loop.convex else None
+        test = loop.sources.get(s["condition"]) if s.op is flow.IF and s["condition"] in loop.convex else None
         if test is None or test.op not in (LESS, LESS_EQUAL):
             found += (inner for region in s.regions for inner in _unguarded(region, loop))
     return found
 
 
-def _stays_inside(body: Region, checks: Sequence[Statement], loop: Trends) -> bool:
+def _stays_inside(body: Region, checks: Sequence[Statement], loop: Induction) -> bool:
     """Whether a check is one that LLVM cannot move out itself: it varies, or something observable comes before it."""
     leading = set()
     for s in body.body:
-        if s.op is flow.CHECK and s.args[0] not in loop.varying:
+        if s.op is flow.CHECK and s["condition"] not in loop.varying:
             leading.add(s)
         elif not s.op.removable:
             break
@@ -170,19 +173,20 @@ def hoist_write_checks(region: Region) -> Region:
         moved: dict[Value, Statement] = {}
 
         def take(s: Statement) -> Sequence[Statement] | None:
-            if s.op is flow.IF and s.args[0] not in inside:
+            if s.op is flow.IF and s["condition"] not in inside:
                 return [s]
-            operands = s.args[0].operands_if(WRITABLE) if s.op is flow.CHECK else None
-            if operands is None or base(operands[0]) in inside:
+            operands = s["condition"].operands_if(WRITABLE) if s.op is flow.CHECK else None
+            if operands is None or operands[0].base() in inside:
                 return None
-            moved.setdefault(base(operands[0]), s)
+            moved.setdefault(operands[0].base(), s)
             return ()
 
         rest = loop.with_regions([hoist_write_checks(replace_statements(loop.regions[0], take))])
 
         def check() -> None:
             for buffer, s in moved.items():
-                idle = loop.args[1] <= loop.args[0] if loop.op is flow.FOR else FALSE
+                current().site = s.site
+                idle = loop["stop"] <= loop["start"] if loop.op is flow.FOR else FALSE
                 flow.CHECK(WRITABLE(buffer) | idle, detail=s.detail)
 
         return [*rebuilt(check), rest]

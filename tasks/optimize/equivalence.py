@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-from kernelyard.tasks.dialects.array import LOAD
 from kernelyard.tasks.ir.core import Region, Value
 
 
-class Repeats:
+class Equivalence:
     def __init__(self, region: Region) -> None:
         self.statements = region.walk()
         self.sources = {result: s for s in self.statements for result in s.results}
@@ -18,8 +17,8 @@ class Repeats:
             return x is y
         if first.op is not second.op or first.detail != second.detail or len(first.args) != len(second.args):
             return False
-        if first.op is LOAD:
+        if first.op.reads:
             start, stop = sorted(map(self.statements.index, (first, second)))
             if any(s.op.writes or s.op.loop for s in self.statements[start:stop]):
                 return False
-        return (first.op.pure or first.op is LOAD) and all(map(self.equal, first.args, second.args))
+        return first.op.removable and not first.op.effects.allocates and all(map(self.equal, first.args, second.args))

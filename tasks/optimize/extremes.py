@@ -16,7 +16,7 @@ from kernelyard.tasks.dialects.arith import LESS, SELECT, is_float, like
 from kernelyard.tasks.dialects.libm import intrinsic
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Region, Statement, Value
-from kernelyard.tasks.optimize.equivalence import Repeats
+from kernelyard.tasks.optimize.equivalence import Equivalence
 from kernelyard.tasks.rewrite.clone import rebuilt, replace_statements
 
 
@@ -30,16 +30,16 @@ def _rewrite(loop: Statement) -> Sequence[Statement] | None:
     region = loop.regions[0]
     if region.body[-1].op is not flow.CONTINUE or any(s.op.loop for s in region.walk()):
         return None
-    repeats, body = Repeats(region), region.body
+    equivalence, body = Equivalence(region), region.body
     for param, following in zip(region.params[1:], body[-1].args, strict=True):
-        s = repeats.sources.get(following)
-        if is_float(param.type) and s in body and (made := _as_extreme(s, param, repeats)):
+        s = equivalence.sources.get(following)
+        if is_float(param.type) and s in body and (made := _as_extreme(s, param, equivalence)):
             body = [*body[: body.index(s)], *made, *body[body.index(s) + 1 :]]
     return [loop.with_regions([Region(region.params, body)])]
 
 
-def _as_extreme(s: Statement, best: Value, repeats: Repeats) -> list[Statement]:
-    test = repeats.sources.get(s.args[0]) if s.op is SELECT or s.op is flow.IF else None
+def _as_extreme(s: Statement, best: Value, equivalence: Equivalence) -> list[Statement]:
+    test = equivalence.sources.get(s.args[0]) if s.op is SELECT or s.op is flow.IF else None
     if test is None or test.op is not LESS or best not in test.args or len(s.results) != 1:
         return []
     if not all(inner.op.removable or inner.op is flow.YIELD for region in s.regions for inner in region.body):
@@ -47,7 +47,7 @@ def _as_extreme(s: Statement, best: Value, repeats: Repeats) -> list[Statement]:
     greatest = test.args[0] is best
     item = test.args[greatest]
     taken, kept = s.args[1:] if s.op is SELECT else (region.body[-1].args[0] for region in s.regions)
-    if kept is not best or not repeats.equal(item, taken):
+    if kept is not best or not equivalence.equal(item, taken):
         return []
 
     def build() -> None:

@@ -14,9 +14,8 @@ from collections.abc import Sequence
 
 from kernelyard.tasks.analyze.terms import is_product
 from kernelyard.tasks.dialects.aliasing import Aliases
-from kernelyard.tasks.dialects.array import ASSIGN, ELEMENT, LOAD, SWEEP, Window
-from kernelyard.tasks.dialects.flow import CALL
-from kernelyard.tasks.dialects.heap import GENERATE
+from kernelyard.tasks.dialects.array import LOAD, SWEEP
+from kernelyard.tasks.dialects.whole_array import ASSIGN, ELEMENT, GENERATE, Window
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import ONE, ZERO, Region, Statement, Value
 from kernelyard.tasks.model import metrics
@@ -140,17 +139,19 @@ def _plan(
             for _, s in users[producer.result]
         ):
             continue
-        reads = [s for s in producer.regions[0].walk() if s.op is ELEMENT or s.op is LOAD]
-        if not any(
-            # An assignment tests its elements for overlap at run time.
-            (read.op is LOAD or writer is not consumer)
-            and (writer.op is CALL or aliases.may_share(read.args[0], written))
-            for at, writer in writers
-            if place < at <= home
-            for written in writer.op.written(writer)
-            if written.type is BUFFER
-            for read in reads
-        ):
+        reads = [s for s in producer.regions[0].walk() if s.op.reads]
+        if not any(_interferes(writer, reads, consumer, aliases) for at, writer in writers if place < at <= home):
             homes[place] = home
             fused[producer.result] = producer
             consumers.add(consumer)
+
+
+def _interferes(writer: Statement, reads: Sequence[Statement], consumer: Statement, aliases: Aliases) -> bool:
+    """Whether a statement may change what these read. An assignment tests its own elements for overlap at run time."""
+    return any(
+        writer.op.effects.fetches or aliases.may_share(buffer, written)
+        for written in writer.buffers(writer.op.writes)
+        for read in reads
+        if not (read.op is ELEMENT and writer is consumer)
+        for buffer in read.buffers(read.op.reads)
+    )

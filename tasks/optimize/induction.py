@@ -1,4 +1,4 @@
-"""How the values of an innermost loop behave as it counts, and what they are at its ends."""
+"""Induction variables: which values of an innermost loop are affine in its counter, and what they are at its ends."""
 
 from __future__ import annotations
 
@@ -10,8 +10,6 @@ from kernelyard.tasks.dialects.arith import (
     LESS_EQUAL,
     MUL,
     OVERFLOWS,
-    QUOTIENT,
-    REMAINDER,
     RING,
     SUB,
     WITHIN,
@@ -27,7 +25,7 @@ _NAMES = {op: name for name, op in RING.items()}
 MAX_STATEMENTS, _MAX_TRIPS, _MAX_STEP = 1500, 2**30, 2**20
 
 
-class Trends:
+class Induction:
     def __init__(self, loop: Statement) -> None:
         self.loop = loop
         self.start, self.stop = loop.args[:2]
@@ -52,7 +50,7 @@ class Trends:
 
     def _classify(self, s: Statement) -> None:
         op, varying = s.op, self.varying
-        if not op.pure or op is QUOTIENT or op is REMAINDER:  # A divisor may be safe only after some check.
+        if not op.pure or op.guarded:
             varying.update(s.results, *(region.params for region in s.regions))
             return
         result, moving = s.result, [arg for arg in s.args if arg in varying]

@@ -22,10 +22,12 @@ from kernelyard.tasks.analyze.terms import Array, Scalar
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.aliasing import Aliases
 from kernelyard.tasks.dialects.arith import equals, plain, select
-from kernelyard.tasks.dialects.array import ASSIGN, ELEMENT, LOAD, STRETCH, SWEEP, Window, accesses, unstretched
-from kernelyard.tasks.dialects.heap import ALLOCATE, GENERATE, OVERLAPS, RELEASE, ROUTINE, STAGE, Routine
+from kernelyard.tasks.dialects.array import LOAD, SWEEP, accesses
+from kernelyard.tasks.dialects.heap import ALLOCATE, STAGE, Allocation, overlaps
+from kernelyard.tasks.dialects.routines import COPY, on_views
+from kernelyard.tasks.dialects.whole_array import ASSIGN, ELEMENT, GENERATE, STRETCH, Window, unstretched
 from kernelyard.tasks.ir.builder import current
-from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Region, Statement, Value, integer
+from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Region, Statement, Value
 from kernelyard.tasks.lowerings.numpy import arrays
 from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
 
@@ -42,7 +44,7 @@ def lower(region: Region) -> Region:
         current().site = s.site
         if s.op is GENERATE:
             return [
-                Statement(ALLOCATE, s.args, (s.detail, False), (), s.site, s.results),
+                Statement(ALLOCATE, s.args, Allocation(s.detail), (), s.site, s.results),
                 *rebuilt(lambda: _generate(s)),
             ]
         if s.op is ASSIGN:
@@ -141,8 +143,7 @@ def _generate(s: Statement) -> None:
 
 
 def _copy(target: Array, source: Array) -> None:
-    operands = integer(target.ndim), *target.shape, *arrays.described(target), *arrays.described(source)
-    ROUTINE(*operands, detail=Routine("ky_copy", 1 + target.ndim, fixed=2))
+    on_views(COPY, arrays.described(target), arrays.described(source))
 
 
 def _copied(target: Array, region: Region, sources: dict[Statement, Array]) -> bool:
@@ -170,9 +171,8 @@ def _assign(s: Statement, aliases: Aliases) -> None:
     if not shared or all(length is ONE for length in target.shape):
         return _fill(target, region, sources, flat)
 
-    rank = integer(target.ndim)
-    overlap = OVERLAPS(rank, integer(len(shared)), *target.shape, *own, *(value for view in shared for value in view))
-    staged = STAGE(overlap, own[0], *target.shape, detail=target.dtype)
+    overlap = overlaps(own, list(shared))
+    staged = STAGE(overlap, own.buffer, *target.shape, detail=target.dtype)
     strides = [
         select(overlap, packed, given)
         for packed, given in zip(packed_strides(target.shape), target.strides, strict=True)
@@ -181,7 +181,6 @@ def _assign(s: Statement, aliases: Aliases) -> None:
 
     def copy_back() -> Sequence[Value]:
         _copy(target, Array(target.dtype, staged, ZERO, target.shape, packed_strides(target.shape)))
-        RELEASE(staged)
         return ()
 
     flow.choose(overlap, copy_back)

@@ -13,15 +13,13 @@ from collections.abc import Iterator, Sequence
 
 from kernelyard.tasks.analyze.term_types import packed_strides
 from kernelyard.tasks.dialects.arith import plain
-from kernelyard.tasks.dialects.array import ADVANCE, ASSIGN, ELEMENT, LOAD, STORE, WRITABLE, Window, base, unstretched
-from kernelyard.tasks.dialects.heap import ALLOCATE, GENERATE, ROUTINE
+from kernelyard.tasks.dialects.heap import ALLOCATE
+from kernelyard.tasks.dialects.whole_array import ASSIGN, ELEMENT, GENERATE, Window, unstretched
 from kernelyard.tasks.ir.builder import counter, current
 from kernelyard.tasks.ir.core import ZERO, Region, Statement, Value
 from kernelyard.tasks.model.types import BUFFER
 from kernelyard.tasks.optimize.fuse import whole_axes
 from kernelyard.tasks.rewrite.clone import Cloner
-
-_BORROWING = frozenset((ADVANCE, ASSIGN, ELEMENT, LOAD, ROUTINE, STORE, WRITABLE))
 
 
 def reuse_temporaries(region: Region) -> Region:
@@ -47,7 +45,7 @@ def _donors(body: Sequence[Statement]) -> Iterator[tuple[Statement, Value]]:
         for s in Region((), [top]).walk():
             for arg in s.args:
                 if arg.type is BUFFER:
-                    users[base(arg)].append((top, s))
+                    users[arg.base()].append((top, s))
 
     taken = set()
     for made in body:
@@ -57,16 +55,23 @@ def _donors(body: Sequence[Statement]) -> Iterator[tuple[Statement, Value]]:
         if (
             last.op is GENERATE
             and last not in taken
-            and last.detail is (made.detail if made.op is GENERATE else made.detail[0])
+            and last.detail is (made.detail if made.op is GENERATE else made.detail.dtype)
             and list(map(plain, last.args)) == list(map(plain, made.args))
-            and all(_reads_own_element(s, last, made.result) if top is last else s.op in _BORROWING for top, s in uses)
+            and all(
+                _reads_own_element(s, last, made.result) if top is last else not _escapes(s, made.result)
+                for top, s in uses
+            )
         ):
             taken.add(last)
             yield last, made.result
 
 
+def _escapes(s: Statement, buffer: Value) -> bool:
+    return any(arg.base() is buffer for arg in s.buffers(s.op.escapes))
+
+
 def _reads_own_element(s: Statement, generate: Statement, buffer: Value) -> bool:
-    if s.op is not ELEMENT or s.args[0] is not buffer:
+    if s.op is not ELEMENT or s["buffer"] is not buffer:
         return False
     window = Window.of(ELEMENT, s.args)
     indices = [unstretched(index) for index in window.indices]

@@ -21,7 +21,11 @@ _MAX_CALLERS = 8
 
 
 def render(error: CompileError, sources: SourceMap, kernel: str, signature: Signature | None = None) -> str:
-    """The message, the source line with carets, the call chain and the hint."""
+    """A job's errors, each with its message, its source line with carets, its call chain and its hint."""
+    return "\n\n".join(_render(each, sources, kernel, signature) for each in (error, *error.others))
+
+
+def _render(error: CompileError, sources: SourceMap, kernel: str, signature: Signature | None) -> str:
     frames = [(site, sources[site.function]) for site in _chain(error.site) if site.function in sources]
     lines = [f"error: {error.message}"]
     if frames:

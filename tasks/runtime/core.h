@@ -12,11 +12,9 @@
 
 /* The owner of an array that a kernel allocated. It stands just before the array's memory. */
 typedef struct {
-    ky_owner owner;
-    int64_t length; /* -1, which tells it from a list */
+    ky_object object;
     int64_t capacity;
     void *allocation;
-    void *wrapper; /* the caller's own: the object that it first made of this block, or NULL */
 } ky_block;
 
 typedef struct {
@@ -24,16 +22,25 @@ typedef struct {
     int64_t capacity;
     int64_t width;
     uint64_t owners;
-    void *wrapper; /* as in ky_block */
 } ky_growing_list;
+
+#define KY_MAX_POSITIONS 64
+
+/* The last ky_fail's arguments, and the positions that it has passed through, innermost first. Of a longer traceback,
+ * the two ends are kept. */
+typedef struct {
+    const char *error;
+    ky_word values[KY_MAX_ERROR_VALUES];
+    uint64_t depth;
+    const char *positions[KY_MAX_POSITIONS];
+} ky_failure;
 
 /* Every ky_call is the start of one of these. */
 typedef struct {
     ky_call call;
     int64_t spare_count;
     ky_block *spare[KY_SPARE_BLOCKS]; /* released blocks that may be used again, oldest first */
-    const char *error;                /* the last ky_fail's arguments */
-    ky_word values[KY_MAX_ERROR_VALUES];
+    ky_failure failure;
 } ky_state;
 
 static inline int64_t ky_itemsize(int64_t dtype) {
@@ -59,12 +66,11 @@ static inline void ky_end(ky_state *state) {
 
 /* Give up one reference. `call` is NULL once the call has ended. */
 void ky_drop(ky_call *call, ky_owner *owner);
-void ky_list_free(ky_call *call, ky_list *list);
 void ky_fail_memory(ky_call *call, int64_t bytes);
 /* Fail, and return false, unless an axis from a C caller may have this length. */
 bool ky_check_length(ky_call *call, int64_t length);
 
-/* The blocks and lists that have not been freed, for tests to find leaks by. */
+/* The heap objects that have not been freed, for tests to find leaks by. */
 extern int64_t ky_live_count;
 
 static inline void ky_count_live(int64_t change) { __atomic_fetch_add(&ky_live_count, change, __ATOMIC_RELAXED); }

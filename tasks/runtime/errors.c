@@ -8,19 +8,43 @@ const char *ky_error_kinds(const char *error) { return error + strlen(error) + 1
 
 const char *ky_error_text(const char *error) { return ky_error_kinds(ky_error_kinds(error)); }
 
-void ky_fail(ky_call *call, const char *error, ...) {
-    ky_state *state = (ky_state *)call;
+static void record(ky_call *call, const char *error, va_list *values) {
+    ky_failure *failure = &((ky_state *)call)->failure;
     const char *kinds = ky_error_kinds(error);
-    va_list values;
-    va_start(values, error);
     for (int k = 0; k < KY_MAX_ERROR_VALUES && kinds[k]; k++) {
         if (kinds[k] == 'd' || kinds[k] == 'f')
-            state->values[k].real = va_arg(values, double);
+            failure->values[k].real = va_arg(*values, double);
         else
-            state->values[k].integer = va_arg(values, int64_t);
+            failure->values[k].integer = va_arg(*values, int64_t);
     }
+    failure->error = error;
+    failure->depth = 0;
+}
+
+void ky_fail(ky_call *call, const char *error, ...) {
+    va_list values;
+    va_start(values, error);
+    record(call, error, &values);
     va_end(values);
-    state->error = error;
+}
+
+void ky_fail_at(ky_call *call, const char *position, const char *error, ...) {
+    va_list values;
+    va_start(values, error);
+    record(call, error, &values);
+    va_end(values);
+    if (position)
+        ky_trace(call, position);
+}
+
+void ky_trace(ky_call *call, const char *position) {
+    ky_failure *failure = &((ky_state *)call)->failure;
+    if (failure->depth >= KY_MAX_POSITIONS) {
+        const char **middle = failure->positions + KY_MAX_POSITIONS / 2;
+        memmove(middle, middle + 1, (KY_MAX_POSITIONS / 2 - 1) * sizeof *middle);
+        failure->depth = KY_MAX_POSITIONS - 1;
+    }
+    failure->positions[failure->depth++] = position;
 }
 
 void ky_fail_memory(ky_call *call, int64_t bytes) {

@@ -17,7 +17,7 @@ typedef struct ky_call {
     uintptr_t stack_limit; /* a recursive function whose frame is below this raises RecursionError */
 } ky_call;
 
-/* The owner of an array's or a list's memory. Kernels read only `read_only`, and define one for each constant
+/* The owner of a buffer's memory. Kernels read only `read_only`, and define one for each constant
  * array as {KY_IMMORTAL, 1}, with nothing after it. */
 typedef struct ky_owner {
     int64_t references;
@@ -26,6 +26,21 @@ typedef struct ky_owner {
 
 #define KY_IMMORTAL (-1) /* a constant array */
 #define KY_BORROWED (-2) /* an argument; like a constant, it is neither counted nor freed */
+
+/* Every owner with a positive count is the start of a heap object. */
+typedef struct ky_object ky_object;
+
+typedef struct ky_class {
+    const char *name; /* for a debugger */
+    /* Release what the object keeps, and free it. `call` is NULL once the call has ended. */
+    void (*destroy)(ky_call *call, ky_object *object);
+} ky_class;
+
+struct ky_object {
+    ky_owner owner;
+    const ky_class *cls;
+    void *wrapper; /* the caller's own: the Python object that it first made of this one, or NULL */
+};
 
 /* Arguments and results are flat runs of words.
  *
@@ -58,13 +73,22 @@ typedef int32_t ky_entry(ky_call *call, const ky_word *arguments, ky_word *resul
  *           Python object, such as a ufunc. */
 #define KY_MAX_ERROR_VALUES 32
 void ky_fail(ky_call *call, const char *error, ...);
+/* Add a position to the traceback of the last failure, as that leaves a function. A position is "function:node" for a
+ * statement, and then the same for each call that it was inlined at, with spaces between. */
+void ky_trace(ky_call *call, const char *position);
+/* ky_fail, and then ky_trace unless the position is NULL. */
+void ky_fail_at(ky_call *call, const char *position, const char *error, ...);
 
 /* Memory. Each compiled function keeps the references that it owns in an array of slots, NULL when empty, and
- * releases them all when it returns or fails. Every function here accepts a NULL owner. */
+ * releases them all when it fails. Every function here accepts a NULL owner. */
 
 /* Replace the slot's owner by that of a new array with `ndim` int64_t lengths, and return its memory. Fail as
  * NumPy does, returning NULL, for a negative length, too large an array or no memory. */
 void *ky_allocate(ky_call *call, ky_owner **slot, int64_t itemsize, int64_t zeroed, int64_t ndim, ...);
+/* Replace the slot's owner by a zeroed object of so many bytes, header included, and return it. Or fail, and return
+ * NULL. Its class's `destroy` must end by calling ky_delete. */
+ky_object *ky_new(ky_call *call, ky_owner **slot, const ky_class *cls, int64_t bytes);
+void ky_delete(ky_object *object);
 void ky_retain(ky_owner *owner);
 /* Release what the slot holds, and let it take over one reference to `owner`. */
 void ky_hold(ky_call *call, ky_owner **slot, ky_owner *owner);
@@ -74,7 +98,7 @@ void ky_release(ky_call *call, ky_owner **slots, int64_t count);
 /* Lists. An element is `width` words. Bit k of `owners` says that its word k is an owner, to which the list
  * holds a reference. */
 typedef struct ky_list {
-    ky_owner owner;
+    ky_object object;
     int64_t length;
     ky_word *words;
 } ky_list;

@@ -9,16 +9,24 @@ static void release_element(ky_call *call, ky_growing_list *self, int64_t index)
         ky_drop(call, self->list.words[index * self->width + __builtin_ctzll(owners)].pointer);
 }
 
+static void destroy_list(ky_call *call, ky_object *object) {
+    ky_growing_list *self = (ky_growing_list *)object;
+    if (self->owners)
+        for (int64_t index = 0; index < self->list.length; index++)
+            release_element(call, self, index);
+    free(self->list.words);
+    ky_delete(object);
+}
+
+static const ky_class list_class = {"list", destroy_list};
+
 ky_list *ky_list_new(ky_call *call, ky_owner **slot, int64_t width, uint64_t owners) {
-    ky_growing_list *self = malloc(sizeof *self);
-    if (!self) {
-        ky_fail_memory(call, sizeof *self);
-        return NULL;
+    ky_growing_list *self = (ky_growing_list *)ky_new(call, slot, &list_class, sizeof *self);
+    if (self) {
+        self->width = width;
+        self->owners = owners;
     }
-    *self = (ky_growing_list){.list.owner.references = 1, .width = width, .owners = owners};
-    ky_count_live(1);
-    ky_hold(call, slot, &self->list.owner);
-    return &self->list;
+    return (ky_list *)self;
 }
 
 static bool resize(ky_growing_list *self, int64_t capacity) {
@@ -72,14 +80,4 @@ void ky_list_delete(ky_call *call, ky_list *list, int64_t index) {
     ky_word *gap = list->words + index * self->width;
     if (index < --list->length)
         memmove(gap, gap + self->width, (list->length - index) * self->width * sizeof(ky_word));
-}
-
-void ky_list_free(ky_call *call, ky_list *list) {
-    ky_growing_list *self = (ky_growing_list *)list;
-    if (self->owners)
-        for (int64_t index = 0; index < list->length; index++)
-            release_element(call, self, index);
-    free(list->words);
-    free(self);
-    ky_count_live(-1);
 }

@@ -14,8 +14,6 @@
 /* How much may lie unused while the call asks the system for more. */
 #define MAX_SPARE_BYTES ((int64_t)256 << 20)
 
-int64_t ky_live_count, ky_threaded_loops;
-
 static void free_block(ky_block *block) {
     ky_count_live(-1);
     free(block->allocation);
@@ -56,6 +54,19 @@ static ky_block *reuse_block(ky_state *state, int64_t bytes) {
     return NULL;
 }
 
+static void destroy_block(ky_call *call, ky_object *object) {
+    ky_state *state = (ky_state *)call;
+    if (!state) {
+        free_block((ky_block *)object);
+        return;
+    }
+    if (state->spare_count == KY_SPARE_BLOCKS)
+        free_block(take_spare(state, 0));
+    state->spare[state->spare_count++] = (ky_block *)object;
+}
+
+static const ky_class block_class = {"array", destroy_block};
+
 /* Aligning by hand keeps small requests on malloc's fast path, which posix_memalign never takes. */
 static ky_block *new_block(int64_t bytes, bool zeroed) {
     size_t capacity = ((size_t)bytes + KY_ALIGNMENT - 1) & -(size_t)KY_ALIGNMENT;
@@ -69,7 +80,7 @@ static ky_block *new_block(int64_t bytes, bool zeroed) {
         madvise((void *)(data + skipped), capacity - skipped, MADV_HUGEPAGE);
     }
     ky_block *block = (ky_block *)data - 1;
-    *block = (ky_block){.length = -1, .capacity = capacity, .allocation = allocation};
+    *block = (ky_block){.object.cls = &block_class, .capacity = capacity, .allocation = allocation};
     ky_count_live(1);
     return block;
 }
@@ -120,46 +131,7 @@ void *ky_allocate(ky_call *call, ky_owner **slot, int64_t itemsize, int64_t zero
         ky_fail_memory(call, bytes);
         return NULL;
     }
-    block->owner = (ky_owner){.references = 1};
-    *slot = &block->owner;
+    block->object.owner = (ky_owner){.references = 1};
+    *slot = &block->object.owner;
     return block + 1;
-}
-
-/* The threads of a loop share their call's owners. Otherwise only one thread can reach an owner. */
-static int64_t count_references(ky_owner *owner, int64_t change) {
-    if (__atomic_load_n(&ky_threaded_loops, __ATOMIC_RELAXED))
-        return __atomic_add_fetch(&owner->references, change, __ATOMIC_ACQ_REL);
-    return owner->references += change;
-}
-
-void ky_retain(ky_owner *owner) {
-    if (owner && owner->references > 0)
-        count_references(owner, 1);
-}
-
-void ky_drop(ky_call *call, ky_owner *owner) {
-    if (!owner || owner->references < 0 || count_references(owner, -1))
-        return;
-    ky_state *state = (ky_state *)call;
-    ky_block *block = (ky_block *)owner;
-    if (block->length >= 0) {
-        ky_list_free(call, (ky_list *)owner);
-    } else if (!state) {
-        free_block(block);
-    } else {
-        if (state->spare_count == KY_SPARE_BLOCKS)
-            free_block(take_spare(state, 0));
-        state->spare[state->spare_count++] = block;
-    }
-}
-
-void ky_hold(ky_call *call, ky_owner **slot, ky_owner *owner) {
-    ky_owner *previous = *slot;
-    *slot = owner;
-    ky_drop(call, previous);
-}
-
-void ky_release(ky_call *call, ky_owner **slots, int64_t count) {
-    for (int64_t k = 0; k < count; k++)
-        ky_hold(call, slots + k, NULL);
 }

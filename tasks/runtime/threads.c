@@ -5,7 +5,6 @@
 #include "threads.h"
 
 #include <math.h>
-#include <string.h>
 
 /* Enough for taking a piece to cost nothing in comparison. */
 #define WORK_PER_PIECE 0x1p15
@@ -36,8 +35,7 @@ typedef struct {
     /* The earliest piece that has failed, or the number of pieces, and its failure. */
     int32_t failed;
     bool recording;
-    const char *error;
-    ky_word values[KY_MAX_ERROR_VALUES];
+    ky_failure *failure;
 } job;
 
 /* Whether this thread is running a piece, inside which loops run in order. Out of line, because LLVM takes xmm16 to
@@ -70,8 +68,7 @@ static void record_failure(job *self, const ky_state *state, int32_t number) {
     while (__atomic_test_and_set(&self->recording, __ATOMIC_ACQUIRE)) {}
     if (number < self->failed) {
         __atomic_store_n(&self->failed, number, __ATOMIC_RELAXED);
-        self->error = state->error;
-        memcpy(self->values, state->values, sizeof self->values);
+        *self->failure = state->failure;
     }
     __atomic_clear(&self->recording, __ATOMIC_RELEASE);
 }
@@ -97,6 +94,8 @@ static int32_t share(job *self, int32_t done, int32_t pieces) {
     run runs[self->seats];
     for (int seat = 0, left = pieces - done; seat < self->seats; seat++)
         runs[seat] = (run){done + left * seat / self->seats, done + left * (seat + 1) / self->seats};
+    ky_failure failure;
+    self->failure = &failure;
     self->runs = runs;
     self->failed = pieces;
     __atomic_fetch_add(&ky_threaded_loops, 1, __ATOMIC_RELAXED);
@@ -104,9 +103,7 @@ static int32_t share(job *self, int32_t done, int32_t pieces) {
     __atomic_fetch_sub(&ky_threaded_loops, 1, __ATOMIC_RELAXED);
     if (self->failed == pieces)
         return 0;
-    ky_state *state = (ky_state *)self->caller;
-    state->error = self->error;
-    memcpy(state->values, self->values, sizeof self->values);
+    ((ky_state *)self->caller)->failure = failure;
     return 1;
 }
 

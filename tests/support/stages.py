@@ -1,7 +1,6 @@
 """The interpreter as an oracle: after every stage, a kernel's IR must still do what CPython does."""
 
 from kernelyard.tasks.analyze import analyze
-from kernelyard.tasks.dialects.verifier import verify
 from kernelyard.tasks.interpret.objects import Functions
 from kernelyard.tasks.interpret.programs import runnable, type_of
 from kernelyard.tasks.ir.text import parse_text, show
@@ -10,6 +9,7 @@ from kernelyard.tasks.optimize import optimize
 from kernelyard.tasks.parse import parse
 from kernelyard.tasks.resolve.extension.binding import describer
 from kernelyard.tasks.rewrite import rewrite
+from kernelyard.tasks.verifier import verify
 from support.compare import assert_same, outcome
 
 

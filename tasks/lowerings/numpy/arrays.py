@@ -10,26 +10,18 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import apply
-from kernelyard.tasks.analyze.casting import astype, stored, to_dtype
+from kernelyard.tasks.analyze.casting import astype, stored
 from kernelyard.tasks.analyze.term_types import extent, packed_strides
 from kernelyard.tasks.analyze.terms import STRONG, Array, Scalar, Static, Term, is_big
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import ADD, EXACT, MUL, equals, maximum, plain
-from kernelyard.tasks.dialects.array import (
-    ADVANCE,
-    ASSIGN,
-    BROADCAST,
-    ELEMENT,
-    STORE,
-    STRETCH,
-    SWEEP,
-    WRITABLE,
-    accesses,
-    broadcasts_to,
-)
-from kernelyard.tasks.dialects.heap import ALLOCATE, GENERATE
+from kernelyard.tasks.dialects.array import ADVANCE, STORE, SWEEP, WRITABLE, accesses
+from kernelyard.tasks.dialects.heap import ALLOCATE, Allocation
+from kernelyard.tasks.dialects.memory import to_dtype
+from kernelyard.tasks.dialects.whole_array import ASSIGN, BROADCAST, ELEMENT, GENERATE, STRETCH, broadcasts_to
 from kernelyard.tasks.ir.builder import counter, current
-from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Region, Value, integer
+from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Region, Value
+from kernelyard.tasks.ir.operations import View
 from kernelyard.tasks.model.types import BUFFER, Layout, ScalarType
 
 Shape = Sequence[Value]
@@ -81,10 +73,11 @@ def store(array: Array, offset: Value, item: Scalar) -> None:
         STORE(array.buffer, offset, part, detail=access)
 
 
-def described(array: Array) -> tuple[Value, ...]:
-    """A view as the runtime takes one. An axis of length one has no stride to speak of."""
+def described(array: Array) -> View:
+    """A view as the runtime takes one: from its first element, with no stride for an axis of length one."""
     strides = [ZERO if length is ONE else stride for length, stride in zip(array.shape, array.strides, strict=True)]
-    return ADVANCE(array.buffer, array.offset, detail=array.dtype), integer(array.dtype.itemsize), *strides
+    first = ADVANCE(array.buffer, array.offset, detail=array.dtype)
+    return View(first, array.dtype.itemsize, array.shape, tuple(strides))
 
 
 def require_writable(array: Array, message: str = "assignment destination is read-only") -> None:
@@ -92,7 +85,7 @@ def require_writable(array: Array, message: str = "assignment destination is rea
 
 
 def allocate(shape: Shape, dtype: ScalarType, order: Layout = "C", *, zeroed: bool = False) -> Array:
-    buffer = ALLOCATE(*shape, detail=(dtype, zeroed))
+    buffer = ALLOCATE(*shape, detail=Allocation(dtype, zeroed))
     shape = tuple(map(extent, shape))
     return Array(dtype, buffer, ZERO, shape, packed_strides(shape, order))
 

@@ -11,7 +11,7 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import apply
-from kernelyard.tasks.analyze.casting import astype, constructed, from_dtype, to_dtype, to_integer
+from kernelyard.tasks.analyze.casting import astype, constructed, from_dtype, to_integer
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.terms import (
     MACHINE,
@@ -28,6 +28,7 @@ from kernelyard.tasks.analyze.terms import (
 from kernelyard.tasks.dialects.arith import equals
 from kernelyard.tasks.dialects.array import WRITABLE
 from kernelyard.tasks.dialects.flow import check
+from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import ZERO
 from kernelyard.tasks.lowerings.numpy import arrays
 from kernelyard.tasks.lowerings.numpy.arrays import shape_of

@@ -9,7 +9,7 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis
-from kernelyard.tasks.analyze.casting import astype, constructed, operand, promote, stored, to_dtype
+from kernelyard.tasks.analyze.casting import astype, constructed, operand, promote, stored
 from kernelyard.tasks.analyze.term_types import CompoundType, HeapListType, StaticType, packed_strides, type_of
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
@@ -30,6 +30,7 @@ from kernelyard.tasks.analyze.terms import (
 )
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals
+from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import ONE, ZERO, Value, integer
 from kernelyard.tasks.lowerings.numpy import arrays
 from kernelyard.tasks.lowerings.numpy.arrays import Shape

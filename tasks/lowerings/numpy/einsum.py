@@ -10,10 +10,11 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import apply
-from kernelyard.tasks.analyze.casting import promote, to_dtype
+from kernelyard.tasks.analyze.casting import promote
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.terms import Array, Static, Term
 from kernelyard.tasks.dialects.arith import equals
+from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import ONE, ZERO
 from kernelyard.tasks.lowerings.numpy import arrays
 from kernelyard.tasks.lowerings.numpy.registry import lowers

@@ -135,7 +135,7 @@ def through_copy(packed: Packed, use: Callable[[Array], Term]) -> Term:
     def is_view(term: Term) -> bool:
         return isinstance(term, Iteration) or (isinstance(term, Array) and 0 in aliases.origins(term.buffer))
 
-    if holds(result, is_view) or 0 in aliases.summary().listed:
+    if holds(result, is_view) or 0 in aliases.summary().kept:
         raise CompileError(
             f"`{analysis().label}` would keep a view of {type_of(packed)}, whose elements are not aligned",
             ALIGN_HINT,

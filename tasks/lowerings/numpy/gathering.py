@@ -10,10 +10,12 @@ from kernelyard.tasks.analyze.casting import as_int64, astype, constructed
 from kernelyard.tasks.analyze.terms import Array, Scalar, Term
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import maximum, minimum, select, within
-from kernelyard.tasks.dialects.array import INSIDE, WRAP, base
-from kernelyard.tasks.dialects.heap import OVERLAPS, ROUTINE, Routine
+from kernelyard.tasks.dialects.array import INSIDE, WRAP
+from kernelyard.tasks.dialects.heap import overlaps
+from kernelyard.tasks.dialects.routines import COMPRESS, COUNT, OFFSETS, on_views
 from kernelyard.tasks.ir.builder import current
-from kernelyard.tasks.ir.core import ONE, ZERO, Value, integer
+from kernelyard.tasks.ir.core import NULL, ZERO, Value, integer
+from kernelyard.tasks.ir.operations import Operation, View
 from kernelyard.tasks.lowerings.numpy import arrays
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, Shape, element
 from kernelyard.tasks.lowerings.numpy.ufuncs import choose_item
@@ -40,18 +42,17 @@ def position(index: Value, length: Value, axis: int) -> Value:
     return within(wrapped, 0, length - 1) if current().parallel else wrapped
 
 
-def _compressed(mask: Array, dtype: ScalarType, routine: str, *source: Value) -> Array:
-    described = integer(mask.ndim), *mask.shape, *arrays.described(mask)
+def _compressed(mask: Array, dtype: ScalarType, routine: Operation, source: View) -> Array:
     count = arrays.allocate((), INT64)
-    ROUTINE(count.buffer, *described, detail=Routine("ky_count", 0, fixed=3))
+    on_views(COUNT, arrays.described(mask), out=count.buffer)
     made = arrays.allocate([within(arrays.load(count, ()).value, 0, arrays.size_of(mask.shape))], dtype)
-    ROUTINE(made.buffer, *described, *source, detail=Routine(routine, 0, fixed=3))
+    on_views(routine, arrays.described(mask), source, out=made.buffer)
     return made
 
 
 def offsets_where(mask: Array, strides: Sequence[Value]) -> Array:
     """A vector of the offsets, by these strides, of the places where a mask holds, in C order."""
-    return _compressed(mask, INT64, "ky_offsets", *strides)
+    return _compressed(mask, INT64, OFFSETS, View(NULL, 0, mask.shape, strides))
 
 
 def _check_mask(chooser: Chooser) -> None:
@@ -118,19 +119,19 @@ def gather(view: Array, choosers: Sequence[Chooser], at: int) -> Array:
     if len(choosers) == 1 and _is_mask(chooser := choosers[0]) and not view.ndim:
         _check_mask(chooser)
         whole = view.view(chooser.shape, chooser.strides)
-        return _compressed(chooser.index, view.dtype, "ky_compress", *arrays.described(whole))
+        return _compressed(chooser.index, view.dtype, COMPRESS, arrays.described(whole))
     shape, address = addresses(view, choosers, at)
     return arrays.generate(shape, view.dtype, lambda ks: arrays.load(view.view((), (), address(ks)), ()))
 
 
 def detached(operand: Array, target: Array) -> Array:
     """An operand that stores to the target cannot change. If either is new, fusion removes the needless copy."""
-    if any((made := base(x.buffer).source) is not None and made.op.allocates for x in (operand, target)):
+    if any((made := x.buffer.base().source) is not None and made.op.allocates for x in (operand, target)):
         return arrays.copy(operand)
     shape = [*target.shape, *operand.shape]
     written = target.view(shape, [*target.strides, *[ZERO] * operand.ndim])
     read = operand.view(shape, [*[ZERO] * target.ndim, *operand.strides])
-    shared = OVERLAPS(integer(len(shape)), ONE, *shape, *arrays.described(written), *arrays.described(read))
+    shared = overlaps(arrays.described(written), [arrays.described(read)])
     shared |= arrays.size_of(target.shape) <= 1  # `overlaps` passes an operand that is the very same view.
     return arrays.as_array(analysis().branch(shared, lambda: arrays.copy(operand, order="C"), lambda: operand))
 

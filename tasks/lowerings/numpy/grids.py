@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply, refuse_operands
-from kernelyard.tasks.analyze.casting import promote, to_dtype
+from kernelyard.tasks.analyze.casting import promote
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.subset import compiled
 from kernelyard.tasks.analyze.term_types import extent
@@ -30,6 +30,7 @@ from kernelyard.tasks.analyze.terms import (
 )
 from kernelyard.tasks.dialects.arith import QUOTIENT, REMAINDER, maximum, within
 from kernelyard.tasks.dialects.flow import check
+from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import ZERO, Value, integer
 from kernelyard.tasks.lowerings.numpy import arrays, creation
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, Shape, as_array

@@ -24,16 +24,15 @@ from kernelyard.tasks.analyze.terms import (
     numpy_scalar,
     python_int,
 )
-from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.dialects import flow, routines
 from kernelyard.tasks.dialects.array import ADVANCE
-from kernelyard.tasks.dialects.heap import ROUTINE, Routine
 from kernelyard.tasks.ir.core import Value, integer
 from kernelyard.tasks.lowerings.numpy import arrays, creation, gathering, reductions, shapes
 from kernelyard.tasks.lowerings.numpy.arrays import as_array
 from kernelyard.tasks.lowerings.numpy.axes import with_axes, with_axis
 from kernelyard.tasks.lowerings.numpy.registry import lowers, primitive
 from kernelyard.tasks.lowerings.python import in_python
-from kernelyard.tasks.model.types import BOOLEAN, DTYPES, INT64, MAX_EXTENT, UINT64
+from kernelyard.tasks.model.types import BOOLEAN, INT64, MAX_EXTENT, UINT64
 
 
 @primitive
@@ -128,17 +127,17 @@ def _nonzero(a: Term) -> Term:
 
 @primitive
 def routine(name: Term, *operands: Term) -> Term:
-    """Call `ky_<name>`. The first array gives the dtype, a matrix is followed by its strides, and the last
+    """Call one of `routines.LINEAR`. The first array gives the dtype, a matrix is followed by its strides, and the last
     operand, which is contiguous, is written."""
     first = next(x for x in operands if isinstance(x, Array))
-    values: list[Value] = [integer(DTYPES.index(first.dtype))]
+    values: list[Value] = []
     for x in operands:
         if isinstance(x, Array):
             values.append(ADVANCE(x.buffer, x.offset, detail=x.dtype))
             values += x.strides if x.ndim == 2 and x is not operands[-1] else ()
         else:
             values.append(arguments.index(x))
-    ROUTINE(*values, detail=Routine(f"ky_{arguments.known(name, 'the name')}", len(values) - 1))
+    routines.LINEAR[arguments.known(name, "the name")](*values, detail=first.dtype)
     return NOTHING
 
 

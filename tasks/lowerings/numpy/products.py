@@ -7,11 +7,12 @@ from collections.abc import Sequence
 import numpy as np
 
 from kernelyard.tasks.analyze.analysis import apply
-from kernelyard.tasks.analyze.casting import promote, to_dtype
+from kernelyard.tasks.analyze.casting import promote
 from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Static, Term, python_int, scalar
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals, minimum, plain
-from kernelyard.tasks.dialects.array import STRETCH
+from kernelyard.tasks.dialects.memory import to_dtype
+from kernelyard.tasks.dialects.whole_array import STRETCH
 from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Value
 from kernelyard.tasks.lowerings.numpy import arrays, reductions, ufunc_loops, ufuncs
 from kernelyard.tasks.lowerings.numpy.arrays import Indices

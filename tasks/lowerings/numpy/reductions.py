@@ -22,8 +22,7 @@ from kernelyard.tasks.analyze.terms import (
 )
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals, maximum
-from kernelyard.tasks.dialects.array import ELEMENT, Window
-from kernelyard.tasks.dialects.heap import GENERATE
+from kernelyard.tasks.dialects.whole_array import ELEMENT, GENERATE, Window
 from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Value, integer
 from kernelyard.tasks.lowerings.numpy import arrays, ufunc_loops, ufuncs
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, element

@@ -22,7 +22,7 @@ from kernelyard.tasks.dialects.arith import (
     minimum,
     select,
 )
-from kernelyard.tasks.dialects.array import ADVANCE, PROTECT, RESTRIDE, base
+from kernelyard.tasks.dialects.array import ADVANCE, PROTECT, RESTRIDE
 from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Statement, Value, integer
 from kernelyard.tasks.lowerings.numpy import arrays, creation
 from kernelyard.tasks.lowerings.numpy.arrays import Shape, as_array
@@ -95,13 +95,13 @@ def _set_shape(s: Statement, array: Term, shape: Term, *others: Term) -> Term:
     """The variable gets a new view. That is the same only if nothing else can be the object whose shape is set."""
     if not isinstance(array, Array):
         raise arguments.wrong(array, "an array")
-    source = base(array.buffer).source
+    source = array.buffer.base().source
     made_here = source is not None and source.op.allocates
 
     def may_be_it(term: Term) -> bool:
         if not isinstance(term, Array):
             return isinstance(term, List)
-        other = base(term.buffer).source
+        other = term.buffer.base().source
         return term is array or (other is not None and not other.op.allocates and term.ndim == array.ndim)
 
     if not made_here or any(holds(other, may_be_it) for other in (*others, *analysis().frame.arguments)):

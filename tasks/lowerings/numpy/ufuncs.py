@@ -10,10 +10,11 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply
-from kernelyard.tasks.analyze.casting import astype, from_dtype, operand, promote, to_dtype, truth
+from kernelyard.tasks.analyze.casting import astype, from_dtype, operand, promote, truth
 from kernelyard.tasks.analyze.terms import NOTHING, STRONG, Array, Scalar, Static, Term, Tuple, python_bool, scalar
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals, select
+from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO
 from kernelyard.tasks.lowerings import formulas
 from kernelyard.tasks.lowerings.numpy import arrays, ufunc_loops
@@ -81,7 +82,7 @@ def require_castable(ufunc: np.ufunc, source: ScalarType, target: ScalarType, ca
     if not np.can_cast(to_dtype(source), to_dtype(target), casting):
         names = to_dtype(source).name, to_dtype(target).name
         failure = flow.Failure(
-            "numpy._core._exceptions:_UFuncOutputCastingError",
+            flow.ExceptionClass("numpy._core._exceptions", "_UFuncOutputCastingError"),
             (f"\x1dnumpy:{ufunc.__name__}", casting, *names, "\x1f0"),
         )
         analysis().terminate(flow.FAIL, (ZERO,), failure)

@@ -11,7 +11,7 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply, refuse_operands
-from kernelyard.tasks.analyze.casting import astype, operand, rounded, to_dtype, to_integer
+from kernelyard.tasks.analyze.casting import astype, operand, rounded, to_integer
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.subset import compiled, unsupported
 from kernelyard.tasks.analyze.terms import (
@@ -38,6 +38,7 @@ from kernelyard.tasks.analyze.terms import (
 from kernelyard.tasks.dialects.arith import cast, maximum, minimum
 from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.dialects.libm import intrinsic, is_finite, real
+from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import ZERO, Value
 from kernelyard.tasks.lowerings.python import in_python
 from kernelyard.tasks.lowerings.python.iterating import pick

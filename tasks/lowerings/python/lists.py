@@ -38,7 +38,7 @@ from kernelyard.tasks.dialects import untyped
 from kernelyard.tasks.dialects.arith import EXACT, MUL, maximum, minimum
 from kernelyard.tasks.dialects.array import INSIDE, WRAP
 from kernelyard.tasks.dialects.flow import check, fail, repeat
-from kernelyard.tasks.dialects.heap import DELETE, GET, INSERT, LENGTH, NEW_LIST, PUT, RESERVE, Word
+from kernelyard.tasks.dialects.lists import DELETE, GET, INSERT, LENGTH, NEW_LIST, PUT, RESERVE, ElementLayout, Item
 from kernelyard.tasks.ir.core import ONE, ZERO, Constant, Statement, Value, integer
 from kernelyard.tasks.lowerings.python import in_python, tables
 from kernelyard.tasks.lowerings.python.iterating import item_of, iterate, length_of, pick, position, slice_steps
@@ -53,19 +53,19 @@ _LAST = python_int(integer(-1))
 _FEW = 64
 
 
-def _words(kind: Type) -> list[tuple[Word, int, bool]]:
+def _words(kind: Type) -> list[tuple[Item, int, bool]]:
     """What is stored for an element, at which word, and whether it is one of the element's leaves."""
 
-    def walk(kind: Type) -> Iterator[tuple[Word, bool]]:
+    def walk(kind: Type) -> Iterator[tuple[Item, bool]]:
         if isinstance(kind, ArrayType):
-            yield from [(Word(BUFFER, True), True), *[(Word(INT64), True)] * kind.ndim]
-            yield from [(Word(INT64), axis in free_axes(kind)) for axis in range(kind.ndim)]
+            yield from [(Item(BUFFER, True), True), *[(Item(INT64), True)] * kind.ndim]
+            yield from [(Item(INT64), axis in free_axes(kind)) for axis in range(kind.ndim)]
         elif isinstance(kind, CompoundType):
             yield from (word for item in kind.items for word in walk(item))
         elif isinstance(kind, MaybeType):
-            yield from [(Word(BOOLEAN), True), *walk(kind.present)]
+            yield from [(Item(BOOLEAN), True), *walk(kind.present)]
         else:
-            yield from ((Word(leaf), True) for leaf in leaf_types(kind))
+            yield from ((Item(leaf), True) for leaf in leaf_types(kind))
 
     placed, at = [], 0
     for word, is_leaf in walk(kind):
@@ -118,7 +118,7 @@ def new_list(items: Sequence[Term]) -> Term:
     owners = [at for word, at, _ in _words(element) if word.type is BUFFER]
     if any(at >= 64 for at in owners):
         raise CompileError("an item of this list holds too many arrays")
-    made = List(NEW_LIST(detail=(_width(element), sum(1 << at for at in owners))), element, origins)
+    made = List(NEW_LIST(detail=ElementLayout(_width(element), sum(1 << at for at in owners))), element, origins)
 
     def append_item(k: Value) -> None:
         _append(made, pick(items, k))

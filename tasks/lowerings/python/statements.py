@@ -126,7 +126,7 @@ def attribute(owner: Term, name: str) -> Term:
 def _bound(s: Statement, term: Term) -> Term:
     missing = isinstance(term, Maybe) and term.missing is UNBOUND
     if term is UNBOUND or missing:
-        message = f"cannot access local variable '{s.detail}' where it is not associated with a value"
+        message = untyped.unbound_message(s.detail)
         flow.check(term.present if isinstance(term, Maybe) else FALSE, UnboundLocalError, message)
     return term.term if isinstance(term, Maybe) and missing else term
 
@@ -139,7 +139,7 @@ def _closure(s: Statement, changing: Term, *held: Term) -> Term:
 @lowers(untyped.ENTER)
 def _enter(s: Statement, manager: Term) -> Sequence[Term]:
     if manager is not NO_CONTEXT:
-        raise CompileError("`with` is supported only for `np.errstate`")
+        raise CompileError(untyped.ONLY_ERRSTATE)
     return ()
 
 

@@ -104,14 +104,13 @@ class _Splitter:
 
         (size,) = flow.choose(work >= WORTH_THREADS, plan, lambda: (ZERO,))
         body, shared = _outline(to_run, self.procedure.name)
-        origins = Aliases(Region(shared, [loop]), self.aliases[self.procedure].summaries).summary().written
-        written = [value for position, value in enumerate(shared) if position in origins]
 
         def in_pieces() -> Sequence[Value]:
             seeds = [reduction.seed(value) for reduction, value in zip(reductions, initial, strict=True)]
-            (parts,) = builder.append(SPREAD, (work, size, start, stop, *seeds, *shared, *written), (BUFFER,), body)
+            (parts,) = builder.append(SPREAD, (work, size, start, stop, *seeds, *shared), (BUFFER,), body)
 
             def merge(piece: Value, *totals: Value) -> Sequence[Value]:
+                builder.site = loop.site  # The total may overflow.
                 return [
                     reduction.merge(first, total, PARTIAL(parts, piece * len(totals) + k, detail=total.type))
                     for k, (reduction, first, total) in enumerate(zip(reductions, initial, totals, strict=True))

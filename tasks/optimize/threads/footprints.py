@@ -16,10 +16,11 @@ from collections.abc import Hashable, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from kernelyard.tasks.dialects import arith, array, flow, heap
-from kernelyard.tasks.dialects.aliasing import LISTED, PROTECTED, Aliases, Origins
-from kernelyard.tasks.ir.core import Constant, Procedure, Region, Statement, Value, integer
-from kernelyard.tasks.model.types import BOOLEAN, BUFFER, DTYPES, INT64, LIMITS, UINT64
+from kernelyard.tasks.dialects import arith, array, heap
+from kernelyard.tasks.dialects.aliasing import KEPT, PROTECTED, Aliases, Origins, may_overlap
+from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value, integer
+from kernelyard.tasks.ir.operations import View
+from kernelyard.tasks.model.types import BOOLEAN, BUFFER, INT64, LIMITS, UINT64
 from kernelyard.tasks.optimize.threads.invariants import Invariants, settled
 
 #: The runtime takes an integer beyond this for `ANY`.
@@ -43,8 +44,6 @@ _DIRECT = {
     arith.WITHIN: Kind.WITHIN,
     array.WRAP: Kind.WRAP,
 }
-#: These touch no memory that another iteration can reach. A list that is read is one that nothing may change.
-_HARMLESS = frozenset((flow.CHECK, heap.ALLOCATE, heap.STAGE, heap.RELEASE, heap.NEW_LIST, heap.LENGTH, heap.GET))
 
 
 class Formula(NamedTuple):
@@ -84,11 +83,6 @@ def conditions(loop: Statement, owner: Procedure, aliases: dict[Procedure, Alias
     counter = {body.params[0]: footprint.formula(Kind.COUNTER)}
     footprint.visit(body, _Frame(aliases[owner], Invariants(body), counter))
     return footprint.encoded()
-
-
-def _may_meet(first: Origins, second: Origins) -> bool:
-    arguments = all(any(isinstance(origin, int) for origin in side) for side in (first, second))
-    return arguments or LISTED in first or LISTED in second or not first.isdisjoint(second)
 
 
 class _Footprint:
@@ -166,7 +160,7 @@ class _Footprint:
         if frame.arguments is None:
             return found - self.private
         passed = (frame.arguments[origin] for origin in found if isinstance(origin, int))
-        return (found & {LISTED}).union(*passed)
+        return (found & {KEPT}).union(*passed)
 
     def touch(self, buffer: Value, frame: _Frame, addresses: int, *, writes: bool) -> None:
         source = frame.invariants.sources.get(buffer)
@@ -177,85 +171,64 @@ class _Footprint:
                 raise Conflict
             self.accesses[Access(origins, addresses, writes)] = None
 
-    def view(self, frame: _Frame, shape: Sequence[Value], described: Sequence[Value], *, writes: bool) -> None:
-        """Touch all of a view, given by its buffer, its item size and its strides."""
-        buffer, size, *strides = described
-        zero, itemsize = self.number(0), self.of(size, frame)
-        addresses = self.formula(Kind.ADD, self.of(buffer, frame), self.below(zero, itemsize))
-        for length, stride in zip(shape, strides, strict=True):
+    def view(self, view: View, frame: _Frame, *, writes: bool) -> None:
+        if not view.itemsize or not self.origins(view.buffer, frame):
+            return
+        zero, itemsize = self.number(0), self.number(view.itemsize)
+        first = self.displaced(self.of(view.buffer, frame), self.of(view.offset, frame), itemsize)
+        addresses = self.formula(Kind.ADD, first, self.below(zero, itemsize))
+        for length, stride in zip(view.shape, view.strides, strict=True):
             step = self.formula(Kind.MUL, self.of(stride, frame), itemsize)
             addresses = self.displaced(addresses, self.below(zero, self.of(length, frame)), step)
-        self.touch(buffer, frame, addresses, writes=writes)
+        self.touch(view.buffer, frame, addresses, writes=writes)
 
-    def anywhere(self, args: Sequence[Value], written: Sequence[Value], frame: _Frame) -> None:
-        for arg in args:
-            if arg.type is BUFFER:
-                self.touch(arg, frame, self.formula(Kind.ANY), writes=arg in written)
+    def anywhere(self, buffers: Sequence[Value], written: Sequence[Value], frame: _Frame) -> None:
+        for buffer in buffers:
+            self.touch(buffer, frame, self.formula(Kind.ANY), writes=buffer in written)
 
     def visit(self, region: Region, frame: _Frame) -> None:
         for s in region.body:
             op = s.op
-            if op is array.LOAD or op is array.STORE:
-                self._element(s, frame)
-            elif op is flow.CALL:
+            if op.call:
                 self._call(s, frame)
-            elif op is heap.ROUTINE:
-                self._routine(s, frame)
-            elif op in (heap.PUT, heap.INSERT, heap.RESERVE, heap.DELETE):
-                self.anywhere(s.args[:1], s.args[:1], frame)
-            elif op in (flow.IF, flow.LOOP, flow.FOR, array.SWEEP):
-                if op is flow.FOR:
-                    frame.formulas[s.regions[0].params[0]] = self.below(*(self.of(end, frame) for end in s.args[:2]))
-                for inner in s.regions:
-                    self.visit(inner, frame)
-            elif not (op.pure or op.terminator or op in _HARMLESS):
+            elif _is_unknown(s):
                 raise Conflict
+            elif op.reads or op.writes:
+                self._accesses(s, frame)
+            if op.loop and op.counters:
+                for index, (start, stop) in zip(s.regions[0].params, op.counters(s.args), strict=False):
+                    frame.formulas[index] = self.below(self.of(start, frame), self.of(stop, frame))
+            for inner in s.regions:
+                self.visit(inner, frame)
 
-    def _element(self, s: Statement, frame: _Frame) -> None:
-        buffer, offset = s.args[:2]
-        if self.origins(buffer, frame):
-            size = self.number(s.detail.dtype.itemsize)
-            first = self.displaced(self.of(buffer, frame), self.of(offset, frame), size)
-            addresses = self.formula(Kind.ADD, first, self.below(self.number(0), size))
-            self.touch(buffer, frame, addresses, writes=s.op is array.STORE)
-
-    def _routine(self, s: Statement, frame: _Frame) -> None:
-        first, *args = s.args
-        if s.detail.name == "ky_copy" and isinstance(first, Constant):
-            shape, views = args[: first.value], args[first.value :]
-            self.view(frame, shape, views[: len(views) // 2], writes=True)
-            self.view(frame, shape, views[len(views) // 2 :], writes=False)
-        elif s.detail.name in ("ky_count", "ky_offsets", "ky_compress") and isinstance(args[0], Constant):
-            ndim = args[0].value
-            shape, mask, source = args[1 : 1 + ndim], args[1 + ndim : 3 + 2 * ndim], args[3 + 2 * ndim :]
-            for described in (mask, source) if s.detail.name == "ky_compress" else (mask,):
-                self.view(frame, shape, described, writes=False)
-            self.anywhere([first], [first], frame)
-        elif s.detail.name in ("ky_numpy_matmul", "ky_small_matmul") and isinstance(first, Constant):
-            size = integer(DTYPES[first.value].itemsize)
-            self.view(frame, args[0:2], (args[3], size, *args[4:6]), writes=False)
-            self.view(frame, args[1:3], (args[6], size, *args[7:9]), writes=False)
-            self.anywhere(args[9:], args[9:], frame)
-        else:
-            self.anywhere(s.args, s.op.written(s), frame)
+    def _accesses(self, s: Statement, frame: _Frame) -> None:
+        written = s.buffers(s.op.writes)
+        undescribed = [*s.buffers(s.op.reads), *written]
+        for view in s.op.touches(s) if s.op.touches else ():
+            self.view(view, frame, writes=view.buffer in written)
+            if view.buffer in undescribed:
+                undescribed.remove(view.buffer)
+        self.anywhere(undescribed, written, frame)
 
     def _call(self, s: Statement, frame: _Frame) -> None:
         callee = s.detail
         self.calls += 1
         if not callee.recursive and self.calls <= _MAX_CALLS:
-            formulas = {param: self.of(arg, frame) for param, arg in zip(callee.region.params, s.args, strict=True)}
-            origins = [self.origins(arg, frame) for arg in s.args]
+            formulas = {param: self.of(arg, frame) for param, arg in zip(callee.region.params, s.rest, strict=True)}
+            origins = [self.origins(arg, frame) for arg in s.rest]
             return self.visit(
                 callee.region, _Frame(self.aliases[callee], frame.invariants.called(s), formulas, origins)
             )
 
         written = self.aliases[callee].summary().written
         statements = [inner for procedure in callee.reachable() for inner in procedure.region.walk()]
-        if LISTED in written or not all(map(_has_known_effects, statements)):
+        if KEPT in written or any(_is_unknown(inner) and not inner.op.call for inner in statements):
             raise Conflict
-        self.anywhere(s.args, [arg for position, arg in enumerate(s.args) if position in written], frame)
-        if any(inner.op is heap.GET and inner.result.type is BUFFER for inner in statements):
-            self.accesses[Access(frozenset([LISTED]), self.formula(Kind.ANY), writes=False)] = None
+        changed = [arg for position, arg in enumerate(s.rest) if position in written]
+        self.anywhere([arg for arg in s.rest if arg.type is BUFFER], changed, frame)
+        fetching = [inner for inner in statements if inner.op.effects.fetches and not inner.op.call]
+        if any(result.type is BUFFER for inner in fetching for result in inner.results):
+            self.accesses[Access(frozenset([KEPT]), self.formula(Kind.ANY), writes=False)] = None
 
     # The runtime's form
 
@@ -264,7 +237,7 @@ class _Footprint:
             tuple(sorted((write.addresses, other.addresses)))
             for write in self.accesses
             for other in self.accesses
-            if write.writes and _may_meet(write.origins, other.origins)
+            if write.writes and may_overlap(write.origins, other.origins)
         }
         needed = {self.formula(Kind.APART, *pair) for pair in sorted(pairs)}
         formulas = list(self.numbers)
@@ -282,6 +255,6 @@ class _Footprint:
         return code + struct.pack("<4i", Kind.END, 0, 0, 0), given
 
 
-def _has_known_effects(s: Statement) -> bool:
-    """Whether it changes nothing but the buffers that it says it writes."""
-    return s.op.pure or s.op.dialect in (flow.dialect, array.dialect, heap.dialect)
+def _is_unknown(s: Statement) -> bool:
+    """Whether it may change something other than the buffers that it names."""
+    return s.op.opaque or bool(s.op.writes and s.op.effects.fetches)

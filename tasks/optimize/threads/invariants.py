@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from kernelyard.tasks.dialects.arith import FREEZE, QUOTIENT, REMAINDER, WITHIN
 from kernelyard.tasks.ir.builder import current
-from kernelyard.tasks.ir.core import Constant, Region, Statement, Value
+from kernelyard.tasks.ir.core import Region, Statement, Value
 
 
 class Invariants:
@@ -27,17 +27,17 @@ class Invariants:
             return None
         if s.op is WITHIN:
             return self.hoisted(s.args[0])
-        if s.op in (QUOTIENT, REMAINDER) and not (isinstance(s.args[1], Constant) and s.args[1].value > 0):
+        if s.op.guarded and not (s.op in (QUOTIENT, REMAINDER) and s["y"].low == s["y"].high > 0):
             return None  # The divisor may be safe only after some check.
         args = [copy for arg in s.args if (copy := self.hoisted(arg)) is not None]
-        if len(args) < len(s.args) or s.op.dialect.name not in ("arith", "array"):
+        if len(args) < len(s.args) or s.op.dialect.listed_as.name not in ("arith", "array"):
             return None
         return current().emit(s.op, args, s.detail)
 
     def called(self, s: Statement) -> Invariants:
         """Those of the procedure that a statement calls."""
         region = s.detail.region
-        return Invariants(region, {param: self.hoisted(arg) for param, arg in zip(region.params, s.args, strict=True)})
+        return Invariants(region, {param: self.hoisted(arg) for param, arg in zip(region.params, s.rest, strict=True)})
 
 
 def settled(value: Value) -> Value:

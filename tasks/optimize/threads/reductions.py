@@ -22,7 +22,7 @@ from kernelyard.tasks.ir.core import FALSE, TRUE, Constant, Region, Statement, V
 from kernelyard.tasks.ir.operations import Operation
 from kernelyard.tasks.lowerings.python.numbers import exact
 from kernelyard.tasks.model.types import BOOLEAN, BUFFER
-from kernelyard.tasks.optimize.equivalence import Repeats
+from kernelyard.tasks.optimize.equivalence import Equivalence
 
 #: A running value and an item: the item is greater, is less, is NaN, or follows a NaN.
 _CASES = ((0.0, 1.0), (1.0, 0.0), (0.0, math.nan), (math.nan, 0.0))
@@ -149,7 +149,7 @@ class _Chain:
 
     def __init__(self, body: Region, position: int, ignored: set[Value]) -> None:
         self.body, self.position, self.ignored = body, position, ignored
-        self.repeats = Repeats(body)
+        self.equivalence = Equivalence(body)
         self.running = {body.params[1 + position]}
         self.tests: dict[Value, _Test] = {}
         #: Conditions that a Python int has not overflowed, which only a check may use.
@@ -253,7 +253,7 @@ class _Chain:
         extreme = Extreme(*(truth != keeps for truth in test.truths))
         if test.running not in (then, otherwise) or (keeps and test.guarded) or extreme.greater == extreme.less:
             raise _Refused
-        if test.item is None or self.depends(item) or not self.repeats.equal(item, test.item):
+        if test.item is None or self.depends(item) or not self.equivalence.equal(item, test.item):
             raise _Refused
         integers = Absorbing(arith.MAX if extreme.greater else arith.MIN)
         self.steps.add(extreme if arith.is_float(item.type) else integers)

@@ -6,8 +6,6 @@ import math
 
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import cast, is_float, maximum
-from kernelyard.tasks.dialects.heap import ALLOCATE, ROUTINE
-from kernelyard.tasks.dialects.libm import COMPLEX_PART, ELEMENTARY, REAL
 from kernelyard.tasks.ir.core import Region, Statement, Value, constant
 from kernelyard.tasks.model.types import FLOAT64
 from kernelyard.tasks.optimize.threads.invariants import Invariants, settled
@@ -15,7 +13,6 @@ from kernelyard.tasks.optimize.threads.invariants import Invariants, settled
 #: Less work than this takes about as long as waking a thread does.
 WORTH_THREADS = 2.0**19
 
-_COSTS = {ELEMENTARY: 12.0, REAL: 100.0, COMPLEX_PART: 200.0, ALLOCATE: 200.0, ROUTINE: math.inf}
 #: A loop that is known to be no longer than this counts as that long.
 _SHORT = 1024
 _MAX_CALLS = 32
@@ -28,7 +25,7 @@ def estimate(loop: Statement) -> Value:
 def _cost(s: Statement) -> float:
     """Most of the arithmetic and tests on indices will leave the loop or vanish."""
     bookkeeping = s.op is flow.CHECK or (s.op.pure and not is_float(s.result.type))
-    return _COSTS.get(s.op, 0.25 if bookkeeping else 1.0)
+    return s.op.cost or (0.25 if bookkeeping else 1.0)
 
 
 class _Estimate:
@@ -38,7 +35,7 @@ class _Estimate:
     def loop(self, s: Statement, invariants: Invariants) -> Value:
         start, stop = map(invariants.hoisted, s.args[:2])
         if start is None or stop is None:
-            longest = s.args[1].high - s.args[0].low
+            longest = s["stop"].high - s["start"].low
             trips: Value = constant(FLOAT64, max(longest, 1) if longest <= _SHORT else math.inf)
         else:
             start, stop = settled(start), settled(stop)
@@ -54,10 +51,10 @@ class _Estimate:
         for s in region.body:
             if s.op is flow.FOR:
                 work += self.loop(s, invariants)
-            elif s.op is flow.CALL and self.calls < _MAX_CALLS and not s.detail.recursive:
+            elif s.op.call and self.calls < _MAX_CALLS and not s.detail.recursive:
                 self.calls += 1
                 work += self.region(s.detail.region, invariants.called(s))
-            elif s.op is flow.CALL or (s.op.loop and s.detail != flow.ONCE):
+            elif s.op.call or (s.op.loop and s.detail != flow.ONCE):
                 return constant(FLOAT64, math.inf)
             else:
                 for inner in s.regions:

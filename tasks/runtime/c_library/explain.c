@@ -64,8 +64,8 @@ static void spell_real(char text[32], double value, bool single) {
 /* Write the value whose number starts `field`. Any format specification after it is ignored. */
 static void write_value(writer *out, const ky_state *state, const char *field) {
     int number = atoi(field);
-    char text[32], kind = ky_error_kinds(state->error)[number];
-    ky_word value = state->values[number];
+    char text[32], kind = ky_error_kinds(state->failure.error)[number];
+    ky_word value = state->failure.values[number];
     if (kind == 'd' || kind == 'f')
         spell_real(text, value.real, kind == 'f');
     else if (kind == 'b')
@@ -97,7 +97,7 @@ static void write_argument(writer *out, const ky_state *state, const char *text,
 
 ky_status ky_explain(const ky_state *state, ky_error *error) {
     if (error) {
-        const char *name = strchr(state->error, ':') + 1, *text = ky_error_text(state->error), *end;
+        const char *name = strchr(state->failure.error, ':') + 1, *text = ky_error_text(state->failure.error), *end;
         write_text(&(writer){error->type, error->type + sizeof error->type - 1}, name, strcspn(name, ":"));
         writer out = {error->message, error->message + sizeof error->message - 1};
         write_text(&out, "", 0);
@@ -106,5 +106,5 @@ ky_status ky_explain(const ky_state *state, ky_error *error) {
             write_argument(&out, state, text, end);
         }
     }
-    return status_of(strrchr(state->error, ':') + 1);
+    return status_of(strrchr(state->failure.error, ':') + 1);
 }

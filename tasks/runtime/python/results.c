@@ -12,7 +12,7 @@ typedef struct {
 static PyObject *memory_type;
 
 static void free_memory(PyObject *self) {
-    ky_drop(NULL, &((memory *)self)->block->owner);
+    ky_drop(NULL, &((memory *)self)->block->object.owner);
     ky_free_instance(self);
 }
 
@@ -104,7 +104,7 @@ static PyObject *unpack_array(PyObject *kernel, const ky_type *type, const ky_wo
     PyArray_Descr *descr = type->object ? (PyArray_Descr *)ky_object_of(kernel, type) : ky_numpy.descrs[type->dtype];
     ky_owner *owner = words[0].pointer;
     ky_block *block = owner && owner->references > 0 ? (ky_block *)owner : NULL;
-    PyObject *known = block ? block->wrapper : NULL;
+    PyObject *known = block ? block->object.wrapper : NULL;
     if (owner && owner->references == KY_BORROWED)
         known = ((ky_argument *)owner)->object;
     if (known && is_same_view(known, type, descr, words))
@@ -114,7 +114,7 @@ static PyObject *unpack_array(PyObject *kernel, const ky_type *type, const ky_wo
         array = record_of(array);
     /* It is read only while the rest of this result is made, which keeps the array alive. */
     if (block && !known)
-        block->wrapper = array;
+        block->object.wrapper = array;
     return array;
 }
 
@@ -139,8 +139,8 @@ static PyObject *unpack_tuple(PyObject *kernel, const ky_type *type, const ky_wo
 }
 
 static PyObject *unpack_list(PyObject *kernel, const ky_type *element, ky_growing_list *source) {
-    if (source->wrapper)
-        return ky_new_reference(source->wrapper);
+    if (source->list.object.wrapper)
+        return ky_new_reference(source->list.object.wrapper);
     PyObject *list = PyList_New(source->list.length);
     for (int64_t k = 0; list && k < source->list.length; k++) {
         PyObject *object = unpack(kernel, element, source->list.words + k * source->width);
@@ -150,7 +150,7 @@ static PyObject *unpack_list(PyObject *kernel, const ky_type *element, ky_growin
         }
         PyList_SetItem(list, k, object);
     }
-    return source->wrapper = list;
+    return source->list.object.wrapper = list;
 }
 
 static PyObject *unpack(PyObject *kernel, const ky_type *type, const ky_word *words) {
@@ -197,15 +197,19 @@ static PyObject *error_value(char kind, ky_word word) {
 void ky_raise(PyObject *kernel, const ky_state *state) {
     if (PyErr_Occurred())
         return;
-    const char *kinds = ky_error_kinds(state->error);
-    PyObject *values = PyList_New(0), *exception = NULL;
-    bool listed = values;
+    const ky_failure *failure = &state->failure;
+    const char *error = failure->error, *kinds = ky_error_kinds(error);
+    PyObject *values = PyList_New(0), *positions = values ? PyList_New(0) : NULL, *exception = NULL;
+    bool listed = positions;
     for (int k = 0; listed && k < KY_MAX_ERROR_VALUES && kinds[k]; k++)
-        listed = ky_append(values, error_value(kinds[k], state->values[k]));
+        listed = ky_append(values, error_value(kinds[k], failure->values[k]));
+    for (uint64_t k = 0; listed && k < failure->depth; k++)
+        listed = ky_append(positions, Py_BuildValue("s", failure->positions[k]));
     if (listed)
-        exception = PyObject_CallMethod(kernel, "_exception", "syO", state->error, ky_error_text(state->error), values);
+        exception = PyObject_CallMethod(kernel, "_exception", "syOO", error, ky_error_text(error), values, positions);
     if (exception)
         PyErr_SetObject(exception->type, exception);
     Py_DecRef(exception);
+    Py_DecRef(positions);
     Py_DecRef(values);
 }

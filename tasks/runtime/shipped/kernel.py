@@ -21,7 +21,6 @@ class Kernel:
     _attach: Callable[..., None]
     _run: Callable[..., object]
 
-    _exception = staticmethod(errors.exception)
     _is_plain_array = staticmethod(values.is_plain_array)
     _is_swapped = staticmethod(values.is_swapped)
     _constant_fit = staticmethod(values.constant_fit)
@@ -99,6 +98,11 @@ class Kernel:
         if len(found) != 1:
             raise ValueError(f"name one of the signatures of {self.__name__}: {', '.join(map(repr, self.signatures))}")
         return found[0]
+
+    def _exception(self, spelling: str, text: bytes, numbers: list[object], positions: list[str]) -> BaseException:
+        from .tracebacks import traceback  # It needs `ast`, which would slow every import of a package.
+
+        return errors.exception(spelling, text, numbers).with_traceback(traceback(positions))
 
     def _run_through_copies(self, index: int, passed: tuple[object, ...], arrays: list[tuple[Any, ...]]) -> object:
         return copies.run(

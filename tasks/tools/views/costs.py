@@ -5,8 +5,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterator
 
-from kernelyard.tasks.codegen.frames import frame_buffers
-from kernelyard.tasks.dialects import flow, heap
+from kernelyard.tasks.dialects import flow, heap, lists
 from kernelyard.tasks.dialects.aliasing import analyze_aliases
 from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value
 from kernelyard.tasks.ir.units import Program
@@ -21,8 +20,7 @@ def costs(program: Program) -> Iterator[Note]:
 class _Survey:
     def __init__(self, program: Program) -> None:
         found = analyze_aliases(program.entry)
-        self._kept = {origin for each in found.values() for origin in each.trace([*each.returned, *each.listed])}
-        self._in_frames = {buffer for procedure in found for buffer in frame_buffers(procedure.region)}
+        self._kept = {origin for each in found.values() for origin in each.trace([*each.returned, *each.kept])}
         self._seen: set[tuple[Procedure, bool, frozenset[int]]] = set()
 
     def procedure(
@@ -36,12 +34,12 @@ class _Survey:
 
     def _region(self, region: Region, call: Site | None, looping: bool, varying: set[Value]) -> Iterator[Note]:
         for s in region.body:
-            site = s.site.called_from(call) if s.site else call
+            site = s.site_under(call)
             if looping and not (s.op.pure and varying.isdisjoint(s.args)):
                 varying.update(s.results)
             if site is not None and (text := self._cost(s, looping, varying)):
                 yield Note(site, text)
-            if isinstance(s.detail, Procedure) and s.op is flow.CALL:
+            if s.op is flow.CALL:
                 moving = frozenset(position for position, arg in enumerate(s.args) if arg in varying)
                 yield from self.procedure(s.detail, site, looping, moving)
             elif not getattr(s.detail, "cold", False):
@@ -50,12 +48,12 @@ class _Survey:
                     yield from self._region(inner, call, looping or (s.op.loop and s.detail != flow.ONCE), varying)
 
     def _cost(self, s: Statement, looping: bool, varying: set[Value]) -> str | None:
-        if s.op is flow.CHECK and s.args[0] in varying:
+        if s.op is flow.CHECK and s["condition"] in varying:
             message = re.sub(r"\{\d[^{}]*\}", "_", "".join(s.detail.arguments[:1]))
-            return f"a check stays in the loop: {s.detail.exception.split(':')[1]}: {message}"
+            return f"a check stays in the loop: {s.detail.exception.name}: {message}"
         if s.op is heap.STAGE:
             return "allocates a temporary if the arrays overlap"
-        if s.op.allocates and s.result not in self._in_frames:
-            what = "a list" if s.op is heap.NEW_LIST else "a result" if s in self._kept else "a temporary"
+        if s.op.allocates and s.op.counted:
+            what = "a list" if s.op is lists.NEW_LIST else "a result" if s in self._kept else "a temporary"
             return f"allocates {what}{' in a loop' * looping}"
         return None

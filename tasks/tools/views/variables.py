@@ -19,7 +19,7 @@ from kernelyard.tasks.analyze.terms import Iteration, Term
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.builder import Builder, building
 from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value
-from kernelyard.tasks.ir.operations import Dialect, Operation, Trait
+from kernelyard.tasks.ir.operations import Dialect, Operation
 from kernelyard.tasks.ir.units import Unit
 from kernelyard.tasks.model.diagnostics import Site
 from kernelyard.tasks.model.functions import Function
@@ -32,7 +32,7 @@ from kernelyard.tasks.tools.views.subject import Note, Subject
 dialect = Dialect("notes")
 
 #: The detail is a role, a variable's name and, after analysis, its type.
-NOTE = dialect.define("note", Trait.RAISES)
+NOTE = dialect.define("note", "*value")
 
 
 class _Role(enum.Enum):

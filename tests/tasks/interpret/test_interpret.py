@@ -5,9 +5,9 @@ import numpy as np
 import pytest
 
 from kernelyard.tasks.dialects import arith
+from kernelyard.tasks.dialects.memory import MemoryFault
 from kernelyard.tasks.extend import CompileError, interpret
 from kernelyard.tasks.interpret import STAGES
-from kernelyard.tasks.interpret.memory import MemoryFault
 from kernelyard.tasks.interpret.programs import runnable
 from kernelyard.tasks.ir.operations import OPERATIONS, Dialect, Trait
 from kernelyard.tasks.ir.text import parse_text

@@ -6,7 +6,7 @@ from kernelyard.tasks.interpret.programs import type_of
 from support.records import Packed, Point, agree, sample
 from support.stages import check_stages, interpreted, stages
 from support.tables import from_row, rows
-from tests.tasks.dialects import test_numpy
+from tests.tasks.lowerings import test_numpy
 
 QUICK = """
 v + w * 2 - f, u + 100, i // 2, i % -3, i / 0, mi * f[:4], v < w, np.bitwise_count(i), np.signbit(vn), np.rint(v)

@@ -7,7 +7,6 @@ import numpy as np
 import pytest
 
 from kernelyard.tasks.codegen.program import llvm_text
-from kernelyard.tasks.dialects.verifier import IllFormed, verify
 from kernelyard.tasks.ir import text
 from kernelyard.tasks.ir.text import TextError, parse_text, show
 from kernelyard.tasks.model.groups import GROUPS
@@ -16,6 +15,7 @@ from kernelyard.tasks.optimize import optimize
 from kernelyard.tasks.parse import parse
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.signatures import parse_signature
+from kernelyard.tasks.verifier import IllFormed, verify
 from support.stages import stages, through_text
 
 EXAMPLE = textwrap.dedent("\n\n".join(text.__doc__.split("\n\n")[1:3])) + "\n"

@@ -11,8 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kernelyard.tasks.dialects.verifier import verify
-from kernelyard.tasks.interpret.memory import MemoryFault
+from kernelyard.tasks.dialects.memory import MemoryFault
 from kernelyard.tasks.interpret.objects import Functions
 from kernelyard.tasks.interpret.programs import runnable
 from kernelyard.tasks.ir.builder import Builder, building
@@ -20,12 +19,15 @@ from kernelyard.tasks.ir.text import parse_text, show
 from kernelyard.tasks.ir.units import Unit
 from kernelyard.tasks.model.groups import GROUPS
 from kernelyard.tasks.optimize.checks import hoist_write_checks, version_loops
+from kernelyard.tasks.optimize.errors import propagate_errors
+from kernelyard.tasks.optimize.frames import allocate_in_frame
 from kernelyard.tasks.optimize.fuse import fuse
-from kernelyard.tasks.optimize.lifetimes import release_buffers
 from kernelyard.tasks.optimize.lower import lower
+from kernelyard.tasks.optimize.ownership import own_buffers
 from kernelyard.tasks.rewrite import run_passes
 from kernelyard.tasks.rewrite.clone import Cloner
 from kernelyard.tasks.rewrite.dead import remove_dead
+from kernelyard.tasks.verifier import verify
 from support.compare import assert_same, outcome
 
 SEPARATOR = "\n# ---- becomes ----\n\n"
@@ -38,7 +40,8 @@ PASSES = {
     "lower": [lower, remove_dead],
     "checks": [version_loops, remove_dead],
     "write_checks": [hoist_write_checks, remove_dead],
-    "lifetimes": [release_buffers],
+    "frames": [allocate_in_frame],
+    "ownership": [own_buffers, propagate_errors],
 }
 
 

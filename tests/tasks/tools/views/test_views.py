@@ -113,8 +113,8 @@ def scale(x):
     ("stage", "present", "absent"),
     [
         ("parsed", "untyped.apply[operator.imul]", "float64"),
-        ("typed", "array.assign", "flow.for"),
-        ("lowered", "flow.for", "array.assign"),
+        ("typed", "whole_array.assign", "flow.for"),
+        ("lowered", "flow.for", "whole_array.assign"),
         ("llvm", "define internal", "ymm"),
         ("optimized", "<4 x double>", "define internal"),
         ("asm", "ymm", "<4 x double>"),

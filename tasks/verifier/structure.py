@@ -1,17 +1,13 @@
-"""What every pass may assume of IR, checked. The tests run this; a build does not pay for it."""
+"""Dominance, operands, types, terminators and error paths."""
 
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.array import ASSIGN, accesses
-from kernelyard.tasks.dialects.heap import GENERATE
-from kernelyard.tasks.ir.core import Constant, Region, Statement, Value
+from kernelyard.tasks.ir.core import Constant, Procedure, Region, Statement, Value
 from kernelyard.tasks.ir.operations import Operation
-from kernelyard.tasks.ir.units import Program, Unit
-from kernelyard.tasks.model.recursion import deep_recursion
-from kernelyard.tasks.model.types import BOOLEAN, INT64, OBJECT, Type
+from kernelyard.tasks.model.types import BOOLEAN, BUFFER, INT64, OBJECT, Type
 
 #: The types that each way out of a region hands over.
 Exits = Mapping[Operation, list[Type]]
@@ -21,14 +17,10 @@ class IllFormed(Exception):
     """A pass, or whoever wrote the text, has broken a rule of the IR."""
 
 
-def verify(ir: Unit | Program) -> None:
-    typed = isinstance(ir, Program)
-    with deep_recursion():
-        for procedure in ir.entry.reachable():
-            try:
-                _Verifier(typed).region(procedure.region, {flow.RETURN: list(procedure.results) if typed else [OBJECT]})
-            except IllFormed as error:
-                raise IllFormed(f"in `{procedure.name}`: {error}") from None
+def verify_structure(procedure: Procedure, *, typed: bool, explicit: bool) -> None:
+    _Verifier(typed, explicit).region(procedure.region, {flow.RETURN: list(procedure.results) if typed else [OBJECT]})
+    if explicit and procedure.recursive and procedure.region.body[0].op is not flow.STACK_LEFT:
+        raise IllFormed("it is recursive, and does not start by testing the stack")
 
 
 def _types(values: Sequence[Value]) -> list[Type]:
@@ -41,8 +33,8 @@ def _expect(s: Statement, what: str, values: Sequence[Value], wanted: Sequence[T
 
 
 class _Verifier:
-    def __init__(self, typed: bool) -> None:
-        self._typed = typed
+    def __init__(self, typed: bool, explicit: bool) -> None:
+        self._typed, self._explicit = typed, explicit
         self._defined: set[Value] = set()
         #: The values that dominate this point, in order.
         self._visible: dict[Value, None] = {}
@@ -52,12 +44,12 @@ class _Verifier:
         self._define(region.params)
         if not region.body or not region.body[-1].op.terminator:
             raise IllFormed("a region does not end in a terminator")
-        for s in region.body:
+        for s, following in zip(region.body, [*region.body[1:], None], strict=True):
             if s.op.terminator and s is not region.body[-1]:
                 raise IllFormed(f"{s.op} is not last in its region")
             if not all(isinstance(arg, Constant) or arg in self._visible for arg in s.args):
                 raise IllFormed(f"{s.op} uses a value whose definition does not dominate it")
-            self._statement(s, exits)
+            self._statement(s, self._without_status(s, following), exits)
             self._define(s.results)
         while len(self._visible) > before:
             self._visible.popitem()
@@ -71,22 +63,36 @@ class _Verifier:
             self._defined.add(value)
             self._visible[value] = None
 
-    def _statement(self, s: Statement, exits: Exits) -> None:
+    def _without_status(self, s: Statement, following: Statement | None) -> Sequence[Value]:
+        """A statement's results. Once errors are explicit, one that may fail also has a status, to be propagated."""
+        if not (self._explicit and flow.may_fail(s.op)):
+            return s.results
+        if following is None or following.op is not flow.PROPAGATE or list(following.args) != list(s.results[-1:]):
+            raise IllFormed(f"{s.op} may fail, and its status is not propagated")
+        return s.results[:-1]
+
+    def _statement(self, s: Statement, results: Sequence[Value], exits: Exits) -> None:
         op = s.op
+        if len(s.args) < op.fixed or (len(s.args) > op.fixed and not op.variadic):
+            raise IllFormed(f"{op} takes ({', '.join(op.operands)}), and is given {len(s.args)} operands")
+        if "condition" in op.positions or op is flow.PROPAGATE:
+            _expect(s, "the condition", s.args[:1], [BOOLEAN if self._typed else OBJECT])
         if op in (flow.YIELD, flow.BREAK, flow.CONTINUE, flow.RETURN):
             if op not in exits:
                 raise IllFormed(f"{op} has nothing to leave")
             _expect(s, "operands", s.args, exits[op])
-        elif op is flow.CALL:
-            _expect(s, "operands", s.args, _types(s.detail.region.params))
-            _expect(s, "results", s.results, s.detail.results)
-        elif op is flow.IF or op is flow.CHECK:
-            _expect(s, "the condition", s.args[:1], [BOOLEAN if self._typed else OBJECT])
+        elif op.call:
+            _expect(s, "operands", s.rest, _types(s.detail.region.params))
+            if op is flow.CALL:
+                _expect(s, "results", results, s.detail.results)
         elif not s.regions and (kind := op.infer(s.detail, *s.args)) is not None:
-            _expect(s, "results", s.results, [kind])
+            _expect(s, "results", results, [kind])
             if op.commutative:
                 _expect(s, "operands", s.args, [s.args[0].type] * 2)
-        if s.regions or op.loop or op is flow.IF:
+            buffers = [arg for arg in s.args if arg.type is BUFFER]
+            if op.pure and kind is BUFFER and (len(buffers) > 1 or buffers != s.buffers(op.aliases)):
+                raise IllFormed(f"{op} is pure, so its buffer must be a constant, or alias its one buffer operand")
+        if s.regions or op.loop or op.branch:
             self._regions(s, exits)
 
     def _regions(self, s: Statement, exits: Exits) -> None:
@@ -95,14 +101,16 @@ class _Verifier:
         results = _types(s.results)
         params: list[Type] = [INT64] * len(s.op.counters(s.args)) if s.op.counters else []
         if s.op.loop:
-            _expect(s, "initial values", s.args[len(s.args) - len(results) :], results)
-            params = [*(params if self._typed else [OBJECT] * (len(s.args) - len(results))), *results]
+            _expect(s, "initial values", s.rest, results)
+            params = [*(params if self._typed else [OBJECT] * s.op.fixed), *results]
             exits = {flow.RETURN: exits[flow.RETURN]} if flow.RETURN in exits else {}
             exits = {**exits, flow.BREAK: results, flow.CONTINUE: results}
-        elif s.op is GENERATE or s.op is ASSIGN:
-            exits = {flow.YIELD: [access.type for access in accesses(s.detail)]}
-        else:
+        elif s.op.branch:
             exits = {**exits, flow.YIELD: results}
+        elif s.op.yields is not None:
+            exits = {flow.YIELD: s.op.yields(s.detail)}
+        else:
+            raise IllFormed(f"{s.op} takes no region")
         for region in s.regions:
             _expect(s, "parameters", region.params, params)
             self.region(region, exits)

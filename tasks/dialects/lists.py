@@ -1,0 +1,196 @@
+"""Lists on the heap. An element is a run of words, laid out as a result of its type would be."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import TYPE_CHECKING, Any, NamedTuple
+
+import numpy as np
+
+from kernelyard.tasks.dialects import heap
+from kernelyard.tasks.dialects.llvm_syntax import LIST_LENGTH, LIST_WORDS
+from kernelyard.tasks.dialects.memory import Buffer, HeapObject, MemoryFault
+from kernelyard.tasks.ir.core import Statement, Value, integer
+from kernelyard.tasks.ir.effects import Effects
+from kernelyard.tasks.ir.operations import Dialect, Operation, View
+from kernelyard.tasks.model.types import BUFFER, INT64, MAX_EXTENT, Type
+
+if TYPE_CHECKING:
+    from kernelyard.tasks.codegen.emitter import Emitter
+
+dialect = Dialect("lists", part_of=heap.dialect)
+
+
+class ElementLayout(NamedTuple):
+    width: int
+    #: A bit for each word that is an owner.
+    owners: int = 0
+
+
+class Item(NamedTuple):
+    """What a list holds at a word. A buffer is its owner and, if it is an array's, its address in the next word."""
+
+    type: Type
+    addressed: bool = False
+
+
+class ListObject(HeapObject):
+    """The evaluators' `ky_list`. A `Buffer` stands in the word of its owner, and in that of its address."""
+
+    def __init__(self, layout: ElementLayout) -> None:
+        super().__init__()
+        self.width, self.owners = layout
+        self.words: list[Any] = []
+
+    def checked(self, position: int) -> int:
+        if not 0 <= position < len(self.words):
+            raise MemoryFault(f"word {position} is outside a list of {len(self.words)}")
+        return position
+
+    def insert(self, index: int) -> None:
+        self.words[index * self.width : index * self.width] = [Buffer()] * self.width
+
+    def reserve(self, count: int, times: int) -> None:
+        """Ask for the memory that compiled code would, without touching it."""
+        words = len(self.words) + max(count, 0) * max(times, 0) * self.width
+        if words > MAX_EXTENT:
+            raise MemoryError
+        np.empty(words, np.int64)
+
+    def delete(self, index: int) -> None:
+        first = self.checked(index * self.width)
+        for word in range(self.width):
+            if self.owners >> word & 1:
+                self.words[first + word].release()
+        del self.words[first : first + self.width]
+
+    def destroy(self) -> None:
+        for index in reversed(range(len(self.words) // self.width)):
+            self.delete(index)
+
+
+class _New:
+    @staticmethod
+    def infer(layout: ElementLayout) -> Type:
+        return BUFFER
+
+    @staticmethod
+    def evaluate(kind: Type, layout: ElementLayout) -> Buffer:
+        return Buffer(owner=ListObject(layout))
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        made = out.call("ky_list_new", "ptr", out.context, out.slot(s.result), *map(integer, s.detail))
+        out.bind([s.result], iter([made, made]))
+        out.succeeds(s, out.temporary(f"icmp ne ptr {made}, null"))
+
+
+NEW_LIST = dialect.define("new", "", Effects(allocates=True, raises=True), _New)
+
+
+def _no_elements(s: Statement) -> list[View]:
+    """No store to an array reaches a list's words, and a loop that changes a shared list never runs on threads."""
+    return [View(s["list"], 0, (), ())]
+
+
+class _Length:
+    touches = _no_elements
+
+    @staticmethod
+    def infer(detail: None, items: Value) -> Type:
+        return INT64
+
+    @staticmethod
+    def evaluate(kind: Type, detail: None, items: Buffer) -> int:
+        held: ListObject = items.alive()
+        return len(held.words) // held.width
+
+    @staticmethod
+    def bounds(detail: None, items: Value) -> tuple[int, int]:
+        return 0, MAX_EXTENT
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        out.define(s.result, f"load i64, ptr {out.word(out.owner(s['list']), LIST_LENGTH)}")
+
+
+LENGTH = dialect.define("length", "list", Effects(reads="list"), _Length)
+
+
+def _resizing(name: str, operands: str, method: Callable[..., None], *, raises: bool) -> Operation:
+    """An operation that is `ky_list_<name>`."""
+
+    def emit(out: Emitter, s: Statement) -> None:
+        items = f"ptr {out.owner(s['list'])}"
+        status = out.call(f"ky_list_{name}", "i32" if raises else "void", out.context, items, *s.args[1:])
+        if raises:
+            out.succeeds(s, out.temporary(f"icmp eq i32 {status}, 0"))
+
+    return dialect.define(
+        name,
+        operands,
+        Effects(reads="list", writes="list", raises=raises),
+        evaluate=lambda kind, detail, items, *numbers: method(items.alive(), *numbers),
+        emit=emit,
+    )
+
+
+#: Opens an empty element before an index.
+INSERT = _resizing("insert", "list index", ListObject.insert, raises=True)
+#: Makes room for `count * times` more elements.
+RESERVE = _resizing("reserve", "list count times", ListObject.reserve, raises=True)
+DELETE = _resizing("delete", "list index", ListObject.delete, raises=False)
+
+
+def _address(out: Emitter, s: Statement) -> str:
+    words = out.temporary(f"load ptr, ptr {out.word(out.owner(s['list']), LIST_WORDS)}")
+    return out.word(words, out[s["word"]])
+
+
+class _Get:
+    touches = _no_elements
+
+    @staticmethod
+    def infer(item: Item, items: Value, word: Value) -> Type:
+        return item.type
+
+    @staticmethod
+    def evaluate(kind: Type, item: Item, items: Buffer, word: int) -> Any:
+        held: ListObject = items.alive()
+        found = held.words[held.checked(word)]
+        return found.retain() if kind is BUFFER else found
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        address = _address(out, s)
+        if s.detail.type is not BUFFER:
+            return out.read_word(s.result, address)
+        out.owners[s.result] = out.temporary(f"load ptr, ptr {address}")
+        out.read_word(s.result, out.word(address, int(s.detail.addressed)))
+        out.retain(s.result)
+
+
+GET = dialect.define("get", "list word", Effects(reads="list", fetches=True), _Get)
+
+
+class _Put:
+    @staticmethod
+    def evaluate(kind: None, item: Item, items: Buffer, word: int, value: Any) -> None:
+        held: ListObject = items.alive()
+        if item.type is BUFFER:
+            value.retain()
+            held.words[held.checked(word)].release()
+        held.words[held.checked(word)] = held.words[held.checked(word + item.addressed)] = value
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        address, value = _address(out, s), s["value"]
+        if value.type is not BUFFER:
+            return out.write_word(value, address)
+        out.retain(value)
+        out.call("ky_hold", "void", out.context, f"ptr {address}", f"ptr {out.owner(value)}")
+        if s.detail.addressed:
+            out.write_word(value, out.word(address, 1))
+
+
+PUT = dialect.define("put", "list word value", Effects(writes="list", keeps="value"), _Put)

@@ -1,0 +1,160 @@
+"""The runtime's routines on arrays, an operation for each. `ky_<name>` takes the call's state, and returns 0 or fails.
+
+Each reads its other buffers and writes the one called `out`. NumPy stands for them in the interpreter.
+"""
+
+from __future__ import annotations
+
+import math
+from collections.abc import Callable, Sequence
+from typing import TYPE_CHECKING, Any
+
+import numpy as np
+
+from kernelyard.tasks.dialects import heap
+from kernelyard.tasks.dialects.heap import c_arguments
+from kernelyard.tasks.dialects.memory import Buffer, to_dtype
+from kernelyard.tasks.ir.core import Statement, Value, integer
+from kernelyard.tasks.ir.effects import Effects
+from kernelyard.tasks.ir.operations import Dialect, Operation, View
+from kernelyard.tasks.model.interface import NumPyLoops
+from kernelyard.tasks.model.types import DTYPES, ScalarType
+
+if TYPE_CHECKING:
+    from kernelyard.tasks.codegen.emitter import Emitter
+
+dialect = Dialect("routines", part_of=heap.dialect)
+
+
+def _define(
+    name: str,
+    operands: str,
+    reads: str,
+    arguments: Callable[[Statement], Sequence[Value]],
+    fixed: int | None = None,
+    **rules: Any,
+) -> Operation:
+    """`arguments` gives the C function's. With `fixed`, that is variadic after so many parameters."""
+
+    def emit(out: Emitter, s: Statement) -> None:
+        status = out.call(f"ky_{name}", "i32", out.context, *arguments(s), fixed=fixed)
+        out.succeeds(s, out.temporary(f"icmp eq i32 {status}, 0"))
+
+    return dialect.define(name, operands, Effects(reads, "out", raises=True), cost=math.inf, emit=emit, **rules)
+
+
+# On views of one shape. The detail has each view's item size, and the geometry is the shape and each view's strides.
+
+
+def on_views(op: Operation, *views: View, out: Value | None = None) -> None:
+    """Emit one of these. `out` is the buffer to write, unless that is the first view."""
+    geometry = [*views[0].shape, *(stride for view in views for stride in view.strides)]
+    buffers = [*([] if out is None else [out]), *(view.buffer for view in views)]
+    op(*buffers, *geometry, detail=tuple(view.itemsize for view in views))
+
+
+def _views(itemsizes: Sequence[int], buffers: Sequence[Any], geometry: Sequence[Any]) -> list[View]:
+    ndim = len(geometry) // (1 + len(buffers))
+    shape, *strides = (geometry[k * ndim : (k + 1) * ndim] for k in range(1 + len(buffers)))
+    return [View(buffer, size, shape, steps) for buffer, size, steps in zip(buffers, itemsizes, strides, strict=True)]
+
+
+def _on_views(name: str, viewed: str, compute: Callable[..., Any], *, strides_last: bool = False) -> Operation:
+    """`compute` takes the views as arrays. With `strides_last`, the last view has no memory, and gives only strides."""
+    names = viewed.split()
+    separate = "out" not in names
+
+    def views(s: Statement) -> list[View]:
+        return _views(s.detail, [s[operand] for operand in names], s.rest)
+
+    def arguments(s: Statement) -> list[Value]:
+        *others, last = found = views(s)
+        described = [*(value for view in others for value in c_arguments(view))]
+        described += last.strides if strides_last else c_arguments(last)
+        return [*([s["out"]] if separate else []), integer(len(last.shape)), *found[0].shape, *described]
+
+    def evaluate(kind: None, itemsizes: Sequence[int], *operands: Any) -> None:
+        buffers, geometry = operands[separate : separate + len(names)], operands[separate + len(names) :]
+        found: list[Any] = _views(itemsizes, buffers, geometry)
+        strides = [found.pop().strides] if strides_last else []
+        arrays = [view.buffer.view(np.dtype((np.void, view.itemsize)), view.shape, view.strides) for view in found]
+        result = compute(*arrays, *strides)
+        if separate:
+            _store(operands[0], result)
+
+    operands, reads = f"{'out ' * separate}{viewed} *geometry", viewed.removeprefix("out ")
+    return _define(name, operands, reads, arguments, 2 + separate, evaluate=evaluate, touches=views)
+
+
+def _store(out: Buffer, result: Any) -> None:
+    result = np.asarray(result)
+    out.view(result.dtype, result.shape)[...] = result
+
+
+def _holds(mask: Any) -> Any:
+    return mask.view(np.uint8) != 0
+
+
+#: The two views may overlap.
+COPY = _on_views("copy", "out source", np.copyto)
+#: How many of a mask's items hold, as an int64.
+COUNT = _on_views("count", "mask", lambda mask: _holds(mask).sum(dtype=np.int64))
+#: The source's items where the mask holds, in C order.
+COMPRESS = _on_views("compress", "mask source", lambda mask, source: source[_holds(mask)])
+#: The offsets in the target of the places where the mask holds, in C order.
+OFFSETS = _on_views(
+    "offsets", "mask target", lambda mask, by: np.argwhere(_holds(mask)) @ np.array(by, np.int64), strides_last=True
+)
+
+
+# On matrices and vectors of the dtype in the detail. The result is contiguous.
+
+#: By name.
+LINEAR: dict[str, Operation] = {}
+#: Which of NumPy's own loops each calls. A package looks those up when a kernel that needs them is first used.
+NUMPY_LOOPS: dict[Operation, NumPyLoops] = {}
+
+
+def _linear(
+    name: str, numbers: str, inputs: dict[str, str], compute: Callable[..., Any], loops: NumPyLoops | None
+) -> None:
+    """`inputs` gives each buffer's lengths, among the numbers. A matrix is followed by its two strides.
+
+    `compute` takes the inputs as arrays, and the other numbers by name.
+    """
+    shapes = {buffer: lengths.split() for buffer, lengths in inputs.items()}
+    strides = {buffer: [f"{buffer}_row", f"{buffer}_column"] if len(shapes[buffer]) == 2 else [] for buffer in inputs}
+    options = set(numbers.split()).difference(*shapes.values())
+    names = list(dict.fromkeys([*numbers.split(), *(name for x in inputs for name in (x, *strides[x])), "out"]))
+
+    def touches(s: Statement) -> list[View]:
+        matrices = [x for x in inputs if strides[x]]
+        return [View(s[x], s.detail.itemsize, [s[n] for n in shapes[x]], [s[k] for k in strides[x]]) for x in matrices]
+
+    def evaluate(kind: None, dtype: ScalarType, *operands: Any) -> None:
+        given = dict(zip(names, operands, strict=True))
+        arrays = [
+            given[x].view(to_dtype(dtype), [given[n] for n in shapes[x]], [given[k] for k in strides[x]] or None)
+            for x in inputs
+        ]
+        with np.errstate(all="ignore"):
+            _store(given["out"], compute(*arrays, **{option: bool(given[option]) for option in options}))
+
+    def arguments(s: Statement) -> list[Value]:
+        return [integer(DTYPES.index(s.detail)), *s.args]
+
+    op = LINEAR[name] = _define(name, " ".join(names), " ".join(inputs), arguments, evaluate=evaluate, touches=touches)
+    if loops is not None:
+        NUMPY_LOOPS[op] = loops
+
+
+_FACTORS = {"a": "rows inner", "b": "inner columns"}
+_linear("small_matmul", "rows inner columns", _FACTORS, np.matmul, None)
+_linear("numpy_matmul", "rows inner columns", _FACTORS, np.matmul, "matmul")
+_linear("numpy_solve", "n columns", {"a": "n n", "b": "n columns"}, np.linalg.solve, "linalg")
+_linear("numpy_inv", "n", {"a": "n n"}, np.linalg.inv, "linalg")
+_linear("numpy_det", "n", {"a": "n n"}, np.linalg.det, "linalg")
+_linear("numpy_cholesky", "upper n", {"a": "n n"}, np.linalg.cholesky, "linalg")
+_linear("numpy_singular_values", "rows columns", {"a": "rows columns"}, np.linalg.svdvals, "linalg")
+_linear("numpy_sort", "stable n", {"out": "n"}, np.sort, "sort")
+_linear("numpy_argsort", "stable n", {"values": "n"}, np.argsort, "sort")
