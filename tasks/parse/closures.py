@@ -1,149 +1,138 @@
 """Nested functions and lambdas.
 
-A Python closure sees its variables as they are when it is called, while ours holds their values. So a function
-that is bound to a name is closed anew wherever the name is read, and one whose variables may yet change can only
-be called or passed to a call.
+A Python closure sees its variables as they are when it is called, while ours holds their values. The two differ if a
+captured variable is assigned after the function is defined. A name for such a function holds a placeholder, and a new
+closure is made wherever the name is read. That closure may be called, passed to a call or returned, but not stored.
 """
 
 from __future__ import annotations
 
 import ast
-from abc import ABC, abstractmethod
-from collections import defaultdict
-from collections.abc import Iterator, Sequence
-from contextlib import contextmanager
-from dataclasses import dataclass
-from typing import Any
+from collections.abc import Sequence
 
 from kernelyard.tasks.dialects import untyped as py
 from kernelyard.tasks.ir.core import Procedure, Value
-from kernelyard.tasks.model.functions import Function, Opaque
+from kernelyard.tasks.model.functions import Opaque
 from kernelyard.tasks.parse import scopes
-from kernelyard.tasks.parse.expressions import ExpressionParser
-from kernelyard.tasks.parse.variables import literal
+from kernelyard.tasks.parse.functions import parse_function
+from kernelyard.tasks.parse.parser import Parser, parses_expression, parses_statement
+from kernelyard.tasks.parse.scopes import Node
+from kernelyard.tasks.parse.variables import NestedFunction, literal
 
 _ESCAPES = "is a function that is kept while a variable that it reads may change"
 
-Node = ast.stmt | ast.expr
+
+@parses_statement(ast.FunctionDef)
+def _def(parser: Parser, node: ast.FunctionDef) -> None:
+    if node.decorator_list:
+        parser.skip(node, "a decorator on a nested function is not supported", blame=node.decorator_list[0])
+    else:
+        define(parser, node.name, node, node)
 
 
-@dataclass(frozen=True, eq=False)
-class Nested:
-    procedure: Procedure
-    captured: Sequence[str]
-    defaults: Sequence[Value]
-    #: How many variables of comprehensions were in scope where it was written.
-    depth: int
+@parses_expression(ast.Lambda)
+def _lambda(parser: Parser, node: ast.Lambda) -> Value:
+    return storable_closure(parser, node, _parse_nested(parser, node))
 
 
-class ClosureParser(ExpressionParser, ABC):
-    def __init__(self, function: Function, definition: scopes.Definition, procedure: Procedure) -> None:
-        super().__init__(function)
-        self.definition, self.procedure = definition, procedure
-        self.walrus = ":=" in function.text
-        self.bindings: dict[str, list[Any]] = defaultdict(list)
-        for name, node in scopes.bindings(scopes.body_of(definition), walrus=self.walrus):
-            self.bindings[name].append(node)
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Del):
-                self.deleted.add(name)
-        #: The function that a variable holds, by the placeholder that is its value.
-        self.functions: dict[Value, Nested] = {}
-        self.comprehension_variables: list[str] = []
-        self._outermost_loop: Node | None = None
+def define(parser: Parser, name: str, node: ast.stmt, definition: scopes.Definition) -> None:
+    """Bind a name to a nested function."""
+    nested = _parse_nested(parser, definition, name if len(parser.bindings[name]) == 1 else "")
+    if _captures_may_change(parser, node, nested):
+        # A branch or a loop that joins this placeholder loses track of it, and analysis refuses the result.
+        value = literal(Opaque(_ESCAPES))
+        parser.variables.functions[value] = nested
+    else:
+        value = _closure(parser, node, nested, may_change=False)
+    parser.variables.values[name] = value
 
-    @abstractmethod
-    def parse_nested(
-        self, definition: scopes.Definition, captured: Sequence[str], defaulted: tuple[str, ...], own_name: str
-    ) -> Procedure: ...
 
-    @abstractmethod
-    def store(self, target: ast.expr, value: Value) -> None: ...
+def storable_closure(parser: Parser, node: ast.expr, nested: NestedFunction) -> Value:
+    """A closure that may be called at any later time."""
+    if _captures_may_change(parser, node, nested):
+        return parser.refuse(node, f"this {_ESCAPES}", "call it where it is made, or pass the variable as an argument")
+    return _closure(parser, node, nested, may_change=False)
 
-    def assigned_in(self, *nodes: ast.AST) -> list[str]:
-        return list(dict.fromkeys(name for name, _ in scopes.bindings(nodes, walrus=self.walrus)))
 
-    @contextmanager
-    def repeating(self, node: Node) -> Iterator[None]:
-        outer, self._outermost_loop = self._outermost_loop, self._outermost_loop or node
-        try:
-            yield
-        finally:
-            self._outermost_loop = outer
+def call_operand(parser: Parser, node: ast.expr) -> Value:
+    """Parse the callee or an argument of a call, which uses a closure before its variables can change."""
+    nested = _function_in(parser, node)
+    if nested is None:
+        return parser.expression(node)
+    if parser.has_walrus:  # A later argument may assign to what it reads.
+        return storable_closure(parser, node, nested)
+    return _closure(parser, node, nested, may_change=_captures_may_change(parser, node, nested))
 
-    def define(self, name: str, node: Node, definition: scopes.Definition) -> None:
-        nested = self._nest(definition, name if len(self.bindings[name]) == 1 else "")
-        if self._may_change(node, nested):
-            # A branch or a loop that merges this placeholder loses track of it, and analysis refuses the result.
-            placeholder = literal(Opaque(_ESCAPES))
-            self.functions[placeholder] = nested
-            self.assign(name, placeholder)
-        else:
-            self.assign(name, self.closure(node, nested, changing=False))
 
-    def _nest(self, definition: scopes.Definition, name: str = "") -> Nested:
-        args = definition.args
-        positional = [*args.posonlyargs, *args.args]
-        pairs = [
-            *zip(positional[len(positional) - len(args.defaults) :], args.defaults, strict=True),
-            *((arg, default) for arg, default in zip(args.kwonlyargs, args.kw_defaults, strict=True) if default),
-        ]
-        defaults = [self.expression(default) for _, default in pairs]
-        captured = [free for free in scopes.free_names(definition) if free in self.values]
-        recursive = name in captured and not defaults
-        if recursive:
-            captured.remove(name)
-        defaulted = tuple(arg.arg for arg, _ in pairs)
-        procedure = self.parse_nested(definition, captured, defaulted, name if recursive else "")
-        return Nested(procedure, captured, defaults, len(self.comprehension_variables))
+def returned_value(parser: Parser, statement: ast.Return, node: ast.expr) -> Value:
+    """Parse the operand of a `return`, after which no captured variable can change."""
+    nested = _function_in(parser, node)
+    return parser.expression(node) if nested is None else _closure(parser, statement, nested, may_change=False)
 
-    def _may_change(self, node: Node, nested: Nested) -> bool:
-        start = self._outermost_loop or node
-        return any(
-            self.values.get(name) in self.functions
-            or name in self.comprehension_variables
-            or any(binding.lineno >= start.lineno for binding in self.bindings.get(name, ()))
-            for name in nested.captured
-        )
 
-    def closure(self, node: Node, nested: Nested, *, changing: bool, outer: Sequence[Nested] = ()) -> Value:
-        if nested in outer:
-            self.refuse(node, "nested functions that call each other are not supported", "define them in the module")
-        if hidden := set(nested.captured).intersection(self.comprehension_variables[nested.depth :]):
-            self.refuse(
-                node, f"this function reads `{min(hidden)}`, which the comprehension hides", "rename one of them"
-            )
-        captured = []
-        for name in nested.captured:
-            value = self.values[name]
-            if value in self.functions:
-                value = self.closure(node, self.functions[value], changing=changing, outer=(*outer, nested))
-            captured.append(value)
-        self.at(node)
-        return py.CLOSURE(literal(changing), *captured, *nested.defaults, detail=nested.procedure)
+def is_function(parser: Parser, node: ast.expr) -> bool:
+    """Whether evaluating this expression makes a closure."""
+    variables = parser.variables
+    return isinstance(node, ast.Lambda) or (
+        isinstance(node, ast.Name) and variables.values.get(node.id) in variables.functions
+    )
 
-    def function_in(self, node: ast.expr) -> Nested | None:
-        if isinstance(node, ast.Lambda):
-            return self._nest(node)
-        if isinstance(node, ast.Name) and node.id in self.values:
-            return self.functions.get(self.values[node.id])
-        return None
 
-    def argument(self, node: ast.expr) -> Value:
-        nested = self.function_in(node)
-        if nested is None:
-            return self.expression(node)
-        if self.walrus:  # A later argument may assign to what it reads.
-            return self._kept(node, nested)
-        return self.closure(node, nested, changing=self._may_change(node, nested))
+def _function_in(parser: Parser, node: ast.expr) -> NestedFunction | None:
+    if isinstance(node, ast.Lambda):
+        return _parse_nested(parser, node)
+    if isinstance(node, ast.Name) and node.id in parser.variables.values:
+        return parser.variables.functions.get(parser.variables.values[node.id])
+    return None
 
-    def _kept(self, node: ast.expr, nested: Nested) -> Value:
-        if self._may_change(node, nested):
-            self.refuse(node, f"this {_ESCAPES}", "call it where it is made, or pass the variable as an argument")
-        return self.closure(node, nested, changing=False)
 
-    def on_Lambda(self, node: ast.Lambda) -> Value:
-        return self._kept(node, self._nest(node))
+def _parse_nested(parser: Parser, definition: scopes.Definition, name: str = "") -> NestedFunction:
+    """`name` is a variable that only ever holds this function, so that reading it inside is recursion."""
+    args = definition.args
+    positional = [*args.posonlyargs, *args.args]
+    with_defaults = [
+        *zip(positional[len(positional) - len(args.defaults) :], args.defaults, strict=True),
+        *((arg, default) for arg, default in zip(args.kwonlyargs, args.kw_defaults, strict=True) if default),
+    ]
+    defaults = [parser.expression(default) for _, default in with_defaults]
+    captured = [free for free in scopes.free_names(definition) if free in parser.variables.values]
+    recursive = name in captured and not defaults
+    if recursive:
+        captured.remove(name)
+    procedure = Procedure(getattr(definition, "name", "<lambda>"))
+    defaulted = tuple(arg.arg for arg, _ in with_defaults)
+    parse_function(parser.for_nested(definition), procedure, captured, defaulted, name if recursive else "")
+    return NestedFunction(procedure, captured, defaults, len(parser.comprehension_variables))
 
-    def on_Name(self, node: ast.Name) -> Value:
-        nested = self.function_in(node)
-        return super().on_Name(node) if nested is None else self._kept(node, nested)
+
+def _captures_may_change(parser: Parser, node: Node, nested: NestedFunction) -> bool:
+    """Whether a captured variable may be assigned after `node` runs. In a loop, an earlier line runs later too."""
+    start, variables = parser.outermost_loop or node, parser.variables
+    return any(
+        variables.values.get(name) in variables.functions
+        or name in parser.comprehension_variables
+        or any(binding.lineno >= start.lineno for binding in parser.bindings.get(name, ()))
+        for name in nested.captured
+    )
+
+
+def _closure(
+    parser: Parser, node: Node, nested: NestedFunction, *, may_change: bool, captured_by: Sequence[NestedFunction] = ()
+) -> Value:
+    """Emit a closure over the present values of the function's variables, and of the functions among them."""
+    if nested in captured_by:
+        message = "nested functions that call each other are not supported"
+        return parser.refuse(node, message, "define them in the module")
+    if hidden := set(nested.captured).intersection(parser.comprehension_variables[nested.comprehension_depth :]):
+        message = f"this function reads `{min(hidden)}`, which the comprehension hides"
+        return parser.refuse(node, message, "rename one of them")
+    captured = []
+    for name in nested.captured:
+        value = parser.variables.values[name]
+        if inner := parser.variables.functions.get(value):
+            value = _closure(parser, node, inner, may_change=may_change, captured_by=(*captured_by, nested))
+            if parser.is_refused(node):
+                return value
+        captured.append(value)
+    parser.at(node)
+    return py.CLOSURE(literal(may_change), *captured, *nested.defaults, detail=nested.procedure)

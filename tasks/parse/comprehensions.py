@@ -1,4 +1,4 @@
-"""List comprehensions, and generators that go straight into a builtin. Both become loops."""
+"""List comprehensions, and generator expressions that go straight into a builtin. Both become loops."""
 
 from __future__ import annotations
 
@@ -10,104 +10,121 @@ from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects import untyped as py
 from kernelyard.tasks.ir.core import Value
 from kernelyard.tasks.model.functions import External
-from kernelyard.tasks.parse.closures import ClosureParser
+from kernelyard.tasks.parse.assignments import store
+from kernelyard.tasks.parse.closures import is_function
+from kernelyard.tasks.parse.operators import condition
+from kernelyard.tasks.parse.parser import Parser, parses_expression
 from kernelyard.tasks.parse.variables import UNBOUND, literal
 
 
-class ComprehensionParser(ClosureParser):
-    def on_ListComp(self, node: ast.ListComp | ast.GeneratorExp) -> Value:
-        def append(collected: Value) -> Value:
-            element = self.expression(node.elt)
-            self.at(node, "[...]")
-            return py.COLLECT(collected, element)
+@parses_expression(ast.ListComp)
+def _list_comprehension(parser: Parser, node: ast.ListComp) -> Value:
+    def append(collected: Value) -> Value:
+        element = parser.expression(node.elt)
+        parser.at(node, "[...]")
+        return py.COLLECT(collected, element)
 
-        self.at(node, "[...]")
-        return self._fold(node, py.LIST(detail=()), append)
+    parser.at(node, "[...]")
+    return _accumulate(parser, node, py.LIST(detail=()), append)
 
-    def on_Call(self, node: ast.Call) -> Value:
-        name = self._builtin_name(node.func)
-        if not (name and node.args and isinstance(source := node.args[0], ast.GeneratorExp)):
-            return super().on_Call(node)
-        alone = len(node.args) == 1 and not node.keywords
-        if name == "sum" and alone:
-            return self._fold(
-                source,
-                literal(0),
-                lambda total: self.apply(node, "sum", operator.add, total, self.expression(source.elt)),
-            )
-        if name == "any" and alone:
-            return self._fold(source, literal(False), lambda _: self.condition(source.elt), until=operator.truth)
-        if name == "all" and alone:
-            return self._fold(source, literal(True), lambda _: self.condition(source.elt), until=operator.not_)
-        if name in ("sum", "min", "max", "list", "tuple", "sorted"):
-            return self._call_with_list(node, source)
-        return super().on_Call(node)
 
-    def _call_with_list(self, node: ast.Call, source: ast.GeneratorExp) -> Value:
-        """A generator takes its first iterable at once, but runs only after the call's other arguments."""
-        held: list[str] = []
+def builtin_over_generator(parser: Parser, call: ast.Call) -> Value | None:
+    """Parse a call such as `sum(x * x for x in v)`. For any other call, emit nothing and return None."""
+    if not (call.args and isinstance(generator := call.args[0], ast.GeneratorExp)):
+        return None
 
-        def evaluated(part: ast.expr) -> ast.expr:
-            if isinstance(part, ast.Starred):
-                return ast.copy_location(ast.Starred(evaluated(part.value), part.ctx), part)
-            if isinstance(part, ast.Lambda) or (isinstance(part, ast.Name) and self.function_in(part)):
-                return part  # It is closed at the call, over its variables as they are by then.
-            held.append(self.hidden(self.expression(part)))
-            return ast.copy_location(ast.Name(held[-1], ast.Load()), part)
+    def add(total: Value) -> Value:
+        return parser.apply(call, "sum", operator.add, total, parser.expression(generator.elt))
 
-        first, *inner = source.generators
-        first = ast.comprehension(first.target, evaluated(first.iter), first.ifs, first.is_async)
-        listed = ast.copy_location(ast.ListComp(source.elt, [first, *inner]), source)
-        args = [listed, *map(evaluated, node.args[1:])]
-        keywords = [ast.keyword(keyword.arg, evaluated(keyword.value)) for keyword in node.keywords]
-        result = super().on_Call(ast.copy_location(ast.Call(node.func, args, keywords), node))
-        for name in held:
-            del self.values[name]
-        return result
+    def test(_: Value) -> Value:
+        return condition(parser, generator.elt)
 
-    def _builtin_name(self, node: ast.expr) -> str | None:
-        if not isinstance(node, ast.Name) or node.id in self.values:
-            return None
-        found = self.function.references.get(node.id)
-        return found.name if isinstance(found, External) and found.module == "builtins" else None
+    only_argument = len(call.args) == 1 and not call.keywords
+    match _builtin_name(parser, call.func):
+        case "sum" if only_argument:
+            return _accumulate(parser, generator, literal(0), add)
+        case "any" if only_argument:
+            return _accumulate(parser, generator, literal(False), test, until=operator.truth)
+        case "all" if only_argument:
+            return _accumulate(parser, generator, literal(True), test, until=operator.not_)
+        case "sum" | "min" | "max" | "list" | "tuple" | "sorted":
+            return _call_with_list(parser, call, generator)
+    return None
 
-    def _fold(
-        self,
-        node: ast.ListComp | ast.GeneratorExp,
-        first: Value,
-        step: Callable[[Value], Value],
-        until: Callable[[object], bool] | None = None,
-    ) -> Value:
-        """Step a value once for each element, stopping early if `until` holds of it."""
-        outermost = self.expression(node.generators[0].iter)
-        own = self.assigned_in(*(generator.target for generator in node.generators))
-        shadowed = {name: self.values[name] for name in own if name in self.values}
-        self.values |= dict.fromkeys(own, UNBOUND)
-        result = self.hidden(first)
-        carried = [*self.assigned_in(node), result]
 
-        def level(generators: Sequence[ast.comprehension], iterable: Value) -> None:
-            def passing(tests: Sequence[ast.expr]) -> None:
-                if tests:
-                    self.branch(self.condition(tests[0]), lambda: passing(tests[1:]), lambda: None)
-                elif generators[1:]:
-                    level(generators[1:], self.expression(generators[1].iter))
-                else:
-                    self.assign(result, step(self.values[result]))
+def _builtin_name(parser: Parser, node: ast.expr) -> str | None:
+    if not isinstance(node, ast.Name) or node.id in parser.variables.values:
+        return None
+    found = parser.function.references.get(node.id)
+    return found.name if isinstance(found, External) and found.module == "builtins" else None
 
-            def body(item: Value) -> None:
-                self.store(generators[0].target, item)
-                passing(generators[0].ifs)
-                if until is not None:
-                    done = self.apply(node, "for", until, self.values[result])
-                    self.branch(done, lambda: self.leave(flow.BREAK), lambda: None)
 
-            self.at(generators[0].iter, "for")
-            self.loop(py.EACH, (iterable,), carried, body)
+def _call_with_list(parser: Parser, call: ast.Call, generator: ast.GeneratorExp) -> Value:
+    """Parse the call with a list comprehension in place of the generator.
 
-        self.comprehension_variables += own
-        with self.repeating(node):
-            level(node.generators, outermost)
-        del self.comprehension_variables[len(self.comprehension_variables) - len(own) :]
-        self.values = {name: value for name, value in self.values.items() if name not in own} | shadowed
-        return self.values.pop(result)
+    Python evaluates a generator's first iterable, then the other arguments, and only then the generator's elements.
+    To keep that order, the first two go into temporaries.
+    """
+    temporaries: list[str] = []
+
+    def evaluated(part: ast.expr) -> ast.expr:
+        if isinstance(part, ast.Starred):
+            return parser.stand_in(ast.Starred(evaluated(part.value), part.ctx), part)
+        if is_function(parser, part):
+            return part  # Its closure is made at the call, from its variables as they are by then.
+        temporaries.append(parser.variables.temporary(parser.expression(part)))
+        return parser.stand_in(ast.Name(temporaries[-1], ast.Load()), part)
+
+    first, *inner = generator.generators
+    first = ast.comprehension(first.target, evaluated(first.iter), first.ifs, first.is_async)
+    args = [parser.stand_in(ast.ListComp(generator.elt, [first, *inner]), generator), *map(evaluated, call.args[1:])]
+    # The call refuses a `**` without evaluating it.
+    keywords = [ast.keyword(each.arg, evaluated(each.value)) if each.arg else each for each in call.keywords]
+    result = parser.expression(parser.stand_in(ast.Call(call.func, args, keywords), call))
+    for name in temporaries:
+        del parser.variables.values[name]
+    return result
+
+
+def _accumulate(
+    parser: Parser,
+    node: ast.ListComp | ast.GeneratorExp,
+    initial: Value,
+    step: Callable[[Value], Value],
+    until: Callable[[object], bool] | None = None,
+) -> Value:
+    """Emit loops that replace a value by `step` of it for each element, and stop early once `until` holds of it."""
+    variables = parser.variables
+    first_iterable = parser.expression(node.generators[0].iter)
+    targets = parser.assigned_in(*(clause.target for clause in node.generators))
+    shadowed = {name: variables.values[name] for name in targets if name in variables.values}
+    variables.values |= dict.fromkeys(targets, UNBOUND)
+    result = variables.temporary(initial)
+    carried = [*parser.assigned_in(node), result]
+
+    def for_clauses(clauses: Sequence[ast.comprehension], iterable: Value) -> None:
+        def if_clauses(tests: Sequence[ast.expr]) -> None:
+            if tests:
+                variables.branch(condition(parser, tests[0]), lambda: if_clauses(tests[1:]), lambda: None)
+            elif clauses[1:]:
+                for_clauses(clauses[1:], parser.expression(clauses[1].iter))
+            else:
+                variables.values[result] = step(variables.values[result])
+
+        def body(item: Value) -> None:
+            store(parser, clauses[0].target, item)
+            if_clauses(clauses[0].ifs)
+            if until is not None:
+                done = parser.apply(node, "for", until, variables.values[result])
+                variables.branch(done, lambda: variables.leave(flow.BREAK), lambda: None)
+
+        parser.at(clauses[0].iter, "for")
+        variables.loop(py.EACH, (iterable,), carried, body)
+
+    depth = len(parser.comprehension_variables)
+    parser.comprehension_variables += targets
+    with parser.inside_loop(node):
+        for_clauses(node.generators, first_iterable)
+    del parser.comprehension_variables[depth:]
+    variables.values = {name: value for name, value in variables.values.items() if name not in targets} | shadowed
+    return variables.values.pop(result)

@@ -3,11 +3,20 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterable, Iterator, Sequence
 
 Definition = ast.FunctionDef | ast.Lambda
+Node = ast.expr | ast.stmt
 
 _LEAVES = (ast.Constant, ast.expr_context, ast.operator, ast.cmpop, ast.unaryop, ast.boolop)
+
+#: The nodes that hold a name to bind as a string, and the field that has it.
+_NAME_FIELDS: dict[type, str] = {
+    ast.ExceptHandler: "name",
+    ast.MatchAs: "name",
+    ast.MatchStar: "name",
+    ast.MatchMapping: "rest",
+}
 
 
 def bindings(nodes: Iterable[ast.AST], *, walrus: bool = True) -> Iterator[tuple[str, ast.AST]]:
@@ -24,6 +33,8 @@ def bindings(nodes: Iterable[ast.AST], *, walrus: bool = True) -> Iterator[tuple
                 yield node.id, node
         elif isinstance(node, leaves):
             pass
+        elif isinstance(node, ast.Assign):  # The commonest statement, spared the slow general case.
+            pending += node.value, *node.targets[::-1]
         elif isinstance(node, ast.ClassDef | ast.AsyncFunctionDef):
             yield node.name, node
         elif isinstance(node, Definition):
@@ -37,6 +48,8 @@ def bindings(nodes: Iterable[ast.AST], *, walrus: bool = True) -> Iterator[tuple
         elif (name := reshaped_name(node)) is not None:
             yield name, node
         else:
+            if type(node) in _NAME_FIELDS and (name := getattr(node, _NAME_FIELDS[type(node)])):
+                yield name, node
             pending += reversed(list(ast.iter_child_nodes(node)))
 
 
@@ -47,21 +60,32 @@ def reshaped_name(node: ast.AST) -> str | None:
     return None
 
 
-def parameter_names(definition: Definition) -> list[str]:
+def parameters(definition: Definition) -> list[ast.arg]:
     args = definition.args
     listed = (*args.posonlyargs, *args.args, *args.kwonlyargs, args.vararg, args.kwarg)
-    return [arg.arg for arg in listed if arg is not None]
+    return [arg for arg in listed if arg is not None]
 
 
-def body_of(definition: Definition) -> list[ast.stmt]:
-    if isinstance(definition, ast.Lambda):
-        return [ast.copy_location(ast.Return(definition.body), definition.body)]
-    return definition.body
+def body_of(definition: Definition) -> Sequence[Node]:
+    return [definition.body] if isinstance(definition, ast.Lambda) else definition.body
+
+
+def own_nodes(definition: Definition) -> Iterator[ast.AST]:
+    """The nodes of a function's body, in order, without the bodies of the functions and classes inside it."""
+    pending: list[ast.AST] = list(reversed(body_of(definition)))
+    while pending:
+        yield (node := pending.pop())
+        children = list(ast.iter_child_nodes(node))
+        if isinstance(node, ast.Lambda):
+            children.remove(node.body)
+        elif isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef):
+            children = [child for child in children if not isinstance(child, ast.stmt)]
+        pending += children[::-1]
 
 
 def free_names(definition: Definition) -> list[str]:
     """The names that a function may take from the scopes around it."""
     body = body_of(definition)
-    own = {*parameter_names(definition), *(name for name, _ in bindings(body))}
+    own = {*(parameter.arg for parameter in parameters(definition)), *(name for name, _ in bindings(body))}
     read = (node.id for statement in body for node in ast.walk(statement) if isinstance(node, ast.Name))
     return [name for name in dict.fromkeys(read) if name not in own]

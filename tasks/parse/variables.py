@@ -1,18 +1,17 @@
-"""The SSA value of each variable, and how branches and loops merge them."""
+"""The SSA value of each variable, and how branches and loops join them."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Callable, Sequence
-from typing import NoReturn
+from dataclasses import dataclass
+from typing import NamedTuple, NoReturn, Protocol
 
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects import untyped as py
-from kernelyard.tasks.ir.builder import current
-from kernelyard.tasks.ir.core import Constant, Region, Statement, Value
+from kernelyard.tasks.ir.builder import Builder
+from kernelyard.tasks.ir.core import Constant, Procedure, Region, Statement, Value
 from kernelyard.tasks.ir.operations import Operation
-from kernelyard.tasks.model.diagnostics import Site
-from kernelyard.tasks.model.functions import Function
 from kernelyard.tasks.model.types import OBJECT
 
 UNBOUND = Constant(OBJECT, py.Unbound.UNBOUND)
@@ -22,67 +21,121 @@ def literal(value: object) -> Value:
     return Constant(OBJECT, value)
 
 
+class Observer(Protocol):
+    """Is told which variable each value belongs to, which the IR does not record."""
+
+    def assigned(self, target: ast.Name | ast.arg, value: Value) -> None:
+        """A variable or parameter takes a value, at the point that the current builder has reached."""
+
+    def joined(self, name: str, result: Value) -> None:
+        """A result of a branch or loop is the new value of a variable."""
+
+
+@dataclass(frozen=True, eq=False)
+class NestedFunction:
+    """A nested `def` or lambda that is parsed, but has not yet captured the values of its variables."""
+
+    procedure: Procedure
+    captured: Sequence[str]
+    defaults: Sequence[Value]
+    #: How many variables of comprehensions were in scope where it was written.
+    comprehension_depth: int
+
+
+class Loop(NamedTuple):
+    op: Operation
+    carried: Sequence[str]
+
+
+class _BranchEnd(NamedTuple):
+    """A branch that control reaches the end of."""
+
+    region: Region
+    values: dict[str, Value]
+    refused: bool
+
+
 class Variables:
-    def __init__(self, function: Function) -> None:
-        self.function = function
-        self.builder = current()
+    def __init__(self, builder: Builder, observer: Observer | None) -> None:
+        self.builder = builder
+        self.observer = observer
+        #: Every local variable has an entry from the start, so a name without one is a global.
         self.values: dict[str, Value] = {}
-        #: The values that stand for a variable which may be unbound.
-        self.unsure: set[Value] = {UNBOUND}
+        self.maybe_unbound: set[Value] = {UNBOUND}
+        #: The names in the function's `del` statements.
         self.deleted: set[str] = set()
-        #: The carried variables of each enclosing loop.
-        self.loops: list[Sequence[str]] = []
-        self._hidden = 0
+        #: The nested function that a variable holds, by the placeholder that is its value. See `closures.py`.
+        self.functions: dict[Value, NestedFunction] = {}
+        #: The enclosing loops, innermost last.
+        self.loops: list[Loop] = []
+        #: Whether this point follows unsupported code in a branch, inside the innermost loop if there is one.
+        #: The kernel still compiles if analysis never takes that branch.
+        self.in_refused_branch = False
+        self._in_branch = False
+        self._temporaries = 0
 
-    def at(self, node: ast.expr | ast.stmt, label: str = "") -> None:
-        """Attribute the statements that follow to a node."""
-        end = node.end_lineno or node.lineno, node.end_col_offset or 0
-        self.builder.site = Site(self.function.key, node.lineno, node.col_offset, *end, label)
+    def assign(self, target: ast.Name, value: Value) -> None:
+        self.values[target.id] = value
+        if self.observer:
+            self.observer.assigned(target, value)
 
-    def refuse(self, node: ast.expr | ast.stmt, message: str, hint: str | None = None) -> NoReturn:
-        self.at(node)
-        py.UNSUPPORTED(detail=py.Refusal(message, hint))
-        self.builder.terminate(flow.UNREACHABLE)
-
-    def hidden(self, value: Value) -> str:
-        """A variable that the source cannot name."""
-        self._hidden += 1
-        self.values[name := f".{self._hidden}"] = value
+    def temporary(self, value: Value) -> str:
+        """A new variable, with a name that no source can spell."""
+        self._temporaries += 1
+        self.values[name := f".{self._temporaries}"] = value
         return name
 
+    def note_refusal(self) -> None:
+        self.in_refused_branch = self._in_branch
+
     def branch(self, condition: Value, then: Callable[[], object], otherwise: Callable[[], object]) -> None:
-        """Emit an `if` whose results are the variables that its branches leave different."""
+        """Emit an `if` whose results are the variables that its branches change."""
         builder, before = self.builder, self.values
+        was_in_branch, was_refused = self._in_branch, self.in_refused_branch
         regions = Region(), Region()
-        ends: list[tuple[Region, dict[str, Value]]] = []
+        ends: list[_BranchEnd] = []
         for region, parse in zip(regions, (then, otherwise), strict=True):
-            self.values = dict(before)
+            self.values, self._in_branch, self.in_refused_branch = dict(before), True, was_refused
             with builder.inside(region):
                 parse()
-                ends.append((region, self.values))
+                ends.append(_BranchEnd(region, self.values, self.in_refused_branch))
+        self.values, self._in_branch = dict(before), was_in_branch
+        self.in_refused_branch = was_in_branch and all(end.refused for end in ends)
 
-        changed = [name for name, value in before.items() if any(end[name] is not value for _, end in ends)]
-        for region, end in ends:
-            region.body.append(Statement(flow.YIELD, [end[name] for name in changed]))
+        changed = self._changed(before, ends)
+        for end in ends:
+            end.region.body.append(Statement(flow.YIELD, [end.values[name] for name in changed]))
         results = builder.append(flow.IF, (condition,), [OBJECT] * len(changed), None, regions)
-        self.values = dict(before)
         if not ends:
             builder.terminate(flow.UNREACHABLE)
         for name, result in zip(changed, results, strict=True):
             self.values[name] = result
-            if any(end[name] in self.unsure for _, end in ends):
-                self.unsure.add(result)
+            if any(end.values[name] in self.maybe_unbound for end in ends):
+                self.maybe_unbound.add(result)
+        self._report_joins(changed, results)
 
-    def either(self, condition: Value, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
-        name = self.hidden(UNBOUND)
-        self.branch(condition, lambda: self.assign(name, then()), lambda: self.assign(name, otherwise()))
+    def _changed(self, before: dict[str, Value], ends: Sequence[_BranchEnd]) -> list[str]:
+        changed = {
+            name
+            for _, values, refused in ends
+            for name, value in before.items()
+            # A join loses track of a nested function. A branch that can never be compiled must not cause that.
+            if values[name] is not value and not (refused and value in self.functions)
+        }
+        return [name for name in before if name in changed]
+
+    def choose(self, condition: Value, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
+        """Emit an `if` for a conditional expression, and return its value."""
+        name = self.temporary(UNBOUND)
+
+        def keep(value: Value) -> None:
+            self.values[name] = value
+
+        self.branch(condition, lambda: keep(then()), lambda: keep(otherwise()))
         return self.values.pop(name)
 
-    def assign(self, name: str, value: Value) -> None:
-        self.values[name] = value
-
     def loop(self, op: Operation, operands: Sequence[Value], carried: Sequence[str], body: Callable[..., None]) -> None:
-        """Emit a loop. `body` takes a parameter for each operand."""
+        """Emit a loop that carries the named variables. `body` takes a parameter for each operand."""
         builder, before = self.builder, self.values
         initial = [before[name] for name in carried]
         region = Region([Value(OBJECT) for _ in range(len(operands) + len(carried))])
@@ -90,16 +143,31 @@ class Variables:
         def bind(values: Sequence[Value]) -> None:
             self.values = before | dict(zip(carried, values, strict=True))
             for name, value in zip(carried, values, strict=True):
-                if before[name] in self.unsure or name in self.deleted:
-                    self.unsure.add(value)
+                if before[name] in self.maybe_unbound or name in self.deleted:
+                    self.maybe_unbound.add(value)
 
         bind(region.params[len(operands) :])
-        self.loops.append(carried)
+        outside = self._in_branch, self.in_refused_branch
+        self._in_branch = self.in_refused_branch = False
+        self.loops.append(Loop(op, carried))
         with builder.inside(region):
             body(*region.params[: len(operands)])
             self.leave(flow.CONTINUE)
         self.loops.pop()
-        bind(builder.append(op, [*operands, *initial], [OBJECT] * len(carried), None, (region,)))
+        self._in_branch, self.in_refused_branch = outside
+        results = builder.append(op, [*operands, *initial], [OBJECT] * len(carried), None, (region,))
+        bind(results)
+        self._report_joins(carried, results)
 
     def leave(self, op: Operation) -> NoReturn:
-        self.builder.terminate(op, [self.values[name] for name in self.loops[-1]])
+        """End this iteration of the innermost loop, with `flow.BREAK` or `flow.CONTINUE`."""
+        loop = self.loops[-1]
+        if self.in_refused_branch and loop.op is py.EACH:
+            # Analysis unrolls a `for` only if it has no early exit, and a loop over a mixed tuple needs unrolling.
+            self.builder.terminate(flow.UNREACHABLE)
+        self.builder.terminate(op, [self.values[name] for name in loop.carried])
+
+    def _report_joins(self, names: Sequence[str], results: Sequence[Value]) -> None:
+        if self.observer:
+            for name, result in zip(names, results, strict=True):
+                self.observer.joined(name, result)

@@ -9,7 +9,7 @@ from __future__ import annotations
 import ast
 import enum
 from collections import defaultdict
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 
 from kernelyard.tasks.analyze import analyze
@@ -17,14 +17,13 @@ from kernelyard.tasks.analyze.analysis import analysis
 from kernelyard.tasks.analyze.term_types import UNBOUND_TYPE, type_of
 from kernelyard.tasks.analyze.terms import Iteration, Term
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.ir.builder import Builder, building
-from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value
+from kernelyard.tasks.ir.builder import current
+from kernelyard.tasks.ir.core import Region, Statement, Value
 from kernelyard.tasks.ir.operations import Dialect, Operation
 from kernelyard.tasks.ir.units import Unit
 from kernelyard.tasks.model.diagnostics import Site
 from kernelyard.tasks.model.functions import Function
-from kernelyard.tasks.parse import scopes
-from kernelyard.tasks.parse.statements import StatementParser
+from kernelyard.tasks.parse import parse
 from kernelyard.tasks.rewrite import run_passes
 from kernelyard.tasks.rewrite.dead import remove_dead
 from kernelyard.tasks.tools.views.subject import Note, Subject
@@ -49,53 +48,20 @@ def _lower(s: Statement, term: Term) -> Sequence[Term]:
     return ()
 
 
-class _Parser(StatementParser):
+class _Observer:
     """Notes assignments, and remembers which variable each joined value is."""
 
-    def __init__(
-        self, function: Function, definition: scopes.Definition, procedure: Procedure, names: dict[Value, str]
-    ) -> None:
-        super().__init__(function, definition, procedure)
-        self._names = names
+    def __init__(self, function: Function) -> None:
+        self._key = function.key
+        self.names: dict[Value, str] = {}
 
-    def parse_nested(
-        self, definition: scopes.Definition, captured: Sequence[str], defaulted: tuple[str, ...], own_name: str
-    ) -> Procedure:
-        procedure = Procedure(getattr(definition, "name", "<lambda>"))
-        _Parser(self.function, definition, procedure, self._names).parse_body(captured, defaulted, own_name)
-        return procedure
+    def assigned(self, target: ast.Name | ast.arg, value: Value) -> None:
+        name = target.id if isinstance(target, ast.Name) else target.arg
+        site = Site(self._key, target.lineno, target.col_offset, target.lineno, target.end_col_offset or 0)
+        current().body.append(Statement(NOTE, (value,), (_Role.ASSIGNED, name), (), site))
 
-    def parse_body(self, captured: Sequence[str] = (), defaulted: tuple[str, ...] = (), own_name: str = "") -> None:
-        super().parse_body(captured, defaulted, own_name)
-        nodes = {node.arg: node for node in ast.walk(self.definition.args) if isinstance(node, ast.arg)}
-        named = zip(self.procedure.parameters.names, self.procedure.region.params[len(captured) :], strict=True)
-        self.procedure.region.body[:0] = [self._assigned(nodes[name], name, value) for name, value in named]
-
-    def _assigned(self, node: ast.expr | ast.arg, name: str, value: Value) -> Statement:
-        site = Site(self.function.key, node.lineno, node.col_offset, node.lineno, node.end_col_offset or 0)
-        return Statement(NOTE, (value,), (_Role.ASSIGNED, name), (), site)
-
-    def store(self, target: ast.expr, value: Value) -> None:
-        super().store(target, value)
-        if isinstance(target, ast.Name):
-            self.builder.body.append(self._assigned(target, target.id, value))
-
-    def on_NamedExpr(self, node: ast.NamedExpr) -> Value:
-        value = super().on_NamedExpr(node)
-        self.builder.body.append(self._assigned(node.target, node.target.id, value))
-        return value
-
-    def branch(self, condition: Value, then: Callable[[], object], otherwise: Callable[[], object]) -> None:
-        super().branch(condition, then, otherwise)
-        self._name_results()
-
-    def loop(self, op: Operation, operands: Sequence[Value], carried: Sequence[str], body: Callable[..., None]) -> None:
-        super().loop(op, operands, carried, body)
-        self._name_results()
-
-    def _name_results(self) -> None:
-        results = set(self.builder.body[-1].results)
-        self._names.update({value: name for name, value in self.values.items() if value in results})
+    def joined(self, name: str, result: Value) -> None:
+        self.names[result] = name
 
 
 class _Noted(Region):
@@ -125,14 +91,12 @@ def _with_joins(region: Region, names: Mapping[Value, str], exits: Mapping[Opera
 
 
 def _noted(function: Function) -> Unit:
-    definition, procedure, names = ast.parse(function.text).body[0], Procedure(function.name), dict[Value, str]()
-    assert isinstance(definition, ast.FunctionDef)
-    with building(Builder()):
-        _Parser(function, definition, procedure, names).parse_body()
+    observer = _Observer(function)
+    procedure = parse(function, observer).entry
     # A variable that nothing reads after a join is not widened there.
     procedure = run_passes(procedure, [("dead", remove_dead)])
     for each in procedure.reachable():
-        each.region = _with_joins(each.region, names, {})
+        each.region = _with_joins(each.region, observer.names, {})
     return Unit(procedure, function.key, function.defaults)
 
 

@@ -1,0 +1,104 @@
+"""The parser goes on after code that it cannot compile, and marks each place once."""
+
+import numpy as np
+import pytest
+
+from kernelyard.tasks.dialects import flow, untyped
+from kernelyard.tasks.dialects.verifier import verify
+from kernelyard.tasks.parse import parse
+from kernelyard.tasks.resolve.describe import Describer
+from support.compare import refusal, same
+from support.tables import define
+
+
+def kernel_of(*lines):
+    return define("def kernel(v, n):\n" + "".join(f"    {line}\n" for line in lines))
+
+
+def statements(*lines):
+    unit = parse(Describer().describe(kernel_of(*lines)))
+    verify(unit)
+    return [s for procedure in unit.entry.reachable() for s in procedure.region.walk()]
+
+
+def refusals(parsed):
+    return [s for s in parsed if s.op is untyped.UNSUPPORTED]
+
+
+def test_each_unsupported_line_is_marked():
+    found = refusals(statements("a = {n: v}", "class B: pass", "c = missing + b'x'", "return abs(**a)"))
+    assert [s.detail.message for s in found] == [
+        "a dict is not supported",
+        "`class` is not supported",
+        "`missing` is not defined",
+        "bytes are not supported",
+        "`**` in a call is not supported",
+    ]
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["x = {n}"],
+        ["{(x := n)}"],
+        ["x = f'{n:{n}}'"],
+        ["x = max((k for k in v), **{'default': n})"],
+        ["try: x = 1", "finally: pass"],
+        ["try: pass", "except ValueError as x: pass"],
+        ["class x: pass"],
+        ["import no_such_module as x"],
+        ["async def x(): pass"],
+        ["@staticmethod", "def x(): pass"],
+        ["match n:", "    case x: pass"],
+        ["match n:", "    case [1, *x]: pass"],
+        ["match n:", "    case {1: 2, **x}: pass"],
+        ["x = 1", "del (x, n)"],
+        ["x = yield n"],
+        ["global x", "x = x"],
+    ],
+    ids="; ".join,
+)
+def test_the_names_that_it_binds_take_its_result(lines):
+    parsed = statements(*lines, "return x")
+    (refused,) = refusals(parsed)
+    assert parsed[-1].op is flow.RETURN
+    assert parsed[-1].args[0] is refused.result
+
+
+def test_refusals_of_the_whole_function_come_first_and_once():
+    parsed = statements("global total", "n += 1", "if n: yield 1", "total = yield 2", "return total")
+    assert refusals(parsed) == parsed[:3]
+    assert [s.site.line for s in parsed[:3]] == [2, 5, 6]
+
+
+@pytest.mark.parametrize(
+    ("lines", "reason"),
+    [
+        (["def f():", "    nonlocal n", "    n += 1", "f()"], "`nonlocal` is not supported"),
+        (["def f(): yield n", "f()"], "a generator is not supported"),
+        (["missing.count += 1"], "`missing` is not defined"),
+        (["def f(): return g() + g()", "def g(): return f()", "return f()"], "call each other"),
+        (["raise"], "`raise` needs an exception"),
+    ],
+)
+def test_a_place_is_marked_once(lines, reason):
+    (refused,) = refusals(statements(*lines))
+    assert reason in refused.detail.message
+    assert reason in refusal(kernel_of(*lines), "(float64[:], int)")
+
+
+@pytest.mark.parametrize(
+    "lines",
+    [
+        ["if v is None: n = {n: v}", "return n + 1"],
+        ["if v is None: {n}", "else: k = 2", "return n + k"],
+        ["axis = 0", "if v is None: axis = {n}", "return np.ones((2, 3)).sum(axis)"],
+        ["f = lambda: n", "if v is None: {n}; f = None", "n += 1", "return f()"],
+        ["for x in (n, v, (n, n)):", "    if v is None: {n}; break", "    n += np.ndim(x)", "return n"],
+        ["for x in (n, v):", "    if v is None:", "        {n}", "        if n: continue", "    n += np.ndim(x)"],
+        ["while n:", "    if v is None:", "        try: n = v", "        finally: pass", "    n -= 1", "return n"],
+    ],
+    ids="; ".join,
+)
+def test_a_branch_that_is_never_taken_does_not_spoil_the_join(lines):
+    same(kernel_of(*lines), None, (np.ones(2), 3))
