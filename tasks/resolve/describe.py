@@ -6,8 +6,10 @@ import ast
 import builtins
 import inspect
 import linecache
+import os
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from functools import cached_property
 from types import CodeType, FunctionType
 
 from kernelyard.tasks.model.diagnostics import CompileError
@@ -19,6 +21,7 @@ from kernelyard.tasks.resolve.constants import Freezer, Frozen, is_data, leaf
 from kernelyard.tasks.resolve.dispatchers import PRANGE, is_overloaded
 from kernelyard.tasks.resolve.keys import Node, assign_keys, count_reached, digest
 from kernelyard.tasks.resolve.limits import MAX_FUNCTIONS
+from kernelyard.tasks.resolve.lines import line_runs
 from kernelyard.tasks.resolve.reach import surely_reaches_over
 from kernelyard.tasks.resolve.results import Origin
 from kernelyard.tasks.resolve.scopes import Chain, Import, Names
@@ -41,6 +44,13 @@ class _Body:
     found: syntax.Found
     #: Whether it does nothing, or nothing but raise.
     stub: bool
+    #: The stripped tree that `text` spells.
+    tree: ast.FunctionDef
+    code: CodeType
+
+    @cached_property
+    def lines(self) -> tuple[tuple[int, int, str], ...]:
+        return line_runs(self.tree, self.text, self.code, self.found.offset)
 
 
 @dataclass(frozen=True)
@@ -184,7 +194,16 @@ class Describer:
                 found.node.lineno,
                 found.node.col_offset,
                 frozenset(body.imported),
+                _file_below_root(draft.function),
+                body.lines,
             )
+
+
+def _file_below_root(function: FunctionType) -> str:
+    """The folders between an import root and a file are the packages in its module's name."""
+    file = os.path.basename(function.__code__.co_filename)
+    module = str(function.__globals__.get("__name__")).split(".")
+    return "/".join([*(module if file == "__init__.py" else module[:-1]), file])
 
 
 def _read(found: syntax.Found, function: FunctionType) -> _Body:
@@ -201,7 +220,7 @@ def _read(found: syntax.Found, function: FunctionType) -> _Body:
         tree = syntax.strip(found.node, frozenset(imported))
         names = Names(tree)
     stub = all(_does_nothing(statement) for statement in tree.body)
-    return _Body(ast.unparse(tree), sorted(names.free_chains()), imported, found, stub)
+    return _Body(ast.unparse(tree), sorted(names.free_chains()), imported, found, stub, tree, function.__code__)
 
 
 def _does_nothing(statement: ast.stmt) -> bool:

@@ -84,6 +84,10 @@ class Origin:
     column: int
     #: The names whose `import` statements were dropped from the text.
     hoisted: frozenset[str]
+    #: The path below its import root, such as `kernels/heat.py`, which does not depend on where the checkout is.
+    file: str
+    #: What a traceback shows for each `Site.node`, as runs of (first node, line in the file, function's name).
+    lines: tuple[tuple[int, int, str], ...]
 
 
 #: By `Function.key`, for the user's functions only.
