@@ -60,7 +60,8 @@ def build(config: Config, session: Session) -> Report:
         extensions, c_libraries = _link(library, compiled, for_c, session, failed)
         if (extensions or on_devices) and (options.allow_partial or not failed):
             if extensions:
-                written = _package(Package(config.name, config.version, tuple(extensions)), c_libraries, session)
+                package = Package(config.name, config.version, tuple(extensions), library.resolution.sources)
+                written = _package(package, c_libraries, session)
             written += devices.write_devices(config, on_devices, session)
 
     statuses = [results.status(key) for job, key in compilation.keys.items() if job not in failed]

@@ -2,7 +2,8 @@
 
     __init__.py, __init__.pyi     each kernel from its first group
     <group>.py, <group>.pyi       each group's kernels
-    _kernelyard/                  the runtime's Python half, the CPU probe, and an extension module per target
+    _kernelyard/                  the runtime's Python half, the CPU probe, each function's
+                                  lines, and an extension module per target
 
 No file holds the package's name or place, so it can be moved, renamed and nested. An extension module's name ends with
 a hash of its code, so that a running process can load a rebuilt package.
@@ -11,13 +12,15 @@ a hash of its code, so that a running process can load a rebuilt package.
 from __future__ import annotations
 
 import hashlib
-from dataclasses import dataclass
+from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
 from kernelyard.pipeline.package.stubs import stub
 from kernelyard.tasks.link.runtime import SOURCES, probe
+from kernelyard.tasks.model.diagnostics import KEY_PREFIX
 from kernelyard.tasks.model.interface import Extension
 from kernelyard.tasks.model.targets import TARGETS
+from kernelyard.tasks.resolve.results import SourceMap
 
 _SUPPORT = "_kernelyard"
 
@@ -52,6 +55,13 @@ class Package:
     name: str
     version: str | None
     extensions: tuple[Extension, ...]
+    #: Where the functions were written, for tracebacks.
+    sources: SourceMap = field(default_factory=dict)
+
+
+def _lines(sources: SourceMap) -> str:
+    rows = (f"FUNCTIONS[{key[:KEY_PREFIX]!a}] = {(origin.file, origin.lines)!a}\n" for key, origin in sources.items())
+    return "".join(sorted(rows))
 
 
 def package_files(package: Package) -> dict[str, bytes]:
@@ -60,6 +70,7 @@ def package_files(package: Package) -> dict[str, bytes]:
     extensions = sorted(package.extensions, key=lambda extension: order.index(extension.target.name))
     files = {f"{_SUPPORT}/{path.name}": path.read_bytes() for path in sorted((SOURCES / "shipped").glob("*.py"))}
     runtime = hashlib.sha256(b"\0".join(files.values())).hexdigest()[:16]
+    files[f"{_SUPPORT}/lines.py"] += _lines(package.sources).encode()
     modules: dict[str, dict[str, str | None]] = {}
     for extension in extensions:
         target = extension.target

@@ -7,8 +7,8 @@ from dataclasses import dataclass
 from weakref import WeakKeyDictionary
 
 from kernelyard.tasks.analyze.terms import Array, Term, Tuple
-from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.ir.core import Constant, Procedure
+from kernelyard.tasks.dialects import flow, untyped
+from kernelyard.tasks.ir.core import Constant, Procedure, Region, Statement
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import Callee
 
@@ -59,15 +59,26 @@ class Outline:
 _outlines: WeakKeyDictionary[Procedure, Outline] = WeakKeyDictionary()
 
 
+def compilable(region: Region) -> list[Statement]:
+    """The statements of `region.walk()` that do not follow unsupported code, and so may end up in a kernel."""
+    dropped: set[Statement] = set()
+    statements = region.walk()
+    for each in (region, *(inner for s in statements for inner in s.regions)):
+        refused = next((k for k, s in enumerate(each.body) if s.op is untyped.UNSUPPORTED), None)
+        if refused is not None:
+            dropped.update(Region((), each.body[refused + 1 :]).walk())
+    return [s for s in statements if s not in dropped]
+
+
 def outline(procedure: Procedure) -> Outline:
     found = _outlines.get(procedure)
     if found is None:
-        statements = procedure.region.walk()
+        statements = compilable(procedure.region)
         loops = [s.regions[0] for s in statements if s.op.loop]
         found = _outlines[procedure] = Outline(
             len(statements),
             bool(loops),
-            any(s.op is flow.RETURN for loop in loops for s in loop.walk()),
+            any(s.op is flow.RETURN for loop in loops for s in compilable(loop)),
             tuple(
                 arg.value.key
                 for s in statements

@@ -26,6 +26,7 @@ from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.render import render
 from kernelyard.tasks.resolve.signatures import parse_signature
 from kernelyard.tasks.rewrite import rewrite
+from kernelyard.tasks.verifier import verify
 from support import loading
 
 _folder = tempfile.TemporaryDirectory(prefix="kernelyard-tests-")
@@ -47,11 +48,13 @@ def _signature(signature):
 
 
 def program(function, signature, group="numpy", describer=None):
-    """The optimised IR."""
+    """The optimised IR, which the verifier has passed."""
     describer = describer or Describer()
     key, group = describer.describe(function).key, GROUPS.get(group, group)
     units = {each.key: rewrite(parse(each), group) for each in describer.functions.values()}
-    return optimize(analyze(units, key, _signature(signature), group), group)
+    verify(typed := analyze(units, key, _signature(signature), group))
+    verify(optimized := optimize(typed, group))
+    return optimized
 
 
 def compile_many(jobs, group="numpy"):

@@ -9,6 +9,7 @@ from typing import NoReturn
 
 from kernelyard.tasks.analyze.analysis import analysis, require_settled_closures
 from kernelyard.tasks.analyze.arguments import known, wrong
+from kernelyard.tasks.analyze.calls import compilable
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.control import Unsettled
 from kernelyard.tasks.analyze.joins import join
@@ -239,7 +240,7 @@ def _should_unroll(body: Region, iterable: Term, count: int) -> bool:
         alike = True
     else:
         return False
-    small = all(not s.op.loop and n < _UNROLLED_STATEMENTS for n, s in enumerate(body.walk()))
+    small = all(not s.op.loop and n < _UNROLLED_STATEMENTS for n, s in enumerate(compilable(body)))
     return count <= _UNROLLED_TRIPS and (small or not alike) and _runs_straight(body)
 
 

@@ -49,6 +49,8 @@ class Library:
             raise ImportError(f"another version of kernelyard has rebuilt {package}; restart Python", name=package)
         self.package = package
         self._modules = modules
+        if lines := sys.modules.get(f"{__package__}.lines"):  # The package is being reloaded after a new build.
+            importlib.reload(lines)
         self.target = _choose_target(package, modules)
         # Only now is NumPy imported, which on a CPU too old for it may do worse than raise ImportError.
         from .kernel import Kernel

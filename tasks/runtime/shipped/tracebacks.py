@@ -10,16 +10,11 @@ import ast
 import functools
 from types import TracebackType
 
+from . import lines
+
 
 @functools.cache
-def _frame(position: str) -> TracebackType | None:
-    from .lines import FUNCTIONS
-
-    key, _, node = position.partition(":")
-    if key not in FUNCTIONS:  # It has no file, as what a `functools.partial` adds has none.
-        return None
-    file, runs = FUNCTIONS[key]
-    _, line, name = max(run for run in runs if run[0] <= int(node))
+def _frame(file: str, line: int, name: str) -> TracebackType | None:
     # Only running code makes a frame. This code has no columns, so Python draws no carets.
     tree = ast.parse("raise LookupError")
     for part in ast.walk(tree):
@@ -35,6 +30,11 @@ def _frame(position: str) -> TracebackType | None:
 def traceback(positions: list[str]) -> TracebackType | None:
     """`positions` are those that `ky_trace` was given."""
     made = None
-    for found in filter(None, map(_frame, " ".join(positions).split())):
-        made = TracebackType(made, found.tb_frame, found.tb_lasti, found.tb_lineno)
+    for position in " ".join(positions).split():
+        key, _, node = position.partition(":")
+        if key in lines.FUNCTIONS:  # What a `functools.partial` adds has no file.
+            file, runs = lines.FUNCTIONS[key]
+            _, line, name = max(run for run in runs if run[0] <= int(node))
+            if found := _frame(file, line, name):
+                made = TracebackType(made, found.tb_frame, found.tb_lasti, line)
     return made

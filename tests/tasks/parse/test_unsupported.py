@@ -102,3 +102,16 @@ def test_a_place_is_marked_once(lines, reason):
 )
 def test_a_branch_that_is_never_taken_does_not_spoil_the_join(lines):
     same(kernel_of(*lines), None, (np.ones(2), 3))
+
+
+@pytest.mark.parametrize(
+    ("group", "result", "use"), [("loops", "v * v", "np.sum(h(False))"), ("numpy", "0", "(1, v)[h(False)]")]
+)
+def test_what_follows_unsupported_code_does_not_prevent_inlining(group, result, use):
+    lines = ["def h(verbose):", "    if verbose:", "        d = {}", "        for k in v: d[k] = 1"]
+    same(kernel_of(*lines, f"    return {result}", f"return {use}"), None, (np.ones(2), 3), group=group)
+
+
+def test_what_follows_unsupported_code_does_not_prevent_unrolling():
+    loop = ["for k in (0, 1):", "    if v is None:", "        d = {}", "        for x in v: d[x] = k"]
+    same(kernel_of(*loop, "    n += np.ndim((n, v)[k])", "return n"), None, (np.ones(2), 3))

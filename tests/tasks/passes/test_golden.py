@@ -61,6 +61,7 @@ def test_pass(path, request):
     printed = show(before)
     with building(Builder(GROUPS["numpy"])):
         after = replace(before, entry=run_passes(before.entry, [("", run) for run in PASSES[path.parent.name]]))
+    after = replace(after, explicit=True) if path.parent.name == "ownership" else after
     verify(after)
     assert show(before) == printed, "the pass changed its input"
 
