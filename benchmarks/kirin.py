@@ -12,7 +12,7 @@ from kernelyard.tasks.dialects import arith
 from kernelyard.tasks.extend import Dialect, Trait, interpret
 from kernelyard.tasks.interpret import STAGES
 from kernelyard.tasks.interpret.programs import runnable
-from kernelyard.tasks.ir import operations
+from kernelyard.tasks.ir import effects, operations
 from kernelyard.tasks.model import metrics
 from kernelyard.tasks.model.groups import GROUPS
 from kernelyard.tasks.model.targets import host_target
@@ -137,7 +137,7 @@ def _nanoseconds(statement: str, number: int, **names: object) -> float:
 
 
 def _caches() -> None:
-    names = {"op": arith.ADD, "PURE": operations.Trait.PURE, "group": GROUP, "tables": operations.tables}
+    names = {"op": arith.ADD, "COMMUTATIVE": effects.Trait.COMMUTATIVE, "group": GROUP, "tables": operations.tables}
     # Registering a lowering, even for no subject, drops the tables.
     names["drop"] = partial(operations.Dialect("scratch").lowers(), len)
     with metrics.collecting() as counted:
@@ -146,7 +146,7 @@ def _caches() -> None:
     assert counted["tables_built"] == 1
     print("\nnanoseconds for one look-up, with its cache and without")
     for what, cached, uncached, number in (
-        ("a trait", "op.pure", "PURE in op.traits", 100_000),
+        ("a trait", "op.commutative", "COMMUTATIVE in op.traits", 100_000),
         ("a group's dispatch tables", "tables(group)", "drop(); tables(group)", 1000),
     ):
         fast, slow = (_nanoseconds(statement, number, **names) for statement in (cached, uncached))

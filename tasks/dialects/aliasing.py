@@ -86,7 +86,9 @@ class Aliases:
             self.kept += s.buffers(op.keeps)
         for result in s.results:
             if result.type is BUFFER:
-                if op.aliases or op.effects.allocates or op.effects.fetches:
+                if not op.counted:
+                    self.direct[result] = [s]
+                elif op.aliases or op.effects.allocates or op.effects.fetches:
                     self.direct[result] = [s, *s.buffers(op.aliases), *inside]
                 else:  # It does not say where its result comes from.
                     self.direct[result] = [s, *s.args, KEPT]

@@ -7,7 +7,7 @@ from __future__ import annotations
 
 import math
 from collections.abc import Callable, Sequence
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING, Any, Literal
 
 import numpy as np
 
@@ -17,7 +17,7 @@ from kernelyard.tasks.dialects.memory import Buffer, to_dtype
 from kernelyard.tasks.ir.core import Statement, Value, integer
 from kernelyard.tasks.ir.effects import Effects
 from kernelyard.tasks.ir.operations import Dialect, Operation, View
-from kernelyard.tasks.model.interface import NumPyLoops
+from kernelyard.tasks.model.interface import NumPyRoutine
 from kernelyard.tasks.model.types import DTYPES, ScalarType
 
 if TYPE_CHECKING:
@@ -111,12 +111,16 @@ OFFSETS = _on_views(
 
 #: By name.
 LINEAR: dict[str, Operation] = {}
-#: Which of NumPy's own loops each calls. A package looks those up when a kernel that needs them is first used.
-NUMPY_LOOPS: dict[Operation, NumPyLoops] = {}
+#: Those that call NumPy's own loops.
+NUMPY_ROUTINES: dict[Operation, NumPyRoutine] = {}
 
 
 def _linear(
-    name: str, numbers: str, inputs: dict[str, str], compute: Callable[..., Any], loops: NumPyLoops | None
+    name: str,
+    numbers: str,
+    inputs: dict[str, str],
+    compute: Callable[..., Any],
+    loops: Literal["matmul", "linalg", "sort"] | None,
 ) -> None:
     """`inputs` gives each buffer's lengths, among the numbers. A matrix is followed by its two strides.
 
@@ -145,7 +149,7 @@ def _linear(
 
     op = LINEAR[name] = _define(name, " ".join(names), " ".join(inputs), arguments, evaluate=evaluate, touches=touches)
     if loops is not None:
-        NUMPY_LOOPS[op] = loops
+        NUMPY_ROUTINES[op] = NumPyRoutine(name.removeprefix("numpy_"), loops)
 
 
 _FACTORS = {"a": "rows inner", "b": "inner columns"}

@@ -18,7 +18,7 @@ _ROUTINES = {"matmul": 4, "linalg": 8, "sort": 16}
 
 
 def _flags(interface: Interface) -> int:
-    routines = sum({_ROUTINES[name] for name in interface.routines})
+    routines = sum({_ROUTINES[routine.loops] for routine in interface.routines})
     return _LENGTHY * interface.lengthy | _RECURSIVE * interface.recursive | routines
 
 

@@ -4,12 +4,16 @@ from __future__ import annotations
 
 import re
 from dataclasses import dataclass
-from typing import Literal
+from typing import Literal, NamedTuple
 
 from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.model.types import Signature, Type
 
-NumPyLoops = Literal["matmul", "linalg", "sort"]
+
+class NumPyRoutine(NamedTuple):
+    name: str
+    #: The family of NumPy's own loops that it needs. A package looks those up when the kernel is first used.
+    loops: Literal["matmul", "linalg", "sort"]
 
 
 def symbol_part(name: str) -> str:
@@ -30,8 +34,8 @@ class Interface:
     lengthy: bool
     #: Whether it reads `ky_call.stack_limit`.
     recursive: bool
-    #: The families of NumPy's own loops that it calls.
-    routines: frozenset[NumPyLoops]
+    #: What it calls of NumPy at run time.
+    routines: frozenset[NumPyRoutine]
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from kernelyard.tasks.link.parameters import parameters_of
 from kernelyard.tasks.link.runtime import SOURCES
 from kernelyard.tasks.model import types
 from kernelyard.tasks.model.functions import Callee, External, Function, NamedTuple
-from kernelyard.tasks.model.interface import Export, Interface, MachineCode
+from kernelyard.tasks.model.interface import Export, Interface, MachineCode, NumPyRoutine
 from kernelyard.tasks.resolve.signatures import parse_signature
 
 VECTOR, STRIDED = "float64[::1]", "float64[:]"
@@ -59,7 +59,7 @@ def _echo(name, scalar):
 
 def _routine(dtype):
     m = f"{dtype}[:, :]"
-    routines = ("matmul", "linalg", "sort")
+    routines = map(NumPyRoutine, ("matmul", "solve", "sort"), ("matmul", "linalg", "sort"))
     return code("routine", f"(int, int, {m}, {m}, uint8[:, ::1])", "None", [2], lengthy=True, routines=routines)
 
 

@@ -9,7 +9,8 @@ from kernelyard.tasks.dialects.memory import MemoryFault
 from kernelyard.tasks.extend import CompileError, interpret
 from kernelyard.tasks.interpret import STAGES
 from kernelyard.tasks.interpret.programs import runnable
-from kernelyard.tasks.ir.operations import OPERATIONS, Dialect, Trait
+from kernelyard.tasks.ir.effects import PURE
+from kernelyard.tasks.ir.operations import OPERATIONS, Dialect
 from kernelyard.tasks.ir.text import parse_text
 from support.stages import check_stages
 
@@ -94,7 +95,9 @@ def test_the_folder_and_the_interpreter_share_an_evaluator(monkeypatch):
 
 def test_an_operation_that_is_defined_later_runs():
     assert interpret(depth)(1) == 1
-    triple = Dialect("later").define("triple", Trait.PURE, evaluate=lambda kind, detail, x: 3 * x)
+    triple = Dialect("later").define(
+        "triple", "x", PURE, infer=lambda detail, x: x.type, evaluate=lambda kind, detail, x: 3 * x
+    )
     text = "Program((int8,), int8)\nprocedure f(x: int8) -> int8 {\ny: int8 = later.triple(x)\nflow.return(y)\n}"
     try:
         assert runnable(parse_text(text))(np.int8(50)) == 150 - 256

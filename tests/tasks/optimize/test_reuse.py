@@ -35,4 +35,7 @@ def test_reuse(code, arrays, group):
     snippet = snippet_program(code, SQUARE)
     check_program(snippet, group=group)
     entry = program(snippet.function(), tuple(map(type_of, snippet.arguments(SQUARE))), group).entry
-    assert sum(s.op is heap.ALLOCATE for procedure in entry.reachable() for s in procedure.region.walk()) == arrays
+    assert (
+        sum(s.op in (heap.ALLOCATE, heap.LOCAL) for procedure in entry.reachable() for s in procedure.region.walk())
+        == arrays
+    )

@@ -4,9 +4,9 @@ import numpy as np
 import pytest
 
 from kernelyard.tasks.dialects import flow, untyped
-from kernelyard.tasks.dialects.verifier import verify
 from kernelyard.tasks.parse import parse
 from kernelyard.tasks.resolve.describe import Describer
+from kernelyard.tasks.verifier import verify
 from support.compare import refusal, same
 from support.tables import define
 
