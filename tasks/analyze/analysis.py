@@ -1,33 +1,38 @@
-"""Running untyped IR on terms, which leaves typed IR behind."""
+"""Specialises untyped IR for one signature, by abstract interpretation over terms, and emits typed IR."""
 
 from __future__ import annotations
 
 import inspect
-from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass, field
 from functools import partial
-from typing import Any, NoReturn, cast
+from typing import NoReturn, cast
 
-from kernelyard.tasks.analyze import calls, library
+from kernelyard.tasks.analyze import calls, library, recovery
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.control import ControlBuilder
-from kernelyard.tasks.analyze.joins import join, leaves
-from kernelyard.tasks.analyze.records import Packed, refuse_own_operators
+from kernelyard.tasks.analyze.namedtuples import refuse_own_operators
 from kernelyard.tasks.analyze.specialize import Specialization, Specializer
-from kernelyard.tasks.analyze.term_types import ConflictType, assemble, leaf_types, type_of
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Closure,
-    Compound,
     Conflict,
+    ConflictType,
     Either,
     Maybe,
     Method,
+    Packed,
     Raised,
     Static,
     Term,
     Tuple,
+    assemble,
+    flatten,
+    heap_lists,
+    holds,
+    join,
+    type_of,
 )
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.untyped import APPLY
@@ -64,13 +69,16 @@ class Frame:
 
 
 class Analysis(ControlBuilder):
-    def __init__(self, units: Mapping[str, Unit], group: Group, lists: Mapping[Hashable, Type]) -> None:
+    def __init__(self, units: Mapping[str, Unit], group: Group, refused: Collection[Hashable] = ()) -> None:
         super().__init__(group)
         self.units, self.group = units, group
         self.tables = tables(group)
         self.lowerings = self.tables.lowerings
-        #: The element type of the lists made at each place, for those that must live on the heap.
-        self.lists = lists
+        self.lists = heap_lists.get()
+        #: The code that an earlier attempt refused, by `Site.place`. It gives poison.
+        self.refused = refused
+        #: The bodies of the loops whose first trip was taken apart from the others.
+        self.peeled: set[Region] = set()
         self.specializer = Specializer(self, self.tables)
         self.frame = Frame(())
         self.inlining: list[Procedure] = []
@@ -110,6 +118,11 @@ class Analysis(ControlBuilder):
             if frame.sited and (site := statement.site) is not None:
                 self.site = site if caller is None else site.called_from(caller)
             args = [lift(arg.value) if type(arg) is Constant else terms[arg] for arg in statement.args]
+            if self.lists.outdated:
+                args = [self.lists.refreshed(arg) for arg in args]
+            if self.refused and (poisoned := recovery.pass_over(statement, args, self)) is not None:
+                terms.update(zip(statement.results, poisoned, strict=True))
+                continue
             if frame.undecided:
                 if statement.op is APPLY and any(isinstance(arg, Either) for arg in args):
                     terms[statement.result] = self._apply_to_either(statement.detail, args)
@@ -163,7 +176,10 @@ class Analysis(ControlBuilder):
         """Do what a function of Python or NumPy does."""
         lowering = self.lowerings.get(function)
         if lowering is None:
-            raise CompileError(f"`{self.label}` is not supported", "docs/functions.md lists the functions that are")
+            raise CompileError(
+                f"`{self.label}` is not supported",
+                "write it with loops, or with other functions of NumPy",
+            )
         for arg in args:
             if type(arg) is Tuple or type(arg) is Maybe:
                 refuse_own_operators(function, arg)
@@ -227,16 +243,16 @@ class Analysis(ControlBuilder):
 
     def call(self, callee: Term, args: Sequence[Term], keywords: Mapping[str, Term]) -> Term:
         if isinstance(callee, Method):
-            return self.lower(callee.tag, [*callee.items, *args], keywords)
+            return self.lower(callee.lowering, [*callee.items, *args], keywords)
         if isinstance(callee, Closure):
-            procedure = callee.tag[0]
+            procedure = callee.procedure
             names = procedure.parameters.defaulted
             captured = callee.items[: len(callee.items) - len(names)]
             defaults = dict(zip(names, callee.items[len(captured) :], strict=True))
             result = self._invoke(
                 procedure, procedure, [*captured, *calls.bind(procedure, args, keywords, defaults.get, self.label)]
             )
-            if callee.tag[1] and holds(result, lambda term: isinstance(term, Closure) and bool(term.items)):
+            if callee.changing and holds(result, lambda term: isinstance(term, Closure) and bool(term.items)):
                 raise CompileError(_KEPT_TOO_LONG)
             return result
         if isinstance(callee, Maybe | Conflict):
@@ -278,7 +294,7 @@ class Analysis(ControlBuilder):
         if library.holds(identity):
             if len(self.inlining) > MAX_CALL_DEPTH:
                 raise CompileError(f"`{self.label}` is given too many items, or needs a constant here")
-            inline = not calls.outline(procedure).returns_from_loop
+            inline = not calls.profile(procedure).returns_from_loop
         else:
             inline = (
                 len(self.inlining) < _MAX_INLINE_DEPTH
@@ -317,6 +333,17 @@ class Analysis(ControlBuilder):
         finally:
             self.inlining, self.site, self.checked, self.lenient = outer
 
+    def call_body(self, body: Region, terms: Sequence[Term]) -> Sequence[Term]:
+        """Run a loop's body as a procedure of its own, which is compiled once for each set of types."""
+        procedure, captured = calls.as_procedure(body)
+        site, self.site = self.site, self.frame.caller  # The author wrote no call here.
+        try:
+            results = self._call_shared(body, procedure, [*terms, *(self.frame.terms[value] for value in captured)])
+        finally:
+            self.site = site
+        assert isinstance(results, Tuple)
+        return results.items
+
     def _call_shared(self, identity: Hashable, procedure: Procedure, args: Sequence[Term]) -> Term:
         types = tuple(type_of(arg) for arg in args)
         try:
@@ -327,8 +354,8 @@ class Analysis(ControlBuilder):
             if literal_types == types or self.specializer.is_open(identity):
                 raise
             made = self.specialize(identity, procedure, types := literal_types)
-        values = [leaf for arg, kind in zip(args, types, strict=True) for leaf in leaves(arg, kind)]
-        results = self.append(flow.CALL, values, leaf_types(made.result) if made.result else (), made.procedure)
+        values = [leaf for arg, kind in zip(args, types, strict=True) for leaf in flatten(arg, kind)]
+        results = self.append(flow.CALL, values, made.result.leaves if made.result else (), made.procedure)
         if made.result is None:
             self.terminate(flow.UNREACHABLE)
         return assemble(made.result, iter(results))
@@ -349,12 +376,5 @@ def refuse_operands(*terms: Term, hint: str | None = None) -> NoReturn:
 
 
 def require_settled_closures(term: Term) -> None:
-    if holds(term, lambda inner: isinstance(inner, Closure) and inner.tag[1]):
+    if holds(term, lambda inner: isinstance(inner, Closure) and inner.changing):
         raise CompileError(_KEPT_TOO_LONG)
-
-
-def holds(term: Term, test: Callable[[Any], bool]) -> bool:
-    """Whether a term, or one inside it, passes the test."""
-    if isinstance(term, Maybe):
-        return holds(term.term, test)
-    return test(term) or (isinstance(term, Compound) and any(holds(item, test) for item in term.items))

@@ -8,9 +8,19 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze.analysis import analysis
-from kernelyard.tasks.analyze.casting import as_int64, from_dtype, stored
-from kernelyard.tasks.analyze.term_types import type_of
-from kernelyard.tasks.analyze.terms import Array, Compound, Conflict, Maybe, Scalar, Static, Term, is_big, is_sequence
+from kernelyard.tasks.analyze.terms import (
+    Array,
+    Compound,
+    Conflict,
+    Maybe,
+    Scalar,
+    Static,
+    Term,
+    is_big,
+    is_sequence,
+    type_of,
+)
+from kernelyard.tasks.analyze.terms.casting import as_int64, from_dtype, stored
 from kernelyard.tasks.dialects.array import LOAD, accesses
 from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.ir.core import Value, integer

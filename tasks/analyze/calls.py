@@ -8,9 +8,10 @@ from weakref import WeakKeyDictionary
 
 from kernelyard.tasks.analyze.terms import Array, Term, Tuple
 from kernelyard.tasks.dialects import flow, untyped
-from kernelyard.tasks.ir.core import Constant, Procedure, Region, Statement
+from kernelyard.tasks.ir.core import Constant, Procedure, Region, Statement, Value
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import Callee
+from kernelyard.tasks.model.types import OBJECT
 
 #: A function without loops is inlined up to this many statements, its callees' included. Array expressions then
 #: fuse across the call, and the limit keeps a deep call graph linear. On arrays, each statement may be a loop nest.
@@ -49,14 +50,14 @@ def bind(
 
 
 @dataclass(frozen=True)
-class Outline:
+class Profile:
     size: int
     loops: bool
     returns_from_loop: bool
     callees: tuple[str, ...]
 
 
-_outlines: WeakKeyDictionary[Procedure, Outline] = WeakKeyDictionary()
+_profiles: WeakKeyDictionary[Procedure, Profile] = WeakKeyDictionary()
 
 
 def compilable(region: Region) -> list[Statement]:
@@ -70,12 +71,12 @@ def compilable(region: Region) -> list[Statement]:
     return [s for s in statements if s not in dropped]
 
 
-def outline(procedure: Procedure) -> Outline:
-    found = _outlines.get(procedure)
+def profile(procedure: Procedure) -> Profile:
+    found = _profiles.get(procedure)
     if found is None:
         statements = compilable(procedure.region)
         loops = [s.regions[0] for s in statements if s.op.loop]
-        found = _outlines[procedure] = Outline(
+        found = _profiles[procedure] = Profile(
             len(statements),
             bool(loops),
             any(s.op is flow.RETURN for loop in loops for s in compilable(loop)),
@@ -94,9 +95,21 @@ def is_small(procedure: Procedure, args: Sequence[Term], find: Callable[[str], P
     budget = _INLINE_LIMIT_ON_ARRAYS if any(isinstance(arg, Array) for arg in args) else _INLINE_LIMIT
     pending = [procedure]
     while pending:
-        shape = outline(pending.pop())
+        shape = profile(pending.pop())
         budget -= shape.size
         if shape.loops or budget < 0:
             return False
         pending += map(find, shape.callees)
     return True
+
+
+def as_procedure(body: Region) -> tuple[Procedure, list[Value]]:
+    """A loop's body, which is left only at its end, as a function that returns the carried values.
+
+    It takes the body's parameters and then the values that the body captures, which are given too.
+    """
+    captured, carried = body.captured(), Value(OBJECT)
+    *statements, last = body.body
+    statements.append(Statement(untyped.TUPLE, last.args, (False,) * len(last.args), (), last.site, (carried,)))
+    statements.append(Statement(flow.RETURN, (carried,), None, (), last.site))
+    return Procedure("loop", Region([*body.params, *captured], statements)), captured

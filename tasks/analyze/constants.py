@@ -8,22 +8,31 @@ from typing import Any
 
 import numpy as np
 
-from kernelyard.tasks.analyze.casting import from_dtype
-from kernelyard.tasks.analyze.records import carried, constructor
-from kernelyard.tasks.analyze.term_types import packed_strides
-from kernelyard.tasks.analyze.terms import Array, Display, Range, Slice, Static, Term, Tuple, scalar, static
+from kernelyard.tasks.analyze.namedtuples import constructor
+from kernelyard.tasks.analyze.terms import (
+    GLOBAL_LIST,
+    Array,
+    ListLiteral,
+    Range,
+    Slice,
+    Static,
+    Term,
+    Tuple,
+    carried,
+    packed_strides,
+    scalar,
+    static,
+)
+from kernelyard.tasks.analyze.terms.casting import from_dtype
 from kernelyard.tasks.dialects.array import DATA
 from kernelyard.tasks.ir.core import ZERO, integer
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import External, NamedTuple, Opaque
 from kernelyard.tasks.model.layouts import CARRIERS, grain
 from kernelyard.tasks.model.record_types import NamedTupleClass, RecordType, element_of
-from kernelyard.tasks.model.types import BOOL, COMPLEX, FLOAT, INT, Layout
+from kernelyard.tasks.model.types import PYTHON_CLASSES, Layout
 
-#: The origin of a list that a kernel did not make, and so may not change.
-GLOBAL_LIST = frozenset(["global"])
-
-_WEAK = {bool: BOOL, int: INT, float: FLOAT, complex: COMPLEX}
+_WEAK = {cls: kind for kind, cls in PYTHON_CLASSES.items()}
 
 
 def prange(*bounds: int) -> range:
@@ -40,11 +49,11 @@ def lift(value: Any) -> Term:
     if kind is tuple:
         return Tuple([lift(item) for item in value])
     if kind is list:
-        return Display([lift(item) for item in value], GLOBAL_LIST)
+        return ListLiteral([lift(item) for item in value], GLOBAL_LIST)
     if kind is NamedTuple:
-        home = value.home
-        tag = NamedTupleClass(home[0], home[1], value.fields, (), value.overridden) if home else value.fields
-        return Tuple([lift(item) for item in value.values], tag)
+        module, name = value.home or ("", "")
+        cls = NamedTupleClass(module, name, value.fields, (), value.overridden)
+        return Tuple([lift(item) for item in value.values], cls)
     if kind is NamedTupleClass:
         return constructor(value, lift)
     if isinstance(value, np.ndarray | np.void) and isinstance(record := element_of(value.dtype), RecordType):

@@ -8,23 +8,21 @@ from dataclasses import dataclass
 from functools import partial, reduce
 from typing import NoReturn
 
-from kernelyard.tasks.analyze.joins import join, leaves
-from kernelyard.tasks.analyze.term_types import NONE_TYPE, ConflictType, assemble, leaf_types, type_of
-from kernelyard.tasks.analyze.terms import Iteration, Term
+from kernelyard.tasks.analyze.terms import ConflictType, Iteration, Term, assemble, flatten, join, type_of
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.builder import Builder, Diverged, counter
 from kernelyard.tasks.ir.core import FALSE, TRUE, Region, Statement, Value, constant
 from kernelyard.tasks.ir.operations import Operation
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.groups import Group
-from kernelyard.tasks.model.types import LIMITS, ScalarType, Type
+from kernelyard.tasks.model.types import LIMITS, NONE, ScalarType, Type
 
 _MAX_ROUNDS = 64
 
 
 @dataclass(slots=True)
 class Exit:
-    """A region whose terminator waits until the types of all its fellows are known."""
+    """One exit of a branch or loop. Its terminator is added once the types of all the exits are joined."""
 
     body: list[Statement]
     op: Operation
@@ -45,8 +43,9 @@ class ControlBuilder(Builder):
         #: The `break`s and `continue`s of each enclosing loop.
         self.loops: list[list[Exit]] = []
         self.returns: list[Exit] = []
-        #: The types that each loop settled on when it was last analysed, so that a nest costs a round a level.
-        self.seeds: dict[Hashable, list[Type]] = {}
+        #: For each loop, the types that it last settled on and the leaves that varied. Starting from these, an inner
+        #: loop needs one round for each round of the loop around it, and not two.
+        self.seeds: dict[Hashable, tuple[list[Type], frozenset[tuple[int, int]]]] = {}
         #: Whether a branch that cannot be compiled is passed over, in a round that is only to learn types.
         self.lenient = False
 
@@ -60,7 +59,7 @@ class ControlBuilder(Builder):
 
     def leaves_at(self, exit: Exit, position: int, kind: Type) -> list[Value]:
         with self.resume(exit.body):
-            return leaves(exit.terms[position], kind)
+            return flatten(exit.terms[position], kind)
         raise CompileError(f"a value does not fit in {kind}, the type that it takes on where paths join")
 
     def branch(self, condition: Value, then: Callable[[], Term], otherwise: Callable[[], Term]) -> Term:
@@ -157,14 +156,16 @@ class ControlBuilder(Builder):
         are taken not to change until a round shows that they do, so `u = u + v` keeps what is known of `u.shape`.
         """
         types = [type_of(term) for term in initial]
-        if seed in self.seeds:
-            types = list(map(join, types, self.seeds[seed]))
         varying: set[tuple[int, int]] = set()
+        if seed in self.seeds:
+            settled, varied = self.seeds[seed]
+            types = list(map(join, types, settled))
+            varying = {slot for slot in varied if types[slot[0]] is settled[slot[0]]}
         mark, returns = self.mark(), len(self.returns)
         for _ in range(_MAX_ROUNDS):
-            entry = [leaves(term, kind) for term, kind in zip(initial, types, strict=True)]
+            entry = [flatten(term, kind) for term, kind in zip(initial, types, strict=True)]
             varying.update((position, 0) for position, kind in enumerate(types) if isinstance(kind, ScalarType))
-            params = {slot: Value(leaf_types(types[slot[0]])[slot[1]]) for slot in sorted(varying)}
+            params = {slot: Value(types[slot[0]].leaves[slot[1]]) for slot in sorted(varying)}
             attempt = partial(self._round, iteration, self._carrying(initial, types, entry, params), params, step)
             try:
                 region, carried, exits = attempt()
@@ -203,7 +204,7 @@ class ControlBuilder(Builder):
             raise CompileError("the types of this loop's variables do not settle", "keep each tuple's nesting fixed")
 
         if seed is not None:
-            self.seeds[seed] = types
+            self.seeds[seed] = types, frozenset(varying)
         for exit, rows in zip(exits, handed, strict=True):
             exit.body.append(Statement(exit.op, [rows[position][leaf] for position, leaf in params]))
         args = [entry[position][leaf] for position, leaf in params]
@@ -216,7 +217,7 @@ class ControlBuilder(Builder):
 
     def _learn(self, attempt: Callable[[], tuple[Region, list[Term], list[Exit]]], types: list[Type]) -> list[Type]:
         """In `previous = None; for ...: if i > 0: use(previous)`, the branch that fails is not for the first trip."""
-        if self.lenient or NONE_TYPE not in types:
+        if self.lenient or NONE not in types:
             return types
         self.lenient = True
         try:

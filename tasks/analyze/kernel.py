@@ -2,74 +2,122 @@
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Mapping
-from functools import reduce
+from collections.abc import Collection, Hashable, Mapping
+from dataclasses import dataclass
 
 from kernelyard.tasks.analyze.analysis import Analysis
-from kernelyard.tasks.analyze.constants import GLOBAL_LIST
-from kernelyard.tasks.analyze.joins import Widen, join, list_parts
-from kernelyard.tasks.analyze.term_types import (
-    NONE_TYPE,
-    CompoundType,
-    ConflictType,
-    from_signature,
-    parts_of,
-    to_result,
-)
+from kernelyard.tasks.analyze.specialize import Specialization
+from kernelyard.tasks.analyze.terms import HeapLists, ListLiteralType, Outdated, from_signature, heap_lists, to_result
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.builder import building
+from kernelyard.tasks.ir.core import Procedure
 from kernelyard.tasks.ir.units import Program, Unit
 from kernelyard.tasks.model import metrics
-from kernelyard.tasks.model.diagnostics import CompileError, Site
+from kernelyard.tasks.model.diagnostics import MAX_ERRORS, CompileError, Site, raise_all
 from kernelyard.tasks.model.groups import Group
 from kernelyard.tasks.model.recursion import deep_recursion
 from kernelyard.tasks.model.types import FLOAT, NONE, ArrayType, Signature, Type, spell
 
-_MAX_RESTARTS = 200
+#: A pass learns about all of a kernel's lists at once. It takes another for each level of lists inside lists.
+_MAX_PASSES = 32
 
 
 def analyze(units: Mapping[str, Unit], entry: str, signature: Signature, group: Group) -> Program:
-    """`units` holds, by key, every function that the entry reaches."""
-    lists: dict[Hashable, Type] = {}
+    """`units` holds, by key, every function that the entry reaches. An error comes with all that follow it."""
+    unit = units[entry]
+    try:
+        types = _parameter_types(unit, signature, group)
+    except CompileError as error:
+        raise CompileError(error.message, error.hint, _definition(unit)) from None
+    job, lists = _Job(units, unit, types, group), HeapLists()
     with deep_recursion():
-        for _ in range(_MAX_RESTARTS):
-            analysis = Analysis(units, group, lists)
+        try:
+            procedure, result = job.compile(lists)
+        except CompileError as error:
+            raise_all(job.errors_after(error, lists))
+    return Program(procedure, signature, result, group.enzyme_types)
+
+
+def _definition(unit: Unit) -> Site:
+    return Site(unit.key, 1, 0, 1, 0)
+
+
+@dataclass(frozen=True)
+class _Job:
+    units: Mapping[str, Unit]
+    unit: Unit
+    types: tuple[Type, ...]
+    group: Group
+
+    def compile(self, lists: HeapLists) -> tuple[Procedure, Type]:
+        try:
+            made = self._until_settled(lists, _MAX_PASSES)
+        except CompileError:
+            if not lists.guessed:
+                raise
+            # An item that was read before its list was widened had too narrow a type. That may be all that is wrong.
+            made = self._until_settled(HeapLists(cautious=True), _MAX_PASSES * (8 + len(lists.elements)))
+        try:
+            return made.procedure, to_result(made.result or NONE)
+        except CompileError as error:
+            raise CompileError(error.message, error.hint, self._last_return()) from None
+
+    def errors_after(self, first: CompileError, lists: HeapLists) -> list[CompileError]:
+        """The first error, and each that appears once the code that caused those before it is passed over."""
+        errors, refused = [first], set[Hashable]()
+        while len(errors) < MAX_ERRORS and (site := errors[-1].site) and site.place not in refused:
+            refused.add(site.place)
             try:
-                with building(analysis):
-                    return _analyze(analysis, units[entry], signature, group)
-            except Widen as widen:
+                self._until_settled(lists, _MAX_PASSES, refused)
+            except CompileError as error:
+                errors.append(error)
+            else:
+                break
+        return errors
+
+    def _until_settled(self, lists: HeapLists, passes: int, refused: Collection[Hashable] = ()) -> Specialization:
+        """Analyse the kernel until a pass learns nothing new about its lists."""
+        token = heap_lists.set(lists)
+        try:
+            for _ in range(passes):
+                lists.start_pass()
+                analysis = Analysis(self.units, self.group, refused)
+                try:
+                    made = self._pass(analysis)
+                except (CompileError, Outdated):
+                    if not lists.outdated:
+                        raise
+                if not lists.outdated:
+                    if not refused:
+                        analysis.specializer.share()
+                    return made
                 metrics.add("restarts")
-                _widen(lists, widen, analysis.site)
-    raise CompileError("the element type of a list does not settle", None, analysis.site)
+        finally:
+            heap_lists.reset(token)
+        raise CompileError("the element type of a list does not settle", None, analysis.site)
+
+    def _pass(self, analysis: Analysis) -> Specialization:
+        unit = self.unit
+        defaults = [unit.defaults[name] for name in unit.entry.parameters.names[len(self.types) :]]
+        with building(analysis):
+            made = analysis.specialize(unit.key, unit.entry, self.types, defaults)
+            try:
+                for part in (made.result or NONE).walk():
+                    if isinstance(part, ListLiteralType):  # The caller needs a real list.
+                        known = any(origin in analysis.lists.elements for origin in part.origins)
+                        analysis.lists.widen(part.origins, part.items or ([] if known else [FLOAT]))
+                        analysis.lists.outdate()
+            except CompileError as error:
+                raise CompileError(error.message, error.hint, self._last_return()) from None
+        return made
+
+    def _last_return(self) -> Site:
+        statements = self.unit.entry.region.walk()
+        returns = [s.site for s in statements if s.op is flow.RETURN and s.site and s.site.line > 1]
+        return returns[-1] if returns else _definition(self.unit)
 
 
-def _analyze(analysis: Analysis, unit: Unit, signature: Signature, group: Group) -> Program:
-    definition = Site(unit.key, 1, 0, 1, 0)
-    try:
-        types = _parameter_types(unit, signature)
-        if "array" not in group.dialects and any(isinstance(p, ArrayType) for kind in types for p in parts_of(kind)):
-            raise CompileError(
-                f"the signature {spell(signature)} has an array, and group `{group.name}` does not allow that",
-                "use group `loops` or `numpy`",
-            )
-    except CompileError as error:
-        raise CompileError(error.message, error.hint, definition) from None
-
-    defaults = [unit.defaults[name] for name in unit.entry.parameters.names[len(types) :]]
-    made = analysis.specialize(unit.key, unit.entry, types, defaults)
-    try:
-        for part in parts_of(made.result or NONE_TYPE):
-            if isinstance(part, CompoundType) and (listed := list_parts(part)):  # The caller needs a real list.
-                raise Widen(listed[0], reduce(join, listed[1]) if listed[1] else FLOAT)
-        result = to_result(made.result) if made.result else NONE
-    except CompileError as error:
-        returns = [s.site for s in unit.entry.region.walk() if s.op is flow.RETURN and s.site and s.site.line > 1]
-        raise CompileError(error.message, error.hint, returns[-1] if returns else definition) from None
-    analysis.specializer.share()
-    return Program(made.procedure, signature, result, group.enzyme_types)
-
-
-def _parameter_types(unit: Unit, signature: Signature) -> tuple[Type, ...]:
+def _parameter_types(unit: Unit, signature: Signature, group: Group) -> tuple[Type, ...]:
     parameters = unit.entry.parameters
     if parameters.variadic:
         raise CompileError("a kernel cannot take `*args`", "take a tuple instead")
@@ -78,17 +126,9 @@ def _parameter_types(unit: Unit, signature: Signature) -> tuple[Type, ...]:
     for name in parameters.names[len(signature) :]:
         if name not in unit.defaults:
             raise CompileError(f"the signature has no type for `{name}`, which has no default")
-    return tuple(map(from_signature, signature))
-
-
-def _widen(lists: dict[Hashable, Type], widen: Widen, site: Site | None) -> None:
-    if widen.origins & GLOBAL_LIST:
+    if "array" not in group.dialects and any(isinstance(part, ArrayType) for kind in signature for part in kind.walk()):
         raise CompileError(
-            "a global list is a constant, and cannot be changed or returned", "use `list(...)` to copy it", site
+            f"the signature {spell(signature)} has an array, and group `{group.name}` does not allow that",
+            "use group `loops` or `numpy`",
         )
-    if any(isinstance(part, ConflictType) for part in parts_of(widen.element)):
-        raise CompileError(f"a list holds one type, and this one would hold {widen.element}", None, site)
-    for origin, element in list(lists.items()):  # A list of these lists learns its type afresh.
-        if any((listed := list_parts(part)) and listed[0] & widen.origins for part in parts_of(element)):
-            del lists[origin]
-    lists.update(dict.fromkeys(widen.origins, widen.element))
+    return tuple(map(from_signature, signature))

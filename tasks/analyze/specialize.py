@@ -7,9 +7,7 @@ from dataclasses import dataclass
 from functools import reduce
 
 from kernelyard.tasks.analyze.control import ControlBuilder
-from kernelyard.tasks.analyze.joins import join, list_parts
-from kernelyard.tasks.analyze.term_types import assemble, leaf_types, parts_of, type_of
-from kernelyard.tasks.analyze.terms import Term
+from kernelyard.tasks.analyze.terms import AnyListType, Term, assemble, join, type_of
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value
 from kernelyard.tasks.model import metrics
@@ -92,7 +90,7 @@ class Specializer:
         try:
             for _ in range(_MAX_ROUNDS):
                 builder.loops, builder.returns = [], []
-                procedure.region = Region([Value(leaf) for kind in types for leaf in leaf_types(kind)])
+                procedure.region = Region([Value(leaf) for kind in types for leaf in kind.leaves])
                 with builder.resume(procedure.region.body):
                     params = iter(procedure.region.params)
                     build([assemble(kind, params) for kind in types])
@@ -105,7 +103,7 @@ class Specializer:
             else:
                 raise CompileError(f"the type that `{procedure.name}` returns does not settle")
             if made.result is not None:
-                procedure.results = tuple(leaf_types(made.result))
+                procedure.results = made.result.leaves
                 for exit in builder.returns:
                     exit.body.append(Statement(flow.RETURN, builder.leaves_at(exit, 0, made.result)))
         finally:
@@ -125,6 +123,6 @@ class Specializer:
         # Whether a returned list lives on the heap depends on what this job's callers did with it, and which
         # procedure of a cycle guards the stack depends on where this job came in.
         if not any(made.procedure.recursive for made in done.values()) and not any(
-            list_parts(part) for made in done.values() if made.result for part in parts_of(made.result)
+            isinstance(part, AnyListType) for made in done.values() if made.result for part in made.result.walk()
         ):
             _shared.update(done)

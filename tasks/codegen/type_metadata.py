@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kernelyard.tasks.analyze.term_types import from_signature, leaf_types
 from kernelyard.tasks.ir.core import Value
 from kernelyard.tasks.ir.units import Program
 from kernelyard.tasks.model.layouts import Run, layout_of, scalars
@@ -52,7 +51,7 @@ def enzyme_attributes(program: Program) -> dict[Value, str]:
     """For each parameter of the kernel's procedure."""
     trees = []
     for kind in _parameters(program.parameters):
-        for leaf in leaf_types(from_signature(kind)):
+        for leaf in kind.leaves:
             if leaf is not BUFFER:
                 assert isinstance(leaf, ScalarType)
                 trees.append(f"{{[-1]:{_concrete(leaf)}}}")

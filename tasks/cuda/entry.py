@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 
-from kernelyard.tasks.analyze.term_types import free_axes, leaf_types
 from kernelyard.tasks.cuda.emitter import DeviceEmitter
 from kernelyard.tasks.cuda.model import Slot
 from kernelyard.tasks.dialects.aliasing import Origins
@@ -49,7 +48,7 @@ def _parts(kind: Type, path: str) -> Iterator[tuple[str, str]]:
     elif isinstance(kind, ArrayType):
         yield path, "pointer"
         yield from ((f"{path}.shape[{axis}]", "int64") for axis in range(kind.ndim))
-        yield from ((f"{path}.strides[{axis}] // {kind.dtype.itemsize}", "int64") for axis in free_axes(kind))
+        yield from ((f"{path}.strides[{axis}] // {kind.dtype.itemsize}", "int64") for axis in kind.free_axes)
     elif isinstance(kind, ScalarType):
-        for part, leaf in zip((".real", ".imag") if kind.kind == "c" else ("",), leaf_types(kind), strict=True):
+        for part, leaf in zip((".real", ".imag") if kind.kind == "c" else ("",), kind.leaves, strict=True):
             yield path + part, "bool" if leaf is BOOLEAN else str(leaf)

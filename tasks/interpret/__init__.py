@@ -10,8 +10,9 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze import analyze
+from kernelyard.tasks.interpret.boxing import type_of
 from kernelyard.tasks.interpret.objects import Functions
-from kernelyard.tasks.interpret.programs import runnable, type_of
+from kernelyard.tasks.interpret.programs import runnable
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import reachable
 from kernelyard.tasks.model.groups import GROUPS

@@ -9,8 +9,8 @@ from inspect import Parameter, Signature
 from typing import Any
 
 from kernelyard.tasks.dialects import untyped
+from kernelyard.tasks.interpret.boxing import named_tuple
 from kernelyard.tasks.interpret.interpreter import Frame, Interpreter, Step, Translation, stepping
-from kernelyard.tasks.interpret.records import named_tuple
 from kernelyard.tasks.ir.core import Procedure, Statement
 from kernelyard.tasks.ir.units import Unit
 from kernelyard.tasks.model import functions

@@ -198,6 +198,11 @@ class Region:
                     found += region.walk()
         return found
 
+    def captured(self) -> list[Value]:
+        """The values that are used inside and defined outside, other than constants."""
+        inside, used = self.definitions(), (arg for s in self.walk() for arg in s.args)
+        return list(dict.fromkeys(arg for arg in used if arg not in inside and not isinstance(arg, Constant)))
+
     def bases(self) -> dict[Value, Value]:
         """Each view that is defined inside, with the buffer that it is a view of."""
         found: dict[Value, Value] = {}

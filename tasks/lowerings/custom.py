@@ -14,10 +14,9 @@ from typing import TYPE_CHECKING, Any
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply
-from kernelyard.tasks.analyze.casting import operand
 from kernelyard.tasks.analyze.constants import lift
-from kernelyard.tasks.analyze.term_types import type_of
-from kernelyard.tasks.analyze.terms import MACHINE, NOTHING, STRONG, Array, Scalar, Term
+from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Term, type_of
+from kernelyard.tasks.analyze.terms.casting import operand
 from kernelyard.tasks.dialects.llvm_syntax import LLVM
 from kernelyard.tasks.ir import effects
 from kernelyard.tasks.ir.builder import Diverged
@@ -26,7 +25,7 @@ from kernelyard.tasks.ir.operations import Dialect
 from kernelyard.tasks.lowerings.numpy import arrays
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import Shipped
-from kernelyard.tasks.model.types import ScalarType, Type
+from kernelyard.tasks.model.types import MACHINE, STRONG, ScalarType, Type
 from kernelyard.tasks.resolve.extension import declarations
 from kernelyard.tasks.resolve.extension.numbers import CLASSES, converts, scalar_type
 

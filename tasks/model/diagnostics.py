@@ -28,6 +28,11 @@ class Site(NamedTuple):
     node: int = 0
 
     @property
+    def place(self) -> tuple[str, int]:
+        """The same for one piece of code, however it was reached."""
+        return self.function, self.node
+
+    @property
     def position(self) -> str:
         """As compiled code records it for a traceback: this node and its inlined calls, with no file or line."""
         own = f"{self.function[:KEY_PREFIX]}:{self.node}"

@@ -9,7 +9,7 @@ from math import prod
 from typing import Any
 
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.types import DTYPES, ArrayType, Layout, ScalarType, TupleType, Type
+from kernelyard.tasks.model.types import DTYPES, ArrayType, Layout, ScalarType, TupleType, Type, Word
 
 _SCALARS = {(dtype.kind, dtype.itemsize): dtype for dtype in DTYPES}
 _SHOWN_FIELDS = 6
@@ -81,11 +81,31 @@ class RecordsType(Type):
         axes = str(ArrayType(self.carrier.dtype, self.carrier.ndim, self.layout)).partition("[")[2]
         return (self.name or str(self.element)) + ("" if self.single else f"[{axes}")
 
+    @property
+    def parts(self) -> tuple[Type, ...]:
+        return (self.carrier,)
+
+    @cached_property
+    def words(self) -> tuple[Word, ...]:
+        """A carrier takes any strides, but those of contiguous records are known, and LLVM gains by seeing that."""
+        words, ndim = self.carrier.words, self.carrier.ndim
+        if self.layout == "A":
+            return words
+        packed, scale = (
+            ArrayType(self.carrier.dtype, ndim, self.layout),
+            self.element.itemsize // self.carrier.dtype.itemsize,
+        )
+        strides = (
+            word._replace(scale=scale, factors=packed.inside(axis)) for axis, word in enumerate(words[2 + ndim :])
+        )
+        return *words[: 2 + ndim], *strides
+
 
 @dataclass(frozen=True)
 class NamedTupleClass:
-    """A constant, and the tag of a tuple that is one of its instances."""
+    """A constant, and the class of a tuple that is one of its instances."""
 
+    #: With the name, empty for a class that cannot be found again.
     module: str
     name: str
     fields: tuple[str, ...]

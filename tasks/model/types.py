@@ -1,13 +1,18 @@
 """The types that signatures, results and IR values have.
 
 Types are interned: equal types are the same object, in every process, so `is` compares them.
+
+A type says how its values are flattened, in two forms. *Leaves* are the machine values that cross a join or a call.
+*Words* are the runtime's form, for arguments, results and the elements of lists: see `runtime/kernelyard.h`.
 """
 
 from __future__ import annotations
 
-from collections.abc import Hashable
+import enum
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, fields
-from typing import Any, Literal, TypeVar
+from functools import cached_property, reduce
+from typing import Any, Literal, NamedTuple, TypeVar
 
 T = TypeVar("T")
 
@@ -23,6 +28,34 @@ class _Interning(type):
         return found
 
 
+class Role(enum.Enum):
+    """What a word is of its leaf."""
+
+    VALUE = enum.auto()
+    #: The owner of a buffer.
+    OWNER = enum.auto()
+    #: A value between 0 and `MAX_EXTENT`.
+    LENGTH = enum.auto()
+
+
+class Word(NamedTuple):
+    #: Its position among the leaves. None for a stride that only the runtime needs.
+    leaf: int | None
+    role: Role = Role.VALUE
+    #: For a stride that the layout implies: a constant, and the leaves that multiply it.
+    scale: int | None = None
+    factors: tuple[int, ...] = ()
+
+    def implied(self, leaves: Sequence[T], number: Callable[[int], T], multiply: Callable[[T, T], T]) -> T:
+        """An implied stride, in whatever form the caller has its leaves."""
+        return reduce(multiply, (leaves[factor] for factor in self.factors), number(self.scale or 1))
+
+    def after(self, count: int) -> Word:
+        """The same word, where so many leaves come first."""
+        leaf = None if self.leaf is None else self.leaf + count
+        return Word(leaf, self.role, self.scale, tuple(factor + count for factor in self.factors))
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class Type(metaclass=_Interning):
     """The base of all types. Fields are passed by position. `str` gives the spelling in a signature."""
@@ -32,6 +65,29 @@ class Type(metaclass=_Interning):
 
     def __repr__(self) -> str:
         return str(self)
+
+    @property
+    def parts(self) -> tuple[Type, ...]:
+        """The types directly inside it. By default, it is flattened as these are, one after the other."""
+        return ()
+
+    @cached_property
+    def leaves(self) -> tuple[Type, ...]:
+        return tuple(leaf for part in self.parts for leaf in part.leaves)
+
+    @cached_property
+    def words(self) -> tuple[Word, ...]:
+        words, count = list[Word](), 0
+        for part in self.parts:
+            words += (word.after(count) for word in part.words)
+            count += len(part.leaves)
+        return tuple(words)
+
+    def walk(self) -> Iterator[Type]:
+        """This type, and every type inside it."""
+        yield self
+        for part in self.parts:
+            yield from part.walk()
 
 
 Kind = Literal["b", "i", "u", "f", "c"]
@@ -53,6 +109,14 @@ class ScalarType(Type):
     def itemsize(self) -> int:
         return self.bits // 8
 
+    @cached_property
+    def leaves(self) -> tuple[Type, ...]:
+        return (MACHINE[self],) * (2 if self.kind == "c" else 1)
+
+    @cached_property
+    def words(self) -> tuple[Word, ...]:
+        return tuple(map(Word, range(len(self.leaves))))
+
 
 BOOLEAN = ScalarType("boolean", "b", 8, False)
 INT8, INT16, INT32, INT64 = (ScalarType(f"int{bits}", "i", bits, False) for bits in (8, 16, 32, 64))
@@ -68,6 +132,13 @@ COMPLEX = ScalarType("complex", "c", 128, True)
 #: The element types of arrays, in the order of the runtime's `ky_dtype`.
 DTYPES = (BOOLEAN, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, FLOAT32, FLOAT64, COMPLEX64, COMPLEX128)
 SCALARS = {scalar.name: scalar for scalar in (*DTYPES, BOOL, INT, FLOAT, COMPLEX)}
+
+#: The dtype that holds each scalar type.
+STRONG = {dtype: dtype for dtype in DTYPES} | {BOOL: BOOLEAN, INT: INT64, FLOAT: FLOAT64, COMPLEX: COMPLEX128}
+#: The machine type of each scalar type, or of both its parts.
+MACHINE = STRONG | {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64, COMPLEX: FLOAT64}
+#: The class of each weak type.
+PYTHON_CLASSES: dict[ScalarType, type] = {BOOL: bool, INT: int, FLOAT: float, COMPLEX: complex}
 
 #: "C" and "F" are contiguous and "A" has any strides. Views inside a kernel can also be "c" or "f":
 #: only the last, or only the first, axis has unit stride. Below two axes, contiguous is always "C".
@@ -86,6 +157,29 @@ class ArrayType(Type):
             axes[-1 if self.layout == "C" else 0] = "::1"
         return f"{self.dtype}[{', '.join(axes) or '()'}]"
 
+    @cached_property
+    def free_axes(self) -> range:
+        """The axes whose strides do not follow from the layout."""
+        return {"A": range(self.ndim), "c": range(self.ndim - 1), "f": range(1, self.ndim)}.get(self.layout, range(0))
+
+    @cached_property
+    def leaves(self) -> tuple[Type, ...]:
+        """A buffer that starts at the first element, each length, and the strides of the free axes."""
+        return BUFFER, *[INT64] * (self.ndim + len(self.free_axes))
+
+    @cached_property
+    def words(self) -> tuple[Word, ...]:
+        lengths, free = range(1, 1 + self.ndim), self.free_axes
+        strides = (
+            Word(lengths.stop + free.index(axis)) if axis in free else Word(None, scale=1, factors=self.inside(axis))
+            for axis in range(self.ndim)
+        )
+        return Word(0, Role.OWNER), Word(0), *(Word(length, Role.LENGTH) for length in lengths), *strides
+
+    def inside(self, axis: int) -> tuple[int, ...]:
+        """The leaves that are the lengths of the axes which vary faster than this one, by the layout."""
+        return tuple(range(axis + 2, self.ndim + 1) if self.layout in ("C", "c") else range(1, axis + 1))
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class TupleType(Type):
@@ -93,6 +187,10 @@ class TupleType(Type):
 
     def __str__(self) -> str:
         return f"({', '.join(map(str, self.items))}{',' if len(self.items) == 1 else ''})"
+
+    @property
+    def parts(self) -> tuple[Type, ...]:
+        return self.items
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -113,15 +211,37 @@ class OptionalType(Type):
     def __str__(self) -> str:
         return f"{self.present} | None"
 
+    @property
+    def parts(self) -> tuple[Type, ...]:
+        """A flag comes first. If that is false, the rest means nothing, and its buffers are null."""
+        return BOOLEAN, self.present
+
 
 @dataclass(frozen=True, eq=False, repr=False)
-class ListType(Type):
+class HeapType(Type):
+    """The base of the types whose values are one reference to a heap object."""
+
+    @cached_property
+    def leaves(self) -> tuple[Type, ...]:
+        return (BUFFER,)
+
+    @cached_property
+    def words(self) -> tuple[Word, ...]:
+        return (Word(0, Role.OWNER),)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ListType(HeapType):
     """A list of one element type. It can be a result, but not a parameter."""
 
     element: Type
 
     def __str__(self) -> str:
         return f"list[{self.element}]"
+
+    @property
+    def parts(self) -> tuple[Type, ...]:
+        return (self.element,)
 
 
 #: The types of a kernel's leading parameters, keyword-only ones included, in the order of its `def`.

@@ -17,8 +17,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 from functools import partial
 
-from kernelyard.tasks.analyze.term_types import packed_strides
-from kernelyard.tasks.analyze.terms import Array, Scalar
+from kernelyard.tasks.analyze.terms import Array, Scalar, packed_strides
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.aliasing import Aliases
 from kernelyard.tasks.dialects.arith import equals, plain, select

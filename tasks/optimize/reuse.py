@@ -11,7 +11,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
-from kernelyard.tasks.analyze.term_types import packed_strides
+from kernelyard.tasks.analyze.terms import packed_strides
 from kernelyard.tasks.dialects.arith import plain
 from kernelyard.tasks.dialects.heap import ALLOCATE
 from kernelyard.tasks.dialects.whole_array import ASSIGN, ELEMENT, GENERATE, Window, unstretched

@@ -14,7 +14,7 @@ import numpy as np
 import pytest
 
 from kernelyard.tasks.analyze import analyze
-from kernelyard.tasks.analyze.casting import from_dtype
+from kernelyard.tasks.analyze.terms.casting import from_dtype
 from kernelyard.tasks.codegen import codegen
 from kernelyard.tasks.model import types
 from kernelyard.tasks.model.diagnostics import CompileError

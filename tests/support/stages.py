@@ -1,8 +1,9 @@
 """The interpreter as an oracle: after every stage, a kernel's IR must still do what CPython does."""
 
 from kernelyard.tasks.analyze import analyze
+from kernelyard.tasks.interpret.boxing import type_of
 from kernelyard.tasks.interpret.objects import Functions
-from kernelyard.tasks.interpret.programs import runnable, type_of
+from kernelyard.tasks.interpret.programs import runnable
 from kernelyard.tasks.ir.text import parse_text, show
 from kernelyard.tasks.model.groups import GROUPS
 from kernelyard.tasks.optimize import optimize

@@ -10,9 +10,8 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import apply
-from kernelyard.tasks.analyze.casting import astype, stored
-from kernelyard.tasks.analyze.term_types import extent, packed_strides
-from kernelyard.tasks.analyze.terms import STRONG, Array, Scalar, Static, Term, is_big
+from kernelyard.tasks.analyze.terms import Array, Scalar, Static, Term, extent, is_big, packed_strides
+from kernelyard.tasks.analyze.terms.casting import astype, stored
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import ADD, EXACT, MUL, equals, maximum, plain
 from kernelyard.tasks.dialects.array import ADVANCE, STORE, SWEEP, WRITABLE, accesses
@@ -22,7 +21,7 @@ from kernelyard.tasks.dialects.whole_array import ASSIGN, BROADCAST, ELEMENT, GE
 from kernelyard.tasks.ir.builder import counter, current
 from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Region, Value
 from kernelyard.tasks.ir.operations import View
-from kernelyard.tasks.model.types import BUFFER, Layout, ScalarType
+from kernelyard.tasks.model.types import BUFFER, STRONG, Layout, ScalarType
 
 Shape = Sequence[Value]
 Indices = Sequence[Value]

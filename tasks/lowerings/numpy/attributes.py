@@ -11,20 +11,9 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import apply
-from kernelyard.tasks.analyze.casting import astype, constructed, from_dtype, to_integer
 from kernelyard.tasks.analyze.constants import lift
-from kernelyard.tasks.analyze.terms import (
-    MACHINE,
-    NOTHING,
-    Array,
-    Scalar,
-    Static,
-    Term,
-    Tuple,
-    is_big,
-    python_bool,
-    python_int,
-)
+from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Static, Term, Tuple, is_big, python_bool, python_int
+from kernelyard.tasks.analyze.terms.casting import astype, constructed, from_dtype, to_integer
 from kernelyard.tasks.dialects.arith import equals
 from kernelyard.tasks.dialects.array import WRITABLE
 from kernelyard.tasks.dialects.flow import check
@@ -37,7 +26,8 @@ from kernelyard.tasks.lowerings.numpy.registry import lowers, method
 from kernelyard.tasks.lowerings.python.builtins import part_of
 from kernelyard.tasks.lowerings.python.statements import NO_CONTEXT
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.types import BOOL, COMPLEX, FLOAT, ScalarType
+from kernelyard.tasks.model.record_types import NamedTupleClass
+from kernelyard.tasks.model.types import BOOL, COMPLEX, FLOAT, MACHINE, ScalarType
 
 
 def _dtype(x: Term) -> ScalarType:
@@ -88,7 +78,7 @@ def _flags(array: Array) -> Term:
         "writeable": WRITABLE(array.buffer),
     }
     flags["contiguous"] = flags["c_contiguous"]
-    return Tuple([python_bool(flag) for flag in flags.values()], tuple(flags))
+    return Tuple([python_bool(flag) for flag in flags.values()], NamedTupleClass("", "", tuple(flags)))
 
 
 def _part(part: int, val: Term) -> Term:

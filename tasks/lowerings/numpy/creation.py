@@ -9,25 +9,27 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis
-from kernelyard.tasks.analyze.casting import astype, constructed, operand, promote, stored
-from kernelyard.tasks.analyze.term_types import CompoundType, HeapListType, StaticType, packed_strides, type_of
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
-    STRONG,
     Array,
     Compound,
-    Display,
+    CompoundType,
+    HeapListType,
     List,
+    ListLiteralType,
     Range,
     Scalar,
     Static,
+    StaticType,
     Term,
-    Tuple,
     is_big,
     is_sequence,
+    packed_strides,
     python_bool,
     python_int,
+    type_of,
 )
+from kernelyard.tasks.analyze.terms.casting import astype, constructed, operand, promote, stored
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals
 from kernelyard.tasks.dialects.memory import to_dtype
@@ -38,7 +40,7 @@ from kernelyard.tasks.lowerings.numpy.registry import lowers, method
 from kernelyard.tasks.lowerings.python.iterating import fixed_items, iterate, length_of
 from kernelyard.tasks.lowerings.python.tables import is_table
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.types import FLOAT64, INT64, UINT64, ArrayType, Layout, ScalarType, Type
+from kernelyard.tasks.model.types import FLOAT64, INT64, STRONG, UINT64, ArrayType, Layout, ScalarType, TupleType, Type
 
 C_ORDER, KEEP_ORDER = Static("C"), Static("K")
 _YES = python_bool(True)
@@ -231,13 +233,13 @@ lowers(np.asfortranarray)(partial(_as_packed, Static("F")))
 def _types_in(kind: Type) -> Iterator[ScalarType]:
     if isinstance(kind, ScalarType | ArrayType):
         yield STRONG[kind] if isinstance(kind, ScalarType) else kind.dtype
-    elif isinstance(kind, CompoundType) and kind.kind is Range:
+    elif isinstance(kind, CompoundType) and kind.cls is Range:
         yield INT64
-    elif isinstance(kind, CompoundType) and kind.kind in (Tuple, Display):
+    elif isinstance(kind, TupleType | ListLiteralType):
         yield from (found for item in kind.items for found in _types_in(item))
     elif isinstance(kind, HeapListType):
         yield from _types_in(kind.element)
-    elif isinstance(kind, StaticType) and kind.kind is int and 0 <= kind.value < 2**64:
+    elif isinstance(kind, StaticType) and kind.cls is int and 0 <= kind.value < 2**64:
         yield UINT64
     else:
         raise CompileError(f"`{analysis().label}` needs numbers here, and is given {kind}")

@@ -10,9 +10,9 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import apply
-from kernelyard.tasks.analyze.casting import promote
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.terms import Array, Static, Term
+from kernelyard.tasks.analyze.terms.casting import promote
 from kernelyard.tasks.dialects.arith import equals
 from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import ONE, ZERO

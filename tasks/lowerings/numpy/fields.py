@@ -5,10 +5,20 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from math import gcd
 
-from kernelyard.tasks.analyze.analysis import analysis, holds
-from kernelyard.tasks.analyze.records import Carried, Packed, Records, carried
-from kernelyard.tasks.analyze.term_types import packed_strides, type_of
-from kernelyard.tasks.analyze.terms import Array, Iteration, Scalar, Term
+from kernelyard.tasks.analyze.analysis import analysis
+from kernelyard.tasks.analyze.terms import (
+    Array,
+    Carried,
+    Iteration,
+    Packed,
+    Records,
+    Scalar,
+    Term,
+    carried,
+    holds,
+    packed_strides,
+    type_of,
+)
 from kernelyard.tasks.dialects.aliasing import analyze_aliases
 from kernelyard.tasks.dialects.arith import EXACT, MUL
 from kernelyard.tasks.dialects.array import ADVANCE, LOAD, STORE, Access, accesses
@@ -51,7 +61,7 @@ def _is_aligned(carrier: Array, kind: ScalarType, offset: int) -> bool:
 
 
 def find(records: Records, name: str) -> tuple[Element, int]:
-    record: RecordType = records.tag.element
+    record: RecordType = records.element
     if name not in record.by_name:
         raise CompileError(f"{record} has no field `{name}`")
     return record.by_name[name]
@@ -73,7 +83,7 @@ def field(records: Records, name: str) -> Array | Carried:
         unit = gcd(carrier.dtype.itemsize, grain(element))
         while not _is_aligned(carrier, CARRIERS[unit], offset):
             unit //= 2
-        return carried(_within(carrier, CARRIERS[unit], offset, axes), element, records.tag.single and not axes)
+        return carried(_within(carrier, CARRIERS[unit], offset, axes), element, records.single and not axes)
     if carrier.dtype.itemsize % element.itemsize == 0 and _is_aligned(carrier, element, offset):
         return _within(carrier, element, offset, axes)
     return carried(_within(carrier, UINT8, offset, axes), element)
@@ -83,7 +93,7 @@ def _place(view: Array | Packed, at: Indices, label: str = "") -> tuple[Value, V
     if isinstance(view, Array):
         return view.buffer, arrays.offset_of(view, at), [a._replace(field=label) for a in accesses(view.dtype)]
     buffer = ADVANCE(view.carrier.buffer, arrays.offset_of(view.carrier, at), detail=UINT8)
-    return buffer, ZERO, [access._replace(packed=True, field=label) for access in accesses(view.tag.element)]
+    return buffer, ZERO, [access._replace(packed=True, field=label) for access in accesses(view.element)]
 
 
 def load(view: Array | Packed, at: Indices = (), label: str = "") -> Scalar:
@@ -121,7 +131,7 @@ def allocate(shape: Shape, record: RecordType, order: Layout = "C", *, zeroed: b
 def through_copy(packed: Packed, use: Callable[[Array], Term]) -> Term:
     """Let code that knows only ordinary arrays use a packed field. What it writes is written back, and what would
     outlive the copy is refused. Fusion removes a copy that is only read."""
-    copy = arrays.generate(packed.carrier.shape, packed.tag.element, lambda at: load(packed, at))
+    copy = arrays.generate(packed.carrier.shape, packed.element, lambda at: load(packed, at))
     start = len(analysis().body)
     result = use(copy)
     made = Procedure("use", Region([copy.buffer], analysis().body[start:]))

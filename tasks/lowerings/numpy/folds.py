@@ -9,7 +9,7 @@ from functools import partial
 
 import numpy as np
 
-from kernelyard.tasks.analyze.terms import MACHINE, Scalar, numpy_scalar, scalar
+from kernelyard.tasks.analyze.terms import Scalar, numpy_scalar, scalar
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import ADD, RELAXED, UNORDERED, equals, minimum, select, within
 from kernelyard.tasks.dialects.libm import intrinsic, is_finite
@@ -18,7 +18,7 @@ from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Value, integer
 from kernelyard.tasks.lowerings.numpy import arrays, ufunc_loops
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, Shape
 from kernelyard.tasks.lowerings.numpy.ufuncs import choose_item
-from kernelyard.tasks.model.types import BOOLEAN, COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, LIMITS, ScalarType
+from kernelyard.tasks.model.types import BOOLEAN, COMPLEX64, COMPLEX128, FLOAT32, FLOAT64, LIMITS, MACHINE, ScalarType
 
 Item = Callable[[Indices], Scalar]
 

@@ -6,8 +6,8 @@ from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 
 from kernelyard.tasks.analyze.analysis import analysis
-from kernelyard.tasks.analyze.casting import as_int64, astype, constructed
 from kernelyard.tasks.analyze.terms import Array, Scalar, Term
+from kernelyard.tasks.analyze.terms.casting import as_int64, astype, constructed
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import maximum, minimum, select, within
 from kernelyard.tasks.dialects.array import INSIDE, WRAP

@@ -10,13 +10,10 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply, refuse_operands
-from kernelyard.tasks.analyze.casting import promote
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.subset import compiled
-from kernelyard.tasks.analyze.term_types import extent
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
-    STRONG,
     Array,
     Compound,
     Iteration,
@@ -25,9 +22,11 @@ from kernelyard.tasks.analyze.terms import (
     Static,
     Term,
     Tuple,
+    extent,
     python_bool,
     python_int,
 )
+from kernelyard.tasks.analyze.terms.casting import promote
 from kernelyard.tasks.dialects.arith import QUOTIENT, REMAINDER, maximum, within
 from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.dialects.memory import to_dtype
@@ -39,7 +38,7 @@ from kernelyard.tasks.lowerings.numpy.in_python import series
 from kernelyard.tasks.lowerings.numpy.primitives import index_along
 from kernelyard.tasks.lowerings.numpy.registry import lowers
 from kernelyard.tasks.lowerings.numpy.shapes import expanded
-from kernelyard.tasks.model.types import FLOAT, INT, ScalarType
+from kernelyard.tasks.model.types import FLOAT, INT, STRONG, ScalarType
 
 _NO, _YES = python_bool(False), python_bool(True)
 

@@ -5,13 +5,12 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kernelyard.tasks.analyze import arguments
-from kernelyard.tasks.analyze.casting import astype, stored, truth
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Array,
-    Display,
     Iteration,
     List,
+    ListLiteral,
     Range,
     Scalar,
     Slice,
@@ -22,6 +21,7 @@ from kernelyard.tasks.analyze.terms import (
     python_bool,
     python_int,
 )
+from kernelyard.tasks.analyze.terms.casting import astype, stored, truth
 from kernelyard.tasks.dialects.arith import ADD, EXACT, MUL, equals
 from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.ir.core import ONE, ZERO
@@ -38,9 +38,9 @@ def _is_ellipsis(term: Term) -> bool:
 
 
 def _index_array(term: Term) -> Term:
-    if isinstance(term, Tuple | Display) and not term.items:
+    if isinstance(term, Tuple | ListLiteral) and not term.items:
         return arrays.allocate([ZERO], INT64)
-    if isinstance(term, Tuple | Display | List | Range):
+    if isinstance(term, Tuple | ListLiteral | List | Range):
         term = arrays.as_array(term)
     if isinstance(term, Scalar | Array) and arrays.type_of_items(term).kind == "b" and not arrays.shape_of(term):
         raise CompileError(

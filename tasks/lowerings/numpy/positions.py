@@ -8,8 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from kernelyard.tasks.analyze.term_types import packed_strides
-from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Term, numpy_scalar
+from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Term, numpy_scalar, packed_strides
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import cast, minimum, select, within
 from kernelyard.tasks.ir.builder import current

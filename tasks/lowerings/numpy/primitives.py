@@ -8,22 +8,22 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis
-from kernelyard.tasks.analyze.casting import astype, operand
 from kernelyard.tasks.analyze.subset import compiled
-from kernelyard.tasks.analyze.term_types import extent, packed_strides
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
-    STRONG,
     Array,
     Compound,
     Scalar,
     Static,
     Term,
     Tuple,
+    extent,
     is_sequence,
     numpy_scalar,
+    packed_strides,
     python_int,
 )
+from kernelyard.tasks.analyze.terms.casting import astype, operand
 from kernelyard.tasks.dialects import flow, routines
 from kernelyard.tasks.dialects.array import ADVANCE
 from kernelyard.tasks.ir.core import Value, integer
@@ -32,7 +32,7 @@ from kernelyard.tasks.lowerings.numpy.arrays import as_array
 from kernelyard.tasks.lowerings.numpy.axes import with_axes, with_axis
 from kernelyard.tasks.lowerings.numpy.registry import lowers, primitive
 from kernelyard.tasks.lowerings.python import in_python
-from kernelyard.tasks.model.types import BOOLEAN, INT64, MAX_EXTENT, UINT64
+from kernelyard.tasks.model.types import BOOLEAN, INT64, MAX_EXTENT, STRONG, UINT64
 
 
 @primitive

@@ -7,8 +7,8 @@ from collections.abc import Sequence
 import numpy as np
 
 from kernelyard.tasks.analyze.analysis import apply
-from kernelyard.tasks.analyze.casting import promote
 from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Static, Term, python_int, scalar
+from kernelyard.tasks.analyze.terms.casting import promote
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals, minimum, plain
 from kernelyard.tasks.dialects.memory import to_dtype

@@ -9,17 +9,8 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import apply
-from kernelyard.tasks.analyze.casting import astype, constructed, promote
-from kernelyard.tasks.analyze.terms import (
-    NOTHING,
-    Array,
-    Scalar,
-    Term,
-    numpy_scalar,
-    python_bool,
-    python_int,
-    scalar,
-)
+from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Term, numpy_scalar, python_bool, python_int, scalar
+from kernelyard.tasks.analyze.terms.casting import astype, constructed, promote
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals, maximum
 from kernelyard.tasks.dialects.whole_array import ELEMENT, GENERATE, Window

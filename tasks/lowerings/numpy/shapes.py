@@ -7,9 +7,19 @@ from collections.abc import Sequence
 import numpy as np
 
 from kernelyard.tasks.analyze import arguments
-from kernelyard.tasks.analyze.analysis import analysis, holds
-from kernelyard.tasks.analyze.term_types import extent, packed_strides
-from kernelyard.tasks.analyze.terms import NOTHING, Array, List, Scalar, Term, Tuple, python_int
+from kernelyard.tasks.analyze.analysis import analysis
+from kernelyard.tasks.analyze.terms import (
+    NOTHING,
+    Array,
+    List,
+    Scalar,
+    Term,
+    Tuple,
+    extent,
+    holds,
+    packed_strides,
+    python_int,
+)
 from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.dialects.arith import (
     OVERFLOWS,

@@ -13,22 +13,25 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply
-from kernelyard.tasks.analyze.casting import astype, stored
 from kernelyard.tasks.analyze.constants import lift
-from kernelyard.tasks.analyze.records import Carried, Packed, Records, carried
-from kernelyard.tasks.analyze.term_types import type_of
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Array,
+    Carried,
     Iteration,
     Method,
+    Packed,
+    Records,
     Scalar,
     Static,
     Term,
     Tuple,
+    carried,
     is_big,
     python_int,
+    type_of,
 )
+from kernelyard.tasks.analyze.terms.casting import astype, stored
 from kernelyard.tasks.ir.core import ZERO, Value, integer
 from kernelyard.tasks.lowerings.numpy import arrays, creation, fields, gathering, indexing
 from kernelyard.tasks.lowerings.numpy.gathering import Chooser
@@ -36,7 +39,7 @@ from kernelyard.tasks.lowerings.numpy.registry import dialect, lowers
 from kernelyard.tasks.lowerings.python.iterating import pick
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.layouts import Span, spans
-from kernelyard.tasks.model.record_types import NamedTupleClass, RecordType, element_of, numpy_spelling
+from kernelyard.tasks.model.record_types import RecordType, element_of, numpy_spelling
 from kernelyard.tasks.model.types import Layout, ScalarType
 
 _EVERYTHING = Static(Ellipsis)
@@ -49,22 +52,22 @@ def _field_name(records: Records, index: Term) -> str | None:
     """The field that an index means. One record also takes a field's number."""
     if isinstance(index, Static) and isinstance(index.value, str):
         return index.value
-    if records.tag.single and isinstance(index, Scalar):
-        listed, number = records.tag.element.fields, arguments.known(index, "the number of a field")
+    if records.single and isinstance(index, Scalar):
+        listed, number = records.element.fields, arguments.known(index, "the number of a field")
         if type(number) is not int or not -len(listed) <= number < len(listed):
             raise CompileError(f"{type_of(records)} has no field number {number}")
         return str(listed[number][0])
-    if records.tag.single:
+    if records.single:
         raise arguments.wrong(index, "the name of a field")
     return None
 
 
 def _label(records: Records, name: str) -> str:
-    return f"{records.tag.element.digest}+{fields.find(records, name)[1]}"
+    return f"{records.element.digest}+{fields.find(records, name)[1]}"
 
 
 def _is_number(records: Records, name: str) -> bool:
-    return bool(records.tag.single) and isinstance(fields.find(records, name)[0], ScalarType)
+    return bool(records.single) and isinstance(fields.find(records, name)[0], ScalarType)
 
 
 def _get_field(records: Records, name: str) -> Term:
@@ -78,7 +81,7 @@ def _set_field(records: Records, name: str, value: Term) -> None:
     view = fields.field(records, name)
     if isinstance(view, Array | Packed) and _is_number(records, name):
         arrays.require_writable(records.carrier)
-        kind = view.dtype if isinstance(view, Array) else view.tag.element
+        kind = view.dtype if isinstance(view, Array) else view.element
         fields.store(view, (), _as_stored(value, kind), _label(records, name))
     elif isinstance(view, Records):
         _assign(view, value)
@@ -94,8 +97,8 @@ def _as_stored(value: Term, kind: ScalarType) -> Scalar:
 
 def _as_field(records: Records, name: str) -> str:
     """An attribute is a field, as in `np.recarray`, unless NumPy has one of that name."""
-    if hasattr(np.record if records.tag.single else np.recarray, name):
-        hint = f'write `["{name}"]` for the field' if name in records.tag.element.by_name else None
+    if hasattr(np.record if records.single else np.recarray, name):
+        hint = f'write `["{name}"]` for the field' if name in records.element.by_name else None
         raise CompileError(f"the attribute `{name}` of {type_of(records)} is not supported", hint)
     return name
 
@@ -157,9 +160,9 @@ def _duplicate(carrier: Array, record: RecordType, order: Layout) -> Records:
 
 
 def _assign(target: Records, value: Term) -> None:
-    record = target.tag.element
+    record = target.element
     arrays.require_writable(target.carrier)
-    if isinstance(value, Records) and value.tag.element is record:
+    if isinstance(value, Records) and value.element is record:
         arrays.fit(value.carrier.shape, target.carrier.shape)
         return _copy(target.carrier, value.carrier, record)
     if not isinstance(value, Scalar) and not (isinstance(value, Tuple) and len(value.items) == len(record.fields)):
@@ -174,12 +177,12 @@ def _assign(target: Records, value: Term) -> None:
 def _item(owner: Carried, view: Array, stays_array: bool = False) -> Term:
     """What a view of the carrier stands for."""
     single = not view.ndim and not stays_array
-    made = carried(view, owner.tag.element, single and isinstance(owner, Records))
+    made = carried(view, owner.element, single and isinstance(owner, Records))
     return fields.load(made) if single and isinstance(made, Packed) else made
 
 
 @lowers((Records, "__getitem__"), (Packed, "__getitem__"))
-def _get(owner: Carried, index: Term) -> Term:
+def _get(owner: Records | Packed, index: Term) -> Term:
     if isinstance(owner, Records) and (name := _field_name(owner, index)) is not None:
         return _get_field(owner, name)
     view, choosers, at, stays_array = indexing.subscript(owner.carrier, index)
@@ -187,9 +190,9 @@ def _get(owner: Carried, index: Term) -> Term:
         return _item(owner, view, stays_array)
     if isinstance(owner, Packed):
         return fields.through_copy(owner, lambda copy: indexing.get(copy, index))
-    units = _whole(view, owner.tag.element)
+    units = _whole(view, owner.element)
     choosers = [_spread(chooser, view.dtype.itemsize // units.dtype.itemsize) for chooser in choosers]
-    return _item(owner, _new_from(gathering.gather(units, choosers, at), owner.tag.element).carrier, stays_array)
+    return _item(owner, _new_from(gathering.gather(units, choosers, at), owner.element).carrier, stays_array)
 
 
 @lowers((Records, "__setitem__"))
@@ -197,13 +200,13 @@ def _put(records: Records, index: Term, value: Term) -> Term:
     if (name := _field_name(records, index)) is not None:
         _set_field(records, name, value)
         return NOTHING
-    record = records.tag.element
+    record = records.element
     arrays.require_writable(records.carrier)
     view, choosers, at, _ = indexing.subscript(records.carrier, index)
     if not choosers:
-        _assign(Records((view,), records.tag._replace(single=not view.ndim)), value)
+        _assign(Records(view, record, single=not view.ndim), value)
         return NOTHING
-    if not (isinstance(value, Records) and value.tag.element is record):
+    if not (isinstance(value, Records) and value.element is record):
         _assign(one := fields.allocate((), record, zeroed=True), value)
         value = one
     _copy(view, value.carrier, record, choosers, at)
@@ -216,7 +219,7 @@ def _put_packed(packed: Packed, index: Term, value: Term) -> Term:
     view, choosers, _, _ = indexing.subscript(packed.carrier, index)
     if choosers:
         return fields.through_copy(packed, lambda copy: indexing.put(copy, index, value))
-    target, kind = Packed((view,), packed.tag), packed.tag.element
+    target, kind = Packed(view, packed.element), packed.element
     source = arrays.as_source(value, kind, view.shape) if view.ndim else _as_stored(value, kind)
     if isinstance(source, Scalar):
         arrays.nest(view.shape, lambda at: fields.store(target, at, source))
@@ -228,13 +231,13 @@ def _put_packed(packed: Packed, index: Term, value: Term) -> Term:
 
 @lowers((Records, "__len__"), (Packed, "__len__"))
 def _length(owner: Carried) -> Term:
-    return lift(len(owner.tag.element.fields)) if owner.tag.single else apply(len, owner.carrier)
+    return lift(len(owner.element.fields)) if isinstance(owner, Records) and owner.single else apply(len, owner.carrier)
 
 
 @lowers((Records, "__iter__"), (Packed, "__iter__"))
 def _iterate(owner: Carried) -> Iteration:
-    if isinstance(owner, Records) and owner.tag.single:
-        names = [name for name, _, _ in owner.tag.element.fields]
+    if isinstance(owner, Records) and owner.single:
+        names = [name for name, _, _ in owner.element.fields]
 
         def item(k: Value) -> Term:
             if k.low == k.high:
@@ -267,10 +270,10 @@ _GETTERS: dict[str, Callable[[Carried], Term]] = {
     "shape": lambda owner: Tuple([python_int(length) for length in owner.carrier.shape]),
     "ndim": lambda owner: lift(owner.carrier.ndim),
     "size": _size,
-    "dtype": lambda owner: Static(_dtype(owner.tag.element)),
-    "itemsize": lambda owner: lift(owner.tag.element.itemsize),
-    "nbytes": lambda owner: python_int(_size(owner).value * owner.tag.element.itemsize),
-    "T": lambda owner: type(owner)((owner.carrier.transposed(),), owner.tag),
+    "dtype": lambda owner: Static(_dtype(owner.element)),
+    "itemsize": lambda owner: lift(owner.element.itemsize),
+    "nbytes": lambda owner: python_int(_size(owner).value * owner.element.itemsize),
+    "T": lambda owner: replace(owner, carrier=owner.carrier.transposed()),
 }
 
 
@@ -285,8 +288,8 @@ def _order(order: Term, model: Array | None = None) -> Layout:
 
 @lowers((Records, "copy"))
 def _copy_method(records: Records, order: Term = creation.C_ORDER) -> Term:
-    made = _duplicate(records.carrier, records.tag.element, _order(order, records.carrier))
-    return Records(made.items, records.tag)
+    made = _duplicate(records.carrier, records.element, _order(order, records.carrier))
+    return replace(records, carrier=made.carrier)
 
 
 @lowers((Packed, "__getattr__"))
@@ -313,10 +316,10 @@ def _use_packed(packed: Packed, lowering: object, position: int, use: Callable[[
 
 @lowers((Tuple, "_replace"))
 def _replace(named: Tuple, /, **changes: Term) -> Term:
-    names = named.tag.fields if isinstance(named.tag, NamedTupleClass) else named.tag or ()
+    names = named.cls.fields if named.cls else ()
     if not names or not changes.keys() <= set(names):
         raise CompileError(f"{type_of(named)} has no field `{min(changes.keys() - set(names), default='')}`")
-    return Tuple([changes.get(name, item) for name, item in zip(names, named.items, strict=True)], named.tag)
+    return Tuple([changes.get(name, item) for name, item in zip(names, named.items, strict=True)], named.cls)
 
 
 # NumPy's functions that make arrays
@@ -335,7 +338,7 @@ def _new(zeroed: bool, shape: Term, dtype: Term, order: Term) -> Term | None:
 
 
 def _new_like(zeroed: bool, a: Term, dtype: Term, order: Term, shape: Term) -> Term | None:
-    record = a.tag.element if isinstance(a, Records) and dtype is NOTHING else _record_named(dtype)
+    record = a.element if isinstance(a, Records) and dtype is NOTHING else _record_named(dtype)
     if record is None and not isinstance(a, Records):
         return None
     model = a.carrier if isinstance(a, Records) else arrays.as_array(a)

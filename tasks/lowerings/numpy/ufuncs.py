@@ -10,8 +10,8 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply
-from kernelyard.tasks.analyze.casting import astype, from_dtype, operand, promote, truth
-from kernelyard.tasks.analyze.terms import NOTHING, STRONG, Array, Scalar, Static, Term, Tuple, python_bool, scalar
+from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Static, Term, Tuple, python_bool, scalar
+from kernelyard.tasks.analyze.terms.casting import astype, from_dtype, operand, promote, truth
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals, select
 from kernelyard.tasks.dialects.memory import to_dtype
@@ -21,7 +21,18 @@ from kernelyard.tasks.lowerings.numpy import arrays, ufunc_loops
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, Operand, as_operand, element, shape_of, type_of_items
 from kernelyard.tasks.lowerings.numpy.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.types import BOOLEAN, COMPLEX, FLOAT, FLOAT64, INT, INT64, LIMITS, UINT64, ScalarType
+from kernelyard.tasks.model.types import (
+    BOOLEAN,
+    COMPLEX,
+    FLOAT,
+    FLOAT64,
+    INT,
+    INT64,
+    LIMITS,
+    STRONG,
+    UINT64,
+    ScalarType,
+)
 
 EVERYWHERE = python_bool(True)
 SAME_KIND = Static("same_kind")

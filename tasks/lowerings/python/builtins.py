@@ -11,45 +11,38 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply, refuse_operands
-from kernelyard.tasks.analyze.casting import astype, operand, rounded, to_integer
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.subset import compiled, unsupported
 from kernelyard.tasks.analyze.terms import (
-    MACHINE,
     NOTHING,
-    Array,
     Compound,
-    Display,
     List,
     Range,
     Scalar,
-    Slice,
     Static,
     Term,
-    Text,
     Tuple,
     is_big,
     is_sequence,
+    kind_of,
     python_bool,
     python_float,
     python_int,
     scalar,
 )
+from kernelyard.tasks.analyze.terms.casting import astype, operand, rounded, to_integer
 from kernelyard.tasks.dialects.arith import cast, maximum, minimum
 from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.dialects.libm import intrinsic, is_finite, real
-from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import ZERO, Value
 from kernelyard.tasks.lowerings.python import in_python
 from kernelyard.tasks.lowerings.python.iterating import pick
 from kernelyard.tasks.lowerings.python.operators import test
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.types import BOOL, COMPLEX, FLOAT, INT, INT64, LIMITS
+from kernelyard.tasks.model.types import BOOL, COMPLEX, FLOAT, INT, INT64, LIMITS, MACHINE
 
 _ZERO = python_int(ZERO)
-_CLASSES = {BOOL: bool, INT: int, FLOAT: float, COMPLEX: complex}
-_CONTAINERS = {Array: np.ndarray, Tuple: tuple, Display: list, List: list, Range: range, Slice: slice, Text: str}
 
 
 @lowers(unsupported)
@@ -177,23 +170,17 @@ lowers(all)(compiled(in_python.all_of))
 lowers((List, "__contains__"), (Range, "__contains__"))(compiled(in_python.contains))
 
 
-def _class_of(x: Term) -> type:
-    if isinstance(x, Scalar):
-        return _CLASSES[x.type] if x.type.weak else to_dtype(x.type).type
-    return type(x.value) if isinstance(x, Static) else _CONTAINERS.get(type(x)) or refuse_operands(x)
-
-
 @lowers(type)
 def _type(x: Term, /) -> Term:
-    if isinstance(x, Tuple) and x.tag is not None:
+    if isinstance(x, Tuple) and x.cls is not None:
         raise CompileError("`type` is not supported for a namedtuple")
-    return Static(_class_of(x))
+    return Static(kind_of(x).python_class(x))
 
 
 @lowers(isinstance)
 def _isinstance(x: Term, classes: Term, /) -> Term:
     try:
-        return python_bool(issubclass(_class_of(x), arguments.known(classes, "the class")))
+        return python_bool(issubclass(kind_of(x).python_class(x), arguments.known(classes, "the class")))
     except TypeError:
         raise arguments.wrong(classes, "a class of Python's or NumPy's") from None
 

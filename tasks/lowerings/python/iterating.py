@@ -10,22 +10,25 @@ from functools import reduce
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply
 from kernelyard.tasks.analyze.constants import prange
-from kernelyard.tasks.analyze.joins import join, leaves
 from kernelyard.tasks.analyze.subset import compiled
-from kernelyard.tasks.analyze.term_types import ConflictType, assemble, type_of
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Compound,
-    Display,
+    ConflictType,
     Iteration,
+    ListLiteral,
     Maybe,
     Range,
     Slice,
     Term,
     Tuple,
+    assemble,
+    flatten,
     is_sequence,
+    join,
     python_bool,
     python_int,
+    type_of,
 )
 from kernelyard.tasks.dialects.arith import (
     ADD,
@@ -125,7 +128,7 @@ def _range(*bounds: Term) -> Range:
 
 @lowers(prange)
 def _parallel_range(*bounds: Term) -> Term:
-    return Range(_range(*bounds).items, True)
+    return Range(_range(*bounds).items, parallel=True)
 
 
 def _bounds(steps: Range) -> Sequence[Value]:
@@ -137,7 +140,7 @@ def _bounds(steps: Range) -> Sequence[Value]:
 def _iterate_range(steps: Range) -> Iteration:
     start, stop, step = _bounds(steps)
     if step is ONE:
-        return Iteration(start, stop, python_int, parallel=bool(steps.tag))
+        return Iteration(start, stop, python_int, parallel=steps.parallel)
 
     def item(k: Value) -> Term:
         value = start - k if step is integer(-1) else start + k * step
@@ -145,12 +148,17 @@ def _iterate_range(steps: Range) -> Iteration:
             return python_int(within(value, start, ADD(stop, integer(-1), detail=EXACT)))
         return python_int(within(value, ADD(stop, ONE, detail=EXACT), start) if step.high < 0 else value)
 
-    return Iteration(ZERO, count_steps(start, stop, step), item, parallel=bool(steps.tag))
+    return Iteration(ZERO, count_steps(start, stop, step), item, parallel=steps.parallel)
 
 
 @lowers((Range, "__len__"))
 def _range_length(steps: Range) -> Term:
     return python_int(count_steps(*_bounds(steps)))
+
+
+@lowers((Range, "__bool__"))
+def _range_truth(steps: Range) -> Term:
+    return python_bool(count_steps(*_bounds(steps)) > 0)
 
 
 @lowers((Range, "__getitem__"))
@@ -281,7 +289,7 @@ def pick(items: Sequence[Term], k: Value) -> Term:
     kind = reduce(join, map(type_of, items))
     if isinstance(kind, ConflictType):
         raise CompileError(f"these items are {kind}, so only a constant index can choose among them")
-    rows = [leaves(item, kind) for item in items]
+    rows = [flatten(item, kind) for item in items]
     if any(leaf.type is BUFFER for leaf in rows[0]):  # A branch keeps track of which buffer is owned.
 
         def from_row(first: int) -> Sequence[Value]:
@@ -301,12 +309,12 @@ def _pick_value(column: Sequence[Value], k: Value) -> Value:
     return chosen
 
 
-@lowers((Tuple, "__iter__"), (Display, "__iter__"))
+@lowers((Tuple, "__iter__"), (ListLiteral, "__iter__"))
 def _iterate_items(sequence: Compound) -> Iteration:
     return Iteration(ZERO, integer(len(sequence.items)), lambda k: pick(sequence.items, k))
 
 
-@lowers((Tuple, "__len__"), (Display, "__len__"))
+@lowers((Tuple, "__len__"), (ListLiteral, "__len__"))
 def _count_items(sequence: Compound) -> Term:
     return python_int(integer(len(sequence.items)))
 
@@ -336,7 +344,7 @@ def _repeat(items: Tuple, count: Term) -> Term:
     return Tuple([*items.items] * times)
 
 
-@lowers((Tuple, "__contains__"), (Display, "__contains__"))
+@lowers((Tuple, "__contains__"), (ListLiteral, "__contains__"))
 def _contains(sequence: Compound, wanted: Term) -> Term:
     if tables.is_table(sequence.items):
         return compiled(in_python.contains)(sequence, wanted)

@@ -1,38 +1,26 @@
-"""Lists.
-
-A list starts out as a `Display`, whose items analysis holds like a tuple's, so that `np.zeros([n, m])` costs nothing.
-The first attempt to change one raises `Widen`, and analysis starts again with that list on the heap. A wider item
-does the same, so a list's element type is that of all that is ever put in it.
-"""
+"""The methods and operators of lists. `analyze.terms.lists` says which lists are literals, and which on the heap."""
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Iterator, Sequence
-from functools import reduce
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, require_settled_closures
-from kernelyard.tasks.analyze.joins import Widen, join, leaves
 from kernelyard.tasks.analyze.subset import compiled
-from kernelyard.tasks.analyze.term_types import (
-    CompoundType,
-    MaybeType,
-    assemble,
-    free_axes,
-    leaf_types,
-    packed_strides,
-    type_of,
-)
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Compound,
-    Display,
     Iteration,
     List,
+    ListLiteral,
     Slice,
     Term,
+    assemble,
+    flatten,
     is_sequence,
     python_int,
+    type_of,
 )
 from kernelyard.tasks.dialects import untyped
 from kernelyard.tasks.dialects.arith import EXACT, MUL, maximum, minimum
@@ -44,78 +32,50 @@ from kernelyard.tasks.lowerings.python import in_python, tables
 from kernelyard.tasks.lowerings.python.iterating import item_of, iterate, length_of, pick, position, slice_steps
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.types import BOOLEAN, BUFFER, INT64, MAX_EXTENT, ArrayType, Type
+from kernelyard.tasks.model.types import BUFFER, INT64, MAX_EXTENT, Role, Type, Word
 
-AnyList = Display | List
+AnyList = ListLiteral | List
 
 _LAST = python_int(integer(-1))
 #: Up to this many items are added without reserving room first.
 _FEW = 64
 
 
-def _words(kind: Type) -> list[tuple[Item, int, bool]]:
-    """What is stored for an element, at which word, and whether it is one of the element's leaves."""
-
-    def walk(kind: Type) -> Iterator[tuple[Item, bool]]:
-        if isinstance(kind, ArrayType):
-            yield from [(Item(BUFFER, True), True), *[(Item(INT64), True)] * kind.ndim]
-            yield from [(Item(INT64), axis in free_axes(kind)) for axis in range(kind.ndim)]
-        elif isinstance(kind, CompoundType):
-            yield from (word for item in kind.items for word in walk(item))
-        elif isinstance(kind, MaybeType):
-            yield from [(Item(BOOLEAN), True), *walk(kind.present)]
-        else:
-            yield from ((Item(leaf), True) for leaf in leaf_types(kind))
-
-    placed, at = [], 0
-    for word, is_leaf in walk(kind):
-        placed.append((word, at, is_leaf))
-        at += 1 + word.addressed
-    return placed
+def _width(element: Type) -> int:
+    return max(len(element.words), 1)
 
 
-def _width(kind: Type) -> int:
-    return max(sum(1 + word.addressed for word, _, _ in _words(kind)), 1)
+def _stored(element: Type) -> Iterator[tuple[int, Word, Item]]:
+    """Each word of an element that is read or written by itself. An array's address goes with its owner."""
+    words = element.words
+    for at, word in enumerate(words):
+        if word.role is Role.OWNER:
+            yield at, word, Item(BUFFER, addressed=words[at + 1 : at + 2] == (Word(word.leaf),))
+        elif (kind := INT64 if word.leaf is None else element.leaves[word.leaf]) is not BUFFER:
+            yield at, word, Item(kind)
 
 
 def _get(items: List, k: Value) -> Term:
     first = MUL(k, integer(_width(items.element)), detail=EXACT)
-    values = [GET(items.buffer, first + at, detail=word) for word, at, is_leaf in _words(items.element) if is_leaf]
-    return assemble(items.element, iter(values))
+    leaves = [
+        GET(items.buffer, first + at, detail=item) for at, w, item in _stored(items.element) if w.leaf is not None
+    ]
+    return assemble(items.element, iter(leaves))
 
 
-def _put(items: List, k: Value, values: Sequence[Value]) -> None:
+def _put(items: List, k: Value, leaves: Sequence[Value]) -> None:
     first = MUL(k, integer(_width(items.element)), detail=EXACT)
-    for (word, at, _), value in zip(_words(items.element), with_strides(items.element, iter(values)), strict=True):
-        PUT(items.buffer, first + at, value, detail=word)
-
-
-def with_strides(kind: Type, values: Iterator[Value]) -> Iterator[Value]:
-    """A term's leaves, and the strides that follow from each array's layout, since the runtime reads them all."""
-    if isinstance(kind, ArrayType):
-        buffer, *shape = (next(values) for _ in range(1 + kind.ndim))
-        implied = packed_strides(shape, kind.layout) if kind.layout in ("C", "F") else [ONE] * kind.ndim
-        yield from [
-            buffer,
-            *shape,
-            *(next(values) if axis in free_axes(kind) else implied[axis] for axis in range(kind.ndim)),
-        ]
-    elif isinstance(kind, CompoundType):
-        for item in kind.items:
-            yield from with_strides(item, values)
-    elif isinstance(kind, MaybeType):
-        yield next(values)
-        yield from with_strides(kind.present, values)
-    else:
-        yield from [next(values) for _ in leaf_types(kind)]
+    for at, word, item in _stored(items.element):
+        value = word.implied(leaves, integer, operator.mul) if word.leaf is None else leaves[word.leaf]
+        PUT(items.buffer, first + at, value, detail=item)
 
 
 def new_list(items: Sequence[Term]) -> Term:
     origins = frozenset([analysis().place])
-    element = analysis().lists.get(analysis().place)
+    element = analysis().lists.elements.get(analysis().place)
     if element is None:
-        return Display(items, origins)
-    owners = [at for word, at, _ in _words(element) if word.type is BUFFER]
+        return ListLiteral(items, origins)
+    owners = [at for at, word in enumerate(element.words) if word.role is Role.OWNER]
     if any(at >= 64 for at in owners):
         raise CompileError("an item of this list holds too many arrays")
     made = List(NEW_LIST(detail=ElementLayout(_width(element), sum(1 << at for at in owners))), element, origins)
@@ -133,16 +93,12 @@ def new_list(items: Sequence[Term]) -> Term:
 
 def _on_heap(items: AnyList, *new: Term) -> List:
     """A list that is about to change, and to be given these items."""
-    require_settled_closures(Display(new))
-    types = [items.element] if isinstance(items, List) else [type_of(item) for item in items.items]
-    element = reduce(join, [*types, *map(type_of, new)])
-    if isinstance(items, Display) or element is not items.element:
-        raise Widen(items.tag if isinstance(items, Display) else items.origins, element)
-    return items
+    require_settled_closures(ListLiteral(new))
+    return analysis().lists.on_heap(items, map(type_of, new))
 
 
 def _place(items: AnyList, index: Term, *new: Term) -> tuple[List, Value]:
-    if isinstance(items, Display) and not items.items:
+    if isinstance(items, ListLiteral) and not items.items:
         fail(IndexError, "list index out of range")
     heap = _on_heap(items, *new)
     length = LENGTH(heap.buffer)
@@ -152,7 +108,7 @@ def _place(items: AnyList, index: Term, *new: Term) -> tuple[List, Value]:
 
 
 def _both(name: str) -> tuple[tuple[type, str], ...]:
-    return (Display, name), (List, name)
+    return (ListLiteral, name), (List, name)
 
 
 @lowers(*_both("append"))
@@ -173,7 +129,7 @@ def _are_few(count: Value, times: Value = ONE) -> bool:
 
 @lowers(in_python.reserve)
 def _reserve(items: AnyList, more: Term, times: Term = python_int(ONE)) -> Term:
-    """A display needs no room: once an item is added to it, analysis starts again with it on the heap."""
+    """A literal needs no room: if an item is added to it, the next pass of analysis has it on the heap."""
     count, runs = _count_ahead(more), arguments.index(times)
     if isinstance(items, List) and count is not None and not _are_few(count, runs):
         RESERVE(items.buffer, count, runs)
@@ -182,9 +138,9 @@ def _reserve(items: AnyList, more: Term, times: Term = python_int(ONE)) -> Term:
 
 @lowers(untyped.COLLECT)
 def _collect(s: Statement, items: AnyList, item: Term) -> Term:
-    """Nothing else can see the list yet, so in an unrolled loop it stays a display."""
-    if isinstance(items, Display):
-        return Display([*items.items, item], items.tag)
+    """Nothing else can see the list yet, so in an unrolled loop it stays a literal."""
+    if isinstance(items, ListLiteral):
+        return ListLiteral([*items.items, item], items.origins)
     _append(items, item)
     return items
 
@@ -197,7 +153,7 @@ def _insert(items: AnyList, index: Term, item: Term, /) -> Term:
 
 
 def _open(items: List, k: Value, item: Term) -> Term:
-    values = leaves(item, items.element)
+    values = flatten(item, items.element)
     INSERT(items.buffer, k)
     _put(items, k, values)
     return NOTHING
@@ -221,7 +177,7 @@ def _delete(items: AnyList, index: Term) -> Term:
 def _set(items: AnyList, index: Term, item: Term) -> Term:
     arguments.index(index)
     heap, k = _place(items, index, item)
-    _put(heap, k, leaves(item, heap.element))
+    _put(heap, k, flatten(item, heap.element))
     return NOTHING
 
 
@@ -230,14 +186,14 @@ def _item(items: AnyList, index: Term) -> Term:
     if not isinstance(index, Slice):
         return (
             item_of(items, index)
-            if isinstance(items, Display)
+            if isinstance(items, ListLiteral)
             else _get(items, position(index, LENGTH(items.buffer), "list"))
         )
     first, count, step = slice_steps(
         index, LENGTH(items.buffer) if isinstance(items, List) else integer(len(items.items))
     )
     if (
-        isinstance(items, Display)
+        isinstance(items, ListLiteral)
         and isinstance(first, Constant)
         and isinstance(count, Constant)
         and isinstance(step, Constant)
@@ -263,7 +219,7 @@ def _iterate(items: List) -> Iteration:
 
 
 @lowers(list, *_both("copy"))
-def _list(iterable: Term = Display(()), /) -> Term:
+def _list(iterable: Term = ListLiteral(()), /) -> Term:
     if isinstance(iterable, Compound) and is_sequence(iterable):
         return new_list(iterable.items)
     count = _count_ahead(iterable)
@@ -272,7 +228,7 @@ def _list(iterable: Term = Display(()), /) -> Term:
 
 @lowers(*_both("__add__"))
 def _concatenate(first: AnyList, second: Term) -> Term:
-    if isinstance(first, Display) and isinstance(second, Display):
+    if isinstance(first, ListLiteral) and isinstance(second, ListLiteral):
         return new_list([*first.items, *second.items])
     return compiled(in_python.concatenate)(first, second)
 
@@ -280,7 +236,7 @@ def _concatenate(first: AnyList, second: Term) -> Term:
 @lowers(*_both("__mul__"))
 def _repeat(items: AnyList, count: Term) -> Term:
     times = arguments.exact_index(count)
-    if isinstance(items, Display) and isinstance(times, Constant) and times.value <= 64:
+    if isinstance(items, ListLiteral) and isinstance(times, Constant) and times.value <= 64:
         return new_list([*items.items] * times.value)
     return compiled(in_python.repeat)(items, python_int(times))
 

@@ -10,9 +10,9 @@ from functools import partial, reduce
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import apply, refuse_operands
-from kernelyard.tasks.analyze.casting import astype, rounded, to_integer
 from kernelyard.tasks.analyze.subset import compiled
 from kernelyard.tasks.analyze.terms import NOTHING, Scalar, Term, Tuple, python_bool, python_float, python_int
+from kernelyard.tasks.analyze.terms.casting import astype, rounded, to_integer
 from kernelyard.tasks.dialects.arith import cast, differs, equals, select
 from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.dialects.libm import complex_function, fabs, intrinsic, is_finite, is_infinite, is_nan, real

@@ -6,8 +6,8 @@ import math
 import operator
 from collections.abc import Callable, Sequence
 
-from kernelyard.tasks.analyze.casting import astype, promote
 from kernelyard.tasks.analyze.terms import Scalar, python_bool, python_float, python_int
+from kernelyard.tasks.analyze.terms.casting import astype, promote
 from kernelyard.tasks.dialects.arith import EXACT, OVERFLOWS, RING, cast, differs, equals, maximum, minimum, select
 from kernelyard.tasks.dialects.flow import USUALLY, check, choose
 from kernelyard.tasks.dialects.libm import fabs, intrinsic, is_finite, is_infinite, real

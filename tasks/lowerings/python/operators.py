@@ -12,16 +12,14 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze.analysis import analysis, apply, refuse_operands
-from kernelyard.tasks.analyze.casting import operand, truth
 from kernelyard.tasks.analyze.constants import lift
-from kernelyard.tasks.analyze.records import Records
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Array,
     Compound,
-    Display,
     List,
-    Range,
+    ListLiteral,
+    Records,
     Scalar,
     Slice,
     Static,
@@ -30,9 +28,11 @@ from kernelyard.tasks.analyze.terms import (
     Tuple,
     is_big,
     is_sequence,
+    kind_of,
     python_bool,
     python_float,
 )
+from kernelyard.tasks.analyze.terms.casting import operand
 from kernelyard.tasks.dialects.arith import select
 from kernelyard.tasks.ir.core import FALSE, TRUE, Value
 from kernelyard.tasks.lowerings.python import numbers
@@ -113,9 +113,9 @@ def _binary(function: Callable[..., Any], x: Term, y: Term) -> Term:
     if isinstance(x, Static | Text) and not is_big(x):
         return method(x, name, y)
     if function is operator.mul and not isinstance(x, Array) and not isinstance(y, Array):
-        if isinstance(y, Tuple | Display | List):
+        if isinstance(y, Tuple | ListLiteral | List):
             return method(y, name, x)
-        if isinstance(x, Tuple | Display | List):
+        if isinstance(x, Tuple | ListLiteral | List):
             return method(x, name, y)
     if _is_numpy(x) or _is_numpy(y):
         return apply(_ARITHMETIC[function], x, y)
@@ -139,7 +139,7 @@ def _python_binary(function: Callable[..., Any], x: Term, y: Term) -> Term:
 def _in_place(function: Callable[..., Any], x: Term, y: Term) -> Term:
     if isinstance(x, Array):
         return apply(_ARITHMETIC[function], x, y, out=x)
-    if isinstance(x, Display | List):
+    if isinstance(x, ListLiteral | List):
         if function is operator.mul and not isinstance(y, Array):
             method(x, "__imul__", y)
         elif function is operator.add and not _is_numpy(y):
@@ -216,15 +216,7 @@ lowers(operator.abs)(partial(_unary, abs))
 
 @lowers(operator.truth, bool)
 def _truth(x: Term = NOTHING, /) -> Term:
-    if isinstance(x, Scalar):
-        return x if x.type is BOOL else python_bool(truth(x))
-    if isinstance(x, Static):
-        return python_bool(bool(x.value))
-    if isinstance(x, Array):
-        return method(x, "__bool__")
-    if isinstance(x, Tuple | Display | List | Range):
-        return _truth(apply(len, x))
-    return refuse_operands(x) if isinstance(x, Text | Records) else python_bool(True)
+    return method(x, "__bool__") if (type(x), "__bool__") in analysis().lowerings else python_bool(kind_of(x).truth(x))
 
 
 @lowers(operator.not_)
@@ -236,7 +228,7 @@ def _not(x: Term) -> Term:
 def _is(x: Term, y: Term) -> Scalar:
     if isinstance(x, Static) and isinstance(y, Static):
         return python_bool(x.value is y.value)
-    if x is NOTHING or y is NOTHING or (type(x) is not type(y) and not isinstance(x, Display | List)):
+    if x is NOTHING or y is NOTHING or (type(x) is not type(y) and not isinstance(x, ListLiteral | List)):
         return python_bool(FALSE)
     # An `np.bool` may be one of Python's that was promoted where paths joined.
     if isinstance(x, Scalar) and isinstance(y, Scalar) and BOOL in (x.type, y.type) and BOOLEAN not in (x.type, y.type):

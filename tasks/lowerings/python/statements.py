@@ -2,44 +2,34 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
-from dataclasses import replace
-from functools import partial
+from collections.abc import Sequence
 from typing import NoReturn
 
 from kernelyard.tasks.analyze.analysis import analysis, require_settled_closures
 from kernelyard.tasks.analyze.arguments import known, wrong
-from kernelyard.tasks.analyze.calls import compilable
 from kernelyard.tasks.analyze.constants import lift
-from kernelyard.tasks.analyze.control import Unsettled
-from kernelyard.tasks.analyze.joins import join
-from kernelyard.tasks.analyze.term_types import ConflictType, type_of
 from kernelyard.tasks.analyze.terms import (
     UNBOUND,
     Closure,
     Compound,
-    Either,
-    Iteration,
     Maybe,
     Method,
     Raised,
-    Range,
     Scalar,
     Static,
     Term,
     Tuple,
     is_sequence,
+    type_of,
 )
 from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.dialects.arith import equals
-from kernelyard.tasks.ir.core import FALSE, ZERO, Constant, Region, Statement, integer
+from kernelyard.tasks.ir.core import FALSE, Statement
 from kernelyard.tasks.lowerings.python.iterating import fixed_items, iterate, length_of
 from kernelyard.tasks.lowerings.python.lists import new_list
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.lowerings.python.text import failure
 from kernelyard.tasks.model.diagnostics import CompileError
-
-_UNROLLED_TRIPS, _UNROLLED_STATEMENTS = 16, 40
 
 #: A context manager that changes nothing in compiled code.
 NO_CONTEXT = Static("a context manager")
@@ -107,8 +97,8 @@ def _attribute(s: Statement, owner: Term) -> Term:
 
 def attribute(owner: Term, name: str) -> Term:
     lowerings = analysis().lowerings
-    if isinstance(owner, Tuple) and name in (owner.tag or ()):
-        return owner.items[int(owner.tag.index(name))]
+    if isinstance(owner, Tuple) and owner.cls and name in owner.cls:
+        return owner.items[owner.cls.index(name)]
     if (getter := lowerings.get((type(owner), f".{name}"))) is not None:
         found: Term = getter(owner)
         return found
@@ -134,7 +124,7 @@ def _bound(s: Statement, term: Term) -> Term:
 
 @lowers(untyped.CLOSURE)
 def _closure(s: Statement, changing: Term, *held: Term) -> Term:
-    return Closure(held, (s.detail, known(changing, "")))
+    return Closure(held, s.detail, known(changing, ""))
 
 
 @lowers(untyped.ENTER)
@@ -162,86 +152,6 @@ def _raise(s: Statement, exception: Term) -> NoReturn:
 def _if(s: Statement, condition: Scalar) -> Sequence[Term]:
     run = analysis().run
     return analysis().branches(condition.value, lambda: run(s.regions[0]), lambda: run(s.regions[1]))
-
-
-@lowers(flow.LOOP)
-def _loop(s: Statement, *initial: Term) -> Sequence[Term]:
-    a = analysis()
-    return a.loop(None, initial, lambda carried: a.run(s.regions[0], carried), a.place)
-
-
-@lowers(untyped.EACH)
-def _each(s: Statement, iterable: Term, *initial: Term) -> Sequence[Term]:
-    results = analysis().settle(iterable, lambda settled: Tuple(_for(s.regions[0], settled, initial)))
-    assert isinstance(results, Tuple)
-    return results.items
-
-
-def _for(body: Region, iterable: Term, carried: Sequence[Term]) -> Sequence[Term]:
-    a, iteration = analysis(), iterate(iterable)
-    place, site, start, stop = a.place, a.site, iteration.start, iteration.stop
-    step = partial(a.run, body)
-    if stop is start:
-        return carried
-    if isinstance(stop, Constant) and start is ZERO and _should_unroll(body, iterable, stop.value):
-        for k in range(stop.value):
-            with a.apart(k):
-                carried = a.once([iteration.item(integer(k)), *carried], step)
-        return carried
-    try:
-        return a.loop(iteration, carried, step, place)
-    except Unsettled:
-        if not _runs_straight(body):
-            raise
-    a.site = site
-    return _peeled(iteration, carried, step)
-
-
-def _peeled(
-    iteration: Iteration, before: Sequence[Term], step: Callable[[Sequence[Term]], Sequence[Term]]
-) -> list[Term]:
-    """As in `total = 0; for row in m: total += row`, the first trip may be all that has other types."""
-    a, start = analysis(), iteration.start
-    changed: set[int] = set()
-
-    def run() -> Sequence[Term]:
-        with a.apart("first"):
-            first = a.once([iteration.item(start), *before], step)
-        after = a.loop(replace(iteration, start=start + 1), first, step)
-        changed.update(
-            k for k, term in enumerate(after) if isinstance(join(type_of(term), type_of(before[k])), ConflictType)
-        )
-        return after
-
-    ran = start < iteration.stop if iteration.more is None else iteration.more(start)
-    merged = a.branches(ran, run, lambda: [UNBOUND if k in changed else term for k, term in enumerate(before)])
-    a.frame.undecided = True
-    return [
-        Either(ran, term.term, before[k]) if k in changed and isinstance(term, Maybe) else term
-        for k, term in enumerate(merged)
-    ]
-
-
-def _runs_straight(body: Region) -> bool:
-    def leaves(region: Region) -> int:
-        inner = sum(leaves(part) for s in region.body if not s.op.loop for part in s.regions)
-        return inner + (region.body[-1].op in (flow.BREAK, flow.CONTINUE))
-
-    return leaves(body) == 1 and body.body[-1].op is flow.CONTINUE
-
-
-def _should_unroll(body: Region, iterable: Term, count: int) -> bool:
-    """Over a tuple, each item then keeps its own type, and a comprehension a fixed length."""
-    if isinstance(iterable, Compound) and is_sequence(iterable):
-        alike = len({type_of(item) for item in iterable.items}) == 1
-    elif (isinstance(iterable, Iteration) and not iterable.more) or (
-        isinstance(iterable, Range) and any(s.op is untyped.COLLECT for s in body.body)
-    ):
-        alike = True
-    else:
-        return False
-    small = all(not s.op.loop and n < _UNROLLED_STATEMENTS for n, s in enumerate(compilable(body)))
-    return count <= _UNROLLED_TRIPS and (small or not alike) and _runs_straight(body)
 
 
 @lowers(flow.BREAK, flow.CONTINUE)

@@ -7,8 +7,7 @@ from collections.abc import Sequence
 import numpy as np
 
 from kernelyard.tasks.analyze.analysis import analysis
-from kernelyard.tasks.analyze.term_types import type_of
-from kernelyard.tasks.analyze.terms import Compound, Scalar, Term, is_sequence
+from kernelyard.tasks.analyze.terms import Compound, Scalar, Term, is_sequence, type_of
 from kernelyard.tasks.dialects.array import DATA, LOAD, Access
 from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import Constant, Value

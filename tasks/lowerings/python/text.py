@@ -8,8 +8,8 @@ from collections.abc import Iterable, Sequence
 
 from kernelyard.tasks.analyze.analysis import refuse_operands
 from kernelyard.tasks.analyze.arguments import items, wrong
-from kernelyard.tasks.analyze.casting import astype, to_integer
-from kernelyard.tasks.analyze.terms import Raised, Scalar, Static, Term, Text, Tuple, python_bool
+from kernelyard.tasks.analyze.terms import Field, Raised, Scalar, Static, Term, Text, Tuple, python_bool
+from kernelyard.tasks.analyze.terms.casting import astype, to_integer
 from kernelyard.tasks.dialects import untyped
 from kernelyard.tasks.dialects.flow import Failure
 from kernelyard.tasks.ir.core import Statement, Value
@@ -30,8 +30,8 @@ def _pieces(term: Term, conversion: str = "", spec: str = "") -> list[Piece]:
         return [f"{{0{'!' + conversion if conversion else ''}:{spec}}}".format(term.value)]
     if isinstance(term, Text) and conversion in ("", "s") and not spec:
         numbers = iter(term.items)
-        return [piece if isinstance(piece, str) else (next(numbers), piece[0]) for piece in term.tag]  # type: ignore[misc]
-    if isinstance(term, Tuple) and term.tag is None and not spec:
+        return [piece if isinstance(piece, str) else (next(numbers), piece.format) for piece in term.pieces]  # type: ignore[misc]
+    if isinstance(term, Tuple) and term.cls is None and not spec:
         inner = [piece for item in term.items for piece in (", ", *_pieces(item, "r"))][1:]
         return ["(", *inner, ",)" if len(term.items) == 1 else ")"]
     if isinstance(term, Scalar) and term.type.kind != "c":
@@ -48,7 +48,7 @@ def _text(pieces: Iterable[Piece]) -> Term:
     numbers = [piece[0] for piece in listed if not isinstance(piece, str)]
     if not numbers:
         return Static("".join(map(str, listed)))
-    return Text(numbers, tuple(piece if isinstance(piece, str) else (piece[1],) for piece in listed))
+    return Text(numbers, tuple(piece if isinstance(piece, str) else Field(piece[1]) for piece in listed))
 
 
 def _string(term: Term) -> str:
@@ -148,4 +148,4 @@ def failure(exception: Raised) -> tuple[Sequence[Value], Failure]:
     arguments = tuple(map(argument, exception.items))
     if len(values) > _MAX_VALUES:
         raise CompileError(f"an exception can hold at most {_MAX_VALUES} numbers")
-    return values, Failure(exception.tag, arguments)
+    return values, Failure(exception.cls, arguments)

@@ -125,10 +125,7 @@ class _Splitter:
 
 def _outline(loop: Statement, name: str) -> tuple[Procedure, list[Value]]:
     """A procedure that runs the loop. It takes the loop's operands, and then the values that the body uses."""
-    inside = loop.regions[0].definitions()
-    used = (arg for s in loop.regions[0].walk() for arg in s.args)
-    shared = list(dict.fromkeys(arg for arg in used if arg not in inside and not isinstance(arg, Constant)))
-
+    shared = loop.regions[0].captured()
     ends, carried = [Value(end.type) for end in loop.args[:2]], [Value(value.type) for value in loop.results]
     ends[0].low, ends[1].high = loop.args[0].low, loop.args[1].high
     cloner = Cloner()

@@ -14,8 +14,7 @@ from dataclasses import replace
 
 from kernelyard.tasks.analyze import analyze
 from kernelyard.tasks.analyze.analysis import analysis
-from kernelyard.tasks.analyze.term_types import UNBOUND_TYPE, type_of
-from kernelyard.tasks.analyze.terms import Iteration, Term
+from kernelyard.tasks.analyze.terms import UNBOUND_TYPE, Iteration, Term, type_of
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Region, Statement, Value

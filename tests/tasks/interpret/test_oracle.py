@@ -2,7 +2,7 @@
 
 import pytest
 
-from kernelyard.tasks.interpret.programs import type_of
+from kernelyard.tasks.interpret.boxing import type_of
 from support.records import Packed, Point, agree, sample
 from support.stages import check_stages, interpreted, stages
 from support.tables import from_row, rows

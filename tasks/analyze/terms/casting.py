@@ -7,7 +7,8 @@ from typing import Any
 
 import numpy as np
 
-from kernelyard.tasks.analyze.terms import MACHINE, STRONG, Scalar, Static, scalar
+from kernelyard.tasks.analyze.terms.scalars import Scalar, scalar
+from kernelyard.tasks.analyze.terms.statics import Static
 from kernelyard.tasks.dialects.arith import CONVERT, cast, differs, minimum
 from kernelyard.tasks.dialects.flow import check, fail, rarely
 from kernelyard.tasks.dialects.libm import fabs, intrinsic, is_finite, is_nan
@@ -15,7 +16,19 @@ from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import TRUE, Constant, Value, constant
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.types import BOOLEAN, DTYPES, FLOAT, FLOAT64, INT, INT64, LIMITS, UINT64, ScalarType
+from kernelyard.tasks.model.types import (
+    BOOLEAN,
+    DTYPES,
+    FLOAT,
+    FLOAT64,
+    INT,
+    INT64,
+    LIMITS,
+    MACHINE,
+    STRONG,
+    UINT64,
+    ScalarType,
+)
 
 _BY_CODE = {(dtype.kind, dtype.itemsize): dtype for dtype in DTYPES}
 _SAMPLES = {"b": False, "i": 0, "f": 0.0, "c": 0j}

@@ -1,45 +1,14 @@
-"""The terms for records and their arrays, and the making of namedtuples."""
+"""Making namedtuples, and refusing the operators that their classes define."""
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Callable
 from dataclasses import replace
-from typing import NamedTuple
 
-from kernelyard.tasks.analyze.terms import Array, Compound, Maybe, Method, Static, Term, Tuple
+from kernelyard.tasks.analyze.terms import Maybe, Method, Static, Term, Tuple
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.record_types import NamedTupleClass, RecordType
-from kernelyard.tasks.model.types import ScalarType
-
-
-class Holding(NamedTuple):
-    element: RecordType | ScalarType
-    #: Whether it is one record, which as in NumPy is a view too, and not an array.
-    single: bool = False
-
-
-class Carried(Compound):
-    """An array whose strides do not count its elements. Its one item is the carrier: an array of the same shape, whose
-    element type is the unit that they do count. The tag is a `Holding`."""
-
-    @property
-    def carrier(self) -> Array:
-        (carrier,) = self.items
-        assert isinstance(carrier, Array)
-        return carrier
-
-
-class Records(Carried):
-    """An array of records, or one of them."""
-
-
-class Packed(Carried):
-    """A field of numbers that is not aligned, or whose size does not divide its records'."""
-
-
-def carried(carrier: Array, element: RecordType | ScalarType, single: bool = False) -> Carried:
-    return (Records if isinstance(element, RecordType) else Packed)((carrier,), Holding(element, single))
+from kernelyard.tasks.model.record_types import NamedTupleClass
 
 
 def constructor(cls: NamedTupleClass, lift: Callable[[object], Term]) -> Term:
@@ -69,8 +38,8 @@ _MIRRORED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "ne": "eq", "truth"
 def refuse_own_operators(function: object, operand: Term) -> None:
     """A namedtuple is compiled as a tuple, which is wrong for an operator that its class defines."""
     named = operand.term if isinstance(operand, Maybe) else operand
-    cls = named.tag if isinstance(named, Tuple) else None
-    if isinstance(cls, NamedTupleClass) and cls.overridden:
+    cls = named.cls if isinstance(named, Tuple) else None
+    if cls is not None and cls.overridden:
         name = getattr(function, "__name__", "").rstrip("_")
         stems = {name, _MIRRORED.get(name), "len" if name == "truth" else name.removeprefix("i")}
         for method in cls.overridden:

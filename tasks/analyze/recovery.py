@@ -1,0 +1,36 @@
+"""Going on past refused code, to find a kernel's other errors.
+
+Analysis tries things and takes them back, so an error counts only once it has ended a whole attempt. The next attempt
+then passes over that code. What it would have given is poison, and whatever uses poison is passed over too.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import TYPE_CHECKING
+
+from kernelyard.tasks.analyze.terms import POISON, Iteration, Term, holds
+from kernelyard.tasks.dialects import flow, untyped
+from kernelyard.tasks.ir.core import ZERO, Statement, Value
+from kernelyard.tasks.model.types import BOOLEAN, INT64
+
+if TYPE_CHECKING:
+    from kernelyard.tasks.analyze.analysis import Analysis
+
+
+def pass_over(s: Statement, args: Sequence[Term], analysis: Analysis) -> Sequence[Term] | None:
+    """The results of a statement that cannot be analysed as usual, or None if it can. Its regions still are."""
+    hands_on = s.op.terminator or s.op.loop  # Poison flows through a jump, like any other term.
+    used = args[: s.op.fixed] if hands_on else args
+    refused = s.site is not None and s.site.place in analysis.refused
+    if not refused and not any(holds(arg, lambda term: term is POISON) for arg in used):
+        return None
+    run = analysis.run
+    if s.op is flow.IF:
+        return analysis.branches(Value(BOOLEAN), lambda: run(s.regions[0]), lambda: run(s.regions[1]))
+    if s.op is untyped.EACH:
+        unknown = Iteration(ZERO, Value(INT64), lambda k: POISON)
+        return analysis.loop(unknown, args[1:], lambda terms: run(s.regions[0], terms))
+    if s.op is untyped.RAISE or s.op is flow.RETURN:
+        analysis.leave(flow.RETURN, (POISON,))
+    return None if hands_on else [POISON] * len(s.results)

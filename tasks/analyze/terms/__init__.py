@@ -1,0 +1,113 @@
+"""Terms: what analysis knows of a Python object.
+
+A term has the object's structure, fixed at compile time, with IR values wherever a number is known only at run time.
+Each kind of value is a module here, with its term, its type and a `Kind`.
+"""
+
+from kernelyard.tasks.analyze.terms.arrays import Array, extent, is_product, packed_strides
+from kernelyard.tasks.analyze.terms.compounds import (
+    Closure,
+    Compound,
+    CompoundType,
+    Field,
+    Method,
+    Raised,
+    Range,
+    Slice,
+    Text,
+    Tuple,
+)
+from kernelyard.tasks.analyze.terms.lists import (
+    GLOBAL_LIST,
+    AnyListType,
+    HeapLists,
+    HeapListType,
+    List,
+    ListLiteral,
+    ListLiteralType,
+    Outdated,
+    heap_lists,
+    is_sequence,
+)
+from kernelyard.tasks.analyze.terms.numbers import LiteralType
+from kernelyard.tasks.analyze.terms.optionals import Maybe
+from kernelyard.tasks.analyze.terms.poison import POISON
+from kernelyard.tasks.analyze.terms.protocol import (
+    Conflict,
+    ConflictType,
+    Kind,
+    Term,
+    assemble,
+    flatten,
+    from_signature,
+    holds,
+    join,
+    kind_of,
+    to_result,
+    type_of,
+)
+from kernelyard.tasks.analyze.terms.records import Carried, Packed, Records, carried
+from kernelyard.tasks.analyze.terms.scalars import Scalar, numpy_scalar, python_bool, python_float, python_int, scalar
+from kernelyard.tasks.analyze.terms.statics import NOTHING, UNBOUND, UNBOUND_TYPE, Static, StaticType, is_big, static
+from kernelyard.tasks.analyze.terms.transient import Either, Iteration
+
+__all__ = [
+    "GLOBAL_LIST",
+    "NOTHING",
+    "POISON",
+    "UNBOUND",
+    "UNBOUND_TYPE",
+    "AnyListType",
+    "Array",
+    "Carried",
+    "Closure",
+    "Compound",
+    "CompoundType",
+    "Conflict",
+    "ConflictType",
+    "Either",
+    "Field",
+    "HeapListType",
+    "HeapLists",
+    "Iteration",
+    "Kind",
+    "List",
+    "ListLiteral",
+    "ListLiteralType",
+    "LiteralType",
+    "Maybe",
+    "Method",
+    "Outdated",
+    "Packed",
+    "Raised",
+    "Range",
+    "Records",
+    "Scalar",
+    "Slice",
+    "Static",
+    "StaticType",
+    "Term",
+    "Text",
+    "Tuple",
+    "assemble",
+    "carried",
+    "extent",
+    "flatten",
+    "from_signature",
+    "heap_lists",
+    "holds",
+    "is_big",
+    "is_product",
+    "is_sequence",
+    "join",
+    "kind_of",
+    "numpy_scalar",
+    "packed_strides",
+    "python_bool",
+    "python_float",
+    "python_int",
+    "scalar",
+    "static",
+    "to_result",
+    "type_of",
+]

@@ -1,0 +1,190 @@
+"""Objects that are a fixed number of terms: tuples, and the ones that differ from those only by constant fields."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import Any, ClassVar, NamedTuple, TypeVar
+
+from kernelyard.tasks.analyze.terms.protocol import (
+    Kind,
+    Term,
+    assemble,
+    flatten,
+    from_signature,
+    join,
+    to_result,
+    type_of,
+)
+from kernelyard.tasks.dialects.flow import ExceptionClass
+from kernelyard.tasks.ir.core import FALSE, TRUE, Procedure, Value
+from kernelyard.tasks.model.record_types import NamedTupleClass, NamedTupleType
+from kernelyard.tasks.model.types import TupleType, Type
+
+
+@dataclass(slots=True, eq=False)
+class Compound(Term):
+    #: How a message names one.
+    described: ClassVar[str]
+    items: Sequence[Term]
+
+
+C = TypeVar("C", bound=Compound)
+K = TypeVar("K", bound=Type)
+
+
+class CompoundKind(Kind[C, K]):
+    """A kind that is flattened item by item. Its type's `parts` are the items' types."""
+
+    def item_types(self, term: C, literals: bool) -> tuple[Type, ...]:
+        return tuple(type_of(item, literals=literals) for item in term.items)
+
+    def items(self, kind: K, leaves: Iterator[Value]) -> list[Term]:
+        return [assemble(part, leaves) for part in kind.parts]
+
+    def flatten(self, term: C, kind: K) -> list[Value]:
+        return [leaf for item, part in zip(term.items, kind.parts, strict=True) for leaf in flatten(item, part)]
+
+    def parts(self, term: C) -> Sequence[Term]:
+        return term.items
+
+
+# Tuples
+
+
+@dataclass(slots=True, eq=False)
+class Tuple(Compound):
+    #: For a namedtuple.
+    cls: NamedTupleClass | None = None
+
+
+def _tuple_type(items: tuple[Type, ...], cls: NamedTupleClass | None) -> Type:
+    return TupleType(items) if cls is None else NamedTupleType(items, cls)
+
+
+def _class(kind: Type) -> NamedTupleClass | None:
+    return kind.cls if isinstance(kind, NamedTupleType) else None
+
+
+class _Tuples(CompoundKind[Tuple, TupleType], classes=(Tuple, TupleType, NamedTupleType)):
+    def type_of(self, term: Tuple, literals: bool) -> Type:
+        return _tuple_type(self.item_types(term, literals), term.cls)
+
+    def assemble(self, kind: TupleType, leaves: Iterator[Value]) -> Term:
+        return Tuple(self.items(kind, leaves), _class(kind))
+
+    def join(self, a: Type, b: Type) -> Type | None:
+        alike = type(a) is type(b) and len(a.parts) == len(b.parts) and _class(a) == _class(b)
+        return _tuple_type(tuple(map(join, a.parts, b.parts)), _class(a)) if alike else None
+
+    def truth(self, term: Tuple) -> Value:
+        return TRUE if term.items else FALSE
+
+    def python_class(self, term: Tuple) -> type:
+        return tuple
+
+    def from_signature(self, kind: TupleType) -> Type:
+        return _tuple_type(tuple(map(from_signature, kind.items)), _class(kind))
+
+    def to_result(self, kind: TupleType) -> Type:
+        if (cls := _class(kind)) is not None and not cls.module:
+            return super().to_result(kind)
+        return _tuple_type(tuple(map(to_result, kind.items)), cls)
+
+
+# The others
+
+
+@dataclass(slots=True, eq=False)
+class Slice(Compound):
+    """Start, stop and step, each an int or None."""
+
+    described = "a slice"
+
+
+@dataclass(slots=True, eq=False)
+class Range(Compound):
+    """Start, stop and step."""
+
+    described = "a range"
+    #: Whether it is a `prange`.
+    parallel: bool = False
+
+
+@dataclass(slots=True, eq=False)
+class Closure(Compound):
+    """Captured variables, then defaults."""
+
+    described = "a function"
+    procedure: Procedure
+    #: Whether the captured variables may yet be assigned to.
+    changing: bool
+
+
+@dataclass(slots=True, eq=False)
+class Method(Compound):
+    """A lowering with its first arguments, such as the receiver."""
+
+    described = "a method"
+    lowering: Callable[..., Term]
+
+
+class Field(NamedTuple):
+    """Where a number stands in a string."""
+
+    #: What follows the number in a replacement field, such as `:.2f`.
+    format: str
+
+
+@dataclass(slots=True, eq=False)
+class Text(Compound):
+    """The numbers in a string."""
+
+    described = "str"
+    pieces: tuple[str | Field, ...]
+
+
+@dataclass(slots=True, eq=False)
+class Raised(Compound):
+    """An exception's arguments."""
+
+    described = "an exception"
+    cls: ExceptionClass
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class CompoundType(Type):
+    cls: type[Compound]
+    #: The values of the term's fields, other than `items`.
+    fields: tuple[Hashable, ...]
+    items: tuple[Type, ...]
+
+    def __str__(self) -> str:
+        return self.cls.described
+
+    @property
+    def parts(self) -> tuple[Type, ...]:
+        return self.items
+
+
+class _Compounds(
+    CompoundKind[Compound, CompoundType], classes=(Slice, Range, Closure, Method, Text, Raised, CompoundType)
+):
+    def type_of(self, term: Compound, literals: bool) -> Type:
+        names: Any = type(term).__match_args__[1:]
+        return CompoundType(type(term), tuple(getattr(term, name) for name in names), self.item_types(term, literals))
+
+    def assemble(self, kind: CompoundType, leaves: Iterator[Value]) -> Term:
+        return kind.cls(self.items(kind, leaves), *kind.fields)
+
+    def join(self, a: Type, b: Type) -> Type | None:
+        if not (isinstance(a, CompoundType) and isinstance(b, CompoundType)):
+            return None
+        alike = (a.cls, a.fields, len(a.items)) == (b.cls, b.fields, len(b.items))
+        return CompoundType(a.cls, a.fields, tuple(map(join, a.items, b.items))) if alike else None
+
+    def truth(self, term: Compound) -> Value:
+        return TRUE if isinstance(term, Slice | Closure | Method | Raised) else super().truth(term)
+
+    def python_class(self, term: Compound) -> type:
+        return {Range: range, Slice: slice, Text: str}.get(type(term)) or super().python_class(term)

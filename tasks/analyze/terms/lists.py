@@ -1,0 +1,191 @@
+"""Lists, and which of them live on the heap.
+
+A list starts out as a `ListLiteral`, whose items analysis holds like a tuple's, so that `np.zeros([n, m])` costs
+nothing. If anything changes it, it must be on the heap from the start, with one type for all that is ever put in it.
+Analysis learns that only when it reaches the change. It notes it in `HeapLists`, and goes on with a stand-in to learn
+about all the other lists too. The IR of such a pass is thrown away, and the next pass knows.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Hashable, Iterable, Iterator
+from contextvars import ContextVar
+from dataclasses import dataclass
+from functools import reduce
+
+from kernelyard.tasks.analyze.terms.compounds import Compound, CompoundKind, Tuple
+from kernelyard.tasks.analyze.terms.protocol import ConflictType, Kind, Term, join, to_result, type_of
+from kernelyard.tasks.dialects.lists import LENGTH
+from kernelyard.tasks.ir.core import FALSE, NULL, TRUE, Value
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.types import ListType, Type
+
+#: The places in the program where a list may have been made.
+Origins = frozenset[Hashable]
+
+#: The origin of a list that a kernel did not make, and so may not change.
+GLOBAL_LIST: Origins = frozenset(["global"])
+
+
+@dataclass(slots=True, eq=False)
+class ListLiteral(Compound):
+    """A list that nothing changes."""
+
+    origins: Origins = frozenset()
+
+
+@dataclass(slots=True, eq=False)
+class List(Term):
+    """A list that may change, on the heap."""
+
+    buffer: Value
+    element: Type
+    origins: Origins
+
+
+def is_sequence(term: Term) -> bool:
+    """Whether it is a tuple or a list whose items are known."""
+    return type(term) is Tuple or type(term) is ListLiteral
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class ListLiteralType(Type):
+    items: tuple[Type, ...]
+    origins: Origins
+
+    def __str__(self) -> str:
+        return f"[{', '.join(map(str, self.items))}]"
+
+    @property
+    def parts(self) -> tuple[Type, ...]:
+        return self.items
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class HeapListType(ListType):
+    origins: Origins
+
+
+AnyListType = ListLiteralType | HeapListType
+
+
+class Outdated(Exception):
+    """This pass of analysis has assumed too little of some list, and is to stop at once."""
+
+
+class HeapLists:
+    """The element type of the lists made at each place, for those that must live on the heap."""
+
+    def __init__(self, *, cautious: bool = False) -> None:
+        self.elements: dict[Hashable, Type] = {}
+        #: Whether a pass stops as soon as it learns anything, and so never goes on with outdated types.
+        self.cautious = cautious
+        #: Whether the current pass has learnt anything.
+        self.outdated = False
+        #: Whether any pass has gone on after the type of a list's items had changed.
+        self.guessed = False
+
+    def widen(self, origins: Origins, types: Iterable[Type]) -> HeapListType:
+        """The type of the lists made at these places, which are on the heap and hold items of these types too."""
+        if origins & GLOBAL_LIST:
+            raise CompileError(
+                "a global list is a constant, and cannot be changed or returned", "use `list(...)` to copy it"
+            )
+        known = [self.elements.get(origin) for origin in origins]
+        distinct = dict.fromkeys([*filter(None, known), *types])
+        element = reduce(join, distinct)
+        if any(old is not element for old in known):
+            for part in element.walk():
+                if isinstance(part, ConflictType):
+                    raise CompileError(f"a list holds one type, and this one would hold {element}")
+                if isinstance(part, AnyListType) and part.origins & origins:
+                    raise CompileError("a list cannot hold itself, or other lists that were made at the same place")
+            self.elements.update(dict.fromkeys(origins, element))
+            self.guessed |= len(distinct) > 1
+            self.outdate()
+        return HeapListType(element, origins)
+
+    def outdate(self) -> None:
+        self.outdated = True
+        if self.cautious:
+            raise Outdated
+
+    def on_heap(self, items: ListLiteral | List, new: Iterable[Type] = ()) -> List:
+        """A list that is about to change, and to be given items of these types."""
+        old = [items.element] if isinstance(items, List) else map(type_of, items.items)
+        element = self.widen(items.origins, [*old, *new]).element
+        if isinstance(items, List) and items.element is element:
+            return items
+        self.outdate()
+        return List(NULL, element, items.origins)
+
+    def refreshed(self, term: Term) -> Term:
+        """The term, or a stand-in if it is a list that this pass has learnt more about since it was made."""
+        if isinstance(term, ListLiteral | List) and not term.origins & GLOBAL_LIST:
+            return self.on_heap(term) if any(origin in self.elements for origin in term.origins) else term
+        return term
+
+    def start_pass(self) -> None:
+        """A list of lists learns its type afresh, if that of its items has changed."""
+        self.outdated = False
+        for origin, element in list(self.elements.items()):
+            if any(isinstance(part, AnyListType) and self._has_changed(part) for part in element.walk()):
+                del self.elements[origin]
+
+    def _has_changed(self, kind: AnyListType) -> bool:
+        assumed = kind.element if isinstance(kind, HeapListType) else None
+        return any(self.elements.get(origin) is not assumed for origin in kind.origins)
+
+
+#: Those of the job that is being analysed.
+heap_lists: ContextVar[HeapLists] = ContextVar("heap_lists")
+
+
+def _join(a: Type, b: Type) -> Type | None:
+    if not (isinstance(a, AnyListType) and isinstance(b, AnyListType)):
+        return None
+    origins = a.origins | b.origins
+    if isinstance(a, ListLiteralType) and isinstance(b, ListLiteralType) and len(a.items) == len(b.items):
+        return ListLiteralType(tuple(map(join, a.items, b.items)), origins)
+    element = reduce(join, [*a.parts, *b.parts])
+    return None if isinstance(element, ConflictType) else heap_lists.get().widen(origins, [*a.parts, *b.parts])
+
+
+class _Literals(CompoundKind[ListLiteral, ListLiteralType], classes=(ListLiteral, ListLiteralType)):
+    def type_of(self, term: ListLiteral, literals: bool) -> Type:
+        return ListLiteralType(self.item_types(term, literals), term.origins)
+
+    def assemble(self, kind: ListLiteralType, leaves: Iterator[Value]) -> Term:
+        return ListLiteral(self.items(kind, leaves), kind.origins)
+
+    def join(self, a: Type, b: Type) -> Type | None:
+        return _join(a, b)
+
+    def truth(self, term: ListLiteral) -> Value:
+        return TRUE if term.items else FALSE
+
+    def python_class(self, term: ListLiteral) -> type:
+        return list
+
+
+class _Lists(Kind[List, HeapListType], classes=(List, HeapListType)):
+    def type_of(self, term: List, literals: bool) -> Type:
+        return HeapListType(term.element, term.origins)
+
+    def flatten(self, term: List | ListLiteral, kind: HeapListType) -> list[Value]:
+        return [heap_lists.get().on_heap(term, kind.parts).buffer]
+
+    def assemble(self, kind: HeapListType, leaves: Iterator[Value]) -> Term:
+        return List(next(leaves), kind.element, kind.origins)
+
+    def join(self, a: Type, b: Type) -> Type | None:
+        return _join(a, b)
+
+    def truth(self, term: List) -> Value:
+        return LENGTH(term.buffer) > 0
+
+    def python_class(self, term: List) -> type:
+        return list
+
+    def to_result(self, kind: HeapListType) -> Type:
+        return ListType(to_result(kind.element))

@@ -1,0 +1,77 @@
+"""Objects that are known at compile time, and so have no leaves."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from typing import Any
+
+from kernelyard.tasks.analyze.terms.protocol import Kind, Term
+from kernelyard.tasks.dialects.untyped import Unbound
+from kernelyard.tasks.ir.core import FALSE, TRUE, Value
+from kernelyard.tasks.model.functions import Callee, Opaque
+from kernelyard.tasks.model.types import NONE, Type
+
+
+@dataclass(slots=True, eq=False)
+class Static(Term):
+    """An object known at compile time: None, a string, a dtype, a function, a class, or an int beyond 64 bits."""
+
+    value: Any
+
+
+NOTHING = Static(None)
+UNBOUND = Static(Unbound.UNBOUND)
+
+
+def static(value: object) -> Static:
+    return NOTHING if value is None else UNBOUND if value is Unbound.UNBOUND else Static(value)
+
+
+def is_big(term: Term) -> bool:
+    return isinstance(term, Static) and type(term.value) is int
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class StaticType(Type):
+    #: Keeps apart objects that compare equal, such as `float` and `np.dtype(float)`.
+    cls: type
+    value: Any
+
+    def __str__(self) -> str:
+        if isinstance(self.value, Callee):
+            return "a function"
+        if isinstance(self.value, Opaque):
+            return f"something that {self.value.reason}"
+        if hasattr(self.value, "__name__"):
+            return f"`{self.value.__name__}`"
+        return re.sub(" at 0x[0-9a-f]+", "", repr(self.value))
+
+
+@dataclass(frozen=True, eq=False, repr=False)
+class UnboundType(Type):
+    def __str__(self) -> str:
+        return "an unbound variable"
+
+
+UNBOUND_TYPE = UnboundType()
+
+
+class _Statics(Kind[Static, StaticType], classes=(Static, StaticType)):
+    def type_of(self, term: Static, literals: bool) -> Type:
+        """`optionals` has the kind of the first two."""
+        value = term.value
+        return NONE if value is None else UNBOUND_TYPE if value is Unbound.UNBOUND else StaticType(type(value), value)
+
+    def flatten(self, term: Static, kind: StaticType) -> list[Value]:
+        return []
+
+    def assemble(self, kind: StaticType, leaves: Iterator[Value]) -> Term:
+        return Static(kind.value)
+
+    def truth(self, term: Static) -> Value:
+        return super().truth(term) if isinstance(term.value, Opaque) else TRUE if term.value else FALSE
+
+    def python_class(self, term: Static) -> type:
+        return super().python_class(term) if isinstance(term.value, Opaque) else type(term.value)

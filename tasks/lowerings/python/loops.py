@@ -1,0 +1,138 @@
+"""The meaning of `while` and `for`. A `for` may be unrolled, or have its first trip peeled off."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+from dataclasses import replace
+from functools import partial
+
+from kernelyard.tasks.analyze.analysis import analysis
+from kernelyard.tasks.analyze.calls import compilable
+from kernelyard.tasks.analyze.control import Unsettled
+from kernelyard.tasks.analyze.terms import (
+    UNBOUND,
+    Compound,
+    ConflictType,
+    Either,
+    Iteration,
+    Maybe,
+    Range,
+    Term,
+    Tuple,
+    is_sequence,
+    join,
+    type_of,
+)
+from kernelyard.tasks.dialects import flow, untyped
+from kernelyard.tasks.ir.core import ZERO, Constant, Region, Statement, integer
+from kernelyard.tasks.lowerings.python.iterating import iterate
+from kernelyard.tasks.lowerings.python.registry import lowers
+from kernelyard.tasks.model.diagnostics import CompileError
+
+_UNROLLED_TRIPS, _UNROLLED_STATEMENTS = 16, 40
+#: A loop that holds peeled loops to this depth has its body compiled as a procedure.
+_MAX_PEELED_DEPTH = 2
+
+
+@lowers(flow.LOOP)
+def _loop(s: Statement, *initial: Term) -> Sequence[Term]:
+    a = analysis()
+    return a.loop(None, initial, lambda carried: a.run(s.regions[0], carried), a.place)
+
+
+@lowers(untyped.EACH)
+def _each(s: Statement, iterable: Term, *initial: Term) -> Sequence[Term]:
+    results = analysis().settle(iterable, lambda settled: Tuple(_for(s.regions[0], settled, initial)))
+    assert isinstance(results, Tuple)
+    return results.items
+
+
+def _for(body: Region, iterable: Term, carried: Sequence[Term]) -> Sequence[Term]:
+    a, iteration = analysis(), iterate(iterable)
+    place, site, start, stop = a.place, a.site, iteration.start, iteration.stop
+    step = partial(a.run, body)
+    if stop is start:
+        return carried
+    if isinstance(stop, Constant) and start is ZERO and _should_unroll(body, iterable, stop.value):
+        for k in range(stop.value):
+            with a.apart(k):
+                carried = a.once([iteration.item(integer(k)), *carried], step)
+        return carried
+    if not (body in a.peeled and _is_costly(body)):
+        try:
+            return a.loop(iteration, carried, step, place)
+        except Unsettled:
+            if not _runs_straight(body):
+                raise
+    a.site = site
+    a.peeled.add(body)
+    return _peeled(iteration, carried, partial(_shared_trip, body) if _is_costly(body) else step)
+
+
+def _is_costly(body: Region) -> bool:
+    """Peeling copies a loop's body, so each level of a nest would double the code."""
+
+    def depth(region: Region) -> int:
+        return max((depth(inner) + (inner in peeled) for s in region.body for inner in s.regions), default=0)
+
+    peeled = analysis().peeled
+    deep = analysis().in_authors_code and depth(body) >= _MAX_PEELED_DEPTH
+    return deep and all(s.op is not flow.RETURN for s in body.walk())
+
+
+def _shared_trip(body: Region, terms: Sequence[Term]) -> Sequence[Term]:
+    a = analysis()
+    mark = a.mark()
+    try:
+        carried = a.call_body(body, terms)
+    except CompileError:  # It may need to know more of some variable than its type.
+        a.undo(mark)
+        return a.run(body, terms)
+    a.leave(flow.CONTINUE, carried)
+
+
+def _peeled(
+    iteration: Iteration, before: Sequence[Term], step: Callable[[Sequence[Term]], Sequence[Term]]
+) -> list[Term]:
+    """As in `total = 0; for row in m: total += row`, the first trip may be all that has other types."""
+    a, start = analysis(), iteration.start
+    changed: set[int] = set()
+
+    def run() -> Sequence[Term]:
+        with a.apart("first"):
+            first = a.once([iteration.item(start), *before], step)
+        after = a.loop(replace(iteration, start=start + 1), first, step)
+        changed.update(
+            k for k, term in enumerate(after) if isinstance(join(type_of(term), type_of(before[k])), ConflictType)
+        )
+        return after
+
+    ran = start < iteration.stop if iteration.more is None else iteration.more(start)
+    merged = a.branches(ran, run, lambda: [UNBOUND if k in changed else term for k, term in enumerate(before)])
+    a.frame.undecided = True
+    return [
+        Either(ran, term.term, before[k]) if k in changed and isinstance(term, Maybe) else term
+        for k, term in enumerate(merged)
+    ]
+
+
+def _runs_straight(body: Region) -> bool:
+    def leaves(region: Region) -> int:
+        inner = sum(leaves(part) for s in region.body if not s.op.loop for part in s.regions)
+        return inner + (region.body[-1].op in (flow.BREAK, flow.CONTINUE))
+
+    return leaves(body) == 1 and body.body[-1].op is flow.CONTINUE
+
+
+def _should_unroll(body: Region, iterable: Term, count: int) -> bool:
+    """Over a tuple, each item then keeps its own type, and a comprehension a fixed length."""
+    if isinstance(iterable, Compound) and is_sequence(iterable):
+        alike = len({type_of(item) for item in iterable.items}) == 1
+    elif (isinstance(iterable, Iteration) and not iterable.more) or (
+        isinstance(iterable, Range) and any(s.op is untyped.COLLECT for s in body.body)
+    ):
+        alike = True
+    else:
+        return False
+    small = all(not s.op.loop and n < _UNROLLED_STATEMENTS for n, s in enumerate(compilable(body)))
+    return count <= _UNROLLED_TRIPS and (small or not alike) and _runs_straight(body)
