@@ -260,7 +260,12 @@ class _Inside:
 
     @staticmethod
     def simplify(detail: None, index: Value, length: Value) -> Value | None:
-        return TRUE if index.low >= 0 and at_most(index, length, 1) else None
+        if index.low >= 0:
+            return TRUE if at_most(index, length, 1) else None
+        # LLVM would take the unsigned test of `length - 1` for one of overflow, and each of those makes it compute the
+        # whole function's dominators again.
+        from_end = (terms := index.operands_if(ADD)) is not None and terms[0] is length
+        return index >= 0 if from_end and at_most(index, length, 1) else None
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:

@@ -13,7 +13,7 @@ from kernelyard.tasks.analyze.analysis import apply
 from kernelyard.tasks.analyze.terms import Array, Scalar, Static, Term, extent, is_big, packed_strides
 from kernelyard.tasks.analyze.terms.casting import astype, stored
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.arith import ADD, EXACT, MUL, equals, maximum, plain
+from kernelyard.tasks.dialects.arith import ADD, EXACT, FREEZE, MUL, QUOTIENT, equals, maximum, plain, within
 from kernelyard.tasks.dialects.array import ADVANCE, STORE, SWEEP, WRITABLE, accesses
 from kernelyard.tasks.dialects.heap import ALLOCATE, Allocation
 from kernelyard.tasks.dialects.memory import to_dtype
@@ -30,6 +30,8 @@ Operand = Scalar | Array | Static
 
 #: A shorter axis is a poor one for the innermost loop, however near its elements are.
 _WORTH_TURNING = 8
+#: LLVM's time grows with the cube of a nest's depth, so one loop runs over all the outer axes of a higher rank.
+_MAX_NESTING = 6
 
 
 def as_operand(term: Term) -> Operand:
@@ -59,8 +61,12 @@ def size_of(shape: Shape) -> Value:
 
 
 def offset_of(array: Array, indices: Indices) -> Value:
-    steps = (MUL(index, stride, detail=EXACT) for index, stride in zip(indices, array.strides, strict=False))
-    return reduce(lambda x, y: ADD(x, y, detail=EXACT), steps, array.offset)
+    offset = array.offset
+    for axis, (index, stride) in enumerate(zip(indices, array.strides, strict=False)):
+        if axis == len(indices) - _MAX_NESTING and axis > _MAX_NESTING:
+            offset = FREEZE(offset)  # LLVM's analysis of loops then takes this long sum as one term.
+        offset = ADD(offset, MUL(index, stride, detail=EXACT), detail=EXACT)
+    return offset
 
 
 def load(array: Array, indices: Indices) -> Scalar:
@@ -169,7 +175,20 @@ def nest(
             ZERO, shape[len(indices)], lambda k, *state: level([*indices, k], state), *carried, hints=hints
         )
 
-    return level((), carried)
+    if sum(length is not ONE for length in shape) <= _MAX_NESTING:
+        return level((), carried)
+    outer = shape[: 1 - _MAX_NESTING]
+    return flow.repeat(ZERO, size_of(outer), lambda k, *state: level(_unravel(k, outer), state), *carried)
+
+
+def _unravel(position: Value, shape: Shape) -> Indices:
+    """The indices of the element at a position in C order."""
+    indices = []
+    for length in shape[::-1]:
+        rest = QUOTIENT(position, maximum(length, 1))
+        indices.append(ZERO if length is ONE else within(position - rest * length, 0, length - 1))
+        position = rest
+    return indices[::-1]
 
 
 def element(operand: Scalar | Array, indices: Indices) -> Scalar:

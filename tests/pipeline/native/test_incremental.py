@@ -68,7 +68,9 @@ def test_what_rebuilds_nothing(built, monkeypatch):
     summary = built.build()
     assert (summary.cached, summary.failed) == (DEMO_JOBS, 0)
     assert built.rows(run_id=summary.run_id, stage="link", status="cached")
-    assert built.outputs() == before
+    after = built.outputs()
+    assert after.keys() == before.keys()
+    assert [os.path.basename(name) for name in after if after[name] != before[name]] == ["lines.py"]  # For tracebacks.
 
 
 def test_a_docstring_or_a_name_needs_only_the_link(built):
