@@ -17,7 +17,7 @@ from rich.table import Table
 
 from kernelyard.pipeline import build
 from kernelyard.pipeline.config import load_config
-from kernelyard.pipeline.pack import contents
+from kernelyard.pipeline.engines.numba import contents
 
 CONFIGS = Path(__file__).parents[1] / "configs"
 #: How many times sooner than warm Numba a pack is meant to be: the whole process, and after the imports.

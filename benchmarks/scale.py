@@ -26,7 +26,7 @@ import pyarrow.parquet as pq
 
 import kernelyard.pipeline
 import kernelyard.tasks
-from kernelyard.pipeline.store.records import ArtifactRow
+from kernelyard.pipeline.store.rows import ArtifactRow
 from kernelyard.pipeline.store.store import Store
 
 SMALL = 1000

@@ -10,7 +10,7 @@ from pathlib import Path
 import pyarrow as pa
 
 from kernelyard.pipeline.store.columns import table_of
-from kernelyard.pipeline.store.records import RunRow, TimingRow
+from kernelyard.pipeline.store.rows import RunRow, TimingRow
 from kernelyard.pipeline.store.schemas import SCHEMAS
 from kernelyard.pipeline.store.store import Store
 

@@ -12,8 +12,8 @@ from typing import Any, NoReturn
 
 import click
 
-from kernelyard.pipeline.driver import translated_errors
-from kernelyard.pipeline.errors import ConfigError, EnvironmentFailure
+from kernelyard.pipeline.commands.build import translated_errors
+from kernelyard.pipeline.model.errors import ConfigError, EnvironmentFailure
 
 COMMANDS = (
     "init",

@@ -11,38 +11,38 @@ from typing import Any
 
 import click
 
-from kernelyard.pipeline.cli import options
-from kernelyard.pipeline.driver import build_all
-from kernelyard.pipeline.options import Options
-from kernelyard.pipeline.summary import Failure
+from kernelyard.pipeline.cli import flags
+from kernelyard.pipeline.commands.build import build_all
+from kernelyard.pipeline.model.options import Options
+from kernelyard.pipeline.model.summary import Failure
 from kernelyard.tasks.model.targets import DEVICES
 
 
 @click.command("build")
-@options.configs
-@options.out
-@options.store
-@options.workers
-@options.scheduler
-@options.timeout
-@options.memory_limit
-@options.wait
+@flags.configs
+@flags.out
+@flags.store
+@flags.workers
+@flags.scheduler
+@flags.timeout
+@flags.memory_limit
+@flags.wait
 @click.option("--allow-partial", is_flag=True, help="After a failure, still write what did build.")
 @click.option("--wheel", is_flag=True, help="Also write wheels to OUT/dist.")
 @click.option("--c-library", is_flag=True, help="Also write a header and libraries for C.")
 @click.option("--depfile", type=click.Path(path_type=Path), metavar="FILE", help="List the sources read, for make.")
-@options.as_json
+@flags.as_json
 def command(configs: tuple[str, ...], as_json: bool, **chosen: Any) -> None:
     """Compile each config's kernels into a package."""
     start = time.monotonic()
-    if options.owns_process():
+    if flags.owns_process():
         # Arrow imports NumPy, whose BLAS would start a thread for each core and let it spin.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
-    summary = build_all(configs, Options(**chosen), owns_process=options.owns_process())
+    summary = build_all(configs, Options(**chosen), owns_process=flags.owns_process())
     for text in (*explained(summary.failures), *summary.notes):
         click.echo(text, err=True)
     if as_json:
-        options.echo_json(summary)
+        flags.echo_json(summary)
     counts = f"{summary.built} built, {summary.cached} cached, {summary.failed} failed"
     click.echo(
         f"{summary.jobs} job{'s' * (summary.jobs != 1)}: {counts} in {time.monotonic() - start:.1f} s", err=as_json

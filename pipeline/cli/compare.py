@@ -8,11 +8,11 @@ from typing import TYPE_CHECKING
 import click
 import msgspec
 
-from kernelyard.pipeline.cli import options
+from kernelyard.pipeline.cli import flags
 from kernelyard.pipeline.cli.report import only_command, only_library
 from kernelyard.pipeline.cli.store import open_store
-from kernelyard.pipeline.errors import ConfigError, EnvironmentFailure
-from kernelyard.pipeline.report import words
+from kernelyard.pipeline.model.errors import ConfigError, EnvironmentFailure
+from kernelyard.pipeline.report import formatting
 
 if TYPE_CHECKING:
     from kernelyard.pipeline.report.runs import Run
@@ -31,7 +31,7 @@ def percentage(text: str) -> float:
 @click.command("compare")
 @click.argument("before", default="previous")
 @click.argument("after", default="latest")
-@options.store
+@flags.store
 @only_command
 @only_library
 @click.option(
@@ -46,7 +46,7 @@ def percentage(text: str) -> float:
     help="Exit 1 if a job broke, or became slower or bigger by more than this.",
 )
 @click.option("--first-ok", is_flag=True, help="Exit 0 if there is no previous run yet.")
-@options.wait
+@flags.wait
 def command(
     before: str,
     after: str,
@@ -64,7 +64,7 @@ def command(
 
     Each is an id or the start of one, a commit, `previous` or `latest`. The default is `previous latest`.
     """
-    from kernelyard.pipeline.report import verdicts
+    from kernelyard.pipeline.report import comparison_tables
     from kernelyard.pipeline.report.comparison import compare
     from kernelyard.pipeline.report.runs import Catalogue
 
@@ -85,13 +85,13 @@ def command(
     comparison = compare(old, new)
     regressions = None if fail_over is None else comparison.regressions(fail_over)
     if as_json or form == "json":
-        options.echo_json(msgspec.to_builtins(comparison) | {"fail_over": fail_over, "regressions": regressions})
+        flags.echo_json(msgspec.to_builtins(comparison) | {"fail_over": fail_over, "regressions": regressions})
     elif markdown or form == "markdown":
-        click.echo(verdicts.markdown(comparison))
+        click.echo(comparison_tables.markdown(comparison))
     else:
-        verdicts.show_table(comparison)
+        comparison_tables.show_table(comparison)
     if regressions:
-        click.echo(f"failed: {words.count(regressions, 'regression')}, broken or over {fail_over:g}%", err=True)
+        click.echo(f"failed: {formatting.count(regressions, 'regression')}, broken or over {fail_over:g}%", err=True)
         raise SystemExit(1)
     if fail_over is not None:
         _require_whole([old, new], [path for path in catalogue.store.damage if path.startswith("runs/")], before, after)

@@ -12,11 +12,11 @@ from typing import Any
 
 import click
 
-from kernelyard.pipeline.cli import options
-from kernelyard.pipeline.config.checking import name_problem
-from kernelyard.pipeline.errors import ConfigError
-from kernelyard.pipeline.native.survey import Finding, survey
-from kernelyard.pipeline.options import Options
+from kernelyard.pipeline.cli import flags
+from kernelyard.pipeline.config.validation import name_problem
+from kernelyard.pipeline.engines.survey import Finding, survey
+from kernelyard.pipeline.model.errors import ConfigError
+from kernelyard.pipeline.model.options import Options
 from kernelyard.tasks.model.types import spell
 from kernelyard.tasks.resolve.results import Request
 
@@ -38,8 +38,8 @@ _SCRIPT = click.Path(exists=True, dir_okay=False, path_type=Path)
 @click.option("--source", "sources", type=_FOLDER, multiple=True, help="An import root. Repeatable.  [default: .]")
 @click.option("--workload", "workloads", type=_SCRIPT, multiple=True, help="A script that calls it. Repeatable.")
 @click.option("--force", is_flag=True, help="Replace the config if it exists.")
-@options.workers
-@options.timeout
+@flags.workers
+@flags.timeout
 def command(
     module: str,
     engine: str,

@@ -6,11 +6,11 @@ from typing import Any
 
 import click
 
-from kernelyard.pipeline.cli import options
-from kernelyard.pipeline.driver import load_configs
-from kernelyard.pipeline.native.inspection import STAGES, Refused, inspect
-from kernelyard.pipeline.options import Options
-from kernelyard.pipeline.session import Session
+from kernelyard.pipeline.cli import flags
+from kernelyard.pipeline.commands.build import load_configs
+from kernelyard.pipeline.engines.native.inspection import STAGES, Refused, inspect
+from kernelyard.pipeline.model.options import Options
+from kernelyard.pipeline.scheduling.session import Session
 
 
 @click.command("inspect")
@@ -20,10 +20,10 @@ from kernelyard.pipeline.session import Session
 @click.option("--signature", metavar="TYPES", help="Any signature.  [default: the kernel's first]")
 @click.option("--group", metavar="NAME", help="One of its groups, or a built-in one.  [default: its first]")
 @click.option("--target", metavar="NAME", help="Any target.  [default: the best of its own that runs here]")
-@options.out
-@options.store
-@options.timeout
-@options.memory_limit
+@flags.out
+@flags.store
+@flags.timeout
+@flags.memory_limit
 def command(
     config: str, kernel: str, stage: str, signature: str | None, group: str | None, target: str | None, **chosen: Any
 ) -> None:

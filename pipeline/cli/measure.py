@@ -8,14 +8,14 @@ from typing import Any
 
 import click
 
-from kernelyard.pipeline.cli import options
+from kernelyard.pipeline.cli import flags
 from kernelyard.pipeline.cli.build import explained
-from kernelyard.pipeline.options import Options
-from kernelyard.pipeline.report import words
+from kernelyard.pipeline.model.options import Options
+from kernelyard.pipeline.report import formatting
 
 
 @click.command("measure")
-@options.configs
+@flags.configs
 @click.option("--repeat", type=click.IntRange(1), default=5, show_default=True, metavar="N", help="Samples of each.")
 @click.option("--seed", type=int, metavar="N", help="Fixes the shuffled order.  [default: random]")
 @click.option(
@@ -24,32 +24,32 @@ from kernelyard.pipeline.report import words
     metavar="DIR",
     help="Where the code being timed is kept for a while.  [default: the temporary folder]",
 )
-@options.store
+@flags.store
 @click.option("-j", "--workers", type=int, metavar="N", help="Compile processes. More are noisier.  [default: 1]")
-@options.scheduler
-@options.timeout
-@options.memory_limit
-@options.wait
-@options.as_json
+@flags.scheduler
+@flags.timeout
+@flags.memory_limit
+@flags.wait
+@flags.as_json
 def command(
     configs: tuple[str, ...], repeat: int, seed: int | None, out: Path | None, as_json: bool, **chosen: Any
 ) -> None:
     """Add a run of repeated compile times and run times to the store."""
-    from kernelyard.pipeline.measure.driver import measure
+    from kernelyard.pipeline.commands.measure import measure
 
     if chosen["workers"] is None and not chosen["scheduler"]:
         chosen["workers"] = 1
     seed = random.getrandbits(32) if seed is None else seed
-    made = measure(configs, Options(**chosen), repeat, seed, out, options.owns_process())
+    made = measure(configs, Options(**chosen), repeat, seed, out, flags.owns_process())
     for text in (*explained(made.failures), *made.notes):
         click.echo(text, err=True)
     if made.noise:
         click.echo(f"warning: the machine was too noisy: {'; '.join(made.noise)}", err=True)
     if as_json:
-        options.echo_json(made)
+        flags.echo_json(made)
     click.echo(
-        f"{words.count(made.jobs, 'job')}, {words.count(repeat, 'repeat')}: {made.built:,} with compile times, "
-        f"{made.timed:,} with run times, {made.failed:,} failed\n  kernelyard report {made.run_id}",
+        f"{formatting.count(made.jobs, 'job')}, {formatting.count(repeat, 'repeat')}: "
+        f"{made.built:,} with compile times, {made.timed:,} with run times, {made.failed:,} failed\n  kernelyard report {made.run_id}",
         err=as_json,
     )
     if made.failed:

@@ -7,19 +7,19 @@ from typing import Any
 
 import click
 
-from kernelyard.pipeline.cli import options
-from kernelyard.pipeline.driver import plan_all
-from kernelyard.pipeline.options import Options
-from kernelyard.pipeline.summary import PlannedJob
+from kernelyard.pipeline.cli import flags
+from kernelyard.pipeline.commands.build import plan_all
+from kernelyard.pipeline.model.options import Options
+from kernelyard.pipeline.model.summary import PlannedJob
 
 
 @click.command("plan")
-@options.configs
-@options.out
-@options.store
-@options.timeout
-@options.wait
-@options.as_json
+@flags.configs
+@flags.out
+@flags.store
+@flags.timeout
+@flags.wait
+@flags.as_json
 def command(configs: tuple[str, ...], as_json: bool, **chosen: Any) -> None:
     """List the jobs, and why those that are not cached must be built."""
     plans = plan_all(configs, Options(**chosen))
@@ -27,7 +27,7 @@ def command(configs: tuple[str, ...], as_json: bool, **chosen: Any) -> None:
     if as_json:
         listed = [{"library": library, **vars(job)} for library, planned in plans.items() for job in planned]
         cached = sum(job.cached for job in jobs)
-        options.echo_json({"jobs": len(jobs), "cached": cached, "to_build": len(jobs) - cached, "plan": listed})
+        flags.echo_json({"jobs": len(jobs), "cached": cached, "to_build": len(jobs) - cached, "plan": listed})
     else:
         for library, planned in plans.items():
             click.echo("\n".join(_lines(library, planned)))

@@ -8,10 +8,10 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kernelyard.pipeline.cli import options
+from kernelyard.pipeline.cli import flags
 from kernelyard.pipeline.cli.store import open_store
 from kernelyard.pipeline.package.folders import replace_file
-from kernelyard.pipeline.report import words
+from kernelyard.pipeline.report import formatting
 
 if TYPE_CHECKING:
     from kernelyard.pipeline.report.runs import Catalogue, Run
@@ -26,15 +26,15 @@ only_library = click.option("--library", metavar="NAME", help="Count only the ru
 
 @click.command("report")
 @click.argument("run", default="latest")
-@options.store
+@flags.store
 @only_command
 @only_library
 @click.option("--html", type=_FILE, metavar="FILE", help="Write a page of charts that works offline.")
 @click.option("--trace", type=_FILE, metavar="FILE", help="Write a Chrome trace, for Perfetto.")
 @click.option("--csv", type=_FILE, metavar="FILE", help="Write the run's timing rows.")
 @click.option("--list", "listing", is_flag=True, help="List the runs instead.")
-@options.wait
-@options.as_json
+@flags.wait
+@flags.as_json
 def command(
     run: str,
     store: str | None,
@@ -61,7 +61,7 @@ def command(
     if listing:
         catalogue.find("latest")
         runs = catalogue.runs
-        return options.echo_json({"runs": [one._asdict() for one in runs]}) if as_json else terminal.show_runs(runs)
+        return flags.echo_json({"runs": [one._asdict() for one in runs]}) if as_json else terminal.show_runs(runs)
 
     found = catalogue.load(run)
     warnings = list(found.warnings)
@@ -69,7 +69,7 @@ def command(
         later = [one for one in catalogue.unfinished if one > found.facts.run_id]
         warnings += (f"a later run, {one}, was killed or is still going" for one in later[-1:])
     for warning in warnings:
-        click.echo(f"warning: {words.printable(warning)}", err=True)
+        click.echo(f"warning: {formatting.printable(warning)}", err=True)
     for kind, path in files.items():
         _write(path, _render(kind, found, catalogue).encode(errors="backslashreplace"))
     if as_json:
@@ -79,7 +79,7 @@ def command(
             "run_times": totals.run_times(found),
             "failures": totals.breakages(found),
         }
-        options.echo_json(found.facts._asdict() | summary | {"warnings": warnings})
+        flags.echo_json(found.facts._asdict() | summary | {"warnings": warnings})
     elif Path("-") not in files.values():
         terminal.show_run(found)
 

@@ -8,15 +8,15 @@ from typing import TYPE_CHECKING
 
 import click
 
-from kernelyard.pipeline import progress
-from kernelyard.pipeline.cli import options
-from kernelyard.pipeline.errors import ConfigError
-from kernelyard.pipeline.options import require_not_empty, require_positive
+from kernelyard.pipeline.cli import flags
+from kernelyard.pipeline.model.errors import ConfigError
+from kernelyard.pipeline.model.options import require_not_empty, require_positive
+from kernelyard.pipeline.scheduling import progress
 from kernelyard.pipeline.store.location import locate
 
 if TYPE_CHECKING:
+    from kernelyard.pipeline.store.maintenance import Change
     from kernelyard.pipeline.store.store import Store
-    from kernelyard.pipeline.store.upkeep import Change
 
 
 @click.group("store")
@@ -25,16 +25,16 @@ def command() -> None:
 
 
 @command.command()
-@options.store
-@options.wait
-@options.as_json
+@flags.store
+@flags.wait
+@flags.as_json
 def info(store: str | None, wait: float, as_json: bool) -> None:
     """Say what the store holds."""
-    from kernelyard.pipeline.store import upkeep
+    from kernelyard.pipeline.store import maintenance
 
-    found = upkeep.info(open_store(store, wait, repair=False))
+    found = maintenance.info(open_store(store, wait, repair=False))
     if as_json:
-        return options.echo_json(found)
+        return flags.echo_json(found)
     click.echo(f"{found.location} (format {found.format})")
     for name, size in found.datasets.items():
         click.echo(f"  {name:<10}{size.rows:>12,} rows {size.files:>7,} files {_megabytes(size.bytes):>12}")
@@ -46,17 +46,17 @@ def info(store: str | None, wait: float, as_json: bool) -> None:
 
 
 @command.command()
-@options.store
-@options.wait
-@options.as_json
+@flags.store
+@flags.wait
+@flags.as_json
 def check(store: str | None, wait: float, as_json: bool) -> None:
     """Read every file and set damaged ones aside. Exits 1 if there were any."""
-    from kernelyard.pipeline.store import upkeep
+    from kernelyard.pipeline.store import maintenance
 
     opened = open_store(store, wait, repair=True)
-    sound = upkeep.check(opened)
+    sound = maintenance.check(opened)
     if as_json:
-        options.echo_json({"sound": sound, "damaged": opened.damage})
+        flags.echo_json({"sound": sound, "damaged": opened.damage})
     else:
         click.echo(f"{opened.disk.name}: {sound} sound files, {len(opened.damage)} damaged")
     if opened.damage:
@@ -64,18 +64,18 @@ def check(store: str | None, wait: float, as_json: bool) -> None:
 
 
 @command.command()
-@options.store
-@options.wait
-@options.as_json
+@flags.store
+@flags.wait
+@flags.as_json
 def compact(store: str | None, wait: float, as_json: bool) -> None:
     """Join small files. No artifact or timing is lost."""
-    from kernelyard.pipeline.store import upkeep
+    from kernelyard.pipeline.store import maintenance
 
-    _show(upkeep.compact(open_store(store, wait, repair=True)), as_json)
+    _show(maintenance.compact(open_store(store, wait, repair=True)), as_json)
 
 
 @command.command()
-@options.store
+@flags.store
 @click.option(
     "--keep-days",
     type=click.FloatRange(0, 36500),
@@ -84,15 +84,15 @@ def compact(store: str | None, wait: float, as_json: bool) -> None:
     metavar="DAYS",
     help="Keep what runs have used in this time.",
 )
-@options.wait
-@options.as_json
+@flags.wait
+@flags.as_json
 def gc(store: str | None, keep_days: float, wait: float, as_json: bool) -> None:
     """Remove artifacts that are no longer used. Timings and each library's last build stay."""
-    from kernelyard.pipeline.store import upkeep
+    from kernelyard.pipeline.store import maintenance
 
     if math.isnan(keep_days):  # It passes click's range.
         raise ConfigError("--keep-days must be a number")
-    _show(upkeep.collect(open_store(store, wait, repair=True), keep_days), as_json)
+    _show(maintenance.collect(open_store(store, wait, repair=True), keep_days), as_json)
 
 
 def open_store(store: str | None, wait: float, *, repair: bool) -> Store:
@@ -109,7 +109,7 @@ def open_store(store: str | None, wait: float, *, repair: bool) -> Store:
 
 def _show(change: Change, as_json: bool) -> None:
     if as_json:
-        return options.echo_json(change)
+        return flags.echo_json(change)
     click.echo(
         f"{change.files_before:,} files ({_megabytes(change.bytes_before)}) became {change.files_after:,} "
         f"({_megabytes(change.bytes_after)}); {change.artifacts_removed:,} artifacts removed"

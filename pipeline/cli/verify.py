@@ -10,23 +10,23 @@ from typing import Any
 
 import click
 
-from kernelyard.pipeline.cli import options
+from kernelyard.pipeline.cli import flags
+from kernelyard.pipeline.commands.build import build_all, load_configs
 from kernelyard.pipeline.config import Config
-from kernelyard.pipeline.driver import build_all, load_configs
-from kernelyard.pipeline.native import verification as native
-from kernelyard.pipeline.options import Options
-from kernelyard.pipeline.pack.verification import Verdict, verify
+from kernelyard.pipeline.engines.native import verification as native
+from kernelyard.pipeline.engines.numba.verification import Verdict, verify
+from kernelyard.pipeline.model.options import Options
 from kernelyard.pipeline.package.outputs import package_folder
-from kernelyard.pipeline.session import Session
+from kernelyard.pipeline.scheduling.session import Session
 
 
 @click.command("verify")
-@options.configs
-@options.out
-@options.store
-@options.workers
-@options.timeout
-@options.memory_limit
+@flags.configs
+@flags.out
+@flags.store
+@flags.workers
+@flags.timeout
+@flags.memory_limit
 @click.option("--allow", multiple=True, metavar="GLOB", help="Let the functions of this name compile. Repeatable.")
 @click.option(
     "--examples",
@@ -35,14 +35,14 @@ from kernelyard.pipeline.session import Session
     metavar="N",
     help="The inputs to make up for each native job, beside the workloads' own.  [default: 50]",
 )
-@options.as_json
+@flags.as_json
 def command(configs: tuple[str, ...], allow: tuple[str, ...], examples: int, as_json: bool, **chosen: Any) -> None:
     """Check what was built: that native kernels answer as Python does, and that Numba compiles nothing of a pack's."""
     loaded, settings = load_configs(configs), Options(**chosen)
     verdicts: list[Verdict | native.Verdict] = []
     with tempfile.TemporaryDirectory(prefix="kernelyard-") as scratch:
         folders = {config.name: _package(config, settings, scratch) for config in loaded if config.engine == "native"}
-        with Session(settings, "verify", owns_process=options.owns_process()) as session:
+        with Session(settings, "verify", owns_process=flags.owns_process()) as session:
             for config in loaded:
                 session.begin(config)
                 if config.engine == "native":
@@ -53,7 +53,7 @@ def command(configs: tuple[str, ...], allow: tuple[str, ...], examples: int, as_
     for verdict in verdicts:
         click.echo("\n".join(_lines(verdict) if isinstance(verdict, Verdict) else verdict.lines()), err=as_json)
     if as_json:
-        options.echo_json({"run_id": session.run_id, "passed": passed, "libraries": verdicts})
+        flags.echo_json({"run_id": session.run_id, "passed": passed, "libraries": verdicts})
     if not passed:
         raise SystemExit(1)
 

@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelyard.pipeline.errors import ConfigError
+from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.tasks.model.groups import Group
 from kernelyard.tasks.model.targets import Target
 

@@ -17,7 +17,7 @@ from kernelyard.tasks.model.interface import CLibrary, Extension
 
 if TYPE_CHECKING:
     from kernelyard.pipeline.config import Config
-    from kernelyard.pipeline.options import Options
+    from kernelyard.pipeline.model.options import Options
 
 
 def package_folder(out: Path, name: str) -> Path:

@@ -9,11 +9,11 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from typing import Any
 
-from kernelyard.pipeline.report import totals, words
+from kernelyard.pipeline.report import formatting, totals
 from kernelyard.pipeline.report.runs import Run
 from kernelyard.pipeline.report.timeline import LOOKUP, Span
 from kernelyard.pipeline.report.trends import Trends
-from kernelyard.pipeline.store.records import RunRow
+from kernelyard.pipeline.store.rows import RunRow
 
 Figure = dict[str, Any]
 
@@ -80,7 +80,9 @@ def timeline(spans: Sequence[Span], path: Sequence[Span]) -> Figure | None:
 
 def stage_times(stages: Sequence[totals.StageTotal]) -> Figure | None:
     places = range(len(stages))
-    texts = [_text(f"{s.stage}: {words.seconds(s.cpu_s)} of CPU in {words.seconds(s.wall_s)}") for s in stages]
+    texts = [
+        _text(f"{s.stage}: {formatting.seconds(s.cpu_s)} of CPU in {formatting.seconds(s.wall_s)}") for s in stages
+    ]
     marker = {"color": [_colour(stage.stage) for stage in stages]}
     cpu = _bars("CPU", places, [stage.cpu_s for stage in stages], texts) | {"marker": marker, "showlegend": False}
     wall: Figure = {"type": "scatter", "mode": "markers", "name": "wall time", "hoverinfo": "skip", "y": list(places)}
@@ -104,7 +106,11 @@ def slowest_kernels(kernels: Sequence[totals.KernelTotal]) -> Figure | None:
     for stage in totals.in_order(stage for kernel in kernels for stage in kernel.stages):
         seconds = [kernel.stages.get(stage, 0.0) for kernel in kernels]
         texts = [
-            _text(k.kernel, f"{stage}: {words.seconds(own)} of {words.seconds(k.cpu_s)}", words.count(k.jobs, "job"))
+            _text(
+                k.kernel,
+                f"{stage}: {formatting.seconds(own)} of {formatting.seconds(k.cpu_s)}",
+                formatting.count(k.jobs, "job"),
+            )
             for k, own in zip(kernels, seconds, strict=True)
         ]
         data.append(_bars(stage, range(len(kernels)), seconds, texts) | {"marker": {"color": _colour(stage)}})
@@ -117,7 +123,7 @@ def compile_map(run: Run, kernels: Sequence[totals.KernelTotal]) -> Figure | Non
         if row.stage in totals.PER_JOB and row.status == "built" and row.kernel and row.target:
             cells[totals.kernel_name(run, row), row.target].append(row.cpu_s)
     medians = {cell: statistics.median(seconds) for cell, seconds in cells.items()}
-    texts = {cell: words.seconds(value) for cell, value in medians.items()}
+    texts = {cell: formatting.seconds(value) for cell, value in medians.items()}
     return _heat_map([kernel.kernel for kernel in kernels if kernel.jobs], medians, texts, _BLUES)
 
 
@@ -127,7 +133,7 @@ def speedup_map(times: Sequence[totals.RunTime]) -> Figure | None:
         if time.speedup:
             cells[time.kernel, f"{time.dialect_group} {time.target}"].append(time.speedup)
     means = {cell: statistics.geometric_mean(ratios) for cell, ratios in cells.items()}
-    texts = {cell: f"{words.figure(value)}x" for cell, value in means.items()}
+    texts = {cell: f"{formatting.figure(value)}x" for cell, value in means.items()}
     return _heat_map(list(dict.fromkeys(time.kernel for time in times)), means, texts, _GREENS)
 
 
@@ -168,16 +174,18 @@ def _joined(spans: Sequence[Span], shortest: float) -> Iterator[list[Span]]:
 
 def _describe(spans: Sequence[Span]) -> tuple[str, str]:
     """A bar's colour, by name, and the text that goes with it."""
-    row, length = spans[0].row, words.seconds(spans[-1].end - spans[0].start)
+    row, length = spans[0].row, formatting.seconds(spans[-1].end - spans[0].start)
     if len(spans) == 1:
-        text = _text(f"{row.stage}, {row.status}", totals.subject(row), f"{length}, {words.seconds(row.cpu_s)} of CPU")
+        text = _text(
+            f"{row.stage}, {row.status}", totals.subject(row), f"{length}, {formatting.seconds(row.cpu_s)} of CPU"
+        )
         return "failed" if row.status == "failed" else row.stage, text
     seconds: Counter[str] = Counter()
     for span in spans:
         seconds[span.row.stage] += round(1e6 * span.row.wall_s)
     stage = seconds.most_common(1)[0][0]
     kernels = list(dict.fromkeys(span.row.kernel for span in spans if span.row.kernel))
-    return stage, _text(f"{len(spans):,} rows, mostly {stage}", words.some(kernels, 3), length)
+    return stage, _text(f"{len(spans):,} rows, mostly {stage}", formatting.some(kernels, 3), length)
 
 
 def _corners(path: Sequence[Span], numbers: Mapping[str, int]) -> list[tuple[float, float]]:
@@ -225,7 +233,7 @@ def _heat_map(
 def _lines(runs: Sequence[RunRow], series: Mapping[str, Sequence[float | None]], y: Figure) -> Figure | None:
     mode = "lines+markers" if len(runs) <= 60 else "lines"
     data = [
-        _over_runs(runs, name, values, [words.seconds(value or 0) for value in values])
+        _over_runs(runs, name, values, [formatting.seconds(value or 0) for value in values])
         | {"type": "scatter", "mode": mode, "connectgaps": True}
         for name, values in series.items()
     ]
@@ -255,7 +263,7 @@ def _over_runs(runs: Sequence[RunRow], name: str, values: Sequence[float | None]
 def _dates(runs: Sequence[RunRow]) -> Figure:
     """Runs are evenly spaced, since ten in a minute and one a night are both usual."""
     places = range(len(runs) - 1, -1, -math.ceil(max(6, len(runs)) / 5))
-    texts = [words.moment(runs[place].started_at).replace(" ", "<br>") for place in places]
+    texts = [formatting.moment(runs[place].started_at).replace(" ", "<br>") for place in places]
     ticks = {"tickvals": list(places), "ticktext": texts, "tickangle": 0, "automargin": True}
     return ticks | {"range": [min(0, len(runs) - 6) - 0.6, len(runs) - 0.4], "zeroline": False}
 

@@ -17,11 +17,11 @@ from dataclasses import dataclass, field
 from itertools import product
 from typing import Literal
 
-from kernelyard.pipeline.report import words
+from kernelyard.pipeline.report import formatting
 from kernelyard.pipeline.report.runs import Run
 from kernelyard.pipeline.report.statistics import deviation, margin, median_error, scatter, seconds_of
 from kernelyard.pipeline.report.totals import PER_JOB
-from kernelyard.pipeline.store.records import RunRow, TimingRow
+from kernelyard.pipeline.store.rows import RunRow, TimingRow
 
 #: A library, kernel, signature, group and target. Shared work has None in some.
 Place = tuple[str | None, ...]
@@ -128,7 +128,7 @@ def compare(before: Run, after: Run) -> Comparison:
     warnings = [f"the runs' machines differ, so their times may not be comparable: {machine}"] if machine else []
     warnings += (f"run {run.facts.run_id}: {warning}" for run in (before, after) for warning in run.warnings)
     if differing := _other_arguments(old, new):
-        warnings.append(f"the workloads' arguments differ for {words.some(differing, 5)}")
+        warnings.append(f"the workloads' arguments differ for {formatting.some(differing, 5)}")
     return Comparison(
         before=before.facts.run_id,
         after=after.facts.run_id,
@@ -278,9 +278,10 @@ def _notes(before: Run, after: Run, old: _Index, new: _Index, times: Sequence[_P
     if changed := _differences(tools(before.facts), tools(after.facts)):
         yield changed
     if cached := len(old.jobs & new.jobs) - sum(pair.measure == "compile" for pair in times):
-        yield f"not compared: {words.count(cached, 'job')} cached in one run or both; `kernelyard measure` caches none"
+        jobs = formatting.count(cached, "job")
+        yield f"not compared: {jobs} cached in one run or both; `kernelyard measure` caches none"
     if old.jobs != new.jobs:
         added, removed = len(new.jobs - old.jobs), len(old.jobs - new.jobs)
-        yield f"{words.count(added, 'job')} built only in the second run, and {removed:,} only in the first"
+        yield f"{formatting.count(added, 'job')} built only in the second run, and {removed:,} only in the first"
     if any(min(len(pair.before), len(pair.after)) < _LEAST_REPEATS for pair in times):
         yield f"with fewer than {_LEAST_REPEATS} repeats only large changes show; `kernelyard measure` makes more"

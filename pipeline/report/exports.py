@@ -11,7 +11,7 @@ from typing import Any
 from kernelyard.pipeline.report.runs import Run
 from kernelyard.pipeline.report.timeline import critical_path, spans_of
 from kernelyard.pipeline.report.totals import subject
-from kernelyard.pipeline.store.records import TimingRow
+from kernelyard.pipeline.store.rows import TimingRow
 
 _ARGUMENTS = ("library", "kernel", "signature", "dialect_group", "target", "status", "cpu_s", "key", "message")
 

@@ -9,7 +9,7 @@ from importlib import resources
 
 import jinja2
 
-from kernelyard.pipeline.report import charts, totals, words
+from kernelyard.pipeline.report import charts, formatting, totals
 from kernelyard.pipeline.report.runs import Catalogue, Run
 from kernelyard.pipeline.report.timeline import Span, critical_path, spans_of
 from kernelyard.pipeline.report.trends import trends_of
@@ -36,11 +36,11 @@ def page(run: Run, catalogue: Catalogue) -> str:
     breakages = totals.breakages(run)
     return template.render(
         run=run,
-        words=words,
+        formatting=formatting,
         panels=panels,
         figures={panel.id: panel.figure for panel in panels if panel.figure},
         failures=[
-            (one.stage, words.some(one.subjects, _SUBJECTS), words.printable(one.message[:_MESSAGE_LENGTH]))
+            (one.stage, formatting.some(one.subjects, _SUBJECTS), formatting.printable(one.message[:_MESSAGE_LENGTH]))
             for one in breakages[:_FAILURES]
         ],
         more_failures=max(0, len(breakages) - _FAILURES),
@@ -100,9 +100,10 @@ def _about(path: Sequence[Span]) -> str:
         parts[span.row.stage] += span.end - span.start
     parts["scheduling and waiting"] = max(0.0, path[-1].end - sum(parts.values()))
     largest = sorted(parts.items(), key=lambda part: -part[1])[:4]
+    shares = ", ".join(f"{name} {formatting.seconds(value)}" for name, value in largest)
     longest = max(path, key=lambda span: span.end - span.start)
     return (
-        f"The line is the critical path: {', '.join(f'{name} {words.seconds(value)}' for name, value in largest)}. "
+        f"The line is the critical path: {shares}. "
         f"Its longest step is {longest.row.stage} ({totals.subject(longest.row)}), "
-        f"{words.seconds(longest.end - longest.start)}. Drag to zoom."
+        f"{formatting.seconds(longest.end - longest.start)}. Drag to zoom."
     )

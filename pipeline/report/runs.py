@@ -11,10 +11,10 @@ from typing import Any
 
 import pyarrow as pa
 
-from kernelyard.pipeline.errors import ConfigError
+from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.pipeline.store import history
 from kernelyard.pipeline.store.disk import Entry
-from kernelyard.pipeline.store.records import RunRow, TimingRow
+from kernelyard.pipeline.store.rows import RunRow, TimingRow
 from kernelyard.pipeline.store.store import Store
 
 #: A run that is still going, or was killed, has timings but no row of its own.

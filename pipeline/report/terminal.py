@@ -11,9 +11,9 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from kernelyard.pipeline.report import totals, words
+from kernelyard.pipeline.report import formatting, totals
 from kernelyard.pipeline.report.runs import Run
-from kernelyard.pipeline.store.records import RunRow
+from kernelyard.pipeline.store.rows import RunRow
 
 _KERNELS, _FAILURES, _MESSAGE_LINES = 5, 5, 3
 #: A log is not wrapped, so that a line can be searched for.
@@ -26,22 +26,23 @@ def show(headings: Sequence[str], rows: Iterable[Sequence[str]], texts: int = 1)
     for position, heading in enumerate(headings):
         table.add_column(heading, justify="left" if position < texts else "right", overflow="fold")
     for row in rows:
-        table.add_row(*(Text(words.printable(cell)) for cell in row))
+        table.add_row(*(Text(formatting.printable(cell)) for cell in row))
     if table.rows:
         Console(width=None if sys.stdout.isatty() else _LOG_WIDTH).print("", table)
 
 
 def say(text: str) -> None:
-    print(words.printable(text))
+    print(formatting.printable(text))
 
 
 def show_run(run: Run) -> None:
     facts = run.facts
-    say(f"{facts.run_id}: {words.title(facts)}, {facts.status}")
-    say(words.setting(facts))
+    say(f"{facts.run_id}: {formatting.title(facts)}, {facts.status}")
+    say(formatting.setting(facts))
     say(
-        f"{words.count(facts.jobs, 'job')}: {facts.built:,} built, {facts.cached:,} cached, {facts.failed:,} failed "
-        f"in {words.seconds(facts.wall_s)}, with {words.seconds(facts.cpu_s)} of CPU"
+        f"{formatting.count(facts.jobs, 'job')}: "
+        f"{facts.built:,} built, {facts.cached:,} cached, {facts.failed:,} failed "
+        f"in {formatting.seconds(facts.wall_s)}, with {formatting.seconds(facts.cpu_s)} of CPU"
         + (f", over {run.repeats} repeats" if run.repeats > 1 else "")
     )
     stages = totals.by_stage(run)
@@ -52,14 +53,16 @@ def show_run(run: Run) -> None:
             (
                 one.stage,
                 *(f"{number:,}" for number in (one.built, one.cached, one.failed)),
-                *map(words.seconds, (one.wall_s, one.cpu_s)),
+                *map(formatting.seconds, (one.wall_s, one.cpu_s)),
                 f"{one.cpu_s / cpu_s:.0%}",
             )
             for one in stages
         ),
     )
     kernels = totals.by_kernel(run)[:_KERNELS]
-    show(("slowest to compile", "jobs", "CPU"), ((k.kernel, f"{k.jobs:,}", words.seconds(k.cpu_s)) for k in kernels))
+    show(
+        ("slowest to compile", "jobs", "CPU"), ((k.kernel, f"{k.jobs:,}", formatting.seconds(k.cpu_s)) for k in kernels)
+    )
     _show_run_times(totals.run_times(run))
     _show_failures(totals.breakages(run))
 
@@ -67,9 +70,9 @@ def show_run(run: Run) -> None:
 def show_runs(runs: Sequence[RunRow]) -> None:
     rows = (
         (
-            *(run.run_id, run.command, words.some(run.libraries, 3), (run.commit or "")[:10], run.status),
+            *(run.run_id, run.command, formatting.some(run.libraries, 3), (run.commit or "")[:10], run.status),
             *(f"{number:,}" for number in (run.built, run.cached, run.failed)),
-            words.seconds(run.wall_s),
+            formatting.seconds(run.wall_s),
         )
         for run in runs
     )
@@ -81,7 +84,7 @@ def _show_run_times(times: Sequence[totals.RunTime]) -> None:
     rows = (
         (
             *(f"{time.kernel}{time.signature}", time.dialect_group or "", time.target or ""),
-            *(words.seconds(time.seconds), words.seconds(time.python_s) if time.python_s else ""),
+            *(formatting.seconds(time.seconds), formatting.seconds(time.python_s) if time.python_s else ""),
         )
         for time in sorted(slowest.values(), key=lambda time: -time.seconds)[:_KERNELS]
     )
@@ -91,7 +94,7 @@ def _show_run_times(times: Sequence[totals.RunTime]) -> None:
         if time.speedup:
             speedups[time.dialect_group or "", time.target or ""].append(time.speedup)
     means = (
-        (*label, f"{len(ratios):,}", f"{words.figure(statistics.geometric_mean(ratios))}x")
+        (*label, f"{len(ratios):,}", f"{formatting.figure(statistics.geometric_mean(ratios))}x")
         for label, ratios in sorted(speedups.items())
     )
     show(("group", "target", "jobs", "speed-up over Python"), means, texts=2)
@@ -99,8 +102,8 @@ def _show_run_times(times: Sequence[totals.RunTime]) -> None:
 
 def _show_failures(breakages: Sequence[totals.Breakage]) -> None:
     for breakage in breakages[:_FAILURES]:
-        say(f"\n{breakage.stage} failed for {words.some(breakage.subjects, 3)}")
+        say(f"\n{breakage.stage} failed for {formatting.some(breakage.subjects, 3)}")
         for line in breakage.message.splitlines()[:_MESSAGE_LINES]:
             say(f"  {line}")
     if len(breakages) > _FAILURES:
-        say(f"\n--html and --csv have the other {words.count(len(breakages) - _FAILURES, 'message')}")
+        say(f"\n--html and --csv have the other {formatting.count(len(breakages) - _FAILURES, 'message')}")

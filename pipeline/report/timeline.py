@@ -8,7 +8,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from kernelyard.pipeline.report.runs import Run
-from kernelyard.pipeline.store.records import TimingRow
+from kernelyard.pipeline.store.rows import TimingRow
 
 #: The stage of a span that stands for many cached rows.
 LOOKUP = "store look-up"

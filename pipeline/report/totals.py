@@ -9,7 +9,7 @@ from dataclasses import dataclass
 
 from kernelyard.pipeline.report.runs import Run
 from kernelyard.pipeline.report.statistics import seconds_of
-from kernelyard.pipeline.store.records import TimingRow
+from kernelyard.pipeline.store.rows import TimingRow
 
 #: The stages that turn a kernel into machine code, and among them those that have one row for each job.
 COMPILING = ("parse", "rewrite", "analyze", "optimize", "codegen", "compile")

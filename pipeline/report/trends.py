@@ -11,7 +11,7 @@ import pyarrow as pa
 
 from kernelyard.pipeline.report.runs import Catalogue, Run
 from kernelyard.pipeline.report.totals import PER_JOB, in_order
-from kernelyard.pipeline.store.records import RunRow
+from kernelyard.pipeline.store.rows import RunRow
 
 #: Totals come from every run's one row. Detail needs their timings, so it goes back only so far.
 _DETAILED_RUNS, _DETAILED_ROWS = 30, 300_000

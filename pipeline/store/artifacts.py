@@ -17,11 +17,11 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 from numpy.typing import NDArray
 
-from kernelyard.pipeline.errors import EnvironmentFailure
+from kernelyard.pipeline.model.errors import EnvironmentFailure
 from kernelyard.pipeline.store.columns import table_of
 from kernelyard.pipeline.store.dataset import Damaged, Dataset, is_cut
 from kernelyard.pipeline.store.disk import Entry
-from kernelyard.pipeline.store.records import ArtifactRow
+from kernelyard.pipeline.store.rows import ArtifactRow
 
 _INDEX = "kernelyard.index"
 #: Older stores have it under this name. That is never written, because a file of the user's own may have it too.

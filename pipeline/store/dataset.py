@@ -16,7 +16,7 @@ from typing import Any
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from kernelyard.pipeline.errors import EnvironmentFailure
+from kernelyard.pipeline.model.errors import EnvironmentFailure
 from kernelyard.pipeline.store.disk import Disk, Entry
 from kernelyard.pipeline.store.schemas import FORMAT, FORMAT_KEY, SCHEMAS
 

@@ -10,11 +10,11 @@ from pathlib import Path
 from typing import TypeVar
 
 from kernelyard.pipeline.deadlines import within
-from kernelyard.pipeline.errors import ConfigError, EnvironmentFailure
+from kernelyard.pipeline.model.errors import ConfigError, EnvironmentFailure
 from kernelyard.pipeline.store.file_systems import Entry as Entry
 from kernelyard.pipeline.store.file_systems import FileSystem, connect
 from kernelyard.pipeline.store.location import shown, without_queries
-from kernelyard.pipeline.store.records import RUN_ID, new_run_id
+from kernelyard.pipeline.store.rows import RUN_ID, new_run_id
 
 T = TypeVar("T")
 

@@ -13,11 +13,11 @@ from collections.abc import Collection, Sequence
 import pyarrow as pa
 import pyarrow.parquet as pq
 
-from kernelyard.pipeline.errors import EnvironmentFailure
+from kernelyard.pipeline.model.errors import EnvironmentFailure
 from kernelyard.pipeline.store.columns import table_of
 from kernelyard.pipeline.store.dataset import Dataset
 from kernelyard.pipeline.store.disk import Entry
-from kernelyard.pipeline.store.records import RUN_ID
+from kernelyard.pipeline.store.rows import RUN_ID
 
 REPLACES_KEY = "kernelyard.replaces"
 

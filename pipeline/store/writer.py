@@ -7,9 +7,9 @@ import threading
 import time
 from collections.abc import Collection, Iterable
 
-from kernelyard.pipeline.graph import Label
+from kernelyard.pipeline.scheduling.graph import Label
 from kernelyard.pipeline.store.columns import table_of
-from kernelyard.pipeline.store.records import ArtifactRow, RunRow, TimingRow
+from kernelyard.pipeline.store.rows import ArtifactRow, RunRow, TimingRow
 from kernelyard.pipeline.store.store import Store
 
 _FILE_BYTES = 16 << 20

@@ -8,7 +8,7 @@ from pathlib import Path
 
 from kernelyard.tasks.model.types import Signature
 from kernelyard.tasks.numba.inputs import Input
-from kernelyard.tasks.numba.shipped.shelf import Entry
+from kernelyard.tasks.numba.shipped.entry_table import Entry
 
 #: Set for a build's processes, so that a pack which is installed already stays out of the way.
 SWITCH_OFF = "KERNELYARD_NO_PACKS"

@@ -16,7 +16,7 @@ from llvmlite import ir
 from numba.core import base, config, consts, serialize, types
 from numba.core.dispatcher import Dispatcher, LiftedCode
 
-from kernelyard.tasks.numba.names import Names
+from kernelyard.tasks.numba.import_names import Names
 from kernelyard.tasks.numba.shipped import loading
 from kernelyard.tasks.numba.shipped.origins import full_name
 

@@ -23,7 +23,7 @@ from numba.core.targetconfig import ConfigStack
 from numba.core.typing import signature, templates
 from numba.np.ufunc import parallel, ufuncbuilder, wrappers
 
-from kernelyard.tasks.numba.names import Names
+from kernelyard.tasks.numba.import_names import Names
 from kernelyard.tasks.numba.shipped.fingerprint import Fingerprint, Unstorable
 from kernelyard.tasks.numba.shipped.requests import Inherited, Request
 

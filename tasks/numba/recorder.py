@@ -12,19 +12,19 @@ from typing import Any, NoReturn
 from numba.core.dispatcher import Dispatcher
 
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.numba import capture, portability, recipes
+from kernelyard.tasks.numba import portability, recipes, serialization
 from kernelyard.tasks.numba.classification import concerns_pack, foreign_reason, note_stencil_calls, spell
+from kernelyard.tasks.numba.import_names import Names
 from kernelyard.tasks.numba.model import Compiled, Job, Refusal
-from kernelyard.tasks.numba.names import Names
 from kernelyard.tasks.numba.recipes import Chain
 from kernelyard.tasks.numba.scope import Scope
 from kernelyard.tasks.numba.shipped import hooks
+from kernelyard.tasks.numba.shipped.entry_table import Entry, Shelf
 from kernelyard.tasks.numba.shipped.fingerprint import MARK, Unstorable
 from kernelyard.tasks.numba.shipped.hooks import Loop
 from kernelyard.tasks.numba.shipped.origins import full_name, in_toolchain, module_of, package_of
 from kernelyard.tasks.numba.shipped.requests import Request, settings
 from kernelyard.tasks.numba.shipped.serving import Origin, Server, loop_key
-from kernelyard.tasks.numba.shipped.shelf import Entry, Shelf
 
 
 @dataclass(eq=False)
@@ -168,13 +168,13 @@ class Recorder(Server):
                 for inner in answer.inner
                 if not inner.refusal and id(inner.request.owner) in known
             ]
-            data = capture.function_data(answer.result, items, callees, self._libraries)
+            data = serialization.function_data(answer.result, items, callees, self._libraries)
             yield Entry(answer.key, request.name, request.slot, data)
         for key, (_, info) in answer.loops.items():
             if info is None:
                 yield self.shelf.entries[key]
             else:
-                yield Entry(key, request.name, request.slot, capture.loop_data(info, items, self._libraries))
+                yield Entry(key, request.name, request.slot, serialization.loop_data(info, items, self._libraries))
 
     def harvest(self) -> tuple[list[Job], dict[tuple[str, ...], Compiled], list[Refusal]]:
         """The jobs, callers first; the code of those that were compiled here; and what cannot be stored."""

@@ -22,8 +22,8 @@ from kernelyard.tasks.link.toolchain import ToolchainError
 from kernelyard.tasks.model import metrics
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.parent_watch import die_with_parent
+from kernelyard.tasks.worker.process_stats import GC_THRESHOLDS, memory_bytes, output_tail, worker_name
 from kernelyard.tasks.worker.protocol import Input, Inputs, Outcome, Request, Startup, Step, Timing
-from kernelyard.tasks.worker.vitals import GC_THRESHOLDS, memory_bytes, output_tail, worker_name
 
 #: Linux leaves at least 128 MiB below a process's stack, whatever the limit was when it started.
 _STACK_BYTES = 120 << 20

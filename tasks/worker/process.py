@@ -16,8 +16,8 @@ from collections.abc import Iterator, Sequence
 from multiprocessing.connection import Pipe
 from typing import Any
 
+from kernelyard.tasks.worker.process_stats import cpu_seconds, memory_bytes, output_tail, worker_name
 from kernelyard.tasks.worker.protocol import Environment, Limits, Outcome, Request, Timing, WorkerError
-from kernelyard.tasks.worker.vitals import cpu_seconds, memory_bytes, output_tail, worker_name
 
 #: The same hash seed everywhere keeps the order of sets out of the output. No stage uses BLAS's threads, which
 #: cost CPU to start.

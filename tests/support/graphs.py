@@ -6,9 +6,9 @@ from types import SimpleNamespace
 
 import pyarrow.parquet as pq
 
-from kernelyard.pipeline.graph import Label, Node
-from kernelyard.pipeline.options import Options
-from kernelyard.pipeline.session import Session
+from kernelyard.pipeline.model.options import Options
+from kernelyard.pipeline.scheduling.graph import Label, Node
+from kernelyard.pipeline.scheduling.session import Session
 
 TESTS = Path(__file__).parents[1]
 ENVIRONMENT = (("PYTHONPATH", str(TESTS)),)

@@ -6,7 +6,7 @@ from click.testing import CliRunner
 
 from benchmarks.harness import nights
 from kernelyard.pipeline.cli import cli
-from kernelyard.pipeline.store.records import TimingRow
+from kernelyard.pipeline.store.rows import TimingRow
 
 #: Dangerous to a page, a spreadsheet, a terminal or Markdown, unless it is kept as text.
 HOSTILE = '=1+1</script><img src=x onerror="window.hacked=1"><a href="#x">y</a> [bold]|%{x}\x1b[2J'

@@ -8,8 +8,8 @@ import textwrap
 from pathlib import Path
 
 from kernelyard.pipeline import build
-from kernelyard.pipeline.driver import plan_all
-from kernelyard.pipeline.options import Options
+from kernelyard.pipeline.commands.build import plan_all
+from kernelyard.pipeline.model.options import Options
 from support.graphs import rows
 
 #: Three kernels: one with a callee in another module, one with a global and a default, and one with neither.

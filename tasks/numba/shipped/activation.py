@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from .shelf import Shelf
+from .entry_table import Shelf
 
 
 class PackedTarget(NamedTuple):

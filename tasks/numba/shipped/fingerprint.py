@@ -32,8 +32,8 @@ from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
 from numba.stencils.stencil import StencilFunc
 
 from .bytecode import Read, outline
-from .extensions import Extension, Extensions, in_order
 from .origins import full_name, in_toolchain, is_installed, module_of, package_of
+from .registries import Extension, Extensions, in_order
 
 #: Stands before the number of an item in a text. `ascii` escapes it, so no data can look like one.
 MARK = "\0"

@@ -8,11 +8,11 @@ from typing import Any, NamedTuple
 from numba.core.registry import cpu_target
 
 from . import loading
+from .entry_table import Shelf
 from .fingerprint import Unstorable
 from .hooks import Loop
 from .origins import full_name
 from .requests import Request, digest
-from .shelf import Shelf
 
 
 class Origin(NamedTuple):

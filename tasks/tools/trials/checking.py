@@ -18,12 +18,12 @@ import numpy as np
 from kernelyard.tasks.model.groups import Group
 from kernelyard.tasks.model.types import Signature
 from kernelyard.tasks.resolve.callables import parameters
-from kernelyard.tasks.tools.trials.calls import Call, arrays_in
-from kernelyard.tasks.tools.trials.examples import generate, simplifications
-from kernelyard.tasks.tools.trials.limits import TooLong, cpu_deadline, memory_allowance
-from kernelyard.tasks.tools.trials.loading import Origin, built_package, original
+from kernelyard.tasks.tools.trials.captured_calls import Call, arrays_in
+from kernelyard.tasks.tools.trials.importing import Origin, built_package, original
 from kernelyard.tasks.tools.trials.outcomes import Outcome, attempt, brief, difference, dtypes_in
-from kernelyard.tasks.tools.trials.probes import filling_empty_arrays, noting_empty_lists, nudged
+from kernelyard.tasks.tools.trials.perturbations import filling_empty_arrays, noting_empty_lists, nudged
+from kernelyard.tasks.tools.trials.random_arguments import generate, simplifications
+from kernelyard.tasks.tools.trials.resource_limits import TooLong, cpu_deadline, memory_allowance
 from kernelyard.tasks.tools.trials.retyping import fit_with_records, typed_values
 
 #: CPU seconds for the original on made-up arguments, which may never let its loops end, and on a cast real call.

@@ -11,7 +11,7 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.resolve.callables import parameters
-from kernelyard.tasks.tools.trials.fitting import bind
+from kernelyard.tasks.tools.trials.coercion import bind
 
 #: Relative to an array's largest value. Sums in another order stay well within these.
 _SINGLE_TOLERANCE, _DOUBLE_TOLERANCE = 1e-4, 1e-9

@@ -12,8 +12,8 @@ from kernelyard.tasks.resolve.callables import parameters
 from kernelyard.tasks.resolve.declared import spell_value
 from kernelyard.tasks.resolve.named_types import named_types
 from kernelyard.tasks.resolve.recording import Calls, run_workload
-from kernelyard.tasks.tools.trials.calls import Call, weight
-from kernelyard.tasks.tools.trials.loading import Origin, find, module_of, original
+from kernelyard.tasks.tools.trials.captured_calls import Call, weight
+from kernelyard.tasks.tools.trials.importing import Origin, find, module_of, original
 
 #: How many of the first calls are kept for each kernel and tuple of types, and how many bytes for them all.
 _FIRST_CALLS = 8

@@ -12,8 +12,8 @@ import numpy as np
 
 from kernelyard.tasks.model.record_types import NamedTupleType, RecordsType, numpy_spelling
 from kernelyard.tasks.model.types import NONE, Signature, TupleType, Type
-from kernelyard.tasks.tools.trials.calls import Call
-from kernelyard.tasks.tools.trials.fitting import Fitted, fit
+from kernelyard.tasks.tools.trials.captured_calls import Call
+from kernelyard.tasks.tools.trials.coercion import Fitted, fit
 
 
 def dtype_of(kind: RecordsType) -> np.dtype[Any]:

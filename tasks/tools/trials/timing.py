@@ -13,10 +13,10 @@ from types import FunctionType
 from typing import Any
 
 from kernelyard.tasks.model.types import Signature
-from kernelyard.tasks.tools.trials.calls import Call, weight
-from kernelyard.tasks.tools.trials.fitting import bind
-from kernelyard.tasks.tools.trials.limits import TooLong, cpu_deadline
-from kernelyard.tasks.tools.trials.loading import Origin, built_package, original
+from kernelyard.tasks.tools.trials.captured_calls import Call, weight
+from kernelyard.tasks.tools.trials.coercion import bind
+from kernelyard.tasks.tools.trials.importing import Origin, built_package, original
+from kernelyard.tasks.tools.trials.resource_limits import TooLong, cpu_deadline
 from kernelyard.tasks.tools.trials.retyping import fit_with_records, typed_values
 
 #: A sample repeats its call for this long, unless copying the arguments uses up its patience first.

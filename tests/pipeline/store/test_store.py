@@ -11,8 +11,8 @@ import pyarrow as pa
 import pyarrow.parquet as pq
 import pytest
 
-from kernelyard.pipeline.errors import ConfigError, EnvironmentFailure
-from kernelyard.pipeline.graph import Label
+from kernelyard.pipeline.model.errors import ConfigError, EnvironmentFailure
+from kernelyard.pipeline.scheduling.graph import Label
 from kernelyard.pipeline.store.columns import table_of
 from kernelyard.pipeline.store.dataset import Dataset
 from kernelyard.pipeline.store.location import locate, shown

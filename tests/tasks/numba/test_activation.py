@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 from kernelyard.tasks.numba.shipped.activation import PackedTarget, Unsuitable, _choose, versions
-from kernelyard.tasks.numba.shipped.shelf import Entry, Shelf
+from kernelyard.tasks.numba.shipped.entry_table import Entry, Shelf
 from support.packs import BASELINE, small
 
 CALL = "import demo, library; print(library.eager(1), demo.__target__)"
@@ -86,7 +86,7 @@ def pretend(tool):
         pytest.param(pretend("NumPy"), "built with NumPy 0.1", marks=pytest.mark.slow),
         pytest.param(lambda pack: (pack / f"{BASELINE}.pack").unlink(), "is damaged", marks=pytest.mark.slow),
         pytest.param(lambda pack: os.truncate(pack / "serving.py", 90), "is damaged", marks=pytest.mark.slow),
-        pytest.param(lambda pack: (pack / "switch.py").unlink(), "is damaged", marks=pytest.mark.slow),
+        pytest.param(lambda pack: (pack / "import_hook.py").unlink(), "is damaged", marks=pytest.mark.slow),
     ],
 )
 def test_an_unusable_pack_gives_one_warning_and_leaves_it_to_the_jit(project, tmp_path, spoil, reason):

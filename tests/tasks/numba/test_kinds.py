@@ -6,7 +6,7 @@ import zlib
 import pytest
 
 from kernelyard.tasks.numba.shipped.activation import label, versions
-from kernelyard.tasks.numba.shipped.shelf import Shelf
+from kernelyard.tasks.numba.shipped.entry_table import Shelf
 from support.packs import BASELINE, BEST, ZOO_RESULTS, PackProject, zoo
 
 

@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
-from kernelyard.tasks.tools.trials.limits import memory_allowance
+from kernelyard.tasks.tools.trials.resource_limits import memory_allowance
 from support.compare import agree, compiled, refusal
 from support.snippets import snippet_program
 

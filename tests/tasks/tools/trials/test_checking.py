@@ -10,7 +10,7 @@ from kernelyard.tasks.model.groups import GROUPS
 from kernelyard.tasks.resolve.declared import spell_value
 from kernelyard.tasks.resolve.signatures import parse_signature
 from kernelyard.tasks.tools.trials import checking
-from kernelyard.tasks.tools.trials.examples import generate
+from kernelyard.tasks.tools.trials.random_arguments import generate
 
 
 @pytest.fixture

@@ -1,0 +1,1 @@
+"""What `build`, `plan` and `measure` do, apart from parsing arguments and printing."""

@@ -1,0 +1,143 @@
+"""Build or plan some configs, each with its engine."""
+
+from __future__ import annotations
+
+import importlib
+import os
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
+from pathlib import Path
+from typing import Protocol, cast
+
+from kernelyard.pipeline.commands.depfile import check_targets, depfile
+from kernelyard.pipeline.config import Config, load_config
+from kernelyard.pipeline.model.errors import ConfigError, EnvironmentFailure
+from kernelyard.pipeline.model.options import DEFAULT_MEMORY_LIMIT, DEFAULT_OUT, DEFAULT_TIMEOUT, DEFAULT_WAIT, Options
+from kernelyard.pipeline.model.summary import PlannedJob, Report, Summary
+from kernelyard.pipeline.package.folders import ForeignFolderError, replace_file
+from kernelyard.pipeline.scheduling.session import Session
+from kernelyard.tasks.link.toolchain import ToolchainError
+
+PathLike = str | os.PathLike[str]
+
+_ENGINES = {"native": "kernelyard.pipeline.engines.native", "numba": "kernelyard.pipeline.engines.numba"}
+
+
+class Engine(Protocol):
+    def build(self, config: Config, session: Session) -> Report: ...
+
+    def plan(self, config: Config, session: Session) -> list[PlannedJob]: ...
+
+
+def build(
+    config: PathLike | Sequence[PathLike],
+    *,
+    out: PathLike = DEFAULT_OUT,
+    store: PathLike | None = None,
+    workers: int | None = None,
+    scheduler: PathLike | None = None,
+    timeout: float = DEFAULT_TIMEOUT,
+    memory_limit: int = DEFAULT_MEMORY_LIMIT,
+    wait: float = DEFAULT_WAIT,
+    allow_partial: bool = False,
+    wheel: bool = False,
+    c_library: bool = False,
+    depfile: PathLike | None = None,
+) -> Summary:
+    """Build one config or several, as `kernelyard build` does with the options of the same names.
+
+    Jobs that fail are listed in the summary. Raises ConfigError for a mistake in a config or an option, and
+    EnvironmentFailure if the store, the cluster, the toolchain or the disk fails.
+    """
+    options = Options(
+        out=Path(out),
+        store=None if store is None else os.fspath(store),
+        workers=workers,
+        scheduler=None if scheduler is None else os.fspath(scheduler),
+        timeout=timeout,
+        memory_limit=memory_limit,
+        wait=wait,
+        allow_partial=allow_partial,
+        wheel=wheel,
+        c_library=c_library,
+        depfile=None if depfile is None else Path(depfile),
+    )
+    return build_all([config] if isinstance(config, str | os.PathLike) else config, options)
+
+
+def build_all(paths: Sequence[PathLike], options: Options, *, owns_process: bool = False) -> Summary:
+    with translated_errors():
+        configs = load_configs(paths)
+        for config in configs:
+            _check_options(config, options)
+        with Session(options, "build", owns_process=owns_process) as session:
+            for config in configs:
+                session.begin(config)
+                session.reports.append(_engine(config).build(config, session))
+        reports = session.reports
+        if options.depfile and all(report.outputs for report in reports):
+            replace_file(options.depfile, depfile(list(zip(configs, reports, strict=True))))
+    built, cached = sum(report.built for report in reports), sum(report.cached for report in reports)
+    failures = tuple(failure for report in reports for failure in report.failures)
+    return Summary(
+        run_id=session.run_id,
+        jobs=built + cached + len(failures),
+        built=built,
+        cached=cached,
+        failed=len(failures),
+        failures=failures,
+        outputs=tuple(str(path) for report in reports for path in report.outputs),
+        notes=tuple(note for report in reports for note in report.notes),
+    )
+
+
+def plan_all(paths: Sequence[PathLike], options: Options) -> dict[str, list[PlannedJob]]:
+    """Each library's jobs. Nothing is compiled or written."""
+    plans = {}
+    with translated_errors(), Session(options, "plan", writing=False) as session:
+        for config in load_configs(paths):
+            session.begin(config)
+            plans[config.name] = _engine(config).plan(config, session)
+    return plans
+
+
+def load_configs(paths: Sequence[PathLike]) -> list[Config]:
+    if not paths:
+        raise ConfigError("no config was given")
+    configs = [load_config(path) for path in dict.fromkeys(map(os.path.abspath, paths))]
+    for position, config in enumerate(configs):
+        for other in configs[:position]:
+            shorter, longer = sorted([f"{config.name}.", f"{other.name}."], key=len)
+            if longer.startswith(shorter):
+                raise config.error("library.name", f"`{config.name}` clashes with `{other.name}` in {other.path}")
+    return configs
+
+
+@contextmanager
+def translated_errors() -> Iterator[None]:
+    """Leave only the two public kinds of error."""
+    try:
+        yield
+    except ForeignFolderError as error:
+        raise ConfigError(str(error)) from None
+    except BrokenPipeError:
+        raise
+    except (OSError, ToolchainError) as error:
+        raise EnvironmentFailure(str(error)) from error
+
+
+def _check_options(config: Config, options: Options) -> None:
+    if options.wheel and not config.explicit_targets:
+        raise config.error(
+            "library.targets",
+            "--wheel needs explicit targets, since `host` (the default) would tie the wheel to this machine's CPU; "
+            'for example, targets = ["x86-64", "x86-64-v3"] or ["aarch64"]',
+        )
+    if options.depfile:
+        check_targets(options.out)
+    if options.c_library and config.engine != "native":
+        raise config.error("library.engine", '--c-library is only for engine = "native"')
+
+
+def _engine(config: Config) -> Engine:
+    return cast(Engine, importlib.import_module(_ENGINES[config.engine]))

@@ -1,0 +1,276 @@
+"""What a config's values mean, and all that can be checked without importing the user's code."""
+
+from __future__ import annotations
+
+import keyword
+import math
+import os
+import re
+import shlex
+import unicodedata
+from collections.abc import Mapping, Sequence
+from dataclasses import replace
+from pathlib import Path
+
+from kernelyard.pipeline.config.document import Document, KernelSection, Strings, nearest, read_document
+from kernelyard.pipeline.config.model import MAX_JOBS, Config, KernelTable, Workload, mistake
+from kernelyard.pipeline.model.errors import ConfigError
+from kernelyard.pipeline.package.contents import RESERVED_NAMES
+from kernelyard.tasks.model.groups import GROUPS, Group
+from kernelyard.tasks.model.targets import DEVICES, TARGETS, Target, TargetError, fallbacks, find_target, host_target
+from kernelyard.tasks.resolve.signatures import SignatureError, UnknownTypeError, expand
+
+ENGINES = ("native", "numba")
+_OUTPUT_FOLDERS = ("dist", "include", "lib", "cuda")
+
+
+def load_config(path: str | os.PathLike[str]) -> Config:
+    absolute = Path(os.path.abspath(path))
+    return _Checker(absolute, read_document(absolute)).config()
+
+
+def name_problem(name: str) -> str | None:
+    """Why a built package cannot have a kernel or a group of this name."""
+    if not name.isidentifier() or keyword.iskeyword(name):
+        return f"`{name}` is not a name that Python can import"
+    if name in RESERVED_NAMES or (name.startswith("__") and name.endswith("__")):
+        return f"the built package needs the name `{name}` for itself"
+    return None
+
+
+def named_target(name: str) -> Target:
+    """Raises TargetError if there is none."""
+    return fallbacks(host_target())[-1] if name.lower() == "baseline" else find_target(name)
+
+
+def _listed(value: Strings) -> tuple[str, ...]:
+    return tuple(dict.fromkeys(item.strip() for item in ([value] if isinstance(value, str) else value)))
+
+
+def _identifier(name: str) -> str:
+    """The form in which Python looks a name up."""
+    return unicodedata.normalize("NFKC", name.strip())
+
+
+class _Checker:
+    def __init__(self, path: Path, document: Document) -> None:
+        self._path = path
+        self._document = document
+        self._library = document.library
+        self._engine = self._library.engine.strip().lower()
+        self._known_groups = dict(GROUPS)
+
+    def config(self) -> Config:
+        library = self._library
+        self._check_engine()
+        for name in self._document.group:
+            self._define_group(name, ())
+        groups: tuple[Group, ...] = ()
+        if self._engine == "native":
+            groups = self._groups("library.groups", "numpy" if library.groups is None else library.groups)
+        targets = self._targets("library.targets", library.targets)
+        return Config(
+            path=self._path,
+            name=self._name(),
+            version=self._version(),
+            engine=self._engine,
+            sources=tuple(map(self._source, self._some("library.sources", library.sources))),
+            groups=groups,
+            targets=targets,
+            explicit_targets=not {"host", "native"} & {name.lower() for name in _listed(library.targets)},
+            modules=tuple(self._module("library.modules", name) for name in _listed(library.modules)),
+            workloads=tuple(map(self._workload, _listed(library.workloads))),
+            kernels=tuple(self._kernel(*numbered, groups, targets) for numbered in enumerate(self._document.kernel)),
+        )
+
+    def _error(self, key: str, message: str) -> ConfigError:
+        return mistake(self._path, key, message)
+
+    def _some(self, key: str, value: Strings) -> tuple[str, ...]:
+        if not (items := _listed(value)):
+            raise self._error(key, "is empty")
+        return items
+
+    def _check_engine(self) -> None:
+        library, kernels = self._library, self._document.kernel
+        if self._engine not in ENGINES:
+            raise self._error("library.engine", f"unknown engine `{library.engine}`; {nearest(self._engine, ENGINES)}")
+        if self._engine == "native":
+            if library.modules:
+                raise self._error("library.modules", 'is only for engine = "numba"; list functions under [[kernel]]')
+            if not kernels:
+                raise self._error("kernel", 'missing; add a [[kernel]] table with function = "module:name"')
+            return
+        if not library.modules:
+            raise self._error("library.modules", "missing; name the packages whose Numba functions the pack holds")
+        native_only: dict[str, object] = {"library.groups": library.groups, "group": self._document.group}
+        for index, kernel in enumerate(kernels):
+            native_only |= {f"kernel[{index}].{key}": getattr(kernel, key) for key in ("name", "groups", "parallel")}
+        for key, value in native_only.items():
+            if value:
+                raise self._error(key, 'is only for engine = "native"')
+
+    def _name(self) -> str:
+        name = self._module("library.name", self._library.name)
+        top = name.partition(".")[0]
+        if top in _OUTPUT_FOLDERS:
+            raise self._error("library.name", f"`{top}` clashes with the output folder of that name")
+        if name in ("numpy", "numba", "kernelyard"):
+            raise self._error("library.name", f"`{name}` would hide the package of that name")
+        return name
+
+    def _module(self, key: str, written: str) -> str:
+        name = _identifier(written)
+        if not all(part.isidentifier() and not keyword.iskeyword(part) for part in name.split(".")):
+            mended = re.sub(r"[-\s]+", "_", re.sub(r"[/\\]", ".", name))
+            works = mended != name and all(part.isidentifier() for part in mended.split("."))
+            advice = f"; did you mean `{mended}`?" if works else ""
+            raise self._error(key, f"`{written}` is not a name that Python can import{advice}")
+        return name
+
+    def _version(self) -> str | None:
+        if self._library.version is None:
+            return None
+        from packaging.version import InvalidVersion, Version
+
+        try:
+            Version(self._library.version)
+        except InvalidVersion:
+            raise self._error("library.version", f"`{self._library.version}` is not a version like 1.0.0") from None
+        return self._library.version.strip()
+
+    def _locate(self, written: str) -> Path:
+        path = os.path.join(self._path.parent, os.path.expanduser(written))
+        return Path(os.path.normpath(path if os.path.exists(path) else path.replace("\\", "/")))
+
+    def _missing(self, key: str, kind: str, path: Path) -> ConfigError:
+        others = sorted(os.listdir(path.parent)) if os.access(path.parent, os.R_OK) and path.parent.is_dir() else []
+        advice = nearest(path.name, [other for other in others if other != path.name])
+        return self._error(key, f"there is no {kind} {path}" + (f"; {advice}" if advice.startswith("did") else ""))
+
+    def _source(self, written: str) -> Path:
+        path = self._locate(self._printable("library.sources", written))
+        if not os.path.isdir(path):
+            raise self._missing("library.sources", "folder", path)
+        return path
+
+    def _printable(self, key: str, written: str) -> str:
+        if re.search(r"[\0-\x1f]", written):
+            raise self._error(key, f"{written!r} holds a control character; write paths with `/`")
+        return written
+
+    def _workload(self, text: str) -> Workload:
+        key = "library.workloads"
+        path = self._locate(self._printable(key, text))
+        if os.path.isfile(path) or (self._engine == "numba" and text and os.path.isdir(path)):
+            return Workload(text, path, None, ())
+        if self._engine == "native":
+            raise self._missing(key, "script", path)
+        try:
+            words = shlex.split(text)
+        except ValueError as error:
+            raise self._error(key, f"`{text}`: {error}") from None
+        match words[1:] if words[:1] in (["python"], ["python3"]) else words:
+            case ["pytest", *arguments]:
+                return Workload(text, None, "pytest", tuple(arguments))
+            case ["-m", module, *arguments]:
+                return Workload(text, None, self._module(key, module), tuple(arguments))
+            case [script, *arguments]:
+                path = self._locate(script)
+                if os.path.exists(path):
+                    return Workload(text, path, None, tuple(arguments))
+        raise self._missing(key, "script", path)
+
+    def _define_group(self, name: str, through: tuple[str, ...]) -> Group:
+        key, sections = f"group.{name}", self._document.group
+        if name.lower() in GROUPS:
+            raise self._error(key, f"`{name}` clashes with a built-in group")
+        if problem := name_problem(name):
+            raise self._error(key, problem)
+        if name in through:
+            raise self._error(f"{key}.extends", f"groups extend each other: {', '.join((*through, name))}")
+        section = sections[name]
+        if section.extends in sections:
+            base = self._define_group(section.extends, (*through, name))
+        else:
+            (base,) = self._groups(f"{key}.extends", section.extends)
+        named, built_in = _listed(section.dialects), GROUPS["numpy"].dialects
+        own = [self._function(f"{key}.dialects", dialect) for dialect in named if dialect not in built_in]
+        self._known_groups[name] = replace(
+            base,
+            name=_identifier(name),
+            dialects=tuple(dialect for dialect in built_in if dialect in (*base.dialects, *named)),
+            extensions=tuple(dict.fromkeys((*base.extensions, *own))),
+            checked=base.checked if section.checked is None else section.checked,
+            reassociate=base.reassociate if section.reassociate is None else section.reassociate,
+            enzyme_types=base.enzyme_types if section.enzyme_types is None else section.enzyme_types,
+        )
+        return self._known_groups[name]
+
+    def _groups(self, key: str, names: Strings) -> tuple[Group, ...]:
+        groups = []
+        for name in self._some(key, names):
+            if not (group := self._known_groups.get(name) or GROUPS.get(name.lower())):
+                raise self._error(key, f"unknown group `{name}`; {nearest(name, [*GROUPS, *self._document.group])}")
+            groups.append(group)
+        return tuple(dict.fromkeys(groups))
+
+    def _targets(self, key: str, names: Strings) -> tuple[Target, ...]:
+        try:
+            chosen = set(map(named_target, self._some(key, names)))
+        except TargetError as error:
+            raise self._error(key, str(error)) from None
+        return tuple(target for target in (TARGETS | DEVICES).values() if target in chosen)
+
+    def _narrowed(self, key: str, names: Strings, targets: Sequence[Target]) -> tuple[Target, ...]:
+        chosen = self._targets(key, names)
+        for target in chosen:
+            if target not in targets:
+                raise self._error(key, f"`{target.name}` is not among library.targets")
+        # Every CPU that can import the package must find the kernel in it.
+        lowest = {target.architecture: target for target in reversed(targets) if not target.is_device}.values()
+        return tuple(target for target in targets if target in chosen or target in lowest)
+
+    def _kernel(
+        self, index: int, section: KernelSection, groups: tuple[Group, ...], targets: tuple[Target, ...]
+    ) -> KernelTable:
+        key = f"kernel[{index}]"
+        function = self._function(f"{key}.function", section.function)
+        name = None if section.name is None else _identifier(section.name)
+        if name is not None and (problem := name_problem(name)):
+            raise self._error(f"{key}.name", problem)
+        if section.groups is not None and self._engine == "native":
+            groups = self._groups(f"{key}.groups", section.groups)
+        if section.targets is not None:
+            targets = self._narrowed(f"{key}.targets", section.targets, targets)
+        signatures = _listed(section.signatures)
+        where = {variable: self._some(f"{key}.where.{variable}", types) for variable, types in section.where.items()}
+        self._check_signatures(key, signatures, where, max(1, len(groups)) * len(targets))
+        return KernelTable(index, function, name, signatures, where, groups, targets, section.parallel)
+
+    def _function(self, key: str, written: str) -> str:
+        module, colon, name = (part.strip() for part in written.partition(":"))
+        if not (colon and module and name) or ":" in name:
+            module, _, name = re.sub(":+", ".", written).rpartition(".")
+            advice = f"; did you mean `{module}:{name}`?" if module and name else ""
+            raise self._error(key, f"`{written}` is not of the form module:name{advice}")
+        if module.endswith(".py"):
+            mended = re.sub(r"[/\\]", ".", module.removesuffix(".py"))
+            raise self._error(key, f"`{module}` is a file, not a module; did you mean `{mended}:{name}`?")
+        return f"{self._module(key, module)}:{_identifier(name)}"
+
+    def _check_signatures(
+        self, key: str, signatures: Sequence[str], where: Mapping[str, Sequence[str]], jobs_each: int
+    ) -> None:
+        # Counted before they are expanded, which for too large a product would never end.
+        used = [set(re.findall(r"\w+", text)) for text in signatures]
+        jobs = jobs_each * sum(math.prod(len(where[name]) for name in words & where.keys()) for words in used)
+        if jobs > MAX_JOBS:
+            raise self._error(f"{key}.where", f"gives {jobs:,} jobs, and the limit for a library is {MAX_JOBS:,}")
+        if self._engine == "native":
+            try:
+                expand(signatures, where)
+            except UnknownTypeError:
+                pass  # It may be a dtype or a class in the kernel's module, which is read later.
+            except SignatureError as error:
+                raise self._error(f"{key}.signatures", str(error)) from None

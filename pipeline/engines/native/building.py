@@ -1,0 +1,118 @@
+"""A native library's build and its plan, stage by stage."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from pathlib import Path
+from typing import Any
+
+from kernelyard.pipeline.config import Config
+from kernelyard.pipeline.engines.native import compiling, devices, rebuild_reasons
+from kernelyard.pipeline.engines.native.jobs import Job, Library, resolve_library
+from kernelyard.pipeline.engines.native.linking import Compiled, link_nodes
+from kernelyard.pipeline.model.summary import Failure, PlannedJob, Report
+from kernelyard.pipeline.package import outputs
+from kernelyard.pipeline.package.contents import Package
+from kernelyard.pipeline.scheduling.session import Session
+from kernelyard.tasks.model import metrics
+
+
+def plan(config: Config, session: Session) -> list[PlannedJob]:
+    session.warm()
+    library = resolve_library(config, session)
+    keys = compiling.compilation(library).keys
+    stored = session.stored(keys.values())
+    since = rebuild_reasons.Changes(library, session)
+    jobs = [
+        PlannedJob(*job.label, cached=key in stored, reason=None if key in stored else since.reason(job))
+        for job, key in keys.items()
+    ]
+    for failure in library.failures:
+        label = failure.kernel, failure.signature, failure.dialect_group, failure.target
+        jobs.append(PlannedJob(*label, cached=False, reason=failure.message, broken=True))
+    return jobs
+
+
+def build(config: Config, session: Session) -> Report:
+    options = session.options
+    outputs.check_outputs(config, options)
+    devices.check_devices(config, session)
+    session.require("ziglang")
+    session.warm([compiling.MODULE])
+    library = resolve_library(config, session)
+    compilation = compiling.compilation(library)
+    rebuild_reasons.remember(library, compilation, session)
+    results = session.run(compilation.nodes)
+
+    failed: dict[Job, Failure] = {}
+    compiled, on_devices = [], {}
+    for job, key in compilation.keys.items():
+        if results.status(key) == "failed":
+            failed[job] = library.failure(job, results.failure(key))
+        elif job.target.is_device:
+            on_devices[job] = results.value(key)
+        else:
+            compiled.append(Compiled(job, key, results.value(key)))
+    for_c = _fit_for_c(compiled, session, failed) if options.c_library else []
+
+    written: list[Path] = []
+    if options.allow_partial or not (failed or library.failures):
+        extensions, c_libraries = _link(library, compiled, for_c, session, failed)
+        if (extensions or on_devices) and (options.allow_partial or not failed):
+            if extensions:
+                package = Package(config.name, config.version, tuple(extensions), library.resolution.sources)
+                written = _package(package, c_libraries, session)
+            written += devices.write_devices(config, on_devices, session)
+
+    statuses = [results.status(key) for job, key in compilation.keys.items() if job not in failed]
+    return Report(
+        built=statuses.count("built"),
+        cached=statuses.count("cached"),
+        failures=(*library.failures, *failed.values()),
+        sources=tuple(map(Path, library.resolution.files)),
+        outputs=tuple(written),
+    )
+
+
+def _fit_for_c(compiled: Sequence[Compiled], session: Session, failed: dict[Job, Failure]) -> list[Compiled]:
+    from kernelyard.tasks.link.c_library import c_refusal
+
+    for item in compiled:
+        if refusal := c_refusal(item.code.interface):
+            failed[item.job] = item.job.failure("link", f"`{item.job.kernel.name}`: {refusal}")
+            with session.stage("link", item.job.label) as row:
+                row.status, row.message = "failed", failed[item.job].message
+    return [item for item in compiled if item.job not in failed]
+
+
+def _link(
+    library: Library,
+    compiled: Sequence[Compiled],
+    for_c: Sequence[Compiled],
+    session: Session,
+    failed: dict[Job, Failure],
+) -> list[list[Any]]:
+    """The extensions and the C libraries. A link that fails takes its target's jobs with it."""
+    kinds = [link_nodes(library, compiled, for_c=False), link_nodes(library, for_c, for_c=True) if for_c else {}]
+    results = session.run(node for nodes in kinds for node in nodes.values())
+    for nodes in kinds:
+        for target, node in list(nodes.items()):
+            if results.status(node.key) == "failed":
+                del nodes[target]
+                message = results.failure(node.key).message
+                for job in library.jobs:
+                    if job.target == target:
+                        failed.setdefault(job, job.failure("link", message))
+    return [[results.value(node.key) for node in nodes.values()] for nodes in kinds]
+
+
+def _package(package: Package, c_libraries: Sequence[Any], session: Session) -> list[Path]:
+    options = session.options
+    with session.stage("package"):
+        written = [outputs.write_package(options.out, package)]
+        if options.wheel:
+            written += outputs.write_wheels(options.out, package)
+        if c_libraries:
+            written += outputs.write_c_library(options.out, package.name, c_libraries)
+        metrics.add("binary_bytes", sum(len(extension.binary) for extension in package.extensions))
+    return written

@@ -1,0 +1,102 @@
+"""The jobs for GPUs: their codegen nodes, and their files under `OUT/cuda/<target>/`. Nothing of theirs is linked."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Mapping
+from dataclasses import asdict
+from pathlib import Path
+
+from kernelyard.pipeline.config import Config
+from kernelyard.pipeline.engines.native.jobs import Job
+from kernelyard.pipeline.model.keys import digest
+from kernelyard.pipeline.package.folders import replace_file
+from kernelyard.pipeline.scheduling.graph import Input, Node
+from kernelyard.pipeline.scheduling.session import Session
+from kernelyard.tasks.cuda.model import STATUS_WORDS, DeviceCode
+from kernelyard.tasks.model import fingerprints
+
+#: A guess at the seconds for a kernel of 1,000 characters.
+_COST = 0.1
+
+
+def check_devices(config: Config, session: Session) -> None:
+    """Refuse now what would fail every job for a GPU, or give nothing that was asked for."""
+    if not any(target.is_device for target in config.targets):
+        return
+    from kernelyard.tasks.cuda import toolkit
+
+    if all(target.is_device for target in config.targets):
+        for option, given in (("--wheel", session.options.wheel), ("--c-library", session.options.c_library)):
+            if given:
+                raise config.error("library.targets", f"{option} holds code for CPUs, and there is no CPU target")
+    toolkit.require()
+    session.require(toolkit.DISTRIBUTION)
+
+
+def device_node(job: Job, program: Input, key: str, size: float) -> Node:
+    """`key` covers the program and the target."""
+    from kernelyard.tasks.cuda.toolkit import DISTRIBUTION
+
+    key = digest("codegen", key, fingerprints.version(DISTRIBUTION), job.kernel.name)
+    arguments = (program, job.target, job.group, job.kernel.name)
+    return Node(key, "codegen", "kernelyard.tasks.cuda:codegen", arguments, job.label, True, _COST * size, program.key)
+
+
+def write_devices(config: Config, codes: Mapping[Job, DeviceCode], session: Session) -> list[Path]:
+    """Write each target's kernels and their manifest, and remove those that an earlier build of the library left."""
+    root = session.options.out / "cuda"
+    earlier = _listed(root, config.name)
+    if not codes and not earlier:
+        return []
+    with session.stage("package"):
+        files = _files(root, config.name, codes)
+        for path, data in files.items():
+            replace_file(path, data)
+        for path in earlier:
+            if path not in files:
+                path.unlink(missing_ok=True)
+    return list(files)
+
+
+def _files(root: Path, library: str, codes: Mapping[Job, DeviceCode]) -> dict[Path, bytes]:
+    """Libraries share the folders, so each file begins with its library's name. Manifests come after what they list."""
+    files: dict[Path, bytes] = {}
+    listed: dict[str, list[dict[str, object]]] = {}
+    for job, code in codes.items():
+        stem = f"{library}-{job.kernel.name}-{job.group.name}-{job.kernel.signatures.index(job.signature)}"
+        files[root / job.target.name / f"{stem}.ptx"] = code.ptx.encode()
+        files[root / job.target.name / f"{stem}.cubin"] = code.cubin
+        listed.setdefault(job.target.name, []).append(_described(job, code, stem))
+    for target, kernels in listed.items():
+        manifest = {"library": library, "target": target, "status_words": STATUS_WORDS, "kernels": kernels}
+        files[root / target / f"{library}.json"] = f"{json.dumps(manifest, indent=2)}\n".encode()
+    return files
+
+
+def _described(job: Job, code: DeviceCode, stem: str) -> dict[str, object]:
+    names, launch = [parameter.name for parameter in job.kernel.resolved.parameters], code.launch
+    return {
+        "name": job.kernel.name,
+        "group": job.group.name,
+        "signature": job.label.signature,
+        "ptx": f"{stem}.ptx",
+        "cubin": f"{stem}.cubin",
+        "entry": launch.entry,
+        "parameters": [{"value": names[slot.argument] + slot.path, "type": slot.type} for slot in launch.slots],
+        "writes": [names[slot.argument] + slot.path for slot in launch.slots if slot.written],
+        "errors": [asdict(error) for error in launch.errors],
+    }
+
+
+def _listed(root: Path, library: str) -> list[Path]:
+    """The library's manifests and the files beside them that they name: nothing else is ours to remove."""
+    found = []
+    for manifest in root.glob(f"cuda-sm_*/{library}.json"):
+        try:
+            kernels = json.loads(manifest.read_bytes())["kernels"]
+            names = {kernel[kind] for kernel in kernels for kind in ("ptx", "cubin")}
+        except (ValueError, KeyError, TypeError):
+            continue
+        found += [*(path for path in manifest.parent.glob(f"{library}-*") if path.name in names), manifest]
+    return found

@@ -1,0 +1,149 @@
+"""From a config to its jobs: resolve the kernels, then check what only their code can tell."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass
+
+from kernelyard.pipeline.config import Config, KernelTable
+from kernelyard.pipeline.config.model import MAX_JOBS
+from kernelyard.pipeline.config.validation import name_problem
+from kernelyard.pipeline.model.errors import EnvironmentFailure
+from kernelyard.pipeline.model.summary import Failure
+from kernelyard.pipeline.scheduling.graph import Label
+from kernelyard.pipeline.scheduling.results import Fault
+from kernelyard.pipeline.scheduling.session import Session
+from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.groups import Group
+from kernelyard.tasks.model.targets import Target
+from kernelyard.tasks.model.types import Signature, spell
+from kernelyard.tasks.resolve import results
+from kernelyard.tasks.resolve.process import ResolveError, resolve
+from kernelyard.tasks.resolve.render import render
+from kernelyard.tasks.resolve.signatures import SignatureError, UnknownTypeError, expand, signatures_of
+
+
+@dataclass(frozen=True)
+class Kernel:
+    """A function as the config exports it."""
+
+    name: str
+    resolved: results.Kernel
+    signatures: tuple[Signature, ...]
+    #: Its groups and targets, and whether it is parallel.
+    table: KernelTable
+
+
+@dataclass(frozen=True, eq=False, slots=True)
+class Job:
+    kernel: Kernel
+    signature: Signature
+    group: Group
+    target: Target
+    label: Label
+
+    def failure(self, stage: str, message: str) -> Failure:
+        return Failure(*self.label, stage, message)
+
+
+@dataclass(frozen=True)
+class Library:
+    config: Config
+    resolution: results.Resolution
+    kernels: tuple[Kernel, ...]
+    #: By kernel, then group, then signature, then target.
+    jobs: tuple[Job, ...]
+    #: The jobs of kernels that could not be resolved.
+    failures: tuple[Failure, ...]
+
+    def failure(self, job: Job, fault: Fault) -> Failure:
+        """With the lines of the source, if the compiler refused the job."""
+        if fault.error is None:
+            return job.failure(fault.stage, fault.message)
+        return job.failure(fault.stage, render(fault.error, self.resolution.sources, job.kernel.name, job.signature))
+
+
+def resolve_library(config: Config, session: Session) -> Library:
+    extensions: dict[str, frozenset[tuple[str, ...]]] = {}
+    for table in config.kernels:
+        own = {group.extensions for group in table.groups if group.extensions}
+        extensions[table.function] = extensions.get(table.function, frozenset()) | own
+    request = results.Request(
+        extensions=extensions,
+        patterns=tuple(dict.fromkeys(table.function for table in config.kernels)),
+        sources=tuple(map(str, config.sources)),
+        workloads=tuple(str(workload.script) for workload in config.workloads),
+        folder=str(config.path.parent),
+        unsigned=frozenset(table.function for table in config.kernels if not table.signatures),
+    )
+    with session.stage("resolve") as row:
+        try:
+            resolution = resolve(request, session.options.timeout)
+        except ResolveError as error:
+            raise EnvironmentFailure(str(error)) from error
+        library = _library(config, resolution)
+        metrics.add("functions", len(resolution.functions))
+        if library.failures:
+            row.status = "failed"
+            row.message = "\n".join(dict.fromkeys(failure.message for failure in library.failures))
+    return library
+
+
+def _library(config: Config, resolution: results.Resolution) -> Library:
+    kernels: list[Kernel] = []
+    failures: list[Failure] = []
+    count = 0
+    for table in config.kernels:
+        matches = resolution.kernels[table.function]
+        if table.name and len(matches) > 1:
+            raise config.error(table.key("name"), f"`{table.function}` matches {len(matches)} functions, not one")
+        for match in matches:
+            name = table.name or match.name.rpartition(".")[2]
+            if isinstance(match, results.Failure) and match.missing:
+                raise config.error(table.key("function"), match.message)
+            try:
+                if isinstance(match, results.Failure):
+                    signatures: tuple[Signature, ...] = ()
+                    with suppress(UnknownTypeError):  # Its module's own types are not known.
+                        signatures = expand(table.signatures, table.where)
+                    failures += _unresolved(name, signatures, table, match.message)
+                else:
+                    signatures = signatures_of(match, table.signatures, table.where)
+                    kernels.append(Kernel(name, match, signatures, table))
+            except SignatureError as error:
+                raise config.error(table.key("signatures"), str(error)) from None
+            count += len(signatures) * len(table.groups) * len(table.targets)
+            if count > MAX_JOBS:
+                raise config.error(f"kernel[{table.index}]", f"takes the library past the limit of {MAX_JOBS:,} jobs")
+    _check_names(config, kernels)
+    jobs = tuple(job for kernel in kernels for job in _jobs(kernel))
+    return Library(config, resolution, tuple(kernels), jobs, tuple(failures))
+
+
+def _jobs(kernel: Kernel) -> Iterator[Job]:
+    spellings = list(map(spell, kernel.signatures))
+    for group in kernel.table.groups:
+        for signature, spelling in zip(kernel.signatures, spellings, strict=True):
+            for target in kernel.table.targets:
+                yield Job(kernel, signature, group, target, Label(kernel.name, spelling, group.name, target.name))
+
+
+def _unresolved(name: str, signatures: Sequence[Signature], table: KernelTable, message: str) -> Iterator[Failure]:
+    spellings: list[str | None] = [spell(signature) for signature in signatures]
+    for group in table.groups:
+        for spelling in spellings or [None]:
+            for target in table.targets:
+                yield Failure(name, spelling, group.name, target.name, "resolve", message)
+
+
+def _check_names(config: Config, kernels: Sequence[Kernel]) -> None:
+    owners = {group.name: f"the group `{group.name}`" for table in config.kernels for group in table.groups}
+    for kernel in kernels:
+        table, function = kernel.table, f"{kernel.resolved.module}:{kernel.resolved.name}"
+        problem = name_problem(kernel.name)
+        if kernel.name in owners:
+            problem = f"the name `{kernel.name}` of {function} clashes with {owners[kernel.name]}"
+        if problem:
+            raise config.error(table.key("name" if table.name else "function"), f"{problem}; give it another `name`")
+        owners[kernel.name] = f"that of {function} in kernel[{table.index}]"

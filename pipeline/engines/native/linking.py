@@ -1,0 +1,67 @@
+"""The link nodes: for each target, an extension module and perhaps a C library."""
+
+from __future__ import annotations
+
+from collections import defaultdict
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass
+
+from kernelyard.pipeline.engines.native.jobs import Job, Library
+from kernelyard.pipeline.model.keys import digest
+from kernelyard.pipeline.scheduling.graph import Label, Node
+from kernelyard.tasks.link.parameters import parameters_of
+from kernelyard.tasks.link.toolchain import linker_version
+from kernelyard.tasks.model import fingerprints
+from kernelyard.tasks.model.interface import Export, MachineCode
+from kernelyard.tasks.model.targets import Target, fallbacks
+
+
+@dataclass(frozen=True)
+class Compiled:
+    job: Job
+    key: str
+    code: MachineCode
+
+
+def link_nodes(library: Library, compiled: Sequence[Compiled], *, for_c: bool) -> dict[Target, Node]:
+    """A node for each CPU target that has any code."""
+    name = library.config.name
+    by_label = {item.job.label: item for item in compiled}
+    nodes = {}
+    for target in library.config.targets:
+        if target.is_device:
+            continue
+        exports, parts = [], [fingerprints.source_digest(), linker_version(), repr(target), name if for_c else ""]
+        for export, keys in _exports(library, by_label, target):
+            exports.append(export)
+            parts += (repr((export.name, export.group, export.primary, export.doc, export.parameters)), *keys)
+        if not exports:
+            continue
+        arguments: tuple[object, ...] = (name, exports, target) if for_c else (exports, target)
+        function = "kernelyard.tasks.link." + ("c_library:link_c_library" if for_c else "extension:link")
+        label, subject = Label(target=target.name), "C library" if for_c else None
+        nodes[target] = Node(digest("link", *parts), "link", function, arguments, label, True, 0.1, subject=subject)
+    return nodes
+
+
+def _exports(
+    library: Library, compiled: Mapping[Label, Compiled], target: Target
+) -> Iterator[tuple[Export, list[str]]]:
+    """Where a kernel was not built for this target, the best lower one stands in."""
+    choices = [other.name for other in fallbacks(target)]
+    chosen: dict[tuple[str, str], dict[str | None, Compiled]] = defaultdict(dict)
+    for job in library.jobs:
+        kernel, signature, group, _ = job.label
+        codes = chosen[job.kernel.name, job.group.name]
+        if signature not in codes:
+            labels = (Label(kernel, signature, group, name) for name in choices)
+            if item := next((compiled[label] for label in labels if label in compiled), None):
+                codes[signature] = item
+    for exported in library.kernels:
+        parameters = parameters_of(library.resolution.functions[exported.resolved.key])
+        for position, dialect_group in enumerate(exported.table.groups):
+            if items := list(chosen[exported.name, dialect_group.name].values()):
+                machine_code = tuple(item.code for item in items)
+                doc = exported.resolved.docstring
+                export = Export(exported.name, dialect_group.name, position == 0, doc, parameters, machine_code)
+                yield export, [item.key for item in items]

@@ -1,0 +1,107 @@
+"""Run each job of a built package beside its Python original, in child processes."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+
+from kernelyard.pipeline.config import Config
+from kernelyard.pipeline.engines.native.jobs import Job, Library, resolve_library
+from kernelyard.pipeline.engines.native.workloads import Recorded, origin_of, recorded_calls
+from kernelyard.pipeline.model.keys import digest
+from kernelyard.pipeline.model.summary import Failure
+from kernelyard.pipeline.scheduling.graph import Node
+from kernelyard.pipeline.scheduling.session import Session
+from kernelyard.tasks.model.targets import runs_here
+from kernelyard.tasks.tools.trials.checking import Findings, Subject
+
+_JOBS_IN_A_PROCESS = 50
+
+
+@dataclass(frozen=True)
+class Verdict:
+    library: str
+    #: Those that were run, and the targets of those that this machine cannot run.
+    jobs: int
+    other_targets: tuple[str, ...]
+    #: Comparisons in which both returned the same, and in which both raised the same.
+    returned: int
+    raised: int
+    #: How many inputs could not be compared, by reason.
+    skipped: dict[str, int]
+    #: The jobs of which no comparison ran to a result.
+    unproven: tuple[str, ...]
+    failures: tuple[Failure, ...]
+
+    @property
+    def passed(self) -> bool:
+        return self.returned > 0 and not self.failures
+
+    def lines(self) -> Iterator[str]:
+        for failure in self.failures:
+            job = _title(failure.kernel, failure.signature, failure.dialect_group, failure.target)
+            yield f"error: {f'{job}: ' if failure.kernel else ''}{failure.message}"
+        for job in self.unproven:
+            yield f"warning: no input took {job} to a result; call it from one of the `workloads`"
+        for reason, count in self.skipped.items():
+            yield f"passed over {count:,} input{'s' * (count != 1)}: {reason}"
+        if self.other_targets:
+            yield f"not run, as this machine cannot: {', '.join(self.other_targets)}"
+        why = f"with {len(self.failures):,} in error" if self.failures else "as nothing was shown to work"
+        verdict = "passed" if self.passed else f"failed, {why}"
+        yield (
+            f"{self.library}: {verdict}; in {self.jobs:,} job{'s' * (self.jobs != 1)}, {self.returned:,} comparisons "
+            f"ran to a result and {self.raised:,} to the same exception"
+        )
+
+
+def verify(config: Config, session: Session, folder: Path, examples: int) -> Verdict:
+    """`examples` is the number of inputs to make up for each job, beside those of the workloads."""
+    library = resolve_library(config, session)
+    recorded = recorded_calls(library, session)
+    failures = [*library.failures]
+    if recorded.error:
+        failures.append(Failure(None, None, None, None, "record", recorded.error))
+    jobs = [job for job in library.jobs if not job.target.is_device and runs_here(job.target)]
+    nodes = {job: _node(library, job, place, recorded, folder, examples) for place, job in enumerate(jobs)}
+    results = session.run(nodes.values(), reuse=False, local=True)
+
+    findings: dict[Job, Findings] = {}
+    for job, node in nodes.items():
+        if results.status(node.key) == "failed":
+            failures.append(job.failure("verify", results.failure(node.key).message))
+            continue
+        findings[job] = results.value(node.key)
+        if found := findings[job].difference:
+            call = f"\n  for {job.kernel.name}({found.arguments})" if found.arguments else ""
+            failures.append(job.failure("verify", found.message + call))
+    return Verdict(
+        library=config.name,
+        jobs=len(jobs) + len(library.failures),
+        other_targets=tuple(dict.fromkeys(job.target.name for job in library.jobs if job not in nodes)),
+        returned=sum(one.returned for one in findings.values()),
+        raised=sum(one.raised for one in findings.values()),
+        skipped=dict(sum((Counter(one.skipped) for one in findings.values()), Counter[str]())),
+        unproven=tuple(_title(*job.label) for job, one in findings.items() if not one.returned and not one.difference),
+        failures=tuple(failures),
+    )
+
+
+def _title(kernel: str | None, signature: str | None, group: str | None, target: str | None) -> str:
+    return f"{kernel}{signature or ''} in group {group} for {target}"
+
+
+def _node(library: Library, job: Job, place: int, recorded: Recorded, folder: Path, examples: int) -> Node:
+    subject = Subject(origin_of(library, job.kernel), str(folder.absolute()), job.kernel.name, job.signature, job.group)
+    return Node(
+        digest("verify", library.config.name, repr(job.label)),
+        "verify",
+        "kernelyard.tasks.tools.trials.checking:check",
+        (subject, recorded.calls.get(job.kernel.name, []), examples),
+        job.label,
+        affinity=f"verify {place // _JOBS_IN_A_PROCESS}",
+        environment=(("KERNELYARD_TARGET", job.target.name),),
+        fresh=True,
+    )

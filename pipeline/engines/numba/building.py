@@ -1,0 +1,110 @@
+"""Build a pack, or say what a build would do."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Sequence
+from pathlib import Path
+
+from kernelyard.pipeline.config import Config
+from kernelyard.pipeline.engines.numba import contents, setting
+from kernelyard.pipeline.engines.numba.compiling import Outcome, compile_all, jobs_of
+from kernelyard.pipeline.engines.numba.recordings import Recordings, look_up, record
+from kernelyard.pipeline.model.summary import PlannedJob, Report
+from kernelyard.pipeline.package.folders import replace_file
+from kernelyard.pipeline.package.outputs import check_outputs, package_folder, replace_package
+from kernelyard.pipeline.package.wheels import wheel
+from kernelyard.pipeline.scheduling.session import Session
+from kernelyard.tasks.model.targets import Target, fallbacks
+from kernelyard.tasks.model.types import spell
+from kernelyard.tasks.numba.model import Refusal
+from kernelyard.tasks.numba.shipped.entry_table import Shelf
+
+
+def build(config: Config, session: Session) -> Report:
+    options = session.options
+    setting.check(config)
+    check_outputs(config, options)
+    session.require("numba")
+    session.warm()
+
+    recordings = record(config, session)
+    outcomes = compile_all(config, session, recordings)
+    failures = (*recordings.failures, *(outcome.failure for outcome in outcomes if outcome.failure))
+    outputs: tuple[Path, ...] = ()
+    if recordings.sources and (options.allow_partial or not failures):
+        with session.stage("package") as row:
+            outputs, changed = _write(config, session, recordings, outcomes)
+            row.status = "built" if changed else "cached"
+    refusals = [
+        *(refusal for recording in recordings for refusal in recording.refusals),
+        *(refusal for outcome in outcomes if outcome.compiled for refusal in outcome.compiled.refusals),
+    ]
+    notes = list(_notes(refusals))
+    if not outcomes and not failures:
+        notes.append(f"{config.name} is empty: nothing in {', '.join(config.modules)} was compiled that it can hold")
+    return Report(
+        built=sum(outcome.status == "built" for outcome in outcomes),
+        cached=sum(outcome.status == "cached" for outcome in outcomes),
+        failures=failures,
+        sources=_files_read(config, recordings),
+        outputs=outputs,
+        notes=tuple(notes),
+    )
+
+
+def plan(config: Config, session: Session) -> list[PlannedJob]:
+    """Jobs are known from recordings. A line stands in for each recording that has yet to be made."""
+    setting.check(config)
+    sources = look_up(config, session)
+    jobs = jobs_of(config, sources)
+    stored = session.stored(work.key for work in jobs)
+    planned = [
+        PlannedJob(*work.label, work.key in stored, None if work.key in stored else "not compiled for this target yet")
+        for work in jobs
+    ]
+    missing = [source for source in sources if not source.recording]
+    planned += (PlannedJob(f"({source.title})", None, None, None, False, source.reason) for source in missing)
+    if not sources[0].recording:
+        planned += (
+            PlannedJob(declaration.pattern, spell(signature), None, target.name, False, sources[0].reason)
+            for declaration in setting.declarations_of(config)
+            for signature in declaration.signatures
+            for target in config.kernels[declaration.index].targets
+        )
+    return planned
+
+
+def _write(
+    config: Config, session: Session, recordings: Recordings, outcomes: Sequence[Outcome]
+) -> tuple[tuple[Path, ...], bool]:
+    targets = dict.fromkeys([*config.targets, *(outcome.work.target for outcome in outcomes)])
+    shelves = {target: _shelf(target, outcomes) for target in targets}
+    files = contents.pack_files(config, next(iter(recordings)).versions, shelves)
+    folder = package_folder(session.options.out, config.name)
+    changed = replace_package(folder, contents.with_bytecode(config, files))
+    if not session.options.wheel:
+        return (folder,), changed
+    tags = contents.wheel_tags(config.targets)
+    name, data = wheel(config.name, config.version, tags, contents.wheel_files(config, files), ())
+    path = session.options.out / "dist" / name
+    return (folder, path), replace_file(path, data) or changed
+
+
+def _shelf(target: Target, outcomes: Sequence[Outcome]) -> Shelf:
+    """A job that was not built for this target is taken from the best lower one. Its symbols are its own."""
+    shelf = Shelf()
+    for lower in [target] if setting.is_supplement(target) else fallbacks(target):
+        for outcome in sorted(outcomes, key=lambda outcome: outcome.work.key):
+            if outcome.compiled and outcome.work.target == lower:
+                shelf.add(outcome.compiled.entries)
+    return shelf
+
+
+def _notes(refusals: Iterable[Refusal]) -> Iterator[str]:
+    return (f"not stored: {one.kernel}{one.signature}: {one.reason}" for one in dict.fromkeys(refusals))
+
+
+def _files_read(config: Config, recordings: Recordings) -> tuple[Path, ...]:
+    places = setting.places_of(config)
+    files = (places.file(read.anchor, read.path) for recording in recordings for read in recording.inputs)
+    return tuple(dict.fromkeys(file for file in files if file))

@@ -1,0 +1,85 @@
+"""The files of a pack, and of its wheel."""
+
+from __future__ import annotations
+
+import importlib.util
+import marshal
+import sys
+from collections.abc import Mapping, Sequence
+from importlib import resources
+
+from kernelyard.pipeline.config import Config
+from kernelyard.pipeline.engines.numba import setting
+from kernelyard.tasks.model.targets import Target
+from kernelyard.tasks.numba.model import SWITCH_OFF
+from kernelyard.tasks.numba.shipped.activation import PackedTarget, label
+from kernelyard.tasks.numba.shipped.entry_table import Shelf
+
+_SHIPPED = resources.files("kernelyard.tasks.numba.shipped")
+#: The flags of a `.pyc` that Python checks against a hash of the source, and so accepts after any copy.
+_CHECKED_HASH = (0b11).to_bytes(4, "little")
+#: An unchanged pack must have the same bytes. Later versions of marshal's format record which strings are interned,
+#: and before Python 3.13 that depends on what the process has run. From 3.14, code holds slices, which need version 5.
+_MARSHAL_VERSION = 2 if sys.version_info < (3, 14) else marshal.version
+
+_WHEEL_SWITCH = """
+
+def _switch_on() -> None:
+    try:
+        __import__({name!r})
+    except Exception as error:
+        if isinstance(error, Warning):
+            raise
+        import warnings
+
+        warnings.warn(f"the pack {name} is damaged, so Numba will compile: {{error!r}}", RuntimeWarning, stacklevel=2)
+
+
+if sys.modules["os"].environ.get({off!r}, "") in ("", "0"):
+    watch({modules!r}, _switch_on)
+"""
+
+
+def pack_files(config: Config, built_with: Mapping[str, str], shelves: Mapping[Target, Shelf]) -> dict[str, bytes]:
+    files = {path.name: path.read_bytes() for path in _SHIPPED.iterdir() if path.name.endswith(".py")}
+    targets = [tuple(_packed(target)) for target in shelves]
+    ending = f"\n__version__ = {config.version!r}\n" if config.version else "\n"
+    ending += f"_start(\n    {config.modules!r},\n    {dict(built_with)!r},\n    {targets!r},\n)\n"
+    files["__init__.py"] = files.pop("pack_init.py") + ending.encode()
+    for target, shelf in shelves.items():
+        files[f"{target.name}.pack"] = shelf.encode(label(target.name, built_with))
+    return dict(sorted(files.items()))
+
+
+def with_bytecode(config: Config, files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """Python then has no need to write into the pack, or to compile it at each start where it cannot."""
+    compiled = {}
+    for name, source in files.items():
+        if name.endswith(".py"):
+            code = compile(source, "/".join([*config.name.split("."), name]), "exec", dont_inherit=True, optimize=0)
+            data = importlib.util.MAGIC_NUMBER + _CHECKED_HASH + importlib.util.source_hash(source)
+            data += marshal.dumps(code, _MARSHAL_VERSION)
+            compiled[f"__pycache__/{name[:-3]}.{sys.implementation.cache_tag}.pyc"] = data
+    return {**files, **compiled}
+
+
+def wheel_files(config: Config, files: Mapping[str, bytes]) -> dict[str, bytes]:
+    """The pack, and a small module that every Python runs at start to wait for the library."""
+    switch = f"_{config.name.replace('.', '_')}_switch"
+    ending = _WHEEL_SWITCH.format(name=config.name, modules=config.modules, off=SWITCH_OFF)
+    folder = config.name.replace(".", "/")
+    return {
+        **{f"{folder}/{name}": data for name, data in files.items()},
+        f"{switch}.py": files["import_hook.py"] + ending.encode(),
+        f"{switch}.pth": f"import {switch}\n".encode(),
+    }
+
+
+def wheel_tags(targets: Sequence[Target]) -> list[str]:
+    """Any Python 3 may install it, and is told at run time if it is the wrong one. The code links to no library."""
+    return [f"py3-none-manylinux_2_17_{targets[0].architecture}"]
+
+
+def _packed(target: Target) -> PackedTarget:
+    needs = " ".join(setting.needs_of(target))
+    return PackedTarget(target.name, target.architecture, target.cpu, needs, setting.is_supplement(target))

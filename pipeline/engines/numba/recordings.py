@@ -1,0 +1,215 @@
+"""Find each recording in the store, and make those that are missing or out of date.
+
+A recording depends on the files that it turned out to read, so its key cannot be known beforehand. The first one goes
+under a key of the config alone. If its inputs have changed, their new state leads to the next key, and so on.
+"""
+
+from __future__ import annotations
+
+import itertools
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from dataclasses import dataclass, field, replace
+from pathlib import Path
+
+from kernelyard.pipeline.config import Config
+from kernelyard.pipeline.config.model import Workload
+from kernelyard.pipeline.engines.numba import setting
+from kernelyard.pipeline.model.keys import digest
+from kernelyard.pipeline.model.summary import Failure
+from kernelyard.pipeline.scheduling.graph import Label, Node
+from kernelyard.pipeline.scheduling.session import Session
+from kernelyard.tasks.model.targets import Target
+from kernelyard.tasks.numba.inputs import ENVIRONMENT
+from kernelyard.tasks.numba.model import Compiled, Job, Mistake, Recorded, Recording
+from kernelyard.tasks.numba.shipped.entry_table import Entry
+
+#: How many of a library's builds are searched for one whose code a new recording can reuse.
+_PAST_RUNS = 10
+_TEST_FILE = re.compile(r"(test_.*|.*_test|conftest)\.py")
+
+
+@dataclass(frozen=True)
+class Source:
+    """Where signatures come from: a workload, or else the imports and the `[[kernel]]` tables."""
+
+    workload: Workload | None
+    #: What its code is compiled for while it is recorded.
+    target: Target
+    #: The keys that were tried. The last is the recording's, or the one that it is to have.
+    keys: tuple[str, ...]
+    recording: Recording | None
+    #: Why there is no recording.
+    reason: str
+
+    @property
+    def title(self) -> str:
+        title = f"workload {self.workload.text}" if self.workload else "the imports"
+        return f"{title} for this machine's own CPU" if setting.is_supplement(self.target) else title
+
+
+@dataclass
+class Recordings:
+    sources: list[Source] = field(default_factory=list)
+    failures: list[Failure] = field(default_factory=list)
+    #: What recording has just compiled, by the key of its job.
+    code: dict[str, Compiled] = field(default_factory=dict)
+
+    def __iter__(self) -> Iterator[Recording]:
+        return (source.recording for source in self.sources if source.recording)
+
+
+def look_up(config: Config, session: Session) -> list[Source]:
+    """What the store has, without recording anything."""
+    sources = _look_up(config, session, setting.recording_target(config))
+    return sources + _look_up(config, session, setting.own_cpu()) if _asks_cpu(sources) else sources
+
+
+def record(config: Config, session: Session) -> Recordings:
+    """A library that asks which CPU Numba compiles for is recorded again, with the answer that users here get."""
+    done = Recordings()
+    earlier: dict[tuple[str, ...], Job] = {}
+    for own_cpu in (False, True):
+        if own_cpu and not _asks_cpu(done.sources):
+            break
+        target = setting.own_cpu() if own_cpu else setting.recording_target(config)
+        imports, *workloads = sources = _look_up(config, session, target)
+        if not all(source.recording for source in sources):
+            earlier = _earlier_jobs(config, session) | earlier
+        # The imports come first, so that no workload compiles again what they do.
+        _record([imports], config, session, earlier, done)
+        if done.sources:
+            _record(workloads, config, session, earlier, done)
+    for number, source in enumerate(done.sources):
+        # This is how the next build finds them, and why `store gc` keeps them.
+        session.details |= {f"{_detail(config)}{number}.{step}": key for step, key in enumerate(source.keys)}
+    return done
+
+
+def _asks_cpu(sources: Sequence[Source]) -> bool:
+    return any(source.recording and source.recording.asks_cpu for source in sources)
+
+
+def _look_up(config: Config, session: Session, target: Target) -> list[Source]:
+    places = setting.places_of(config)
+    machine = repr(target) if setting.is_supplement(target) else ""
+
+    def follow(workload: Workload | None, what: object) -> Source:
+        keys, reason = [setting.recording_key(config, repr((what, machine)))], "not recorded yet"
+        while recording := session.fetch(keys[-1:]).get(keys[-1]):
+            changed = places.changed(recording.inputs)
+            if not changed:
+                return Source(workload, target, tuple(keys), recording, "")
+            reason = f"{'the variable ' * (changed[0].anchor == ENVIRONMENT)}{changed[0].path} has changed"
+            keys.append(digest(keys[-1], repr([(read.anchor, read.path, read.meaning) for read in changed])))
+        return Source(workload, target, tuple(keys), None, reason)
+
+    workloads = (follow(workload, (workload.text, _test_files(config, workload))) for workload in config.workloads)
+    return [follow(None, setting.declarations_of(config)), *workloads]
+
+
+def _record(
+    sources: Sequence[Source], config: Config, session: Session, earlier: dict[tuple[str, ...], Job], done: Recordings
+) -> None:
+    missing = [source for source in sources if not source.recording]
+    for source in sources:
+        if source.recording:
+            with session.stage("record", Label(), source.keys[-1]) as row:
+                row.status, row.message = "cached", source.title
+            done.sources.append(source)
+            earlier.update((job.keys, job) for job in source.recording.jobs if job.table is None)
+    if not missing:
+        return
+    target = missing[0].target
+    keys = {setting.job_key(job, one) for job in earlier.values() for one in (target, setting.recording_target(config))}
+    code: dict[str, Compiled] = session.fetch(keys) | done.code
+    seeds = tuple(entry for compiled in code.values() for entry in compiled.entries)
+    results = session.run([_node(source, config, seeds) for source in missing], local=True)
+    for source in missing:
+        key = source.keys[-1]
+        if results.status(key) == "failed":
+            failure = f"{source.title} failed: {results.failure(key).message}"
+            done.failures.append(Failure(None, None, None, target.name, "record", failure))
+            continue
+        recorded: Recorded | Mistake = results.value(key)
+        if isinstance(recorded, Mistake):
+            raise config.error(recorded.key, recorded.message)
+        recording = _completed(recorded, earlier)
+        _keep_code(recording, recorded.code, target, session, done)
+        session.keep(key, "record", Label(), recording)
+        done.sources.append(replace(source, recording=recording))
+        earlier.update((job.keys, job) for job in recording.jobs if job.table is None)
+
+
+def _node(source: Source, config: Config, seeds: tuple[Entry, ...]) -> Node:
+    target = source.target
+    function = "record_workload" if source.workload else "record_imports"
+    what = setting.command_of(source.workload) if source.workload else setting.declarations_of(config)
+    return Node(
+        source.keys[-1],
+        "record",
+        f"kernelyard.tasks.numba.stages:{function}",
+        (setting.library_of(config), what, seeds),
+        Label(target=target.name),
+        environment=setting.environment_for(target),
+        fresh=True,
+        subject=source.title,
+    )
+
+
+def _completed(recorded: Recorded, earlier: Mapping[tuple[str, ...], Job]) -> Recording:
+    """A function that was served from the store did not ask for its callees, so add what it once asked for."""
+    jobs: dict[tuple[object, ...], Job] = {}
+    for job in recorded.recording.jobs:
+        before = earlier.get(job.keys) if job.table is None and job.keys not in recorded.code else None
+        family = [replace(job, related=before.related, seconds=before.seconds) if before else job]
+        for member in family:
+            if (member.keys, member.table) not in jobs:
+                jobs[member.keys, member.table] = member
+                family += (earlier[keys] for keys in member.related if before and keys in earlier)
+    return replace(recorded.recording, jobs=tuple(jobs.values()))
+
+
+def _keep_code(
+    recording: Recording, code: Mapping[tuple[str, ...], Compiled], target: Target, session: Session, done: Recordings
+) -> None:
+    jobs = {setting.job_key(job, target): job for job in recording.jobs if job.table is None and job.keys in code}
+    known = session.stored(jobs)
+    for key, job in jobs.items():
+        if key not in known and key not in done.code:
+            session.keep(key, "compile", Label(job.kernel, job.signature, None, target.name), code[job.keys])
+            done.code[key] = code[job.keys]
+
+
+def _detail(config: Config) -> str:
+    return f"recording.{config.name}.{setting.toolchain_key()[:8]}."
+
+
+def _earlier_jobs(config: Config, session: Session) -> dict[tuple[str, ...], Job]:
+    """Jobs of the library's last builds. Most still apply after an edit."""
+    runs = itertools.islice(session.recent_runs(), _PAST_RUNS)
+    details = (dict(run["details"] or {}) for run in runs)
+    keys = {key for detail in details for name, key in detail.items() if name.startswith(_detail(config))}
+    recordings: dict[str, object] = session.fetch(keys)
+    found = (recording for _, recording in sorted(recordings.items()) if isinstance(recording, Recording))
+    return {job.keys: job for recording in found for job in recording.jobs if job.table is None}
+
+
+def _test_files(config: Config, workload: Workload) -> list[str]:
+    """A new test changes a pytest run, though it changes no file that the run has read."""
+    if workload.module != "pytest" and not (workload.script and workload.script.is_dir()):
+        return []
+    project = config.path.parent
+    named = [path for path in (workload.script, *(project / word for word in workload.arguments)) if path]
+    folders = [path for path in named if os.path.isdir(path)] or ([] if any(map(os.path.isfile, named)) else [project])
+    tests: list[str] = []
+    for folder in folders:
+        for parent, children, files in os.walk(folder):
+            children[:] = (child for child in children if not _is_skipped(Path(parent, child)))
+            tests += (os.path.relpath(Path(parent, file), project) for file in files if _TEST_FILE.fullmatch(file))
+    return sorted(tests)
+
+
+def _is_skipped(folder: Path) -> bool:
+    return folder.name.startswith(".") or folder.name in ("build", "dist") or (folder / "pyvenv.cfg").exists()

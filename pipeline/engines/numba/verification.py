@@ -1,0 +1,67 @@
+"""Run a pack's workloads as a user would, and report what Numba still compiles."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from fnmatch import fnmatchcase
+
+from kernelyard.pipeline.config import Config
+from kernelyard.pipeline.engines.numba import setting
+from kernelyard.pipeline.model.errors import ConfigError
+from kernelyard.pipeline.model.keys import digest
+from kernelyard.pipeline.package.outputs import package_folder
+from kernelyard.pipeline.scheduling.graph import Node
+from kernelyard.pipeline.scheduling.session import Session
+from kernelyard.tasks.numba.model import Audit, Refusal
+
+
+@dataclass(frozen=True)
+class Verdict:
+    library: str
+    #: The target that the pack chose, if it was used.
+    target: str | None
+    workloads: int
+    #: What fails the check: functions that were compiled, workloads that failed, and the pack's own complaints.
+    compiled: tuple[Refusal, ...]
+    errors: tuple[str, ...]
+    #: Compiled, but specialised on the user's code or allowed by name.
+    excused: tuple[Refusal, ...]
+
+    @property
+    def passed(self) -> bool:
+        return not self.compiled and not self.errors
+
+
+def verify(config: Config, session: Session, allowed: Sequence[str] = ()) -> Verdict:
+    """`allowed` are globs for the names of functions that may stay with the JIT."""
+    setting.check(config)
+    folder = package_folder(session.options.out, config.name).absolute()
+    if not (folder / "__init__.py").is_file():
+        raise ConfigError(f"there is no pack in {folder}; run `kernelyard build` first, with the same --out")
+    library = setting.library_of(config)
+    declarations = setting.declarations_of(config)
+    runs = [(f"workload {workload.text}", setting.command_of(workload)) for workload in config.workloads]
+    nodes = [
+        Node(
+            digest("verify", title),
+            "verify",
+            "kernelyard.tasks.numba.stages:audit",
+            (library, folder, what),
+            # A key that followed the order of a set would match the build's hash seed, and no user's.
+            environment=(*setting.environment_for(None), ("PYTHONHASHSEED", "random")),
+            fresh=True,
+            subject=title,
+        )
+        for title, what in [*runs, *([("the imports", declarations)] if declarations or not runs else [])]
+    ]
+    results = session.run(nodes, reuse=False, local=True)
+    audits: list[Audit] = [results.value(node.key) for node in nodes if results.status(node.key) != "failed"]
+    failed = (node for node in nodes if results.status(node.key) == "failed")
+    errors = [f"{node.subject} failed: {results.failure(node.key).message}" for node in failed]
+    errors += (complaint for audit in audits for complaint in audit.complaints)
+    found = dict.fromkeys(one for audit in audits for one in audit.compiled)
+    excused = tuple(one for one in found if one.foreign or any(fnmatchcase(one.kernel, glob) for glob in allowed))
+    target = next((audit.target for audit in audits), None)
+    compiled = tuple(one for one in found if one not in excused)
+    return Verdict(config.name, target, len(runs), compiled, tuple(dict.fromkeys(errors)), excused)

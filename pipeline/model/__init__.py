@@ -1,0 +1,1 @@
+"""The values that every layer shares: errors, options, keys, labels and summaries."""

@@ -1,0 +1,186 @@
+"""Set up a fresh process to import a library and run its workloads."""
+
+from __future__ import annotations
+
+import contextlib
+import hashlib
+import importlib.util
+import os
+import pkgutil
+import runpy
+import shutil
+import sys
+import tempfile
+import time
+import traceback
+from collections.abc import Callable, Iterable
+from dataclasses import replace
+from importlib.machinery import SourceFileLoader
+from pathlib import Path
+from types import CodeType, ModuleType
+from typing import Any
+
+from kernelyard.tasks.link.toolchain import cache_folder
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.numba.model import SWITCH_OFF, Command, Library
+from kernelyard.tasks.numba.scope import Scope
+from kernelyard.tasks.numba.shipped.import_hook import watch
+from kernelyard.tasks.resolve.suggestions import suggestion
+from kernelyard.tasks.worker.process_stats import output_tail
+
+_UNPACKED_LIFETIME_S = 7 * 24 * 3600
+
+
+def enter(library: Library, when_numba_is_imported: Callable[[Scope], None]) -> Scope:
+    """Numba is left for the library to import, since it may set Numba's variables first."""
+    assert "numba" not in sys.modules, "a library needs a fresh process"
+    if library.files:
+        library = replace(library, sources=(_unpack(library),))
+    sys.path[:0] = map(str, library.sources)
+    sys.dont_write_bytecode = True
+    if library.project:
+        os.chdir(library.project)
+    scope = Scope(library)
+    _ignore_bytecode(scope)
+
+    def prepare() -> None:
+        _disable_caches()
+        when_numba_is_imported(scope)
+
+    watch(["numba"], prepare)
+    return scope
+
+
+def hide_pack(library: Library) -> None:
+    """A library or workload may import its own pack, which is out of date or does not exist yet."""
+    sys.modules[library.pack] = ModuleType(library.pack)
+    vars(sys.modules[library.pack])["__target__"] = None
+
+
+def load_pack(library: Library, folder: Path) -> Any:
+    """Import the pack from this folder, whether or not one of its name is installed."""
+    spec = importlib.util.spec_from_file_location(library.pack, folder / "__init__.py")
+    assert spec and spec.loader
+    pack = sys.modules[library.pack] = importlib.util.module_from_spec(spec)
+    switch = os.environ.pop(SWITCH_OFF)
+    spec.loader.exec_module(pack)
+    os.environ[SWITCH_OFF] = switch
+    return pack
+
+
+def missing(module: str) -> str | None:
+    """What to say if there is no such module. Its parents are imported on the way."""
+    parent, _, child = module.rpartition(".")
+    if parent:
+        if mistake := missing(parent):
+            return mistake
+        import_modules([parent])
+    path = getattr(sys.modules[parent], "__path__", []) if parent else None
+    if module in sys.modules or (path != [] and importlib.util.find_spec(module)):
+        return None
+    nearest = suggestion(child, (found.name for found in pkgutil.iter_modules(path)))
+    return f"there is no module `{module}` in `sources` or installed{nearest}"
+
+
+def import_modules(modules: Iterable[str]) -> None:
+    for module in modules:
+        try:
+            importlib.import_module(module)
+        except (Exception, SystemExit) as error:
+            raise CompileError(f"importing {module} failed\n{_explain(error)}") from None
+
+
+def run(command: Command, scope: Scope) -> None:
+    """Run a workload as `python` would."""
+    arguments, module = list(command.arguments), command.module
+    if command.script and _is_test_path(command.script):
+        arguments, module = [str(command.script), *arguments], "pytest"
+    if module == "pytest":
+        # Its cache would be written to the project, and workers of its own would not be recorded.
+        arguments = ["-p", "no:cacheprovider", *arguments, *(["-n0"] if importlib.util.find_spec("xdist") else [])]
+    paths = (Path(os.path.abspath(argument.partition("::")[0])) for argument in (*arguments, str(command.script)))
+    scope.workload_folders += (path if path.is_dir() else path.parent for path in paths if os.path.exists(path))
+    sys.argv = [module or str(command.script), *arguments]
+    pid = os.getpid()
+    try:
+        if module:
+            sys.path.insert(0, os.getcwd())
+            runpy.run_module(module, run_name="__main__", alter_sys=True)
+        else:
+            assert command.script
+            sys.path.insert(0, str(command.script.parent))
+            runpy.run_path(str(command.script), run_name="__main__")
+    except SystemExit as ending:
+        if ending.code not in (None, 0):
+            status = int(ending.code) if isinstance(ending.code, int) else f"1: {ending.code}"
+            raise CompileError(f"it exited with status {status}\n{output_tail(2)}".strip()) from None
+    except Exception as error:
+        raise CompileError(f"it raised an exception\n{_explain(error)}") from None
+    finally:
+        if os.getpid() != pid:  # A child that the workload forked must not answer in its place.
+            os._exit(0)
+
+
+def _is_test_path(path: Path) -> bool:
+    """Whether running it as a script would do nothing, because it is for pytest to collect."""
+    if path.is_dir():
+        return not (path / "__main__.py").exists()
+    if not (path.name.startswith("test_") or path.stem.endswith("_test")):
+        return False
+    source = path.read_bytes()
+    return b"def test" in source and b"__main__" not in source
+
+
+def _explain(error: BaseException) -> str:
+    """The traceback from the user's first frame on."""
+    trace = error.__traceback__
+    while trace and trace.tb_frame.f_globals.get("__name__", "").startswith(("kernelyard.", "runpy", "importlib")):
+        trace = trace.tb_next
+    return "".join(traceback.format_exception(type(error), error, trace, limit=-20)).strip()
+
+
+def _unpack(library: Library) -> Path:
+    """Compile processes are killed rather than ended, so they leave these folders for later ones to reuse or remove."""
+    name = hashlib.sha256(ascii(sorted(library.files.items())).encode()).hexdigest()[:32]
+    cache = cache_folder() / "libraries"
+    with contextlib.suppress(OSError):
+        os.utime(cache / name)
+    for folder in cache.glob("*"):
+        with contextlib.suppress(OSError):
+            if time.time() - folder.stat().st_mtime > _UNPACKED_LIFETIME_S:
+                shutil.rmtree(folder)
+    if not (cache / name).is_dir():
+        cache.mkdir(parents=True, exist_ok=True)
+        with tempfile.TemporaryDirectory(dir=cache) as scratch:
+            for path, data in library.files.items():
+                file = Path(scratch, name, path)
+                file.parent.mkdir(parents=True, exist_ok=True)
+                file.write_bytes(data)
+            try:
+                Path(scratch, name).rename(cache / name)
+            except OSError:
+                if not (cache / name).is_dir():
+                    raise
+    return cache / name
+
+
+def _ignore_bytecode(scope: Scope) -> None:
+    """A `.pyc` passes for current after an edit that keeps the size, within the same second."""
+    from_cache = SourceFileLoader.get_code
+
+    def get_code(loader: Any, name: str) -> CodeType | None:
+        if scope.in_project(Path(loader.path)) or (scope.covers(name) and "-packages" not in loader.path):
+            return loader.source_to_code(loader.get_data(loader.path), loader.path)  # type: ignore[no-any-return]
+        return from_cache(loader, name)
+
+    SourceFileLoader.get_code = get_code  # type: ignore[method-assign,assignment]
+
+
+def _disable_caches() -> None:
+    """Code from Numba's cache may be stale, and its symbols may collide."""
+    from numba.core import caching, config
+
+    if config.DISABLE_JIT:
+        raise CompileError("Numba's JIT is switched off by NUMBA_DISABLE_JIT, so there is nothing to record")
+    caching.Cache.__init__ = lambda cache, py_func: setattr(cache, "_cache_path", None)
+    caching.Cache.load_overload = caching.Cache.save_overload = caching.Cache.flush = lambda *arguments: None

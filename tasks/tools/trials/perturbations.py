@@ -1,0 +1,80 @@
+"""Ways to run an original again that show why its answer is not the kernel's."""
+
+from __future__ import annotations
+
+import contextlib
+import sys
+from collections.abc import Callable, Iterator, Sequence
+from types import ModuleType
+from typing import Any
+
+import numpy as np
+
+from kernelyard.tasks.tools.trials.captured_calls import Call, arrays_in
+
+
+def nudged(call: Call, seed: int) -> Call:
+    """The call, with each float moved by a few units in its last place."""
+    rng = np.random.default_rng(seed)
+
+    def factor(value: Any) -> Any:
+        return 1 + np.finfo(np.asarray(value).dtype).eps * rng.integers(-8, 9, np.shape(value))
+
+    def nudge(value: Any) -> Any:
+        if isinstance(value, tuple):
+            return tuple(map(nudge, value))
+        return type(value)(value * factor(value)) if isinstance(value, float | complex | np.inexact) else value
+
+    values = call.values()
+    with np.errstate(all="ignore"):
+        for array in arrays_in(values):
+            if array.dtype.kind in "fc" and array.flags.writeable:
+                array *= factor(array)
+        return Call.of(nudge(values))
+
+
+@contextlib.contextmanager
+def filling_empty_arrays(filler: int) -> Iterator[None]:
+    def fill(array: Any, /, *args: Any, **keywords: Any) -> None:
+        if array.dtype.kind in "biufc":
+            array.fill(filler)
+
+    with _after_each(("empty", "empty_like"), fill):
+        yield
+
+
+@contextlib.contextmanager
+def noting_empty_lists() -> Iterator[list[Any]]:
+    """Collects the arrays that NumPy makes float64 only because their list has no item to take a dtype from."""
+    made: list[Any] = []
+
+    def note(array: Any, items: object = None, /, dtype: object = None, *args: Any, **keywords: Any) -> None:
+        if isinstance(items, list) and not array.size and dtype is None and array.dtype == np.float64:
+            made.append(array)
+
+    with _after_each(("array", "asarray", "asanyarray", "ascontiguousarray"), note):
+        yield made
+
+
+@contextlib.contextmanager
+def _after_each(names: Sequence[str], action: Callable[..., None]) -> Iterator[None]:
+    """Give `action` the result and the arguments of each call to these of NumPy's functions, wherever imported."""
+
+    def watching(function: Callable[..., Any]) -> Callable[..., Any]:
+        def watched(*args: Any, **keywords: Any) -> Any:
+            result = function(*args, **keywords)
+            action(result, *args, **keywords)
+            return result
+
+        return watched
+
+    functions = {name: getattr(np, name) for name in names}
+    scopes = [vars(module) for module in list(sys.modules.values()) if type(module) is ModuleType]
+    places = [(scope, name) for scope in scopes for name in names if scope.get(name) is functions[name]]
+    for scope, name in places:
+        scope[name] = watching(functions[name])
+    try:
+        yield
+    finally:
+        for scope, name in places:
+            scope[name] = functions[name]
