@@ -7,8 +7,9 @@ from dataclasses import dataclass, replace
 
 from kernelyard.pipeline.model.errors import ConfigError, EnvironmentFailure
 from kernelyard.pipeline.model.keys import digest
+from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.model.options import Options
-from kernelyard.pipeline.scheduling.graph import Label, Node
+from kernelyard.pipeline.scheduling.graph import Node
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.model.functions import reachable
 from kernelyard.tasks.model.types import Signature

@@ -7,8 +7,9 @@ from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.model.options import Options
-from kernelyard.pipeline.scheduling.graph import Label, Node
+from kernelyard.pipeline.scheduling.graph import Node
 from kernelyard.pipeline.scheduling.results import Results
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.pipeline.store.rows import Status

@@ -7,33 +7,16 @@ import sys
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
 
 from kernelyard.pipeline.package.contents import Package, package_files
-from kernelyard.pipeline.package.folders import ForeignFolderError, check_folder, replace_file, replace_folder
-from kernelyard.pipeline.package.wheels import WheelError, distribution_name, wheel
+from kernelyard.pipeline.package.folders import ForeignFolderError, replace_file, replace_folder
+from kernelyard.pipeline.package.wheels import wheel
 from kernelyard.tasks.link.systems import System, system_of
 from kernelyard.tasks.model.interface import CLibrary, Extension
-
-if TYPE_CHECKING:
-    from kernelyard.pipeline.config import Config
-    from kernelyard.pipeline.model.options import Options
 
 
 def package_folder(out: Path, name: str) -> Path:
     return out.joinpath(*name.split("."))
-
-
-def check_outputs(config: Config, options: Options) -> None:
-    """Refuse now what could not be written after the build."""
-    check_folder(package_folder(options.out, config.name))
-    if options.c_library:
-        _header(options.out, config.name)
-    if options.wheel:
-        try:
-            distribution_name(config.name)
-        except WheelError as error:
-            raise config.error("library.name", str(error)) from None
 
 
 def write_package(out: Path, package: Package) -> Path:
@@ -74,7 +57,7 @@ def write_c_library(out: Path, name: str, libraries: Sequence[CLibrary]) -> list
     """The header, and a shared and a static library for each target."""
     # Headers differ only after a partial build, and then the shortest declares the least that a library may lack.
     header = min((library.header for library in libraries), key=lambda text: (len(text), text))
-    files = {_header(out, name): header.encode()}
+    files = {header_path(out, name): header.encode()}
     for library in libraries:
         files[out / "lib" / library.target.name / f"lib{name}.so"] = library.shared
         files[out / "lib" / library.target.name / f"lib{name}.a"] = library.static
@@ -83,8 +66,8 @@ def write_c_library(out: Path, name: str, libraries: Sequence[CLibrary]) -> list
     return list(files)
 
 
-def _header(out: Path, name: str) -> Path:
-    """Its place, if that is ours to write."""
+def header_path(out: Path, name: str) -> Path:
+    """Raises ForeignFolderError if a header is there that kernelyard did not write."""
     path = out / "include" / f"{name}.h"
     if path.exists() and b"compiled by kernelyard" not in path.read_bytes().partition(b"\n")[0]:
         raise ForeignFolderError(f"{path} was not written by kernelyard, so it stays; move it, or use another --out")

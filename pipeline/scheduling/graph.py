@@ -4,23 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterable, Mapping
 from dataclasses import dataclass, field, replace
-from typing import NamedTuple
 
+from kernelyard.pipeline.model.labels import Label
 from kernelyard.tasks.worker.protocol import Environment, Input, Inputs
 
-__all__ = ["Graph", "Input", "Inputs", "Label", "Node"]
-
-
-class Label(NamedTuple):
-    """What a piece of work belongs to. Shared work has None in what it does not depend on."""
-
-    kernel: str | None = None
-    signature: str | None = None
-    dialect_group: str | None = None
-    target: str | None = None
-
-    def common(self, other: Label) -> Label:
-        return Label(*(mine if mine == theirs else None for mine, theirs in zip(self, other, strict=True)))
+__all__ = ["Graph", "Input", "Inputs", "Node"]
 
 
 @dataclass(frozen=True, slots=True)

@@ -5,27 +5,62 @@ from __future__ import annotations
 import pickle
 import re
 import time
-from collections.abc import Callable, Iterator, Mapping, Sequence
-from typing import TYPE_CHECKING
+from collections.abc import Callable, Collection, Iterator, Mapping, Sequence
+from typing import TYPE_CHECKING, Any, Protocol
 
 from kernelyard.pipeline.model.errors import EnvironmentFailure
 from kernelyard.pipeline.model.keys import digest
+from kernelyard.pipeline.model.labels import Label
+from kernelyard.pipeline.model.options import Options
 from kernelyard.pipeline.scheduling import progress
 from kernelyard.pipeline.scheduling.batching import Share, divide
 from kernelyard.pipeline.scheduling.executors.executor import Executor, NamedBatch
-from kernelyard.pipeline.scheduling.graph import Graph, Label
+from kernelyard.pipeline.scheduling.graph import Graph
 from kernelyard.pipeline.scheduling.results import Fault, Results
+from kernelyard.pipeline.store.rows import Status
 from kernelyard.tasks.worker.protocol import Batch, Finished, Limits, Step, Timing, WorkerError
 
 if TYPE_CHECKING:
-    from kernelyard.pipeline.scheduling.session import Session
+    from kernelyard.pipeline.store.store import Store
     from kernelyard.pipeline.store.writer import Writer
 
 #: How many of a library's earlier builds are searched for its jobs' times.
 _PAST_RUNS = 5
 
 
-def run_graph(graph: Graph, session: Session, executor: Executor, reuse: bool) -> Results:
+class RunContext(Protocol):
+    """The part of a `Session` that running a graph uses."""
+
+    options: Options
+    run_id: str
+    client: str
+    library: str | None
+    writing: bool
+
+    @property
+    def store(self) -> Store: ...
+
+    @property
+    def writer(self) -> Writer: ...
+
+    def count_workers(self, executor: Executor) -> int: ...
+
+    def fetch_data(self, keys: Collection[str]) -> dict[str, bytes]: ...
+
+    def recent_runs(self) -> Iterator[dict[str, Any]]: ...
+
+    def record(
+        self,
+        stage: str,
+        label: Label,
+        status: Status,
+        timing: Timing,
+        key: str | None = None,
+        message: str | None = None,
+    ) -> None: ...
+
+
+def run_graph(graph: Graph, session: RunContext, executor: Executor, reuse: bool) -> Results:
     writer = session.writer if session.writing else None
     started_at, cpu = time.time(), time.thread_time()
     pending, found = graph.prune(session.fetch_data if reuse else lambda keys: {})
@@ -52,7 +87,12 @@ def run_graph(graph: Graph, session: Session, executor: Executor, reuse: bool) -
 
 
 def _record_skipped(
-    graph: Graph, pending: Sequence[str], found: Mapping[str, bytes], session: Session, started_at: float, cpu_s: float
+    graph: Graph,
+    pending: Sequence[str],
+    found: Mapping[str, bytes],
+    session: RunContext,
+    started_at: float,
+    cpu_s: float,
 ) -> None:
     """The time to look in the store is divided among the nodes that it had."""
     share = 1 / max(1, len(found))
@@ -77,7 +117,7 @@ def _warm(graph: Graph, pending: Sequence[str], executor: Executor) -> None:
         executor.warm(list(dict.fromkeys(node.function.partition(":")[0] for node in nodes)), len(families))
 
 
-def _costs(graph: Graph, pending: Sequence[str], session: Session, workers: int) -> dict[str, float]:
+def _costs(graph: Graph, pending: Sequence[str], session: RunContext, workers: int) -> dict[str, float]:
     """Each node's time when its stage of its job was last built, or else the engine's guess."""
     costs = {key: graph.nodes[key].cost for key in pending}
     unknown = {(graph.nodes[key].stage, *graph.nodes[key].label): key for key in pending}
@@ -95,7 +135,7 @@ def _costs(graph: Graph, pending: Sequence[str], session: Session, workers: int)
 
 
 def _batches(
-    graph: Graph, shares: Sequence[Share], found: Mapping[str, bytes], session: Session, reuse: bool
+    graph: Graph, shares: Sequence[Share], found: Mapping[str, bytes], session: RunContext, reuse: bool
 ) -> Iterator[NamedBatch]:
     limits = Limits(session.options.timeout, session.options.memory_limit)
     wanted = set(graph.finals)
@@ -136,7 +176,7 @@ class _Receiver:
         self,
         results: Results,
         finals: set[str],
-        session: Session,
+        session: RunContext,
         advance: Callable[[int], None],
         writer: Writer | None,
     ) -> None:

@@ -17,12 +17,13 @@ from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
 from kernelyard.pipeline.model.errors import EnvironmentFailure
+from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.model.options import Options
 from kernelyard.pipeline.model.summary import Report
 from kernelyard.pipeline.scheduling import progress, provenance
 from kernelyard.pipeline.scheduling.executors.executor import Executor
 from kernelyard.pipeline.scheduling.executors.local import LocalExecutor
-from kernelyard.pipeline.scheduling.graph import Graph, Label, Node
+from kernelyard.pipeline.scheduling.graph import Graph, Node
 from kernelyard.pipeline.scheduling.results import Results
 from kernelyard.pipeline.scheduling.runner import run_graph
 from kernelyard.pipeline.store.location import locate

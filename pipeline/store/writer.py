@@ -7,7 +7,7 @@ import threading
 import time
 from collections.abc import Collection, Iterable
 
-from kernelyard.pipeline.scheduling.graph import Label
+from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.store.columns import table_of
 from kernelyard.pipeline.store.rows import ArtifactRow, RunRow, TimingRow
 from kernelyard.pipeline.store.store import Store

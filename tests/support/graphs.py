@@ -6,8 +6,9 @@ from types import SimpleNamespace
 
 import pyarrow.parquet as pq
 
+from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.model.options import Options
-from kernelyard.pipeline.scheduling.graph import Label, Node
+from kernelyard.pipeline.scheduling.graph import Node
 from kernelyard.pipeline.scheduling.session import Session
 
 TESTS = Path(__file__).parents[1]

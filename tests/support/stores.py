@@ -2,7 +2,7 @@
 
 import pickle
 
-from kernelyard.pipeline.scheduling.graph import Label
+from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.store.store import Store
 from support.graphs import session
 

@@ -10,6 +10,7 @@ from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.engines.native import compiling, devices, rebuild_reasons
 from kernelyard.pipeline.engines.native.jobs import Job, Library, resolve_library
 from kernelyard.pipeline.engines.native.linking import Compiled, link_nodes
+from kernelyard.pipeline.engines.preflight import check_outputs
 from kernelyard.pipeline.model.summary import Failure, PlannedJob, Report
 from kernelyard.pipeline.package import outputs
 from kernelyard.pipeline.package.contents import Package
@@ -35,7 +36,7 @@ def plan(config: Config, session: Session) -> list[PlannedJob]:
 
 def build(config: Config, session: Session) -> Report:
     options = session.options
-    outputs.check_outputs(config, options)
+    check_outputs(config, options)
     devices.check_devices(config, session)
     session.require("ziglang")
     session.warm([compiling.MODULE])

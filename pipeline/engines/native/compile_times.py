@@ -12,8 +12,9 @@ from kernelyard.pipeline.engines.native.devices import check_devices
 from kernelyard.pipeline.engines.native.jobs import Job, Library
 from kernelyard.pipeline.engines.native.linking import Compiled
 from kernelyard.pipeline.measure.repeats import MeasuringSession
+from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.model.summary import Failure, Report
-from kernelyard.pipeline.scheduling.graph import Label, Node
+from kernelyard.pipeline.scheduling.graph import Node
 
 
 @dataclass(frozen=True)

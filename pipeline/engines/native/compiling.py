@@ -14,7 +14,8 @@ from dataclasses import dataclass, replace
 from kernelyard.pipeline.engines.native.devices import device_node
 from kernelyard.pipeline.engines.native.jobs import Job, Library
 from kernelyard.pipeline.model.keys import digest
-from kernelyard.pipeline.scheduling.graph import Input, Inputs, Label, Node
+from kernelyard.pipeline.model.labels import Label
+from kernelyard.pipeline.scheduling.graph import Input, Inputs, Node
 from kernelyard.tasks.model import fingerprints
 from kernelyard.tasks.model.functions import Function, reachable
 from kernelyard.tasks.model.groups import Group

@@ -11,7 +11,8 @@ from kernelyard.pipeline.config.document import nearest
 from kernelyard.pipeline.config.validation import named_target
 from kernelyard.pipeline.engines.native.jobs import Kernel, Library, resolve_library
 from kernelyard.pipeline.model.errors import ConfigError
-from kernelyard.pipeline.scheduling.graph import Label, Node
+from kernelyard.pipeline.model.labels import Label
+from kernelyard.pipeline.scheduling.graph import Node
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.model.functions import reachable
 from kernelyard.tasks.model.groups import GROUPS, Group

@@ -10,8 +10,8 @@ from kernelyard.pipeline.config import Config, KernelTable
 from kernelyard.pipeline.config.model import MAX_JOBS
 from kernelyard.pipeline.config.validation import name_problem
 from kernelyard.pipeline.model.errors import EnvironmentFailure
+from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.model.summary import Failure
-from kernelyard.pipeline.scheduling.graph import Label
 from kernelyard.pipeline.scheduling.results import Fault
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.model import metrics

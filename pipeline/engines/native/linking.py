@@ -8,7 +8,8 @@ from dataclasses import dataclass
 
 from kernelyard.pipeline.engines.native.jobs import Job, Library
 from kernelyard.pipeline.model.keys import digest
-from kernelyard.pipeline.scheduling.graph import Label, Node
+from kernelyard.pipeline.model.labels import Label
+from kernelyard.pipeline.scheduling.graph import Node
 from kernelyard.tasks.link.parameters import parameters_of
 from kernelyard.tasks.link.toolchain import linker_version
 from kernelyard.tasks.model import fingerprints

@@ -9,7 +9,7 @@ from typing import Any, TypedDict
 from kernelyard.pipeline.engines.native.compiling import Compilation, tools
 from kernelyard.pipeline.engines.native.jobs import Job, Library
 from kernelyard.pipeline.model.keys import digest
-from kernelyard.pipeline.scheduling.graph import Label
+from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.model.functions import Callee, Function, NamedTuple
 

@@ -20,11 +20,12 @@ from kernelyard.pipeline.engines.native.linking import Compiled
 from kernelyard.pipeline.engines.native.workloads import origin_of, recorded_calls
 from kernelyard.pipeline.measure.repeats import SAMPLING, MeasuringSession
 from kernelyard.pipeline.model.keys import digest
+from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.model.summary import Failure
 from kernelyard.pipeline.package.contents import Package
 from kernelyard.pipeline.package.outputs import write_package
 from kernelyard.pipeline.report import formatting
-from kernelyard.pipeline.scheduling.graph import Label, Node
+from kernelyard.pipeline.scheduling.graph import Node
 from kernelyard.pipeline.scheduling.results import Results
 from kernelyard.tasks.link.parameters import parameters_of
 from kernelyard.tasks.model import fingerprints

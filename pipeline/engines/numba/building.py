@@ -9,9 +9,10 @@ from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.engines.numba import contents, setting
 from kernelyard.pipeline.engines.numba.compiling import Outcome, compile_all, jobs_of
 from kernelyard.pipeline.engines.numba.recordings import Recordings, look_up, record
+from kernelyard.pipeline.engines.preflight import check_outputs
 from kernelyard.pipeline.model.summary import PlannedJob, Report
 from kernelyard.pipeline.package.folders import replace_file
-from kernelyard.pipeline.package.outputs import check_outputs, package_folder, replace_package
+from kernelyard.pipeline.package.outputs import package_folder, replace_package
 from kernelyard.pipeline.package.wheels import wheel
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.model.targets import Target, fallbacks

@@ -15,8 +15,9 @@ from kernelyard.pipeline.config.model import MAX_JOBS
 from kernelyard.pipeline.engines.numba import setting
 from kernelyard.pipeline.engines.numba.recordings import Recordings, Source
 from kernelyard.pipeline.model.keys import digest
+from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.model.summary import Failure
-from kernelyard.pipeline.scheduling.graph import Input, Label, Node
+from kernelyard.pipeline.scheduling.graph import Input, Node
 from kernelyard.pipeline.scheduling.results import Results
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.pipeline.store.rows import Status

@@ -17,8 +17,9 @@ from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.config.model import Workload
 from kernelyard.pipeline.engines.numba import setting
 from kernelyard.pipeline.model.keys import digest
+from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.model.summary import Failure
-from kernelyard.pipeline.scheduling.graph import Label, Node
+from kernelyard.pipeline.scheduling.graph import Node
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.numba.inputs import ENVIRONMENT

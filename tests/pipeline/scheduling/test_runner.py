@@ -5,8 +5,9 @@ import sys
 import pytest
 
 from kernelyard.pipeline.model.errors import EnvironmentFailure
+from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.model.summary import Report
-from kernelyard.pipeline.scheduling.graph import Input, Inputs, Label, Node
+from kernelyard.pipeline.scheduling.graph import Input, Inputs, Node
 from support import steps
 from support.clocks import racing_during_hangs
 from support.graphs import ENVIRONMENT, TESTS, node, rows, session

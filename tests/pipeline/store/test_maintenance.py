@@ -8,7 +8,7 @@ from click.testing import CliRunner
 
 from kernelyard.pipeline.cli import cli
 from kernelyard.pipeline.model.errors import EnvironmentFailure
-from kernelyard.pipeline.scheduling.graph import Label
+from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.store import maintenance
 from kernelyard.pipeline.store.disk import Disk
 from support.graphs import rows, session

@@ -12,7 +12,7 @@ from unittest import mock
 import pytest
 
 from kernelyard.pipeline.model.errors import EnvironmentFailure
-from kernelyard.pipeline.scheduling.graph import Label
+from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.store import maintenance
 from kernelyard.pipeline.store.disk import Disk
 from kernelyard.pipeline.store.lease import claimed

@@ -12,7 +12,7 @@ import pyarrow.parquet as pq
 import pytest
 
 from kernelyard.pipeline.model.errors import ConfigError, EnvironmentFailure
-from kernelyard.pipeline.scheduling.graph import Label
+from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.store.columns import table_of
 from kernelyard.pipeline.store.dataset import Dataset
 from kernelyard.pipeline.store.location import locate, shown
