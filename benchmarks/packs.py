@@ -16,7 +16,7 @@ from rich.console import Console
 from rich.table import Table
 
 from kernelyard.pipeline import build
-from kernelyard.pipeline.config import load_config
+from kernelyard.pipeline.commands.configs import load_config
 from kernelyard.pipeline.engines.numba import contents
 
 CONFIGS = Path(__file__).parents[1] / "configs"

@@ -15,7 +15,7 @@ from typing import Any
 import numpy as np
 
 from kernelyard.pipeline import build
-from kernelyard.pipeline.config import load_config
+from kernelyard.pipeline.commands.configs import load_config
 
 CONFIGS = Path(__file__).parents[2] / "configs"
 

@@ -13,7 +13,10 @@ from typing import Any
 import click
 
 from kernelyard.pipeline.cli import flags
+from kernelyard.pipeline.config.document import DEFAULT_ENGINE
 from kernelyard.pipeline.config.validation import name_problem
+from kernelyard.pipeline.engines.engine import ConfigDraft, Refused
+from kernelyard.pipeline.engines.registry import ENGINES
 from kernelyard.pipeline.engines.survey import Finding, survey
 from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.pipeline.model.options import Options
@@ -26,7 +29,7 @@ _SCRIPT = click.Path(exists=True, dir_okay=False, path_type=Path)
 
 @click.command("init")
 @click.argument("module")
-@click.option("--engine", type=click.Choice(["native", "numba"]), default="native", show_default=True)
+@click.option("--engine", type=click.Choice(list(ENGINES)), default=DEFAULT_ENGINE, show_default=True)
 @click.option(
     "-o",
     "--output",
@@ -61,15 +64,13 @@ def command(
     findings = survey(request, Options(**chosen))
     click.echo("\n".join(_report(findings)))
 
-    if engine == "native":
-        tables = [finding for finding in findings if finding.signatures]
-    else:
-        tables = [finding for finding in findings if finding.signatures and finding.jitted and not workloads]
-    if not tables and (engine == "native" or not workloads):
-        click.echo(f"error: {_why_nothing(module, engine, findings)}; no config was written", err=True)
-        raise SystemExit(1)
-    lines = [*_library(module, engine, sources, workloads, output.parent)]
-    for finding in tables:
+    try:
+        draft = ENGINES[engine].draft_config(module, findings, bool(workloads))
+    except Refused as error:
+        click.echo(f"error: {error}; no config was written", err=True)
+        raise SystemExit(1) from None
+    lines = [*_library(draft, engine, sources, workloads, output.parent)]
+    for finding in draft.kernels:
         lines += _kernel(module, finding)
     output.write_text("\n".join(lines) + "\n", encoding="utf-8")
     click.echo(f"wrote {output}; next, run `kernelyard build {shlex.quote(str(output))}`")
@@ -103,27 +104,20 @@ def _report(findings: Sequence[Finding]) -> Iterator[str]:
     yield f"{sum(bool(finding.signatures) for finding in findings)} of {len(findings)} functions compile natively"
 
 
-def _why_nothing(module: str, engine: str, findings: Sequence[Finding]) -> str:
-    jitted = any(finding.jitted for finding in findings)
-    if engine == "numba":
-        lacking = "signatures for the Numba functions" if jitted else "Numba functions among the public ones"
-        return f"found no {lacking} of `{module}`, so name a script that uses it with --workload"
-    return f"no function of `{module}` compiles natively{', but --engine numba may serve it' * jitted}"
-
-
 def _quoted(value: str | Sequence[str]) -> str:
     """JSON's strings and lists are TOML's too."""
     return json.dumps(value, ensure_ascii=False)
 
 
-def _library(module: str, engine: str, sources: Sequence[Path], workloads: Sequence[Path], home: Path) -> Iterator[str]:
-    package = module.partition(".")[0]
-    name = f"{package}_pack" if engine == "numba" else f"{module.replace('.', '_')}_kernels"
+def _library(
+    draft: ConfigDraft, engine: str, sources: Sequence[Path], workloads: Sequence[Path], home: Path
+) -> Iterator[str]:
     yield "[library]"
-    yield f"name = {_quoted(name)}"
-    if engine == "numba":
-        yield 'engine = "numba"'
-        yield f"modules = {_quoted([package])}"
+    yield f"name = {_quoted(draft.library_name)}"
+    if engine != DEFAULT_ENGINE:
+        yield f"engine = {_quoted(engine)}"
+    for key, value in draft.library_keys.items():
+        yield f"{key} = {_quoted(value)}"
     yield f"sources = {_quoted(list(dict.fromkeys(os.path.relpath(path, home) for path in sources)))}"
     if workloads:
         yield f"workloads = {_quoted([os.path.relpath(path, home) for path in workloads])}"

@@ -7,10 +7,13 @@ from typing import Any
 import click
 
 from kernelyard.pipeline.cli import flags
-from kernelyard.pipeline.commands.build import load_configs
-from kernelyard.pipeline.engines.native.inspection import STAGES, Refused, inspect
+from kernelyard.pipeline.commands.configs import load_configs
+from kernelyard.pipeline.engines.engine import JobSelector, Refused
+from kernelyard.pipeline.engines.registry import engine_of, require_feature
 from kernelyard.pipeline.model.options import Options
 from kernelyard.pipeline.scheduling.session import Session
+
+STAGES = ("source", "parsed", "rewritten", "typed", "lowered", "llvm", "optimized", "asm")
 
 
 @click.command("inspect")
@@ -29,10 +32,12 @@ def command(
 ) -> None:
     """Show a kernel's source with its types and costs, or its code after a stage."""
     (loaded,) = load_configs([config])
-    with Session(Options(**chosen), "inspect", writing=False) as session:
+    options, selector = Options(**chosen), JobSelector(kernel, signature, group, target)
+    require_feature(loaded, "kernelyard inspect")
+    with Session(options, "inspect", writing=False) as session:
         session.begin(loaded)
         try:
-            click.echo(inspect(loaded, session, kernel, stage, signature, group, target), nl=False)
+            click.echo(engine_of(loaded).inspect(loaded, session, selector, stage), nl=False)
         except Refused as error:
             click.echo(f"error: {str(error).removeprefix('error: ')}", err=True)
             raise SystemExit(1) from None

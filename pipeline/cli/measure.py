@@ -49,7 +49,8 @@ def command(
         flags.echo_json(made)
     click.echo(
         f"{formatting.count(made.jobs, 'job')}, {formatting.count(repeat, 'repeat')}: "
-        f"{made.built:,} with compile times, {made.timed:,} with run times, {made.failed:,} failed\n  kernelyard report {made.run_id}",
+        f"{made.built:,} with compile times, {made.timed:,} with run times, {made.failed:,} failed\n"
+        f"  kernelyard report {made.run_id}",
         err=as_json,
     )
     if made.failed:

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import tempfile
-from collections.abc import Iterator
 from dataclasses import replace
 from pathlib import Path
 from typing import Any
@@ -11,10 +10,11 @@ from typing import Any
 import click
 
 from kernelyard.pipeline.cli import flags
-from kernelyard.pipeline.commands.build import build_all, load_configs
+from kernelyard.pipeline.commands.build import build_all
+from kernelyard.pipeline.commands.configs import load_configs
 from kernelyard.pipeline.config import Config
-from kernelyard.pipeline.engines.native import verification as native
-from kernelyard.pipeline.engines.numba.verification import Verdict, verify
+from kernelyard.pipeline.engines.engine import Verdict, VerifyOptions
+from kernelyard.pipeline.engines.registry import engine_of
 from kernelyard.pipeline.model.options import Options
 from kernelyard.pipeline.package.outputs import package_folder
 from kernelyard.pipeline.scheduling.session import Session
@@ -38,49 +38,32 @@ from kernelyard.pipeline.scheduling.session import Session
 @flags.as_json
 def command(configs: tuple[str, ...], allow: tuple[str, ...], examples: int, as_json: bool, **chosen: Any) -> None:
     """Check what was built: that native kernels answer as Python does, and that Numba compiles nothing of a pack's."""
-    loaded, settings = load_configs(configs), Options(**chosen)
-    verdicts: list[Verdict | native.Verdict] = []
+    loaded, options = load_configs(configs), Options(**chosen)
+    verdicts: list[Verdict] = []
     with tempfile.TemporaryDirectory(prefix="kernelyard-") as scratch:
-        folders = {config.name: _package(config, settings, scratch) for config in loaded if config.engine == "native"}
-        with Session(settings, "verify", owns_process=flags.owns_process()) as session:
-            for config in loaded:
+        folders = [_package(config, options, scratch) for config in loaded]
+        with Session(options, "verify", owns_process=flags.owns_process()) as session:
+            for config, folder in zip(loaded, folders, strict=True):
                 session.begin(config)
-                if config.engine == "native":
-                    verdicts.append(native.verify(config, session, folders[config.name], examples))
-                else:
-                    verdicts.append(verify(config, session, allow))
+                verdicts.append(engine_of(config).verify(config, session, folder, VerifyOptions(examples, allow)))
     passed = all(verdict.passed for verdict in verdicts)
     for verdict in verdicts:
-        click.echo("\n".join(_lines(verdict) if isinstance(verdict, Verdict) else verdict.lines()), err=as_json)
+        click.echo("\n".join(verdict.lines()), err=as_json)
     if as_json:
         flags.echo_json({"run_id": session.run_id, "passed": passed, "libraries": verdicts})
     if not passed:
         raise SystemExit(1)
 
 
-def _package(config: Config, settings: Options, scratch: str) -> Path:
-    """The folder of the native package in --out. If there is none, one is built for the occasion."""
-    folder = package_folder(settings.out, config.name)
-    if (folder / "__init__.py").is_file():
+def _package(config: Config, options: Options, scratch: str) -> Path:
+    """The package's folder in --out. If there is none, and the engine allows it, one is built in `scratch`."""
+    folder = package_folder(options.out, config.name)
+    if (folder / "__init__.py").is_file() or not engine_of(config).builds_to_verify:
         return folder
     click.echo(f"there is no package in {folder}, so a temporary one is built and checked", err=True)
-    summary = build_all([config.path], replace(settings, out=Path(scratch)))
+    summary = build_all([config.path], replace(options, out=Path(scratch)))
     if summary.failures:
         messages = "\n".join(dict.fromkeys(failure.message for failure in summary.failures))
         click.echo(f"{messages}\n{config.name}: failed, as it does not build", err=True)
         raise SystemExit(1)
     return package_folder(Path(scratch), config.name)
-
-
-def _lines(verdict: Verdict) -> Iterator[str]:
-    for one in verdict.excused:
-        yield f"allowed to compile: {one.kernel}{one.signature}: {one.reason or 'by --allow'}"
-    for one in verdict.compiled:
-        yield f"still compiled: {one.kernel}{one.signature}{f': {one.reason}' if one.reason else ''}"
-    for error in verdict.errors:
-        yield f"error: {error}"
-    ran = f"{verdict.workloads} workload{'s' * (verdict.workloads != 1)}" if verdict.workloads else "the imports"
-    if verdict.passed:
-        yield f"{verdict.library}: passed, with {ran} on {verdict.target}"
-    else:
-        yield f"{verdict.library}: failed, with {len(verdict.compiled)} compiled and {len(verdict.errors)} in error"

@@ -2,31 +2,21 @@
 
 from __future__ import annotations
 
-import importlib
 import os
 from collections.abc import Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
-from typing import Protocol, cast
 
+from kernelyard.pipeline.commands.configs import PathLike, load_configs
 from kernelyard.pipeline.commands.depfile import check_targets, depfile
-from kernelyard.pipeline.config import Config, load_config
+from kernelyard.pipeline.config import Config
+from kernelyard.pipeline.engines.registry import engine_of, require_feature
 from kernelyard.pipeline.model.errors import ConfigError, EnvironmentFailure
 from kernelyard.pipeline.model.options import DEFAULT_MEMORY_LIMIT, DEFAULT_OUT, DEFAULT_TIMEOUT, DEFAULT_WAIT, Options
-from kernelyard.pipeline.model.summary import PlannedJob, Report, Summary
+from kernelyard.pipeline.model.summary import PlannedJob, Summary
 from kernelyard.pipeline.package.folders import ForeignFolderError, replace_file
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.link.toolchain import ToolchainError
-
-PathLike = str | os.PathLike[str]
-
-_ENGINES = {"native": "kernelyard.pipeline.engines.native", "numba": "kernelyard.pipeline.engines.numba"}
-
-
-class Engine(Protocol):
-    def build(self, config: Config, session: Session) -> Report: ...
-
-    def plan(self, config: Config, session: Session) -> list[PlannedJob]: ...
 
 
 def build(
@@ -73,7 +63,7 @@ def build_all(paths: Sequence[PathLike], options: Options, *, owns_process: bool
         with Session(options, "build", owns_process=owns_process) as session:
             for config in configs:
                 session.begin(config)
-                session.reports.append(_engine(config).build(config, session))
+                session.reports.append(engine_of(config).build(config, session))
         reports = session.reports
         if options.depfile and all(report.outputs for report in reports):
             replace_file(options.depfile, depfile(list(zip(configs, reports, strict=True))))
@@ -97,20 +87,8 @@ def plan_all(paths: Sequence[PathLike], options: Options) -> dict[str, list[Plan
     with translated_errors(), Session(options, "plan", writing=False) as session:
         for config in load_configs(paths):
             session.begin(config)
-            plans[config.name] = _engine(config).plan(config, session)
+            plans[config.name] = engine_of(config).plan(config, session)
     return plans
-
-
-def load_configs(paths: Sequence[PathLike]) -> list[Config]:
-    if not paths:
-        raise ConfigError("no config was given")
-    configs = [load_config(path) for path in dict.fromkeys(map(os.path.abspath, paths))]
-    for position, config in enumerate(configs):
-        for other in configs[:position]:
-            shorter, longer = sorted([f"{config.name}.", f"{other.name}."], key=len)
-            if longer.startswith(shorter):
-                raise config.error("library.name", f"`{config.name}` clashes with `{other.name}` in {other.path}")
-    return configs
 
 
 @contextmanager
@@ -135,9 +113,5 @@ def _check_options(config: Config, options: Options) -> None:
         )
     if options.depfile:
         check_targets(options.out)
-    if options.c_library and config.engine != "native":
-        raise config.error("library.engine", '--c-library is only for engine = "native"')
-
-
-def _engine(config: Config) -> Engine:
-    return cast(Engine, importlib.import_module(_ENGINES[config.engine]))
+    if options.c_library:
+        require_feature(config, "--c-library")

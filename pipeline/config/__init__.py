@@ -1,6 +1,6 @@
 """A library's TOML file, read and checked."""
 
 from kernelyard.pipeline.config.model import Config, KernelTable, Workload
-from kernelyard.pipeline.config.validation import load_config
+from kernelyard.pipeline.config.validation import read_config
 
-__all__ = ["Config", "KernelTable", "Workload", "load_config"]
+__all__ = ["Config", "KernelTable", "Workload", "read_config"]

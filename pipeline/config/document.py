@@ -15,6 +15,7 @@ import msgspec
 from kernelyard.pipeline.config.model import mistake
 
 MAX_BYTES = 16 << 20
+DEFAULT_ENGINE = "native"
 
 #: A lone string stands for a list of one.
 Strings = str | list[str]
@@ -23,7 +24,7 @@ Strings = str | list[str]
 class LibrarySection(msgspec.Struct, frozen=True):
     name: str
     version: str | None = None
-    engine: str = "native"
+    engine: str = DEFAULT_ENGINE
     sources: Strings = "."
     groups: Strings | None = None
     targets: Strings = "host"

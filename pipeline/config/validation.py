@@ -14,19 +14,20 @@ from pathlib import Path
 
 from kernelyard.pipeline.config.document import Document, KernelSection, Strings, nearest, read_document
 from kernelyard.pipeline.config.model import MAX_JOBS, Config, KernelTable, Workload, mistake
+from kernelyard.pipeline.config.rules import EngineRules, only_for
 from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.pipeline.package.contents import RESERVED_NAMES
 from kernelyard.tasks.model.groups import GROUPS, Group
 from kernelyard.tasks.model.targets import DEVICES, TARGETS, Target, TargetError, fallbacks, find_target, host_target
 from kernelyard.tasks.resolve.signatures import SignatureError, UnknownTypeError, expand
 
-ENGINES = ("native", "numba")
 _OUTPUT_FOLDERS = ("dist", "include", "lib", "cuda")
 
 
-def load_config(path: str | os.PathLike[str]) -> Config:
+def read_config(path: str | os.PathLike[str], engines: Mapping[str, EngineRules]) -> Config:
+    """Read and check a config. `engines` has the rules of each engine that it may name."""
     absolute = Path(os.path.abspath(path))
-    return _Checker(absolute, read_document(absolute)).config()
+    return _Checker(absolute, read_document(absolute), engines).config()
 
 
 def name_problem(name: str) -> str | None:
@@ -53,21 +54,27 @@ def _identifier(name: str) -> str:
 
 
 class _Checker:
-    def __init__(self, path: Path, document: Document) -> None:
+    def __init__(self, path: Path, document: Document, engines: Mapping[str, EngineRules]) -> None:
         self._path = path
         self._document = document
         self._library = document.library
         self._engine = self._library.engine.strip().lower()
+        if self._engine not in engines:
+            advice = nearest(self._engine, engines)
+            raise self._error("library.engine", f"unknown engine `{self._library.engine}`; {advice}")
+        self._engines = engines
+        self._rules = engines[self._engine]
         self._known_groups = dict(GROUPS)
 
     def config(self) -> Config:
         library = self._library
-        self._check_engine()
+        self._check_engine_keys()
         for name in self._document.group:
             self._define_group(name, ())
         groups: tuple[Group, ...] = ()
-        if self._engine == "native":
-            groups = self._groups("library.groups", "numpy" if library.groups is None else library.groups)
+        if "library.groups" in self._rules.keys:
+            names = list(self._rules.default_groups) if library.groups is None else library.groups
+            groups = self._groups("library.groups", names)
         targets = self._targets("library.targets", library.targets)
         return Config(
             path=self._path,
@@ -91,24 +98,25 @@ class _Checker:
             raise self._error(key, "is empty")
         return items
 
-    def _check_engine(self) -> None:
+    def _check_engine_keys(self) -> None:
         library, kernels = self._library, self._document.kernel
-        if self._engine not in ENGINES:
-            raise self._error("library.engine", f"unknown engine `{library.engine}`; {nearest(self._engine, ENGINES)}")
-        if self._engine == "native":
-            if library.modules:
-                raise self._error("library.modules", 'is only for engine = "numba"; list functions under [[kernel]]')
-            if not kernels:
-                raise self._error("kernel", 'missing; add a [[kernel]] table with function = "module:name"')
-            return
-        if not library.modules:
-            raise self._error("library.modules", "missing; name the packages whose Numba functions the pack holds")
-        native_only: dict[str, object] = {"library.groups": library.groups, "group": self._document.group}
+        given: dict[str, object] = {
+            "library.modules": library.modules,
+            "kernel": kernels,
+            "library.groups": library.groups,
+            "group": self._document.group,
+        }
         for index, kernel in enumerate(kernels):
-            native_only |= {f"kernel[{index}].{key}": getattr(kernel, key) for key in ("name", "groups", "parallel")}
-        for key, value in native_only.items():
-            if value:
-                raise self._error(key, 'is only for engine = "native"')
+            given |= {f"kernel[{index}].{key}": getattr(kernel, key) for key in ("name", "groups", "parallel")}
+        for place, value in given.items():
+            key = re.sub(r"\[\d+\]", "", place)
+            if not value and key in self._rules.required:
+                raise self._error(place, f"missing; {self._rules.required[key]}")
+            if value and key not in self._rules.keys:
+                takers = [name for name, rules in self._engines.items() if key in rules.keys]
+                if takers:
+                    advice = self._rules.alternatives.get(key)
+                    raise self._error(place, only_for(takers) + (f"; {advice}" if advice else ""))
 
     def _name(self) -> str:
         name = self._module("library.name", self._library.name)
@@ -162,9 +170,9 @@ class _Checker:
     def _workload(self, text: str) -> Workload:
         key = "library.workloads"
         path = self._locate(self._printable(key, text))
-        if os.path.isfile(path) or (self._engine == "numba" and text and os.path.isdir(path)):
+        if os.path.isfile(path) or (self._rules.command_workloads and text and os.path.isdir(path)):
             return Workload(text, path, None, ())
-        if self._engine == "native":
+        if not self._rules.command_workloads:
             raise self._missing(key, "script", path)
         try:
             words = shlex.split(text)
@@ -239,7 +247,7 @@ class _Checker:
         name = None if section.name is None else _identifier(section.name)
         if name is not None and (problem := name_problem(name)):
             raise self._error(f"{key}.name", problem)
-        if section.groups is not None and self._engine == "native":
+        if section.groups is not None and "kernel.groups" in self._rules.keys:
             groups = self._groups(f"{key}.groups", section.groups)
         if section.targets is not None:
             targets = self._narrowed(f"{key}.targets", section.targets, targets)
@@ -267,10 +275,9 @@ class _Checker:
         jobs = jobs_each * sum(math.prod(len(where[name]) for name in words & where.keys()) for words in used)
         if jobs > MAX_JOBS:
             raise self._error(f"{key}.where", f"gives {jobs:,} jobs, and the limit for a library is {MAX_JOBS:,}")
-        if self._engine == "native":
-            try:
-                expand(signatures, where)
-            except UnknownTypeError:
-                pass  # It may be a dtype or a class in the kernel's module, which is read later.
-            except SignatureError as error:
-                raise self._error(f"{key}.signatures", str(error)) from None
+        try:
+            expand(signatures, where)
+        except UnknownTypeError:
+            pass  # It may be a dtype or a class in the kernel's module, which is read later.
+        except SignatureError as error:
+            raise self._error(f"{key}.signatures", str(error)) from None

@@ -1,1 +1,1 @@
-"""`kernelyard measure`: repeated compile times and run times, as rows of one run."""
+"""What the engines share for `kernelyard measure`: a session that numbers its repeats, and the test for noise."""

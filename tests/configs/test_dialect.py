@@ -9,7 +9,7 @@ from pathlib import Path
 import pytest
 
 from kernelyard.pipeline import ConfigError
-from kernelyard.pipeline.config import load_config
+from kernelyard.pipeline.commands.configs import load_config
 from support.clusters import Cluster
 from support.projects import Project
 

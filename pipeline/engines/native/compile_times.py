@@ -6,14 +6,12 @@ import random
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.engines.native import compiling
 from kernelyard.pipeline.engines.native.devices import check_devices
 from kernelyard.pipeline.engines.native.jobs import Job, Library
 from kernelyard.pipeline.engines.native.linking import Compiled
 from kernelyard.pipeline.measure.repeats import MeasuringSession
-from kernelyard.pipeline.model.labels import Label
-from kernelyard.pipeline.model.summary import Failure, Report
+from kernelyard.pipeline.model.summary import Failure
 from kernelyard.pipeline.scheduling.graph import Node
 
 
@@ -23,7 +21,7 @@ class Compilations:
     failures: list[Failure]
 
 
-def time_native(library: Library, session: MeasuringSession, repeats: int, order: random.Random) -> Compilations:
+def time_compiles(library: Library, session: MeasuringSession, repeats: int, order: random.Random) -> Compilations:
     """A job that fails is not tried again."""
     check_devices(library.config, session)
     jobs, failures = list(library.jobs), []
@@ -44,28 +42,6 @@ def time_native(library: Library, session: MeasuringSession, repeats: int, order
         if not (jobs := list(compiled)):
             break
     return Compilations([compiled[job] for job in library.jobs if job in compiled], failures)
-
-
-def time_pack(config: Config, session: MeasuringSession, repeats: int) -> Report:
-    """The order is the recording's. Numba compiles a callee with its first caller, so any other changes the work."""
-    from kernelyard.pipeline.engines.numba import setting
-    from kernelyard.pipeline.engines.numba.compiling import compile_all
-    from kernelyard.pipeline.engines.numba.recordings import record
-
-    setting.check(config)
-    session.require("numba")
-    recordings = replace(record(config, session), code={})
-    failures: dict[Label, Failure] = {}
-    labels: set[Label] = set()
-    for repeat in range(repeats):
-        session.say(f"{config.name}: compiling, repeat {repeat + 1} of {repeats}")
-        with session.repeating(repeat):
-            for outcome in compile_all(config, session, recordings):
-                labels.add(outcome.work.label)
-                if outcome.failure:
-                    failures.setdefault(outcome.work.label, outcome.failure)
-    note = f"{config.name}: a pack holds Numba's own code, so only its compile times are measured"
-    return Report(len(labels) - len(failures), 0, (*recordings.failures, *failures.values()), (), (), (note,))
 
 
 def _in_lanes(nodes: Sequence[Node], workers: int, repeat: int) -> Iterator[Node]:

@@ -9,6 +9,7 @@ from pathlib import Path
 from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.config.document import nearest
 from kernelyard.pipeline.config.validation import named_target
+from kernelyard.pipeline.engines.engine import JobSelector, Refused
 from kernelyard.pipeline.engines.native.jobs import Kernel, Library, resolve_library
 from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.pipeline.model.labels import Label
@@ -23,34 +24,20 @@ from kernelyard.tasks.resolve.results import Origin
 from kernelyard.tasks.resolve.signatures import SignatureError, signatures_of
 from kernelyard.tasks.tools.views.subject import Subject
 
-STAGES = ("source", "parsed", "rewritten", "typed", "lowered", "llvm", "optimized", "asm")
 
-
-class Refused(Exception):
-    """The job fails before the stage that was asked for."""
-
-
-def inspect(
-    config: Config,
-    session: Session,
-    name: str,
-    stage: str,
-    signature: str | None,
-    group: str | None,
-    target: str | None,
-) -> str:
-    if config.engine != "native":
-        raise config.error("library.engine", '`kernelyard inspect` is only for engine = "native"')
+def inspect(config: Config, session: Session, selector: JobSelector, stage: str) -> str:
     library = resolve_library(config, session)
-    kernel = _kernel(library, name)
-    chosen, machine = _group(kernel, group), _target(kernel, target)
-    entry = kernel.resolved.key_with(chosen.extensions)
+    kernel = _kernel(library, selector.kernel)
+    group, target = _group(kernel, selector.group), _target(kernel, selector.target)
+    entry = kernel.resolved.key_with(group.extensions)
     functions = reachable(library.resolution.functions, entry)
     sources = {key: _shown(origin) for key, origin in library.resolution.sources.items() if key in functions}
-    chosen = replace(chosen, parallel=kernel.table.parallel and not machine.is_device)
-    subject = Subject(kernel.name, entry, functions, sources, _signature(kernel, signature), chosen, machine)
-    label = Label(kernel.name, spell(subject.signature), chosen.name, machine.name)
-    if sum(job.kernel is kernel for job in library.jobs) > 1 and not (signature or group or target):
+    group = replace(group, parallel=kernel.table.parallel and not target.is_device)
+    signature = _signature(kernel, selector.signature)
+    subject = Subject(kernel.name, entry, functions, sources, signature, group, target)
+    label = Label(kernel.name, spell(subject.signature), group.name, target.name)
+    narrowed = selector.signature or selector.group or selector.target
+    if not narrowed and sum(job.kernel is kernel for job in library.jobs) > 1:
         session.say(f"showing {'; '.join(map(str, label))} (--signature, --group and --target choose another job)")
 
     node = Node("inspect", "inspect", "kernelyard.tasks.tools.views.stages:view", (subject, stage), label)

@@ -21,7 +21,7 @@ _JOBS_IN_A_PROCESS = 50
 
 
 @dataclass(frozen=True)
-class Verdict:
+class NativeVerdict:
     library: str
     #: Those that were run, and the targets of those that this machine cannot run.
     jobs: int
@@ -57,7 +57,7 @@ class Verdict:
         )
 
 
-def verify(config: Config, session: Session, folder: Path, examples: int) -> Verdict:
+def verify(config: Config, session: Session, folder: Path, examples: int) -> NativeVerdict:
     """`examples` is the number of inputs to make up for each job, beside those of the workloads."""
     library = resolve_library(config, session)
     recorded = recorded_calls(library, session)
@@ -77,7 +77,7 @@ def verify(config: Config, session: Session, folder: Path, examples: int) -> Ver
         if found := findings[job].difference:
             call = f"\n  for {job.kernel.name}({found.arguments})" if found.arguments else ""
             failures.append(job.failure("verify", found.message + call))
-    return Verdict(
+    return NativeVerdict(
         library=config.name,
         jobs=len(jobs) + len(library.failures),
         other_targets=tuple(dict.fromkeys(job.target.name for job in library.jobs if job not in nodes)),

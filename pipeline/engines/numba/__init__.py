@@ -1,5 +1,4 @@
-"""The Numba engine's side of the client: record, compile for each target, package, verify."""
+"""The Numba engine: record what a library compiles, compile it for each target, and write a pack.
 
-from kernelyard.pipeline.engines.numba.building import build, plan
-
-__all__ = ["build", "plan"]
+This is the client's side. What runs in the compile processes is in `tasks/numba`.
+"""

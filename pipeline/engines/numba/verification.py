@@ -2,22 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
+from pathlib import Path
 
 from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.engines.numba import setting
 from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.pipeline.model.keys import digest
-from kernelyard.pipeline.package.outputs import package_folder
 from kernelyard.pipeline.scheduling.graph import Node
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.numba.model import Audit, Refusal
 
 
 @dataclass(frozen=True)
-class Verdict:
+class PackVerdict:
     library: str
     #: The target that the pack chose, if it was used.
     target: str | None
@@ -32,11 +32,24 @@ class Verdict:
     def passed(self) -> bool:
         return not self.compiled and not self.errors
 
+    def lines(self) -> Iterator[str]:
+        for one in self.excused:
+            yield f"allowed to compile: {one.kernel}{one.signature}: {one.reason or 'by --allow'}"
+        for one in self.compiled:
+            yield f"still compiled: {one.kernel}{one.signature}{f': {one.reason}' if one.reason else ''}"
+        for error in self.errors:
+            yield f"error: {error}"
+        ran = f"{self.workloads} workload{'s' * (self.workloads != 1)}" if self.workloads else "the imports"
+        if self.passed:
+            yield f"{self.library}: passed, with {ran} on {self.target}"
+        else:
+            yield f"{self.library}: failed, with {len(self.compiled)} compiled and {len(self.errors)} in error"
 
-def verify(config: Config, session: Session, allowed: Sequence[str] = ()) -> Verdict:
+
+def verify(config: Config, session: Session, folder: Path, allowed: Sequence[str]) -> PackVerdict:
     """`allowed` are globs for the names of functions that may stay with the JIT."""
     setting.check(config)
-    folder = package_folder(session.options.out, config.name).absolute()
+    folder = folder.absolute()
     if not (folder / "__init__.py").is_file():
         raise ConfigError(f"there is no pack in {folder}; run `kernelyard build` first, with the same --out")
     library = setting.library_of(config)
@@ -64,4 +77,4 @@ def verify(config: Config, session: Session, allowed: Sequence[str] = ()) -> Ver
     excused = tuple(one for one in found if one.foreign or any(fnmatchcase(one.kernel, glob) for glob in allowed))
     target = next((audit.target for audit in audits), None)
     compiled = tuple(one for one in found if one not in excused)
-    return Verdict(config.name, target, len(runs), compiled, tuple(dict.fromkeys(errors)), excused)
+    return PackVerdict(config.name, target, len(runs), compiled, tuple(dict.fromkeys(errors)), excused)

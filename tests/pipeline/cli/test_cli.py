@@ -118,6 +118,8 @@ def test_sizes():
 
 
 def test_the_command_starts_without_its_heavy_libraries():
-    script = "import sys, kernelyard.pipeline.cli.build, kernelyard.pipeline.engines.native; print(*sys.modules)"
+    script = (
+        "import sys, kernelyard.pipeline.cli.build, kernelyard.pipeline.engines.native.building; print(*sys.modules)"
+    )
     loaded = subprocess.check_output([sys.executable, "-c", script], text=True).split()
     assert not {"numpy", "pyarrow", "dask", "llvmlite", "rich", "numba"}.intersection(loaded)

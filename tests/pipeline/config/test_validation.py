@@ -2,7 +2,8 @@ import codecs
 
 import pytest
 
-from kernelyard.pipeline.config import Workload, load_config
+from kernelyard.pipeline.commands.configs import load_config
+from kernelyard.pipeline.config import Workload
 from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.tasks.model.targets import fallbacks, host_target
 

@@ -1,6 +1,6 @@
 import pytest
 
-from kernelyard.pipeline.commands.measure import noise_warnings
+from kernelyard.pipeline.measure.noise import noise_warnings
 from kernelyard.tasks.worker.protocol import Timing
 from support.histories import History
 

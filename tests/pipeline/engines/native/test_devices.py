@@ -10,7 +10,7 @@ import numpy as np
 import pytest
 
 from kernelyard.pipeline import ConfigError, EnvironmentFailure, build
-from kernelyard.pipeline.config import load_config
+from kernelyard.pipeline.commands.configs import load_config
 from kernelyard.tasks.cuda import toolkit
 from kernelyard.tasks.model.targets import DEVICES, TargetError, find_target
 from support.grids import Simulated, ptx_parameter_sizes, same_on_grid

@@ -5,7 +5,7 @@ from concurrent.futures import ThreadPoolExecutor
 
 import pytest
 
-from kernelyard.pipeline.config import load_config
+from kernelyard.pipeline.commands.configs import load_config
 from support.packs import PackProject
 from support.shipped import CONFIGS, shipped_configs
 

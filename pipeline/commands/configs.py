@@ -1,0 +1,29 @@
+"""Load the configs that a command was given."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Sequence
+
+from kernelyard.pipeline.config import Config, read_config
+from kernelyard.pipeline.engines.registry import ENGINES
+from kernelyard.pipeline.model.errors import ConfigError
+
+PathLike = str | os.PathLike[str]
+
+
+def load_config(path: PathLike) -> Config:
+    return read_config(path, {name: engine.rules for name, engine in ENGINES.items()})
+
+
+def load_configs(paths: Sequence[PathLike]) -> list[Config]:
+    """Raises ConfigError if one library's package would replace another's, or lie inside it."""
+    if not paths:
+        raise ConfigError("no config was given")
+    configs = [load_config(path) for path in dict.fromkeys(map(os.path.abspath, paths))]
+    for position, config in enumerate(configs):
+        for other in configs[:position]:
+            shorter, longer = sorted([f"{config.name}.", f"{other.name}."], key=len)
+            if longer.startswith(shorter):
+                raise config.error("library.name", f"`{config.name}` clashes with `{other.name}` in {other.path}")
+    return configs
