@@ -1,4 +1,4 @@
-"""A bound on calls into network clients, which may retry for minutes or wait for ever, and cannot be interrupted."""
+"""A timeout for calls into network clients, which may retry for minutes or hang, and cannot be interrupted."""
 
 from __future__ import annotations
 
@@ -10,8 +10,8 @@ from typing import TypeVar
 T = TypeVar("T")
 
 
-def within(seconds: float, action: Callable[[], T]) -> T:
-    """Raises TimeoutError if it takes longer, and leaves it to go on in its thread."""
+def call_with_deadline(seconds: float, action: Callable[[], T]) -> T:
+    """Run `action` in a thread. After `seconds`, raise TimeoutError and abandon the thread."""
     future: Future[T] = Future()
 
     def attempt() -> None:

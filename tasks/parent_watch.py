@@ -1,4 +1,4 @@
-"""Tie a child process, which leads its own group, to the life of its parent."""
+"""Kill a child process when its parent dies. The child must lead its own process group."""
 
 import fcntl
 import os
@@ -7,15 +7,15 @@ import signal
 import sys
 
 
-def die_with_parent(lifeline: int) -> None:
-    """Have Linux kill this process and its children once the other end of the pipe closes.
+def die_with_parent(watch_pipe: int) -> None:
+    """Have Linux kill this process and its children once the parent's end of the pipe closes.
 
     A watching thread would need the GIL, and PR_SET_PDEATHSIG follows a thread and spares grandchildren.
     """
-    fcntl.fcntl(lifeline, fcntl.F_SETOWN, -os.getpid())
-    fcntl.fcntl(lifeline, fcntl.F_SETSIG, signal.SIGKILL)
-    fcntl.fcntl(lifeline, fcntl.F_SETFL, os.O_ASYNC)
+    fcntl.fcntl(watch_pipe, fcntl.F_SETOWN, -os.getpid())
+    fcntl.fcntl(watch_pipe, fcntl.F_SETSIG, signal.SIGKILL)
+    fcntl.fcntl(watch_pipe, fcntl.F_SETFL, os.O_ASYNC)
     poller = select.poll()
-    poller.register(lifeline)
+    poller.register(watch_pipe)
     if poller.poll(0):
         sys.exit(1)

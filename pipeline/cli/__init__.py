@@ -36,9 +36,9 @@ class _Commands(click.Group):
         if cmd_name in COMMANDS:
             command: click.Command = importlib.import_module(f"{__name__}.{cmd_name}").command
             return command
-        from kernelyard.pipeline.config.document import nearest
+        from kernelyard.pipeline.config.document import did_you_mean
 
-        raise click.UsageError(f"no such command `{cmd_name}`; {nearest(cmd_name, COMMANDS)}", ctx)
+        raise click.UsageError(f"no such command `{cmd_name}`; {did_you_mean(cmd_name, COMMANDS)}", ctx)
 
     def invoke(self, ctx: click.Context) -> Any:
         try:

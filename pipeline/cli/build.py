@@ -39,7 +39,7 @@ def command(configs: tuple[str, ...], as_json: bool, **chosen: Any) -> None:
         # Arrow imports NumPy, whose BLAS would start a thread for each core and let it spin.
         os.environ.setdefault("OPENBLAS_NUM_THREADS", "1")
     summary = build_all(configs, Options(**chosen), owns_process=flags.owns_process())
-    for text in (*explained(summary.failures), *summary.notes):
+    for text in (*format_failures(summary.failures), *summary.notes):
         click.echo(text, err=True)
     if as_json:
         flags.echo_json(summary)
@@ -47,7 +47,7 @@ def command(configs: tuple[str, ...], as_json: bool, **chosen: Any) -> None:
     click.echo(
         f"{summary.jobs} job{'s' * (summary.jobs != 1)}: {counts} in {time.monotonic() - start:.1f} s", err=as_json
     )
-    for output in _in_brief(summary.outputs):
+    for output in _summarise_outputs(summary.outputs):
         click.echo(f"  {output}", err=as_json)
     if summary.failed:
         if not chosen["allow_partial"]:
@@ -55,8 +55,8 @@ def command(configs: tuple[str, ...], as_json: bool, **chosen: Any) -> None:
         raise SystemExit(1)
 
 
-def _in_brief(outputs: Sequence[str]) -> Iterator[str]:
-    """Each job for a GPU has files of its own, so those are only counted."""
+def _summarise_outputs(outputs: Sequence[str]) -> Iterator[str]:
+    """The paths to print. GPU files are counted instead, since every job has several."""
     on_devices: list[Path] = []
     for path in map(Path, outputs):
         if path.parent.name in DEVICES and path.suffix in (".ptx", ".cubin", ".json"):
@@ -68,8 +68,8 @@ def _in_brief(outputs: Sequence[str]) -> Iterator[str]:
         yield f"{on_devices[0].parents[1]}: {len(on_devices):,} files for {count} GPU target{'s' * (count != 1)}"
 
 
-def explained(failures: Sequence[Failure]) -> Iterator[str]:
-    """Each message once, with the jobs that it stopped."""
+def format_failures(failures: Sequence[Failure]) -> Iterator[str]:
+    """One paragraph for each distinct message, naming the jobs that failed with it."""
     by_message: dict[tuple[str, str], list[Failure]] = defaultdict(list)
     for failure in failures:
         by_message[failure.stage, failure.message].append(failure)

@@ -94,11 +94,13 @@ def command(
         click.echo(f"failed: {formatting.count(regressions, 'regression')}, broken or over {fail_over:g}%", err=True)
         raise SystemExit(1)
     if fail_over is not None:
-        _require_whole([old, new], [path for path in catalogue.store.damage if path.startswith("runs/")], before, after)
+        _require_complete(
+            [old, new], [path for path in catalogue.store.damage if path.startswith("runs/")], before, after
+        )
 
 
-def _require_whole(runs: list[Run], lost_runs: list[str], *names: str) -> None:
-    """A gate must not pass because the rows that would fail it are missing, or because it met the wrong runs."""
+def _require_complete(runs: list[Run], lost_runs: list[str], *names: str) -> None:
+    """Fail the gate if a run is unfinished or has lost rows, or if a damaged file may hide the run that was meant."""
     lost = [path for run in runs for path in run.lost]
     if {"previous", "latest"}.intersection(names):
         lost += (path for path in lost_runs if path.removeprefix("runs/") > min(run.facts.run_id for run in runs))

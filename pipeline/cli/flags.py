@@ -1,4 +1,4 @@
-"""The options that several commands share. Their names are those of `Options`' fields."""
+"""The command-line options that several commands share, named as the fields of `Options` are."""
 
 from __future__ import annotations
 

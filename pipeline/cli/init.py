@@ -77,7 +77,7 @@ def command(
 
 
 def _import_name(module: str, sources: tuple[Path, ...]) -> tuple[str, tuple[Path, ...]]:
-    """A path becomes a name under the nearest folder that is not a package."""
+    """The module's import name and import roots. For a path, the root is the nearest folder that is no package."""
     if module.endswith(".py") or os.sep in module:
         path = Path(os.path.abspath(module))
         if not path.exists():
@@ -105,7 +105,7 @@ def _report(findings: Sequence[Finding]) -> Iterator[str]:
 
 
 def _quoted(value: str | Sequence[str]) -> str:
-    """JSON's strings and lists are TOML's too."""
+    """A TOML string or list. JSON spells them the same way."""
     return json.dumps(value, ensure_ascii=False)
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from kernelyard.pipeline.cli import flags
-from kernelyard.pipeline.cli.build import explained
+from kernelyard.pipeline.cli.build import format_failures
 from kernelyard.pipeline.model.options import Options
 from kernelyard.pipeline.report import formatting
 
@@ -41,7 +41,7 @@ def command(
         chosen["workers"] = 1
     seed = random.getrandbits(32) if seed is None else seed
     made = measure(configs, Options(**chosen), repeat, seed, out, flags.owns_process())
-    for text in (*explained(made.failures), *made.notes):
+    for text in (*format_failures(made.failures), *made.notes):
         click.echo(text, err=True)
     if made.noise:
         click.echo(f"warning: the machine was too noisy: {'; '.join(made.noise)}", err=True)

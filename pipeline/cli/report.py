@@ -77,7 +77,7 @@ def command(
             "stages": totals.by_stage(found),
             "kernels": totals.by_kernel(found),
             "run_times": totals.run_times(found),
-            "failures": totals.breakages(found),
+            "failures": totals.failure_groups(found),
         }
         flags.echo_json(found.facts._asdict() | summary | {"warnings": warnings})
     elif Path("-") not in files.values():

@@ -92,11 +92,11 @@ def gc(store: str | None, keep_days: float, wait: float, as_json: bool) -> None:
 
     if math.isnan(keep_days):  # It passes click's range.
         raise ConfigError("--keep-days must be a number")
-    _show(maintenance.collect(open_store(store, wait, repair=True), keep_days), as_json)
+    _show(maintenance.collect_garbage(open_store(store, wait, repair=True), keep_days), as_json)
 
 
 def open_store(store: str | None, wait: float, *, repair: bool) -> Store:
-    """A store that should already exist."""
+    """Open a store, and raise ConfigError rather than create a local one."""
     from kernelyard.pipeline.store.store import Store
 
     require_positive(wait=wait)

@@ -93,7 +93,7 @@ def plan_all(paths: Sequence[PathLike], options: Options) -> dict[str, list[Plan
 
 @contextmanager
 def translated_errors() -> Iterator[None]:
-    """Leave only the two public kinds of error."""
+    """Convert internal exceptions to ConfigError and EnvironmentFailure, the two public ones."""
     try:
         yield
     except ForeignFolderError as error:

@@ -1,4 +1,4 @@
-"""The rules that tell GNU make which sources a build read."""
+"""Write `--depfile`: rules that tell GNU make which sources a build read."""
 
 from __future__ import annotations
 
@@ -40,7 +40,7 @@ def check_targets(out: Path) -> None:
 
 
 def depfile(libraries: Sequence[tuple[Config, Report]]) -> bytes:
-    """A package stands as its `__init__.py`, since importing it changes the time of its folder."""
+    """The target of a package's rule is its `__init__.py`, since an import changes the time of the folder."""
     rules = []
     everything: dict[str, None] = {}
     for config, report in libraries:

@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kernelyard.pipeline.commands.configs import PathLike, load_configs
 from kernelyard.pipeline.engines.registry import engine_of
-from kernelyard.pipeline.measure.noise import LEAST_REPEATS, noise_warnings
+from kernelyard.pipeline.measure.noise import MIN_REPEATS, noise_warnings
 from kernelyard.pipeline.measure.repeats import MeasuringSession
 from kernelyard.pipeline.model.options import Options
 from kernelyard.pipeline.model.summary import Failure
@@ -57,8 +57,8 @@ def measure(
     built = sum(report.built for report in session.reports)
     failures = tuple(failure for report in session.reports for failure in report.failures)
     notes = [note for report in session.reports for note in report.notes]
-    if repeats < LEAST_REPEATS:
-        notes.append(f"it takes --repeat {LEAST_REPEATS} or more to tell how much the times scatter")
+    if repeats < MIN_REPEATS:
+        notes.append(f"it takes --repeat {MIN_REPEATS} or more to tell how much the times scatter")
     return Measurement(
         session.run_id,
         repeats,

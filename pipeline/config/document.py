@@ -1,4 +1,4 @@
-"""A config as it is written: its encoding, its syntax, its keys and the types of their values."""
+"""Parse a config's TOML, and check its encoding, its keys and the types of their values."""
 
 from __future__ import annotations
 
@@ -12,12 +12,12 @@ from typing import Any
 
 import msgspec
 
-from kernelyard.pipeline.config.model import mistake
+from kernelyard.pipeline.config.model import config_error
 
 MAX_BYTES = 16 << 20
 DEFAULT_ENGINE = "native"
 
-#: A lone string stands for a list of one.
+#: A single string is accepted as a list of one.
 Strings = str | list[str]
 
 
@@ -74,7 +74,7 @@ def read_document(path: Path) -> Document:
     if isinstance(tables.get("kernel"), dict):
         tables["kernel"] = [tables["kernel"]]
     if "library" not in tables:
-        raise mistake(path, "library", 'missing; a config starts with [library] and name = "..."')
+        raise config_error(path, "library", 'missing; a config starts with [library] and name = "..."')
     _convert(path, "library", tables["library"], LibrarySection)
     for index, table in enumerate(_convert(path, "kernel", tables.get("kernel", []), list)):
         _convert(path, f"kernel[{index}]", table, KernelSection)
@@ -83,8 +83,8 @@ def read_document(path: Path) -> Document:
     return msgspec.convert(tables, Document)
 
 
-def nearest(word: str, choices: Collection[str]) -> str:
-    """Advice for a word that is not among the choices."""
+def did_you_mean(word: str, choices: Collection[str]) -> str:
+    """The closest choice to a misspelt word, or else the list of choices."""
     close = difflib.get_close_matches(word.lower(), choices, n=1)
     return f"did you mean `{close[0]}`?" if close else f"the choices are {', '.join(choices)}"
 
@@ -96,25 +96,25 @@ def _read(path: Path) -> str:
     except FileNotFoundError:
         others = [other.name for other in path.parent.glob("*.toml")]
         close = difflib.get_close_matches(path.name, others, n=1)
-        raise mistake(path, None, f"no such file; did you mean {close[0]}?" if close else "no such file") from None
+        raise config_error(path, None, f"no such file; did you mean {close[0]}?" if close else "no such file") from None
     except OSError as error:
-        raise mistake(path, None, f"cannot be read: {error.strerror}") from None
+        raise config_error(path, None, f"cannot be read: {error.strerror}") from None
     if len(data) > MAX_BYTES:
-        raise mistake(path, None, f"is larger than the limit of {MAX_BYTES >> 20} MiB")
+        raise config_error(path, None, f"is larger than the limit of {MAX_BYTES >> 20} MiB")
     # Windows PowerShell's `>` writes UTF-16.
     encoding = "utf-16" if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)) else "utf-8-sig"
     try:
         return data.decode(encoding).replace("\r\n", "\n").replace("\r", "\n")
     except UnicodeDecodeError as error:
         line = data.count(b"\n", 0, error.start) + 1
-        raise mistake(path, None, f"line {line} is not UTF-8; save the file in that encoding") from None
+        raise config_error(path, None, f"line {line} is not UTF-8; save the file in that encoding") from None
 
 
 def _parse(path: Path, text: str) -> dict[str, Any]:
     try:
         return tomllib.loads(text)
     except RecursionError:
-        raise mistake(path, None, "is nested too deeply") from None
+        raise config_error(path, None, "is nested too deeply") from None
     except ValueError as error:
         message = f"is not valid TOML: {error}"
         if place := re.search(r"at line (\d+)", message):
@@ -122,17 +122,17 @@ def _parse(path: Path, text: str) -> dict[str, Any]:
             message += f"\n  | {line[:200]}"
             if odd := re.search("[\u2018\u2019\u201c\u201d\u00a0\u200b\ufeff\0]", line):
                 message += f"\n  hint: it holds U+{ord(odd[0]):04X}; use plain quotes and spaces, and save it as UTF-8"
-        raise mistake(path, None, message) from None
+        raise config_error(path, None, message) from None
 
 
 def _check_keys(path: Path, prefix: str, table: dict[str, Any], section: type[msgspec.Struct]) -> None:
     for key in table:
         if key not in section.__struct_fields__:
             homes = [name for name, other in _SECTIONS.items() if key in other.__struct_fields__]
-            advice = nearest(key, section.__struct_fields__)
+            advice = did_you_mean(key, section.__struct_fields__)
             if homes and not advice.startswith("did"):
                 advice = f"it belongs under {' or '.join(homes)}"
-            raise mistake(path, prefix + key, f"unknown key; {advice}")
+            raise config_error(path, prefix + key, f"unknown key; {advice}")
 
 
 def _convert(path: Path, key: str, value: object, kind: type) -> Any:
@@ -145,7 +145,7 @@ def _convert(path: Path, key: str, value: object, kind: type) -> Any:
         problem, _, place = str(error).partition(" - at `$")
         key += place.rstrip("`").replace("[...]", "")
         if missing := re.fullmatch(r"Object missing required field `(\w+)`", problem):
-            raise mistake(path, f"{key}.{missing[1]}", "missing") from None
+            raise config_error(path, f"{key}.{missing[1]}", "missing") from None
         if types := re.fullmatch(r"Expected `(.+?)(?: \| null)?`, got `(.+)`", problem):
             problem = "expected {}, not {}".format(*(_TYPE_WORDS.get(name, name) for name in types.groups()))
-        raise mistake(path, key, problem) from None
+        raise config_error(path, key, problem) from None

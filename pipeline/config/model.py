@@ -59,10 +59,10 @@ class Config:
     kernels: tuple[KernelTable, ...]
 
     def error(self, key: str, message: str) -> ConfigError:
-        return mistake(self.path, key, message)
+        return config_error(self.path, key, message)
 
 
-def mistake(path: Path, key: str | None, message: str) -> ConfigError:
+def config_error(path: Path, key: str | None, message: str) -> ConfigError:
     here = Path.cwd()
     shown = path.relative_to(here) if path.is_relative_to(here) else path
     return ConfigError(f"{shown}: {key}: {message}" if key else f"{shown}: {message}")

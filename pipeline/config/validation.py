@@ -1,4 +1,4 @@
-"""What a config's values mean, and all that can be checked without importing the user's code."""
+"""Turn a parsed TOML document into a `Config`, checking all that can be checked without the user's code."""
 
 from __future__ import annotations
 
@@ -12,8 +12,8 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
 
-from kernelyard.pipeline.config.document import Document, KernelSection, Strings, nearest, read_document
-from kernelyard.pipeline.config.model import MAX_JOBS, Config, KernelTable, Workload, mistake
+from kernelyard.pipeline.config.document import Document, KernelSection, Strings, did_you_mean, read_document
+from kernelyard.pipeline.config.model import MAX_JOBS, Config, KernelTable, Workload, config_error
 from kernelyard.pipeline.config.rules import EngineRules, only_for
 from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.pipeline.package.contents import RESERVED_NAMES
@@ -49,7 +49,7 @@ def _listed(value: Strings) -> tuple[str, ...]:
 
 
 def _identifier(name: str) -> str:
-    """The form in which Python looks a name up."""
+    """Normalise a name as Python does an identifier."""
     return unicodedata.normalize("NFKC", name.strip())
 
 
@@ -60,7 +60,7 @@ class _Checker:
         self._library = document.library
         self._engine = self._library.engine.strip().lower()
         if self._engine not in engines:
-            advice = nearest(self._engine, engines)
+            advice = did_you_mean(self._engine, engines)
             raise self._error("library.engine", f"unknown engine `{self._library.engine}`; {advice}")
         self._engines = engines
         self._rules = engines[self._engine]
@@ -91,7 +91,7 @@ class _Checker:
         )
 
     def _error(self, key: str, message: str) -> ConfigError:
-        return mistake(self._path, key, message)
+        return config_error(self._path, key, message)
 
     def _some(self, key: str, value: Strings) -> tuple[str, ...]:
         if not (items := _listed(value)):
@@ -130,9 +130,9 @@ class _Checker:
     def _module(self, key: str, written: str) -> str:
         name = _identifier(written)
         if not all(part.isidentifier() and not keyword.iskeyword(part) for part in name.split(".")):
-            mended = re.sub(r"[-\s]+", "_", re.sub(r"[/\\]", ".", name))
-            works = mended != name and all(part.isidentifier() for part in mended.split("."))
-            advice = f"; did you mean `{mended}`?" if works else ""
+            corrected = re.sub(r"[-\s]+", "_", re.sub(r"[/\\]", ".", name))
+            works = corrected != name and all(part.isidentifier() for part in corrected.split("."))
+            advice = f"; did you mean `{corrected}`?" if works else ""
             raise self._error(key, f"`{written}` is not a name that Python can import{advice}")
         return name
 
@@ -153,7 +153,7 @@ class _Checker:
 
     def _missing(self, key: str, kind: str, path: Path) -> ConfigError:
         others = sorted(os.listdir(path.parent)) if os.access(path.parent, os.R_OK) and path.parent.is_dir() else []
-        advice = nearest(path.name, [other for other in others if other != path.name])
+        advice = did_you_mean(path.name, [other for other in others if other != path.name])
         return self._error(key, f"there is no {kind} {path}" + (f"; {advice}" if advice.startswith("did") else ""))
 
     def _source(self, written: str) -> Path:
@@ -219,7 +219,9 @@ class _Checker:
         groups = []
         for name in self._some(key, names):
             if not (group := self._known_groups.get(name) or GROUPS.get(name.lower())):
-                raise self._error(key, f"unknown group `{name}`; {nearest(name, [*GROUPS, *self._document.group])}")
+                raise self._error(
+                    key, f"unknown group `{name}`; {did_you_mean(name, [*GROUPS, *self._document.group])}"
+                )
             groups.append(group)
         return tuple(dict.fromkeys(groups))
 
@@ -263,8 +265,8 @@ class _Checker:
             advice = f"; did you mean `{module}:{name}`?" if module and name else ""
             raise self._error(key, f"`{written}` is not of the form module:name{advice}")
         if module.endswith(".py"):
-            mended = re.sub(r"[/\\]", ".", module.removesuffix(".py"))
-            raise self._error(key, f"`{module}` is a file, not a module; did you mean `{mended}:{name}`?")
+            corrected = re.sub(r"[/\\]", ".", module.removesuffix(".py"))
+            raise self._error(key, f"`{module}` is a file, not a module; did you mean `{corrected}:{name}`?")
         return f"{self._module(key, module)}:{_identifier(name)}"
 
     def _check_signatures(

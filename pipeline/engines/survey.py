@@ -1,4 +1,4 @@
-"""Which of a module's functions compile natively, for which signatures, and why the others do not."""
+"""For `kernelyard init`: which of a module's functions compile natively, for which signatures, and why not."""
 
 from __future__ import annotations
 
@@ -23,12 +23,12 @@ from kernelyard.tasks.resolve.signatures import SignatureError, signatures_of
 @dataclass(frozen=True)
 class Finding:
     name: str
-    #: Those that compile.
+    #: The signatures that compile.
     signatures: tuple[Signature, ...] = ()
     #: Whether they were guessed, for want of annotations, `@njit` signatures and workloads.
     guessed: bool = False
     jitted: bool = False
-    #: The error of the first signature that does not compile. A wrong guess is not one, if another was right.
+    #: The error of the first signature that does not compile. None if they were guessed and any of them compiles.
     problem: str | None = None
 
 

@@ -1,4 +1,4 @@
-"""Keys: hashes of exactly what a stage reads."""
+"""The hash function of cache keys."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""What building and planning give back."""
+"""The results of `build` and `plan`."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ class Failure:
 
 @dataclass(frozen=True)
 class Report:
-    """An engine's account of one library."""
+    """What an engine did for one library."""
 
     built: int
     cached: int

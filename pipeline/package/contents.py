@@ -84,7 +84,7 @@ def package_files(package: Package) -> dict[str, bytes]:
     binaries = [PurePosixPath(path).name.removesuffix(".abi3.so") for path in files if path.endswith(".abi3.so")]
     files[f"{_SUPPORT}/__init__.py"] += _EXTENSION_IMPORTS.format(modules=", ".join(binaries)).encode()
 
-    # A better target holds whatever a lower one does, so the last word on an export is the fullest.
+    # A higher target has every signature that a lower one has, so the last export of a name is the complete one.
     exports = {(export.name, export.group): export for extension in extensions for export in extension.exports}
     groups = sorted({group for _, group in exports})
     texts = {

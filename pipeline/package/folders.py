@@ -1,4 +1,4 @@
-"""Put outputs in place whole or not at all, and leave those that have not changed untouched.
+"""Replace output files and folders atomically, and leave unchanged ones untouched.
 
 Builds on several hosts may share the output folder, and a lock need not reach them all. So there is none: each build
 writes in a staging folder of its own, and publishes by renaming.
@@ -13,7 +13,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
-#: The file by which we know a folder as ours to replace.
+#: Marks a folder that kernelyard wrote, and so may replace.
 MARKER = ".kernelyard-output"
 _NOTICE = b"kernelyard wrote this folder, and each build replaces it whole.\n"
 

@@ -55,7 +55,7 @@ def write_wheels(out: Path, package: Package) -> list[Path]:
 
 def write_c_library(out: Path, name: str, libraries: Sequence[CLibrary]) -> list[Path]:
     """The header, and a shared and a static library for each target."""
-    # Headers differ only after a partial build, and then the shortest declares the least that a library may lack.
+    # Headers differ only after a partial build. The shortest is then the least likely to declare a missing function.
     header = min((library.header for library in libraries), key=lambda text: (len(text), text))
     files = {header_path(out, name): header.encode()}
     for library in libraries:

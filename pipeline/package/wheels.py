@@ -1,4 +1,4 @@
-"""Wheels whose bytes depend only on their contents."""
+"""Write reproducible wheels."""
 
 from __future__ import annotations
 

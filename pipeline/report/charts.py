@@ -185,7 +185,7 @@ def _describe(spans: Sequence[Span]) -> tuple[str, str]:
         seconds[span.row.stage] += round(1e6 * span.row.wall_s)
     stage = seconds.most_common(1)[0][0]
     kernels = list(dict.fromkeys(span.row.kernel for span in spans if span.row.kernel))
-    return stage, _text(f"{len(spans):,} rows, mostly {stage}", formatting.some(kernels, 3), length)
+    return stage, _text(f"{len(spans):,} rows, mostly {stage}", formatting.first_few(kernels, 3), length)
 
 
 def _corners(path: Sequence[Span], numbers: Mapping[str, int]) -> list[tuple[float, float]]:
@@ -263,7 +263,7 @@ def _over_runs(runs: Sequence[RunRow], name: str, values: Sequence[float | None]
 def _dates(runs: Sequence[RunRow]) -> Figure:
     """Runs are evenly spaced, since ten in a minute and one a night are both usual."""
     places = range(len(runs) - 1, -1, -math.ceil(max(6, len(runs)) / 5))
-    texts = [formatting.moment(runs[place].started_at).replace(" ", "<br>") for place in places]
+    texts = [formatting.timestamp(runs[place].started_at).replace(" ", "<br>") for place in places]
     ticks = {"tickvals": list(places), "ticktext": texts, "tickangle": 0, "automargin": True}
     return ticks | {"range": [min(0, len(runs) - 6) - 0.6, len(runs) - 0.4], "zeroline": False}
 

@@ -28,8 +28,8 @@ Place = tuple[str | None, ...]
 Measure = Literal["compile", "run", "python", "size"]
 
 #: The scatter that is assumed with fewer than three repeats, and the least that is ever believed.
-_ASSUMED_SCATTER, _LEAST_SCATTER = 0.12, 0.015
-_LEAST_REPEATS = 3
+_ASSUMED_SCATTER, _MIN_SCATTER = 0.12, 0.015
+_MIN_REPEATS = 3
 #: Without repeats, a compile time can be off by this much from being first in its process, or from one collection.
 _JITTER_S = 0.02
 #: On a shared machine, the same code can differ by nearly this ratio from run to run, in every repeat.
@@ -128,7 +128,7 @@ def compare(before: Run, after: Run) -> Comparison:
     warnings = [f"the runs' machines differ, so their times may not be comparable: {machine}"] if machine else []
     warnings += (f"run {run.facts.run_id}: {warning}" for run in (before, after) for warning in run.warnings)
     if differing := _other_arguments(old, new):
-        warnings.append(f"the workloads' arguments differ for {formatting.some(differing, 5)}")
+        warnings.append(f"the workloads' arguments differ for {formatting.first_few(differing, 5)}")
     return Comparison(
         before=before.facts.run_id,
         after=after.facts.run_id,
@@ -190,9 +190,9 @@ def _samples(stages: Sequence[Sequence[TimingRow]]) -> list[float]:
 
 
 def _time_changes(pairs: Sequence[_Pair], like_for_like: bool) -> Iterator[Change]:
-    """Those whose range does not include 0."""
+    """The changes whose confidence interval excludes 0."""
     controls = [pair.shift for pair in pairs if pair.same_code and like_for_like]
-    # Of two, one may be the change that is being looked for.
+    # With only two controls, one may be a real change, so take the smaller.
     drift = statistics.median(controls) if len(controls) > 2 else min(controls, key=abs, default=0.0)
     errors = margin(sum(pair.measure != "python" for pair in pairs))
     for measure in ("compile", "run"):
@@ -204,23 +204,23 @@ def _time_changes(pairs: Sequence[_Pair], like_for_like: bool) -> Iterator[Chang
             sides = zip((pair.before, pair.after), typical, strict=True)
             width = errors * max(unexplained, math.hypot(*(_error(samples, usual) for samples, usual in sides)))
             low, high = pair.shift - max(0.0, drift) - width, pair.shift - min(0.0, drift) + width
-            if (low > 0 or high < 0) and _is_believable(pair, drift, like_for_like):
+            if (low > 0 or high < 0) and _is_significant(pair, drift, like_for_like):
                 yield pair.change(low, high)
 
 
 def _typical_scatter(series: Sequence[Sequence[float]]) -> float:
-    scatters = [scatter(samples) for samples in series if len(samples) >= _LEAST_REPEATS]
-    return max(_LEAST_SCATTER, statistics.median(scatters)) if scatters else _ASSUMED_SCATTER
+    scatters = [scatter(samples) for samples in series if len(samples) >= _MIN_REPEATS]
+    return max(_MIN_SCATTER, statistics.median(scatters)) if scatters else _ASSUMED_SCATTER
 
 
 def _error(samples: Sequence[float], typical: float) -> float:
     return median_error(max(typical, scatter(samples)), len(samples))
 
 
-def _is_believable(pair: _Pair, drift: float, like_for_like: bool) -> bool:
+def _is_significant(pair: _Pair, drift: float, like_for_like: bool) -> bool:
     if pair.same_code and like_for_like and min(abs(pair.shift), abs(pair.shift - drift)) < math.log(_SAME_CODE_RATIO):
         return False
-    if pair.measure == "compile" and min(len(pair.before), len(pair.after)) < _LEAST_REPEATS:
+    if pair.measure == "compile" and min(len(pair.before), len(pair.after)) < _MIN_REPEATS:
         return abs(statistics.median(pair.after) - statistics.median(pair.before)) > _JITTER_S
     return True
 
@@ -235,7 +235,7 @@ def _wider(place: Place) -> Iterator[Place]:
 
 
 def _newly_failed(old: _Index, new: _Index) -> Iterator[TimingRow]:
-    """What failed before, if at an earlier stage, is not new. Nor does a row that names no kernel excuse another."""
+    """The failures that the old run lacks, even at an earlier stage. One without a kernel must match exactly."""
     for place, row in new.failed.items():
         before = (old.failed[wider] for wider in _wider(place) if wider in old.failed)
         if not any(one.kernel or (one.stage, one.message) == (row.stage, row.message) for one in before):
@@ -283,5 +283,5 @@ def _notes(before: Run, after: Run, old: _Index, new: _Index, times: Sequence[_P
     if old.jobs != new.jobs:
         added, removed = len(new.jobs - old.jobs), len(old.jobs - new.jobs)
         yield f"{formatting.count(added, 'job')} built only in the second run, and {removed:,} only in the first"
-    if any(min(len(pair.before), len(pair.after)) < _LEAST_REPEATS for pair in times):
-        yield f"with fewer than {_LEAST_REPEATS} repeats only large changes show; `kernelyard measure` makes more"
+    if any(min(len(pair.before), len(pair.after)) < _MIN_REPEATS for pair in times):
+        yield f"with fewer than {_MIN_REPEATS} repeats only large changes show; `kernelyard measure` makes more"

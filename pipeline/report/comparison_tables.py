@@ -9,7 +9,7 @@ from kernelyard.pipeline.report import formatting, terminal
 from kernelyard.pipeline.report.comparison import Break, Change, Comparison
 
 #: Of each kind. JSON has them all.
-_MOST_ROWS = 25
+_MAX_ROWS = 25
 _MESSAGE_LENGTH = 200
 _MEASURES = {"compile": "compile time", "run": "run time", "size": "object size"}
 _MARKUP = re.compile(r"[\\`*_\[\]|~$#@]")
@@ -60,7 +60,7 @@ def _tables(comparison: Comparison) -> Iterator[_Table]:
     kinds = _kinds(comparison)
     several = len({item.library for items in kinds.values() for item in items}) > 1
     for name, items in kinds.items():
-        rows = [(*_job(item, several), *_cells(item)) for item in items[:_MOST_ROWS]]
+        rows = [(*_job(item, several), *_cells(item)) for item in items[:_MAX_ROWS]]
         broken = isinstance(items[0], Break)
         rest = ("stage", "message") if broken else ("what", "before", "after", "change", "range")
         yield (name, "group", "target", *rest), list(rows), 5 if broken else 4, len(items) - len(rows)

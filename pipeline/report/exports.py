@@ -50,11 +50,11 @@ def rows_as_csv(run: Run) -> str:
     writer.writerow([*TimingRow._fields[:-1], *(f"metrics.{name}" for name in names)])
     for row in run.rows:
         started_at = datetime.fromtimestamp(row.started_at, UTC).isoformat(timespec="microseconds")
-        writer.writerow(map(_inert, [row.run_id, started_at, *row[2:-1], *map(row.metrics.get, names)]))
+        writer.writerow(map(_escape_formula, [row.run_id, started_at, *row[2:-1], *map(row.metrics.get, names)]))
     return text.getvalue()
 
 
-def _inert(cell: object) -> object:
+def _escape_formula(cell: object) -> object:
     """A spreadsheet runs a cell that starts like a formula, even a quoted one, but not after an apostrophe."""
     if isinstance(cell, str) and (cell.lstrip().startswith(("=", "+", "-", "@")) or cell.startswith(("\t", "\r"))):
         return f"'{cell}"

@@ -1,4 +1,4 @@
-"""Figures and names as a reader sees them."""
+"""Format durations, counts and lists of names for reports."""
 
 from __future__ import annotations
 
@@ -29,27 +29,27 @@ def count(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
-def moment(epoch_s: float) -> str:
+def timestamp(epoch_s: float) -> str:
     return time.strftime("%Y-%m-%d %H:%M:%S", time.gmtime(epoch_s))
 
 
-def some(names: Sequence[str], most: int) -> str:
-    return ", ".join(names[:most]) + (f" and {len(names) - most:,} more" if len(names) > most else "")
+def first_few(names: Sequence[str], limit: int) -> str:
+    return ", ".join(names[:limit]) + (f" and {len(names) - limit:,} more" if len(names) > limit else "")
 
 
 def printable(text: str) -> str:
-    """A message may hold whatever a kernel printed, which must not drive the reader's terminal."""
+    """Escape control characters. A message may hold whatever a kernel printed, terminal escapes included."""
     return _CONTROLS.sub(lambda match: f"\\x{ord(match[0]):02x}", text)
 
 
 def title(run: RunRow) -> str:
-    return f"{run.command or 'run'} of {some(run.libraries, 5) or 'nothing'}"
+    return f"{run.command or 'run'} of {first_few(run.libraries, 5) or 'nothing'}"
 
 
-def setting(run: RunRow) -> str:
-    """When, from what and where."""
+def provenance(run: RunRow) -> str:
+    """A run's time, commit, workers and machine."""
     facts = [
-        f"{moment(run.started_at)} UTC",
+        f"{timestamp(run.started_at)} UTC",
         f"commit {run.commit[:10]}" if run.commit else "",
         f"{count(run.workers, f'{run.scheduler} worker')}" if run.workers else "",
         f"{run.host} ({run.cpu}, {count(run.cores, 'core')})" if run.host else "",

@@ -33,17 +33,21 @@ def page(run: Run, catalogue: Catalogue) -> str:
     environment = jinja2.Environment(autoescape=True, undefined=jinja2.StrictUndefined, trim_blocks=True)
     template = environment.from_string(resources.files(__package__).joinpath("page.html").read_text("utf-8"))
     panels = _panels(run, catalogue)
-    breakages = totals.breakages(run)
+    failure_groups = totals.failure_groups(run)
     return template.render(
         run=run,
         formatting=formatting,
         panels=panels,
         figures={panel.id: panel.figure for panel in panels if panel.figure},
         failures=[
-            (one.stage, formatting.some(one.subjects, _SUBJECTS), formatting.printable(one.message[:_MESSAGE_LENGTH]))
-            for one in breakages[:_FAILURES]
+            (
+                one.stage,
+                formatting.first_few(one.subjects, _SUBJECTS),
+                formatting.printable(one.message[:_MESSAGE_LENGTH]),
+            )
+            for one in failure_groups[:_FAILURES]
         ],
-        more_failures=max(0, len(breakages) - _FAILURES),
+        more_failures=max(0, len(failure_groups) - _FAILURES),
         plotly=resources.files("plotly").joinpath("package_data", "plotly.min.js").read_text("utf-8"),
     )
 

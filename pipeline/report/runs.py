@@ -69,7 +69,7 @@ class Catalogue:
 
     @property
     def runs(self) -> list[RunRow]:
-        """Those that ended, oldest first."""
+        """The finished runs, oldest first."""
         return list(filter(self._counts, self._everything))
 
     def load(self, name: str) -> Run:
@@ -129,7 +129,7 @@ class Catalogue:
 
     @cached_property
     def unfinished(self) -> list[str]:
-        """Oldest first. File names give them away, unless the store has been compacted since."""
+        """The runs with timings but no row in `runs`, oldest first. Found by file name, so compaction hides them."""
         started, ended = ({first for first, last in self._spans(name) if first == last} for name in ("timings", "runs"))
         if not self._newest and not self._everything:
             return sorted(self.store.timings(["run_id"])["run_id"].unique().to_pylist())
@@ -158,7 +158,7 @@ class Catalogue:
         return self._command in (None, run.command) and self._library in (None, *run.libraries)
 
     def _last(self, *tests: Callable[[RunRow], bool]) -> str | None:
-        """The id of the last run that passes the first test that any does."""
+        """Try the tests in order, and return the id of the last run that passes the first test with a match."""
         for test in tests:
             for thorough in (False, True):
                 runs = self._everything if thorough else self._newest

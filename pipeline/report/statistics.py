@@ -1,4 +1,4 @@
-"""Noise in timings. It is a share of the time and has outliers, so all of this works on medians of logarithms."""
+"""Robust statistics for timings. Noise is proportional and has outliers, so these use medians of logarithms."""
 
 from __future__ import annotations
 

@@ -38,7 +38,7 @@ def say(text: str) -> None:
 def show_run(run: Run) -> None:
     facts = run.facts
     say(f"{facts.run_id}: {formatting.title(facts)}, {facts.status}")
-    say(formatting.setting(facts))
+    say(formatting.provenance(facts))
     say(
         f"{formatting.count(facts.jobs, 'job')}: "
         f"{facts.built:,} built, {facts.cached:,} cached, {facts.failed:,} failed "
@@ -64,13 +64,13 @@ def show_run(run: Run) -> None:
         ("slowest to compile", "jobs", "CPU"), ((k.kernel, f"{k.jobs:,}", formatting.seconds(k.cpu_s)) for k in kernels)
     )
     _show_run_times(totals.run_times(run))
-    _show_failures(totals.breakages(run))
+    _show_failures(totals.failure_groups(run))
 
 
 def show_runs(runs: Sequence[RunRow]) -> None:
     rows = (
         (
-            *(run.run_id, run.command, formatting.some(run.libraries, 3), (run.commit or "")[:10], run.status),
+            *(run.run_id, run.command, formatting.first_few(run.libraries, 3), (run.commit or "")[:10], run.status),
             *(f"{number:,}" for number in (run.built, run.cached, run.failed)),
             formatting.seconds(run.wall_s),
         )
@@ -100,10 +100,10 @@ def _show_run_times(times: Sequence[totals.RunTime]) -> None:
     show(("group", "target", "jobs", "speed-up over Python"), means, texts=2)
 
 
-def _show_failures(breakages: Sequence[totals.Breakage]) -> None:
-    for breakage in breakages[:_FAILURES]:
-        say(f"\n{breakage.stage} failed for {formatting.some(breakage.subjects, 3)}")
-        for line in breakage.message.splitlines()[:_MESSAGE_LINES]:
+def _show_failures(failure_groups: Sequence[totals.FailureGroup]) -> None:
+    for group in failure_groups[:_FAILURES]:
+        say(f"\n{group.stage} failed for {formatting.first_few(group.subjects, 3)}")
+        for line in group.message.splitlines()[:_MESSAGE_LINES]:
             say(f"  {line}")
-    if len(breakages) > _FAILURES:
-        say(f"\n--html and --csv have the other {formatting.count(len(breakages) - _FAILURES, 'message')}")
+    if len(failure_groups) > _FAILURES:
+        say(f"\n--html and --csv have the other {formatting.count(len(failure_groups) - _FAILURES, 'message')}")

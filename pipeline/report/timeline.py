@@ -45,7 +45,7 @@ def spans_of(run: Run) -> list[Span]:
 
 
 def critical_path(spans: Sequence[Span]) -> list[Span]:
-    """From the span that ended last, go back to whichever held it up longer: its worker's last span or its input.
+    """Walk back from the last span, each time to whichever ended later: its worker's previous span, or its input.
 
     Rows name no inputs, but `queue_wait_s` says when the last of them was ready, and so which it was.
     """

@@ -57,10 +57,10 @@ class RunTime:
 
 
 @dataclass(frozen=True)
-class Breakage:
+class FailureGroup:
     stage: str
     message: str
-    #: What it stopped, each in words.
+    #: The jobs that failed with it, as `subject` describes them.
     subjects: list[str]
 
 
@@ -92,7 +92,7 @@ def by_stage(run: Run) -> list[StageTotal]:
 
 
 def by_kernel(run: Run) -> list[KernelTotal]:
-    """Those that were compiled, slowest first."""
+    """The kernels that were compiled, slowest first."""
     stages: dict[str, dict[str, float]] = defaultdict(lambda: defaultdict(float))
     jobs = defaultdict(set)
     for row in run.rows:
@@ -121,10 +121,10 @@ def run_times(run: Run) -> list[RunTime]:
     return sorted(times, key=lambda time: -time.seconds)
 
 
-def breakages(run: Run) -> list[Breakage]:
-    """Each message once."""
+def failure_groups(run: Run) -> list[FailureGroup]:
+    """The failed rows, grouped by stage and message."""
     subjects: dict[tuple[str, str], dict[str, None]] = defaultdict(dict)
     for row in run.rows:
         if row.status == "failed":
             subjects[row.stage, row.message or ""][subject(row)] = None
-    return [Breakage(stage, message, list(names)) for (stage, message), names in subjects.items()]
+    return [FailureGroup(stage, message, list(names)) for (stage, message), names in subjects.items()]

@@ -1,4 +1,4 @@
-"""How a run's stages and kernels fared in the runs before it."""
+"""The times of a run's stages and kernels over the earlier runs."""
 
 from __future__ import annotations
 

@@ -1,7 +1,8 @@
 """Divide the nodes that have to run into batches, each of which is one Dask task.
 
 A task costs 0.4 ms on the local scheduler and 5 ms on `distributed`, and IR that changes process must be pickled. So
-a node travels with its readers. One that several batches read runs once, in a first wave that they wait for.
+a node goes in the same batch as the nodes that read its result. One that several batches read runs once, in a first
+wave that they wait for. A *chain* is the final nodes of one affinity, with the nodes that only they need.
 """
 
 from __future__ import annotations
@@ -18,15 +19,15 @@ _LONGEST_S = 1.0
 
 
 @dataclass(frozen=True)
-class Share:
+class BatchPlan:
     """The nodes of one batch, in order."""
 
     keys: list[str]
-    #: The positions of the shares that it waits for, which are earlier.
+    #: The positions of the plans that it waits for, which are earlier.
     after: list[int]
 
 
-def divide(graph: Graph, pending: Sequence[str], costs: Mapping[str, float], workers: int) -> list[Share]:
+def divide(graph: Graph, pending: Sequence[str], costs: Mapping[str, float], workers: int) -> list[BatchPlan]:
     """The batches, in the order in which they should start: the first wave, then the longest first."""
     readers: dict[str, list[str]] = {key: [] for key in pending}
     for key in pending:
@@ -34,42 +35,42 @@ def divide(graph: Graph, pending: Sequence[str], costs: Mapping[str, float], wor
             if need in readers:
                 readers[need].append(key)
 
-    families: dict[str, Hashable] = {}
+    chains: dict[str, Hashable] = {}
     for key in pending:
         if not readers[key]:
             node = graph.nodes[key]
-            families[key] = (node.affinity or key, node.environment)
-    _follow_readers(families, pending, readers)
-    second = _pack(graph, _gather(families, pending), costs, workers)
+            chains[key] = (node.affinity or key, node.environment)
+    _inherit_owners(chains, pending, readers)
+    second = _pack(graph, _group_by_owner(chains, pending), costs, workers)
 
-    homes: dict[str, Hashable] = {key: number for number, keys in enumerate(second) for key in keys}
-    _follow_readers(homes, pending, readers)
-    shared = [key for key in pending if key not in homes]
-    first = _pack(graph, _gather(_components(graph, shared), shared), costs, workers)
+    owners: dict[str, Hashable] = {key: number for number, keys in enumerate(second) for key in keys}
+    _inherit_owners(owners, pending, readers)
+    shared = [key for key in pending if key not in owners]
+    first = _pack(graph, _group_by_owner(_components(graph, shared), shared), costs, workers)
 
     places = {key: number for number, keys in enumerate(first) for key in keys}
-    members = _gather(homes, pending)
-    shares = [Share(keys, []) for keys in first]
+    members = _group_by_owner(owners, pending)
+    plans = [BatchPlan(keys, []) for keys in first]
     for number in range(len(second)):
         after = {places[need] for key in members[number] for need in graph.needs[key] if need in places}
-        shares.append(Share(members[number], sorted(after)))
-    return shares
+        plans.append(BatchPlan(members[number], sorted(after)))
+    return plans
 
 
-def _follow_readers(homes: dict[str, Hashable], pending: Sequence[str], readers: Mapping[str, list[str]]) -> None:
-    """Give each node the home of its readers, if they all have the same one."""
+def _inherit_owners(owners: dict[str, Hashable], pending: Sequence[str], readers: Mapping[str, list[str]]) -> None:
+    """Assign each node to the chain or batch that owns its readers, if they all have the same owner."""
     for key in reversed(pending):
-        if key not in homes:
-            home, *others = {homes.get(reader) for reader in readers[key]}
-            if home is not None and not others:
-                homes[key] = home
+        if key not in owners:
+            owner, *others = {owners.get(reader) for reader in readers[key]}
+            if owner is not None and not others:
+                owners[key] = owner
 
 
-def _gather(homes: Mapping[str, Hashable], keys: Iterable[str]) -> dict[Hashable, list[str]]:
+def _group_by_owner(owners: Mapping[str, Hashable], keys: Iterable[str]) -> dict[Hashable, list[str]]:
     members = defaultdict(list)
     for key in keys:
-        if key in homes:
-            members[homes[key]].append(key)
+        if key in owners:
+            members[owners[key]].append(key)
     return members
 
 
@@ -91,10 +92,10 @@ def _components(graph: Graph, keys: Sequence[str]) -> dict[str, Hashable]:
 
 
 def _pack(
-    graph: Graph, families: Mapping[Hashable, list[str]], costs: Mapping[str, float], workers: int
+    graph: Graph, chains: Mapping[Hashable, list[str]], costs: Mapping[str, float], workers: int
 ) -> list[list[str]]:
-    """Join whole families into batches that get shorter towards the end, so that the workers finish together."""
-    weighed = sorted(((sum(costs[key] for key in keys), keys) for keys in families.values()), key=lambda pair: -pair[0])
+    """Join whole chains into batches that get shorter towards the end, so that the workers finish together."""
+    weighed = sorted(((sum(costs[key] for key in keys), keys) for keys in chains.values()), key=lambda pair: -pair[0])
     remaining = sum(cost for cost, _ in weighed)
 
     def batches() -> Iterator[list[str]]:

@@ -1,4 +1,4 @@
-"""What a run records about where it ran."""
+"""The CPU model and git commit that a run's row records."""
 
 from __future__ import annotations
 

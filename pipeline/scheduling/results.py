@@ -1,4 +1,4 @@
-"""What became of a graph's final nodes."""
+"""The results and failures of a graph's final nodes."""
 
 from __future__ import annotations
 

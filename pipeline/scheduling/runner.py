@@ -13,7 +13,7 @@ from kernelyard.pipeline.model.keys import digest
 from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.model.options import Options
 from kernelyard.pipeline.scheduling import progress
-from kernelyard.pipeline.scheduling.batching import Share, divide
+from kernelyard.pipeline.scheduling.batching import BatchPlan, divide
 from kernelyard.pipeline.scheduling.executors.executor import Executor, NamedBatch
 from kernelyard.pipeline.scheduling.graph import Graph
 from kernelyard.pipeline.scheduling.results import Fault, Results
@@ -70,8 +70,8 @@ def run_graph(graph: Graph, session: RunContext, executor: Executor, reuse: bool
         return results
     _warm(graph, pending, executor)
     workers = session.count_workers(executor)
-    shares = divide(graph, pending, _costs(graph, pending, session, workers), workers)
-    batches = list(_batches(graph, shares, found, session, reuse))
+    plans = divide(graph, pending, _costs(graph, pending, session, workers), workers)
+    batches = list(_batches(graph, plans, found, session, reuse))
     del found
     finals = set(graph.finals).intersection(pending)
     stage = graph.nodes[pending[-1]].stage
@@ -94,7 +94,7 @@ def _record_skipped(
     started_at: float,
     cpu_s: float,
 ) -> None:
-    """The time to look in the store is divided among the nodes that it had."""
+    """Record a `cached` row for each pruned node. Those that were fetched share the time of the look-up."""
     share = 1 / max(1, len(found))
     fetched = Timing(session.client, started_at, (time.time() - started_at) * share, cpu_s * share, {})
     skipped = fetched._replace(wall_s=0.0, cpu_s=0.0)
@@ -113,8 +113,8 @@ def _warm(graph: Graph, pending: Sequence[str], executor: Executor) -> None:
     """Start compile processes now, so that their imports overlap with that of Dask."""
     nodes = [graph.nodes[key] for key in pending]
     if not any(node.environment or node.fresh for node in nodes):
-        families = {graph.nodes[key].affinity or key for key in set(graph.finals).intersection(pending)}
-        executor.warm(list(dict.fromkeys(node.function.partition(":")[0] for node in nodes)), len(families))
+        affinities = {graph.nodes[key].affinity or key for key in set(graph.finals).intersection(pending)}
+        executor.warm(list(dict.fromkeys(node.function.partition(":")[0] for node in nodes)), len(affinities))
 
 
 def _costs(graph: Graph, pending: Sequence[str], session: RunContext, workers: int) -> dict[str, float]:
@@ -135,13 +135,13 @@ def _costs(graph: Graph, pending: Sequence[str], session: RunContext, workers: i
 
 
 def _batches(
-    graph: Graph, shares: Sequence[Share], found: Mapping[str, bytes], session: RunContext, reuse: bool
+    graph: Graph, plans: Sequence[BatchPlan], found: Mapping[str, bytes], session: RunContext, reuse: bool
 ) -> Iterator[NamedBatch]:
     limits = Limits(session.options.timeout, session.options.memory_limit)
     wanted = set(graph.finals)
-    for share in shares:
-        inside = set(share.keys)
-        wanted.update(need for key in share.keys for need in graph.needs[key] if need not in inside)
+    for plan in plans:
+        inside = set(plan.keys)
+        wanted.update(need for key in plan.keys for need in graph.needs[key] if need not in inside)
     # A scheduler would answer a key that it has seen with the old result, which may be a timeout, and old timings.
     salt = f"{session.run_id} {time.monotonic_ns()}"
     names: list[str] = []
@@ -152,8 +152,8 @@ def _batches(
             pickles[id(argument)] = pickle.dumps(argument, protocol=5)
         return pickles[id(argument)]
 
-    for share in shares:
-        nodes = [graph.nodes[key] for key in share.keys]
+    for plan in plans:
+        nodes = [graph.nodes[key] for key in plan.keys]
         steps = tuple(
             Step(
                 node.key,
@@ -167,8 +167,8 @@ def _batches(
         inputs = {need: found[need] for step in steps for need in step.needs if need in found}
         batch = Batch(steps, inputs, limits, nodes[-1].environment, any(node.fresh for node in nodes))
         about = nodes[-1].label.kernel or nodes[-1].label.target or session.library or ""
-        names.append(f"{nodes[-1].stage}-{re.sub(r'[^0-9A-Za-z_.]', '_', about)}-{digest(salt, *share.keys)}")
-        yield NamedBatch(names[-1], batch, tuple(names[number] for number in share.after))
+        names.append(f"{nodes[-1].stage}-{re.sub(r'[^0-9A-Za-z_.]', '_', about)}-{digest(salt, *plan.keys)}")
+        yield NamedBatch(names[-1], batch, tuple(names[number] for number in plan.after))
 
 
 class _Receiver:

@@ -38,13 +38,13 @@ if TYPE_CHECKING:
     from kernelyard.pipeline.store.writer import Writer
 
 _RECORDED_VERSIONS = ("kernelyard", "numpy", "llvmlite", "ziglang", "dask", "pyarrow")
-#: Work for a cluster that has no workers yet is divided as if for this many, so that it has cause to start several.
-_WORKERS_TO_COME = 8
+#: Plan for this many workers while a cluster has none, so that an adaptive one gets enough tasks to start several.
+_ASSUMED_WORKERS = 8
 
 
 @dataclass
 class Row:
-    """What a block of the client's own work may say about itself."""
+    """The status and message of a `Session.stage` block's timing row, which the block may set."""
 
     status: Status = "built"
     message: str | None = None
@@ -56,7 +56,7 @@ class Session:
         self.options = options
         self.run_id = new_run_id()
         self.client = worker_name(os.getpid())
-        #: The library at hand, which timing rows name.
+        #: The current library.
         self.library: str | None = None
         #: For the `details` of the run's row. `store gc` keeps an artifact whose key is a value here.
         self.details: dict[str, str] = {}
@@ -99,7 +99,7 @@ class Session:
                 self._close(self._writer, error)
 
     def begin(self, config: Config) -> None:
-        """Turn to a library."""
+        """Start on a library. The timing rows from now on carry its name."""
         self._configs.append(config)
         self.library = config.name
 
@@ -139,9 +139,9 @@ class Session:
         return self.count_workers(self._executor)
 
     def count_workers(self, executor: Executor) -> int:
-        """How many batches to plan for. The run's row records only workers that there have been."""
+        """How many workers to plan for. The run's row records only real workers, not assumed ones."""
         self._workers = max(self._workers, executor.workers)
-        return executor.workers or _WORKERS_TO_COME
+        return executor.workers or _ASSUMED_WORKERS
 
     def require(self, *distributions: str) -> None:
         """Have a cluster's workers share the client's versions of these packages."""

@@ -19,7 +19,7 @@ from numpy.typing import NDArray
 
 from kernelyard.pipeline.model.errors import EnvironmentFailure
 from kernelyard.pipeline.store.columns import table_of
-from kernelyard.pipeline.store.dataset import Damaged, Dataset, is_cut
+from kernelyard.pipeline.store.dataset import Damaged, Dataset, has_wrong_size
 from kernelyard.pipeline.store.disk import Entry
 from kernelyard.pipeline.store.rows import ArtifactRow
 
@@ -46,7 +46,7 @@ class Artifacts:
         files = {}
         for entry in self._dataset.files():
             with contextlib.suppress(FileNotFoundError), self._dataset.guard(entry):
-                if entry.name not in self._hashes or is_cut(entry):
+                if entry.name not in self._hashes or has_wrong_size(entry):
                     self._hashes[entry.name] = _hashes(keys_in(self._dataset.open(entry))).tobytes()
                 files[entry.name] = entry
         self._files = files

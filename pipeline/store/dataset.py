@@ -20,7 +20,7 @@ from kernelyard.pipeline.model.errors import EnvironmentFailure
 from kernelyard.pipeline.store.disk import Disk, Entry
 from kernelyard.pipeline.store.schemas import FORMAT, FORMAT_KEY, SCHEMAS
 
-_SEAL = re.compile(r"\.(\d+)-([0-9a-f]{12})\.parquet$")
+_CHECKSUM_SUFFIX = re.compile(r"\.(\d+)-([0-9a-f]{12})\.parquet$")
 #: Small groups of artifacts make it cheap to read one.
 _ROWS_PER_GROUP = {"artifacts": 32, "timings": 1 << 16, "runs": 1 << 16}
 
@@ -64,7 +64,7 @@ class Dataset:
 
     @contextlib.contextmanager
     def guard(self, entry: Entry) -> Iterator[None]:
-        """Leave the block, and report the file, if it turns out to be damaged."""
+        """If reading the file in the block shows it to be damaged, report it and suppress the exception."""
         try:
             yield
         except FileNotFoundError:
@@ -76,13 +76,13 @@ class Dataset:
     def open(self, entry: Entry, whole: bool = True) -> pq.ParquetFile:
         """Use it under `guard`. Unless `whole`, only what is asked for is read, and the name's hash is not checked."""
         data = self.disk.read(self.path(entry), entry.size) if whole else None
-        source = _Parts(self.disk, self.path(entry), entry.size) if data is None else pa.BufferReader(data)
-        if is_cut(entry) and (b"" if data is None else data)[-4:] != b"PAR1":
+        source = _LazyFile(self.disk, self.path(entry), entry.size) if data is None else pa.BufferReader(data)
+        if has_wrong_size(entry) and (b"" if data is None else data)[-4:] != b"PAR1":
             raise Damaged("its size is not the size that was written")
         file = pq.ParquetFile(source, page_checksum_verification=True)
         self._refuse_newer(entry, file)
-        seal = _SEAL.search(entry.name)
-        if seal and data is not None and _hash(data) != seal[2]:
+        suffix = _CHECKSUM_SUFFIX.search(entry.name)
+        if suffix and data is not None and _hash(data) != suffix[2]:
             raise Damaged("its bytes are not those that were written")
         if file.schema_arrow.names != self.schema.names:
             raise Damaged(f"its columns are not those of {self.name}")
@@ -98,22 +98,22 @@ class Dataset:
             )
 
 
-def is_cut(entry: Entry) -> bool:
-    """Whether a listing alone shows that the file has changed."""
-    seal = _SEAL.search(entry.name)
-    return seal is not None and int(seal[1]) != entry.size
+def has_wrong_size(entry: Entry) -> bool:
+    """Whether the listed size differs from the size in the file's name."""
+    suffix = _CHECKSUM_SUFFIX.search(entry.name)
+    return suffix is not None and int(suffix[1]) != entry.size
 
 
-def is_sealed(name: str) -> bool:
-    """Whether kernelyard gave a file this name."""
-    return _SEAL.search(name) is not None
+def has_checksum_suffix(name: str) -> bool:
+    """Whether a name ends with a size and a hash, as those that kernelyard gives do."""
+    return _CHECKSUM_SUFFIX.search(name) is not None
 
 
 def _hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:12]
 
 
-class _Parts(io.RawIOBase):
+class _LazyFile(io.RawIOBase):
     """A file that is read on demand, through the disk's deadlines and errors."""
 
     def __init__(self, disk: Disk, name: str, size: int) -> None:

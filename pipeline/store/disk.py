@@ -1,4 +1,4 @@
-"""A store's files as bytes, in a folder or behind a URL."""
+"""Read and write a store's files, locally or at a URL, with timeouts and uniform errors."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ from collections.abc import Callable
 from pathlib import Path
 from typing import TypeVar
 
-from kernelyard.pipeline.deadlines import within
+from kernelyard.pipeline.deadlines import call_with_deadline
 from kernelyard.pipeline.model.errors import ConfigError, EnvironmentFailure
 from kernelyard.pipeline.store.file_systems import Entry as Entry
 from kernelyard.pipeline.store.file_systems import FileSystem, connect
@@ -53,7 +53,7 @@ class Disk:
         return self._attempt_on(name, "read", lambda path: self._system.read_part(path, start, size), size)
 
     def write(self, name: str, data: bytes) -> None:
-        """Put a file in place whole. It is written elsewhere first, since a partial one would break every reader."""
+        """Write a file atomically, through a temporary one, since a partial file would break every reader."""
         draft = name if self._system.writes_whole else f"tmp/{new_run_id()}-{temporary_name('draft')}"
 
         def save() -> None:
@@ -99,7 +99,7 @@ class Disk:
 
     def _attempt(self, verb: str, action: Callable[[], T], size: int = 0) -> T:
         try:
-            return action() if self.local else within(self._wait + size / _SLOWEST_BYTES_PER_SECOND, action)
+            return action() if self.local else call_with_deadline(self._wait + size / _SLOWEST_BYTES_PER_SECOND, action)
         except (FileNotFoundError, ConfigError):
             raise
         except Exception as error:  # Each client raises its own kinds.

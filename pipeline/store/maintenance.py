@@ -1,4 +1,4 @@
-"""Looking after a store while builds may be using it.
+"""`kernelyard store info`, `check`, `compact` and `gc`, all of which are safe beside a running build.
 
 Rows are always written to their new file before the old one is deleted. A build that misses a file lists the folder
 again, and holds what it has fetched in memory, so the worst that can happen to it is to compile something again.
@@ -19,9 +19,9 @@ import pyarrow as pa
 
 from kernelyard.pipeline.store import history
 from kernelyard.pipeline.store.artifacts import checked, keys_in
-from kernelyard.pipeline.store.dataset import Dataset, is_sealed
+from kernelyard.pipeline.store.dataset import Dataset, has_checksum_suffix
 from kernelyard.pipeline.store.disk import Entry, is_temporary
-from kernelyard.pipeline.store.lease import claimed
+from kernelyard.pipeline.store.lease import hold_lease
 from kernelyard.pipeline.store.rows import RUN_ID, ArtifactRow, new_run_id, time_of
 from kernelyard.pipeline.store.schemas import FORMAT
 from kernelyard.pipeline.store.store import Store
@@ -102,10 +102,10 @@ def compact(store: Store) -> Change:
             _merge_history(store.datasets[name])
         return _rewrite_artifacts(store, lambda entry, key: True, join=True)
 
-    return _changing(store, work)
+    return _under_lease(store, work)
 
 
-def collect(store: Store, days: float) -> Change:
+def collect_garbage(store: Store, days: float) -> Change:
     """Drop the artifacts that neither a run of the last days nor the last build of a library has used."""
     cutoff = time.time() - days * 86400
 
@@ -124,12 +124,12 @@ def collect(store: Store, days: float) -> Change:
         for folder, before in (("damaged", cutoff), ("tmp", time.time() - _DRAFT_SECONDS)):
             for entry in store.disk.entries(folder):
                 # A file of the user's own is set aside too, if it lies among the data.
-                ours = is_temporary(entry.name, "draft") or is_sealed(entry.name.removesuffix(".damaged"))
+                ours = is_temporary(entry.name, "draft") or has_checksum_suffix(entry.name.removesuffix(".damaged"))
                 if ours and _written(entry) < before:
                     store.disk.delete(f"{folder}/{entry.name}")
         return _rewrite_artifacts(store, lambda entry, key: key in live or entry.name not in settled, join=False)
 
-    return _changing(store, work)
+    return _under_lease(store, work)
 
 
 def _written(entry: Entry) -> float:
@@ -153,14 +153,14 @@ def _live_keys(store: Store, cutoff: float) -> set[str]:
     return live.union(store.timings(["key"], kept)["key"].unique().to_pylist())
 
 
-def _changing(store: Store, work: Callable[[], int]) -> Change:
+def _under_lease(store: Store, work: Callable[[], int]) -> Change:
     def entries() -> list[Entry]:
         return [entry for dataset in store.datasets.values() for entry in dataset.files()]
 
     before = entries()
     if not before:
         return Change(0, 0, 0, 0, 0)
-    with claimed(store.disk):
+    with hold_lease(store.disk):
         removed = work()
         store.artifacts.refresh()
         store.artifacts.save_index(always=True)
@@ -173,17 +173,17 @@ def _rewrite_artifacts(store: Store, keep: Callable[[Entry, str], bool], *, join
     dataset = store.datasets["artifacts"]
     seen: set[str] = set()
     rows: list[ArtifactRow] = []
-    spent: list[Entry] = []
+    replaced: list[Entry] = []
     removed = 0
 
     def flush() -> None:
         if rows:
             now = new_run_id()
             store.artifacts.add(f"{now}_{now}", rows)
-        for entry in spent:
+        for entry in replaced:
             dataset.disk.delete(dataset.path(entry))
         rows.clear()
-        spent.clear()
+        replaced.clear()
 
     entries = dataset.files()
     small = [entry for entry in entries if entry.size < _FILE_BYTES // 2]
@@ -196,7 +196,7 @@ def _rewrite_artifacts(store: Store, keep: Callable[[Entry, str], bool], *, join
                 table = file.read()
                 dict(checked(table))
                 rows += {row["key"]: ArtifactRow(**row) for row in table.to_pylist() if row["key"] in kept}.values()
-                spent.append(entry)
+                replaced.append(entry)
                 removed += len(keys) - len(kept)
             seen |= kept
         if sum(len(row.data) for row in rows) >= 4 * _FILE_BYTES:

@@ -10,7 +10,7 @@ import pyarrow as pa
 
 from kernelyard.pipeline.store import history
 from kernelyard.pipeline.store.artifacts import Artifacts
-from kernelyard.pipeline.store.dataset import Dataset, is_cut, is_sealed
+from kernelyard.pipeline.store.dataset import Dataset, has_checksum_suffix, has_wrong_size
 from kernelyard.pipeline.store.disk import Disk, temporary_name
 from kernelyard.pipeline.store.location import locate
 from kernelyard.pipeline.store.schemas import SCHEMAS
@@ -30,7 +30,7 @@ class Store:
         self.datasets = {name: Dataset(self.disk, name, self._notice) for name in SCHEMAS}
         for dataset in (self.datasets["runs"], self.datasets["timings"]):
             files = dataset.files()
-            for entry in dict.fromkeys([*filter(is_cut, files), *sorted(files, key=history.span)[-1:]]):
+            for entry in dict.fromkeys([*filter(has_wrong_size, files), *sorted(files, key=history.span)[-1:]]):
                 with contextlib.suppress(FileNotFoundError), dataset.guard(entry):
                     dataset.open(entry)
         self.artifacts = Artifacts(self.datasets["artifacts"])
@@ -64,7 +64,7 @@ class Store:
 
     def _set_aside(self, path: str) -> None:
         # A file of the user's own must not replace another that had its name.
-        ending = "damaged" if is_sealed(path) else temporary_name("damaged")
+        ending = "damaged" if has_checksum_suffix(path) else temporary_name("damaged")
         aside = f"damaged/{path.replace('/', '-')}.{ending}"
         if self._repair:
             with contextlib.suppress(FileNotFoundError):  # Another build got there first.

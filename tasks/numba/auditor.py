@@ -1,4 +1,4 @@
-"""See what still compiles with a pack switched on. This watches Numba's compiler, and asks the pack nothing."""
+"""For `kernelyard verify`: record what Numba still compiles while a pack is active, by watching its compiler."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from kernelyard.tasks.numba.shipped.origins import full_name
 
 
 class Auditor:
-    """Made before the pack is switched on, so that it hears only of the loops that the pack passes up."""
+    """Create it before the pack is activated, so that it sees only the ufunc loops that the pack does not supply."""
 
     def __init__(self, scope: Scope) -> None:
         self.compiled: dict[Refusal, None] = {}

@@ -15,15 +15,15 @@ from kernelyard.tasks.numba.scope import Scope
 from kernelyard.tasks.numba.shipped.origins import module_of
 
 
-class Names:
+class ImportNames:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
-        #: A global that a call has set to one of these holds something else in a process that has only imported.
+        #: Dispatchers created after the import. A process that has only imported cannot find them by name.
         self._made_by_calls: weakref.WeakSet[object] = weakref.WeakSet()
         for cls in (Dispatcher, UFuncDispatcher):
-            self._note_births(cls)
+            self._track_construction(cls)
 
-    def _note_births(self, cls: Any) -> None:
+    def _track_construction(self, cls: Any) -> None:
         original = cls.__init__
 
         def initialise(dispatcher: object, *arguments: object, **keywords: object) -> None:

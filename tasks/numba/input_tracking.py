@@ -1,4 +1,4 @@
-"""Notice the files and environment variables that a library and its workload read."""
+"""Track the files and environment variables that a library and its workload read."""
 
 from __future__ import annotations
 
@@ -17,7 +17,7 @@ from kernelyard.tasks.numba.shipped.origins import in_toolchain, package_of
 _OUR_VARIABLES = ("NUMBA_", "KERNELYARD_", "PYTHONHASHSEED", "OPENBLAS_NUM_THREADS", "PYTEST_")
 
 
-class Reads:
+class InputTracker:
     def __init__(self, scope: Scope) -> None:
         self._scope = scope
         self._read: set[str] = set()
@@ -25,7 +25,7 @@ class Reads:
         self._variables: set[str] = set()
         self._inherited = dict(os.environ)
         self._listening = True
-        sys.addaudithook(self._hear)
+        sys.addaudithook(self._on_audit_event)
         environment: Any = type(os.environ)
         look_up = environment.__getitem__
 
@@ -51,7 +51,7 @@ class Reads:
     def asks_cpu(self) -> bool:
         return any(name.startswith("NUMBA_CPU_") for name in self._variables)
 
-    def _hear(self, event: str, arguments: tuple[Any, ...]) -> None:
+    def _on_audit_event(self, event: str, arguments: tuple[Any, ...]) -> None:
         if event == "open" and self._listening and isinstance(arguments[0], str | bytes | os.PathLike):
             path, _, flags = arguments
             seen = self._written if flags & (os.O_WRONLY | os.O_RDWR) else self._read
@@ -60,23 +60,23 @@ class Reads:
     def inputs(self, reached: Iterable[str]) -> tuple[Input, ...]:
         """All that was read of the project, of the library, and of the packages whose code was `reached`."""
         self._listening = False
-        places = self._scope.places
+        locator = self._scope.locator
         found = dict.fromkeys(self._files({*map(package_of, self._scope.library.modules), *reached}))
         variables = sorted(name for name in self._variables if not name.startswith(_OUR_VARIABLES))
         # What counts is the value that a later build would start with, not one that the workload set.
         os.environ.clear()
         os.environ.update(self._inherited)
-        return tuple(places.read(*place) for place in (*found, *((ENVIRONMENT, name) for name in variables)))
+        return tuple(locator.read(*place) for place in (*found, *((ENVIRONMENT, name) for name in variables)))
 
     def _files(self, packages: set[str]) -> Iterator[tuple[str, str]]:
-        places, project = self._scope.places, self._scope.library.project
+        locator, project = self._scope.locator, self._scope.library.project
         files = set(self._read)
         for name, module in list(sys.modules.items()):
             if isinstance(file := getattr(module, "__dict__", {}).get("__file__"), str):
                 files.add(os.path.abspath(file))
-                if not in_toolchain(name) and name != "__main__" and places.in_sources(package_of(name)):
+                if not in_toolchain(name) and name != "__main__" and locator.in_sources(package_of(name)):
                     packages.add(package_of(name))
-        homes = {home: package for package in packages if package and (home := places.home(package))}
+        homes = {home: package for package in packages if package and (home := locator.home(package))}
         ours = Path(__file__).parents[1]
         for path in sorted(map(Path, files - self._written)):
             if "__pycache__" in path.parts or not path.is_file() or path.is_relative_to(ours):

@@ -1,4 +1,7 @@
-"""What a recording depends on, named so that it can be checked later, elsewhere, and without importing anything."""
+"""The files and environment variables that a recording depends on.
+
+Each is named relative to its package or the project, so that any machine can check it without importing anything.
+"""
 
 from __future__ import annotations
 
@@ -26,8 +29,8 @@ class Input(NamedTuple):
     meaning: str
 
 
-class Places:
-    """Where inputs are on this machine."""
+class InputLocator:
+    """Finds and hashes inputs on this machine."""
 
     def __init__(self, sources: Sequence[Path], project: Path | None) -> None:
         self._sources = [str(source) for source in sources]
@@ -78,7 +81,7 @@ class Places:
         return Input(anchor, path, exact, _syntax_hash(data) or exact if path.endswith(".py") else exact)
 
     def changed(self, inputs: Iterable[Input]) -> list[Input]:
-        """The present state of those that differ."""
+        """The inputs that have changed, as they are now."""
         pairs = ((before, self.read(before.anchor, before.path, before)) for before in inputs)
         return [now for before, now in pairs if now.meaning != before.meaning]
 

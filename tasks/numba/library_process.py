@@ -32,7 +32,7 @@ _UNPACKED_LIFETIME_S = 7 * 24 * 3600
 
 
 def enter(library: Library, when_numba_is_imported: Callable[[Scope], None]) -> Scope:
-    """Numba is left for the library to import, since it may set Numba's variables first."""
+    """Set up the path, folder and hooks. The library imports Numba itself, as it may first set Numba's variables."""
     assert "numba" not in sys.modules, "a library needs a fresh process"
     if library.files:
         library = replace(library, sources=(_unpack(library),))
@@ -69,11 +69,11 @@ def load_pack(library: Library, folder: Path) -> Any:
 
 
 def missing(module: str) -> str | None:
-    """What to say if there is no such module. Its parents are imported on the way."""
+    """An error message if there is no such module. Its parents are imported on the way."""
     parent, _, child = module.rpartition(".")
     if parent:
-        if mistake := missing(parent):
-            return mistake
+        if problem := missing(parent):
+            return problem
         import_modules([parent])
     path = getattr(sys.modules[parent], "__path__", []) if parent else None
     if module in sys.modules or (path != [] and importlib.util.find_spec(module)):

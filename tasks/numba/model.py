@@ -58,14 +58,14 @@ class Job:
     signature: str
     #: The keys of the entries that it gives. They identify it.
     keys: tuple[str, ...]
-    #: What `recipes.follow` needs to compile it in another process.
+    #: What `recipes.replay` needs to compile it in another process.
     recipes: tuple[bytes, ...]
-    #: The `keys` of the jobs that compiling it gave rise to.
+    #: The `keys` of the callees that were compiled with it.
     related: tuple[tuple[str, ...], ...] = ()
     #: Whether it came up while another function was being compiled.
     nested: bool = False
     seconds: float = 0.5
-    #: The `[[kernel]]` table that asks for it. Its callees are then no jobs of their own, and come with it.
+    #: The `[[kernel]]` table that asks for it. Its result then includes its callees, which have no jobs.
     table: int | None = None
 
 
@@ -110,7 +110,7 @@ class Recorded:
 
 
 @dataclass(frozen=True)
-class Mistake:
+class ConfigProblem:
     """The config names something that the library does not have."""
 
     key: str
@@ -127,7 +127,7 @@ class Replay:
     settings: str
     asks_cpu: bool
     #: Code that need not be compiled again.
-    seeds: tuple[Entry, ...]
+    known_entries: tuple[Entry, ...]
 
 
 @dataclass(frozen=True)

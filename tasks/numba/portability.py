@@ -16,22 +16,22 @@ from llvmlite import ir
 from numba.core import base, config, consts, serialize, types
 from numba.core.dispatcher import Dispatcher, LiftedCode
 
-from kernelyard.tasks.numba.import_names import Names
+from kernelyard.tasks.numba.import_names import ImportNames
 from kernelyard.tasks.numba.shipped import loading
 from kernelyard.tasks.numba.shipped.origins import full_name
 
 #: Follows a pickle inside machine code, where unpickling ignores it. Inlining carries it into every caller.
-_FLAW = re.compile(rb"<not portable: ([ -=?-~]+)>")
+_PROBLEM_MARKER = re.compile(rb"<not portable: ([ -=?-~]+)>")
 
 
-def install(names: Names) -> None:
+def install(names: ImportNames) -> None:
     _load_thread_count()
     _bind_addresses_late()
     _pickle_by_name(names)
 
 
-def flaw_in(machine_code: bytes) -> str | None:
-    found = _FLAW.search(machine_code)
+def portability_problem(machine_code: bytes) -> str | None:
+    found = _PROBLEM_MARKER.search(machine_code)
     return found[1].decode() if found else None
 
 
@@ -82,32 +82,32 @@ def _bind_addresses_late() -> None:
     base.BaseContext.add_dynamic_addr = address
 
 
-def _pickle_by_name(names: Names) -> None:
+def _pickle_by_name(names: ImportNames) -> None:
     """Machine code holds pickles of the classes that it raises and returns. A copy of a class is another class."""
 
     class Pickler(serialize.NumbaPickler):  # type: ignore[misc]
-        flaw = ""
+        problem = ""
 
         def reducer_override(self, thing: object) -> Any:
             if isinstance(thing, MethodType) and getattr(thing.__self__, thing.__name__, None) == thing:
                 return getattr, (thing.__self__, thing.__name__)
             if isinstance(thing, LiftedCode):
-                self.flaw = "it has an `objmode` block, which Numba compiles when it first runs"
-            elif isinstance(thing, type | Dispatcher) and not self.flaw:
+                self.problem = "it has an `objmode` block, which Numba compiles when it first runs"
+            elif isinstance(thing, type | Dispatcher) and not self.problem:
                 default = super().reducer_override(thing) if isinstance(thing, type) else None
                 if default is NotImplemented or (isinstance(thing, type) and thing.__module__ == "builtins"):
                     return default
                 if reduced := names.reduce(thing):
                     return reduced
-                self.flaw = f"it hands Python {full_name(thing)}, which no import can name"
+                self.problem = f"it hands Python {full_name(thing)}, which no import can name"
             return super().reducer_override(thing)
 
     def dumps(thing: object) -> bytes:
         buffer = io.BytesIO()
         pickler = Pickler(buffer, protocol=4)
         pickler.dump(_without_build_path(thing))
-        if pickler.flaw:
-            plain = pickler.flaw.replace("<", "(").replace(">", ")").encode("ascii", "backslashreplace")
+        if pickler.problem:
+            plain = pickler.problem.replace("<", "(").replace(">", ")").encode("ascii", "backslashreplace")
             buffer.write(b"<not portable: %b>" % plain)
         return buffer.getvalue()
 

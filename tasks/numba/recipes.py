@@ -1,4 +1,4 @@
-"""Write down a request so that another process can make it again, without the workload that led to it."""
+"""Pickle a compile request as a *recipe*, which another process can replay without running the workload."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ from numba.core.targetconfig import ConfigStack
 from numba.core.typing import signature, templates
 from numba.np.ufunc import parallel, ufuncbuilder, wrappers
 
-from kernelyard.tasks.numba.import_names import Names
+from kernelyard.tasks.numba.import_names import ImportNames
 from kernelyard.tasks.numba.shipped.fingerprint import Fingerprint, Unstorable
 from kernelyard.tasks.numba.shipped.requests import Inherited, Request
 
@@ -50,7 +50,7 @@ class Recipe:
     globals: Mapping[tuple[str, str], bytes]
 
 
-def write(request: Request, loops: Sequence[Chain], names: Names) -> bytes:
+def write(request: Request, loops: Sequence[Chain], names: ImportNames) -> bytes:
     values = {}
     for place, value in request.identity.fingerprint.globals.items():
         if not isinstance(value, ModuleType):
@@ -61,7 +61,7 @@ def write(request: Request, loops: Sequence[Chain], names: Names) -> bytes:
     return _dumps(Recipe(request.identity.key, _maker(request.owner), named, *signature_parts, loops, values), names)
 
 
-def follow(data: bytes, *, recorded_globals: bool) -> Request:
+def replay(data: bytes, *, recorded_globals: bool) -> Request:
     """Compile what a recipe describes, and return the request that this made of Numba."""
     recipe: Recipe = pickle.loads(data)
     request = _request(recipe)
@@ -144,7 +144,7 @@ def _maker(owner: Any) -> tuple[Callable[..., Any], tuple[Any, ...]]:
 class _Pickler(serialize.NumbaPickler):  # type: ignore[misc]
     """By name where there is one. A function that is copied keeps its module's real globals, and its overloads."""
 
-    names: Names
+    names: ImportNames
 
     def reducer_override(self, thing: Any) -> Any:
         default = super().reducer_override(thing)
@@ -163,7 +163,7 @@ class _Pickler(serialize.NumbaPickler):  # type: ignore[misc]
         return default
 
 
-def _dumps(thing: object, names: Names) -> bytes:
+def _dumps(thing: object, names: ImportNames) -> bytes:
     buffer = io.BytesIO()
     pickler = _Pickler(buffer, protocol=5)
     pickler.names = names
@@ -230,6 +230,6 @@ def _fill_function(function: FunctionType, state: tuple[Mapping[int, object], Se
         overload(function, *options)(implementation)
 
 
-def standing_alone(request: Request) -> Request:
+def as_direct_call(request: Request) -> Request:
     """The request that a direct call would make."""
     return replace(request, inherited=(), nested=False)

@@ -1,4 +1,4 @@
-"""Watch a process compile, and keep what the pack is to hold."""
+"""Record what Numba compiles in this process, as jobs and as entries for the pack."""
 
 from __future__ import annotations
 
@@ -14,12 +14,12 @@ from numba.core.dispatcher import Dispatcher
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.numba import portability, recipes, serialization
 from kernelyard.tasks.numba.classification import concerns_pack, foreign_reason, note_stencil_calls, spell
-from kernelyard.tasks.numba.import_names import Names
+from kernelyard.tasks.numba.import_names import ImportNames
 from kernelyard.tasks.numba.model import Compiled, Job, Refusal
 from kernelyard.tasks.numba.recipes import Chain
 from kernelyard.tasks.numba.scope import Scope
 from kernelyard.tasks.numba.shipped import hooks
-from kernelyard.tasks.numba.shipped.entry_table import Entry, Shelf
+from kernelyard.tasks.numba.shipped.entry_table import Entry, EntryTable
 from kernelyard.tasks.numba.shipped.fingerprint import MARK, Unstorable
 from kernelyard.tasks.numba.shipped.hooks import Loop
 from kernelyard.tasks.numba.shipped.origins import full_name, in_toolchain, module_of, package_of
@@ -28,21 +28,21 @@ from kernelyard.tasks.numba.shipped.serving import Origin, Server, loop_key
 
 
 @dataclass(eq=False)
-class Answered:
-    """A request, and what became of it."""
+class TrackedRequest:
+    """A compile request and its result."""
 
     request: Request
-    #: How many others had been answered when it was made.
+    #: How many other requests had finished when it was made.
     position: int
     started_s: float = field(default_factory=time.thread_time)
     key: str = ""
     refusal: Refusal | None = None
-    #: None if it came from the shelf.
+    #: None if it came from the entry table.
     result: Any = None
-    #: Those that were answered while it was being compiled, at any depth.
-    inner: list[Answered] = field(default_factory=list)
+    #: The requests that finished while it was being compiled, at any depth.
+    inner: list[TrackedRequest] = field(default_factory=list)
     seconds: float = 0.0
-    #: By key: how each was asked for, and the loop unless it came from the shelf.
+    #: By key: how each was asked for, and the loop unless it came from the entry table.
     loops: dict[str, tuple[Chain, Any]] = field(default_factory=dict)
 
     def refuse(self, reason: str, foreign: bool = False) -> Refusal:
@@ -51,26 +51,26 @@ class Answered:
 
 
 class Recorder(Server):
-    """Serves what earlier builds have compiled, and notes the rest."""
+    """Loads what earlier builds have compiled, and records the rest as Numba compiles it."""
 
-    def __init__(self, scope: Scope, seeds: Iterable[Entry]) -> None:
-        super().__init__(Shelf(seeds), _fail)
+    def __init__(self, scope: Scope, known_entries: Iterable[Entry]) -> None:
+        super().__init__(EntryTable(known_entries), _fail)
         self.scope = scope
-        self.names = Names(scope)
+        self.names = ImportNames(scope)
         self.settings = settings()
         #: In the order in which they finished, so callees come first.
-        self.answered: list[Answered] = []
+        self.finished: list[TrackedRequest] = []
         #: The packages whose code is in something that was compiled.
         self.reached: set[str] = set()
-        self._strays: dict[Refusal, None] = {}
-        self._open: dict[Request, Answered] = {}
-        self._loops_of: dict[Any, tuple[Answered, Chain]] = {}
+        self._stencil_refusals: dict[Refusal, None] = {}
+        self._open: dict[Request, TrackedRequest] = {}
+        self._loops_of: dict[Any, tuple[TrackedRequest, Chain]] = {}
         self._libraries: dict[str, Any] = {}
         self._states: dict[int, set[str]] = defaultdict(set)
         self._described: list[object] = []
         portability.install(self.names)
         hooks.install(self)
-        note_stencil_calls(scope, self._strays)
+        note_stencil_calls(scope, self._stencil_refusals)
 
     def wants(self, function: Any) -> bool:
         return True
@@ -82,56 +82,56 @@ class Recorder(Server):
         held = concerns_pack(self.scope, request.function, _is_implementation(request), request.nested)
         if not held and in_toolchain(module_of(request.function)):
             return None
-        answer = Answered(request, len(self.answered))
+        tracked = TrackedRequest(request, len(self.finished))
         try:
             if held and (reason := foreign_reason(self.scope, request.function, request.arguments)):
-                answer.refuse(reason, foreign=True)
-            answer.key = request.identity.key
+                tracked.refuse(reason, foreign=True)
+            tracked.key = request.identity.key
             # Functions that the pack will not hold are watched too, since they end up inside those that it does.
-            self._check_steady(request)
+            self._check_unchanged(request)
         except Unstorable as reason:
-            answer.refusal = answer.refusal or answer.refuse(str(reason))
+            tracked.refusal = tracked.refusal or tracked.refuse(str(reason))
         if not held:
             return None
-        result = None if answer.refusal else super().load(request)
+        result = None if tracked.refusal else super().load(request)
         if result is None:
-            self._open[request] = answer
+            self._open[request] = tracked
         else:
-            answer.key = self.origins[result.library].key
-            self._finish(answer, result)
+            tracked.key = self.origins[result.library].key
+            self._finish(tracked, result)
         return result
 
     def save(self, request: Request, result: Any) -> None:
         self._libraries[result.fndesc.mangled_name] = result.library
-        if answer := self._open.pop(request, None):
-            answer.result, answer.inner = result, self.answered[answer.position :]
-            answer.seconds = time.thread_time() - answer.started_s - sum(inner.seconds for inner in answer.inner)
-            self._finish(answer, result)
+        if tracked := self._open.pop(request, None):
+            tracked.result, tracked.inner = result, self.finished[tracked.position :]
+            tracked.seconds = time.thread_time() - tracked.started_s - sum(inner.seconds for inner in tracked.inner)
+            self._finish(tracked, result)
 
-    def _finish(self, answer: Answered, result: Any) -> None:
-        self.answered.append(answer)
-        if not answer.refusal:
-            items = answer.request.identity.items
-            self.origins[result.library] = Origin(answer.key, items)
-            self._loops_of[result.library] = answer, ()
+    def _finish(self, tracked: TrackedRequest, result: Any) -> None:
+        self.finished.append(tracked)
+        if not tracked.refusal:
+            items = tracked.request.identity.items
+            self.origins[result.library] = Origin(tracked.key, items)
+            self._loops_of[result.library] = tracked, ()
             self.reached.update(package_of(module) for item in items if not in_toolchain(module := module_of(item)))
 
     def loop(self, loop: Loop, build: Callable[[], Any]) -> Any:
-        answer, chain = self._loops_of[loop.inner]
+        tracked, chain = self._loops_of[loop.inner]
         inner, started_s = self.origins[loop.inner], time.thread_time()
         key, chain = loop_key(inner.key, loop.kind, loop.shape), (*chain, (loop.kind, loop.shape))
         info = super().loop(loop, build)
-        built = key not in self.shelf.entries
+        built = key not in self.entry_table.entries
         if built:
             info.library.enable_object_caching()
             info.library._ensure_finalized()
-            answer.seconds += time.thread_time() - started_s
-        answer.loops.setdefault(key, (chain, info if built else None))
+            tracked.seconds += time.thread_time() - started_s
+        tracked.loops.setdefault(key, (chain, info if built else None))
         self.origins[info.library] = Origin(key, inner.items)
-        self._loops_of[info.library] = answer, chain
+        self._loops_of[info.library] = tracked, chain
         return info
 
-    def _check_steady(self, request: Request) -> None:
+    def _check_unchanged(self, request: Request) -> None:
         """A callee that was compiled before a global changed keeps the old value, which the key would not show."""
         fingerprint = request.identity.fingerprint
         self._described.append(fingerprint.items)
@@ -146,72 +146,72 @@ class Recorder(Server):
         if changed:
             raise Unstorable(f"an option or a global of {changed[0]} changed after Numba had compiled that function")
 
-    def entries(self, answer: Answered) -> tuple[Entry, ...]:
-        """Nothing if it turns out not to be storable; `answer.refusal` then says why."""
-        if answer.refusal:
+    def entries(self, tracked: TrackedRequest) -> tuple[Entry, ...]:
+        """The request's entries. Empty if it cannot be stored, and `tracked.refusal` then says why."""
+        if tracked.refusal:
             return ()
         try:
-            return tuple(self._entries(answer))
+            return tuple(self._entries(tracked))
         except Unstorable as reason:
-            answer.refuse(str(reason))
+            tracked.refuse(str(reason))
             return ()
 
-    def _entries(self, answer: Answered) -> Iterator[Entry]:
-        request = answer.request
+    def _entries(self, tracked: TrackedRequest) -> Iterator[Entry]:
+        request = tracked.request
         items = request.identity.items
-        if answer.result is None:
-            yield self.shelf.entries[answer.key]
+        if tracked.result is None:
+            yield self.entry_table.entries[tracked.key]
         else:
             known = set(map(id, items))
             callees = [
                 (inner.request.owner, inner.request.identity.overload, inner.key)
-                for inner in answer.inner
+                for inner in tracked.inner
                 if not inner.refusal and id(inner.request.owner) in known
             ]
-            data = serialization.function_data(answer.result, items, callees, self._libraries)
-            yield Entry(answer.key, request.name, request.slot, data)
-        for key, (_, info) in answer.loops.items():
+            data = serialization.function_data(tracked.result, items, callees, self._libraries)
+            yield Entry(tracked.key, request.name, request.slot, data)
+        for key, (_, info) in tracked.loops.items():
             if info is None:
-                yield self.shelf.entries[key]
+                yield self.entry_table.entries[key]
             else:
                 yield Entry(key, request.name, request.slot, serialization.loop_data(info, items, self._libraries))
 
-    def harvest(self) -> tuple[list[Job], dict[tuple[str, ...], Compiled], list[Refusal]]:
+    def collect_jobs(self) -> tuple[list[Job], dict[tuple[str, ...], Compiled], list[Refusal]]:
         """The jobs, callers first; the code of those that were compiled here; and what cannot be stored."""
-        jobs: dict[Answered, list[Job]] = {}
+        jobs: dict[TrackedRequest, list[Job]] = {}
         code = {}
-        for answer in self.answered:
-            entries = self.entries(answer)
+        for tracked in self.finished:
+            entries = self.entries(tracked)
             try:
-                jobs[answer] = list(self._jobs(answer, jobs)) if entries else []
+                jobs[tracked] = list(self._jobs(tracked, jobs)) if entries else []
             except Unstorable as reason:
-                answer.refuse(str(reason))
+                tracked.refuse(str(reason))
                 continue
-            if entries and any(entry.key not in self.shelf.entries for entry in entries):
-                code[jobs[answer][0].keys] = Compiled(entries)
+            if entries and any(entry.key not in self.entry_table.entries for entry in entries):
+                code[jobs[tracked][0].keys] = Compiled(entries)
         distinct: dict[tuple[str, ...], Job] = {}
-        for answer in sorted(jobs, key=lambda answer: (answer.position, -len(answer.inner))):
-            for job in jobs[answer]:
+        for tracked in sorted(jobs, key=lambda tracked: (tracked.position, -len(tracked.inner))):
+            for job in jobs[tracked]:
                 distinct.setdefault(job.keys, job)
-        refusals = dict.fromkeys(answer.refusal for answer in self.answered if answer.refusal)
-        return list(distinct.values()), code, [*refusals, *self._strays]
+        refusals = dict.fromkeys(tracked.refusal for tracked in self.finished if tracked.refusal)
+        return list(distinct.values()), code, [*refusals, *self._stencil_refusals]
 
-    def _jobs(self, answer: Answered, earlier: dict[Answered, list[Job]]) -> Iterator[Job]:
-        request, chains = answer.request, [chain for chain, _ in answer.loops.values()]
-        if answer.key != request.identity.key:
-            # It was served as its caller had left it, and that caller's earlier recording has the job.
+    def _jobs(self, tracked: TrackedRequest, earlier: dict[TrackedRequest, list[Job]]) -> Iterator[Job]:
+        request, chains = tracked.request, [chain for chain, _ in tracked.loops.values()]
+        if tracked.key != request.identity.key:
+            # It was loaded with options inherited from a caller, whose earlier recording has that job.
             yield job_for([request], chains, self.names)
             return
-        related = [job.keys for inner in answer.inner for job in earlier.get(inner, ())]
+        related = [job.keys for inner in tracked.inner for job in earlier.get(inner, ())]
         # A user may call it directly before its caller, and it then inherits nothing.
-        alone = [job_for([recipes.standing_alone(request)], chains, self.names)] if request.inherited else []
+        alone = [job_for([recipes.as_direct_call(request)], chains, self.names)] if request.inherited else []
         related += (job.keys for job in alone)
         own = job_for([request], chains, self.names)
-        yield replace(own, related=tuple(related), seconds=answer.seconds)
-        yield from (replace(job, seconds=answer.seconds) for job in alone)
+        yield replace(own, related=tuple(related), seconds=tracked.seconds)
+        yield from (replace(job, seconds=tracked.seconds) for job in alone)
 
 
-def job_for(requests: list[Request], loops: list[Chain], names: Names) -> Job:
+def job_for(requests: list[Request], loops: list[Chain], names: ImportNames) -> Job:
     keys = []
     for request in requests:
         keys.append(request.identity.key)

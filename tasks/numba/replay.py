@@ -7,7 +7,7 @@ from numba.core.errors import NumbaError
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.numba import recipes
 from kernelyard.tasks.numba.model import Compiled, Job, Refusal
-from kernelyard.tasks.numba.recorder import Answered, Recorder
+from kernelyard.tasks.numba.recorder import Recorder, TrackedRequest
 from kernelyard.tasks.numba.shipped.fingerprint import Unstorable
 
 _DIFFERENT = "the workload changed a Numba setting or a value that it reads, and a replay cannot do the same"
@@ -15,31 +15,31 @@ _DIFFERENT = "the workload changed a Numba setting or a value that it reads, and
 
 def replay_job(job: Job, recorder: Recorder, asks_cpu: bool) -> Compiled:
     """If the library `asks_cpu`, a global that differs from the recorded one is taken to be right for this target."""
-    shelf = recorder.shelf.entries
-    if all(key in shelf for key in job.keys):
-        return Compiled(tuple(shelf[key] for key in job.keys))
-    answers = _answers(job, recorder)
+    known = recorder.entry_table.entries
+    if all(key in known for key in job.keys):
+        return Compiled(tuple(known[key] for key in job.keys))
+    matches = _matching(job, recorder)
     notes = []
-    if not {key for answer in answers for key in (answer.key, *answer.loops)}.issuperset(job.keys):
+    if not {key for tracked in matches for key in (tracked.key, *tracked.loops)}.issuperset(job.keys):
         try:
-            requests = [recipes.follow(recipe, recorded_globals=not asks_cpu) for recipe in job.recipes]
+            requests = [recipes.replay(recipe, recorded_globals=not asks_cpu) for recipe in job.recipes]
         except NumbaError as error:
             raise CompileError(str(error).strip()) from None
         except Unstorable as reason:
             return Compiled((), (Refusal(job.kernel, job.signature, str(reason)),))
-        answers = _answers(job, recorder)
-        if not answers:
+        matches = _matching(job, recorder)
+        if not matches:
             made = {(request.owner, request.arguments) for request in requests}
-            answers = [one for one in recorder.answered if (one.request.owner, one.request.arguments) in made]
-            if not asks_cpu and not any(answer.refusal for answer in answers):
+            matches = [one for one in recorder.finished if (one.request.owner, one.request.arguments) in made]
+            if not asks_cpu and not any(tracked.refusal for tracked in matches):
                 notes.append(Refusal(job.kernel, job.signature, _DIFFERENT))
-    if job.table is not None or not any(answer.key in job.keys for answer in answers):
-        answers += [inner for answer in answers for inner in answer.inner]
-    entries = {entry.key: entry for answer in answers for entry in recorder.entries(answer)}
-    refusals = dict.fromkeys(answer.refusal for answer in answers if answer.refusal)
+    if job.table is not None or not any(tracked.key in job.keys for tracked in matches):
+        matches += [inner for tracked in matches for inner in tracked.inner]
+    entries = {entry.key: entry for tracked in matches for entry in recorder.entries(tracked)}
+    refusals = dict.fromkeys(tracked.refusal for tracked in matches if tracked.refusal)
     return Compiled(tuple(entries.values()), (*refusals, *notes))
 
 
-def _answers(job: Job, recorder: Recorder) -> list[Answered]:
-    """What the process has of the job, which the import or a caller may have compiled."""
-    return [answer for answer in recorder.answered if answer.key in job.keys]
+def _matching(job: Job, recorder: Recorder) -> list[TrackedRequest]:
+    """The job's requests that this process has already compiled, perhaps during the import or for a caller."""
+    return [tracked for tracked in recorder.finished if tracked.key in job.keys]

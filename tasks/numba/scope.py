@@ -1,4 +1,4 @@
-"""Which code is the library's, and which belongs to whoever uses it."""
+"""Tell the library's code, which a pack holds, from the code of its workloads and users."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from pathlib import Path
 from types import FunctionType
 
-from kernelyard.tasks.numba.inputs import Places
+from kernelyard.tasks.numba.inputs import InputLocator
 from kernelyard.tasks.numba.model import Library
 from kernelyard.tasks.numba.shipped.origins import full_name, in_toolchain, module_of, package_of
 
@@ -16,7 +16,7 @@ from kernelyard.tasks.numba.shipped.origins import full_name, in_toolchain, modu
 class Scope:
     def __init__(self, library: Library) -> None:
         self.library = library
-        self.places = Places(library.sources, library.project)
+        self.locator = InputLocator(library.sources, library.project)
         #: Folders that count as the project's, besides the config's own.
         self.workload_folders: list[Path] = []
         self._search_path = {os.path.abspath(entry) for entry in sys.path}

@@ -1,4 +1,4 @@
-"""Turn what Numba has compiled into an entry's data. `shipped/loading.py` does the reverse."""
+"""Serialise what Numba has compiled as an entry's data. `shipped/loading.py` does the reverse."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from numba.core.codegen import RuntimeLinker
 from numba.core.environment import lookup_environment
 from numba.core.runtime import rtsys
 
-from kernelyard.tasks.numba.portability import flaw_in
+from kernelyard.tasks.numba.portability import portability_problem
 from kernelyard.tasks.numba.shipped import loading
 from kernelyard.tasks.numba.shipped.fingerprint import Unstorable
 from kernelyard.tasks.numba.shipped.loading import Code, Payload
@@ -78,8 +78,8 @@ def _recursive_calls(code: Code) -> Iterator[str]:
 
 def _code(library: Any) -> Code:
     _, kind, (machine_code, bitcode) = library.serialize_using_object_code()
-    if flaw := flaw_in(machine_code):
-        raise Unstorable(flaw)
+    if problem := portability_problem(machine_code):
+        raise Unstorable(problem)
     if any(not symbol.startswith(loading.LATE) for symbol in library._dynamic_globals):
         raise Unstorable(_ADDRESS)
     module = library._final_module

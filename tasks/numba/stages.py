@@ -13,16 +13,16 @@ from typing import TYPE_CHECKING
 from kernelyard.tasks.model import metrics
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.numba import library_process
-from kernelyard.tasks.numba.input_tracking import Reads
+from kernelyard.tasks.numba.input_tracking import InputTracker
 from kernelyard.tasks.numba.inputs import ENVIRONMENT, PROJECT
 from kernelyard.tasks.numba.model import (
     Audit,
     Command,
     Compiled,
+    ConfigProblem,
     Declaration,
     Job,
     Library,
-    Mistake,
     Recorded,
     Recording,
     Refusal,
@@ -40,18 +40,20 @@ if TYPE_CHECKING:
 #: A process has at most one of each.
 _scopes: list[Scope] = []
 _recorders: list[Recorder] = []
-_resumed: list[Recorder] = []
+_prepared: list[Recorder] = []
 
 
-def record_imports(library: Library, declarations: Sequence[Declaration], seeds: Sequence[Entry]) -> Recorded | Mistake:
+def record_imports(
+    library: Library, declarations: Sequence[Declaration], known_entries: Sequence[Entry]
+) -> Recorded | ConfigProblem:
     """What importing the library compiles, and what its `[[kernel]]` tables ask for."""
-    _, reads = _start_recording(library, seeds)
+    _, tracker = _start_recording(library, known_entries)
     wanted = dict.fromkeys(library.modules, "library.modules")
     for declaration in declarations:
         wanted.setdefault(declaration.module, f"kernel[{declaration.index}].function")
     for module, key in wanted.items():
-        if mistake := library_process.missing(module):
-            return Mistake(key, mistake)
+        if problem := library_process.missing(module):
+            return ConfigProblem(key, problem)
         library_process.import_modules([module])
 
     recorder = _recorder()
@@ -62,25 +64,27 @@ def record_imports(library: Library, declarations: Sequence[Declaration], seeds:
         try:
             declared += jobs_of(declaration, recorder)
         except DeclarationError as error:
-            return Mistake(f"kernel[{declaration.index}].{error.key}", error.message)
-    return _recorded(reads, declared)
+            return ConfigProblem(f"kernel[{declaration.index}].{error.key}", error.message)
+    return _recorded(tracker, declared)
 
 
-def record_workload(library: Library, command: Command, seeds: Sequence[Entry]) -> Recorded:
-    scope, reads = _start_recording(library, seeds)
+def record_workload(library: Library, command: Command, known_entries: Sequence[Entry]) -> Recorded:
+    scope, tracker = _start_recording(library, known_entries)
     library_process.run(command, scope)
-    return _recorded(reads, [])
+    return _recorded(tracker, [])
 
 
 def prepare(replay: Replay) -> Replay:
     """Compile what importing compiles, once for all the processes of a target."""
-    recorder = _resume(replay)
-    entries = [entry for answer in recorder.answered for entry in recorder.entries(answer)]
-    return replace(replay, seeds=tuple({entry.key: entry for entry in (*replay.seeds, *entries)}.values()))
+    recorder = _prepared_recorder(replay)
+    entries = [entry for tracked in recorder.finished for entry in recorder.entries(tracked)]
+    return replace(
+        replay, known_entries=tuple({entry.key: entry for entry in (*replay.known_entries, *entries)}.values())
+    )
 
 
 def compile_job(replay: Replay, job: Job) -> Compiled:
-    recorder = _resume(replay)
+    recorder = _prepared_recorder(replay)
     from kernelyard.tasks.numba.replay import replay_job
 
     compiled = replay_job(job, recorder, replay.asks_cpu)
@@ -111,22 +115,22 @@ def audit(library: Library, folder: Path, use: Command | Sequence[Declaration]) 
     return Audit(target, tuple(pack._complaints), tuple(auditors[0].compiled))
 
 
-def _start(library: Library, seeds: Sequence[Entry]) -> Scope:
+def _start(library: Library, known_entries: Sequence[Entry]) -> Scope:
     def listen(scope: Scope) -> None:
         from kernelyard.tasks.numba.recorder import Recorder
 
-        _recorders.append(Recorder(scope, seeds))
+        _recorders.append(Recorder(scope, known_entries))
 
     library_process.hide_pack(library)
     _scopes.append(library_process.enter(library, listen))
     return _scopes[0]
 
 
-def _start_recording(library: Library, seeds: Sequence[Entry]) -> tuple[Scope, Reads]:
-    scope = _start(library, seeds)
-    reads = Reads(scope)
-    watch(["numba"], lambda: reads.watch_cpu_settings(sys.modules["numba.core.config"]))
-    return scope, reads
+def _start_recording(library: Library, known_entries: Sequence[Entry]) -> tuple[Scope, InputTracker]:
+    scope = _start(library, known_entries)
+    tracker = InputTracker(scope)
+    watch(["numba"], lambda: tracker.watch_cpu_settings(sys.modules["numba.core.config"]))
+    return scope, tracker
 
 
 def _recorder() -> Recorder:
@@ -134,15 +138,15 @@ def _recorder() -> Recorder:
     return _recorders[0]
 
 
-def _recorded(reads: Reads, declared: Sequence[Job | Refusal]) -> Recorded:
+def _recorded(tracker: InputTracker, declared: Sequence[Job | Refusal]) -> Recorded:
     recorder = _recorder()
-    jobs, code, refusals = recorder.harvest()
+    jobs, code, refusals = recorder.collect_jobs()
     jobs += (job for job in declared if isinstance(job, Job))
     refusals += (refusal for refusal in declared if isinstance(refusal, Refusal))
     imports = tuple(name for name in list(sys.modules) if recorder.scope.covers(name) and _was_imported(name))
-    inputs = reads.inputs(recorder.reached)
+    inputs = tracker.inputs(recorder.reached)
     metrics.add("jobs", len(jobs))
-    about = inputs, imports, recorder.settings, versions(), reads.asks_cpu
+    about = inputs, imports, recorder.settings, versions(), tracker.asks_cpu
     return Recorded(Recording(tuple(jobs), tuple(refusals), *about), code)
 
 
@@ -152,15 +156,15 @@ def _was_imported(name: str) -> bool:
     return spec is not None and spec.name == name and spec.has_location and not name.endswith(".__main__")
 
 
-def _resume(replay: Replay) -> Recorder:
+def _prepared_recorder(replay: Replay) -> Recorder:
     """The process's recorder, once the library has been imported. A failure fails each job that the process gets."""
-    if not _resumed:
-        scope = _scopes[0] if _scopes else _start(replay.library, replay.seeds)
+    if not _prepared:
+        scope = _scopes[0] if _scopes else _start(replay.library, replay.known_entries)
         modules = (read for read in replay.inputs if read.anchor not in (PROJECT, ENVIRONMENT))
-        if changed := scope.places.changed(modules):
+        if changed := scope.locator.changed(modules):
             raise CompileError(f"{changed[0].path} is missing on this worker, or is not the file that was recorded")
         library_process.import_modules((*replay.library.modules, *replay.imports))
         if _recorder().settings != replay.settings:
             raise CompileError(f"this worker's Numba settings are {_recorder().settings}, not {replay.settings}")
-        _resumed.append(_recorder())
-    return _resumed[0]
+        _prepared.append(_recorder())
+    return _prepared[0]

@@ -1,4 +1,4 @@
-"""The process that runs the user's code: `python -m kernelyard.tasks.resolve.child CHANNEL LIFELINE`.
+"""The process that runs the user's code: `python -m kernelyard.tasks.resolve.child CHANNEL WATCH_PIPE`.
 
 It reads a request from stdin. On the channel it names each step before taking it, so that the parent knows what to
 blame for a crash or a hang, and ends with the `Resolution`.
@@ -152,8 +152,8 @@ def _explain(step: str, error: BaseException) -> str:
 
 
 def main() -> None:
-    descriptor, lifeline = map(int, sys.argv[1:])
-    die_with_parent(lifeline)
+    descriptor, watch_pipe = map(int, sys.argv[1:])
+    die_with_parent(watch_pipe)
     os.set_inheritable(descriptor, False)
     del sys.argv[1:]
     request, fatal = pickle.load(sys.stdin.buffer)

@@ -73,8 +73,8 @@ def _start(question: bytes, output: IO[bytes], stack: ExitStack) -> tuple[subpro
         stdin.write(question)
         stdin.seek(0)
         channel, child_channel = os.pipe()
-        child_lifeline, lifeline = os.pipe()
-        for ours, theirs in (channel, child_channel), (lifeline, child_lifeline):
+        child_watch_pipe, watch_pipe = os.pipe()
+        for ours, theirs in (channel, child_channel), (watch_pipe, child_watch_pipe):
             stack.callback(os.close, ours)
             handed_over.callback(os.close, theirs)
         # -P keeps the working folder off the path. A fixed hash seed fixes the order of constants made from sets.
@@ -86,12 +86,12 @@ def _start(question: bytes, output: IO[bytes], stack: ExitStack) -> tuple[subpro
                 "-m",
                 "kernelyard.tasks.resolve.child",
                 str(child_channel),
-                str(child_lifeline),
+                str(child_watch_pipe),
             ],
             stdin=stdin,
             stdout=output,
             stderr=output,
-            pass_fds=[child_channel, child_lifeline],
+            pass_fds=[child_channel, child_watch_pipe],
             env={"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONHASHSEED": "0"},
             start_new_session=True,
         )

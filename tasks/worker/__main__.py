@@ -1,4 +1,4 @@
-"""The compile process: `python -m kernelyard.tasks.worker CHANNEL LIFELINE [MODULE...]`, given two descriptors."""
+"""The compile process: `python -m kernelyard.tasks.worker CHANNEL WATCH_PIPE [MODULE...]`, given two descriptors."""
 
 from __future__ import annotations
 
@@ -113,9 +113,9 @@ def failure(step: Step, error: BaseException) -> Outcome:
     return Outcome(step.key, "failed", message=f"{summary}\n{trace}{output_tail(2)}".strip())
 
 
-def main(channel: str, lifeline: str, *preload: str) -> None:
+def main(channel: str, watch_pipe: str, *preload: str) -> None:
     meter = Meter()
-    die_with_parent(int(lifeline))
+    die_with_parent(int(watch_pipe))
     os.set_inheritable(int(channel), False)
     faulthandler.enable()
     faulthandler.register(signal.SIGUSR1, chain=True)

@@ -26,7 +26,7 @@ class Pool:
                 self._idle.append(CompileProcess((), preload))
 
     def run(self, batch: Batch, *earlier: Finished) -> Finished:
-        """Run every step, going on in a new process after one that ends its own."""
+        """Run every step. If one kills its process, the rest continue in a new one."""
         inputs = dict(batch.inputs)
         for finished in earlier:
             inputs.update((outcome.key, outcome.data) for outcome in finished.outcomes if outcome.data is not None)
@@ -101,7 +101,7 @@ class Pool:
 def _request(
     steps: Sequence[Step], remaining: Collection[str], failed: Collection[str], inputs: Mapping[str, bytes]
 ) -> Request:
-    """The remaining steps, after those whose results they need and a dead process took with it."""
+    """The remaining steps, preceded by any that they need whose results were lost with a dead process."""
     wanted = set(remaining)
     for step in reversed(steps):
         if step.key in wanted and not any(key in failed for key in step.needs):

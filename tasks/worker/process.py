@@ -43,8 +43,8 @@ class CompileProcess:
             raise WorkerError(f"cannot work in the temporary folder: {error}") from error
         fcntl.fcntl(self._output, fcntl.F_SETFL, os.O_APPEND)
         self._connection, channel = Pipe()
-        lifeline, self._lifeline = os.pipe()
-        descriptors = (channel.fileno(), lifeline)
+        watch_pipe, self._watch_pipe = os.pipe()
+        descriptors = (channel.fileno(), watch_pipe)
         try:
             self._child = subprocess.Popen(
                 [sys.executable, "-P", "-u", "-m", "kernelyard.tasks.worker", *map(str, descriptors), *preload],
@@ -60,7 +60,7 @@ class CompileProcess:
             raise WorkerError(f"cannot start a compile process: {error}") from error
         finally:
             channel.close()
-            os.close(lifeline)
+            os.close(watch_pipe)
         self._poller = select.poll()
         self._poller.register(self._connection.fileno(), select.POLLIN)
 
@@ -85,7 +85,7 @@ class CompileProcess:
         return timing
 
     def outcomes(self, request: Request, limits: Limits) -> Iterator[Outcome]:
-        """What becomes of each step, up to the one that the process does not survive."""
+        """Each step's outcome. If the process dies, that step fails and the later ones are left out."""
         for step in request.steps:
             started_at = time.time()
             try:
@@ -114,12 +114,12 @@ class CompileProcess:
 
     @property
     def lifetime(self) -> Timing:
-        """The start-up of a process that was closed unused. It never said when it was ready, so CPU stands for wall."""
+        """The start-up of a process that was closed unused. It reported no wall time, so its CPU time is used."""
         return Timing(worker_name(self._child.pid), self._started_at, self._final_cpu_s, self._final_cpu_s, {})
 
     def _close_descriptors(self) -> None:
         self._connection.close()
-        os.close(self._lifeline)
+        os.close(self._watch_pipe)
         self._output.close()
 
     def _receive(self, limits: Limits) -> Any:

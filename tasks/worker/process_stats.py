@@ -1,4 +1,4 @@
-"""What Linux can tell about a compile process, from inside or outside."""
+"""A process's memory, CPU time and last output, read from `/proc` and its log file."""
 
 from __future__ import annotations
 

@@ -12,7 +12,7 @@ Environment = tuple[tuple[str, str], ...]
 
 
 class WorkerError(Exception):
-    """The worker's machine or installation is at fault, and no job."""
+    """A failure of the worker's machine or installation, rather than of a job."""
 
 
 @dataclass(frozen=True)
@@ -42,7 +42,7 @@ class Step(NamedTuple):
 
 @dataclass(frozen=True)
 class Limits:
-    """What one step may take."""
+    """The time and memory that one step may use."""
 
     seconds: float
     memory_bytes: int
@@ -94,7 +94,7 @@ class Outcome(NamedTuple):
 
 @dataclass(frozen=True)
 class Finished:
-    """What became of a batch. A step is there twice if a crash lost its result."""
+    """The outcomes of a batch. A step appears twice if a crash lost its result."""
 
     outcomes: list[Outcome]
     startups: list[Timing]

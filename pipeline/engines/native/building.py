@@ -1,4 +1,4 @@
-"""A native library's build and its plan, stage by stage."""
+"""Build or plan a native library: resolve, compile, link and package."""
 
 from __future__ import annotations
 
@@ -23,9 +23,9 @@ def plan(config: Config, session: Session) -> list[PlannedJob]:
     library = resolve_library(config, session)
     keys = compiling.compilation(library).keys
     stored = session.stored(keys.values())
-    since = rebuild_reasons.Changes(library, session)
+    reasons = rebuild_reasons.RebuildReasons(library, session)
     jobs = [
-        PlannedJob(*job.label, cached=key in stored, reason=None if key in stored else since.reason(job))
+        PlannedJob(*job.label, cached=key in stored, reason=None if key in stored else reasons.reason(job))
         for job, key in keys.items()
     ]
     for failure in library.failures:
@@ -42,7 +42,7 @@ def build(config: Config, session: Session) -> Report:
     session.warm([compiling.MODULE])
     library = resolve_library(config, session)
     compilation = compiling.compilation(library)
-    rebuild_reasons.remember(library, compilation, session)
+    rebuild_reasons.store_outline(library, compilation, session)
     results = session.run(compilation.nodes)
 
     failed: dict[Job, Failure] = {}
@@ -54,7 +54,7 @@ def build(config: Config, session: Session) -> Report:
             on_devices[job] = results.value(key)
         else:
             compiled.append(Compiled(job, key, results.value(key)))
-    for_c = _fit_for_c(compiled, session, failed) if options.c_library else []
+    for_c = _c_compatible(compiled, session, failed) if options.c_library else []
 
     written: list[Path] = []
     if options.allow_partial or not (failed or library.failures):
@@ -75,7 +75,7 @@ def build(config: Config, session: Session) -> Report:
     )
 
 
-def _fit_for_c(compiled: Sequence[Compiled], session: Session, failed: dict[Job, Failure]) -> list[Compiled]:
+def _c_compatible(compiled: Sequence[Compiled], session: Session, failed: dict[Job, Failure]) -> list[Compiled]:
     from kernelyard.tasks.link.c_library import c_refusal
 
     for item in compiled:
@@ -93,7 +93,7 @@ def _link(
     session: Session,
     failed: dict[Job, Failure],
 ) -> list[list[Any]]:
-    """The extensions and the C libraries. A link that fails takes its target's jobs with it."""
+    """The extensions and the C libraries. If a link fails, all the jobs of its target fail."""
     kinds = [link_nodes(library, compiled, for_c=False), link_nodes(library, for_c, for_c=True) if for_c else {}]
     results = session.run(node for nodes in kinds for node in nodes.values())
     for nodes in kinds:

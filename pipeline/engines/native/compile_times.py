@@ -32,7 +32,7 @@ def time_compiles(library: Library, session: MeasuringSession, repeats: int, ord
         compilation = compiling.compilation(replace(library, kernels=kernels, jobs=tuple(jobs)))
         session.say(f"{library.config.name}: compiling, repeat {repeat + 1} of {repeats}")
         with session.repeating(repeat):
-            results = session.run(_in_lanes(compilation.nodes, session.workers, repeat))
+            results = session.run(_round_robin(compilation.nodes, session.workers, repeat))
         for job, key in compilation.keys.items():
             if results.status(key) == "failed":
                 failures.append(library.failure(job, results.failure(key)))
@@ -44,8 +44,8 @@ def time_compiles(library: Library, session: MeasuringSession, repeats: int, ord
     return Compilations([compiled[job] for job in library.jobs if job in compiled], failures)
 
 
-def _in_lanes(nodes: Sequence[Node], workers: int, repeat: int) -> Iterator[Node]:
-    """Deal the jobs out to the workers, since batches would otherwise be sorted by their cost.
+def _round_robin(nodes: Sequence[Node], workers: int, repeat: int) -> Iterator[Node]:
+    """Assign jobs to workers in turn. The usual batching would sort them by cost, and undo the shuffle.
 
     Each repeat has its own environment and so new processes, which remember no callee's analysis.
     """

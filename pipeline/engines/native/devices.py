@@ -21,7 +21,7 @@ _COST = 0.1
 
 
 def check_devices(config: Config, session: Session) -> None:
-    """Refuse now what would fail every job for a GPU, or give nothing that was asked for."""
+    """Raise before the build if the CUDA toolkit is missing, or if an option needs a CPU target and has none."""
     if not any(target.is_device for target in config.targets):
         return
     from kernelyard.tasks.cuda import toolkit
@@ -90,7 +90,7 @@ def _described(job: Job, code: DeviceCode, stem: str) -> dict[str, object]:
 
 
 def _listed(root: Path, library: str) -> list[Path]:
-    """The library's manifests and the files beside them that they name: nothing else is ours to remove."""
+    """The files of the library's earlier build: its manifests, and what they list. Only these may be removed."""
     found = []
     for manifest in root.glob(f"cuda-sm_*/{library}.json"):
         try:

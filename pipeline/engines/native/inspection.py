@@ -7,7 +7,7 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from kernelyard.pipeline.config import Config
-from kernelyard.pipeline.config.document import nearest
+from kernelyard.pipeline.config.document import did_you_mean
 from kernelyard.pipeline.config.validation import named_target
 from kernelyard.pipeline.engines.engine import JobSelector, Refused
 from kernelyard.pipeline.engines.native.jobs import Kernel, Library, resolve_library
@@ -60,7 +60,7 @@ def _kernel(library: Library, name: str) -> Kernel:
     for failure in library.failures:
         if fnmatchcase(name, failure.kernel or ""):  # A glob whose module failed has matched no names.
             raise Refused(failure.message)
-    advice = nearest(name, [kernel.name for kernel in library.kernels])
+    advice = did_you_mean(name, [kernel.name for kernel in library.kernels])
     raise ConfigError(f"the library `{library.config.name}` has no kernel `{name}`; {advice}")
 
 
@@ -74,7 +74,7 @@ def _signature(kernel: Kernel, text: str | None) -> Signature:
 def _group(kernel: Kernel, name: str | None) -> Group:
     groups = GROUPS | {group.name: group for group in kernel.table.groups}
     if name is not None and name not in groups:
-        raise ConfigError(f"--group: `{kernel.name}` has no group `{name}`; {nearest(name, list(groups))}")
+        raise ConfigError(f"--group: `{kernel.name}` has no group `{name}`; {did_you_mean(name, list(groups))}")
     return kernel.table.groups[0] if name is None else groups[name]
 
 

@@ -58,7 +58,7 @@ class Library:
     failures: tuple[Failure, ...]
 
     def failure(self, job: Job, fault: Fault) -> Failure:
-        """With the lines of the source, if the compiler refused the job."""
+        """A job's failure. For a compile error, the message quotes the source."""
         if fault.error is None:
             return job.failure(fault.stage, fault.message)
         return job.failure(fault.stage, render(fault.error, self.resolution.sources, job.kernel.name, job.signature))

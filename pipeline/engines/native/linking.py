@@ -48,7 +48,7 @@ def link_nodes(library: Library, compiled: Sequence[Compiled], *, for_c: bool) -
 def _exports(
     library: Library, compiled: Mapping[Label, Compiled], target: Target
 ) -> Iterator[tuple[Export, list[str]]]:
-    """Where a kernel was not built for this target, the best lower one stands in."""
+    """A target's exports, with the keys of their code. A kernel not built for it uses the best lower target's."""
     choices = [other.name for other in fallbacks(target)]
     chosen: dict[tuple[str, str], dict[str | None, Compiled]] = defaultdict(dict)
     for job in library.jobs:

@@ -1,4 +1,8 @@
-"""Why a job is not cached. A key cannot say, so each build stores an outline of what went into its keys."""
+"""Explain why a job is not cached, for `kernelyard plan`.
+
+A key is a hash and cannot say what changed. So each build stores an *outline* of what went into its keys, and a plan
+compares the last outline with the present one.
+"""
 
 from __future__ import annotations
 
@@ -14,9 +18,9 @@ from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.model.functions import Callee, Function, NamedTuple
 
 #: The most changes that one reason lists.
-_MOST_CHANGES = 4
+_MAX_CHANGES = 4
 
-#: A hash of a constant without its functions, and their keys.
+#: A hash of a constant that leaves out the functions in it, and the keys of those functions.
 Constant = tuple[str, list[str]]
 
 
@@ -29,7 +33,7 @@ class FunctionOutline(TypedDict):
 
 class KernelOutline(TypedDict):
     function: str
-    #: Its function in each group that has dialects of the user's own.
+    #: By group, the key of its function where the group has user-defined dialects.
     extended: dict[str, str]
     signatures: list[str | None]
     groups: dict[str, str]
@@ -45,14 +49,14 @@ class Outline(TypedDict):
     kernels: dict[str, KernelOutline]
 
 
-def remember(library: Library, compiled: Compilation, session: Session) -> None:
+def store_outline(library: Library, compiled: Compilation, session: Session) -> None:
     key = digest("outline", *(f"{job.label.kernel} {key}" for job, key in compiled.keys.items()))
     session.details[f"outline:{library.config.name}"] = key
     if not session.stored([key]):
         session.keep(key, "outline", Label(), _outline(library))
 
 
-class Changes:
+class RebuildReasons:
     """The differences between a library and its last build."""
 
     def __init__(self, library: Library, session: Session) -> None:
@@ -84,8 +88,8 @@ class Changes:
         for tool, version in self._new["tools"].items():
             if (before := self._old["tools"].get(tool)) != version:
                 changes.append(f"{tool} changed" + ("" if tool == "kernelyard" else f" from {before} to {version}"))
-        if len(changes) > _MOST_CHANGES:
-            changes[_MOST_CHANGES - 1 :] = [f"and {len(changes) - _MOST_CHANGES + 1} more"]
+        if len(changes) > _MAX_CHANGES:
+            changes[_MAX_CHANGES - 1 :] = [f"and {len(changes) - _MAX_CHANGES + 1} more"]
         return "; ".join(changes) or "unchanged, but it failed or did not finish last time, or has left the store"
 
     def _code_changes(self, old_functions: Mapping[str, FunctionOutline], old_key: str, new_key: str) -> Iterator[str]:

@@ -116,7 +116,7 @@ def _choose_calls(
         else:
             reasons[choice][f"{label.kernel}{label.signature}"] = None
     for reason, names in reasons.items():
-        outcome.notes.append(f"{library.config.name}: no run time for {formatting.some(list(names), 5)}: {reason}")
+        outcome.notes.append(f"{library.config.name}: no run time for {formatting.first_few(list(names), 5)}: {reason}")
     return calls
 
 
@@ -166,7 +166,7 @@ def _subjects(
 
 
 def _sample_each(subjects: Sequence[_Subject], session: MeasuringSession, outcome: RunTimes) -> list[_Subject]:
-    """Gives those that did not fail."""
+    """Time each subject once, and return those that did not fail."""
     nodes = [_node(SAMPLING, "sample", s.label, (s.origin, s.built, s.call, s.signature, s.writes)) for s in subjects]
     results = session.run(nodes, local=True)
     return [one for one, node in zip(subjects, nodes, strict=True) if _record(one, node.key, results, session, outcome)]

@@ -23,7 +23,7 @@ _JOBS_IN_A_PROCESS = 50
 @dataclass(frozen=True)
 class NativeVerdict:
     library: str
-    #: Those that were run, and the targets of those that this machine cannot run.
+    #: The number of jobs that were run, and the targets that this machine cannot run.
     jobs: int
     other_targets: tuple[str, ...]
     #: Comparisons in which both returned the same, and in which both raised the same.
@@ -31,7 +31,7 @@ class NativeVerdict:
     raised: int
     #: How many inputs could not be compared, by reason.
     skipped: dict[str, int]
-    #: The jobs of which no comparison ran to a result.
+    #: The jobs for which no input made both sides return a value.
     unproven: tuple[str, ...]
     failures: tuple[Failure, ...]
 
@@ -58,7 +58,7 @@ class NativeVerdict:
 
 
 def verify(config: Config, session: Session, folder: Path, examples: int) -> NativeVerdict:
-    """`examples` is the number of inputs to make up for each job, beside those of the workloads."""
+    """`examples` is the number of random inputs for each job, beside those of the workloads."""
     library = resolve_library(config, session)
     recorded = recorded_calls(library, session)
     failures = [*library.failures]

@@ -16,7 +16,7 @@ from kernelyard.tasks.tools.trials.importing import Origin
 class Recorded:
     #: By the kernel's exported name.
     calls: dict[str, list[Call]]
-    #: If a workload failed. There are then no calls.
+    #: The error of a workload that failed. `calls` is then empty.
     error: str | None = None
 
 

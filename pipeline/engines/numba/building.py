@@ -6,9 +6,12 @@ from collections.abc import Iterable, Iterator, Sequence
 from pathlib import Path
 
 from kernelyard.pipeline.config import Config
-from kernelyard.pipeline.engines.numba import contents, setting
+from kernelyard.pipeline.engines.numba import contents
 from kernelyard.pipeline.engines.numba.compiling import Outcome, compile_all, jobs_of
 from kernelyard.pipeline.engines.numba.recordings import Recordings, look_up, record
+from kernelyard.pipeline.engines.numba.requirements import check_requirements
+from kernelyard.pipeline.engines.numba.targets import is_supplement
+from kernelyard.pipeline.engines.numba.worker_inputs import declarations_of, locator_of
 from kernelyard.pipeline.engines.preflight import check_outputs
 from kernelyard.pipeline.model.summary import PlannedJob, Report
 from kernelyard.pipeline.package.folders import replace_file
@@ -18,12 +21,12 @@ from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.model.targets import Target, fallbacks
 from kernelyard.tasks.model.types import spell
 from kernelyard.tasks.numba.model import Refusal
-from kernelyard.tasks.numba.shipped.entry_table import Shelf
+from kernelyard.tasks.numba.shipped.entry_table import EntryTable
 
 
 def build(config: Config, session: Session) -> Report:
     options = session.options
-    setting.check(config)
+    check_requirements(config)
     check_outputs(config, options)
     session.require("numba")
     session.warm()
@@ -54,8 +57,8 @@ def build(config: Config, session: Session) -> Report:
 
 
 def plan(config: Config, session: Session) -> list[PlannedJob]:
-    """Jobs are known from recordings. A line stands in for each recording that has yet to be made."""
-    setting.check(config)
+    """List the jobs of the stored recordings, and one placeholder for each recording that is still to be made."""
+    check_requirements(config)
     sources = look_up(config, session)
     jobs = jobs_of(config, sources)
     stored = session.stored(work.key for work in jobs)
@@ -68,7 +71,7 @@ def plan(config: Config, session: Session) -> list[PlannedJob]:
     if not sources[0].recording:
         planned += (
             PlannedJob(declaration.pattern, spell(signature), None, target.name, False, sources[0].reason)
-            for declaration in setting.declarations_of(config)
+            for declaration in declarations_of(config)
             for signature in declaration.signatures
             for target in config.kernels[declaration.index].targets
         )
@@ -79,8 +82,8 @@ def _write(
     config: Config, session: Session, recordings: Recordings, outcomes: Sequence[Outcome]
 ) -> tuple[tuple[Path, ...], bool]:
     targets = dict.fromkeys([*config.targets, *(outcome.work.target for outcome in outcomes)])
-    shelves = {target: _shelf(target, outcomes) for target in targets}
-    files = contents.pack_files(config, next(iter(recordings)).versions, shelves)
+    entry_tables = {target: _entry_table(target, outcomes) for target in targets}
+    files = contents.pack_files(config, next(iter(recordings)).versions, entry_tables)
     folder = package_folder(session.options.out, config.name)
     changed = replace_package(folder, contents.with_bytecode(config, files))
     if not session.options.wheel:
@@ -91,14 +94,14 @@ def _write(
     return (folder, path), replace_file(path, data) or changed
 
 
-def _shelf(target: Target, outcomes: Sequence[Outcome]) -> Shelf:
-    """A job that was not built for this target is taken from the best lower one. Its symbols are its own."""
-    shelf = Shelf()
-    for lower in [target] if setting.is_supplement(target) else fallbacks(target):
+def _entry_table(target: Target, outcomes: Sequence[Outcome]) -> EntryTable:
+    """A job not built for this target is taken from the best lower one. Its symbols are unique, so it can mix."""
+    entry_table = EntryTable()
+    for lower in [target] if is_supplement(target) else fallbacks(target):
         for outcome in sorted(outcomes, key=lambda outcome: outcome.work.key):
             if outcome.compiled and outcome.work.target == lower:
-                shelf.add(outcome.compiled.entries)
-    return shelf
+                entry_table.add(outcome.compiled.entries)
+    return entry_table
 
 
 def _notes(refusals: Iterable[Refusal]) -> Iterator[str]:
@@ -106,6 +109,6 @@ def _notes(refusals: Iterable[Refusal]) -> Iterator[str]:
 
 
 def _files_read(config: Config, recordings: Recordings) -> tuple[Path, ...]:
-    places = setting.places_of(config)
-    files = (places.file(read.anchor, read.path) for recording in recordings for read in recording.inputs)
+    locator = locator_of(config)
+    files = (locator.file(read.anchor, read.path) for recording in recordings for read in recording.inputs)
     return tuple(dict.fromkeys(file for file in files if file))

@@ -9,11 +9,11 @@ from collections.abc import Mapping, Sequence
 from importlib import resources
 
 from kernelyard.pipeline.config import Config
-from kernelyard.pipeline.engines.numba import setting
+from kernelyard.pipeline.engines.numba.targets import is_supplement, needs_of
 from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.numba.model import SWITCH_OFF
 from kernelyard.tasks.numba.shipped.activation import PackedTarget, label
-from kernelyard.tasks.numba.shipped.entry_table import Shelf
+from kernelyard.tasks.numba.shipped.entry_table import EntryTable
 
 _SHIPPED = resources.files("kernelyard.tasks.numba.shipped")
 #: The flags of a `.pyc` that Python checks against a hash of the source, and so accepts after any copy.
@@ -40,19 +40,21 @@ if sys.modules["os"].environ.get({off!r}, "") in ("", "0"):
 """
 
 
-def pack_files(config: Config, built_with: Mapping[str, str], shelves: Mapping[Target, Shelf]) -> dict[str, bytes]:
+def pack_files(
+    config: Config, built_with: Mapping[str, str], entry_tables: Mapping[Target, EntryTable]
+) -> dict[str, bytes]:
     files = {path.name: path.read_bytes() for path in _SHIPPED.iterdir() if path.name.endswith(".py")}
-    targets = [tuple(_packed(target)) for target in shelves]
+    targets = [tuple(_packed(target)) for target in entry_tables]
     ending = f"\n__version__ = {config.version!r}\n" if config.version else "\n"
     ending += f"_start(\n    {config.modules!r},\n    {dict(built_with)!r},\n    {targets!r},\n)\n"
     files["__init__.py"] = files.pop("pack_init.py") + ending.encode()
-    for target, shelf in shelves.items():
-        files[f"{target.name}.pack"] = shelf.encode(label(target.name, built_with))
+    for target, entry_table in entry_tables.items():
+        files[f"{target.name}.pack"] = entry_table.encode(label(target.name, built_with))
     return dict(sorted(files.items()))
 
 
 def with_bytecode(config: Config, files: Mapping[str, bytes]) -> dict[str, bytes]:
-    """Python then has no need to write into the pack, or to compile it at each start where it cannot."""
+    """Add `.pyc` files, so that Python neither writes into the pack nor compiles a read-only one at each start."""
     compiled = {}
     for name, source in files.items():
         if name.endswith(".py"):
@@ -64,7 +66,7 @@ def with_bytecode(config: Config, files: Mapping[str, bytes]) -> dict[str, bytes
 
 
 def wheel_files(config: Config, files: Mapping[str, bytes]) -> dict[str, bytes]:
-    """The pack, and a small module that every Python runs at start to wait for the library."""
+    """The pack, and a `.pth` file whose import hook activates it when the library is imported."""
     switch = f"_{config.name.replace('.', '_')}_switch"
     ending = _WHEEL_SWITCH.format(name=config.name, modules=config.modules, off=SWITCH_OFF)
     folder = config.name.replace(".", "/")
@@ -81,5 +83,5 @@ def wheel_tags(targets: Sequence[Target]) -> list[str]:
 
 
 def _packed(target: Target) -> PackedTarget:
-    needs = " ".join(setting.needs_of(target))
-    return PackedTarget(target.name, target.architecture, target.cpu, needs, setting.is_supplement(target))
+    needs = " ".join(needs_of(target))
+    return PackedTarget(target.name, target.architecture, target.cpu, needs, is_supplement(target))

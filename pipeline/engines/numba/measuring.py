@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import replace
 
 from kernelyard.pipeline.config import Config
-from kernelyard.pipeline.engines.numba import setting
 from kernelyard.pipeline.engines.numba.compiling import compile_all
 from kernelyard.pipeline.engines.numba.recordings import record
+from kernelyard.pipeline.engines.numba.requirements import check_requirements
 from kernelyard.pipeline.measure.repeats import MeasuringSession
 from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.model.summary import Failure, Report
@@ -16,7 +16,7 @@ from kernelyard.pipeline.model.summary import Failure, Report
 def measure(config: Config, session: MeasuringSession, repeats: int) -> Report:
     """Jobs are not shuffled: Numba compiles a callee with its first caller, so the order changes the work."""
 
-    setting.check(config)
+    check_requirements(config)
     session.require("numba")
     recordings = replace(record(config, session), code={})
     failures: dict[Label, Failure] = {}

@@ -1,7 +1,8 @@
 """Find each recording in the store, and make those that are missing or out of date.
 
-A recording depends on the files that it turned out to read, so its key cannot be known beforehand. The first one goes
-under a key of the config alone. If its inputs have changed, their new state leads to the next key, and so on.
+A *recording* lists what Numba compiled while a workload ran or the library was imported. It depends on the files that
+were read, which are not known beforehand, so keys form a chain. The first covers only the config. If the recording
+under a key lists inputs that have since changed, the next key is a hash of that key and their new state.
 """
 
 from __future__ import annotations
@@ -15,7 +16,9 @@ from pathlib import Path
 
 from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.config.model import Workload
-from kernelyard.pipeline.engines.numba import setting
+from kernelyard.pipeline.engines.numba.keys import job_key, recording_key, toolchain_key
+from kernelyard.pipeline.engines.numba.targets import environment_for, is_supplement, own_cpu, recording_target
+from kernelyard.pipeline.engines.numba.worker_inputs import command_of, declarations_of, library_of, locator_of
 from kernelyard.pipeline.model.keys import digest
 from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.model.summary import Failure
@@ -23,7 +26,7 @@ from kernelyard.pipeline.scheduling.graph import Node
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.numba.inputs import ENVIRONMENT
-from kernelyard.tasks.numba.model import Compiled, Job, Mistake, Recorded, Recording
+from kernelyard.tasks.numba.model import Compiled, ConfigProblem, Job, Recorded, Recording
 from kernelyard.tasks.numba.shipped.entry_table import Entry
 
 #: How many of a library's builds are searched for one whose code a new recording can reuse.
@@ -47,7 +50,7 @@ class Source:
     @property
     def title(self) -> str:
         title = f"workload {self.workload.text}" if self.workload else "the imports"
-        return f"{title} for this machine's own CPU" if setting.is_supplement(self.target) else title
+        return f"{title} for this machine's own CPU" if is_supplement(self.target) else title
 
 
 @dataclass
@@ -63,18 +66,18 @@ class Recordings:
 
 def look_up(config: Config, session: Session) -> list[Source]:
     """What the store has, without recording anything."""
-    sources = _look_up(config, session, setting.recording_target(config))
-    return sources + _look_up(config, session, setting.own_cpu()) if _asks_cpu(sources) else sources
+    sources = _look_up(config, session, recording_target(config))
+    return sources + _look_up(config, session, own_cpu()) if _asks_cpu(sources) else sources
 
 
 def record(config: Config, session: Session) -> Recordings:
-    """A library that asks which CPU Numba compiles for is recorded again, with the answer that users here get."""
+    """A library that asks which CPU Numba compiles for is recorded a second time, for this machine's exact CPU."""
     done = Recordings()
     earlier: dict[tuple[str, ...], Job] = {}
-    for own_cpu in (False, True):
-        if own_cpu and not _asks_cpu(done.sources):
+    for supplement in (False, True):
+        if supplement and not _asks_cpu(done.sources):
             break
-        target = setting.own_cpu() if own_cpu else setting.recording_target(config)
+        target = own_cpu() if supplement else recording_target(config)
         imports, *workloads = sources = _look_up(config, session, target)
         if not all(source.recording for source in sources):
             earlier = _earlier_jobs(config, session) | earlier
@@ -93,13 +96,13 @@ def _asks_cpu(sources: Sequence[Source]) -> bool:
 
 
 def _look_up(config: Config, session: Session, target: Target) -> list[Source]:
-    places = setting.places_of(config)
-    machine = repr(target) if setting.is_supplement(target) else ""
+    locator = locator_of(config)
+    machine = repr(target) if is_supplement(target) else ""
 
     def follow(workload: Workload | None, what: object) -> Source:
-        keys, reason = [setting.recording_key(config, repr((what, machine)))], "not recorded yet"
+        keys, reason = [recording_key(config, repr((what, machine)))], "not recorded yet"
         while recording := session.fetch(keys[-1:]).get(keys[-1]):
-            changed = places.changed(recording.inputs)
+            changed = locator.changed(recording.inputs)
             if not changed:
                 return Source(workload, target, tuple(keys), recording, "")
             reason = f"{'the variable ' * (changed[0].anchor == ENVIRONMENT)}{changed[0].path} has changed"
@@ -107,7 +110,7 @@ def _look_up(config: Config, session: Session, target: Target) -> list[Source]:
         return Source(workload, target, tuple(keys), None, reason)
 
     workloads = (follow(workload, (workload.text, _test_files(config, workload))) for workload in config.workloads)
-    return [follow(None, setting.declarations_of(config)), *workloads]
+    return [follow(None, declarations_of(config)), *workloads]
 
 
 def _record(
@@ -123,18 +126,18 @@ def _record(
     if not missing:
         return
     target = missing[0].target
-    keys = {setting.job_key(job, one) for job in earlier.values() for one in (target, setting.recording_target(config))}
+    keys = {job_key(job, one) for job in earlier.values() for one in (target, recording_target(config))}
     code: dict[str, Compiled] = session.fetch(keys) | done.code
-    seeds = tuple(entry for compiled in code.values() for entry in compiled.entries)
-    results = session.run([_node(source, config, seeds) for source in missing], local=True)
+    known_entries = tuple(entry for compiled in code.values() for entry in compiled.entries)
+    results = session.run([_node(source, config, known_entries) for source in missing], local=True)
     for source in missing:
         key = source.keys[-1]
         if results.status(key) == "failed":
             failure = f"{source.title} failed: {results.failure(key).message}"
             done.failures.append(Failure(None, None, None, target.name, "record", failure))
             continue
-        recorded: Recorded | Mistake = results.value(key)
-        if isinstance(recorded, Mistake):
+        recorded: Recorded | ConfigProblem = results.value(key)
+        if isinstance(recorded, ConfigProblem):
             raise config.error(recorded.key, recorded.message)
         recording = _completed(recorded, earlier)
         _keep_code(recording, recorded.code, target, session, done)
@@ -143,24 +146,24 @@ def _record(
         earlier.update((job.keys, job) for job in recording.jobs if job.table is None)
 
 
-def _node(source: Source, config: Config, seeds: tuple[Entry, ...]) -> Node:
+def _node(source: Source, config: Config, known_entries: tuple[Entry, ...]) -> Node:
     target = source.target
     function = "record_workload" if source.workload else "record_imports"
-    what = setting.command_of(source.workload) if source.workload else setting.declarations_of(config)
+    what = command_of(source.workload) if source.workload else declarations_of(config)
     return Node(
         source.keys[-1],
         "record",
         f"kernelyard.tasks.numba.stages:{function}",
-        (setting.library_of(config), what, seeds),
+        (library_of(config), what, known_entries),
         Label(target=target.name),
-        environment=setting.environment_for(target),
+        environment=environment_for(target),
         fresh=True,
         subject=source.title,
     )
 
 
 def _completed(recorded: Recorded, earlier: Mapping[tuple[str, ...], Job]) -> Recording:
-    """A function that was served from the store did not ask for its callees, so add what it once asked for."""
+    """Add the callees of functions that were loaded from the store. Numba did not request them this time."""
     jobs: dict[tuple[object, ...], Job] = {}
     for job in recorded.recording.jobs:
         before = earlier.get(job.keys) if job.table is None and job.keys not in recorded.code else None
@@ -175,7 +178,7 @@ def _completed(recorded: Recorded, earlier: Mapping[tuple[str, ...], Job]) -> Re
 def _keep_code(
     recording: Recording, code: Mapping[tuple[str, ...], Compiled], target: Target, session: Session, done: Recordings
 ) -> None:
-    jobs = {setting.job_key(job, target): job for job in recording.jobs if job.table is None and job.keys in code}
+    jobs = {job_key(job, target): job for job in recording.jobs if job.table is None and job.keys in code}
     known = session.stored(jobs)
     for key, job in jobs.items():
         if key not in known and key not in done.code:
@@ -184,7 +187,7 @@ def _keep_code(
 
 
 def _detail(config: Config) -> str:
-    return f"recording.{config.name}.{setting.toolchain_key()[:8]}."
+    return f"recording.{config.name}.{toolchain_key()[:8]}."
 
 
 def _earlier_jobs(config: Config, session: Session) -> dict[tuple[str, ...], Job]:

@@ -8,7 +8,9 @@ from fnmatch import fnmatchcase
 from pathlib import Path
 
 from kernelyard.pipeline.config import Config
-from kernelyard.pipeline.engines.numba import setting
+from kernelyard.pipeline.engines.numba.requirements import check_requirements
+from kernelyard.pipeline.engines.numba.targets import environment_for
+from kernelyard.pipeline.engines.numba.worker_inputs import command_of, declarations_of, library_of
 from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.pipeline.model.keys import digest
 from kernelyard.pipeline.scheduling.graph import Node
@@ -48,13 +50,13 @@ class PackVerdict:
 
 def verify(config: Config, session: Session, folder: Path, allowed: Sequence[str]) -> PackVerdict:
     """`allowed` are globs for the names of functions that may stay with the JIT."""
-    setting.check(config)
+    check_requirements(config)
     folder = folder.absolute()
     if not (folder / "__init__.py").is_file():
         raise ConfigError(f"there is no pack in {folder}; run `kernelyard build` first, with the same --out")
-    library = setting.library_of(config)
-    declarations = setting.declarations_of(config)
-    runs = [(f"workload {workload.text}", setting.command_of(workload)) for workload in config.workloads]
+    library = library_of(config)
+    declarations = declarations_of(config)
+    runs = [(f"workload {workload.text}", command_of(workload)) for workload in config.workloads]
     nodes = [
         Node(
             digest("verify", title),
@@ -62,7 +64,7 @@ def verify(config: Config, session: Session, folder: Path, allowed: Sequence[str
             "kernelyard.tasks.numba.stages:audit",
             (library, folder, what),
             # A key that followed the order of a set would match the build's hash seed, and no user's.
-            environment=(*setting.environment_for(None), ("PYTHONHASHSEED", "random")),
+            environment=(*environment_for(None), ("PYTHONHASHSEED", "random")),
             fresh=True,
             subject=title,
         )

@@ -25,13 +25,13 @@ from collections.abc import Callable, Collection, Iterator, Sequence
 from pathlib import Path
 from typing import Any
 
-from kernelyard.pipeline.deadlines import within
+from kernelyard.pipeline.deadlines import call_with_deadline
 from kernelyard.pipeline.model.errors import ConfigError, EnvironmentFailure
 from kernelyard.pipeline.scheduling.executors.executor import NamedBatch, dask_graph
 from kernelyard.tasks.model import fingerprints
 from kernelyard.tasks.worker.protocol import Batch, Finished, WorkerError
 
-_SERVICE = "kernelyard.pipeline.scheduling.executors.cluster_worker"
+_WORKER_MODULE = "kernelyard.pipeline.scheduling.executors.cluster_worker"
 _WATCH_SECONDS = 1.0
 
 
@@ -66,12 +66,12 @@ class ClusterExecutor:
         expected = self._check_toolchains()
 
         def call(batch: Batch) -> tuple[Any, ...]:
-            function = Task(None, pkgutil.resolve_name, f"{_SERVICE}:run")
+            function = Task(None, pkgutil.resolve_name, f"{_WORKER_MODULE}:run")
             return operator.call, function, self._run_id, json.dumps(expected), pickle.dumps(batch, protocol=5)
 
         priorities = {item.name: -rank for rank, item in enumerate(batches)}
         done: queue.SimpleQueue[Any] = queue.SimpleQueue()
-        with self._contact(), annotate(priority=priorities.__getitem__), warnings.catch_warnings():
+        with self._translated_errors(), annotate(priority=priorities.__getitem__), warnings.catch_warnings():
             warnings.filterwarnings("ignore", "Sending large graph")
             # Once the last future of a batch is dropped, the cluster frees its result.
             for future in self._client.get(dask_graph(batches, call), list(priorities), sync=False):
@@ -97,8 +97,8 @@ class ClusterExecutor:
                 return
             if client.status == "running":
                 with contextlib.suppress(Exception):  # Their processes end by themselves soon after.
-                    arguments = (f"{_SERVICE}:release", self._run_id)
-                    client.sync(_everywhere, client, *arguments, callback_timeout=min(self._wait, 5))
+                    arguments = (f"{_WORKER_MODULE}:release", self._run_id)
+                    client.sync(_run_on_workers, client, *arguments, callback_timeout=min(self._wait, 5))
             with contextlib.suppress(Exception):
                 client.close(timeout=2)
 
@@ -112,7 +112,7 @@ class ClusterExecutor:
         self._cleanup.enter_context(_quiet())
         try:
             # Dask's own timeout does not cover a server that accepts the connection and says nothing.
-            self._client = within(self._wait + 2, connect)
+            self._client = call_with_deadline(self._wait + 2, connect)
         except ValueError as error:
             raise ConfigError(f"--scheduler: {address}: {error}") from None
         except Exception as error:
@@ -134,8 +134,8 @@ class ClusterExecutor:
             time.sleep(0.1)
 
     def _count_threads(self) -> int:
-        """How many the workers have now. `workers` is the most that they have been seen to have."""
-        with self._contact():
+        """The workers' present number of threads. `workers` is the largest number seen so far."""
+        with self._translated_errors():
             threads: dict[str, int] = self._client.sync(self._client.scheduler.ncores, callback_timeout=self._wait)
         self._threads = max(self._threads, sum(threads.values()))
         return sum(threads.values())
@@ -153,9 +153,9 @@ class ClusterExecutor:
         expected = fingerprints.fingerprint(sorted(self._distributions))
         if expected == self._checked:
             return expected
-        with self._contact():
-            arguments = (f"{_SERVICE}:fingerprint", sorted(self._distributions))
-            answers = self._client.sync(_everywhere, self._client, *arguments, callback_timeout=self._wait)
+        with self._translated_errors():
+            arguments = (f"{_WORKER_MODULE}:fingerprint", sorted(self._distributions))
+            answers = self._client.sync(_run_on_workers, self._client, *arguments, callback_timeout=self._wait)
         problems = []
         for worker, answer in sorted(answers.items()):
             if isinstance(answer, ImportError | AttributeError):
@@ -174,13 +174,13 @@ class ClusterExecutor:
         gathering = self._client.gather(futures, asynchronous=True)
         pending = asyncio.run_coroutine_threadsafe(gathering, self._client.loop.asyncio_loop)
         while True:
-            with self._contact(), contextlib.suppress(TimeoutError):
+            with self._translated_errors(), contextlib.suppress(TimeoutError):
                 return zip((future.key for future in futures), pending.result(_WATCH_SECONDS), strict=True)
             self._await_workers()
 
     @contextlib.contextmanager
-    def _contact(self) -> Iterator[None]:
-        """Turn whatever Dask raises into a message."""
+    def _translated_errors(self) -> Iterator[None]:
+        """Convert whatever Dask raises to an EnvironmentFailure."""
         from distributed import KilledWorker
 
         lost = f"lost the scheduler at {self._scheduler}"
@@ -200,7 +200,7 @@ class ClusterExecutor:
             raise EnvironmentFailure(f"{lost}: {error}") from error
 
 
-async def _everywhere(client: Any, function: str, argument: object) -> Any:
+async def _run_on_workers(client: Any, function: str, argument: object) -> Any:
     """Each worker's answer to a call, or its exception."""
     from dask.task_spec import Task
 

@@ -1,4 +1,4 @@
-"""A cluster worker's side of a build: a pool of compile processes that lasts as long as the build wants it."""
+"""A cluster worker's side of a build: a pool of compile processes for each run."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Batches as a Dask graph."""
+"""The interface of an executor, and the Dask graph that every executor builds from batches."""
 
 from __future__ import annotations
 
@@ -24,7 +24,7 @@ class Executor(Protocol):
         """How many batches can run at once, which is 0 for a cluster that has had no worker yet."""
 
     def warm(self, modules: Sequence[str], batches: int | None = None) -> None:
-        """Get ready for batches, or for at most so many, whose functions are in these modules."""
+        """Start compile processes that import these modules. `batches`, if known, limits how many."""
 
     def run(self, batches: Sequence[NamedBatch], receive: Callable[[str, Finished], None]) -> None:
         """Start the batches in this order, and hand over each one's name and result in the calling thread."""

@@ -13,7 +13,7 @@ from kernelyard.tasks.worker.pool import Pool
 from kernelyard.tasks.worker.protocol import Finished, Timing, WorkerError
 
 #: More start when there are batches for them.
-_MOST_EARLY_PROCESSES = 4
+_MAX_EARLY_PROCESSES = 4
 
 
 class LocalExecutor:
@@ -34,7 +34,7 @@ class LocalExecutor:
         return self._pool.unused
 
     def warm(self, modules: Sequence[str], batches: int | None = None) -> None:
-        count = min(_MOST_EARLY_PROCESSES, self._workers or len(os.sched_getaffinity(0)))
+        count = min(_MAX_EARLY_PROCESSES, self._workers or len(os.sched_getaffinity(0)))
         with contextlib.suppress(WorkerError):  # The first batch will report it.
             self._pool.start(min(count, batches or count), modules)
 

@@ -1,4 +1,4 @@
-"""Decide whether a pack suits this process and, if so, put it to work. Nothing here may fail on another Numba."""
+"""Check that a pack suits this process and, if so, install its hooks. This module must import with any Numba."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from typing import NamedTuple
 
-from .entry_table import Shelf
+from .entry_table import EntryTable
 
 
 class PackedTarget(NamedTuple):
@@ -17,7 +17,7 @@ class PackedTarget(NamedTuple):
     cpu: str
     #: Every feature that the code may use, in LLVM's names, with spaces between.
     needs: str
-    #: For a library that picks its functions by CPU: those for the build machine's, to go with another target's.
+    #: Whether it is loaded beside another target, with the functions that a library defines for the build's exact CPU.
     supplement: bool = False
 
 
@@ -59,9 +59,9 @@ def activate(
             if version != built_with[tool]:
                 raise Unsuitable(f"it was built with {tool} {built_with[tool]}, and this is {version}")
         target, *supplements = _choose([PackedTarget(*target) for target in targets])
-        shelf = _read(folder, target, built_with)
+        entry_table = _read(folder, target, built_with)
         for supplement in supplements:
-            shelf.add(_read(folder, supplement, built_with).entries.values())
+            entry_table.add(_read(folder, supplement, built_with).entries.values())
     except Unsuitable as reason:
         warn(reason)
         return None
@@ -69,15 +69,15 @@ def activate(
     from . import hooks
     from .serving import Server
 
-    hooks.install(Server(shelf, warn))
+    hooks.install(Server(entry_table, warn))
     return target.name
 
 
-def _read(folder: str, target: PackedTarget, built_with: Mapping[str, str]) -> Shelf:
+def _read(folder: str, target: PackedTarget, built_with: Mapping[str, str]) -> EntryTable:
     path = os.path.join(folder, f"{target.name}.pack")
     try:
         with open(path, "rb") as file:
-            return Shelf.decode(file.read(), label(target.name, built_with))
+            return EntryTable.decode(file.read(), label(target.name, built_with))
     except (OSError, ValueError) as error:
         raise Unsuitable(f"{path} is damaged ({error})") from None
 

@@ -1,4 +1,4 @@
-"""What a code object is, wherever it stands, and which names it reads from outside."""
+"""Hash a code object without its file and line numbers, and list the names that it reads from outside."""
 
 from __future__ import annotations
 

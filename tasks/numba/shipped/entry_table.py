@@ -1,4 +1,4 @@
-"""The entries for one target, and the file that holds them."""
+"""A pack's entries for one target, and the `.pack` file that holds them."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ class Entry(NamedTuple):
     data: bytes
 
 
-class Shelf:
+class EntryTable:
     def __init__(self, entries: Iterable[Entry] = ()) -> None:
         self.entries: dict[str, Entry] = {}
         self.names: set[str] = set()
@@ -44,7 +44,7 @@ class Shelf:
         return _MAGIC + hashlib.sha256(body).digest() + body
 
     @classmethod
-    def decode(cls, contents: bytes, label: str) -> Shelf:
+    def decode(cls, contents: bytes, label: str) -> EntryTable:
         """Raises ValueError unless `contents` is just what `encode` gave for this label."""
         if contents[:_HEAD] != _MAGIC + hashlib.sha256(memoryview(contents)[_HEAD:]).digest():
             raise ValueError("its checksum is wrong")

@@ -44,7 +44,7 @@ _JITTED = (Dispatcher, UFuncDispatcher, DUFunc, GUFunc, CFunc, _Intrinsic, Stenc
 _DEFINING_METHODS = ("__init__", "__new__", "__call__")
 #: `np.random.rand` and its kin are methods of one of these, but Numba has a generator of its own.
 _GENERATORS = ("numpy.random.mtrand.RandomState", "random.Random")
-_MOST_VALUES = 500_000
+_MAX_VALUES = 500_000
 
 _extensions = Extensions()
 
@@ -107,7 +107,7 @@ class Fingerprint:
 
     def describe(self, value: Any) -> str:
         self._count += 1
-        if self._count > _MOST_VALUES:
+        if self._count > _MAX_VALUES:
             raise Unstorable("it reaches too much data to check")
         kind = type(value)
         if value is None or value is Ellipsis or kind in (bool, int, str, bytes):
@@ -227,7 +227,7 @@ class Fingerprint:
         self._packages[package_of(module_of(item._defn))] = None
         return self._all((item._defn, item._prefer_literal))
 
-    def _release(self, module: str) -> str | None:
+    def _package_version(self, module: str) -> str | None:
         """The version of an installed package that only helps while Numba compiles. It stands for all its code."""
         package = sys.modules.get(package_of(module))
         if package_of(module) in self._packages or not is_installed(package):
@@ -241,7 +241,7 @@ class Fingerprint:
         # The module that a wrapper claims is not the one whose code it runs.
         if in_toolchain(module) and in_toolchain(function.__globals__.get("__name__", "")):
             return f"{name}:{function.__code__.co_firstlineno}{self._all(cells.values())}" if "<" in name else name
-        if not _extensions.of(function) and not cells and (release := self._release(module)):
+        if not _extensions.of(function) and not cells and (release := self._package_version(module)):
             return f"{name}=={release}"
         code = outline(function.__code__)
         self._names |= code.names
@@ -283,8 +283,8 @@ class Fingerprint:
     def _module(self, module: ModuleType) -> str:
         """A module that code passes around, so that any of its attributes may be read."""
         name = module.__name__
-        if in_toolchain(name) or self._release(name):
-            return f"{name}=={self._release(name)}"
+        if in_toolchain(name) or self._package_version(name):
+            return f"{name}=={self._package_version(name)}"
         members = {
             attribute: self._global(vars(module), attribute, None)
             for attribute, value in list(vars(module).items())
@@ -307,7 +307,7 @@ class Fingerprint:
         if issubclass(cls, BaseException) or hasattr(cls, "_numba_box_"):
             # Compiled code calls these through Python, so their bodies are not in it.
             return name + self._all(cls.__bases__)
-        if not issubclass(cls, types.Type) and (release := self._release(module_of(cls))):
+        if not issubclass(cls, types.Type) and (release := self._package_version(module_of(cls))):
             return f"{name}=={release}"
         members = (
             (attribute, value)

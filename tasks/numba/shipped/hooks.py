@@ -1,4 +1,4 @@
-"""The places where Numba is asked to consult a pack before it compiles. Several packs can stack them."""
+"""Patch Numba so that it consults a pack before it compiles. The patches of several packs can be stacked."""
 
 from __future__ import annotations
 
@@ -31,7 +31,7 @@ class Loop(NamedTuple):
     inner: Any
     #: What else its builder is told, as plain data.
     shape: tuple[object, ...]
-    #: The kernel's.
+    #: The kernel's name and Numba environment.
     qualname: str
     environment: Any
 
@@ -55,11 +55,11 @@ class Supplier(LoopSupplier, Protocol):
         """Whether the function is known to have changed in a way that Numba's own cache may not notice."""
 
     def save(self, request: Request, result: Any) -> None:
-        """Hear of what was compiled after `load` gave None."""
+        """Called with what Numba compiled after `load` returned None."""
 
 
 def install(supplier: Supplier) -> None:
-    _name_symbols_apart()
+    _make_symbols_unique()
     calls: dict[int, _Call] = {}
     pending: dict[tuple[int, tuple[Any, ...]], Request] = {}
 
@@ -78,7 +78,7 @@ def install(supplier: Supplier) -> None:
     intercept_loops(supplier)
 
 
-def _name_symbols_apart() -> None:
+def _make_symbols_unique() -> None:
     """Numba numbers functions from 1 in each process, and the linker takes equal names for equal code."""
     FunctionIdentity._unique_ids = itertools.count(int.from_bytes(os.urandom(8), "little"))
     # A recursive call spells out its callee's symbol, options included, so their order must not follow string hashes.
@@ -123,7 +123,7 @@ def _note_ufunc_calls(calls: dict[int, _Call]) -> None:
 
 
 class _Cache:
-    """Stands in front of a function's own cache."""
+    """Wraps a function's own Numba cache, and asks the pack first."""
 
     def __init__(
         self,

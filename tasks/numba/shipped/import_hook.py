@@ -1,4 +1,4 @@
-"""Wait until a library and Numba are both being used, then act before the library defines any function.
+"""An import hook that calls back once a library and Numba are both imported, before the library defines a function.
 
 A pack's wheel runs this file in every Python that starts, so it imports nothing. Nor does it import Numba ahead of
 the library, which may set Numba's environment variables first.

@@ -1,7 +1,7 @@
 """Turn an entry's data back into code in Numba's execution engine.
 
 Numba's own cache first refreshes its contexts, which imports all its implementations and takes longer than
-everything here. So this sets up just what the code is seen to need.
+everything here. So this sets up only what the code's external symbols need.
 """
 
 from __future__ import annotations
@@ -93,7 +93,7 @@ def load_function(payload: Payload) -> Any:
     environment = lookup_environment(descriptor.env_name)
     if payload.generator is not None:
         context.insert_generator(payload.signature.return_type, payload.generator, [library])
-    _offer(descriptor.mangled_name, Code(*payload.codes[0]))
+    _register_for_recursion(descriptor.mangled_name, Code(*payload.codes[0]))
     return CompileResult(
         **dict.fromkeys(CompileResult._fields)
         | {
@@ -137,7 +137,7 @@ def _load(payload: Payload) -> Any:
     if threaded:
         _reload_parfors()
     for code in codes:
-        _supply(code)
+        _bind_externals(code)
     libraries = []
     for code in codes:
         if code.recursive:
@@ -156,13 +156,13 @@ def _load(payload: Payload) -> Any:
     return libraries[0]
 
 
-def _offer(symbol: str, code: Code) -> None:
+def _register_for_recursion(symbol: str, code: Code) -> None:
     """Let a signature that is compiled later call this one recursively."""
     loaded[symbol] = code
     cpu_target.target_context.codegen()._rtlinker._defined.add(symbol)
 
 
-def _supply(code: Code) -> None:
+def _bind_externals(code: Code) -> None:
     for symbol in code.externals:
         if symbol.startswith(LATE):
             bind(symbol, code.late.get(symbol))

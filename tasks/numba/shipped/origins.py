@@ -1,4 +1,7 @@
-"""Whose code something is. The toolchain's own needs no inspection, since its version is checked."""
+"""Which module a function or class comes from, and whether that is part of Python, NumPy or Numba.
+
+Those are the *toolchain*. Their code is never hashed, since their versions are checked.
+"""
 
 from __future__ import annotations
 

@@ -9,7 +9,7 @@ import os
 import warnings
 from collections.abc import Mapping, Sequence
 
-#: Why the pack is not used, once that has been said.
+#: The warning that says why the pack is not used, once it has been issued.
 _complaints: list[str] = []
 _state: dict[str, str | None] = {}
 

@@ -1,4 +1,4 @@
-"""What libraries have taught Numba: overloads, lowerings, rewrites, data models and boxing.
+"""The extensions that libraries have registered with Numba: overloads, lowerings, rewrites, data models and boxing.
 
 Compiled code depends on these without naming them, so they are found in Numba's registries instead.
 """
@@ -40,7 +40,7 @@ class Extensions:
         self._read: dict[str, int] = {}
 
     def of(self, subject: object) -> list[Extension]:
-        """Those of one function or class."""
+        """The extensions of one function or class."""
         found = list(self._by_subject.get(id(subject), ()))
         if isinstance(subject, type) and not in_toolchain(module_of(subject)):
             for role, table in (
@@ -55,7 +55,7 @@ class Extensions:
         return found
 
     def implicit(self, package: str) -> list[Extension]:
-        """Those by which a package extends operators, builtins and Numba's own types."""
+        """The extensions by which a package changes operators, builtins and Numba's own types."""
         return self._by_package.get(package, [])
 
     def refresh(self) -> None:

@@ -1,4 +1,4 @@
-"""Answer Numba's requests from a shelf."""
+"""Answer Numba's requests from a pack's entry table."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 from numba.core.registry import cpu_target
 
 from . import loading
-from .entry_table import Shelf
+from .entry_table import EntryTable
 from .fingerprint import Unstorable
 from .hooks import Loop
 from .origins import full_name
@@ -27,8 +27,8 @@ def loop_key(inner_key: str, kind: str, shape: tuple[object, ...]) -> str:
 
 
 class Server:
-    def __init__(self, shelf: Shelf, warn: Callable[[str], None]) -> None:
-        self.shelf = shelf
+    def __init__(self, entry_table: EntryTable, warn: Callable[[str], None]) -> None:
+        self.entry_table = entry_table
         self.origins: dict[Any, Origin] = {}
         self._warn = warn
         #: The JIT would have compiled the callees of each served function, with options inherited from it, and
@@ -36,7 +36,7 @@ class Server:
         self._implied: dict[tuple[object, str], str] = {}
 
     def wants(self, function: Any) -> bool:
-        return full_name(function) in self.shelf.names
+        return full_name(function) in self.entry_table.names
 
     def load(self, request: Request) -> Any:
         try:
@@ -48,13 +48,13 @@ class Server:
             return None
 
     def _load(self, request: Request) -> Any:
-        if request.slot not in self.shelf.slots:
+        if request.slot not in self.entry_table.slots:
             return None
         overload, own_key, items, _ = request.identity
         for key in (self._implied.get((request.owner, overload)), own_key):
-            if key is None or key not in self.shelf.entries:
+            if key is None or key not in self.entry_table.entries:
                 continue
-            payload = loading.unpack(self.shelf.entries[key].data, items)
+            payload = loading.unpack(self.entry_table.entries[key].data, items)
             if key != own_key and request.return_type not in (None, payload.signature.return_type):
                 continue
             if tuple(payload.signature.args) != request.arguments and not payload.objectmode:
@@ -68,7 +68,7 @@ class Server:
 
     def outdates(self, request: Request) -> bool:
         try:
-            return request.slot in self.shelf.slots
+            return request.slot in self.entry_table.slots
         except Unstorable:
             return False
 
@@ -81,7 +81,7 @@ class Server:
     def loop(self, loop: Loop, build: Callable[[], Any]) -> Any:
         inner = self.origins[loop.inner]
         key = loop_key(inner.key, loop.kind, loop.shape)
-        if entry := self.shelf.entries.get(key):
+        if entry := self.entry_table.entries.get(key):
             try:
                 info = loading.load_loop(loading.unpack(entry.data, inner.items), loop.environment)
             except Exception as error:
@@ -94,5 +94,5 @@ class Server:
         return build()
 
     def _give_up(self, name: str, error: Exception) -> None:
-        self.shelf = Shelf()
+        self.entry_table = EntryTable()
         self._warn(f"loading {name} failed ({error!r})")

@@ -1,1 +1,1 @@
-"""Run kernels and their Python originals on the workloads' arguments. All of it belongs in a throwaway process."""
+"""For `verify` and `measure`: run kernels and their Python originals, always in a throwaway process."""

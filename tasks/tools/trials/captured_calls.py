@@ -1,6 +1,6 @@
 """The arguments of one call, kept so that the call can be made again and again.
 
-Pickling an array would make it contiguous and part it from the views that overlap it. Both change how long a kernel
+Pickling an array would make it contiguous and separate it from the views that overlap it. Both change how long a kernel
 takes and what it answers, so a call keeps blocks of memory, and arrays as views of them.
 """
 
@@ -32,7 +32,7 @@ class _View:
 class Call:
     #: In the order of the parameters, with a `_View` for each array.
     template: tuple[Any, ...]
-    #: Each block's bytes, after how far it was off the alignment of the widest element.
+    #: For each block, its address modulo 16 and its bytes.
     blocks: tuple[tuple[int, bytes], ...]
 
     @classmethod

@@ -23,14 +23,14 @@ from kernelyard.tasks.tools.trials.importing import Origin, built_package, origi
 from kernelyard.tasks.tools.trials.outcomes import Outcome, attempt, brief, difference, dtypes_in
 from kernelyard.tasks.tools.trials.perturbations import filling_empty_arrays, noting_empty_lists, nudged
 from kernelyard.tasks.tools.trials.random_arguments import generate, simplifications
-from kernelyard.tasks.tools.trials.resource_limits import TooLong, cpu_deadline, memory_allowance
+from kernelyard.tasks.tools.trials.resource_limits import CpuTimeout, cpu_deadline, memory_allowance
 from kernelyard.tasks.tools.trials.retyping import fit_with_records, typed_values
 
-#: CPU seconds for the original on made-up arguments, which may never let its loops end, and on a cast real call.
+#: CPU seconds for the original on random arguments, which may never let its loops end, and on a cast real call.
 _GENERATED_S, _CAST_S = 0.5, 10.0
-#: A made-up integer may become an array's length.
+#: A random integer may become an array's length.
 _GENERATED_BYTES = 1 << 30
-#: A job stops making up arguments once this many have run out of time.
+#: A job stops generating arguments once this many have run out of time.
 _MAX_TOO_LONG = 5
 _SHRINKING_S = 10.0
 _NUDGES = 6
@@ -55,7 +55,7 @@ class Subject:
 
 @dataclass(frozen=True)
 class Difference:
-    #: The smallest that were found to show it.
+    #: The smallest arguments that were found to show it.
     arguments: str
     message: str
 
@@ -88,11 +88,11 @@ class Trial:
     examples: int
 
     def run(self) -> Findings:
-        """Try the workloads' calls and then made-up ones, up to the first difference."""
+        """Try the workloads' calls and then random ones, up to the first difference."""
         tally: Counter[str] = Counter()
         found = None
         for call, seconds in self._inputs:
-            verdict = self._judge(call, seconds)
+            verdict = self._compare_call(call, seconds)
             if isinstance(verdict, Difference):
                 found = self._shrink(call, verdict)
                 break
@@ -103,15 +103,17 @@ class Trial:
 
     @functools.cached_property
     def _inputs(self) -> list[tuple[Call, float]]:
-        """Each with the original's time limit."""
+        """The calls to try, each with the original's time limit."""
         signature = self.subject.signature
         fitted = filter(None, (fit_with_records(call, signature, self.function) for call in self.recorded))
-        made_up = generate(signature, self.examples, extremes=self.subject.group.checked)
-        return [(one.call, 0.0 if one.exact else _CAST_S) for one in fitted] + [(one, _GENERATED_S) for one in made_up]
+        generated = generate(signature, self.examples, extremes=self.subject.group.checked)
+        return [(one.call, 0.0 if one.exact else _CAST_S) for one in fitted] + [
+            (one, _GENERATED_S) for one in generated
+        ]
 
     @functools.cached_property
     def _dtypes(self) -> set[tuple[tuple[int, ...], str]]:
-        """Those of the arrays that the original returns, where no empty list or argument can have decided them."""
+        """The dtypes that the original returns, over the inputs where no empty list or array decides them."""
         found: set[tuple[tuple[int, ...], str]] = set()
         too_long = 0
         for call, seconds in self._inputs:
@@ -120,20 +122,20 @@ class Trial:
                     outcome = self._expect(call, seconds)
                 if not made and all(array.size for array in arrays_in(list(outcome.arguments.values()))):
                     found.update(dtypes_in(outcome.result))
-            except TooLong:
+            except CpuTimeout:
                 if (too_long := too_long + 1) >= _MAX_TOO_LONG:
                     break
         return found
 
-    def _judge(self, call: Call, seconds: float) -> Difference | str:
+    def _compare_call(self, call: Call, seconds: float) -> Difference | str:
         """A difference, or else how the call is to be counted. Only a workload's own call has no time limit."""
         arguments = self._spell(call)
         try:
-            _leave_note(f"the original with {arguments}")
+            _note_progress(f"the original with {arguments}")
             expected = self._expect(call, seconds)
             if reason := self._why_not_to_run(expected):
                 return reason
-            _leave_note(f"the kernel with {arguments}")
+            _note_progress(f"the kernel with {arguments}")
             got = attempt(self.kernel, self.function, typed_values(call, self.subject.signature))
             message = difference(expected, got)
             if message is None:
@@ -141,10 +143,10 @@ class Trial:
             for limit, phrases in _LIMITS.items():
                 if seconds and any(phrase in str(got.error) for phrase in phrases):
                     return limit
-            _leave_note(f"the original again, after {arguments}")
+            _note_progress(f"the original again, after {arguments}")
             reason = self._why_promoted(call, expected, got, seconds) or self._why_unstable(call, expected, seconds)
             return reason or Difference(arguments, message)
-        except TooLong:
+        except CpuTimeout:
             return _TOO_LONG
 
     def _shrink(self, call: Call, found: Difference) -> Difference:
@@ -152,7 +154,7 @@ class Trial:
         candidates = simplifications(call)
         while time.process_time() < give_up and (values := next(candidates, None)) is not None:
             smaller = fit_with_records(Call.of(values), self.subject.signature, self.function)
-            if smaller and isinstance(verdict := self._judge(smaller.call, _GENERATED_S), Difference):
+            if smaller and isinstance(verdict := self._compare_call(smaller.call, _GENERATED_S), Difference):
                 found, candidates = verdict, simplifications(smaller.call)
         return found
 
@@ -204,7 +206,7 @@ class Trial:
         return ", ".join(spelt)
 
 
-def _leave_note(doing: str) -> None:
+def _note_progress(doing: str) -> None:
     """If the process crashes or hangs, its failure shows what it last printed."""
     with contextlib.suppress(OSError):
         os.ftruncate(2, 0)

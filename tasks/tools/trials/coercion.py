@@ -28,7 +28,7 @@ class Fitted:
     exact: bool
 
 
-class _Misfit(Exception):
+class _Incompatible(Exception):
     pass
 
 
@@ -41,7 +41,7 @@ def fit(call: Call, signature: Signature, function: FunctionType) -> Fitted | No
     values = values[: len(signature)]
     try:
         fitted = _convert(values, TupleType(signature), {})
-    except (_Misfit, OverflowError):
+    except (_Incompatible, OverflowError):
         return None
     return Fitted(Call.of(fitted), fitted is values)
 
@@ -77,13 +77,13 @@ def _convert(value: Any, kind: Type, done: dict[tuple[int, Type], Any]) -> Any:
         return value if type(number) is type(value) else number
     if kind is NONE and value is None:
         return None
-    raise _Misfit
+    raise _Incompatible
 
 
 def _cast(array: np.ndarray[Any, Any], kind: ScalarType, order: Any) -> np.ndarray[Any, Any]:
     if _RANKS.get(array.dtype.kind, len(_RANKS)) > _RANKS[kind.kind]:
-        raise _Misfit
+        raise _Incompatible
     if kind in LIMITS and array.size and not LIMITS[kind][0] <= int(array.min()) <= int(array.max()) <= LIMITS[kind][1]:
-        raise _Misfit
+        raise _Incompatible
     with np.errstate(over="ignore"):
         return array.astype(f"{kind.kind}{kind.itemsize}", order, copy=False)

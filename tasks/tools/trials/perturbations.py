@@ -1,4 +1,4 @@
-"""Ways to run an original again that show why its answer is not the kernel's."""
+"""Run an original again under small changes, to tell whether a difference from the kernel means anything."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Make up arguments for a signature, and make given arguments simpler.
+"""Generate random arguments for a signature, and shrink arguments that show a difference.
 
 Nothing says what a kernel expects of its arguments, so the draws favour what most kernels accept: axes of equal
 length, integers that can index them, and now and then sorted vectors and positive definite matrices.
@@ -98,12 +98,12 @@ class _Draw:
 
 
 def simplifications(call: Call) -> Iterator[tuple[Any, ...]]:
-    """Arguments that are a little smaller or plainer than these, the boldest first."""
+    """Arguments that are smaller or simpler than these, the largest reduction first."""
     arrays = list({id(array): array for array in arrays_in(call.values())}.values())
     for length in sorted({length for array in arrays for length in array.shape if length > 1}, reverse=True):
         for part in dict.fromkeys([(0, length // 2), (length // 2, length), (0, length - 1), (1, length)]):
             yield _cut(call.values(), length, slice(*part), {})
-    yield from _plainer(call.values())
+    yield from _simpler(call.values())
 
 
 def _cut(value: Any, length: int, part: slice, done: dict[int, Array]) -> Any:
@@ -118,11 +118,11 @@ def _cut(value: Any, length: int, part: slice, done: dict[int, Array]) -> Any:
     return value
 
 
-def _plainer(value: Any) -> Iterator[Any]:
+def _simpler(value: Any) -> Iterator[Any]:
     if isinstance(value, tuple):
         for place, item in enumerate(value):
-            for plainer in _plainer(item):
-                yield (*value[:place], plainer, *value[place + 1 :])
+            for simpler in _simpler(item):
+                yield (*value[:place], simpler, *value[place + 1 :])
     elif isinstance(value, np.ndarray):
         for axis, length in enumerate(value.shape):
             if length > 1:
@@ -132,7 +132,7 @@ def _plainer(value: Any) -> Iterator[Any]:
         if value.any():
             yield np.zeros_like(value)
         for index in np.ndindex(value.shape) if value.size <= _FEW_ELEMENTS else ():
-            for element in _plainer(value[index]):
+            for element in _simpler(value[index]):
                 changed = value.copy()
                 changed[index] = element
                 yield changed

@@ -21,12 +21,12 @@ _FIRST_BYTES = 256 << 20
 
 
 def record(origins: Sequence[Origin], workloads: Sequence[str], folder: str) -> list[list[Call]]:
-    """For each kernel and each tuple of types that it was called with, the first few calls and the weightiest."""
-    room = [_FIRST_BYTES]
+    """For each kernel and each tuple of types that it was called with, the first few calls and the heaviest."""
+    budget = [_FIRST_BYTES]
     # A record or a namedtuple can be spelt only once its module has been searched for their types.
     for module in dict.fromkeys(map(module_of, origins)):
         named_types(vars(module), lambda annotation: None)
-    watched = [_Arguments(find(origin), original(origin), room) for origin in origins]
+    watched = [_Arguments(find(origin), original(origin), budget) for origin in origins]
     for path in workloads:
         os.chdir(folder)
         run_workload(path, watched)
@@ -34,12 +34,12 @@ def record(origins: Sequence[Origin], workloads: Sequence[str], folder: str) -> 
 
 
 class _Arguments(Calls):
-    def __init__(self, kernel: Any, function: FunctionType, room: list[int]) -> None:
+    def __init__(self, kernel: Any, function: FunctionType, budget: list[int]) -> None:
         super().__init__(kernel, function)
         self._declared = parameters(function)
-        self._room = room
+        self._budget = budget
         self._first: dict[tuple[str | None, ...], list[Call]] = defaultdict(list)
-        self._weightiest: dict[tuple[str | None, ...], tuple[tuple[int, int], Call]] = {}
+        self._heaviest: dict[tuple[str | None, ...], tuple[tuple[int, int], Call]] = {}
 
     def note(self, values: Mapping[str, object]) -> None:
         given = [values.get(parameter.name, parameter.default) for parameter in self._declared]
@@ -51,13 +51,13 @@ class _Arguments(Calls):
                 return
             given, types = given[:count], types[:count]
         call = None
-        if len(self._first[types]) < _FIRST_CALLS and self._room[0] > 0:
+        if len(self._first[types]) < _FIRST_CALLS and self._budget[0] > 0:
             call = Call.of(given)
             self._first[types].append(call)
-            self._room[0] -= call.size
-        if types not in self._weightiest or weight(given) > self._weightiest[types][0]:
-            self._weightiest[types] = weight(given), call or Call.of(given)
+            self._budget[0] -= call.size
+        if types not in self._heaviest or weight(given) > self._heaviest[types][0]:
+            self._heaviest[types] = weight(given), call or Call.of(given)
 
     def kept(self) -> list[Call]:
-        calls = [call for types, (_, last) in self._weightiest.items() for call in (*self._first[types], last)]
+        calls = [call for types, (_, last) in self._heaviest.items() for call in (*self._first[types], last)]
         return list({id(call): call for call in calls}.values())

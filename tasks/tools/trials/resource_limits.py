@@ -1,4 +1,4 @@
-"""Bounds on a Python original, which arguments that it was not written for may send off without end."""
+"""CPU and memory limits for a Python original, which may never finish on random arguments."""
 
 from __future__ import annotations
 
@@ -8,8 +8,8 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 
-class TooLong(BaseException):
-    """No kernel's `except Exception` catches it."""
+class CpuTimeout(BaseException):
+    """The CPU deadline passed. As a BaseException, it escapes a kernel's `except Exception`."""
 
 
 @contextmanager
@@ -17,7 +17,7 @@ def cpu_deadline(seconds: float) -> Iterator[None]:
     """Stop Python code that uses more CPU time than this. There is no limit for 0."""
 
     def expire(*_: object) -> None:
-        raise TooLong
+        raise CpuTimeout
 
     before = signal.signal(signal.SIGPROF, expire)
     signal.setitimer(signal.ITIMER_PROF, seconds)

@@ -16,15 +16,15 @@ from kernelyard.tasks.model.types import Signature
 from kernelyard.tasks.tools.trials.captured_calls import Call, weight
 from kernelyard.tasks.tools.trials.coercion import bind
 from kernelyard.tasks.tools.trials.importing import Origin, built_package, original
-from kernelyard.tasks.tools.trials.resource_limits import TooLong, cpu_deadline
+from kernelyard.tasks.tools.trials.resource_limits import CpuTimeout, cpu_deadline
 from kernelyard.tasks.tools.trials.retyping import fit_with_records, typed_values
 
-#: A sample repeats its call for this long, unless copying the arguments uses up its patience first.
-_SAMPLE_S, _PATIENCE_S = 0.02, 0.1
+#: How long a sample repeats its call, and a limit on its whole time, which includes copying the arguments.
+_SAMPLE_S, _MAX_SAMPLE_S = 0.02, 0.1
 #: The copies for one round of calls should stay in the cache, as one set of arguments that is used again does.
 _ROUND_BYTES, _ROUND_CALLS = 256 << 10, 256
 #: A loop that converges in float64 may never do so in float32. Cast data gets a multiple of the real data's time.
-_CAST_SLACK, _CAST_LEAST_S = 20, 3.0
+_CAST_SLACK, _CAST_MIN_S = 20, 3.0
 
 
 @dataclass(frozen=True)
@@ -44,17 +44,17 @@ class Sample:
 
 
 def choose(origin: Origin, calls: Sequence[Call], signature: Signature) -> Call | str:
-    """The weightiest call that the original returns from, preferring one that needs no cast; or why there is none."""
+    """The heaviest call that the original returns from, preferring one that needs no cast; or why there is none."""
     function = original(origin)
     choices = [(fitted, call) for call in calls if (fitted := fit_with_records(call, signature, function))]
     choices.sort(key=lambda choice: (choice[0].exact, weight(choice[0].call.values())), reverse=True)
     reason = "no call in the workloads fits its signature"
     for fitted, real in choices:
         try:
-            limit = 0.0 if fitted.exact else max(_CAST_LEAST_S, _CAST_SLACK * _cpu_seconds(function, real, signature))
+            limit = 0.0 if fitted.exact else max(_CAST_MIN_S, _CAST_SLACK * _cpu_seconds(function, real, signature))
             with cpu_deadline(limit):
                 _cpu_seconds(function, fitted.call, signature)
-        except TooLong:
+        except CpuTimeout:
             return "its Python original takes too long on the workloads' arguments once they are cast"
         except Exception as error:
             reason = f"its Python original raises {type(error).__name__} on the workloads' arguments"
@@ -77,9 +77,9 @@ def sample(origin: Origin, built: Built | None, call: Call, signature: Signature
     shared = fresh()
     wall_s = cpu_s = 0.0
     calls, count = 0, 1
-    with _undisturbed():
+    with _without_gc_or_warnings():
         _time_round(function, [shared])
-        give_up = time.perf_counter() + _PATIENCE_S
+        give_up = time.perf_counter() + _MAX_SAMPLE_S
         while not calls or (wall_s < _SAMPLE_S and time.perf_counter() < give_up):
             arguments = [fresh() for _ in range(count)] if writes else [shared] * count
             wall, cpu = _time_round(function, arguments)
@@ -98,12 +98,12 @@ def _time_round(
 
 
 def _cpu_seconds(function: FunctionType, call: Call, signature: Signature) -> float:
-    with _undisturbed():
+    with _without_gc_or_warnings():
         return _time_round(function, [bind(function, typed_values(call, signature))])[1]
 
 
 @contextmanager
-def _undisturbed() -> Iterator[None]:
+def _without_gc_or_warnings() -> Iterator[None]:
     gc.disable()
     try:
         with warnings.catch_warnings(action="ignore"):

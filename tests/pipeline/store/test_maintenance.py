@@ -138,11 +138,11 @@ def test_gc_spares_a_running_build(tmp_path):
     with session(tmp_path) as running:
         running.keep("early", "test", Label(), 1)
         running.writer.flush()
-        maintenance.collect(opened(tmp_path), days=0)
+        maintenance.collect_garbage(opened(tmp_path), days=0)
     assert contents(tmp_path, "early") == {"early": 1}
 
 
-def test_upkeep_beside_builds(tmp_path):
+def test_maintenance_beside_builds(tmp_path):
     fill(tmp_path, first=0)
     stop, errors = threading.Event(), []
 
@@ -151,7 +151,7 @@ def test_upkeep_beside_builds(tmp_path):
             while not stop.is_set():
                 for step in (
                     maintenance.compact,
-                    lambda store: maintenance.collect(store, 1),
+                    lambda store: maintenance.collect_garbage(store, 1),
                     maintenance.check,
                     maintenance.info,
                 ):

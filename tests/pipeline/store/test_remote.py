@@ -15,7 +15,7 @@ from kernelyard.pipeline.model.errors import EnvironmentFailure
 from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.store import maintenance
 from kernelyard.pipeline.store.disk import Disk
-from kernelyard.pipeline.store.lease import claimed
+from kernelyard.pipeline.store.lease import hold_lease
 from kernelyard.pipeline.store.location import locate
 from support.clusters import dead_port
 from support.graphs import session
@@ -116,13 +116,13 @@ def test_brackets_in_a_path_are_no_pattern(servers, kind):
 
 
 @on(*SERVERS)
-def test_upkeep_beside_a_store_that_is_open(store, disk):
+def test_maintenance_beside_a_store_that_is_open(store, disk):
     fill(store, old=1, both=2)
     fill(store, both=2, new=3)
     early = opened(store)
     assert maintenance.compact(opened(store)).files_after == 3
     assert early.artifacts.fetch(["old", "new"]).keys() == {"old", "new"}
-    assert maintenance.collect(opened(store), days=0).artifacts_removed == 1
+    assert maintenance.collect_garbage(opened(store), days=0).artifacts_removed == 1
     assert contents(store, "old", "both", "new") == {"both": 2, "new": 3}
     assert (early.runs().num_rows, maintenance.check(early), names(disk, "tmp")) == (2, 3, [])
 
@@ -164,13 +164,13 @@ def test_a_store_of_format_1_opens_whole(store, disk):
 
 
 @on(*SERVERS)
-def test_upkeep_waits_for_other_upkeep_and_spares_a_running_build(store, disk):
+def test_maintenance_waits_for_other_maintenance_and_spares_a_running_build(store, disk):
     with session(store) as running:
         running.keep("early", "test", Label(), 1)
         running.writer.flush()
-        with claimed(disk), pytest.raises(EnvironmentFailure, match="another `store compact`"):
+        with hold_lease(disk), pytest.raises(EnvironmentFailure, match="another `store compact`"):
             maintenance.compact(opened(store))
-        maintenance.collect(opened(store), days=0)
+        maintenance.collect_garbage(opened(store), days=0)
     assert contents(store, "early") == {"early": 1}
 
 
@@ -179,13 +179,13 @@ def test_without_file_times_a_killed_commands_claim_lapses(store, disk, monkeypa
     fill(store, a=1)
     with monkeypatch.context() as killed:
         killed.setattr(Disk, "delete", lambda disk, name: None)
-        maintenance.collect(opened(store), days=30)
+        maintenance.collect_garbage(opened(store), days=30)
     assert [entry.modified for entry in disk.entries("tmp")] == [0]
     later(monkeypatch, 120)
     with pytest.raises(EnvironmentFailure, match="another `store compact`"):
-        maintenance.collect(opened(store), days=30)
+        maintenance.collect_garbage(opened(store), days=30)
     later(monkeypatch, 200)
-    maintenance.collect(opened(store), days=30)
+    maintenance.collect_garbage(opened(store), days=30)
     assert names(disk, "tmp") == []
 
 
@@ -197,9 +197,9 @@ def test_without_file_times_what_a_killed_build_left_goes_after_a_day(store, dis
         killed.setattr(disk._system, "move", lambda path, to: None)
         disk.write("runs/unfinished", b"")
         later(monkeypatch, 20 * 3600)
-        assert (maintenance.collect(opened(store), days=0).artifacts_removed, len(names(disk, "tmp"))) == (0, 1)
+        assert (maintenance.collect_garbage(opened(store), days=0).artifacts_removed, len(names(disk, "tmp"))) == (0, 1)
         later(monkeypatch, 6 * 3600)
-        assert (maintenance.collect(opened(store), days=0).artifacts_removed, names(disk, "tmp")) == (1, [])
+        assert (maintenance.collect_garbage(opened(store), days=0).artifacts_removed, names(disk, "tmp")) == (1, [])
 
 
 @slow
@@ -208,7 +208,7 @@ def test_an_ftp_folder_that_cannot_be_listed_is_not_taken_for_empty(tmp_path):
         fill(location("kernels"), a=1)
         (tmp_path / "kernels" / "timings" / "busy").touch()
         with pytest.raises(EnvironmentFailure, match="did not list /kernels/timings"):
-            maintenance.collect(opened(location("kernels")), days=30)
+            maintenance.collect_garbage(opened(location("kernels")), days=30)
 
 
 @on("abfs")

@@ -10,7 +10,7 @@ import zipfile
 import pytest
 
 from kernelyard.tasks.numba.shipped.activation import PackedTarget, Unsuitable, _choose, versions
-from kernelyard.tasks.numba.shipped.entry_table import Entry, Shelf
+from kernelyard.tasks.numba.shipped.entry_table import Entry, EntryTable
 from support.packs import BASELINE, small
 
 CALL = "import demo, library; print(library.eager(1), demo.__target__)"
@@ -179,11 +179,11 @@ class TestChoice:
 
 def test_a_shelf_notices_any_damage_and_another_targets_file():
     entry = Entry("key", "library.f", "slot", b"machine\ncode")
-    data = Shelf([entry]).encode("low")
-    assert Shelf.decode(data, "low").entries == {"key": entry}
+    data = EntryTable([entry]).encode("low")
+    assert EntryTable.decode(data, "low").entries == {"key": entry}
     with pytest.raises(ValueError, match="holds code for low"):
-        Shelf.decode(data, "high")
+        EntryTable.decode(data, "high")
     for position in range(len(data)):
         for damaged in (data[:position], data[:position] + bytes([data[position] ^ 1]) + data[position + 1 :]):
             with pytest.raises(ValueError, match="checksum"):
-                Shelf.decode(damaged, "low")
+                EntryTable.decode(damaged, "low")

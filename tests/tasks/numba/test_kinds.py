@@ -6,7 +6,7 @@ import zlib
 import pytest
 
 from kernelyard.tasks.numba.shipped.activation import label, versions
-from kernelyard.tasks.numba.shipped.entry_table import Shelf
+from kernelyard.tasks.numba.shipped.entry_table import EntryTable
 from support.packs import BASELINE, BEST, ZOO_RESULTS, PackProject, zoo
 
 
@@ -50,8 +50,10 @@ def test_users_own_code_calls_precompiled_functions_and_other_signatures_compile
 
 
 def test_no_path_of_the_build_is_in_the_pack(project):
-    shelf = Shelf.decode((project.out / "demo" / f"{BASELINE}.pack").read_bytes(), label(BASELINE, versions()))
-    contents = b"".join([*project.outputs().values(), *(zlib.decompress(e.data) for e in shelf.entries.values())])
+    entry_table = EntryTable.decode(
+        (project.out / "demo" / f"{BASELINE}.pack").read_bytes(), label(BASELINE, versions())
+    )
+    contents = b"".join([*project.outputs().values(), *(zlib.decompress(e.data) for e in entry_table.entries.values())])
     assert b"zoo/plain.py" in contents
     assert not re.search(re.escape(str(project.folder)).encode() + rb"|/site-packages/", contents)
     assert not re.search(rb"(from|import) kernelyard|kernelyard\.tasks", contents)

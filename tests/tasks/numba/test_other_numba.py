@@ -6,7 +6,7 @@ from pathlib import Path
 import numba
 import pytest
 
-from kernelyard.pipeline.engines.numba.setting import SUPPORTED_NUMBA
+from kernelyard.pipeline.engines.numba.requirements import SUPPORTED_NUMBA
 from support.packs import small
 from support.tools import missing
 

@@ -5,8 +5,9 @@ import os
 import pytest
 
 from kernelyard.pipeline import ConfigError, EnvironmentFailure
-from kernelyard.pipeline.engines.numba import setting
+from kernelyard.pipeline.engines.numba import requirements
 from kernelyard.pipeline.engines.numba.compiling import TargetJob, divide
+from kernelyard.tasks.model.targets import TARGETS
 from kernelyard.tasks.numba.model import Job
 from support.clusters import Cluster
 from support.packs import BASELINE, BEST, PackProject, runs_of, small
@@ -183,7 +184,7 @@ def test_a_library_that_asks_for_the_cpu_is_served_for_each_answer(tmp_path):
     project.edit("library.py", "SCALE = 3", "import numba\nSCALE = len(numba.config.CPU_NAME or '')")
     assert project.built().summary.notes == ()
     assert project.use("work.py")[:2] == (["2 100 -3"], [])
-    cpu = setting.TARGETS[BASELINE].cpu
+    cpu = TARGETS[BASELINE].cpu
     assert project.use("work.py", NUMBA_CPU_NAME=cpu)[:2] == ([f"2 {100 + 2 * len(cpu)} -3"], [])
     assert project.built().summary.built == 0
 
@@ -284,7 +285,7 @@ def test_what_cannot_work_is_refused_at_once(tmp_path, monkeypatch):
     with pytest.raises(ConfigError, match=r"kernel\[0\].signatures.*float64"):
         small(tmp_path, tables='[[kernel]]\nfunction = "library:apart"\nsignatures = "(flaot64,)"').build()
     with monkeypatch.context() as patch, pytest.raises(EnvironmentFailure, match=r"packs need Numba 0\.1"):
-        patch.setattr(setting, "SUPPORTED_NUMBA", ("0.1",))
+        patch.setattr(requirements, "SUPPORTED_NUMBA", ("0.1",))
         small(tmp_path).build()
     monkeypatch.setenv("NUMBA_DISABLE_JIT", "1")
     with pytest.raises(EnvironmentFailure, match="NUMBA_DISABLE_JIT"):
