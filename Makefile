@@ -36,10 +36,11 @@ FUZZ_EXAMPLES ?= 10000
 fuzz: $(VENV)/dev  ## Compare new random programs with CPython, FUZZ_EXAMPLES of each kind
 	FUZZ_EXAMPLES=$(FUZZ_EXAMPLES) $(BIN)/pytest -q -n auto -m slow tests/tasks/semantics/test_generated.py
 
-lint: $(VENV)/dev build/view  ## Run ruff on everything and mypy on the source
+lint: $(VENV)/dev build/view  ## Run ruff on everything, and mypy and import-linter on the source
 	$(BIN)/ruff check .
 	$(BIN)/ruff format --check .
 	$(BIN)/mypy -p kernelyard
+	$(BIN)/lint-imports --cache-dir build/import-linter
 
 bench: $(VENV)/bench  ## Run the benchmarks; ONLY="loops arrays" picks some
 	$(BIN)/python -m benchmarks $(ONLY)
