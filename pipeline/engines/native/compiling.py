@@ -24,6 +24,13 @@ from kernelyard.tasks.model.record_types import fingerprint
 from kernelyard.tasks.model.types import TupleType
 
 MODULE = "kernelyard.tasks.stages"
+_FUNCTIONS = {
+    "parse": "kernelyard.tasks.stages:parse",
+    "rewrite": "kernelyard.tasks.stages:rewrite",
+    "analyze": "kernelyard.tasks.stages:analyze",
+    "optimize": "kernelyard.tasks.stages:optimize",
+    "codegen": "kernelyard.tasks.stages:codegen",
+}
 
 #: Guesses at each stage's seconds for a kernel of 1,000 characters.
 _COSTS = {"parse": 0.001, "rewrite": 0.001, "analyze": 0.004, "optimize": 0.006, "codegen": 0.04}
@@ -118,5 +125,5 @@ def _node(
 ) -> Node:
     stored = stage in ("optimize", "codegen")
     return Node(
-        key, stage, f"{MODULE}:{stage}", arguments, label, stored, _COSTS[stage] * size, affinity, subject=subject
+        key, stage, _FUNCTIONS[stage], arguments, label, stored, _COSTS[stage] * size, affinity, subject=subject
     )

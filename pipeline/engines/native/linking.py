@@ -16,6 +16,9 @@ from kernelyard.tasks.model import fingerprints
 from kernelyard.tasks.model.interface import Export, MachineCode
 from kernelyard.tasks.model.targets import Target, fallbacks
 
+LINK_EXTENSION = "kernelyard.tasks.link.extension:link"
+_LINK_C_LIBRARY = "kernelyard.tasks.link.c_library:link_c_library"
+
 
 @dataclass(frozen=True)
 class Compiled:
@@ -39,7 +42,7 @@ def link_nodes(library: Library, compiled: Sequence[Compiled], *, for_c: bool) -
         if not exports:
             continue
         arguments: tuple[object, ...] = (name, exports, target) if for_c else (exports, target)
-        function = "kernelyard.tasks.link." + ("c_library:link_c_library" if for_c else "extension:link")
+        function = _LINK_C_LIBRARY if for_c else LINK_EXTENSION
         label, subject = Label(target=target.name), "C library" if for_c else None
         nodes[target] = Node(digest("link", *parts), "link", function, arguments, label, True, 0.1, subject=subject)
     return nodes

@@ -16,7 +16,7 @@ from dataclasses import dataclass, field
 from pathlib import Path
 
 from kernelyard.pipeline.engines.native.jobs import Library
-from kernelyard.pipeline.engines.native.linking import Compiled
+from kernelyard.pipeline.engines.native.linking import LINK_EXTENSION, Compiled
 from kernelyard.pipeline.engines.native.workloads import origin_of, recorded_calls
 from kernelyard.pipeline.measure.repeats import SAMPLING, MeasuringSession
 from kernelyard.pipeline.model.keys import digest
@@ -37,7 +37,8 @@ from kernelyard.tasks.tools.trials.importing import Origin
 from kernelyard.tasks.tools.trials.timing import Built, Sample
 from kernelyard.tasks.worker.protocol import Timing
 
-_TIMING = "kernelyard.tasks.tools.trials.timing"
+_CHOOSE = "kernelyard.tasks.tools.trials.timing:choose"
+_SAMPLE = "kernelyard.tasks.tools.trials.timing:sample"
 
 
 @dataclass(frozen=True)
@@ -105,7 +106,7 @@ def _choose_calls(
             reasons["no workload calls the Python original"][kernel.name] = None
         elif label not in nodes:
             arguments = (origin_of(library, kernel), recorded.calls[kernel.name], item.job.signature)
-            nodes[label] = _node("choose", "choose", label, arguments)
+            nodes[label] = _node("choose", _CHOOSE, label, arguments)
     results = session.run(nodes.values(), reuse=False, local=True)
     calls = {}
     for label, node in nodes.items():
@@ -131,8 +132,7 @@ def _link(
     for target, items in by_target.items():
         exports = [_export(library, name, item) for name, item in items.items()]
         key = digest("link for measuring", *(item.key for item in items.values()))
-        function = "kernelyard.tasks.link.extension:link"
-        nodes[target] = Node(key, "link", function, (exports, target), Label(target=target.name))
+        nodes[target] = Node(key, "link", LINK_EXTENSION, (exports, target), Label(target=target.name))
     results = session.run(nodes.values(), reuse=False, local=True)
     linked: list[tuple[Compiled, Built]] = []
     for target, node in nodes.items():
@@ -167,7 +167,7 @@ def _subjects(
 
 def _sample_each(subjects: Sequence[_Subject], session: MeasuringSession, outcome: RunTimes) -> list[_Subject]:
     """Time each subject once, and return those that did not fail."""
-    nodes = [_node(SAMPLING, "sample", s.label, (s.origin, s.built, s.call, s.signature, s.writes)) for s in subjects]
+    nodes = [_node(SAMPLING, _SAMPLE, s.label, (s.origin, s.built, s.call, s.signature, s.writes)) for s in subjects]
     results = session.run(nodes, local=True)
     return [one for one, node in zip(subjects, nodes, strict=True) if _record(one, node.key, results, session, outcome)]
 
@@ -190,4 +190,4 @@ def _record(subject: _Subject, key: str, results: Results, session: MeasuringSes
 
 def _node(stage: str, function: str, label: Label, arguments: tuple[object, ...]) -> Node:
     key = digest(stage, repr(label))
-    return Node(key, stage, f"{_TIMING}:{function}", arguments, label, affinity=stage, fresh=True)
+    return Node(key, stage, function, arguments, label, affinity=stage, fresh=True)

@@ -29,6 +29,8 @@ from kernelyard.tasks.numba.inputs import ENVIRONMENT
 from kernelyard.tasks.numba.model import Compiled, ConfigProblem, Job, Recorded, Recording
 from kernelyard.tasks.numba.shipped.entry_table import Entry
 
+_RECORD_IMPORTS = "kernelyard.tasks.numba.stages:record_imports"
+_RECORD_WORKLOAD = "kernelyard.tasks.numba.stages:record_workload"
 #: How many of a library's builds are searched for one whose code a new recording can reuse.
 _PAST_RUNS = 10
 _TEST_FILE = re.compile(r"(test_.*|.*_test|conftest)\.py")
@@ -148,12 +150,12 @@ def _record(
 
 def _node(source: Source, config: Config, known_entries: tuple[Entry, ...]) -> Node:
     target = source.target
-    function = "record_workload" if source.workload else "record_imports"
+    function = _RECORD_WORKLOAD if source.workload else _RECORD_IMPORTS
     what = command_of(source.workload) if source.workload else declarations_of(config)
     return Node(
         source.keys[-1],
         "record",
-        f"kernelyard.tasks.numba.stages:{function}",
+        function,
         (library_of(config), what, known_entries),
         Label(target=target.name),
         environment=environment_for(target),

@@ -31,7 +31,9 @@ from kernelyard.pipeline.scheduling.executors.executor import NamedBatch, dask_g
 from kernelyard.tasks.model import fingerprints
 from kernelyard.tasks.worker.protocol import Batch, Finished, WorkerError
 
-_WORKER_MODULE = "kernelyard.pipeline.scheduling.executors.cluster_worker"
+_RUN = "kernelyard.pipeline.scheduling.executors.cluster_worker:run"
+_RELEASE = "kernelyard.pipeline.scheduling.executors.cluster_worker:release"
+_FINGERPRINT = "kernelyard.pipeline.scheduling.executors.cluster_worker:fingerprint"
 _WATCH_SECONDS = 1.0
 
 
@@ -66,7 +68,7 @@ class ClusterExecutor:
         expected = self._check_toolchains()
 
         def call(batch: Batch) -> tuple[Any, ...]:
-            function = Task(None, pkgutil.resolve_name, f"{_WORKER_MODULE}:run")
+            function = Task(None, pkgutil.resolve_name, _RUN)
             return operator.call, function, self._run_id, json.dumps(expected), pickle.dumps(batch, protocol=5)
 
         priorities = {item.name: -rank for rank, item in enumerate(batches)}
@@ -97,7 +99,7 @@ class ClusterExecutor:
                 return
             if client.status == "running":
                 with contextlib.suppress(Exception):  # Their processes end by themselves soon after.
-                    arguments = (f"{_WORKER_MODULE}:release", self._run_id)
+                    arguments = (_RELEASE, self._run_id)
                     client.sync(_run_on_workers, client, *arguments, callback_timeout=min(self._wait, 5))
             with contextlib.suppress(Exception):
                 client.close(timeout=2)
@@ -154,7 +156,7 @@ class ClusterExecutor:
         if expected == self._checked:
             return expected
         with self._translated_errors():
-            arguments = (f"{_WORKER_MODULE}:fingerprint", sorted(self._distributions))
+            arguments = (_FINGERPRINT, sorted(self._distributions))
             answers = self._client.sync(_run_on_workers, self._client, *arguments, callback_timeout=self._wait)
         problems = []
         for worker, answer in sorted(answers.items()):
