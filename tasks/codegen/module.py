@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kernelyard.tasks.dialects.llvm_syntax import ABSENT_OWNER, CONSTANT_OWNER, string
+from kernelyard.tasks.dialects.llvm_syntax import ABSENT_OWNER, CONSTANT_OWNER, IMMORTAL, string
 from kernelyard.tasks.ir.core import Procedure, Value
 from kernelyard.tasks.model.interface import symbol_part
 from kernelyard.tasks.model.targets import Target
@@ -52,8 +52,8 @@ class Module:
         return "\n".join(
             [
                 f'target triple = "{target.triple}"',
-                f"{CONSTANT_OWNER} = private constant [2 x i64] [i64 -1, i64 1]",
-                f"{ABSENT_OWNER} = private constant [2 x i64] [i64 -1, i64 0]",
+                f"{CONSTANT_OWNER} = private constant [2 x i64] [i64 {IMMORTAL}, i64 1]",
+                f"{ABSENT_OWNER} = private constant [2 x i64] [i64 {IMMORTAL}, i64 0]",
                 *(
                     f"{name} = private unnamed_addr constant {string(data)}, align {alignment}"
                     for (data, alignment), name in self._constants.items()

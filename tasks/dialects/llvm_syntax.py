@@ -10,8 +10,12 @@ from kernelyard.tasks.model.types import BOOLEAN, BUFFER, COMPLEX64, COMPLEX128,
 #: Owners, as `ky_owner` lays them out: of every constant array, and of memory that is writable but not counted.
 CONSTANT_OWNER, ABSENT_OWNER = "@constant", "@absent"
 
+#: The count of an owner that is never freed.
+IMMORTAL = -1
+#: The size of `ky_object`, the header of every heap object.
+OBJECT_WORDS = 4
 #: The words at which `ky_owner` has `read_only`, and `ky_list` has `length` and `words`.
-OWNER_READ_ONLY, LIST_LENGTH, LIST_WORDS = 1, 4, 5
+OWNER_READ_ONLY, LIST_LENGTH, LIST_WORDS = 1, OBJECT_WORDS, OBJECT_WORDS + 1
 
 #: As a register holds each type. A buffer takes two: this one, and its owner.
 LLVM: dict[Type, str] = {dtype: f"i{dtype.bits}" for dtype in DTYPES if dtype in LIMITS}

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 from collections.abc import Sequence
 
 from kernelyard.tasks.link.assembler import string_literal
@@ -13,13 +14,18 @@ from kernelyard.tasks.model.record_types import NamedTupleClass, RecordType, num
 from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.model.types import NONE, ArrayType, ScalarType, TupleType, Type, spell
 
-_LENGTHY, _RECURSIVE = 1, 2
-_ROUTINES = {"matmul": 4, "linalg": 8, "sort": 16}
+#: The fields of a `ky_variant` and of a `ky_export`, in order. Each has four bytes.
+VARIANT_FIELDS = "entry", "parameters", "result", "plain", "flags"
+EXPORT_FIELDS = "name", "group", "description", "variants", "variant_count", "primary"
+
+
+class Flag(enum.IntEnum):
+    LENGTHY, RECURSIVE, USES_MATMUL, USES_LINALG, USES_SORT = 1, 2, 4, 8, 16
 
 
 def _flags(interface: Interface) -> int:
-    routines = sum({_ROUTINES[routine.loops] for routine in interface.routines})
-    return _LENGTHY * interface.lengthy | _RECURSIVE * interface.recursive | routines
+    routines = sum({Flag[f"USES_{routine.loops.upper()}"] for routine in interface.routines})
+    return Flag.LENGTHY * interface.lengthy | Flag.RECURSIVE * interface.recursive | routines
 
 
 def _ctypes_names(type_: Type) -> list[str | None]:
@@ -61,8 +67,12 @@ def _description(export: Export, objects: Objects) -> str:
     return f"{export.doc!a}, {kinds!a}, {{{defaults}}}, {signatures!a}, {prototypes!a}, ({listed})"
 
 
-def _offsets(*labels: str) -> str:
-    return ".long " + ", ".join(f"{label} - ." for label in labels)
+def _offset(label: str) -> str:
+    return f"{label} - ."
+
+
+def _struct(fields: Sequence[str], **values: object) -> str:
+    return ".long " + ", ".join(str(values[field]) for field in fields)
 
 
 def table(exports: Sequence[Export], target: Target) -> str:
@@ -83,15 +93,21 @@ def table(exports: Sequence[Export], target: Target) -> str:
                 raise LinkError(f"a signature of `{export.name}` has more types than it has named parameters")
             plain = "0"
             if _prototype(interface):
-                plain = f"{label}_plain - ."
+                plain = _offset(f"{label}_plain")
                 thunks.append(f"{label}_plain:\n{system_of(target).thunk.format(label)}")
-            trees = parameter_tree(interface, objects), result_tree(interface, objects)
-            fields = _offsets(f'"{code.symbol}"', *map(constant, trees))
-            variants.append(f"{label}: {fields}, {plain}, {_flags(interface)}")
-        strings = (
-            constant(f"{text}\0".encode()) for text in (export.name, export.group, _description(export, objects))
-        )
-        rows.append(f"{_offsets(*strings, first)}, {len(export.codes)}, {export.primary:d}")
+            fields = _struct(
+                VARIANT_FIELDS,
+                entry=_offset(f'"{code.symbol}"'),
+                parameters=_offset(constant(parameter_tree(interface, objects))),
+                result=_offset(constant(result_tree(interface, objects))),
+                plain=plain,
+                flags=_flags(interface),
+            )
+            variants.append(f"{label}: {fields}")
+        texts = {"name": export.name, "group": export.group, "description": _description(export, objects)}
+        strings = {field: _offset(constant(f"{text}\0".encode())) for field, text in texts.items()}
+        counts = {"variant_count": len(export.codes), "primary": int(export.primary)}
+        rows.append(_struct(EXPORT_FIELDS, **strings, variants=_offset(first), **counts))
     return "\n".join(
         [
             '.section .rodata.ky_exports,"a"\n.p2align 2',

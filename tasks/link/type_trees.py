@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import itertools
 import struct
 from collections.abc import Callable, Sequence
@@ -21,13 +22,22 @@ from kernelyard.tasks.model.types import (
     Type,
 )
 
-_NONE, _WEAK, _SCALAR, _ARRAY, _TUPLE, _OPTIONAL, _LIST = range(7)
-_WRITTEN, _RETURNED, _SINGLE = 1, 2, 4
+
+class NodeKind(enum.IntEnum):
+    NONE, WEAK, SCALAR, ARRAY, TUPLE, OPTIONAL, LIST = range(7)
+
+
+class Usage(enum.IntEnum):
+    WRITTEN, RETURNED, SINGLE = 1, 2, 4
+
 
 #: The dtypes and classes that the trees refer to, each with its number.
 Objects = dict[RecordType | ScalarType | NamedTupleClass, int]
 
-_NODE = struct.Struct("<4B5i")
+#: The fields of a `ky_type`, each with its `struct` format.
+NODE_FIELDS = dict.fromkeys(("kind", "dtype", "layout", "usage"), "B")
+NODE_FIELDS |= dict.fromkeys(("count", "words", "nodes", "object", "itemsize"), "i")
+_NODE = struct.Struct("<" + "".join(NODE_FIELDS.values()))
 
 
 def _encode(type_: Type, next_usage: Callable[[], int], objects: Objects) -> bytes:
@@ -36,23 +46,23 @@ def _encode(type_: Type, next_usage: Callable[[], int], objects: Objects) -> byt
     children: Sequence[Type] = ()
     match type_:
         case NoneType():
-            kind = _NONE
+            kind = NodeKind.NONE
         case ScalarType():
-            kind, dtype = _WEAK if type_.weak else _SCALAR, DTYPES.index(STRONG[type_])
+            kind, dtype = NodeKind.WEAK if type_.weak else NodeKind.SCALAR, DTYPES.index(STRONG[type_])
         case ArrayType() | RecordsType():
             array = type_ if isinstance(type_, ArrayType) else type_.carrier
-            kind, count, itemsize = _ARRAY, array.ndim, array.dtype.itemsize
+            kind, count, itemsize = NodeKind.ARRAY, array.ndim, array.dtype.itemsize
             dtype, layout, usage = DTYPES.index(STRONG[array.dtype]), ord(type_.layout), next_usage()
             if isinstance(type_, RecordsType):
                 place, itemsize = objects.setdefault(type_.element, len(objects) + 1), type_.element.itemsize
-                usage |= _SINGLE * type_.single
+                usage |= Usage.SINGLE * type_.single
         case TupleType():
-            kind, count, children = _TUPLE, len(type_.items), type_.items
+            kind, count, children = NodeKind.TUPLE, len(type_.items), type_.items
             place = objects.setdefault(type_.cls, len(objects) + 1) if isinstance(type_, NamedTupleType) else 0
         case OptionalType():
-            kind, children = _OPTIONAL, [type_.present]
+            kind, children = NodeKind.OPTIONAL, [type_.present]
         case ListType():
-            kind, children = _LIST, [type_.element]
+            kind, children = NodeKind.LIST, [type_.element]
         case _:
             raise LinkError(f"a value of type {type_} cannot pass between Python and a kernel")
     below = b"".join(_encode(child, next_usage, objects) for child in children)
@@ -61,7 +71,9 @@ def _encode(type_: Type, next_usage: Callable[[], int], objects: Objects) -> byt
 
 
 def parameter_tree(interface: Interface, objects: Objects) -> bytes:
-    usages = (_WRITTEN * (k in interface.written) | _RETURNED * (k in interface.returned) for k in itertools.count())
+    usages = (
+        Usage.WRITTEN * (k in interface.written) | Usage.RETURNED * (k in interface.returned) for k in itertools.count()
+    )
     return _encode(TupleType(interface.parameters), usages.__next__, objects)
 
 

@@ -21,7 +21,7 @@ from kernelyard.tasks.model.types import BOOLEAN, FLOAT, FLOAT32
 #: Literal text, or a number and the rest of its replacement field.
 Piece = str | tuple[Scalar, str]
 
-_MAX_VALUES = 32
+MAX_VALUES = 32
 _PERCENT = re.compile(r"%(?:%|([+ ]?0?\d*(?:\.\d+)?)([sdifegEGr]))")
 
 
@@ -146,6 +146,6 @@ def failure(exception: Raised) -> tuple[Sequence[Value], Failure]:
         )
 
     arguments = tuple(map(argument, exception.items))
-    if len(values) > _MAX_VALUES:
-        raise CompileError(f"an exception can hold at most {_MAX_VALUES} numbers")
+    if len(values) > MAX_VALUES:
+        raise CompileError(f"an exception can hold at most {MAX_VALUES} numbers")
     return values, Failure(exception.cls, arguments)

@@ -26,6 +26,8 @@ from kernelyard.tasks.optimize.threads.invariants import Invariants, settled
 #: The runtime takes an integer beyond this for `ANY`.
 _LARGEST = 2**61
 _MAX_FORMULAS, _MAX_CALLS = 2000, 64
+#: A `ky_formula`: its kind and three operands.
+FORMULA = struct.Struct("<4i")
 
 
 class Kind(enum.IntEnum):
@@ -249,10 +251,10 @@ class _Footprint:
         places = {number: place for place, number in enumerate(sorted(needed))}
         code, given = b"", []
         for kind, operands, value in map(formulas.__getitem__, places):
-            code += struct.pack("<4i", kind, *(places[operand] for operand in operands), *[0] * (3 - len(operands)))
+            code += FORMULA.pack(kind, *(places[operand] for operand in operands), *[0] * (3 - len(operands)))
             if value is not None:
                 given.append(value if value.type is BUFFER else settled(value))
-        return code + struct.pack("<4i", Kind.END, 0, 0, 0), given
+        return code + FORMULA.pack(Kind.END, 0, 0, 0), given
 
 
 def _is_unknown(s: Statement) -> bool:
