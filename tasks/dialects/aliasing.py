@@ -88,10 +88,10 @@ class Aliases:
             if result.type is BUFFER:
                 if not op.counted:
                     self.direct[result] = [s]
-                elif op.aliases or op.effects.allocates or op.effects.fetches:
-                    self.direct[result] = [s, *s.buffers(op.aliases), *inside]
-                else:  # It does not say where its result comes from.
+                elif s.is_unexplained:
                     self.direct[result] = [s, *s.args, KEPT]
+                else:
+                    self.direct[result] = [s, *s.buffers(op.aliases), *inside]
 
     def _call(self, s: Statement, summary: Summary) -> None:
         def here(origins: Origins) -> list[Hashable]:

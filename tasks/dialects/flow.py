@@ -203,7 +203,7 @@ CHECK = dialect.define("check", "condition *values", _RAISES, _Check)
 
 
 def _emit_propagate(out: Emitter, s: Statement) -> None:
-    if s["status"] in out.names:  # An operation of unknown effects need have no way to fail.
+    if s["status"] in out.names:  # Or the statement cannot fail, or its `emit` rule has left by itself.
         out.propagate(out[s["status"]], s.site)
 
 

@@ -44,6 +44,9 @@ def no_leaks() -> Iterator[None]:
     token = _live.set(live)
     try:
         yield
+    except MemoryFault:
+        live.clear()  # The first fault is the one to report.
+        raise
     finally:
         _live.reset(token)
         if live:

@@ -24,7 +24,7 @@ def allocate_in_frame(region: Region) -> Region:
     }
     if not sizes:
         return region
-    escaping = {buffer.base() for s in statements for buffer in s.buffers(s.op.escapes)}
+    escaping = {buffer.base() for s in statements for buffer in s.escaping()}
     local: dict[Statement, list[Statement]] = {}
     room = _MAX_FRAME_BYTES
     for s, size in sizes.items():

@@ -67,7 +67,7 @@ def _donors(body: Sequence[Statement]) -> Iterator[tuple[Statement, Value]]:
 
 
 def _escapes(s: Statement, buffer: Value) -> bool:
-    return any(arg.base() is buffer for arg in s.buffers(s.op.escapes))
+    return any(arg.base() is buffer for arg in s.escaping())
 
 
 def _reads_own_element(s: Statement, generate: Statement, buffer: Value) -> bool:

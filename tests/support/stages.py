@@ -25,7 +25,7 @@ def through_text(ir):
 
 def stages(function, signature, group="numpy", dialects=()):
     """Each stage's name and IR. The untyped ones are a unit for each function, with the kernel's first."""
-    reader, group = describer(dialects), GROUPS[group]
+    reader, group = describer(dialects), GROUPS.get(group, group)
     key = reader.describe(function).key
     parsed = {name: parse(reader.functions[name]) for name in (key, *reader.functions)}
     rewritten = {name: rewrite(unit, group) for name, unit in parsed.items()}
@@ -40,9 +40,11 @@ def interpreted(ir):
     return Functions({key: through_text(unit) for key, unit in ir.items()})[next(iter(ir))]
 
 
-def check_stages(function, *factories, group="numpy", dialects=(), rtol=0.0, atol=0.0):
+def check_stages(function, *factories, group="numpy", dialects=(), rtol=0.0, atol=0.0, typed_only=False):
     """Each factory makes new arguments, all of the same types. Untyped IR must agree to the last bit."""
     for name, ir in stages(function, tuple(map(type_of, factories[0]())), group, dialects).items():
+        if typed_only and isinstance(ir, dict):
+            continue
         run, tolerances = interpreted(ir), () if isinstance(ir, dict) else (rtol, atol)
         for make in factories:
             theirs, ours = make(), make()
