@@ -66,7 +66,7 @@ nightly: $(VENV)/dev  ## Build the nightly matrix on a cluster, measure, report,
 	kernelyard compare --command measure --first-ok $(if $(FAIL_OVER),--fail-over $(FAIL_OVER)) || status=$$?; \
 	exit $$status
 
-docs/functions.md: $(VENV)/runtime $(shell find tasks/lowerings -name '*.py')  ## List the supported functions again
+docs/reference/functions.md: $(VENV)/runtime $(shell find tasks/lowerings -name '*.py')  ## List the supported functions again
 	$(BIN)/python docs/list_functions.py > $@.new && mv $@.new $@
 
 clean:

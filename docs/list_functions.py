@@ -1,4 +1,4 @@
-"""Write functions.md from the dialects' own tables: `make docs/functions.md`."""
+"""Write functions.md from the dialects' own tables: `make docs/reference/functions.md`."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ LOWERINGS = tables(GROUPS["numpy"]).lowerings
 HEADER = """\
 # Supported functions
 
-<!-- Written by `make docs/functions.md`. -->
+<!-- Written by `make docs/reference/functions.md`. -->
 
 A function or a parameter that is not listed is refused when the kernel is built, by name.
 [differences.md](differences.md) says where answers differ from NumPy's.

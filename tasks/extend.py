@@ -1,4 +1,4 @@
-"""The public API for the authors of dialects. docs/dialects.md is its tutorial and its reference."""
+"""The public API for the authors of dialects. docs/guides/dialects.md is its tutorial and its reference."""
 
 from __future__ import annotations
 

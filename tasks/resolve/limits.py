@@ -1,6 +1,6 @@
 """How large a kernel's source and constants may be. Past these, a refusal is kinder than the wait.
 
-Each is the most that is accepted. docs/config.md lists them.
+Each is the most that is accepted. docs/reference/config.md lists them.
 """
 
 #: Syntax tree nodes in one function: some 20,000 ordinary lines.

@@ -15,7 +15,7 @@ from support.projects import Project
 
 ROOT = Path(__file__).parents[2]
 EXAMPLE = ROOT / "configs" / "dialect"
-TUTORIAL = ROOT / "docs" / "dialects.md"
+TUTORIAL = ROOT / "docs/guides/dialects.md"
 
 CALLS = """[
     dsp.mix(signal := np.array([1 << 16, -70_001, 15_000 << 16], np.int32), signal).tolist(),

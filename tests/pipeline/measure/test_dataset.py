@@ -1,4 +1,4 @@
-"""What real runs record, and that other tools can read it as docs/timings.md says.
+"""What real runs record, and that other tools can read it as docs/guides/timings.md says.
 
 The quick tests of `measure` are here too, so that they share its one run.
 """
@@ -15,7 +15,7 @@ from kernelyard.pipeline.store.schemas import SCHEMAS
 from support.histories import History
 
 ROOT = Path(__file__).parents[3]
-PAGE = (ROOT / "docs/timings.md").read_text()
+PAGE = (ROOT / "docs/guides/timings.md").read_text()
 EVERYWHERE = {"peak_memory_bytes", "queue_wait_s"}
 METRICS = {
     "rewrite": {"pass_fold_s", "pass_dead_s", "statements_before", "statements_after"},
@@ -43,7 +43,7 @@ def test_each_stage_records_its_metrics(measured):
 def test_every_column_and_metric_is_documented(measured):
     recorded = {re.sub("pass_.*_s", "pass_NAME_s", name) for row in measured[0].rows() for name in dict(row["metrics"])}
     assert {name for name in recorded if f"`{name}`" not in PAGE} == set()
-    columns = (ROOT / "docs/store.md").read_text()
+    columns = (ROOT / "docs/reference/store.md").read_text()
     assert [name for schema in SCHEMAS.values() for name in schema.names if f"`{name}`" not in columns] == []
 
 

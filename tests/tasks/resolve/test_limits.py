@@ -1,4 +1,4 @@
-"""Each limit in docs/config.md accepts its own figure, and refuses one more."""
+"""Each limit in docs/reference/config.md accepts its own figure, and refuses one more."""
 
 import functools
 from pathlib import Path
@@ -26,7 +26,7 @@ def chain(count):
 
 
 def test_the_manual_states_every_limit():
-    table = (Path(__file__).parents[3] / "docs/config.md").read_text().partition("## Limits")[2]
+    table = (Path(__file__).parents[3] / "docs/reference/config.md").read_text().partition("## Limits")[2]
     for name, figure in vars(limits).items():
         if name.startswith("MAX_"):
             assert (f"| {figure >> 20} MiB" if name.endswith("BYTES") else f"| {figure:,}") in table, name

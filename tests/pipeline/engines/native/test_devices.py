@@ -117,7 +117,7 @@ def test_the_example_in_the_manual_on_a_simulated_gpu(original, examples, monkey
     monkeypatch.setitem(sys.modules, "cupy", cupy)
     monkeypatch.chdir(original.folder)
     scope = {}
-    exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs" / "cuda.md").read_text(), re.DOTALL)[-1], scope)
+    exec(re.findall(r"```python\n(.*?)```", (ROOT / "docs/guides/cuda.md").read_text(), re.DOTALL)[-1], scope)
     assert scope["y"].tolist() == list(range(1, 2000, 2))
     with pytest.raises(RuntimeError, match=r"^IndexError: index 999 is out of bounds for axis 0 with size 999$"):
         scope["saxpy"](2, scope["x"][:999], scope["y"])

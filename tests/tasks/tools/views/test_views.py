@@ -153,7 +153,7 @@ SCORE = {
 
 def test_the_command_prints_what_the_manual_shows_and_writes_nothing(tmp_path):
     result = Project(tmp_path, SCORE).run("inspect", "demo.toml", "score")
-    manual = (Path(__file__).parents[4] / "docs" / "inspect.md").read_text()
+    manual = (Path(__file__).parents[4] / "docs/guides/inspect.md").read_text()
     assert result.returncode == 0
     assert f"$ kernelyard inspect demo.toml score\n{result.stdout}```" in manual
     assert {path.name for path in tmp_path.iterdir()} <= {*SCORE, "__pycache__"}
