@@ -1,4 +1,4 @@
-"""Write functions.md from the dialects' own tables: `make docs/reference/functions.md`."""
+"""Write the list of functions from the dialects' own tables: `make docs/reference/functions.md`."""
 
 from __future__ import annotations
 
