@@ -74,10 +74,10 @@ def command(
     new = catalogue.load(after)
     if before != "previous":
         old = catalogue.load(before)
-    elif previous := catalogue.previous(new.facts.run_id):
+    elif previous := catalogue.previous(new.header.run_id):
         old = catalogue.read(previous)
     else:
-        message = f"there is no run before {new.facts.run_id} to compare it with"
+        message = f"there is no run before {new.header.run_id} to compare it with"
         if first_ok:
             return click.echo(message, err=True)
         raise ConfigError(message)
@@ -103,9 +103,9 @@ def _require_complete(runs: list[Run], lost_runs: list[str], *names: str) -> Non
     """Fail the gate if a run is unfinished or has lost rows, or if a damaged file may hide the run that was meant."""
     lost = [path for run in runs for path in run.lost]
     if {"previous", "latest"}.intersection(names):
-        lost += (path for path in lost_runs if path.removeprefix("runs/") > min(run.facts.run_id for run in runs))
+        lost += (path for path in lost_runs if path.removeprefix("runs/") > min(run.header.run_id for run in runs))
     if lost:
         raise EnvironmentFailure(f"--fail-over cannot pass these runs, because {lost[0]} is damaged")
     for run in runs:
-        if run.facts.status not in ("ok", "failed"):
-            raise EnvironmentFailure(f"--fail-over cannot pass run {run.facts.run_id}, which did not finish")
+        if run.header.status not in ("ok", "failed"):
+            raise EnvironmentFailure(f"--fail-over cannot pass run {run.header.run_id}, which did not finish")

@@ -66,7 +66,7 @@ def command(
     found = catalogue.load(run)
     warnings = list(found.warnings)
     if run == "latest":
-        later = [one for one in catalogue.unfinished if one > found.facts.run_id]
+        later = [one for one in catalogue.unfinished if one > found.header.run_id]
         warnings += (f"a later run, {one}, was killed or is still going" for one in later[-1:])
     for warning in warnings:
         click.echo(f"warning: {formatting.printable(warning)}", err=True)
@@ -79,7 +79,7 @@ def command(
             "run_times": totals.run_times(found),
             "failures": totals.failure_groups(found),
         }
-        flags.echo_json(found.facts._asdict() | summary | {"warnings": warnings})
+        flags.echo_json(found.header._asdict() | summary | {"warnings": warnings})
     elif Path("-") not in files.values():
         terminal.show_run(found)
 

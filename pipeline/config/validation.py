@@ -81,7 +81,7 @@ class _Checker:
             name=self._name(),
             version=self._version(),
             engine=self._engine,
-            sources=tuple(map(self._source, self._some("library.sources", library.sources))),
+            sources=tuple(map(self._source, self._non_empty("library.sources", library.sources))),
             groups=groups,
             targets=targets,
             explicit_targets=not {"host", "native"} & {name.lower() for name in _listed(library.targets)},
@@ -93,7 +93,7 @@ class _Checker:
     def _error(self, key: str, message: str) -> ConfigError:
         return config_error(self._path, key, message)
 
-    def _some(self, key: str, value: Strings) -> tuple[str, ...]:
+    def _non_empty(self, key: str, value: Strings) -> tuple[str, ...]:
         if not (items := _listed(value)):
             raise self._error(key, "is empty")
         return items
@@ -113,10 +113,10 @@ class _Checker:
             if not value and key in self._rules.required:
                 raise self._error(place, f"missing; {self._rules.required[key]}")
             if value and key not in self._rules.keys:
-                takers = [name for name, rules in self._engines.items() if key in rules.keys]
-                if takers:
+                supporting = [name for name, rules in self._engines.items() if key in rules.keys]
+                if supporting:
                     advice = self._rules.alternatives.get(key)
-                    raise self._error(place, only_for(takers) + (f"; {advice}" if advice else ""))
+                    raise self._error(place, only_for(supporting) + (f"; {advice}" if advice else ""))
 
     def _name(self) -> str:
         name = self._module("library.name", self._library.name)
@@ -217,7 +217,7 @@ class _Checker:
 
     def _groups(self, key: str, names: Strings) -> tuple[Group, ...]:
         groups = []
-        for name in self._some(key, names):
+        for name in self._non_empty(key, names):
             if not (group := self._known_groups.get(name) or GROUPS.get(name.lower())):
                 raise self._error(
                     key, f"unknown group `{name}`; {did_you_mean(name, [*GROUPS, *self._document.group])}"
@@ -227,12 +227,12 @@ class _Checker:
 
     def _targets(self, key: str, names: Strings) -> tuple[Target, ...]:
         try:
-            chosen = set(map(named_target, self._some(key, names)))
+            chosen = set(map(named_target, self._non_empty(key, names)))
         except TargetError as error:
             raise self._error(key, str(error)) from None
         return tuple(target for target in (TARGETS | DEVICES).values() if target in chosen)
 
-    def _narrowed(self, key: str, names: Strings, targets: Sequence[Target]) -> tuple[Target, ...]:
+    def _kernel_targets(self, key: str, names: Strings, targets: Sequence[Target]) -> tuple[Target, ...]:
         chosen = self._targets(key, names)
         for target in chosen:
             if target not in targets:
@@ -252,9 +252,11 @@ class _Checker:
         if section.groups is not None and "kernel.groups" in self._rules.keys:
             groups = self._groups(f"{key}.groups", section.groups)
         if section.targets is not None:
-            targets = self._narrowed(f"{key}.targets", section.targets, targets)
+            targets = self._kernel_targets(f"{key}.targets", section.targets, targets)
         signatures = _listed(section.signatures)
-        where = {variable: self._some(f"{key}.where.{variable}", types) for variable, types in section.where.items()}
+        where = {
+            variable: self._non_empty(f"{key}.where.{variable}", types) for variable, types in section.where.items()
+        }
         self._check_signatures(key, signatures, where, max(1, len(groups)) * len(targets))
         return KernelTable(index, function, name, signatures, where, groups, targets, section.parallel)
 

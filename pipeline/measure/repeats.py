@@ -23,8 +23,8 @@ class MeasuringSession(Session):
     def __init__(self, options: Options, *, owns_process: bool) -> None:
         super().__init__(options, "measure", owns_process=owns_process)
         self._repeat: int | None = None
-        #: The timings of sampling nodes by key, which wait until their results say how to divide them.
-        self.held: dict[str, Timing] = {}
+        #: The timings of sampling nodes, by key. The engine records each once it has split off one call's time.
+        self.sampling_timings: dict[str, Timing] = {}
         #: Every repeat's timing, by library, stage and label.
         self.series: dict[tuple[str | None, str, Label], list[Timing]] = defaultdict(list)
 
@@ -53,7 +53,7 @@ class MeasuringSession(Session):
         message: str | None = None,
     ) -> None:
         if stage == SAMPLING and key is not None:
-            self.held[key] = timing
+            self.sampling_timings[key] = timing
             return
         if self._repeat is not None:
             timing = timing._replace(metrics=timing.metrics | {"repeat": self._repeat})

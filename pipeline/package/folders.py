@@ -99,7 +99,7 @@ def _holds(path: Path, files: Mapping[str, bytes]) -> bool:
 
 @contextmanager
 def _staging(path: Path) -> Iterator[Path]:
-    """A free name in a new folder beside the path. Whatever ends up in that folder is removed."""
+    """A temporary path, inside a new folder next to `path`. The folder is removed afterwards with all that it holds."""
     prefix = f".{path.name}.kernelyard-"
     work = path.with_name(prefix + os.urandom(6).hex())
     work.mkdir()

@@ -157,7 +157,7 @@ def kernel_trend(trends: Trends, series: Mapping[str, Sequence[float | None]]) -
 
 
 def _joined(spans: Sequence[Span], shortest: float) -> Iterator[list[Span]]:
-    """Long spans and failures stand alone, and no bar hides a wait of any length."""
+    """Merge runs of short spans into one bar. Long spans, failures and long gaps are never merged."""
     bar: list[Span] = []
     for span in spans:
         alone = span.row.status == "failed" or span.end - span.start >= shortest
@@ -278,7 +278,7 @@ def _rows(data: list[Figure], names: Sequence[str], unit: str) -> Figure | None:
 
 
 def _names(names: Sequence[str]) -> Figure:
-    """An axis of numbered rows, so that no name is taken for a number or a date, and no two for one."""
+    """A numeric axis with names as tick labels. Given names, plotly would parse some as dates and merge equal ones."""
     axis = {"tickvals": list(range(len(names))), "ticktext": list(map(_label, names))}
     return axis | {"range": [len(names) - 0.5, -0.5], "automargin": True, "showgrid": False, "zeroline": False}
 

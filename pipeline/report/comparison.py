@@ -58,7 +58,7 @@ class Change:
 
 
 @dataclass(frozen=True)
-class Break:
+class JobFailure:
     library: str | None
     kernel: str | None
     signature: str | None
@@ -79,8 +79,8 @@ class Comparison:
     faster: list[Change]
     bigger: list[Change]
     smaller: list[Change]
-    broken: list[Break]
-    fixed: list[Break]
+    broken: list[JobFailure]
+    fixed: list[JobFailure]
     same_machine: bool
     warnings: list[str]
     notes: list[str]
@@ -120,25 +120,25 @@ class _Index:
 
 def compare(before: Run, after: Run) -> Comparison:
     old, new = _index(before), _index(after)
-    machine = _differences(_machine(before.facts), _machine(after.facts))
+    machine = _differences(_machine(before.header), _machine(after.header))
     pairs = list(_pairs(old, new))
     times = [pair for pair in pairs if pair.measure != "size"]
-    changes = list(_time_changes(times, like_for_like=before.facts.cpu == after.facts.cpu))
+    changes = list(_time_changes(times, like_for_like=before.header.cpu == after.header.cpu))
     sizes = [pair.change(pair.shift, pair.shift) for pair in pairs if pair.measure == "size" and pair.shift]
     warnings = [f"the runs' machines differ, so their times may not be comparable: {machine}"] if machine else []
-    warnings += (f"run {run.facts.run_id}: {warning}" for run in (before, after) for warning in run.warnings)
-    if differing := _other_arguments(old, new):
+    warnings += (f"run {run.header.run_id}: {warning}" for run in (before, after) for warning in run.warnings)
+    if differing := _kernels_with_changed_arguments(old, new):
         warnings.append(f"the workloads' arguments differ for {formatting.first_few(differing, 5)}")
     return Comparison(
-        before=before.facts.run_id,
-        after=after.facts.run_id,
+        before=before.header.run_id,
+        after=after.header.run_id,
         compared={name: sum(pair.measure == name for pair in pairs) for name in ("compile", "run", "size")},
-        slower=_greatest(changes, 1),
-        faster=_greatest(changes, -1),
-        bigger=_greatest(sizes, 1),
-        smaller=_greatest(sizes, -1),
-        broken=[_break(row) for row in _newly_failed(old, new)],
-        fixed=[_break(row) for row in _newly_failed(new, old) if _has_code(row, new)],
+        slower=_largest_first(changes, 1),
+        faster=_largest_first(changes, -1),
+        bigger=_largest_first(sizes, 1),
+        smaller=_largest_first(sizes, -1),
+        broken=[_job_failure(row) for row in _newly_failed(old, new)],
+        fixed=[_job_failure(row) for row in _newly_failed(new, old) if _has_code(row, new)],
         same_machine=not machine,
         warnings=warnings,
         notes=list(_notes(before, after, old, new, times)),
@@ -225,11 +225,11 @@ def _is_significant(pair: _Pair, drift: float, like_for_like: bool) -> bool:
     return True
 
 
-def _greatest(changes: Sequence[Change], sign: int) -> list[Change]:
+def _largest_first(changes: Sequence[Change], sign: int) -> list[Change]:
     return sorted((one for one in changes if sign * one.percent > 0), key=lambda one: -sign * one.percent)
 
 
-def _wider(place: Place) -> Iterator[Place]:
+def _with_shared_places(place: Place) -> Iterator[Place]:
     """The place, and those of all the shared work that it may have needed."""
     return product(place[:1], *({part, None} for part in place[1:]))
 
@@ -237,7 +237,7 @@ def _wider(place: Place) -> Iterator[Place]:
 def _newly_failed(old: _Index, new: _Index) -> Iterator[TimingRow]:
     """The failures that the old run lacks, even at an earlier stage. One without a kernel must match exactly."""
     for place, row in new.failed.items():
-        before = (old.failed[wider] for wider in _wider(place) if wider in old.failed)
+        before = (old.failed[wider] for wider in _with_shared_places(place) if wider in old.failed)
         if not any(one.kernel or (one.stage, one.message) == (row.stage, row.message) for one in before):
             yield row
 
@@ -252,11 +252,13 @@ def _has_code(row: TimingRow, index: _Index) -> bool:
     )
 
 
-def _break(row: TimingRow) -> Break:
-    return Break(row.library, row.kernel, row.signature, row.dialect_group, row.target, row.stage, row.message or "")
+def _job_failure(row: TimingRow) -> JobFailure:
+    return JobFailure(
+        row.library, row.kernel, row.signature, row.dialect_group, row.target, row.stage, row.message or ""
+    )
 
 
-def _other_arguments(old: _Index, new: _Index) -> list[str]:
+def _kernels_with_changed_arguments(old: _Index, new: _Index) -> list[str]:
     shared = (key for key in new.built if key[0] == "run" and key in old.built)
     return sorted({key[1][1] or "" for key in shared if old.built[key][0].message != new.built[key][0].message})
 
@@ -275,7 +277,7 @@ def _notes(before: Run, after: Run, old: _Index, new: _Index, times: Sequence[_P
         compiler = run.details.get("compiler", "")[:8]
         return {"the commit": (run.commit or "")[:10], **run.versions, "the compiler's source": compiler}
 
-    if changed := _differences(tools(before.facts), tools(after.facts)):
+    if changed := _differences(tools(before.header), tools(after.header)):
         yield changed
     if cached := len(old.jobs & new.jobs) - sum(pair.measure == "compile" for pair in times):
         jobs = formatting.count(cached, "job")

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterator, Sequence
 
 from kernelyard.pipeline.report import formatting, terminal
-from kernelyard.pipeline.report.comparison import Break, Change, Comparison
+from kernelyard.pipeline.report.comparison import Change, Comparison, JobFailure
 
 #: Of each kind. JSON has them all.
 _MAX_ROWS = 25
@@ -43,7 +43,7 @@ def _remarks(comparison: Comparison) -> list[str]:
     return [*(f"warning: {text}" for text in comparison.warnings), *(f"note: {text}" for text in comparison.notes)]
 
 
-def _kinds(comparison: Comparison) -> dict[str, Sequence[Change | Break]]:
+def _kinds(comparison: Comparison) -> dict[str, Sequence[Change | JobFailure]]:
     names = ("broken", "slower", "bigger", "fixed", "faster", "smaller")
     return {name: items for name in names if (items := getattr(comparison, name))}
 
@@ -61,18 +61,18 @@ def _tables(comparison: Comparison) -> Iterator[_Table]:
     several = len({item.library for items in kinds.values() for item in items}) > 1
     for name, items in kinds.items():
         rows = [(*_job(item, several), *_cells(item)) for item in items[:_MAX_ROWS]]
-        broken = isinstance(items[0], Break)
+        broken = isinstance(items[0], JobFailure)
         rest = ("stage", "message") if broken else ("what", "before", "after", "change", "range")
         yield (name, "group", "target", *rest), list(rows), 5 if broken else 4, len(items) - len(rows)
 
 
-def _job(item: Change | Break, with_library: bool) -> Sequence[str]:
+def _job(item: Change | JobFailure, with_library: bool) -> Sequence[str]:
     owner = f"{item.library}." if with_library and item.kernel else "" if item.kernel else f"{item.library}"
     return f"{owner}{item.kernel or ''}{item.signature or ''}", item.dialect_group or "", item.target or ""
 
 
-def _cells(item: Change | Break) -> Sequence[str]:
-    if isinstance(item, Break):
+def _cells(item: Change | JobFailure) -> Sequence[str]:
+    if isinstance(item, JobFailure):
         return item.stage, item.message.partition("\n")[0][:_MESSAGE_LENGTH]
     what = _MEASURES[item.measure]
     if item.measure == "size":

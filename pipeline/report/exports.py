@@ -39,7 +39,7 @@ def trace(run: Run) -> str:
             {"ph": "X", "name": f"{row.stage} {subject(row)}".strip(), "cat": row.stage, **place}
             | {"ts": start, "dur": end - start, "args": {**row.metrics, **arguments, "critical": id(span) in critical}}
         )
-    return json.dumps({"traceEvents": events, "displayTimeUnit": "ms", "otherData": {"run_id": run.facts.run_id}})
+    return json.dumps({"traceEvents": events, "displayTimeUnit": "ms", "otherData": {"run_id": run.header.run_id}})
 
 
 def rows_as_csv(run: Run) -> str:

@@ -63,7 +63,7 @@ def _panels(run: Run, catalogue: Catalogue) -> list[Panel]:
     among = f"The slowest {charts.KERNELS} of {len(kernels):,}. " * (len(kernels) > charts.KERNELS)
     nothing = "This run compiled nothing."
     panels = [
-        Panel("timeline", "Workers' timeline", _about(path), charts.timeline(spans, path), wide=True),
+        Panel("timeline", "Workers' timeline", _critical_path_caption(path), charts.timeline(spans, path), wide=True),
         Panel("stages", "Time by stage", "Added up over all workers.", charts.stage_times(stages)),
         Panel("cache", "Cache hits", "Each stage's rows, by status.", charts.cache_hits(stages), nothing),
         Panel(
@@ -96,7 +96,7 @@ def _panels(run: Run, catalogue: Catalogue) -> list[Panel]:
     return panels
 
 
-def _about(path: Sequence[Span]) -> str:
+def _critical_path_caption(path: Sequence[Span]) -> str:
     if not path:
         return ""
     parts: dict[str, float] = defaultdict(float)

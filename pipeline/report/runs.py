@@ -39,7 +39,8 @@ _TREND_COLUMNS = [
 
 @dataclass(frozen=True)
 class Run:
-    facts: RunRow
+    #: Its row in the `runs` dataset.
+    header: RunRow
     #: In order of their start.
     rows: Sequence[TimingRow]
     #: The store's damaged files that may have held more of them.
@@ -51,9 +52,9 @@ class Run:
 
     @cached_property
     def warnings(self) -> list[str]:
-        details = self.facts.details
+        details = self.header.details
         found = [f"some of its rows may be missing, because {path} is damaged" for path in self.lost]
-        found += ["it was killed or is still going"] * (str(self.facts.status) == UNFINISHED)
+        found += ["it was killed or is still going"] * (str(self.header.status) == UNFINISHED)
         found += [f"the machine was too noisy: {details['noise']}"] if "noise" in details else []
         return found + ([f"it ended in an error: {details['error']}"] if "error" in details else [])
 
@@ -70,7 +71,7 @@ class Catalogue:
     @property
     def runs(self) -> list[RunRow]:
         """The finished runs, oldest first."""
-        return list(filter(self._counts, self._everything))
+        return list(filter(self._matches_filter, self._all_runs))
 
     def load(self, name: str) -> Run:
         """By its id or either end of it, by its commit, or as `latest` or `previous`."""
@@ -88,9 +89,9 @@ class Catalogue:
                 return self.unfinished[-1]
             hint = "`kernelyard build` and `kernelyard measure` each add one"
             raise ConfigError(f"the store {self.store.disk.name} has no runs{self._filter}; {hint}")
-        if self._facts(name):
+        if self._run_row(name):
             return name
-        known = [*(run.run_id for run in self._everything), *self.unfinished]
+        known = [*(run.run_id for run in self._all_runs), *self.unfinished]
         found = [name] if name in known else [one for one in known if name and name in (one[: len(name)], one[-8:])]
         if len(found) > 1:
             raise ConfigError(f"`{name}` could be any of {len(found)} runs, from {min(found)} to {max(found)}")
@@ -98,14 +99,14 @@ class Catalogue:
             found = found or [run.run_id for run in self.runs if (run.commit or "").startswith(name)][-1:]
         if found or self.store.timings(["run_id"], [name]).num_rows:
             return found[0] if found else name
-        hint = f"; the latest is {known[len(self._everything) - 1]}" if known else ""
+        hint = f"; the latest is {known[len(self._all_runs) - 1]}" if known else ""
         raise ConfigError(
             f"there is no run `{name}` in the store {self.store.disk.name}{hint} (`kernelyard report --list`)"
         )
 
     def previous(self, run_id: str) -> str | None:
         """The last whole run of the same command and libraries before this one, or else the nearest thing to it."""
-        run = self._facts(run_id)
+        run = self._run_row(run_id)
         if run is None:
             return self._last(lambda one: one.run_id < run_id)
         start, libraries = run.started_at, set(run.libraries)
@@ -121,22 +122,22 @@ class Catalogue:
         return [one for one in earlier if _alike(one, run) and one.started_at < run.started_at] + [run]
 
     def read(self, run_id: str) -> Run:
-        facts = self._facts(run_id)
+        header = self._run_row(run_id)
         rows = sorted(map(TimingRow._make, rows_of(self.store.timings(None, [run_id]))), key=lambda row: row.started_at)
         spans = {path: history.span(Entry(path.partition("/")[2], 0, 0)) for path in self.store.damage}
         lost = [path for path, (first, last) in spans.items() if first <= run_id <= last and "artifacts/" not in path]
-        return Run(facts or _unfinished(run_id, rows), rows, lost)
+        return Run(header or _unfinished(run_id, rows), rows, lost)
 
     @cached_property
     def unfinished(self) -> list[str]:
         """The runs with timings but no row in `runs`, oldest first. Found by file name, so compaction hides them."""
         started, ended = ({first for first, last in self._spans(name) if first == last} for name in ("timings", "runs"))
-        if not self._newest and not self._everything:
+        if not self._newest and not self._all_runs:
             return sorted(self.store.timings(["run_id"])["run_id"].unique().to_pylist())
-        return sorted(run_id for run_id in started - ended if not self._facts(run_id))
+        return sorted(run_id for run_id in started - ended if not self._run_row(run_id))
 
     @cached_property
-    def _everything(self) -> list[RunRow]:
+    def _all_runs(self) -> list[RunRow]:
         return _runs_of(self.store.runs())
 
     @cached_property
@@ -151,18 +152,18 @@ class Catalogue:
     def _named(self, ids: Sequence[str]) -> list[RunRow]:
         return _runs_of(history.read(self.store.datasets["runs"], None, ids)) if ids else []
 
-    def _facts(self, run_id: str) -> RunRow | None:
+    def _run_row(self, run_id: str) -> RunRow | None:
         return next(iter([run for run in self._newest if run.run_id == run_id] or self._named([run_id])), None)
 
-    def _counts(self, run: RunRow) -> bool:
+    def _matches_filter(self, run: RunRow) -> bool:
         return self._command in (None, run.command) and self._library in (None, *run.libraries)
 
     def _last(self, *tests: Callable[[RunRow], bool]) -> str | None:
         """Try the tests in order, and return the id of the last run that passes the first test with a match."""
         for test in tests:
             for thorough in (False, True):
-                runs = self._everything if thorough else self._newest
-                if passed := [run.run_id for run in runs if self._counts(run) and test(run)]:
+                runs = self._all_runs if thorough else self._newest
+                if passed := [run.run_id for run in runs if self._matches_filter(run) and test(run)]:
                     return passed[-1]
         return None
 

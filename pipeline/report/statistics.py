@@ -8,7 +8,7 @@ from collections.abc import Sequence
 
 #: Turns a median absolute deviation into the standard deviation that normal data would have.
 _MAD_TO_SIGMA = 1.4826
-#: How much more a median scatters than a mean.
+#: The standard error of a median over that of a mean, for normal data.
 _MEDIAN_ERROR = 1.2533
 _SHORTEST_S = 1e-10
 
@@ -19,13 +19,13 @@ def seconds_of(wall_s: float, cpu_s: float) -> float:
 
 
 def deviation(values: Sequence[float]) -> float:
-    """A standard deviation that outliers do not move."""
+    """A robust estimate of the standard deviation, from the median absolute deviation."""
     middle = statistics.median(values)
     return _MAD_TO_SIGMA * statistics.median(abs(value - middle) for value in values)
 
 
 def scatter(seconds: Sequence[float]) -> float:
-    """How far one sample typically lies from the others, as a share of their time."""
+    """The relative standard deviation of repeated timings."""
     # A few samples lie closer to their own median than to the true one.
     return deviation([math.log(value) for value in seconds]) * len(seconds) / (len(seconds) - 0.8)
 
@@ -35,5 +35,5 @@ def median_error(sigma: float, count: int) -> float:
 
 
 def margin(comparisons: int) -> float:
-    """The standard errors that chance exceeds in any of so many comparisons once in 100 times, within reason."""
+    """The z-score of a two-sided 99% interval, Bonferroni-corrected for this many comparisons and capped at 3.5."""
     return min(3.5, statistics.NormalDist().inv_cdf(1 - 0.005 / max(1, comparisons)))

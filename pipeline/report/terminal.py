@@ -36,13 +36,13 @@ def say(text: str) -> None:
 
 
 def show_run(run: Run) -> None:
-    facts = run.facts
-    say(f"{facts.run_id}: {formatting.title(facts)}, {facts.status}")
-    say(formatting.provenance(facts))
+    header = run.header
+    say(f"{header.run_id}: {formatting.title(header)}, {header.status}")
+    say(formatting.provenance(header))
     say(
-        f"{formatting.count(facts.jobs, 'job')}: "
-        f"{facts.built:,} built, {facts.cached:,} cached, {facts.failed:,} failed "
-        f"in {formatting.seconds(facts.wall_s)}, with {formatting.seconds(facts.cpu_s)} of CPU"
+        f"{formatting.count(header.jobs, 'job')}: "
+        f"{header.built:,} built, {header.cached:,} cached, {header.failed:,} failed "
+        f"in {formatting.seconds(header.wall_s)}, with {formatting.seconds(header.cpu_s)} of CPU"
         + (f", over {run.repeats} repeats" if run.repeats > 1 else "")
     )
     stages = totals.by_stage(run)

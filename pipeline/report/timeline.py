@@ -29,7 +29,7 @@ class Span:
 
 def spans_of(run: Run) -> list[Span]:
     """In order of their start. Those of one lane do not overlap."""
-    origin = min([run.facts.started_at, *(row.started_at for row in run.rows[:1])])
+    origin = min([run.header.started_at, *(row.started_at for row in run.rows[:1])])
     ends: dict[str, list[float]] = defaultdict(list)
     spans = []
     for row in sorted(_with_lookups_joined(run.rows), key=lambda row: (row.started_at, row.wall_s)):

@@ -70,7 +70,7 @@ def in_order(stages: Iterable[str]) -> list[str]:
 
 def kernel_name(run: Run, row: TimingRow) -> str:
     """With its library's name if the run has several."""
-    return f"{row.library}.{row.kernel}" if len(run.facts.libraries) > 1 else row.kernel or ""
+    return f"{row.library}.{row.kernel}" if len(run.header.libraries) > 1 else row.kernel or ""
 
 
 def subject(row: TimingRow) -> str:

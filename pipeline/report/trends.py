@@ -34,7 +34,7 @@ class Trends:
 
 def trends_of(run: Run, catalogue: Catalogue, kernels: Sequence[str]) -> Trends:
     """`kernels` are named as `totals.kernel_name` does."""
-    runs = catalogue.series(run.facts)
+    runs = catalogue.series(run.header)
     recent = runs[-min(_DETAILED_RUNS, max(2, _DETAILED_ROWS // max(1, len(run.rows)))) :]
     ids = [one.run_id for one in recent]
     table = catalogue.store.timings(["run_id", "library", "kernel", "stage", "status", "wall_s", "cpu_s"], ids)
@@ -52,7 +52,7 @@ def trends_of(run: Run, catalogue: Catalogue, kernels: Sequence[str]) -> Trends:
         built = stage.among(stages) & status.among(["built"])
         found = {}
         for name in kernels:
-            owner, _, own = name.rpartition(".") if len(run.facts.libraries) > 1 else ("", "", name)
+            owner, _, own = name.rpartition(".") if len(run.header.libraries) > 1 else ("", "", name)
             chosen = built & kernel.among([own]) & (library.among([owner]) if owner else True)
             if chosen.any():
                 pairs = zip(sums(chosen, logs), sums(chosen), strict=True)

@@ -1,6 +1,6 @@
 """One folder of Parquet files: how a file is named, written, checked and set aside.
 
-Parquet readers pass flipped bits on in silence. So a file's name ends with its size and a hash of its bytes, which
+Parquet readers do not detect flipped bits. So a file's name ends with its size and a hash of its bytes, which
 cover the footer too; its pages carry checksums for when only part of it is read.
 """
 

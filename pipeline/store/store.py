@@ -27,7 +27,7 @@ class Store:
         self.damage: dict[str, str] = {}
         self._say = say
         self._repair: bool | None = None
-        self.datasets = {name: Dataset(self.disk, name, self._notice) for name in SCHEMAS}
+        self.datasets = {name: Dataset(self.disk, name, self._on_damage) for name in SCHEMAS}
         for dataset in (self.datasets["runs"], self.datasets["timings"]):
             files = dataset.files()
             for entry in dict.fromkeys([*filter(has_wrong_size, files), *sorted(files, key=history.span)[-1:]]):
@@ -56,7 +56,7 @@ class Store:
                 if library in row["libraries"]:
                     yield row | {"details": dict(row["details"])}
 
-    def _notice(self, path: str, fault: str) -> None:
+    def _on_damage(self, path: str, fault: str) -> None:
         if path not in self.damage:
             self.damage[path] = fault
             if self._repair is not None:

@@ -40,7 +40,7 @@ void {prefix}_release(void *);
 """
 
 
-def _harmless(line: str) -> str:
+def _comment_safe(line: str) -> str:
     """Text that cannot end or nest a comment, splice lines, form a trigraph or reorder what an editor shows."""
     shown = "".join(character if character.isprintable() else " " for character in line.expandtabs(4))
     return re.sub(r"(?<=\*)(?=/)|(?<=/)(?=\*)|(?<=\?)(?=\?)", " ", shown).rstrip(" \\")
@@ -54,10 +54,10 @@ def _declaration(function: CFunction) -> str:
         lines.append(f"Writes to {', '.join(arrays[k] for k in sorted(interface.written))}.")
     if export.doc:
         lines += ["", *inspect.cleandoc(export.doc).splitlines()]
-    comment = "\n".join(f" * {_harmless(line)}".rstrip() for line in lines)
+    comment = "\n".join(f" * {_comment_safe(line)}".rstrip() for line in lines)
     # In a comment, a name collides with no keyword and with none of the caller's macros.
-    parameters = [f"{value.c_type} /* {_harmless(value.label)} */" for value in function.parameters]
-    parameters += [f"{value.c_type} * /* {_harmless(value.label)} */" for value in function.results]
+    parameters = [f"{value.c_type} /* {_comment_safe(value.label)} */" for value in function.parameters]
+    parameters += [f"{value.c_type} * /* {_comment_safe(value.label)} */" for value in function.results]
     listed = ",\n    ".join([*parameters, "ky_error *"])
     return f"/*\n{comment}\n */\nky_status {function.name}(\n    {listed});"
 

@@ -1,4 +1,4 @@
-"""Stand-ins for an old glibc, to link against.
+"""Stub libraries for an old glibc, to link against.
 
 They hold only symbols and their versions. A library linked against them asks for those versions, and so loads on
 that glibc and every later one.
@@ -72,7 +72,7 @@ def function_names(target: Target) -> set[str]:
     return {name for names in _newest_versions(system_of(target).abi).values() for name in names}
 
 
-def _stand_in(library: str, soname: str, target: Target) -> bytes:
+def _stub_library(library: str, soname: str, target: Target) -> bytes:
     functions = _newest_versions(system_of(target).abi)[library]
     script = ""
     for version in sorted(set(functions.values())):
@@ -90,12 +90,12 @@ def _stand_in(library: str, soname: str, target: Target) -> bytes:
         return (work / "out").read_bytes()
 
 
-def stand_ins(target: Target) -> dict[str, bytes]:
+def stub_libraries(target: Target) -> dict[str, bytes]:
     """By file name, in the order in which to search them."""
     baseline = fallbacks(target)[-1]
     sonames = {"m": "libm.so.6", "c": "libc.so.6", "pthread": "libpthread.so.0", "ld": system_of(target).loader}
     inputs = "glibc", source_digest("link"), baseline.triple
     return {
-        soname: cached((*inputs, soname), functools.partial(_stand_in, name, soname, baseline))
+        soname: cached((*inputs, soname), functools.partial(_stub_library, name, soname, baseline))
         for name, soname in sonames.items()
     }

@@ -6,7 +6,7 @@ import re
 from collections.abc import Iterable, Sequence
 from pathlib import Path
 
-from kernelyard.tasks.link.glibc import stand_ins
+from kernelyard.tasks.link.glibc import stub_libraries
 from kernelyard.tasks.link.toolchain import LinkError, scratch, zig
 from kernelyard.tasks.model.targets import Target
 
@@ -32,7 +32,7 @@ def write_objects(objects: Iterable[bytes], folder: Path) -> str:
 
 def link_shared(objects: Iterable[bytes], exported: Sequence[str], target: Target, *options: str) -> bytes:
     """A library that defines `exported` and nothing else, and needs only glibc and the Python that loads it."""
-    libraries = stand_ins(target)
+    libraries = stub_libraries(target)
     with scratch() as work:
         for name, data in libraries.items():
             (work / name).write_bytes(data)

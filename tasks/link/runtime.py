@@ -10,7 +10,7 @@ from pathlib import Path
 
 from kernelyard.tasks import runtime
 from kernelyard.tasks.link.clang import compile_c, flags_for
-from kernelyard.tasks.link.glibc import stand_ins
+from kernelyard.tasks.link.glibc import stub_libraries
 from kernelyard.tasks.link.linker import link_module
 from kernelyard.tasks.link.toolchain import cached
 from kernelyard.tasks.model.fingerprints import source_digest
@@ -44,7 +44,7 @@ def extension_objects(target: Target) -> tuple[bytes, ...]:
 
 def prepare(target: Target) -> None:
     """Fill the cache ahead of the link."""
-    stand_ins(target)
+    stub_libraries(target)
     extension_objects(target)
     probe(target)
 

@@ -82,7 +82,7 @@ def result_tree(interface: Interface, objects: Objects) -> bytes:
 
 
 def leaves(type_: Type) -> list[Type]:
-    """What is left, in order, when tuples are opened and None is dropped."""
+    """The types in order, with tuples flattened and None dropped."""
     if isinstance(type_, TupleType):
         return [leaf for item in type_.items for leaf in leaves(item)]
     return [] if isinstance(type_, NoneType) else [type_]

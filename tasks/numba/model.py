@@ -62,8 +62,6 @@ class Job:
     recipes: tuple[bytes, ...]
     #: The `keys` of the callees that were compiled with it.
     related: tuple[tuple[str, ...], ...] = ()
-    #: Whether it came up while another function was being compiled.
-    nested: bool = False
     seconds: float = 0.5
     #: The `[[kernel]]` table that asks for it. Its result then includes its callees, which have no jobs.
     table: int | None = None

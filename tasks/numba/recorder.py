@@ -24,7 +24,7 @@ from kernelyard.tasks.numba.shipped.fingerprint import MARK, Unstorable
 from kernelyard.tasks.numba.shipped.hooks import Loop
 from kernelyard.tasks.numba.shipped.origins import full_name, in_toolchain, module_of, package_of
 from kernelyard.tasks.numba.shipped.requests import Request, settings
-from kernelyard.tasks.numba.shipped.serving import Origin, Server, loop_key
+from kernelyard.tasks.numba.shipped.serving import EntryReference, Server, loop_key
 
 
 @dataclass(eq=False)
@@ -97,7 +97,7 @@ class Recorder(Server):
         if result is None:
             self._open[request] = tracked
         else:
-            tracked.key = self.origins[result.library].key
+            tracked.key = self.entry_of[result.library].key
             self._finish(tracked, result)
         return result
 
@@ -112,13 +112,13 @@ class Recorder(Server):
         self.finished.append(tracked)
         if not tracked.refusal:
             items = tracked.request.identity.items
-            self.origins[result.library] = Origin(tracked.key, items)
+            self.entry_of[result.library] = EntryReference(tracked.key, items)
             self._loops_of[result.library] = tracked, ()
             self.reached.update(package_of(module) for item in items if not in_toolchain(module := module_of(item)))
 
     def loop(self, loop: Loop, build: Callable[[], Any]) -> Any:
         tracked, chain = self._loops_of[loop.inner]
-        inner, started_s = self.origins[loop.inner], time.thread_time()
+        inner, started_s = self.entry_of[loop.inner], time.thread_time()
         key, chain = loop_key(inner.key, loop.kind, loop.shape), (*chain, (loop.kind, loop.shape))
         info = super().loop(loop, build)
         built = key not in self.entry_table.entries
@@ -127,7 +127,7 @@ class Recorder(Server):
             info.library._ensure_finalized()
             tracked.seconds += time.thread_time() - started_s
         tracked.loops.setdefault(key, (chain, info if built else None))
-        self.origins[info.library] = Origin(key, inner.items)
+        self.entry_of[info.library] = EntryReference(key, inner.items)
         self._loops_of[info.library] = tracked, chain
         return info
 
@@ -224,8 +224,8 @@ def job_for(requests: list[Request], loops: list[Chain], names: ImportNames) -> 
     signature = spell(first.arguments)
     if first.inherited:
         signature += f" with its caller's {' and '.join(flag for flag, _ in first.inherited)}"
-    written = tuple(recipes.write(request, loops, names) for request in requests)
-    return Job(first.name, signature, tuple(keys), written, nested=first.nested)
+    pickled = tuple(recipes.write(request, loops, names) for request in requests)
+    return Job(first.name, signature, tuple(keys), pickled)
 
 
 def _is_implementation(request: Request) -> bool:

@@ -108,7 +108,7 @@ class _Session:
             (found, place, kernel, self._values[pattern, kernel.name])
             for pattern, found in kernels.items()
             for place, kernel in enumerate(found)
-            if pattern in self._request.unsigned and isinstance(kernel, Kernel) and not kernel.signatures
+            if pattern in self._request.without_signatures and isinstance(kernel, Kernel) and not kernel.signatures
         ]
         if not waiting or not self._request.workloads:
             return
@@ -135,8 +135,8 @@ class _Session:
                 found[place] = Failure(kernel.name, failure)
             else:
                 signatures = tuple(calls.signatures())
-                reason = "" if signatures else calls.refusal or kernel.why_unsigned or "no workload calls it"
-                found[place] = replace(kernel, signatures=signatures, why_unsigned=reason)
+                reason = "" if signatures else calls.refusal or kernel.no_signature_reason or "no workload calls it"
+                found[place] = replace(kernel, signatures=signatures, no_signature_reason=reason)
 
 
 def _explain(step: str, error: BaseException) -> str:

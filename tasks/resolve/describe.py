@@ -22,7 +22,7 @@ from kernelyard.tasks.resolve.dispatchers import PRANGE, is_overloaded
 from kernelyard.tasks.resolve.keys import Node, assign_keys, count_reached, digest
 from kernelyard.tasks.resolve.limits import MAX_FUNCTIONS
 from kernelyard.tasks.resolve.lines import line_runs
-from kernelyard.tasks.resolve.reach import surely_reaches_over
+from kernelyard.tasks.resolve.reach import reaches_more_than
 from kernelyard.tasks.resolve.results import Origin
 from kernelyard.tasks.resolve.scopes import Chain, Import, Names
 from kernelyard.tasks.resolve.syntax import Unreadable
@@ -124,7 +124,7 @@ class Describer:
             self._waiting.append(node)
             count = len(self._drafts)
             if count > MAX_FUNCTIONS or (
-                count == _MANY_FUNCTIONS and surely_reaches_over(MAX_FUNCTIONS, self._root, self._substitute)
+                count == _MANY_FUNCTIONS and reaches_more_than(MAX_FUNCTIONS, self._root, self._substitute)
             ):
                 raise CompileError(_TOO_MANY)
         return self._nodes[function]

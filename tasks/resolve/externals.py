@@ -14,7 +14,7 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 
 
 def is_library(namespace: Mapping[str, Any]) -> bool:
-    """Whether the module with these globals is one whose functions are named, and never read."""
+    """Whether these globals belong to NumPy, SciPy or the standard library, whose source is never compiled."""
     package = str(namespace.get("__name__")).partition(".")[0]
     if package in sys.stdlib_module_names:
         # A user's own `statistics.py` or `signal.py` is not the standard library's.

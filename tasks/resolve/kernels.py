@@ -25,7 +25,7 @@ def matches(module: ModuleType, pattern: str) -> dict[str, object]:
         found = {
             name: value
             for name, value in list(vars(module).items())
-            if fnmatchcase(name, pattern) and _is_offered(module, name, value, private=pattern.startswith("_"))
+            if fnmatchcase(name, pattern) and _is_exported(module, name, value, private=pattern.startswith("_"))
         }
         if not found:
             raise Missing(f"no function that module `{module.__name__}` defines matches `{pattern}`")
@@ -41,7 +41,7 @@ def matches(module: ModuleType, pattern: str) -> dict[str, object]:
     return {path[-1]: owner}
 
 
-def _is_offered(module: ModuleType, name: str, value: object, private: bool) -> bool:
+def _is_exported(module: ModuleType, name: str, value: object, private: bool) -> bool:
     """A glob takes a module's `__all__`, or else the public functions that it or its submodules make."""
     function = python_function(value)
     if function is None or (name.startswith("_") and not private):
@@ -75,10 +75,9 @@ def describe_kernel(describer: Describer, module: str, name: str, value: Any) ->
         described.append(Parameter(parameter.name, kind, parameter.name in defaults, defaults.get(parameter.name)))
     types = types_of(*_namespaces(module, function))
     docstring = function.__doc__ if isinstance(function.__doc__, str) else None
-    signatures, why_unsigned = _own_signatures(value, function, naming_for(module, function))
-    return Kernel(
-        module, name, docstring, tuple(described), constant.key, signatures, why_unsigned, is_dispatcher(value), types
-    )
+    signatures, reason = _own_signatures(value, function, naming_for(module, function))
+    jitted = is_dispatcher(value)
+    return Kernel(module, name, docstring, tuple(described), constant.key, signatures, reason, jitted, types)
 
 
 def naming_for(module: str, function: FunctionType) -> Naming:

@@ -1,4 +1,4 @@
-"""How large a kernel's source and constants may be. Past these, a refusal is kinder than the wait.
+"""How large a kernel's source and constants may be. Anything larger would take too long to compile.
 
 Each is the most that is accepted. docs/reference/config.md lists them.
 """

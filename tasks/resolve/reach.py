@@ -18,7 +18,7 @@ _LOAD_GLOBAL = dis.opmap["LOAD_GLOBAL"]
 _LOAD_ATTRIBUTE = {dis.opmap[name] for name in ("LOAD_ATTR", "LOAD_METHOD") if name in dis.opmap}
 
 
-def surely_reaches_over(limit: int, root: object, substitute: Callable[[object], object]) -> bool:
+def reaches_more_than(limit: int, root: object, substitute: Callable[[object], object]) -> bool:
     seen: set[FunctionType] = set()
     waiting: list[FunctionType] = []
 

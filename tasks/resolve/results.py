@@ -19,7 +19,7 @@ class Request:
     #: Absolute paths of scripts.
     workloads: tuple[str, ...] = ()
     #: The patterns that the config gives no signatures for. Workloads run only if one of them needs it.
-    unsigned: frozenset[str] = frozenset()
+    without_signatures: frozenset[str] = frozenset()
     #: Where the workloads run, if not in their own folders.
     folder: str | None = None
     #: By pattern, the `extensions` of each of its groups that has any.
@@ -47,7 +47,7 @@ class Kernel:
     #: From annotations, else its own `@njit` signatures, else the workloads. Annotations may use `where` variables.
     signatures: tuple[str, ...]
     #: Why `signatures` is empty, when there is more to say than that nothing supplies one.
-    why_unsigned: str = ""
+    no_signature_reason: str = ""
     #: Whether it is a Numba dispatcher.
     jitted: bool = False
     #: The structured dtypes and namedtuple classes of its module, which its signatures may name.

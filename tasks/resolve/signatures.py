@@ -123,7 +123,7 @@ def signatures_of(kernel: Kernel, texts: Sequence[str], where: Mapping[str, Sequ
     """The signatures to build: those of the config, or else the kernel's own."""
     signatures = expand(texts or kernel.signatures, where, kernel.types)
     if not signatures:
-        reason = f" ({kernel.why_unsigned})" if kernel.why_unsigned else ""
+        reason = f" ({kernel.no_signature_reason})" if kernel.no_signature_reason else ""
         raise SignatureError(
             f"`{kernel.name}` has no signatures{reason}: list `signatures` in the config, annotate its parameters, "
             "or call it from one of the `workloads`"

@@ -75,7 +75,7 @@ def resolve_library(config: Config, session: Session) -> Library:
         sources=tuple(map(str, config.sources)),
         workloads=tuple(str(workload.script) for workload in config.workloads),
         folder=str(config.path.parent),
-        unsigned=frozenset(table.function for table in config.kernels if not table.signatures),
+        without_signatures=frozenset(table.function for table in config.kernels if not table.signatures),
     )
     with session.stage("resolve") as row:
         try:

@@ -17,7 +17,7 @@ from pathlib import Path
 
 from kernelyard.pipeline.engines.native.jobs import Library
 from kernelyard.pipeline.engines.native.linking import LINK_EXTENSION, Compiled
-from kernelyard.pipeline.engines.native.workloads import origin_of, recorded_calls
+from kernelyard.pipeline.engines.native.workloads import location_of, recorded_calls
 from kernelyard.pipeline.measure.repeats import SAMPLING, MeasuringSession
 from kernelyard.pipeline.model.keys import digest
 from kernelyard.pipeline.model.labels import Label
@@ -33,8 +33,8 @@ from kernelyard.tasks.model.interface import Export
 from kernelyard.tasks.model.targets import Target, runs_here
 from kernelyard.tasks.model.types import Signature
 from kernelyard.tasks.tools.trials.captured_calls import Call
-from kernelyard.tasks.tools.trials.importing import Origin
-from kernelyard.tasks.tools.trials.timing import Built, Sample
+from kernelyard.tasks.tools.trials.importing import KernelLocation
+from kernelyard.tasks.tools.trials.timing import BuiltKernel, Sample
 from kernelyard.tasks.worker.protocol import Timing
 
 _CHOOSE = "kernelyard.tasks.tools.trials.timing:choose"
@@ -54,8 +54,8 @@ class _Subject:
     label: Label
     #: Equal in two runs only if the code is.
     key: str
-    origin: Origin
-    built: Built | None
+    location: KernelLocation
+    built: BuiltKernel | None
     call: Call
     signature: Signature
     writes: bool
@@ -105,7 +105,7 @@ def _choose_calls(
         if not recorded.calls[kernel.name]:
             reasons["no workload calls the Python original"][kernel.name] = None
         elif label not in nodes:
-            arguments = (origin_of(library, kernel), recorded.calls[kernel.name], item.job.signature)
+            arguments = (location_of(library, kernel), recorded.calls[kernel.name], item.job.signature)
             nodes[label] = _node("choose", _CHOOSE, label, arguments)
     results = session.run(nodes.values(), reuse=False, local=True)
     calls = {}
@@ -123,7 +123,7 @@ def _choose_calls(
 
 def _link(
     library: Library, compiled: Sequence[Compiled], session: MeasuringSession, scratch: Path, outcome: RunTimes
-) -> list[tuple[Compiled, Built]]:
+) -> list[tuple[Compiled, BuiltKernel]]:
     """A package for each target, with a name for each job, so that no call can go to another signature."""
     by_target: dict[Target, dict[str, Compiled]] = defaultdict(dict)
     for number, item in enumerate(compiled):
@@ -134,7 +134,7 @@ def _link(
         key = digest("link for measuring", *(item.key for item in items.values()))
         nodes[target] = Node(key, "link", LINK_EXTENSION, (exports, target), Label(target=target.name))
     results = session.run(nodes.values(), reuse=False, local=True)
-    linked: list[tuple[Compiled, Built]] = []
+    linked: list[tuple[Compiled, BuiltKernel]] = []
     for target, node in nodes.items():
         if results.status(node.key) == "failed":
             message = results.failure(node.key).message
@@ -142,7 +142,7 @@ def _link(
             continue
         with session.stage("package", node.label):
             folder = write_package(scratch, Package(f"measured_{node.key}", None, (results.value(node.key),)))
-        linked += ((item, Built(str(folder), name)) for name, item in by_target[target].items())
+        linked += ((item, BuiltKernel(str(folder), name)) for name, item in by_target[target].items())
     return linked
 
 
@@ -152,28 +152,28 @@ def _export(library: Library, name: str, item: Compiled) -> Export:
 
 
 def _subjects(
-    library: Library, linked: Sequence[tuple[Compiled, Built]], calls: Mapping[Label, Call]
+    library: Library, linked: Sequence[tuple[Compiled, BuiltKernel]], calls: Mapping[Label, Call]
 ) -> Iterator[_Subject]:
     seen: set[Label] = set()
     for item, built in linked:
         label, kernel, writes = _python_label(item), item.job.kernel, bool(item.code.interface.written)
-        origin = origin_of(library, kernel)
-        yield _Subject("run", item.job.label, item.key, origin, built, calls[label], item.job.signature, writes)
+        location = location_of(library, kernel)
+        yield _Subject("run", item.job.label, item.key, location, built, calls[label], item.job.signature, writes)
         if label not in seen:
             seen.add(label)
             key = digest("python", kernel.resolved.key, fingerprints.version("python"), fingerprints.version("numpy"))
-            yield _Subject("python", label, key, origin, None, calls[label], item.job.signature, writes)
+            yield _Subject("python", label, key, location, None, calls[label], item.job.signature, writes)
 
 
 def _sample_each(subjects: Sequence[_Subject], session: MeasuringSession, outcome: RunTimes) -> list[_Subject]:
     """Time each subject once, and return those that did not fail."""
-    nodes = [_node(SAMPLING, _SAMPLE, s.label, (s.origin, s.built, s.call, s.signature, s.writes)) for s in subjects]
+    nodes = [_node(SAMPLING, _SAMPLE, s.label, (s.location, s.built, s.call, s.signature, s.writes)) for s in subjects]
     results = session.run(nodes, local=True)
     return [one for one, node in zip(subjects, nodes, strict=True) if _record(one, node.key, results, session, outcome)]
 
 
 def _record(subject: _Subject, key: str, results: Results, session: MeasuringSession, outcome: RunTimes) -> bool:
-    whole = session.held.pop(key)
+    whole = session.sampling_timings.pop(key)
     if results.status(key) == "failed":
         message = results.failure(key).message
         session.record(subject.stage, subject.label, "failed", whole, subject.key, message)

@@ -9,13 +9,13 @@ from pathlib import Path
 
 from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.engines.native.jobs import Job, Library, resolve_library
-from kernelyard.pipeline.engines.native.workloads import Recorded, origin_of, recorded_calls
+from kernelyard.pipeline.engines.native.workloads import Recorded, location_of, recorded_calls
 from kernelyard.pipeline.model.keys import digest
 from kernelyard.pipeline.model.summary import Failure
 from kernelyard.pipeline.scheduling.graph import Node
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.model.targets import runs_here
-from kernelyard.tasks.tools.trials.checking import Findings, Subject
+from kernelyard.tasks.tools.trials.checking import CheckResult, Subject
 
 _JOBS_IN_A_PROCESS = 50
 
@@ -68,23 +68,23 @@ def verify(config: Config, session: Session, folder: Path, examples: int) -> Nat
     nodes = {job: _node(library, job, place, recorded, folder, examples) for place, job in enumerate(jobs)}
     results = session.run(nodes.values(), reuse=False, local=True)
 
-    findings: dict[Job, Findings] = {}
+    checked: dict[Job, CheckResult] = {}
     for job, node in nodes.items():
         if results.status(node.key) == "failed":
             failures.append(job.failure("verify", results.failure(node.key).message))
             continue
-        findings[job] = results.value(node.key)
-        if found := findings[job].difference:
+        checked[job] = results.value(node.key)
+        if found := checked[job].difference:
             call = f"\n  for {job.kernel.name}({found.arguments})" if found.arguments else ""
             failures.append(job.failure("verify", found.message + call))
     return NativeVerdict(
         library=config.name,
         jobs=len(jobs) + len(library.failures),
         other_targets=tuple(dict.fromkeys(job.target.name for job in library.jobs if job not in nodes)),
-        returned=sum(one.returned for one in findings.values()),
-        raised=sum(one.raised for one in findings.values()),
-        skipped=dict(sum((Counter(one.skipped) for one in findings.values()), Counter[str]())),
-        unproven=tuple(_title(*job.label) for job, one in findings.items() if not one.returned and not one.difference),
+        returned=sum(one.returned for one in checked.values()),
+        raised=sum(one.raised for one in checked.values()),
+        skipped=dict(sum((Counter(one.skipped) for one in checked.values()), Counter[str]())),
+        unproven=tuple(_title(*job.label) for job, one in checked.items() if not one.returned and not one.difference),
         failures=tuple(failures),
     )
 
@@ -94,7 +94,9 @@ def _title(kernel: str | None, signature: str | None, group: str | None, target:
 
 
 def _node(library: Library, job: Job, place: int, recorded: Recorded, folder: Path, examples: int) -> Node:
-    subject = Subject(origin_of(library, job.kernel), str(folder.absolute()), job.kernel.name, job.signature, job.group)
+    subject = Subject(
+        location_of(library, job.kernel), str(folder.absolute()), job.kernel.name, job.signature, job.group
+    )
     return Node(
         digest("verify", library.config.name, repr(job.label)),
         "verify",

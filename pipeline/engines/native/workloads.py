@@ -9,7 +9,7 @@ from kernelyard.pipeline.model.keys import digest
 from kernelyard.pipeline.scheduling.graph import Node
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.tools.trials.captured_calls import Call
-from kernelyard.tasks.tools.trials.importing import Origin
+from kernelyard.tasks.tools.trials.importing import KernelLocation
 
 
 @dataclass(frozen=True)
@@ -20,23 +20,23 @@ class Recorded:
     error: str | None = None
 
 
-def origin_of(library: Library, kernel: Kernel) -> Origin:
+def location_of(library: Library, kernel: Kernel) -> KernelLocation:
     pattern = kernel.table.function.partition(":")[2]
     name = kernel.resolved.name if any(character in pattern for character in "*?[") else pattern
-    return Origin(tuple(map(str, library.config.sources)), kernel.resolved.module, name)
+    return KernelLocation(tuple(map(str, library.config.sources)), kernel.resolved.module, name)
 
 
 def recorded_calls(library: Library, session: Session) -> Recorded:
     config = library.config
     if not config.workloads or not library.kernels:
         return Recorded({})
-    origins = [origin_of(library, kernel) for kernel in library.kernels]
+    locations = [location_of(library, kernel) for kernel in library.kernels]
     scripts = [str(workload.script) for workload in config.workloads]
     node = Node(
         digest("record", config.name, *scripts),
         "record",
         "kernelyard.tasks.tools.trials.recording:record",
-        (origins, scripts, str(config.path.parent)),
+        (locations, scripts, str(config.path.parent)),
         fresh=True,
         subject="the workloads",
     )

@@ -15,8 +15,8 @@ from .origins import full_name
 from .requests import Request, digest
 
 
-class Origin(NamedTuple):
-    """The entry that a library belongs to."""
+class EntryReference(NamedTuple):
+    """The key of the entry that a Numba code library belongs to, and the items that its data refers to."""
 
     key: str
     items: Sequence[object]
@@ -29,7 +29,7 @@ def loop_key(inner_key: str, kind: str, shape: tuple[object, ...]) -> str:
 class Server:
     def __init__(self, entry_table: EntryTable, warn: Callable[[str], None]) -> None:
         self.entry_table = entry_table
-        self.origins: dict[Any, Origin] = {}
+        self.entry_of: dict[Any, EntryReference] = {}
         self._warn = warn
         #: The JIT would have compiled the callees of each served function, with options inherited from it, and
         #: would go on using those results. By dispatcher and overload, these are their keys.
@@ -60,7 +60,7 @@ class Server:
             if tuple(payload.signature.args) != request.arguments and not payload.objectmode:
                 continue
             result = loading.load_function(payload)
-            self.origins[result.library] = Origin(key, items)
+            self.entry_of[result.library] = EntryReference(key, items)
             for callee, callee_overload, callee_key in payload.callees:
                 self._implied.setdefault((callee, callee_overload), callee_key)
             return result
@@ -76,10 +76,10 @@ class Server:
         pass
 
     def owns(self, library: Any) -> bool:
-        return library in self.origins
+        return library in self.entry_of
 
     def loop(self, loop: Loop, build: Callable[[], Any]) -> Any:
-        inner = self.origins[loop.inner]
+        inner = self.entry_of[loop.inner]
         key = loop_key(inner.key, loop.kind, loop.shape)
         if entry := self.entry_table.entries.get(key):
             try:
@@ -87,7 +87,7 @@ class Server:
             except Exception as error:
                 self._give_up(entry.name, error)
             else:
-                self.origins[info.library] = Origin(key, inner.items)
+                self.entry_of[info.library] = EntryReference(key, inner.items)
                 return info
         # Building a loop relies on what compiling its kernel would have set up.
         cpu_target.target_context.refresh()

@@ -19,8 +19,8 @@ if TYPE_CHECKING:
 _DECLARATIONS = "kernelyard.tasks.resolve.extension.declarations"
 
 
-def describer(dialects: Sequence[Dialect] = (), beside: Describer | None = None) -> Describer:
-    """A describer for a group with these dialects, of which the later win. It adds to the tables of `beside`."""
+def describer(dialects: Sequence[Dialect] = (), shared_with: Describer | None = None) -> Describer:
+    """A describer for a group with these dialects. Later ones take precedence. It fills the tables of `shared_with`."""
     named: dict[str, Dialect] = {}
     for each in dialects:
         if named.setdefault(each.name, each) is not each:
@@ -44,8 +44,8 @@ def describer(dialects: Sequence[Dialect] = (), beside: Describer | None = None)
             return Opaque(f"reads something that cannot be sent to a compile process: {error}")
 
     made = Describer(substitute)
-    if beside is not None:
-        made.functions, made.sources = beside.functions, beside.sources
+    if shared_with is not None:
+        made.functions, made.sources = shared_with.functions, shared_with.sources
     return made
 
 

@@ -21,7 +21,7 @@ class Trait(enum.Flag):
     """What the compiler may assume of an operation. One with no trait runs exactly where the kernel calls it."""
 
     NONE = 0
-    #: The result depends on the operands alone, and any operands are safe. It folds, is shared and dies when unused.
+    #: The result depends on the operands alone, and any operands are safe. Allows folding, CSE and DCE.
     PURE = enum.auto()
     #: Its two operands may change places, so each rewrite rule is tried both ways round.
     COMMUTATIVE = enum.auto()

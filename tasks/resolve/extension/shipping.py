@@ -31,17 +31,17 @@ _INCIDENTAL |= {"__annotate_func__", "__annotations_cache__"}
 def ship(operation: Operation) -> Shipped:
     """Raises what pickle does, if the operation reads something that cannot travel."""
     own = _own_modules(operation._evaluate.__module__)
-    payload, outline = io.BytesIO(), io.BytesIO()
+    payload, key_data = io.BytesIO(), io.BytesIO()
     with _by_value(own):
-        outliner = _Outliner(outline, own)
-        outliner.dump(operation)
-        named = {repr(reached): reached for reached in outliner.operations}
-        if len(named) < len(set(outliner.operations)):
+        key_pickler = _KeyPickler(key_data, own)
+        key_pickler.dump(operation)
+        named = {repr(reached): reached for reached in key_pickler.operations}
+        if len(named) < len(set(key_pickler.operations)):
             raise pickle.PicklingError("it uses operations of two dialects that have one name")
-        _Packer(payload).dump(named)
-    _Stranger(io.BytesIO(payload.getvalue()), own).load()
-    outline.write(repr(sorted(outliner.versions.items())).encode())
-    return Shipped(repr(operation), hashlib.sha256(outline.getvalue()).hexdigest()[:32], payload.getvalue())
+        _PayloadPickler(payload).dump(named)
+    _WorkerUnpickler(io.BytesIO(payload.getvalue()), own).load()
+    key_data.write(repr(sorted(key_pickler.versions.items())).encode())
+    return Shipped(repr(operation), hashlib.sha256(key_data.getvalue()).hexdigest()[:32], payload.getvalue())
 
 
 @functools.lru_cache(maxsize=1024)
@@ -76,7 +76,7 @@ def _by_value(names: Set[str]) -> Iterator[None]:
             cloudpickle.unregister_pickle_by_value(module)
 
 
-class _Packer(cloudpickle.Pickler):  # type: ignore[misc]
+class _PayloadPickler(cloudpickle.Pickler):  # type: ignore[misc]
     def reducer_override(self, value: Any) -> Any:
         if type(value) is _CACHED:  # It would go by name.
             return _cached, (value.__wrapped__, value.cache_parameters())
@@ -89,7 +89,7 @@ def _cached(function: FunctionType, parameters: dict[str, Any]) -> object:
     return functools.lru_cache(**parameters)(function)
 
 
-class _Stranger(pickle.Unpickler):
+class _WorkerUnpickler(pickle.Unpickler):
     """Loads as a worker would, so that what would fail there fails on every machine."""
 
     def __init__(self, file: io.BytesIO, own: Set[str]) -> None:
@@ -102,7 +102,7 @@ class _Stranger(pickle.Unpickler):
         return super().find_class(module, name)
 
 
-class _Outliner(_Packer):
+class _KeyPickler(_PayloadPickler):
     """Writes what the payload means, without its paths, line numbers and docstrings. Nothing loads this."""
 
     def __init__(self, file: io.BytesIO, own: Set[str]) -> None:

@@ -59,9 +59,9 @@ class Call:
     def values(self) -> tuple[Any, ...]:
         """A new copy, in which an array that was passed twice is again one object."""
         blocks = []
-        for skew, data in self.blocks:
+        for misalignment, data in self.blocks:
             room = np.empty(len(data) + 2 * _LINE, np.uint8)
-            start = -room.ctypes.data % _LINE + skew
+            start = -room.ctypes.data % _LINE + misalignment
             blocks.append(room[start : start + len(data)])
             blocks[-1][:] = np.frombuffer(data, np.uint8)
         made: dict[int, Any] = {}
@@ -101,7 +101,7 @@ def arrays_in(values: Sequence[Any]) -> Iterator[np.ndarray[Any, Any]]:
             yield value
 
 
-def weight(values: Sequence[Any]) -> tuple[int, int]:
-    """A guess at which of two calls does more work: that with more elements, or else with larger integers."""
+def estimated_work(values: Sequence[Any]) -> tuple[int, int]:
+    """A sort key for calls: the number of array elements, and then the size of the integer arguments."""
     counts = (abs(int(value)) for value in values if isinstance(value, int | np.integer))
     return sum(array.size for array in arrays_in(values)), sum(counts)

@@ -19,9 +19,9 @@ from kernelyard.tasks.model.groups import Group
 from kernelyard.tasks.model.types import Signature
 from kernelyard.tasks.resolve.callables import parameters
 from kernelyard.tasks.tools.trials.captured_calls import Call, arrays_in
-from kernelyard.tasks.tools.trials.importing import Origin, built_package, original
+from kernelyard.tasks.tools.trials.importing import KernelLocation, built_package, original
 from kernelyard.tasks.tools.trials.outcomes import Outcome, attempt, brief, difference, dtypes_in
-from kernelyard.tasks.tools.trials.perturbations import filling_empty_arrays, noting_empty_lists, nudged
+from kernelyard.tasks.tools.trials.perturbations import filling_empty_arrays, noting_empty_lists, perturbed
 from kernelyard.tasks.tools.trials.random_arguments import generate, simplifications
 from kernelyard.tasks.tools.trials.resource_limits import CpuTimeout, cpu_deadline, memory_allowance
 from kernelyard.tasks.tools.trials.retyping import fit_with_records, typed_values
@@ -33,7 +33,7 @@ _GENERATED_BYTES = 1 << 30
 #: A job stops generating arguments once this many have run out of time.
 _MAX_TOO_LONG = 5
 _SHRINKING_S = 10.0
-_NUDGES = 6
+_PERTURBATIONS = 6
 #: How a kernel's messages show that it stopped at one of the documented differences from Python.
 _LIMITS = {
     "a Python number would outgrow its type": ("64 bits", "would be a float", "would be complex"),
@@ -45,7 +45,7 @@ _RETURNED, _RAISED, _TOO_LONG = "returned", "raised", "the original took too lon
 
 @dataclass(frozen=True)
 class Subject:
-    origin: Origin
+    location: KernelLocation
     #: The package's folder, and the kernel's name in it.
     folder: str
     name: str
@@ -61,7 +61,7 @@ class Difference:
 
 
 @dataclass(frozen=True)
-class Findings:
+class CheckResult:
     #: Comparisons in which both returned the same, and in which both raised the same.
     returned: int
     raised: int
@@ -70,11 +70,11 @@ class Findings:
     difference: Difference | None
 
 
-def check(subject: Subject, recorded: Sequence[Call], examples: int) -> Findings:
+def check(subject: Subject, recorded: Sequence[Call], examples: int) -> CheckResult:
     kernel = getattr(getattr(built_package(subject.folder), subject.group.name, None), subject.name, None)
     if kernel is None:
-        return Findings(0, 0, {}, Difference("", "the package does not have it; build it again"))
-    trial = Trial(subject, kernel, original(subject.origin), recorded, examples)
+        return CheckResult(0, 0, {}, Difference("", "the package does not have it; build it again"))
+    trial = Trial(subject, kernel, original(subject.location), recorded, examples)
     _interpret_dispatchers()
     return trial.run()
 
@@ -87,7 +87,7 @@ class Trial:
     recorded: Sequence[Call]
     examples: int
 
-    def run(self) -> Findings:
+    def run(self) -> CheckResult:
         """Try the workloads' calls and then random ones, up to the first difference."""
         tally: Counter[str] = Counter()
         found = None
@@ -99,7 +99,7 @@ class Trial:
             tally[verdict] += 1
             if seconds == _GENERATED_S and tally[_TOO_LONG] >= _MAX_TOO_LONG:
                 break
-        return Findings(tally.pop(_RETURNED, 0), tally.pop(_RAISED, 0), dict(tally), found)
+        return CheckResult(tally.pop(_RETURNED, 0), tally.pop(_RAISED, 0), dict(tally), found)
 
     @functools.cached_property
     def _inputs(self) -> list[tuple[Call, float]]:
@@ -133,7 +133,7 @@ class Trial:
         try:
             _note_progress(f"the original with {arguments}")
             expected = self._expect(call, seconds)
-            if reason := self._why_not_to_run(expected):
+            if reason := self._skip_reason(expected):
                 return reason
             _note_progress(f"the kernel with {arguments}")
             got = attempt(self.kernel, self.function, typed_values(call, self.subject.signature))
@@ -163,7 +163,7 @@ class Trial:
         with allowance, cpu_deadline(seconds):
             return attempt(self.function, self.function, typed_values(call, self.subject.signature))
 
-    def _why_not_to_run(self, expected: Outcome) -> str | None:
+    def _skip_reason(self, expected: Outcome) -> str | None:
         if isinstance(expected.error, MemoryError | RecursionError):
             return "the original ran out of memory or stack"
         if isinstance(expected.error, TypeError) and "Cannot interpret" in str(expected.error):
@@ -190,8 +190,8 @@ class Trial:
             with filling_empty_arrays(filler):
                 if difference(expected, self._expect(call, seconds)):
                     return "the original reads memory that it has not written"
-        for seed in range(_NUDGES):
-            if difference(expected, self._expect(nudged(call, seed), seconds)):
+        for seed in range(_PERTURBATIONS):
+            if difference(expected, self._expect(perturbed(call, seed), seconds)):
                 return "the answer hangs on the last digits of the input"
         return None
 

@@ -17,7 +17,7 @@ _importer = functools.cache(Importer)
 
 
 @dataclass(frozen=True)
-class Origin:
+class KernelLocation:
     """Where a kernel's source is."""
 
     sources: tuple[str, ...]
@@ -26,21 +26,21 @@ class Origin:
     name: str
 
 
-def original(origin: Origin) -> FunctionType:
+def original(location: KernelLocation) -> FunctionType:
     """The kernel as CPython runs it."""
-    function = python_function(find(origin))
+    function = python_function(find(location))
     if function is None:
-        raise TypeError(f"{origin.module}:{origin.name} is no longer a Python function")
+        raise TypeError(f"{location.module}:{location.name} is no longer a Python function")
     return function
 
 
-def find(origin: Origin) -> Any:
+def find(location: KernelLocation) -> Any:
     """The kernel as its module has it, with its decorators."""
-    return functools.reduce(getattr, origin.name.split("."), module_of(origin))
+    return functools.reduce(getattr, location.name.split("."), module_of(location))
 
 
-def module_of(origin: Origin) -> ModuleType:
-    return _importer(origin.sources).load(origin.module)
+def module_of(location: KernelLocation) -> ModuleType:
+    return _importer(location.sources).load(location.module)
 
 
 @functools.cache

@@ -44,7 +44,7 @@ def attempt(function: Callable[..., Any], original: FunctionType, values: tuple[
 def difference(expected: Outcome, got: Outcome, *, dtypes: bool = True) -> str | None:
     """The first way in which a kernel's outcome is not its original's. Without `dtypes`, arrays may differ in that."""
     if (expected.error is None) != (got.error is None) or not _same_error(expected.error, got.error):
-        return f"the original {_ending(expected)}, and the kernel {_ending(got)}"
+        return f"the original {_describe_outcome(expected)}, and the kernel {_describe_outcome(got)}"
     everything = (expected.result, got.result, *expected.arguments.values())
     tolerance = _SINGLE_TOLERANCE if _has_singles(everything) else _DOUBLE_TOLERANCE
     pairs = [("the result", expected.result, got.result)]
@@ -67,7 +67,7 @@ def _same_error(expected: Exception | None, got: Exception | None) -> bool:
     return type(got) is type(expected) or type(got).__name__ == type(expected).__name__ or type(got) is next(public)
 
 
-def _ending(outcome: Outcome) -> str:
+def _describe_outcome(outcome: Outcome) -> str:
     if outcome.error is None:
         return f"returns {brief(outcome.result)}"
     return f"raises {type(outcome.error).__name__}({str(outcome.error)!r})"

@@ -13,16 +13,16 @@ import numpy as np
 from kernelyard.tasks.tools.trials.captured_calls import Call, arrays_in
 
 
-def nudged(call: Call, seed: int) -> Call:
+def perturbed(call: Call, seed: int) -> Call:
     """The call, with each float moved by a few units in its last place."""
     rng = np.random.default_rng(seed)
 
     def factor(value: Any) -> Any:
         return 1 + np.finfo(np.asarray(value).dtype).eps * rng.integers(-8, 9, np.shape(value))
 
-    def nudge(value: Any) -> Any:
+    def perturb(value: Any) -> Any:
         if isinstance(value, tuple):
-            return tuple(map(nudge, value))
+            return tuple(map(perturb, value))
         return type(value)(value * factor(value)) if isinstance(value, float | complex | np.inexact) else value
 
     values = call.values()
@@ -30,7 +30,7 @@ def nudged(call: Call, seed: int) -> Call:
         for array in arrays_in(values):
             if array.dtype.kind in "fc" and array.flags.writeable:
                 array *= factor(array)
-        return Call.of(nudge(values))
+        return Call.of(perturb(values))
 
 
 @contextlib.contextmanager

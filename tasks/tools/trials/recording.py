@@ -12,21 +12,21 @@ from kernelyard.tasks.resolve.callables import parameters
 from kernelyard.tasks.resolve.declared import spell_value
 from kernelyard.tasks.resolve.named_types import named_types
 from kernelyard.tasks.resolve.recording import Calls, run_workload
-from kernelyard.tasks.tools.trials.captured_calls import Call, weight
-from kernelyard.tasks.tools.trials.importing import Origin, find, module_of, original
+from kernelyard.tasks.tools.trials.captured_calls import Call, estimated_work
+from kernelyard.tasks.tools.trials.importing import KernelLocation, find, module_of, original
 
 #: How many of the first calls are kept for each kernel and tuple of types, and how many bytes for them all.
 _FIRST_CALLS = 8
 _FIRST_BYTES = 256 << 20
 
 
-def record(origins: Sequence[Origin], workloads: Sequence[str], folder: str) -> list[list[Call]]:
+def record(locations: Sequence[KernelLocation], workloads: Sequence[str], folder: str) -> list[list[Call]]:
     """For each kernel and each tuple of types that it was called with, the first few calls and the heaviest."""
     budget = [_FIRST_BYTES]
     # A record or a namedtuple can be spelt only once its module has been searched for their types.
-    for module in dict.fromkeys(map(module_of, origins)):
+    for module in dict.fromkeys(map(module_of, locations)):
         named_types(vars(module), lambda annotation: None)
-    watched = [_Arguments(find(origin), original(origin), budget) for origin in origins]
+    watched = [_Arguments(find(location), original(location), budget) for location in locations]
     for path in workloads:
         os.chdir(folder)
         run_workload(path, watched)
@@ -55,8 +55,8 @@ class _Arguments(Calls):
             call = Call.of(given)
             self._first[types].append(call)
             self._budget[0] -= call.size
-        if types not in self._heaviest or weight(given) > self._heaviest[types][0]:
-            self._heaviest[types] = weight(given), call or Call.of(given)
+        if types not in self._heaviest or estimated_work(given) > self._heaviest[types][0]:
+            self._heaviest[types] = estimated_work(given), call or Call.of(given)
 
     def kept(self) -> list[Call]:
         calls = [call for types, (_, last) in self._heaviest.items() for call in (*self._first[types], last)]

@@ -13,9 +13,9 @@ from types import FunctionType
 from typing import Any
 
 from kernelyard.tasks.model.types import Signature
-from kernelyard.tasks.tools.trials.captured_calls import Call, weight
+from kernelyard.tasks.tools.trials.captured_calls import Call, estimated_work
 from kernelyard.tasks.tools.trials.coercion import bind
-from kernelyard.tasks.tools.trials.importing import Origin, built_package, original
+from kernelyard.tasks.tools.trials.importing import KernelLocation, built_package, original
 from kernelyard.tasks.tools.trials.resource_limits import CpuTimeout, cpu_deadline
 from kernelyard.tasks.tools.trials.retyping import fit_with_records, typed_values
 
@@ -28,7 +28,7 @@ _CAST_SLACK, _CAST_MIN_S = 20, 3.0
 
 
 @dataclass(frozen=True)
-class Built:
+class BuiltKernel:
     """A job as an attribute of a package."""
 
     folder: str
@@ -43,11 +43,11 @@ class Sample:
     calls: int
 
 
-def choose(origin: Origin, calls: Sequence[Call], signature: Signature) -> Call | str:
+def choose(location: KernelLocation, calls: Sequence[Call], signature: Signature) -> Call | str:
     """The heaviest call that the original returns from, preferring one that needs no cast; or why there is none."""
-    function = original(origin)
+    function = original(location)
     choices = [(fitted, call) for call in calls if (fitted := fit_with_records(call, signature, function))]
-    choices.sort(key=lambda choice: (choice[0].exact, weight(choice[0].call.values())), reverse=True)
+    choices.sort(key=lambda choice: (choice[0].exact, estimated_work(choice[0].call.values())), reverse=True)
     reason = "no call in the workloads fits its signature"
     for fitted, real in choices:
         try:
@@ -63,9 +63,11 @@ def choose(origin: Origin, calls: Sequence[Call], signature: Signature) -> Call 
     return reason
 
 
-def sample(origin: Origin, built: Built | None, call: Call, signature: Signature, writes: bool) -> Sample:
+def sample(
+    location: KernelLocation, built: BuiltKernel | None, call: Call, signature: Signature, writes: bool
+) -> Sample:
     """Time the job, or without one the original. If it `writes` to its arguments, each call gets a new copy."""
-    python = original(origin)
+    python = original(location)
     # Each package holds one target, whatever the user's environment asks for.
     os.environ.pop("KERNELYARD_TARGET", None)
     function = getattr(built_package(built.folder), built.name) if built else python

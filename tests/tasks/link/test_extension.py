@@ -92,8 +92,8 @@ def test_the_stand_ins_are_made_again_when_their_recipe_changes(tmp_path, monkey
     monkeypatch.setattr(toolchain, "_remembered", {})
     for recipe in (b"old", b"new"):
         monkeypatch.setattr(glibc, "source_digest", lambda folder, recipe=recipe: recipe.hex())
-        monkeypatch.setattr(glibc, "_stand_in", lambda *_, recipe=recipe: recipe)
-        assert set(glibc.stand_ins(host_target()).values()) == {recipe}
+        monkeypatch.setattr(glibc, "_stub_library", lambda *_, recipe=recipe: recipe)
+        assert set(glibc.stub_libraries(host_target()).values()) == {recipe}
 
 
 @pytest.mark.slow

@@ -28,7 +28,7 @@ def run(folder, files, patterns, workloads=(), timeout=120):
 
 def spelt(resolution, where=None):
     kernels = [kernel for found in resolution.kernels.values() for kernel in found]
-    return {k.name: k.why_unsigned or list(map(spell, signatures_of(k, [], where or {}))) for k in kernels}
+    return {k.name: k.no_signature_reason or list(map(spell, signatures_of(k, [], where or {}))) for k in kernels}
 
 
 def test_kernels_globs_and_files(tmp_path, capfd):

@@ -53,7 +53,7 @@ def test_kinds_of_difference(compare, kernel, message):
 
 
 def test_exceptions_must_be_of_one_type(compare):
-    assert compare(lambda n: 1 // 0, lambda n: n % 0, "(int,)") == checking.Findings(0, 20, {}, None)
+    assert compare(lambda n: 1 // 0, lambda n: n % 0, "(int,)") == checking.CheckResult(0, 20, {}, None)
     assert "raises IndexError" in compare(lambda n: 1 // 0, lambda n: [][n], "(int,)").difference.message
 
 
