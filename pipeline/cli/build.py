@@ -15,6 +15,7 @@ from kernelyard.pipeline.cli import flags
 from kernelyard.pipeline.commands.build import build_all
 from kernelyard.pipeline.model.options import Options
 from kernelyard.pipeline.model.summary import Failure
+from kernelyard.pipeline.report import formatting
 from kernelyard.tasks.model.targets import DEVICES
 
 
@@ -75,16 +76,15 @@ def format_failures(failures: Sequence[Failure]) -> Iterator[str]:
         by_message[failure.stage, failure.message].append(failure)
     for (stage, message), stopped in by_message.items():
         facts = [
-            _some([failure.kernel for failure in stopped]),
-            _some([failure.signature for failure in stopped]),
-            _some([failure.dialect_group for failure in stopped], "group "),
-            _some([failure.target for failure in stopped], "target "),
+            _distinct_names([failure.kernel for failure in stopped]),
+            _distinct_names([failure.signature for failure in stopped]),
+            _distinct_names([failure.dialect_group for failure in stopped], "group "),
+            _distinct_names([failure.target for failure in stopped], "target "),
         ]
         text = message if message.startswith("error: ") else f"error: {message}"
         yield f"{text}\n  {stage} failed for {'; '.join(filter(None, facts)) or 'the library'}\n"
 
 
-def _some(values: Sequence[str | None], prefix: str = "") -> str:
+def _distinct_names(values: Sequence[str | None], prefix: str = "") -> str:
     names = [value for value in dict.fromkeys(values) if value]
-    more = f" and {len(names) - 3} more" if len(names) > 3 else ""
-    return prefix + ", ".join(names[:3]) + more if names else ""
+    return prefix + formatting.first_few(names, 3) if names else ""

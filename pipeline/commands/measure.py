@@ -10,10 +10,12 @@ from pathlib import Path
 
 from kernelyard.pipeline.commands.configs import PathLike, load_configs
 from kernelyard.pipeline.engines.registry import engine_of
-from kernelyard.pipeline.measure.noise import MIN_REPEATS, noise_warnings
+from kernelyard.pipeline.measure.noise import noise_warnings
 from kernelyard.pipeline.measure.repeats import MeasuringSession
 from kernelyard.pipeline.model.options import Options
 from kernelyard.pipeline.model.summary import Failure
+from kernelyard.pipeline.report.statistics import MIN_REPEATS
+from kernelyard.pipeline.store.rows import PER_JOB
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ def measure(
             session.begin(config)
             report = engine_of(config).measure(config, session, repeats, order, Path(folder).absolute())
             session.reports.append(report)
-        series = [timings for (_, stage, _), timings in session.series.items() if stage in ("codegen", "compile")]
+        series = [timings for (_, stage, _), timings in session.series.items() if stage in PER_JOB]
         runs = [timings for (_, stage, _), timings in session.series.items() if stage == "run"]
         if noise := tuple(noise_warnings(series, runs)):
             session.details["noise"] = "; ".join(noise)

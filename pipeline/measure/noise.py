@@ -5,10 +5,9 @@ from __future__ import annotations
 import statistics
 from collections.abc import Iterator, Sequence
 
-from kernelyard.pipeline.report.statistics import scatter, seconds_of
+from kernelyard.pipeline.report.statistics import MIN_REPEATS, scatter, seconds_of
 from kernelyard.tasks.worker.protocol import Timing
 
-MIN_REPEATS = 3
 #: A machine is too noisy if a typical job's repeats scatter by more than this, or it loses this much of its time.
 _MAX_SCATTER, _MAX_WAITING = 0.10, 0.20
 

@@ -13,7 +13,7 @@ from kernelyard.pipeline.report import formatting, totals
 from kernelyard.pipeline.report.runs import Run
 from kernelyard.pipeline.report.timeline import LOOKUP, Span
 from kernelyard.pipeline.report.trends import Trends
-from kernelyard.pipeline.store.rows import RunRow
+from kernelyard.pipeline.store.rows import PER_JOB, RunRow
 
 Figure = dict[str, Any]
 
@@ -120,7 +120,7 @@ def slowest_kernels(kernels: Sequence[totals.KernelTotal]) -> Figure | None:
 def compile_map(run: Run, kernels: Sequence[totals.KernelTotal]) -> Figure | None:
     cells = defaultdict(list)
     for row in run.rows:
-        if row.stage in totals.PER_JOB and row.status == "built" and row.kernel and row.target:
+        if row.stage in PER_JOB and row.status == "built" and row.kernel and row.target:
             cells[totals.kernel_name(run, row), row.target].append(row.cpu_s)
     medians = {cell: statistics.median(seconds) for cell, seconds in cells.items()}
     texts = {cell: formatting.seconds(value) for cell, value in medians.items()}

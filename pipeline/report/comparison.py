@@ -19,9 +19,8 @@ from typing import Literal
 
 from kernelyard.pipeline.report import formatting
 from kernelyard.pipeline.report.runs import Run
-from kernelyard.pipeline.report.statistics import deviation, margin, median_error, scatter, seconds_of
-from kernelyard.pipeline.report.totals import PER_JOB
-from kernelyard.pipeline.store.rows import RunRow, TimingRow
+from kernelyard.pipeline.report.statistics import MIN_REPEATS, deviation, margin, median_error, scatter, seconds_of
+from kernelyard.pipeline.store.rows import PER_JOB, RunRow, TimingRow
 
 #: A library, kernel, signature, group and target. Shared work has None in some.
 Place = tuple[str | None, ...]
@@ -29,7 +28,6 @@ Measure = Literal["compile", "run", "python", "size"]
 
 #: The scatter that is assumed with fewer than three repeats, and the least that is ever believed.
 _ASSUMED_SCATTER, _MIN_SCATTER = 0.12, 0.015
-_MIN_REPEATS = 3
 #: Without repeats, a compile time can be off by this much from being first in its process, or from one collection.
 _JITTER_S = 0.02
 #: On a shared machine, the same code can differ by nearly this ratio from run to run, in every repeat.
@@ -209,7 +207,7 @@ def _time_changes(pairs: Sequence[_Pair], like_for_like: bool) -> Iterator[Chang
 
 
 def _typical_scatter(series: Sequence[Sequence[float]]) -> float:
-    scatters = [scatter(samples) for samples in series if len(samples) >= _MIN_REPEATS]
+    scatters = [scatter(samples) for samples in series if len(samples) >= MIN_REPEATS]
     return max(_MIN_SCATTER, statistics.median(scatters)) if scatters else _ASSUMED_SCATTER
 
 
@@ -220,7 +218,7 @@ def _error(samples: Sequence[float], typical: float) -> float:
 def _is_significant(pair: _Pair, drift: float, like_for_like: bool) -> bool:
     if pair.same_code and like_for_like and min(abs(pair.shift), abs(pair.shift - drift)) < math.log(_SAME_CODE_RATIO):
         return False
-    if pair.measure == "compile" and min(len(pair.before), len(pair.after)) < _MIN_REPEATS:
+    if pair.measure == "compile" and min(len(pair.before), len(pair.after)) < MIN_REPEATS:
         return abs(statistics.median(pair.after) - statistics.median(pair.before)) > _JITTER_S
     return True
 
@@ -285,5 +283,5 @@ def _notes(before: Run, after: Run, old: _Index, new: _Index, times: Sequence[_P
     if old.jobs != new.jobs:
         added, removed = len(new.jobs - old.jobs), len(old.jobs - new.jobs)
         yield f"{formatting.count(added, 'job')} built only in the second run, and {removed:,} only in the first"
-    if any(min(len(pair.before), len(pair.after)) < _MIN_REPEATS for pair in times):
-        yield f"with fewer than {_MIN_REPEATS} repeats only large changes show; `kernelyard measure` makes more"
+    if any(min(len(pair.before), len(pair.after)) < MIN_REPEATS for pair in times):
+        yield f"with fewer than {MIN_REPEATS} repeats only large changes show; `kernelyard measure` makes more"

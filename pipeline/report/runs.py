@@ -14,7 +14,7 @@ import pyarrow as pa
 from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.pipeline.store import history
 from kernelyard.pipeline.store.disk import Entry
-from kernelyard.pipeline.store.rows import RunRow, TimingRow
+from kernelyard.pipeline.store.rows import PER_JOB, RunRow, TimingRow
 from kernelyard.pipeline.store.store import Store
 
 #: A run that is still going, or was killed, has timings but no row of its own.
@@ -200,7 +200,7 @@ def _alike(one: RunRow, other: RunRow) -> bool:
 
 def _unfinished(run_id: str, rows: Sequence[TimingRow]) -> RunRow:
     start = rows[0].started_at if rows else 0.0
-    jobs = [row.status for row in rows if row.stage in ("codegen", "compile") and row.kernel]
+    jobs = [row.status for row in rows if row.stage in PER_JOB and row.kernel]
     known: dict[str, Any] = {
         "run_id": run_id,
         "started_at": start,

@@ -6,6 +6,8 @@ import math
 import statistics
 from collections.abc import Sequence
 
+#: Fewer samples than this say nothing about their scatter.
+MIN_REPEATS = 3
 #: Turns a median absolute deviation into the standard deviation that normal data would have.
 _MAD_TO_SIGMA = 1.4826
 #: The standard error of a median over that of a mean, for normal data.

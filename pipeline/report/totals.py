@@ -9,11 +9,10 @@ from dataclasses import dataclass
 
 from kernelyard.pipeline.report.runs import Run
 from kernelyard.pipeline.report.statistics import seconds_of
-from kernelyard.pipeline.store.rows import TimingRow
+from kernelyard.pipeline.store.rows import PER_JOB, TimingRow
 
-#: The stages that turn a kernel into machine code, and among them those that have one row for each job.
+#: The stages that turn a kernel into machine code.
 COMPILING = ("parse", "rewrite", "analyze", "optimize", "codegen", "compile")
-PER_JOB = ("codegen", "compile")
 STAGES = ("startup", "resolve", "record", *COMPILING, "link", "package", "choose", "sampling", "run", "python")
 
 

@@ -10,8 +10,8 @@ import numpy as np
 import pyarrow as pa
 
 from kernelyard.pipeline.report.runs import Catalogue, Run
-from kernelyard.pipeline.report.totals import PER_JOB, in_order
-from kernelyard.pipeline.store.rows import RunRow
+from kernelyard.pipeline.report.totals import in_order
+from kernelyard.pipeline.store.rows import PER_JOB, RunRow
 
 #: Totals come from every run's one row. Detail needs their timings, so it goes back only so far.
 _DETAILED_RUNS, _DETAILED_ROWS = 30, 300_000

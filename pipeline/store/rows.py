@@ -11,6 +11,8 @@ from typing import Literal, NamedTuple
 
 Status = Literal["built", "cached", "failed"]
 
+#: The stages that have one timing row for each job.
+PER_JOB = ("codegen", "compile")
 #: The pattern of what `new_run_id` gives.
 RUN_ID = r"\d{8}T\d{9}-[0-9a-f]{8}"
 

@@ -14,6 +14,7 @@ from kernelyard.tasks.numba.model import Refusal
 from kernelyard.tasks.numba.scope import Scope
 from kernelyard.tasks.numba.shipped.fingerprint import Fingerprint, Unstorable
 from kernelyard.tasks.numba.shipped.origins import full_name, module_of, package_of
+from kernelyard.tasks.resolve.spelling import spell_array, spell_tuple
 
 
 def concerns_pack(scope: Scope, function: FunctionType, implementation: bool, nested: bool) -> bool:
@@ -59,15 +60,12 @@ def note_stencil_calls(scope: Scope, refusals: dict[Refusal, None]) -> None:
 
 def spell(arguments: Sequence[Any]) -> str:
     """A signature as a config would have it, as far as that goes, and without addresses."""
-    return f"({', '.join(map(_spell, arguments))}{',' if len(arguments) == 1 else ''})"
+    return spell_tuple([_spell(argument) for argument in arguments])
 
 
 def _spell(kind: Any) -> str:
     if type(kind) is types.Array:
-        axes = [":"] * kind.ndim
-        if axes and kind.layout != "A":
-            axes[-1 if kind.layout == "C" else 0] = "::1"
-        return f"{'' if kind.mutable else 'readonly '}{_spell(kind.dtype)}[{', '.join(axes) or '()'}]"
+        return ("" if kind.mutable else "readonly ") + spell_array(_spell(kind.dtype), kind.ndim, kind.layout)
     if isinstance(kind, types.Dispatcher):
         return full_name(kind.dispatcher.py_func)
     if isinstance(kind, types.Omitted):

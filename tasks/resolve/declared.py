@@ -22,6 +22,7 @@ from kernelyard.tasks.resolve.named_types import (
     named_types,
     naming_in,
 )
+from kernelyard.tasks.resolve.spelling import spell_array, spell_tuple
 
 #: Holding the namespaces stops their ids from being reused.
 _types: dict[tuple[int, ...], tuple[object, dict[str, Named], Naming]] = {}
@@ -54,7 +55,7 @@ def annotated_signature(function: FunctionType, naming: Naming) -> str | None:
             else:
                 raise Unspellable(f"`{parameter.name}` has no annotation")
         spelt.append(spelling)
-    return _spell_tuple(spelt)
+    return spell_tuple(spelt)
 
 
 def types_of(*namespaces: dict[str, Any]) -> dict[str, Named]:
@@ -91,7 +92,7 @@ def _spell_annotation(annotation: Any, naming: Naming) -> str | None:
         return note or _spell_annotation(arguments[0], naming)
     if origin is tuple:
         items = [spelling for item in arguments if (spelling := _spell_annotation(item, naming))]
-        return _spell_tuple(items) if len(items) == len(arguments) else None
+        return spell_tuple(items) if len(items) == len(arguments) else None
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(annotation, type) and annotation in numpy.sctypeDict.values():
         return _spell_dtype(numpy.dtype(annotation), naming)
@@ -116,7 +117,7 @@ def _spell_postponed(text: str) -> str | None:
                 return _spell_postponed(ast.unparse((notes or items)[0]))
             if name in ("tuple", "Tuple"):
                 spelt = [spelling for item in items if (spelling := _spell_postponed(ast.unparse(item)))]
-                return _spell_tuple(spelt) if len(spelt) == len(items) else None
+                return spell_tuple(spelt) if len(spelt) == len(items) else None
             return text if all(isinstance(item, ast.Slice) for item in items) else None
         case ast.Name(id=name) | ast.Attribute(attr=name) if name in ("ndarray", "NDArray", "ArrayLike", "Any", "str"):
             return None
@@ -136,26 +137,19 @@ def spell_value(value: Any, naming: Naming = ANY_MODULE, depth: int = 0) -> str 
         return kind.__name__
     if (kind is tuple or name_of(kind, naming)) and depth < MAX_NESTING:
         items = [spelling for item in value if (spelling := spell_value(item, naming, depth + 1))]
-        return (name_of(kind, naming) or "") + _spell_tuple(items) if len(items) == len(value) else None
+        return (name_of(kind, naming) or "") + spell_tuple(items) if len(items) == len(value) else None
     numpy = sys.modules.get("numpy")
     if numpy is None or not (kind in (numpy.ndarray, numpy.memmap, numpy.recarray) or issubclass(kind, numpy.generic)):
         return None
     dtype = _spell_dtype(value.dtype, naming)
     if dtype is None or issubclass(kind, numpy.generic):
         return dtype
-    axes = [":"] * value.ndim
-    if axes and (value.flags.c_contiguous or value.flags.f_contiguous):
-        axes[-1 if value.flags.c_contiguous else 0] = "::1"
-    return f"{dtype}[{', '.join(axes) or '()'}]"
+    return spell_array(dtype, value.ndim, "C" if value.flags.c_contiguous else "F" if value.flags.f_contiguous else "A")
 
 
 def _spell_dtype(dtype: Any, naming: Naming) -> str | None:
     name = "boolean" if dtype.kind == "b" else str(dtype.name)
     return name if name in SCALARS else name_of(dtype, naming)
-
-
-def _spell_tuple(items: list[str]) -> str:
-    return f"({', '.join(items)}{',' if len(items) == 1 else ''})"
 
 
 def called_signature(arguments: list[tuple[str, Any, object]], naming: Naming) -> str:
@@ -171,4 +165,4 @@ def called_signature(arguments: list[tuple[str, Any, object]], naming: Naming) -
             unless = " unless its module has a name for that type" if unnamed else ""
             raise Unspellable(f"a workload's `{name}` has type `{what}`, which a kernel cannot take{unless}")
         spelt.append(spelling)
-    return _spell_tuple(spelt)
+    return spell_tuple(spelt)

@@ -7,6 +7,7 @@ from types import FunctionType
 from typing import Any
 
 from kernelyard.tasks.model.functions import External, Opaque
+from kernelyard.tasks.resolve.spelling import spell_array, spell_tuple
 
 PRANGE = External("numba", "prange")
 
@@ -60,7 +61,7 @@ def compiled_signatures(dispatcher: Any) -> list[str]:
         given = list(signature)
         while given and _is_a(given[-1], "numba.core.types", "Omitted"):
             given.pop()
-        if spelling := _spell_tuple(given):
+        if spelling := _spell_types(given):
             spelt.append(spelling)
     return spelt
 
@@ -77,15 +78,12 @@ def spell_type(numba_type: Any) -> str | None:
     if _is_a(numba_type, types, "NoneType"):
         return "None"
     if _is_a(numba_type, types, "BaseAnonymousTuple"):
-        return _spell_tuple(list(numba_type))
+        return _spell_types(list(numba_type))
     if _is_a(numba_type, types, "Array") and (dtype := spell_type(numba_type.dtype)):
-        axes = [":"] * numba_type.ndim
-        if axes and numba_type.layout != "A":
-            axes[-1 if numba_type.layout == "C" else 0] = "::1"
-        return f"{dtype}[{', '.join(axes) or '()'}]"
+        return spell_array(dtype, numba_type.ndim, numba_type.layout)
     return None
 
 
-def _spell_tuple(numba_types: list[Any]) -> str | None:
-    items = [spell_type(item) for item in numba_types]
-    return None if None in items else f"({''.join(f'{item},' for item in items)})"
+def _spell_types(numba_types: list[Any]) -> str | None:
+    items = [spelling for item in numba_types if (spelling := spell_type(item))]
+    return spell_tuple(items) if len(items) == len(numba_types) else None

@@ -12,6 +12,7 @@ from dataclasses import dataclass
 from kernelyard.tasks.model.functions import Callee, Function
 from kernelyard.tasks.resolve.declared import spell_value
 from kernelyard.tasks.resolve.results import Kernel
+from kernelyard.tasks.resolve.spelling import spell_array, spell_tuple
 
 _COUNT = re.compile(r"[ijkmnNMK]\d*|n_?(um)?_.*|n[xyzt]|.*(steps|iters?|iterations|count|size|index|order)")
 _COEFFICIENT = re.compile(r"alpha|beta|gamma|sigma|eps.*|tol.*|d[txyz]|h|rate|scale|factor")
@@ -51,13 +52,13 @@ def guess_signatures(kernel: Kernel, functions: Mapping[str, Function]) -> list[
     guesses = []
     for changed in itertools.chain.from_iterable(itertools.combinations(changes, count) for count in range(3)):
         types = [dict(changed).get(place, option) for place, option in enumerate(likeliest)]
-        guesses.append(f"({', '.join(types)}{',' * (len(types) == 1)})")
+        guesses.append(spell_tuple(types))
     return list(dict.fromkeys(guesses))[:_MAX_GUESSES]
 
 
 def _options(name: str, evidence: _Evidence) -> list[str]:
     def array(dtype: str, rank: int) -> str:
-        return f"{dtype}[{':, ' * (rank - 1)}::1]"
+        return spell_array(dtype, rank, "C")
 
     if evidence.rank:
         usual, other = ("int64", "float64") if evidence.integer else ("float64", "int64")

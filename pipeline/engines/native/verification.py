@@ -12,6 +12,7 @@ from kernelyard.pipeline.engines.native.jobs import Job, Library, resolve_librar
 from kernelyard.pipeline.engines.native.workloads import Recorded, location_of, recorded_calls
 from kernelyard.pipeline.model.keys import digest
 from kernelyard.pipeline.model.summary import Failure
+from kernelyard.pipeline.report import formatting
 from kernelyard.pipeline.scheduling.graph import Node
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.model.targets import runs_here
@@ -46,13 +47,13 @@ class NativeVerdict:
         for job in self.unproven:
             yield f"warning: no input took {job} to a result; call it from one of the `workloads`"
         for reason, count in self.skipped.items():
-            yield f"passed over {count:,} input{'s' * (count != 1)}: {reason}"
+            yield f"passed over {formatting.count(count, 'input')}: {reason}"
         if self.other_targets:
             yield f"not run, as this machine cannot: {', '.join(self.other_targets)}"
         why = f"with {len(self.failures):,} in error" if self.failures else "as nothing was shown to work"
         verdict = "passed" if self.passed else f"failed, {why}"
         yield (
-            f"{self.library}: {verdict}; in {self.jobs:,} job{'s' * (self.jobs != 1)}, {self.returned:,} comparisons "
+            f"{self.library}: {verdict}; in {formatting.count(self.jobs, 'job')}, {self.returned:,} comparisons "
             f"ran to a result and {self.raised:,} to the same exception"
         )
 

@@ -18,7 +18,7 @@ from kernelyard.tasks.resolve.callables import parameters
 from kernelyard.tasks.tools.trials.captured_calls import Call
 
 _RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
-_PYTHON_TYPES = {"b": bool, "i": int, "f": float, "c": complex}
+PYTHON_TYPES = {"b": bool, "i": int, "f": float, "c": complex}
 
 
 @dataclass(frozen=True)
@@ -73,7 +73,7 @@ def _convert(value: Any, kind: Type, done: dict[tuple[int, Type], Any]) -> Any:
         return done[id(value), kind]
     if isinstance(kind, ScalarType) and isinstance(value, int | float | complex | np.generic):
         number = _cast(np.asarray(value), kind, "K")[()]
-        number = _PYTHON_TYPES[kind.kind](number) if kind.weak else number
+        number = PYTHON_TYPES[kind.kind](number) if kind.weak else number
         return value if type(number) is type(value) else number
     if kind is NONE and value is None:
         return None

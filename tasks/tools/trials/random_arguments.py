@@ -14,6 +14,7 @@ import numpy as np
 from kernelyard.tasks.model.record_types import RecordsType
 from kernelyard.tasks.model.types import DTYPES, ArrayType, ScalarType, Signature, TupleType, Type
 from kernelyard.tasks.tools.trials.captured_calls import Call, arrays_in
+from kernelyard.tasks.tools.trials.coercion import PYTHON_TYPES
 from kernelyard.tasks.tools.trials.retyping import dtype_of
 
 Array = np.ndarray[Any, Any]
@@ -21,7 +22,6 @@ Array = np.ndarray[Any, Any]
 #: 37 reaches the body of a vector loop and its remainder.
 _LENGTHS = (3, 4, 2, 5, 1, 8, 3, 37, 6, 0)
 _MAX_ELEMENTS = 4096
-_PYTHON_TYPES = {"b": bool, "i": int, "f": float, "c": complex}
 #: Larger arrays are cut down before their elements are tried one by one.
 _FEW_ELEMENTS = 32
 
@@ -59,7 +59,7 @@ class _Draw:
         number = self._numbers(kind, (), wide=self._wide and not kind.weak)[()]
         if kind.kind in "iu" and not self._wide and self._rng.random() < 0.5:
             number = type(number)(self._length)
-        return _PYTHON_TYPES[kind.kind](number) if kind.weak else number
+        return PYTHON_TYPES[kind.kind](number) if kind.weak else number
 
     def _fill(self, field: Array) -> None:
         for name in field.dtype.names or ():
