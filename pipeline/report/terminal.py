@@ -103,7 +103,10 @@ def _show_run_times(times: Sequence[totals.RunTime]) -> None:
 def _show_failures(failure_groups: Sequence[totals.FailureGroup]) -> None:
     for group in failure_groups[:_FAILURES]:
         say(f"\n{group.stage} failed for {formatting.first_few(group.subjects, 3)}")
-        for line in group.message.splitlines()[:_MESSAGE_LINES]:
+        lines = group.message.splitlines()
+        for line in lines[:_MESSAGE_LINES]:
             say(f"  {line}")
+        if len(lines) > _MESSAGE_LINES:
+            say(f"  --json has the other {formatting.count(len(lines) - _MESSAGE_LINES, 'line')}")
     if len(failure_groups) > _FAILURES:
         say(f"\n--html and --csv have the other {formatting.count(len(failure_groups) - _FAILURES, 'message')}")

@@ -105,7 +105,8 @@ def call(
 
 def failure(step: Step, error: BaseException) -> Outcome:
     if isinstance(error, CompileError):
-        return Outcome(step.key, "failed", message=error.message, error=error)
+        messages = dict.fromkeys(each.message for each in (error, *error.others))
+        return Outcome(step.key, "failed", message="\n".join(messages), error=error)
     if isinstance(error, ToolchainError) or (isinstance(error, OSError) and error.errno in _MACHINE_ERRORS):
         return Outcome(step.key, "broken", message=str(error))
     summary = traceback.format_exception_only(error)[-1].strip().partition("\n")[0]

@@ -83,6 +83,17 @@ def test_a_failure_leaves_the_output_unless_partial_ones_are_allowed(built):
     assert built.evaluate("[demo.double(4), hasattr(demo, 'bad')]") == [12, False]
 
 
+def test_all_of_a_kernels_errors_reach_the_summary_and_the_report(built):
+    built.add_kernel("bad", "a = {n: n}\n    b = {n}\n    return n.missing")
+    (failure,) = built.build().failures
+    errors = [line.removeprefix("error: ") for line in failure.message.splitlines() if line.startswith("error: ")]
+    assert len(errors) == 3
+    assert built.run("report").stdout.splitlines()[-3:] == [f"  {error}" for error in errors]
+    built.edit("kernels.py", "    b = {n}\n", "    b = {n}\n    c = n.absent\n")
+    built.build()
+    assert built.run("report").stdout.endswith("  --json has the other 1 line\n")
+
+
 def test_a_link_that_crashes_fails_its_targets_jobs(built, monkeypatch):
     crash = node("crash", "misbehave", "abort", stage="link")
     monkeypatch.setattr(building, "link_nodes", lambda library, *_, **__: {library.config.targets[0]: crash})
