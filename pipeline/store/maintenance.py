@@ -17,11 +17,12 @@ from dataclasses import dataclass
 
 import pyarrow as pa
 
+from kernelyard.pipeline.model.errors import EnvironmentFailure
 from kernelyard.pipeline.store import history
 from kernelyard.pipeline.store.artifacts import checked, keys_in
 from kernelyard.pipeline.store.dataset import Dataset, has_checksum_suffix
 from kernelyard.pipeline.store.disk import Entry, is_temporary
-from kernelyard.pipeline.store.lease import hold_lease
+from kernelyard.pipeline.store.lease import Lease, hold_lease
 from kernelyard.pipeline.store.rows import RUN_ID, ArtifactRow, new_run_id, time_of
 from kernelyard.pipeline.store.schemas import FORMAT
 from kernelyard.pipeline.store.store import Store
@@ -97,10 +98,10 @@ def check(store: Store) -> int:
 def compact(store: Store) -> Change:
     """Join small files, and drop second copies of an artifact."""
 
-    def work() -> int:
+    def work(lease: Lease) -> int:
         for name in ("timings", "runs"):
-            _merge_history(store.datasets[name])
-        return _rewrite_artifacts(store, lambda entry, key: True, join=True)
+            _merge_history(store.datasets[name], lease)
+        return _rewrite_artifacts(store, lease, lambda entry, key: True, join=True)
 
     return _under_lease(store, work)
 
@@ -109,7 +110,7 @@ def collect_garbage(store: Store, days: float) -> Change:
     """Drop the artifacts that neither a run of the last days nor the last build of a library has used."""
     cutoff = time.time() - days * 86400
 
-    def work() -> int:
+    def work(lease: Lease) -> int:
         # A running build's newest artifacts are in no timing row yet, but their files are named after it.
         recorded = set(store.runs(["run_id"])["run_id"].to_pylist())
         listed = store.datasets["artifacts"].files()
@@ -127,7 +128,7 @@ def collect_garbage(store: Store, days: float) -> Change:
                 ours = is_temporary(entry.name, "draft") or has_checksum_suffix(entry.name.removesuffix(".damaged"))
                 if ours and _written(entry) < before:
                     store.disk.delete(f"{folder}/{entry.name}")
-        return _rewrite_artifacts(store, lambda entry, key: key in live or entry.name not in settled, join=False)
+        return _rewrite_artifacts(store, lease, lambda entry, key: key in live or entry.name not in settled, join=False)
 
     return _under_lease(store, work)
 
@@ -153,15 +154,15 @@ def _live_keys(store: Store, cutoff: float) -> set[str]:
     return live.union(store.timings(["key"], kept)["key"].unique().to_pylist())
 
 
-def _under_lease(store: Store, work: Callable[[], int]) -> Change:
+def _under_lease(store: Store, work: Callable[[Lease], int]) -> Change:
     def entries() -> list[Entry]:
         return [entry for dataset in store.datasets.values() for entry in dataset.files()]
 
     before = entries()
     if not before:
         return Change(0, 0, 0, 0, 0)
-    with hold_lease(store.disk):
-        removed = work()
+    with hold_lease(store.disk) as lease:
+        removed = work(lease)
         store.artifacts.refresh()
         store.artifacts.save_index(always=True)
     after = entries()
@@ -169,7 +170,7 @@ def _under_lease(store: Store, work: Callable[[], int]) -> Change:
     return Change(len(before), len(after), bytes_before, bytes_after, removed)
 
 
-def _rewrite_artifacts(store: Store, keep: Callable[[Entry, str], bool], *, join: bool) -> int:
+def _rewrite_artifacts(store: Store, lease: Lease, keep: Callable[[Entry, str], bool], *, join: bool) -> int:
     dataset = store.datasets["artifacts"]
     seen: set[str] = set()
     rows: list[ArtifactRow] = []
@@ -177,6 +178,7 @@ def _rewrite_artifacts(store: Store, keep: Callable[[Entry, str], bool], *, join
     removed = 0
 
     def flush() -> None:
+        lease.check()
         if rows:
             now = new_run_id()
             store.artifacts.add(f"{now}_{now}", rows)
@@ -205,7 +207,7 @@ def _rewrite_artifacts(store: Store, keep: Callable[[Entry, str], bool], *, join
     return removed
 
 
-def _merge_history(dataset: Dataset) -> None:
+def _merge_history(dataset: Dataset, lease: Lease) -> None:
     for entry in filter(history.is_merged, dataset.files()):  # An earlier compaction may have been cut short.
         with contextlib.suppress(FileNotFoundError), dataset.guard(entry):
             _delete(dataset, set(history.replaced_by(dataset.open(entry))))
@@ -217,8 +219,26 @@ def _merge_history(dataset: Dataset) -> None:
         merged = pa.concat_tables(tables.values()) if len(tables) > 1 else None
         if merged:
             run_ids = merged["run_id"].unique().to_pylist()
-            dataset.write(f"{min(run_ids)}_{max(run_ids)}", merged, {history.REPLACES_KEY: json.dumps(list(tables))})
+            stem, metadata = f"{min(run_ids)}_{max(run_ids)}", {history.REPLACES_KEY: json.dumps(list(tables))}
+            lease.check()
+            written = dataset.write(stem, merged, metadata)
+            try:
+                lease.check()
+            except EnvironmentFailure:
+                _delete_if_superseded(dataset, written, set(tables))
+                raise
             _delete(dataset, tables)
+
+
+def _delete_if_superseded(dataset: Dataset, merged: Entry, sources: set[str]) -> None:
+    """The write of `merged` outlasted the lease, so another compaction may have merged its sources too.
+
+    If that one merged exactly these, it wrote the same file under the same name.
+    """
+    for entry in filter(history.is_merged, dataset.files()):
+        with contextlib.suppress(FileNotFoundError), dataset.guard(entry):
+            if sources < set(history.replaced_by(dataset.open(entry))):
+                dataset.disk.delete(dataset.path(merged))
 
 
 def _groups(entries: Sequence[Entry]) -> Iterator[list[Entry]]:

@@ -3,6 +3,7 @@ import os
 import threading
 import time
 
+import pyarrow as pa
 import pytest
 from click.testing import CliRunner
 
@@ -10,7 +11,9 @@ from kernelyard.pipeline.cli import cli
 from kernelyard.pipeline.model.errors import EnvironmentFailure
 from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.store import maintenance
+from kernelyard.pipeline.store.dataset import Dataset
 from kernelyard.pipeline.store.disk import Disk
+from kernelyard.pipeline.store.lease import hold_lease
 from support.graphs import rows, session
 from support.stores import contents, fill, flip, opened
 
@@ -90,6 +93,54 @@ def test_two_compactions_do_not_overlap(tmp_path):
     os.utime(claim, (time.time() - 600,) * 2)
     maintenance.compact(opened(tmp_path))
     assert not list(tmp_path.glob("tmp/*"))
+
+
+def stall(monkeypatch, store):
+    """Let every lease on the store expire, by the clock and by its file's time."""
+    real = time.time
+    monkeypatch.setattr(time, "time", lambda: real() + 600)
+    for path in store.glob("tmp/*.claim"):
+        os.utime(path, (1, 1))
+
+
+@pytest.mark.parametrize("new_run", [False, True])
+@pytest.mark.parametrize(("owner", "step"), [(pa, "concat_tables"), (Dataset, "write"), (maintenance, "_delete")])
+def test_a_compaction_that_stalls_past_its_lease_stops_and_repeats_no_row(tmp_path, monkeypatch, owner, step, new_run):
+    fill(tmp_path, a=1)
+    fill(tmp_path, b=2)
+    real, expected = getattr(owner, step), []
+
+    def overtaken(*arguments):
+        monkeypatch.setattr(owner, step, real)
+        stall(monkeypatch, tmp_path)
+        if new_run:
+            fill(tmp_path, c=3)
+        expected.extend(opened(tmp_path).timings().to_pylist())
+        maintenance.compact(opened(tmp_path))
+        return real(*arguments)
+
+    store = opened(tmp_path)
+    monkeypatch.setattr(owner, step, overtaken)
+    with pytest.raises(EnvironmentFailure, match="expired"):
+        maintenance.compact(store)
+    assert sorted(map(repr, opened(tmp_path).timings().to_pylist())) == sorted(map(repr, expected))
+    assert len(rows(tmp_path)) == len(expected)
+
+
+def test_a_gc_that_stalls_past_its_lease_removes_nothing(tmp_path, monkeypatch):
+    fill(tmp_path, old=1)
+    fill(tmp_path, new=2)
+    monkeypatch.setattr(maintenance, "_live_keys", lambda *_: stall(monkeypatch, tmp_path) or set())
+    assert command(tmp_path, "gc").exit_code == 3
+    assert contents(tmp_path, "old", "new") == {"old": 1, "new": 2}
+
+
+def test_an_expired_lease_is_not_renewed(tmp_path, monkeypatch):
+    with hold_lease(opened(tmp_path).disk) as lease:
+        stall(monkeypatch, tmp_path)
+        with pytest.raises(EnvironmentFailure, match="expired"):
+            lease.renew()
+        assert [path.stat().st_mtime for path in tmp_path.glob("tmp/*")] == [1]
 
 
 def test_gc_keeps_recent_runs_and_each_librarys_last_build(tmp_path):

@@ -175,7 +175,7 @@ def test_maintenance_waits_for_other_maintenance_and_spares_a_running_build(stor
 
 
 @on(*WITHOUT_TIMES)
-def test_without_file_times_a_killed_commands_claim_lapses(store, disk, monkeypatch):
+def test_without_file_times_a_killed_commands_lease_expires(store, disk, monkeypatch):
     fill(store, a=1)
     with monkeypatch.context() as killed:
         killed.setattr(Disk, "delete", lambda disk, name: None)
