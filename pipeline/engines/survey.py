@@ -45,11 +45,13 @@ def survey(request: results.Request, options: Options) -> list[Finding]:
         raise ConfigError(matches[0].message)
     findings: dict[str, Finding] = {}
     nodes: dict[str, Node] = {}
+    sources: dict[str, results.SourceMap] = {}
     for match in matches:
         if isinstance(match, results.Failure):
             findings[match.name] = Finding(match.name, problem=f"error: {match.message}")
             continue
         findings[match.name] = Finding(match.name, guessed=not match.signatures, jitted=match.jitted)
+        sources[match.name] = resolution.sources_for(match)
         try:
             nodes[match.name] = _node(match, resolution)
         except SignatureError as error:
@@ -68,7 +70,7 @@ def survey(request: results.Request, options: Options) -> list[Finding]:
             continue
         errors = tried.value(node.key)
         compiled = tuple(signature for signature, error in errors.items() if error is None)
-        problems = (render(error, resolution.sources, name, signature) for signature, error in errors.items() if error)
+        problems = (render(error, sources[name], name, signature) for signature, error in errors.items() if error)
         problem = None if compiled and findings[name].guessed else next(problems, None)
         findings[name] = replace(findings[name], signatures=compiled, problem=problem)
     return list(findings.values())

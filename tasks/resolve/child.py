@@ -94,13 +94,14 @@ class _Session:
         kernel = describe_kernel(self._describer, pattern.partition(":")[0], name, value)
         if isinstance(kernel, Failure):
             return kernel
-        keys = {}
+        keys, copies = {}, self._describer.copies_reached(value)
         for names in sorted(self._request.extensions.get(pattern, ())):
             if names not in self._extended:
                 dialects = [find_dialect(dialect, self._importer.load) for dialect in names]
                 self._extended[names] = describer(dialects, self._describer)
             keys[names] = self._extended[names].describe(value).key
-        return replace(kernel, extended=keys)
+            copies |= self._extended[names].copies_reached(value)
+        return replace(kernel, extended=keys, copies=copies)
 
     def _record(self, kernels: dict[str, list[Kernel | Failure]]) -> None:
         """Give the kernels that have no signatures those of the workloads' calls."""

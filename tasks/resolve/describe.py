@@ -104,12 +104,28 @@ class Describer:
             raise CompileError(_TOO_MANY)
         return frozen.finish()
 
+    def copies_reached(self, value: object) -> dict[str, Origin]:
+        """Identical functions share a key, and `sources` has the first. These are the others that `value` reaches.
+
+        If it reaches several copies of one function, the one nearest to it in the call graph counts.
+        """
+        if not self._copies:
+            return {}
+        nearest: dict[str, Node] = {}
+        queue = list(self._freezer.freeze(value).callees)
+        for node in queue:
+            if node.key not in nearest:
+                nearest[node.key] = node
+                queue += node.callees
+        return {key: self._copies[node] for key, node in nearest.items() if node in self._copies}
+
     def _forget(self) -> None:
         """Drop the half-read functions that an interrupted description leaves."""
         self._freezer = Freezer(self._callee, self._substitute)
         self._nodes: dict[FunctionType, Node] = {}
         self._drafts: dict[Node, _Draft] = {}
         self._waiting: list[Node] = []
+        self._copies: dict[Node, Origin] = {}
 
     def _callee(self, function: FunctionType) -> Node | Opaque:
         if function not in self._nodes:
@@ -183,11 +199,11 @@ class Describer:
                 tuple(dict.fromkeys(callee.key for callee in node.callees)),
             )
         ours = str(draft.function.__globals__.get("__name__")).startswith("kernelyard.tasks.")
-        if node.key not in self.sources and not ours and not code.co_filename.startswith(GENERATED):
+        if not ours and not code.co_filename.startswith(GENERATED):
             found = body.found
             # One string for each file, so that pickle writes it once.
             source = self._texts.setdefault(found.source, found.source)
-            self.sources[node.key] = Origin(
+            origin = Origin(
                 code.co_filename,
                 source,
                 found.offset,
@@ -197,6 +213,8 @@ class Describer:
                 _file_below_root(draft.function),
                 body.lines,
             )
+            if self.sources.setdefault(node.key, origin) != origin:
+                self._copies[node] = origin
 
 
 def _file_below_root(function: FunctionType) -> str:

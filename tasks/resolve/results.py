@@ -54,6 +54,8 @@ class Kernel:
     types: Mapping[str, Named] = field(default_factory=dict)
     #: The key of its `Function` as each set of the user's dialects sees it.
     extended: Mapping[tuple[str, ...], str] = field(default_factory=dict)
+    #: The functions that it reaches whose entries in `Resolution.sources` are identical ones written elsewhere.
+    copies: SourceMap = field(default_factory=dict)
 
     def key_with(self, extensions: tuple[str, ...]) -> str:
         return self.extended[extensions] if extensions else self.key
@@ -103,3 +105,6 @@ class Resolution:
     sources: SourceMap
     #: The user's files that were read, sorted and absolute.
     files: tuple[str, ...]
+
+    def sources_for(self, kernel: Kernel) -> SourceMap:
+        return {**self.sources, **kernel.copies} if kernel.copies else self.sources

@@ -31,7 +31,8 @@ def inspect(config: Config, session: Session, selector: JobSelector, stage: str)
     group, target = _group(kernel, selector.group), _target(kernel, selector.target)
     entry = kernel.resolved.key_with(group.extensions)
     functions = reachable(library.resolution.functions, entry)
-    sources = {key: _shown(origin) for key, origin in library.resolution.sources.items() if key in functions}
+    origins = library.resolution.sources_for(kernel.resolved)
+    sources = {key: _shown(origin) for key, origin in origins.items() if key in functions}
     group = replace(group, parallel=kernel.table.parallel and not target.is_device)
     signature = _signature(kernel, selector.signature)
     subject = Subject(kernel.name, entry, functions, sources, signature, group, target)

@@ -61,7 +61,8 @@ class Library:
         """A job's failure. For a compile error, the message quotes the source."""
         if fault.error is None:
             return job.failure(fault.stage, fault.message)
-        return job.failure(fault.stage, render(fault.error, self.resolution.sources, job.kernel.name, job.signature))
+        sources = self.resolution.sources_for(job.kernel.resolved)
+        return job.failure(fault.stage, render(fault.error, sources, job.kernel.name, job.signature))
 
 
 def resolve_library(config: Config, session: Session) -> Library:

@@ -94,6 +94,16 @@ def test_all_of_a_kernels_errors_reach_the_summary_and_the_report(built):
     assert built.run("report").stdout.endswith("  --json has the other 1 line\n")
 
 
+def test_an_error_is_shown_in_the_copy_of_a_function_that_the_kernel_calls(built):
+    for module in ("east", "west"):
+        built.write(f"{module}.py", "def lookup(n):\n    return {n: n}\n")
+        built.add_kernel(f"via_{module}", "return lookup(n)", module)
+    east, west = built.build().failures
+    assert "east.py:2:" in east.message and "west.py" not in east.message
+    assert "west.py:2:" in west.message and "east.py" not in west.message
+    assert "west.py:2:" in built.run("inspect", built.config, "via_west").stderr
+
+
 def test_a_link_that_crashes_fails_its_targets_jobs(built, monkeypatch):
     crash = node("crash", "misbehave", "abort", stage="link")
     monkeypatch.setattr(building, "link_nodes", lambda library, *_, **__: {library.config.targets[0]: crash})
