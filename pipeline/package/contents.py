@@ -12,6 +12,7 @@ a hash of its code, so that a running process can load a rebuilt package.
 from __future__ import annotations
 
 import hashlib
+import json
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -60,8 +61,10 @@ class Package:
 
 
 def _lines(sources: SourceMap) -> str:
-    rows = (f"FUNCTIONS[{key[:KEY_PREFIX]!a}] = {(origin.file, origin.lines)!a}\n" for key, origin in sources.items())
-    return "".join(sorted(rows))
+    """The table is JSON. Python would compile a literal 20 times more slowly, while the first exception waits."""
+    table = {key[:KEY_PREFIX]: (origin.file, origin.lines) for key, origin in sources.items()}
+    text = json.dumps(table, sort_keys=True, separators=(",", ":"))
+    return f"\nimport json\n\nFUNCTIONS.update(json.loads({text!r}))\n"
 
 
 def package_files(package: Package) -> dict[str, bytes]:
