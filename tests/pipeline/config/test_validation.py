@@ -66,6 +66,13 @@ def test_a_group_of_ones_own_takes_after_the_one_it_extends(load):
     assert (mine.name, mine.dialects, mine.checked) == ("outer", fast.dialects, False)
 
 
+def test_a_group_may_add_built_in_dialects_by_name(load):
+    names = '["heap", "array", "flow", "arith", "libm", "python", "numpy", "custom"]'
+    config = load('groups = ["mine", "numpy"]', rest=f'[group.mine]\nextends = "scalar"\ndialects = {names}')
+    mine, numpy = config.groups
+    assert (mine.dialects, mine.extensions) == (numpy.dialects, ())
+
+
 @pytest.mark.parametrize(
     "encode",
     [

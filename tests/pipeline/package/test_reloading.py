@@ -54,6 +54,21 @@ def test_a_rebuilt_package_gives_the_new_code(built, again):
     assert printed(built, script) == ["10 10", "15 15 10", "15 15", "10 10 10"]
 
 
+def test_tracebacks_follow_a_function_that_has_moved(built):
+    script = """
+        import traceback
+        for _ in range(2):
+            try:
+                demo.double(2**62)
+            except OverflowError as error:
+                print(traceback.extract_tb(error.__traceback__)[-1].lineno)
+            rebuild("kernels.py", "def double", "# Moved.\\ndef double")
+            importlib.reload(demo)
+        """
+    before, after = map(int, printed(built, script))
+    assert after == before + 1
+
+
 def test_a_reload_drops_what_the_config_no_longer_has(built):
     script = """
         fast, demo.mine = demo.fast, 7

@@ -177,7 +177,7 @@ class TestChoice:
             choose("avx", CPU_NAME="znver1")
 
 
-def test_a_shelf_notices_any_damage_and_another_targets_file():
+def test_an_entry_table_notices_any_damage_and_another_targets_file():
     entry = Entry("key", "library.f", "slot", b"machine\ncode")
     data = EntryTable([entry]).encode("low")
     assert EntryTable.decode(data, "low").entries == {"key": entry}

@@ -292,10 +292,10 @@ def test_what_cannot_work_is_refused_at_once(tmp_path, monkeypatch):
         small(tmp_path).build()
 
 
-def test_shares_are_even_and_keep_a_caller_with_its_callees():
+def test_shards_are_even_and_keep_a_caller_with_its_callees():
     def job(name, seconds, callees=""):
         return TargetJob(Job(name, "()", (name,), (), tuple((one,) for one in callees), seconds=seconds), None, name)
 
     jobs = [job("a", 1, "bd"), job("b", 1), job("c", 2), job("d", 2), job("e", 2)]
-    assert ["".join(work.key for work in share) for share in divide(jobs, 2)] == ["abd", "ce"]
+    assert ["".join(work.key for work in shard) for shard in divide(jobs, 2)] == ["abd", "ce"]
     assert len(divide(jobs, 50)) == 3

@@ -24,7 +24,7 @@ def compare(monkeypatch):
     return run
 
 
-def test_made_up_arguments_have_exactly_the_signature():
+def test_random_arguments_have_exactly_the_signature():
     signature = parse_signature("(f4[::1, :], i1[:], u8[()], (bool, c8, None), complex, u1, b1[:, :, ::1])")
     calls = [call.values() for call in generate(signature, 30, extremes=True)]
     large = [values for values in calls if min(values[0].shape) > 1 and len(values[1]) > 1]
@@ -77,15 +77,15 @@ def spin(n):
     ],
 )
 def test_inputs_that_prove_nothing_are_counted_apart(compare, original, kernel, signature, reason):
-    findings = compare(original, kernel, signature, examples=1)
-    assert findings.difference is None and findings.returned == 0
-    assert [reason in skipped for skipped in findings.skipped] == [True]
+    checked = compare(original, kernel, signature, examples=1)
+    assert checked.difference is None and checked.returned == 0
+    assert [reason in skipped for skipped in checked.skipped] == [True]
 
 
 def test_an_unchecked_kernel_is_never_given_a_bad_index(compare):
     calls = []
-    findings = compare(lambda v: v[50], calls.append, "(float64[::1],)", group="fast")
-    assert not calls and findings.skipped == {"the answer is undefined": 20}
+    checked = compare(lambda v: v[50], calls.append, "(float64[::1],)", group="fast")
+    assert not calls and checked.skipped == {"the answer is undefined": 20}
 
 
 def positive(v):
@@ -103,16 +103,16 @@ def positive(v):
     ],
 )
 def test_an_array_of_an_empty_list_may_have_the_dtype_of_its_items(compare, original, kernel):
-    findings = compare(original, kernel, "(float64[::1],)")
-    assert findings.difference is None
-    assert ["an empty list" in reason for reason in findings.skipped] == [True]
+    checked = compare(original, kernel, "(float64[::1],)")
+    assert checked.difference is None
+    assert ["an empty list" in reason for reason in checked.skipped] == [True]
     assert array is np.array and isinstance(np.array, BuiltinFunctionType)
 
 
 def test_a_dtype_may_be_promoted_where_paths_join(compare):
-    findings = compare(lambda v: np.full(2, sum(v)), lambda v: np.full(2, v.sum()), "(float64[::1],)")
-    assert findings.difference is None
-    assert ["depends on the input" in reason for reason in findings.skipped] == [True]
+    checked = compare(lambda v: np.full(2, sum(v)), lambda v: np.full(2, v.sum()), "(float64[::1],)")
+    assert checked.difference is None
+    assert ["depends on the input" in reason for reason in checked.skipped] == [True]
 
 
 @pytest.mark.parametrize(
