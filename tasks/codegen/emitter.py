@@ -74,11 +74,11 @@ class Emitter:
     def __getitem__(self, value: Value) -> str:
         return self.names.get(value) or literal(value)  # type: ignore[arg-type]
 
-    def spell(self, kind: Type) -> str:
+    def llvm_type(self, kind: Type) -> str:
         return LLVM[kind]
 
     def typed(self, value: Value) -> str:
-        return f"{self.spell(value.type)} {self[value]}"
+        return f"{self.llvm_type(value.type)} {self[value]}"
 
     def owner(self, buffer: Value) -> str:
         return self.owners[buffer]
@@ -307,7 +307,7 @@ class Emitter:
         self.bind(results, iter([self.temporary(f"extractvalue {kind} {returned}, {k + 1}") for k in range(count)]))
         return self.temporary(f"extractvalue {kind} {returned}, 0")
 
-    def give_back(self, values: Sequence[Value]) -> None:
+    def return_values(self, values: Sequence[Value]) -> None:
         self._exit.edges.append((self.current, ["true", *self.operands(values)]))
         self.line("br label %exit")
 

@@ -28,7 +28,7 @@ class Run(NamedTuple):
     #: What the stride is known or has been tested to be, if that is 1 or -1.
     direction: int | None
     #: Whether the stride is 1 or 0, and both are served: a broadcast element is read from a vector of its copies.
-    spread: bool
+    broadcast: bool
 
 
 @dataclass(frozen=True, eq=False)
@@ -44,7 +44,7 @@ class Plan:
     #: By offset.
     runs: Mapping[Value, Run]
     #: The statements that take their lanes one by one.
-    singly: frozenset[Statement]
+    scalarised: frozenset[Statement]
 
 
 def _emit_loops(out: Emitter, s: Statement) -> None:
@@ -79,7 +79,7 @@ class _Lanes(Emitter):
     def fresh(self) -> str:
         return self.outer.fresh()
 
-    def spell(self, kind: Type) -> str:
+    def llvm_type(self, kind: Type) -> str:
         return self._vector(LLVM[kind])
 
     def _vector(self, item: str, count: int = 1) -> str:
@@ -124,7 +124,9 @@ class _Lanes(Emitter):
         out.block(head)
         out.line(f"{self.step} = phi i64 [{done}, %{setup}], [{stepped}, %{head}]")
         for total, seed, fold in zip(plan.carried, seeds, plan.folds, strict=True):
-            out.line(f"{self[total]} = phi {self.spell(total.type)} [{seed}, %{setup}], [{self[fold.result]}, %{head}]")
+            out.line(
+                f"{self[total]} = phi {self.llvm_type(total.type)} [{seed}, %{setup}], [{self[fold.result]}, %{head}]"
+            )
         out.lines += self.lines
         out.line(f"br i1 {more}, label %{head}, label %{finish}{out.back_edge(Hints())}")
 
@@ -139,8 +141,8 @@ class _Lanes(Emitter):
         ]
 
     def _emit(self, s: Statement) -> None:
-        if s in self.plan.singly:
-            self._singly(s)
+        if s in self.plan.scalarised:
+            self._scalarise(s)
         elif s.op is LOAD:
             self._load(s)
         elif s.op is STORE:
@@ -149,7 +151,7 @@ class _Lanes(Emitter):
             self._divide(s)
         elif s.op is CONVERT and s.args[0] in self._bytes and s.detail in LIMITS and s.detail.bits > 8:
             ones = self.call("llvm.umin.i8", "i8", self._bytes[s.args[0]], f"{self._vector('i8')} splat (i8 1)")
-            self.define(s.result, f"zext {self._vector('i8')} {ones} to {self.spell(s.detail)}")
+            self.define(s.result, f"zext {self._vector('i8')} {ones} to {self.llvm_type(s.detail)}")
         else:
             if s in self.plan.folds and s.op is not INTRINSIC and not is_float(s.result.type):
                 s = Statement(s.op, s.args, results=s.results)  # One lane may overflow where the total does not.
@@ -164,7 +166,7 @@ class _Lanes(Emitter):
             return self.alias(s.result, self.call("ky_quotient", "i64", *s.args))
         sign, real = "s" if is_signed(kind) else "u", self._vector("double" if kind.bits == 32 else "float")
         x, y = (self.temporary(f"{sign}itofp {self.typed(arg)} to {real}") for arg in s.args)
-        self.define(s.result, f"fpto{sign}i {real} {self.temporary(f'fdiv {real} {x}, {y}')} to {self.spell(kind)}")
+        self.define(s.result, f"fpto{sign}i {real} {self.temporary(f'fdiv {real} {x}, {y}')} to {self.llvm_type(kind)}")
 
     # Folds
 
@@ -177,7 +179,7 @@ class _Lanes(Emitter):
         if is_float(model.type):
             return neutral
         return self.outer.temporary(
-            f"insertelement {self.spell(model.type)} {neutral}, {LLVM[model.type]} {total}, i32 0"
+            f"insertelement {self.llvm_type(model.type)} {neutral}, {LLVM[model.type]} {total}, i32 0"
         )
 
     def _total(self, fold: Statement, first: str) -> str:
@@ -199,7 +201,7 @@ class _Lanes(Emitter):
         if key not in self._addresses:
             out, run, item = self.outer, self.plan.runs[offset], STORED[s.detail.dtype]
             first, step = out.temporary(f"getelementptr {item}, ptr {out[buffer]}, i64 {out[run.first]}"), self.step
-            if run.spread:
+            if run.broadcast:
                 copies = out.stack(self._vector(item))
                 lanes = self._splat(out, item, out.temporary(f"load {item}, ptr {first}, align 1"))
                 out.line(f"store {self._vector(item)} {lanes}, ptr {copies}")
@@ -241,7 +243,7 @@ class _Lanes(Emitter):
             return
         if parts > 1:
             lanes = (lane + half for lane in order for half in (0, self.width))
-            value = self._shuffle(self.spell(s.detail.type), self._real_parts.pop(address), lanes, value)
+            value = self._shuffle(self.llvm_type(s.detail.type), self._real_parts.pop(address), lanes, value)
         elif order[0]:
             value = self._shuffle(kind, value, order)
         # LLVM would make a masked store of a choice between old and new elements, and AMD's CPUs are slow at those.
@@ -249,7 +251,7 @@ class _Lanes(Emitter):
 
     # What has no vector form, or one of a fixed width
 
-    def _singly(self, s: Statement) -> None:
+    def _scalarise(self, s: Statement) -> None:
         out, plan = self.outer, self.plan
         run = plan.runs.get(s.args[1]) if s.op is LOAD or s.op is STORE else None
         single = Emitter(self.module)
@@ -269,7 +271,7 @@ class _Lanes(Emitter):
             assert s.op.emit is not None
             s.op.emit(single, s)
             for result in s.results:
-                kind = self.spell(result.type)
+                kind = self.llvm_type(result.type)
                 gathered = self.temporary(f"insertelement {kind} {gathered}, {single.typed(result)}, i32 {lane}")
         self.names.update(dict.fromkeys(s.results, gathered))
 
@@ -286,6 +288,6 @@ class _Lanes(Emitter):
         parts = []
         for first in range(0, self.width, lanes):
             taken = [(first + lane) % self.width for lane in range(lanes)]
-            pieces = [f"{whole} {self._shuffle(self._vector(result), operand, taken)}" for operand in operands]
-            parts.append(super().call(f"{name}_whole", whole, *pieces))
+            arguments = [f"{whole} {self._shuffle(self._vector(result), operand, taken)}" for operand in operands]
+            parts.append(super().call(f"{name}_whole", whole, *arguments))
         return self._shuffle(whole, parts[0], range(self.width), *parts[1:])

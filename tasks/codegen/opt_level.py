@@ -13,12 +13,12 @@ def needs_optimiser(procedures: Iterable[Procedure]) -> bool:
     """It does if time may go to the author's own scalar code: in recursion, or in an innermost loop."""
     return any(
         procedure.recursive
-        or any(_is_authors(s) and not _has_array_work(s.regions[0]) for s in procedure.region.walk())
+        or any(_is_user_loop(s) and not _has_array_work(s.regions[0]) for s in procedure.region.walk())
         for procedure in procedures
     )
 
 
-def _is_authors(s: Statement) -> bool:
+def _is_user_loop(s: Statement) -> bool:
     return s.op.loop and isinstance(s.detail, flow.Hints) and s.detail.authored
 
 

@@ -42,11 +42,11 @@ class Strides:
         self._strides: dict[Value, Value] = {self.index: ONE}
         self._firsts: dict[Value, Value] = {self.index: loop.args[0]}
 
-        settled = self.independent  # Whether a load from one place always gives the same.
+        loads_invariant = self.independent  # Whether a load from one place always gives the same.
         for s in region.body[:-1]:
-            settled &= s.op is not STORE
+            loads_invariant &= s.op is not STORE
             moving = [arg for arg in s.args if arg in self.varying]
-            if not moving and (s.op.pure or (s.op is LOAD and settled)):
+            if not moving and (s.op.pure or (s.op is LOAD and loads_invariant)):
                 self.unchanging.append(s)
                 continue
             self.changing.append(s)

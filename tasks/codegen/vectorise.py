@@ -1,4 +1,4 @@
-"""Give each straight loop of the compiler's own a head start in vectors.
+"""Vectorise the straight-line loops that the compiler generated, leaving a scalar loop for the remainder.
 
     t = for a, b, t0 { i, t:                    c = what does not change
         c = ...                                 n, t1 = vectors (b - a if k == 1 else 0), t0
@@ -27,9 +27,9 @@ from kernelyard.tasks.model.types import BOOLEAN, BUFFER, INT64, UINT64, ScalarT
 from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
 
 #: The most statements that a loop may spend on lanes that it takes one by one.
-_MAX_SINGLES = 64
+_MAX_SCALARISED = 64
 #: With more operands that may be broadcast than this, their addresses would not fit in registers.
-_MAX_SPREAD = 3
+_MAX_BROADCAST = 3
 _MAX_BITS = 1024
 _MAX_UNROLLED_TRIPS, _MAX_UNROLLED = 4, 160
 
@@ -52,15 +52,15 @@ def vectorise(region: Region, vector_bits: int) -> Region:
 def _unroll(loop: Statement) -> None:
     """With every offset a constant, an array in the frame can become registers."""
     (start, stop, *initial), (*body, last) = loop.args, loop.regions[0].body
-    trip = Region(loop.regions[0].params, [*body, Statement(flow.YIELD, last.args)])
+    iteration = Region(loop.regions[0].params, [*body, Statement(flow.YIELD, last.args)])
 
-    def trips() -> Sequence[Value]:
+    def iterations() -> Sequence[Value]:
         carried: Sequence[Value] = initial
         for k in range(start.low, stop.high):
-            carried = Cloner().inline(trip, [integer(k), *carried])
+            carried = Cloner().inline(iteration, [integer(k), *carried])
         return carried
 
-    sweep((), trips)
+    sweep((), iterations)
     current().body[-1].results = loop.results
 
 
@@ -95,23 +95,25 @@ def _plan(strides: Strides, hints: flow.Hints, vector_bits: int, count: Value) -
     if any(s.op is COMPLEX_PART or any(value.type is BUFFER for value in s.results) for s in body):
         return None
     steps = {s: strides.stride(s.args[1]) for s in body if _is_access(s) and strides.is_affine(s.args[1])}
-    singly = {s for s in body if (_expected(steps[s]) is None if s in steps else not _is_lanewise(s))}
-    work = sum(_cost(s) for s in body if s not in singly)
-    widths = [n for n in _widths(body, vector_bits, work, folding=bool(folds), plain=not singly) if n <= count.high]
-    if not widths or work < 4 * len(singly) or widths[0] * len(singly) > _MAX_SINGLES:
+    scalarised = {s for s in body if (_expected(steps[s]) is None if s in steps else not _is_lanewise(s))}
+    work = sum(_cost(s) for s in body if s not in scalarised)
+    widths = [
+        n for n in _widths(body, vector_bits, work, folding=bool(folds), all_vector=not scalarised) if n <= count.high
+    ]
+    if not widths or work < 4 * len(scalarised) or widths[0] * len(scalarised) > _MAX_SCALARISED:
         return None
 
     stored = {steps[s] for s in strides.stores}
-    spread = {step for step in steps.values() if (step.low, step.high) == (0, 1)} - stored if hints.rows else set()
-    if len(spread) > _MAX_SPREAD or any(steps[s] in spread and s.detail.dtype.kind == "c" for s in steps):
-        spread = set()
+    broadcast = {step for step in steps.values() if (step.low, step.high) == (0, 1)} - stored if hints.rows else set()
+    if len(broadcast) > _MAX_BROADCAST or any(steps[s] in broadcast and s.detail.dtype.kind == "c" for s in steps):
+        broadcast = set()
     runs, conditions = {}, []
     for s, step in steps.items():
-        direction = None if step in spread else _expected(step)
-        runs[s.args[1]] = Run(strides.first(s.args[1]), step, direction, step in spread)
+        direction = None if step in broadcast else _expected(step)
+        runs[s.args[1]] = Run(strides.first(s.args[1]), step, direction, step in broadcast)
         conditions += [] if direction is None else [equals(step, direction)]
     first = strides.first(strides.index)
-    plan = Plan(widths, strides.index, first, strides.carried, folds, body, runs, frozenset(singly))
+    plan = Plan(widths, strides.index, first, strides.carried, folds, body, runs, frozenset(scalarised))
     return plan, all_of(list(dict.fromkeys(conditions)))
 
 
@@ -159,17 +161,19 @@ def _bits(value: Value) -> int:
     return value.type.bits
 
 
-def _widths(body: Sequence[Statement], vector_bits: int, work: int, *, folding: bool, plain: bool) -> list[int]:
+def _widths(body: Sequence[Statement], vector_bits: int, work: int, *, folding: bool, all_vector: bool) -> list[int]:
     """The lanes of each vector loop, widest first. A vector may be several registers, which are then independent."""
     sizes = [_bits(s.args[2] if s.op is STORE else s.result) for s in body]
     stored = [_bits(s.args[2]) for s in body if s.op is STORE]
     widest = max([8, *sizes])
     registers = 1
-    if plain and (folding or min(stored, default=widest) < widest):  # To hide a latency, or to fill a narrow store.
+    if all_vector and (
+        folding or min(stored, default=widest) < widest
+    ):  # To hide a latency, or to fill a narrow store.
         registers = min(
             4 if work <= 6 else 2 if work <= 16 or (folding and work <= 40) else 1, _MAX_BITS // vector_bits
         )
     lanes = registers * vector_bits // widest
     if any(value.type is BOOLEAN for s in body for value in s.results):
         lanes = min(lanes, vector_bits // 8)  # LLVM takes more than a register of booleans apart.
-    return [lanes, lanes // 4] if lanes >= 16 and plain else [lanes]
+    return [lanes, lanes // 4] if lanes >= 16 and all_vector else [lanes]

@@ -46,23 +46,23 @@ class _Grid:
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
-        # It counts trips, unsigned: a step as large as the grid could take the counter itself past int64.
+        # It counts iterations, unsigned: a step as large as the grid could take the counter itself past int64.
         start, stop = out[s["start"]], out[s["stop"]]
-        first, trip, following = Value(INT64), Value(INT64), Value(INT64)
+        first, iteration, following = Value(INT64), Value(INT64), Value(INT64)
         thread, threads = _thread_and_count(out)
         out.alias(first, thread)
         some, span = out.temporary(f"icmp slt i64 {start}, {stop}"), out.temporary(f"sub i64 {stop}, {start}")
-        trips = out.temporary(f"select i1 {some}, i64 {span}, i64 0")
+        trip_count = out.temporary(f"select i1 {some}, i64 {span}, i64 0")
 
         head, latch, end = out.join(), out.join(), out.join()
-        out.fork(out.temporary(f"icmp ult i64 {thread}, {trips}"), (head, [first]), (end, ()))
-        out.arrive(head, [trip])
-        out.define(s.regions[0].params[0], f"add i64 {start}, {out[trip]}")
+        out.fork(out.temporary(f"icmp ult i64 {thread}, {trip_count}"), (head, [first]), (end, ()))
+        out.arrive(head, [iteration])
+        out.define(s.regions[0].params[0], f"add i64 {start}, {out[iteration]}")
         out.region(s.regions[0], continues=latch)
         out.arrive(latch, ())
-        out.define(following, f"add i64 {out[trip]}, {threads}")
-        more = out.temporary(f"icmp ult i64 {out[following]}, {trips}")
-        # Most threads make one trip or a few, so unrolling would only add code.
+        out.define(following, f"add i64 {out[iteration]}, {threads}")
+        more = out.temporary(f"icmp ult i64 {out[following]}, {trip_count}")
+        # Most threads run one iteration or a few, so unrolling would only add code.
         metadata = out.back_edge(flow.Hints(cold=True))
         out.fork(more, (head, [following]), (end, ()), metadata)
         out.arrive(end, ())
@@ -71,20 +71,20 @@ class _Grid:
 GRID = dialect.define("grid", "start stop", PURE, _Grid, traits=Trait.LOOP)
 
 
-def spread(entry: Procedure) -> Procedure:
+def map_to_grid(entry: Procedure) -> Procedure:
     """The kernel as each thread runs it. It must not be recursive."""
-    spread_entry = _Spreader().procedure(entry, None)
-    if spread_entry is entry:
+    mapped = _GridMapper().procedure(entry, None)
+    if mapped is entry:
         loops = (s.site for s in entry.region.walk() if s.op.loop and s.detail != flow.ONCE)
         raise CompileError(
             "a GPU kernel needs a `prange` loop to share among its threads, and this one has none",
             "make its outer loop a `prange`, or give the kernel only CPU `targets`",
             next(loops, None),
         )
-    return spread_entry
+    return mapped
 
 
-class _Spreader:
+class _GridMapper:
     def __init__(self) -> None:
         #: A procedure with a `prange` is copied, since it may also be called inside another.
         self._copies: dict[Procedure, Procedure] = {}
@@ -115,13 +115,13 @@ class _Spreader:
                     )
                 passed = True
             elif s.regions:
-                made, passed = self._holder(s, call, passed)
+                made, passed = self._compound(s, call, passed)
             body.append(made)
         changed = any(new is not old for new, old in zip(body, region.body, strict=True))
         leaves = region.body[-1].op in (flow.RETURN, flow.FAIL, flow.UNREACHABLE)
         return Region(region.params, body) if changed else region, passed and not leaves
 
-    def _holder(self, s: Statement, call: Site | None, passed: bool) -> tuple[Statement, bool]:
+    def _compound(self, s: Statement, call: Site | None, passed: bool) -> tuple[Statement, bool]:
         regions, onward = zip(*(self._region(region, call, passed) for region in s.regions), strict=True)
         if all(new is old for new, old in zip(regions, s.regions, strict=True)):
             return s, passed

@@ -7,7 +7,7 @@ from kernelyard.tasks.codegen.module import Module
 from kernelyard.tasks.cuda import functions, toolkit
 from kernelyard.tasks.cuda.emitter import DeviceEmitter
 from kernelyard.tasks.cuda.entry import emit_entry, entry_name, slots
-from kernelyard.tasks.cuda.grid import spread
+from kernelyard.tasks.cuda.grid import map_to_grid
 from kernelyard.tasks.cuda.legality import call_sites, require_launchable
 from kernelyard.tasks.cuda.model import DeviceCode, Launch, Raised
 from kernelyard.tasks.cuda.races import require_no_races
@@ -23,7 +23,7 @@ def llvm_text(program: Program, target: Target, group: Group, name: str) -> tupl
     """Whatever a GPU cannot do is refused here, before LLVM sees it."""
     with deep_recursion():
         require_launchable(program, target, group)
-        kernel = spread(program.entry)
+        kernel = map_to_grid(program.entry)
         aliases = analyze_aliases(kernel)
         require_no_races(kernel, aliases)
 

@@ -16,7 +16,7 @@ from typing import NamedTuple
 from kernelyard.tasks.cuda.grid import GRID
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.aliasing import Aliases
-from kernelyard.tasks.dialects.arith import ADD, EQUAL, MUL, SUB, plain
+from kernelyard.tasks.dialects.arith import ADD, EQUAL, MUL, SUB, strip_within
 from kernelyard.tasks.dialects.array import STORE
 from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value
 from kernelyard.tasks.model.diagnostics import CompileError, Site
@@ -104,7 +104,7 @@ class _Uses:
         """As `i == 0` does."""
         operands = condition.operands_if(EQUAL)
         # The variable of a `prange` with a step is a sum and a product away from the counter.
-        while len(moving := [plain(x) for x in operands or () if _COUNTER in self._of([x])]) == 1:
+        while len(moving := [strip_within(x) for x in operands or () if _COUNTER in self._of([x])]) == 1:
             if moving[0] is self._counter:
                 return True
             operands = moving[0].operands_if(ADD) or moving[0].operands_if(SUB) or moving[0].operands_if(MUL)

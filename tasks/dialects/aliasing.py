@@ -88,7 +88,7 @@ class Aliases:
             if result.type is BUFFER:
                 if not op.counted:
                     self.direct[result] = [s]
-                elif s.is_unexplained:
+                elif s.has_unknown_origin:
                     self.direct[result] = [s, *s.args, KEPT]
                 else:
                     self.direct[result] = [s, *s.buffers(op.aliases), *inside]
@@ -122,7 +122,7 @@ class Aliases:
         """Whether it may need a reference of its own. An argument or a constant outlives the call."""
         return any(isinstance(origin, Statement) and origin.op.counted for origin in self.origins(buffer))
 
-    def outward(self, sources: Iterable[Hashable]) -> Origins:
+    def caller_origins(self, sources: Iterable[Hashable]) -> Origins:
         """The origins that mean something to a caller."""
         origins = self.trace(sources)
         origins |= self.trace(self.kept) if KEPT in origins else frozenset()
@@ -130,7 +130,7 @@ class Aliases:
 
     def summary(self) -> Summary:
         written = [buffer for _, buffers in self.writes for buffer in buffers]
-        return Summary(self.outward(written), self.outward(self.returned), self.outward(self.kept))
+        return Summary(self.caller_origins(written), self.caller_origins(self.returned), self.caller_origins(self.kept))
 
 
 def analyze_aliases(entry: Procedure) -> dict[Procedure, Aliases]:

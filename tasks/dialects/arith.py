@@ -470,8 +470,10 @@ class _Convert:
             name = "sitofp" if is_signed(source) else "uitofp"
         else:
             name = "trunc" if target.bits < source.bits else "sext" if is_signed(source) else "zext"
-        cast = f"{name} {out.typed(s['x'])} to {out.spell(target)}"
-        out.define(s.result, f"freeze {out.spell(target)} {out.temporary(cast)}" if name.startswith("fpto") else cast)
+        cast = f"{name} {out.typed(s['x'])} to {out.llvm_type(target)}"
+        out.define(
+            s.result, f"freeze {out.llvm_type(target)} {out.temporary(cast)}" if name.startswith("fpto") else cast
+        )
 
 
 CONVERT = _define("convert", "x", _Convert)
@@ -493,7 +495,7 @@ REINTERPRET = _define(
     infer=lambda to, x: to,
     evaluate=_reinterpret,
     folds=lambda to, x: False,  # A Python float cannot hold every NaN of a float32.
-    emit=lambda out, s: out.define(s.result, f"bitcast {out.typed(s['x'])} to {out.spell(s.detail)}"),
+    emit=lambda out, s: out.define(s.result, f"bitcast {out.typed(s['x'])} to {out.llvm_type(s.detail)}"),
 )
 
 
@@ -532,8 +534,8 @@ def within(x: Value, low: Value | int, high: Value | int) -> Value:
     return WITHIN(x, like(x, low), like(x, high))
 
 
-def plain(x: Value) -> Value:
-    """A value without what `within` has said of it."""
+def strip_within(x: Value) -> Value:
+    """The value underneath any `within`s, which only attach bounds to it."""
     while (operands := x.operands_if(WITHIN)) is not None:
         x = operands[0]
     return x

@@ -240,8 +240,8 @@ class _Wrap:
         index, length = s.args
         negative = out.temporary(f"icmp slt {out.typed(index)}, {out[ZERO]}")
         wrapped = out.temporary(f"add {out.typed(index)}, {out[length]}")
-        choices = f"{out.spell(index.type)} {wrapped}, {out.typed(index)}"
-        out.define(s.result, f"select {out.spell(BOOLEAN)} {negative}, {choices}")
+        choices = f"{out.llvm_type(index.type)} {wrapped}, {out.typed(index)}"
+        out.define(s.result, f"select {out.llvm_type(BOOLEAN)} {negative}, {choices}")
 
 
 WRAP = dialect.define("wrap", "index length", PURE, _Wrap, traits=Trait.LANEWISE)

@@ -145,7 +145,7 @@ def _leaving(destination: str) -> Callable[[Emitter, Statement], None]:
 YIELD = _terminator("yield", _leaving("yields"))
 CONTINUE = _terminator("continue", _leaving("continues"))
 BREAK = _terminator("break", _leaving("breaks"))
-RETURN = _terminator("return", lambda out, s: out.give_back(s.args))
+RETURN = _terminator("return", lambda out, s: out.return_values(s.args))
 UNREACHABLE = _terminator("unreachable", lambda out, s: out.line("unreachable"))
 
 CALL = dialect.define(

@@ -16,12 +16,12 @@ if TYPE_CHECKING:
 
 dialect = Dialect("threads", part_of=flow.dialect)
 
-#: The runtime's KY_MAX_PIECES.
-MAX_PIECES = 256
+#: The runtime's KY_MAX_CHUNKS.
+MAX_CHUNKS = 256
 
 
 class _Plan:
-    """How many iterations make a piece, or zero if the loop must run in order: see `ky_plan`.
+    """How many iterations make a chunk, or zero if the loop must run in order: see `ky_plan`.
 
     The operands are the loop's work, its start and stop, and the values that the formulas in the detail are given.
     """
@@ -32,7 +32,7 @@ class _Plan:
 
     @staticmethod
     def evaluate(kind: Type, formulas: bytes, *operands: object) -> int:
-        return 0  # The interpreter runs every loop in order, and so never reaches a `spread`.
+        return 0  # The interpreter runs every loop in order, and so never reaches a `parallel_for`.
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
@@ -43,10 +43,10 @@ class _Plan:
 PLAN = dialect.define("plan", "work start stop *given", Effects(opaque=True), _Plan)
 
 
-class _Spread:
-    """Calls the procedure in the detail for each piece of a range, and gives a buffer of what the calls return.
+class _ParallelFor:
+    """Calls the procedure in the detail for each chunk of a range, and gives a buffer of what the calls return.
 
-    The arguments are for the whole loop. Each piece has its own first two, the start and the stop.
+    The arguments are for the whole loop. Each chunk has its own first two, the start and the stop.
     """
 
     @staticmethod
@@ -57,17 +57,19 @@ class _Spread:
             out.write_word(value, out.word(words, 2 * position))
             if value.type is BUFFER:
                 out.line(f"store ptr {out.owner(value)}, ptr {out.word(words, 2 * position + 1)}")
-        partials = _stack_words(out, MAX_PIECES * width)
-        job = f"ptr {_piece_function(out, s.detail)}", f"ptr {words}", f"ptr {partials}", f"i64 {width}"
-        status = out.call("ky_spread", "i32", out.context, *job, s["work"], start, stop, s["size"])
+        partials = _stack_words(out, MAX_CHUNKS * width)
+        job = f"ptr {_chunk_function(out, s.detail)}", f"ptr {words}", f"ptr {partials}", f"i64 {width}"
+        status = out.call("ky_parallel_for", "i32", out.context, *job, s["work"], start, stop, s["size"])
         out.succeeds(s, out.temporary(f"icmp eq i32 {status}, 0"))
         out.alias(s.result, partials)
         out.owners[s.result] = ABSENT_OWNER
 
 
-SPREAD = dialect.define("spread", "work size *arguments", UNKNOWN, _Spread, traits=Trait.CALL | Trait.UNCOUNTED)
+PARALLEL_FOR = dialect.define(
+    "parallel_for", "work size *arguments", UNKNOWN, _ParallelFor, traits=Trait.CALL | Trait.UNCOUNTED
+)
 
-#: The word at a position in what `spread` gave, as the type in the detail.
+#: The word at a position in what `parallel_for` gave, as the type in the detail.
 PARTIAL = dialect.define(
     "partial",
     "partials position",
@@ -81,8 +83,8 @@ def _stack_words(out: Emitter, count: int) -> str:
     return out.stack(f"[{count} x i64]")
 
 
-def _piece_function(caller: Emitter, procedure: Procedure) -> str:
-    """A `ky_piece` that calls the procedure."""
+def _chunk_function(caller: Emitter, procedure: Procedure) -> str:
+    """A `ky_chunk` that calls the procedure."""
     out = type(caller)(caller.module)
     start, stop, *shared = args = [Value(param.type) for param in procedure.region.params]
     out.bind((start, stop), iter(("%start", "%stop")))
@@ -95,6 +97,6 @@ def _piece_function(caller: Emitter, procedure: Procedure) -> str:
     for position, result in enumerate(results):
         out.write_word(result, out.word("%results", position))
     out.lines += ["ret i32 0", "failed:", "ret i32 1"]
-    name = out.module.symbol(f"{procedure.name}.piece")
+    name = out.module.symbol(f"{procedure.name}.chunk")
     out.finish(f"internal i32 {name}({out.context}, i64 %start, i64 %stop, ptr %shared, ptr %results)")
     return name

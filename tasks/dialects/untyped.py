@@ -77,7 +77,7 @@ APPLY = _object("apply", "*operands", simplify=_fold, evaluate=lambda kind, func
 ATTRIBUTE = _object("attribute", "owner", evaluate=lambda kind, name, owner: getattr(owner, name))
 
 
-def _spread(items: Sequence[Any], starred: Sequence[bool]) -> Iterator[Any]:
+def _expand_starred(items: Sequence[Any], starred: Sequence[bool]) -> Iterator[Any]:
     for item, star in zip(items, starred, strict=False):
         yield from item if star else (item,)
 
@@ -88,13 +88,13 @@ def _call(kind: object, shape: CallShape, callee: Any, *args: Any) -> Any:
     starred, names = shape
     if not names and True not in starred:
         return callee(*args)
-    return callee(*_spread(args, starred), **dict(zip(names, args[len(starred) :], strict=True)))
+    return callee(*_expand_starred(args, starred), **dict(zip(names, args[len(starred) :], strict=True)))
 
 
 CALL = _object("call", "callee *arguments", evaluate=_call)
 #: The detail says which items are starred.
-TUPLE = _object("tuple", "*items", evaluate=lambda kind, starred, *items: tuple(_spread(items, starred)))
-LIST = _object("list", "*items", evaluate=lambda kind, starred, *items: list(_spread(items, starred)))
+TUPLE = _object("tuple", "*items", evaluate=lambda kind, starred, *items: tuple(_expand_starred(items, starred)))
+LIST = _object("list", "*items", evaluate=lambda kind, starred, *items: list(_expand_starred(items, starred)))
 #: A comprehension's list, with one more item.
 COLLECT = _object("collect", "list item", evaluate=lambda kind, detail, items, item: items.append(item) or items)
 

@@ -9,7 +9,7 @@ from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kernelyard.tasks.dialects import array
-from kernelyard.tasks.dialects.arith import plain, same_type
+from kernelyard.tasks.dialects.arith import same_type, strip_within
 from kernelyard.tasks.dialects.array import Access, accesses, load_number, store_number
 from kernelyard.tasks.dialects.memory import Buffer
 from kernelyard.tasks.ir.core import ONE, ZERO, Statement, Value
@@ -25,7 +25,7 @@ dialect = Dialect("whole_array", part_of=array.dialect)
 
 
 def _covers(length: Value, part: Value) -> bool:
-    while plain(length) is not plain(part):
+    while strip_within(length) is not strip_within(part):
         operands = length.operands_if(BROADCAST)
         if operands is None:
             return False
@@ -72,7 +72,7 @@ class _Stretch:
             return ZERO
         if (inner := index.operands_if(STRETCH)) is not None:
             return STRETCH(inner[0], length)
-        return index if length.low > 1 or at_most(index, plain(length), 1) else None
+        return index if length.low > 1 or at_most(index, strip_within(length), 1) else None
 
     @staticmethod
     def bounds(detail: None, index: Value, length: Value) -> tuple[int, int]:
@@ -94,8 +94,8 @@ def unstretched(index: Value) -> Value:
     return (index.operands_if(STRETCH) or (index,))[0]
 
 
-class Window(NamedTuple):
-    """A view, as the leading operands of `element` and `assign` spell it."""
+class IndexedView(NamedTuple):
+    """The operands of an `element` or an `assign`, by name. An `assign` has no indices."""
 
     buffer: Value
     offset: Value
@@ -104,13 +104,13 @@ class Window(NamedTuple):
     indices: Sequence[Value]
 
     @staticmethod
-    def of(op: object, args: Sequence[Value]) -> Window:
+    def of(op: object, args: Sequence[Value]) -> IndexedView:
         rank = (len(args) - 2) // (3 if op is ELEMENT else 2)
-        return Window(args[0], args[1], args[2 : 2 + rank], args[2 + rank : 2 + 2 * rank], args[2 + 2 * rank :])
+        return IndexedView(args[0], args[1], args[2 : 2 + rank], args[2 + rank : 2 + 2 * rank], args[2 + 2 * rank :])
 
 
-def _offset(window: Any, indices: Sequence[int]) -> Any:
-    return window.offset + sum(map(operator.mul, indices, window.strides))
+def _offset(view: Any, indices: Sequence[int]) -> Any:
+    return view.offset + sum(map(operator.mul, indices, view.strides))
 
 
 class _Element:
@@ -122,11 +122,11 @@ class _Element:
 
     @staticmethod
     def evaluate(kind: Type, access: Access, *operands: Any) -> Any:
-        window: Any = Window.of(ELEMENT, operands)
-        return load_number(kind, access, window.buffer, _offset(window, window.indices))
+        view: Any = IndexedView.of(ELEMENT, operands)
+        return load_number(kind, access, view.buffer, _offset(view, view.indices))
 
 
-ELEMENT: Operation = dialect.define("element", "buffer offset *window", Effects(reads="buffer"), _Element)
+ELEMENT: Operation = dialect.define("element", "buffer offset *geometry", Effects(reads="buffer"), _Element)
 
 
 def _parts(dtype: ScalarType) -> list[Type]:
@@ -134,7 +134,7 @@ def _parts(dtype: ScalarType) -> list[Type]:
 
 
 class _Assign:
-    """Stores into each element of a window what its region yields for that element's indices.
+    """Stores into each element of a view what its region yields for that element's indices.
 
     The region never raises, and all its reads happen before the first store.
     """
@@ -143,18 +143,18 @@ class _Assign:
 
     @staticmethod
     def counters(operands: Sequence[Value]) -> list[tuple[Value, Value]]:
-        return [(ZERO, length) for length in Window.of(ASSIGN, operands).shape]
+        return [(ZERO, length) for length in IndexedView.of(ASSIGN, operands).shape]
 
     @staticmethod
     def evaluate(kind: None, dtype: ScalarType, compute: Callable[..., Sequence[Any]], *operands: Any) -> None:
-        window: Any = Window.of(ASSIGN, operands)
-        places = itertools.product(*map(range, window.shape)) if 0 not in window.shape else ()
+        view: Any = IndexedView.of(ASSIGN, operands)
+        places = itertools.product(*map(range, view.shape)) if 0 not in view.shape else ()
         for indices, parts in [(indices, compute(*indices)) for indices in places]:
             for access, part in zip(accesses(dtype), parts, strict=True):
-                store_number(None, access, window.buffer, _offset(window, indices), part)
+                store_number(None, access, view.buffer, _offset(view, indices), part)
 
 
-ASSIGN: Operation = dialect.define("assign", "buffer offset *window", Effects(writes="buffer"), _Assign)
+ASSIGN: Operation = dialect.define("assign", "buffer offset *geometry", Effects(writes="buffer"), _Assign)
 
 
 class _Generate:

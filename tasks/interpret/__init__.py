@@ -42,9 +42,9 @@ def interpret(
     units = {key: parse(each) for key, each in reachable(reader.functions, entry.key).items()}
     if stage != "parsed":
         units = {key: rewrite(unit, chosen) for key, unit in units.items()}
-    plain = Functions(units)[entry.key]
+    untyped = Functions(units)[entry.key]
     if stage in ("parsed", "rewritten"):
-        return plain
+        return untyped
 
     #: A number's class is all of its type.
     by_classes: dict[tuple[type, ...], Callable[..., Any]] = {}
@@ -60,7 +60,7 @@ def interpret(
 
     def typed(*args: Any, **keywords: Any) -> Any:
         if keywords:
-            args = _in_order(plain.__signature__.bind(*args, **keywords))
+            args = _in_order(untyped.__signature__.bind(*args, **keywords))
         run = by_classes.get(classes := tuple(map(type, args)))
         if run is None:
             run = specialized(tuple(map(type_of, args)))

@@ -238,20 +238,20 @@ def _branch(t: Translation, s: Statement) -> Step:
 
 
 #: What each loop runs over, from its leading operands.
-_TRIPS: dict[Operation, Callable[..., Any]] = {flow.LOOP: itertools.count, flow.FOR: range, untyped.EACH: iter}
+_ITERATORS: dict[Operation, Callable[..., Any]] = {flow.LOOP: itertools.count, flow.FOR: range, untyped.EACH: iter}
 
 
-@stepping(*_TRIPS)
+@stepping(*_ITERATORS)
 def _loop(t: Translation, s: Statement) -> Step:
     region, carried, leading = s.regions[0], s.carried, s.args[: s.op.fixed]
     item = t.slot(Value(FLOAT64) if s.op is flow.LOOP else region.params[0])
     bounds, initial, current = t.reader(leading), t.reader(s.rest), t.reader(carried)
-    begin, finish, trips = t.writer(carried), t.writer(s.results), _TRIPS[s.op]
+    begin, finish, iterate = t.writer(carried), t.writer(s.results), _ITERATORS[s.op]
     body = t.region(region, {_CONTINUE: carried, _BREAK: carried})
 
     def step(frame: Frame) -> Exit | None:
         begin(frame, initial(frame))
-        for frame[item] in trips(*bounds(frame)):  # noqa: B020
+        for frame[item] in iterate(*bounds(frame)):  # noqa: B020
             if (exit := body(frame)) is _BREAK:
                 break
             if exit is not _CONTINUE:

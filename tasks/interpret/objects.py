@@ -32,7 +32,7 @@ class Interpreted:
         self.__name__ = procedure.name
         self._interpreter, self._procedure, self._defaults, self._held = interpreter, procedure, defaults, held
         parameters = procedure.parameters
-        self._plain = -1 if len(parameters.names) != parameters.positional else parameters.positional
+        self._positional_count = -1 if len(parameters.names) != parameters.positional else parameters.positional
 
     @cached_property
     def _entry(self) -> Callable[..., Sequence[Any]]:
@@ -53,7 +53,7 @@ class Interpreted:
         return Signature(sorted(made, key=lambda parameter: parameter.kind))
 
     def __call__(self, /, *args: Any, **keywords: Any) -> Any:
-        if keywords or len(args) != self._plain:
+        if keywords or len(args) != self._positional_count:
             bound = self.__signature__.bind(*args, **keywords)
             bound.apply_defaults()
             args = tuple(bound.arguments[name] for name in self._procedure.parameters.names)
@@ -65,7 +65,7 @@ class Functions:
 
     def __init__(self, units: Mapping[str, Unit]) -> None:
         self._units = units
-        self._interpreter = Interpreter(lambda constant: self._thaw(constant.value))
+        self._interpreter = Interpreter(lambda constant: self._materialise(constant.value))
         self._made: dict[str, Interpreted] = {}
 
     def __getitem__(self, key: str) -> Interpreted:
@@ -74,11 +74,11 @@ class Functions:
             self._made[key] = Interpreted(
                 self._interpreter,
                 unit.entry,
-                lambda: {name: self._thaw(value) for name, value in unit.defaults.items()},
+                lambda: {name: self._materialise(value) for name, value in unit.defaults.items()},
             )
         return self._made[key]
 
-    def _thaw(self, constant: object) -> Any:
+    def _materialise(self, constant: object) -> Any:
         """The object that resolve recorded."""
         match constant:
             case functions.Callee(key):
@@ -94,11 +94,11 @@ class Functions:
                 return found or type(name.rpartition(".")[2], (look_up(*base.split(":")),), {"__module__": module})
             case functions.NamedTuple(fields, values, home):
                 module, name = home or ("", "constant")
-                return named_tuple(NamedTupleClass(module, name, fields))._make(map(self._thaw, values))
+                return named_tuple(NamedTupleClass(module, name, fields))._make(map(self._materialise, values))
             case NamedTupleClass():
                 return named_tuple(constant)
             case tuple() | list():
-                return type(constant)(map(self._thaw, constant))
+                return type(constant)(map(self._materialise, constant))
         return constant
 
 

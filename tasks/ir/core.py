@@ -172,7 +172,7 @@ class Statement:
         return [arg for part in which for arg in self.args[part] if arg.type is BUFFER]
 
     @property
-    def is_unexplained(self) -> bool:
+    def has_unknown_origin(self) -> bool:
         """Whether it returns a buffer, and its effects do not say where that comes from. It may then be any."""
         effects = self.op.effects
         explained = effects.aliases or effects.allocates or effects.fetches or self.op.pure
@@ -180,7 +180,7 @@ class Statement:
 
     def escaping(self) -> list[Value]:
         """The buffers among its operands that may be used after it, under another name."""
-        return self.buffers([slice(None)] if self.is_unexplained else self.op.escapes)
+        return self.buffers([slice(None)] if self.has_unknown_origin else self.op.escapes)
 
     def site_under(self, call: Site | None) -> Site | None:
         """Its site, when its procedure was reached through this call."""

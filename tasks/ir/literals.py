@@ -21,7 +21,7 @@ from kernelyard.tasks.model import types
 _PACKAGE = "kernelyard.tasks"
 _DIALECTS = ("flow", "array", "heap", "lists", "untyped")
 #: The modules whose classes go by their bare names.
-_FAMILIAR = (
+_UNQUALIFIED = (
     *("model.types", "model.record_types", "model.functions", "ir.core", "lowerings.custom"),
     *(f"dialects.{name}" for name in _DIALECTS),
 )
@@ -55,12 +55,12 @@ def _is_data(cls: object) -> bool:
 
 @cache
 def _classes() -> dict[str, Any]:
-    modules = [importlib.import_module(f"{_PACKAGE}.{name}") for name in _FAMILIAR]
+    modules = [importlib.import_module(f"{_PACKAGE}.{name}") for name in _UNQUALIFIED]
     found = [(module, cls) for module in modules for cls in vars(module).values() if _is_data(cls)]
     return {cls.__name__: cls for module, cls in found if cls.__module__ == module.__name__}
 
 
-class Speller:
+class LiteralPrinter:
     def __init__(self, procedures: Mapping[Procedure, str]) -> None:
         self._procedures = procedures
         self.blobs: dict[bytes, str] = {}
@@ -142,7 +142,7 @@ def _describe(dtype: np.dtype[Any]) -> object:
 
 
 def read(node: ast.expr, names: Mapping[str, object]) -> Any:
-    """The value that a `Speller` wrote. `names` has the procedures and the long bytes. Raises ValueError."""
+    """The value that a `LiteralPrinter` wrote. `names` has the procedures and the long bytes. Raises ValueError."""
     match node:
         case ast.Constant(value):
             return value

@@ -24,7 +24,7 @@ from typing import Any
 
 from kernelyard.tasks.ir.builder import counter
 from kernelyard.tasks.ir.core import NULL, Constant, Parameters, Procedure, Region, Statement, Value, constant
-from kernelyard.tasks.ir.literals import Speller, read
+from kernelyard.tasks.ir.literals import LiteralPrinter, read
 from kernelyard.tasks.ir.operations import OPERATIONS, load_dialect
 from kernelyard.tasks.ir.units import Program, Unit
 from kernelyard.tasks.model.recursion import deep_recursion
@@ -58,7 +58,7 @@ def _counters(s: Statement) -> list[Value]:
 def show(ir: Unit | Program, comment: Callable[[Statement], str | None] | None = None, *, data: bool = True) -> str:
     """`comment` gives what to say above a statement. Without `data`, long bytes are left out and it will not parse."""
     labels = {p: re.sub(r"\W", "", p.name) + f"_{number}" for number, p in enumerate(ir.entry.reachable())}
-    spell = Speller(labels)
+    spell = LiteralPrinter(labels)
     lines = [f"{type(ir).__name__}({', '.join(spell.fields(ir, skip=1))})"]
     with deep_recursion():
         for procedure, label in labels.items():
@@ -69,7 +69,7 @@ def show(ir: Unit | Program, comment: Callable[[Statement], str | None] | None =
 
 
 class _Printer:
-    def __init__(self, spell: Speller, typed: bool, comment: Callable[[Statement], str | None] | None) -> None:
+    def __init__(self, spell: LiteralPrinter, typed: bool, comment: Callable[[Statement], str | None] | None) -> None:
         self._spell, self._typed, self._comment = spell, typed, comment
         self._names: dict[Value, str] = {}
         self._count = 0

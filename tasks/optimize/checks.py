@@ -62,8 +62,10 @@ def _version(s: Statement, aliases: Aliases) -> Sequence[Statement] | None:
         and step["x"] in counts
         and is_small(step["y"])
     }
-    noted = [check for check in checks if check not in tested and check not in counted]
-    if not (_can_run_on(noted, statements, loop, aliases) if noted else wraps or _stays_inside(body, checks, loop)):
+    deferred = [check for check in checks if check not in tested and check not in counted]
+    if not (
+        _can_defer(deferred, statements, loop, aliases) if deferred else wraps or _stays_inside(body, checks, loop)
+    ):
         return None
     metrics.add("loops_versioned")
 
@@ -77,14 +79,14 @@ def _version(s: Statement, aliases: Aliases) -> Sequence[Statement] | None:
                 loop.at(wrap.result, end)
         for first in counted.values():
             loop.require_room(first)
-        # In a loop of no trips these may be poison, and then either copy will do.
+        # In a loop of no iterations these may be poison, and then either copy will do.
         safe = FREEZE(all_of(list(dict.fromkeys(loop.conditions))))
-        _emit_copies(s, safe, wraps, noted)
+        _emit_copies(s, safe, wraps, deferred)
 
     return rebuilt(build)
 
 
-def _emit_copies(s: Statement, safe: Value, wraps: Sequence[Statement], noted: Sequence[Statement]) -> None:
+def _emit_copies(s: Statement, safe: Value, wraps: Sequence[Statement], deferred: Sequence[Statement]) -> None:
     builder, body = current(), s.regions[0]
     (start, stop, *initial), hints = s.args, s.detail or flow.Hints()
 
@@ -92,7 +94,7 @@ def _emit_copies(s: Statement, safe: Value, wraps: Sequence[Statement], noted: S
         passed = list(carried[len(initial) :])
 
         def unchecked(cloner: Cloner, inner: Statement, args: Sequence[Value]) -> Sequence[Value]:
-            if inner in noted:
+            if inner in deferred:
                 passed[0] &= args[0]
             return args[:1] if inner.op is flow.CHECK or inner in wraps else cloner.copy(inner, args)
 
@@ -103,12 +105,12 @@ def _emit_copies(s: Statement, safe: Value, wraps: Sequence[Statement], noted: S
         return Cloner(rules).inline(body, [index, *carried[: len(initial)]])
 
     def fast() -> Sequence[Value]:
-        return flow.repeat(start, stop, step, *initial, *([TRUE] if noted else []), hints=s.detail)
+        return flow.repeat(start, stop, step, *initial, *([TRUE] if deferred else []), hints=s.detail)
 
     def cold() -> Sequence[Value]:
         return builder.append(flow.FOR, s.args, [r.type for r in s.results], hints._replace(cold=True), s.regions)
 
-    if noted:
+    if deferred:
         *results, passed = flow.choose(safe, fast, lambda: [*initial, FALSE])
         flow.choose(passed, lambda: results, cold)
     else:
@@ -116,10 +118,12 @@ def _emit_copies(s: Statement, safe: Value, wraps: Sequence[Statement], noted: S
     builder.body[-1].results = s.results
 
 
-def _can_run_on(noted: Sequence[Statement], statements: Sequence[Statement], loop: Induction, aliases: Aliases) -> bool:
+def _can_defer(
+    deferred: Sequence[Statement], statements: Sequence[Statement], loop: Induction, aliases: Aliases
+) -> bool:
     """Whether the loop can harmlessly go on past these checks, can then be run again, and would gain by it."""
     body, hints = loop.loop.regions[0], loop.loop.detail
-    if (hints and hints.parallel) or any(check not in body.body for check in noted):
+    if (hints and hints.parallel) or any(check not in body.body for check in deferred):
         return False
     if not current().reassociate and any(is_float(param.type) for param in body.params):
         return False

@@ -15,7 +15,7 @@ from collections.abc import Sequence
 from kernelyard.tasks.analyze.terms import is_product
 from kernelyard.tasks.dialects.aliasing import Aliases
 from kernelyard.tasks.dialects.array import LOAD, SWEEP
-from kernelyard.tasks.dialects.whole_array import ASSIGN, ELEMENT, GENERATE, Window
+from kernelyard.tasks.dialects.whole_array import ASSIGN, ELEMENT, GENERATE, IndexedView
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import ONE, ZERO, Region, Statement, Value
 from kernelyard.tasks.model import metrics
@@ -36,15 +36,15 @@ def fuse(region: Region) -> Region:
     metrics.add("fused", len(fused))
 
     def element(cloner: Cloner, s: Statement, args: Sequence[Value]) -> Sequence[Value]:
-        known, window = current().known, Window.of(ELEMENT, args)
-        producer = fused.get(window.buffer)
+        known, view = current().known, IndexedView.of(ELEMENT, args)
+        producer = fused.get(view.buffer)
         if producer is None:
             key = (ELEMENT, s.detail, *args)
             if key not in known:
                 known[key] = cloner.copy(s, args)[0]
             return (known[key],)
-        places = whole_axes(producer, Window.of(ELEMENT, s.args), s) or ()
-        indices = [ZERO if place is None else window.indices[place] for place in places]
+        places = whole_axes(producer, IndexedView.of(ELEMENT, s.args), s) or ()
+        indices = [ZERO if place is None else view.indices[place] for place in places]
         if (producer, 0, *indices) not in known:
             for part, value in enumerate(Cloner(rules).inline(producer.regions[0], indices)):
                 known[(producer, part, *indices)] = value
@@ -87,23 +87,23 @@ def keep_in_registers(region: Region) -> Region:
     return Cloner({GENERATE: generate, LOAD: load}).region(region)
 
 
-def whole_axes(producer: Statement, window: Window, element: Statement) -> list[int | None] | None:
-    """For each axis of a generated array, the axis of a window that is the same, if the window is all of it."""
-    if window.offset is not ZERO or element.detail.dtype is not producer.detail:
+def whole_axes(producer: Statement, view: IndexedView, element: Statement) -> list[int | None] | None:
+    """For each axis of a generated array, the axis of a view that is the same, if the view is all of it."""
+    if view.offset is not ZERO or element.detail.dtype is not producer.detail:
         return None
-    unmatched = [axis for axis, length in enumerate(window.shape) if length is not ONE]
+    unmatched = [axis for axis, length in enumerate(view.shape) if length is not ONE]
     places: list[int | None] = []
     step = inner = ONE
     for length in producer.args[::-1]:
         match = None
         if length is not ONE:
             match = next(
-                (k for k in unmatched if window.shape[k] is length and is_product(window.strides[k], step, inner)), None
+                (k for k in unmatched if view.shape[k] is length and is_product(view.strides[k], step, inner)), None
             )
             if match is None:
                 return None
             unmatched.remove(match)
-            step, inner = window.strides[match], length
+            step, inner = view.strides[match], length
         places.append(match)
     return None if unmatched else places[::-1]
 
@@ -111,7 +111,7 @@ def whole_axes(producer: Statement, window: Window, element: Statement) -> list[
 def _rank(s: Statement) -> int:
     if s.op is SWEEP:
         return int(s.detail)
-    return sum(length is not ONE for length in (s.args if s.op is GENERATE else Window.of(ASSIGN, s.args).shape))
+    return sum(length is not ONE for length in (s.args if s.op is GENERATE else IndexedView.of(ASSIGN, s.args).shape))
 
 
 def _plan(
@@ -135,7 +135,7 @@ def _plan(
         if consumer.op not in (GENERATE, ASSIGN, SWEEP) or _rank(consumer) > _rank(producer):
             continue
         if any(
-            s.op is not ELEMENT or whole_axes(producer, Window.of(ELEMENT, s.args), s) is None
+            s.op is not ELEMENT or whole_axes(producer, IndexedView.of(ELEMENT, s.args), s) is None
             for _, s in users[producer.result]
         ):
             continue

@@ -21,7 +21,7 @@ from kernelyard.tasks.model.types import INT64
 
 _NAMES = {op: name for name, op in RING.items()}
 
-#: A count that starts below 2**62, and takes at most so many trips and so large a step, stays below 2**63.
+#: A count that starts below 2**62, and takes at most so many iterations and so large a step, stays below 2**63.
 MAX_STATEMENTS, _MAX_TRIPS, _MAX_STEP = 1500, 2**30, 2**20
 
 
@@ -115,8 +115,8 @@ class Induction:
                 family.update(r for k, r in enumerate(s.results) if all(args[k] in family for args in yields))
 
     def require_room(self, first: Value) -> None:
-        trips = self.stop - self.start
-        self.conditions += [first > -(2**62), first < 2**62, trips >= 0, trips <= _MAX_TRIPS]
+        trip_count = self.stop - self.start
+        self.conditions += [first > -(2**62), first < 2**62, trip_count >= 0, trip_count <= _MAX_TRIPS]
 
 
 def is_small(step: Value) -> bool:

@@ -43,6 +43,6 @@ def _protected_writes(entry: Procedure, calls: Mapping[Statement, Site | None]) 
         return
     for aliases in analyze_aliases(entry).values():
         for s, buffers in aliases.writes:
-            if PROTECTED in aliases.outward(buffers):
+            if PROTECTED in aliases.caller_origins(buffers):
                 message = "this may write to a view that NumPy makes read-only"
                 yield CompileError(message, "copy the diagonal or the broadcast array first", s.site_under(calls[s]))

@@ -7,7 +7,7 @@
                 for 0, n { i: store out, i, (load a, i * step) }
                 if they overlap: copy out to b
 
-Broadcasting and overlap are settled before the loop, so there is one loop and LLVM is told that its iterations are
+Broadcasting and overlap are decided before the loop, so there is one loop and LLVM is told that its iterations are
 independent. Where all the arrays turn out to be contiguous and of one shape, the innermost loop does all the work.
 """
 
@@ -20,11 +20,11 @@ from functools import partial
 from kernelyard.tasks.analyze.terms import Array, Scalar, packed_strides
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.aliasing import Aliases
-from kernelyard.tasks.dialects.arith import equals, plain, select
+from kernelyard.tasks.dialects.arith import equals, select, strip_within
 from kernelyard.tasks.dialects.array import LOAD, SWEEP, accesses
 from kernelyard.tasks.dialects.heap import ALLOCATE, STAGE, Allocation, overlaps
 from kernelyard.tasks.dialects.routines import COPY, on_views
-from kernelyard.tasks.dialects.whole_array import ASSIGN, ELEMENT, GENERATE, STRETCH, Window, unstretched
+from kernelyard.tasks.dialects.whole_array import ASSIGN, ELEMENT, GENERATE, STRETCH, IndexedView, unstretched
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Region, Statement, Value
 from kernelyard.tasks.lowerings.numpy import arrays
@@ -54,16 +54,16 @@ def lower(region: Region) -> Region:
 
 
 def _array(s: Statement) -> Array:
-    window = Window.of(s.op, s.args)
+    view = IndexedView.of(s.op, s.args)
     dtype = s.detail if s.op is ASSIGN else s.detail.dtype
-    return Array(dtype, window.buffer, window.offset, tuple(window.shape), tuple(window.strides))
+    return Array(dtype, view.buffer, view.offset, tuple(view.shape), tuple(view.strides))
 
 
 def _over_loops(s: Statement, indices: Sequence[Value], shape: Sequence[Value]) -> Array:
     """An element's array as a view with the shape of the loops: its stride is zero where it is broadcast."""
-    window = Window.of(ELEMENT, s.args)
+    view = IndexedView.of(ELEMENT, s.args)
     strides: list[Value] = [ZERO] * len(shape)
-    for index, length, stride in zip(window.indices, window.shape, window.strides, strict=True):
+    for index, length, stride in zip(view.indices, view.shape, view.strides, strict=True):
         if index is not ZERO:
             stretched = index.operands_if(STRETCH)
             axis = indices.index(stretched[0] if stretched else index)
@@ -81,7 +81,7 @@ def _is_in_rows(view: Array) -> bool:
     return view.strides[-1].low >= 0 and view.strides[-1] is not ZERO and view.strides[0].high > 1
 
 
-def _turned(array: Array, condition: Value) -> Array:
+def _transposed_if(array: Array, condition: Value) -> Array:
     """The array, or its transpose if the condition holds."""
     shape, strides = (list(map(partial(select, condition), part[::-1], part)) for part in (array.shape, array.strides))
     return array.view(shape, strides)
@@ -94,15 +94,14 @@ def _can_run_flat(region: Region, target: Array) -> Value:
         return FALSE
     conditions = []
     for s in (s for s in region.walk() if s.op is ELEMENT):
-        window = Window.of(ELEMENT, s.args)
-        used = [
-            (index, length) for index, length in zip(window.indices, window.shape, strict=True) if index is not ZERO
-        ]
+        view = IndexedView.of(ELEMENT, s.args)
+        used = [(index, length) for index, length in zip(view.indices, view.shape, strict=True) if index is not ZERO]
         loops = [unstretched(index) for index, _ in used]
         if used and (loops != [region.params[axis] for axis in long] or not _array(s).c_contiguous):
             return FALSE
         conditions += [
-            equals(plain(length), plain(target.shape[axis])) for (_, length), axis in zip(used, long, strict=False)
+            equals(strip_within(length), strip_within(target.shape[axis]))
+            for (_, length), axis in zip(used, long, strict=False)
         ]
     return arrays.all_of(conditions)
 
@@ -117,8 +116,9 @@ def _fill(target: Array, region: Region, sources: dict[Statement, Array], flat: 
         and not _computes_with_indices(region)
         and not any(map(_is_in_rows, sources.values()))
     ):
-        turned = arrays.turns_out_fortran(target)
-        target, sources = _turned(target, turned), {s: _turned(view, turned) for s, view in sources.items()}
+        fortran = arrays.turns_out_fortran(target)
+        target = _transposed_if(target, fortran)
+        sources = {s: _transposed_if(view, fortran) for s, view in sources.items()}
     shape = list(target.shape)
     if flat is not FALSE:
         last = max(axis for axis, length in enumerate(shape) if length is not ONE)
@@ -191,18 +191,16 @@ def _sweep(s: Statement) -> None:
 
     for inner in s.regions[0].walk():  # Here, before the loops, where the builder will find them again.
         if inner.op is ELEMENT:
-            window = Window.of(ELEMENT, inner.args)
-            for axis in zip(window.indices, window.shape, window.strides, strict=True):
+            view = IndexedView.of(ELEMENT, inner.args)
+            for axis in zip(view.indices, view.shape, view.strides, strict=True):
                 stride_for(*axis)
 
     def element(cloner: Cloner, inner: Statement, args: Sequence[Value]) -> Sequence[Value]:
-        window = Window.of(ELEMENT, args)
-        strides = [stride_for(*axis) for axis in zip(window.indices, window.shape, window.strides, strict=True)]
-        indices = [unstretched(index) for index in window.indices]
+        view = IndexedView.of(ELEMENT, args)
+        strides = [stride_for(*axis) for axis in zip(view.indices, view.shape, view.strides, strict=True)]
+        indices = [unstretched(index) for index in view.indices]
         return (
-            LOAD(
-                window.buffer, arrays.offset_of(_array(inner).view(window.shape, strides), indices), detail=inner.detail
-            ),
+            LOAD(view.buffer, arrays.offset_of(_array(inner).view(view.shape, strides), indices), detail=inner.detail),
         )
 
     current().body.append(s.with_regions([Cloner({ELEMENT: element}).region(s.regions[0])]))

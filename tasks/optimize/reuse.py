@@ -12,9 +12,9 @@ from collections import defaultdict
 from collections.abc import Iterator, Sequence
 
 from kernelyard.tasks.analyze.terms import packed_strides
-from kernelyard.tasks.dialects.arith import plain
+from kernelyard.tasks.dialects.arith import strip_within
 from kernelyard.tasks.dialects.heap import ALLOCATE
-from kernelyard.tasks.dialects.whole_array import ASSIGN, ELEMENT, GENERATE, Window, unstretched
+from kernelyard.tasks.dialects.whole_array import ASSIGN, ELEMENT, GENERATE, IndexedView, unstretched
 from kernelyard.tasks.ir.builder import counter, current
 from kernelyard.tasks.ir.core import ZERO, Region, Statement, Value
 from kernelyard.tasks.model.types import BUFFER
@@ -56,7 +56,7 @@ def _donors(body: Sequence[Statement]) -> Iterator[tuple[Statement, Value]]:
             last.op is GENERATE
             and last not in taken
             and last.detail is (made.detail if made.op is GENERATE else made.detail.dtype)
-            and list(map(plain, last.args)) == list(map(plain, made.args))
+            and list(map(strip_within, last.args)) == list(map(strip_within, made.args))
             and all(
                 _reads_own_element(s, last, made.result) if top is last else not _escapes(s, made.result)
                 for top, s in uses
@@ -73,9 +73,9 @@ def _escapes(s: Statement, buffer: Value) -> bool:
 def _reads_own_element(s: Statement, generate: Statement, buffer: Value) -> bool:
     if s.op is not ELEMENT or s["buffer"] is not buffer:
         return False
-    window = Window.of(ELEMENT, s.args)
-    indices = [unstretched(index) for index in window.indices]
-    axes = whole_axes(generate, window, s)
+    view = IndexedView.of(ELEMENT, s.args)
+    indices = [unstretched(index) for index in view.indices]
+    axes = whole_axes(generate, view, s)
     return axes is not None and all(
         axis is None or indices[axis] is index for axis, index in zip(axes, generate.regions[0].params, strict=True)
     )

@@ -69,10 +69,10 @@ static set interval(wide least, wide greatest) {
 }
 
 /* Make the bounds as tight as the rest allows, and forget a set that has grown too large. */
-static set tightened(set x, int64_t trips) {
+static set tightened(set x, int64_t trip_count) {
     if (!x.known || magnitude(x.base) > LARGEST || magnitude(x.step) > LARGEST || width(&x) > LARGEST)
         return anything;
-    wide travel = x.step * (trips - 1);
+    wide travel = x.step * (trip_count - 1);
     x.least = greater(x.least, x.base + lesser(travel, 0));
     x.greatest = greater(x.least, lesser(x.greatest, x.base + greater(travel, 0) + width(&x)));
     return magnitude(x.least) > LARGEST || magnitude(x.greatest) > LARGEST ? anything : x;
@@ -131,7 +131,7 @@ static set either(const set *x, const set *y) {
 }
 
 /* Whether a value of x in one iteration always differs from every value of y in any other. */
-static bool are_apart(const set *x, const set *y, int64_t trips) {
+static bool are_apart(const set *x, const set *y, int64_t trip_count) {
     if (!x->known || !y->known)
         return false;
     if (x->greatest < y->least || y->greatest < x->least)
@@ -152,22 +152,22 @@ static bool are_apart(const set *x, const set *y, int64_t trips) {
     if (period)
         low = ((low + step - 1) % period + period) % period - (step - 1);
     wide reach = greater(-low, low + near);
-    return reach < step && (!period || (wide)step * (trips - 1) + reach < period);
+    return reach < step && (!period || (wide)step * (trip_count - 1) + reach < period);
 }
 
-static set within(const set *x, const set *low, const set *high, int64_t trips) {
+static set within(const set *x, const set *low, const set *high, int64_t trip_count) {
     if (!x->known)
         return low->known && high->known ? interval(low->least, high->greatest) : anything;
     set result = *x;
     result.least = low->known ? greater(x->least, low->least) : x->least;
     result.greatest = high->known ? lesser(x->greatest, high->greatest) : x->greatest;
     /* An index that does not tell the iterations apart must not blur one that does. */
-    return are_apart(x, x, trips) ? result : interval(result.least, result.greatest);
+    return are_apart(x, x, trip_count) ? result : interval(result.least, result.greatest);
 }
 
-static set evaluate(int kind, const set *x, const set *y, const set *z, int64_t trips) {
+static set evaluate(int kind, const set *x, const set *y, const set *z, int64_t trip_count) {
     if (kind == WITHIN)
-        return within(x, y, z, trips);
+        return within(x, y, z, trip_count);
     if (kind == SELECT)
         return x->known && x->least == x->greatest ? *(x->least ? y : z) : either(y, z);
     if (kind == WRAP && x->known && x->least >= 0)
@@ -192,7 +192,7 @@ static set evaluate(int kind, const set *x, const set *y, const set *z, int64_t 
     }
 }
 
-bool ky_are_independent(const ky_formula *formulas, int64_t start, int64_t trips, va_list *given) {
+bool ky_are_independent(const ky_formula *formulas, int64_t start, int64_t trip_count, va_list *given) {
     int count = 0;
     while (formulas[count].kind != END)
         count++;
@@ -205,13 +205,14 @@ bool ky_are_independent(const ky_formula *formulas, int64_t start, int64_t trips
             int64_t value = va_arg(*given, int64_t);
             found = interval(value, value);
         } else if (kind == COUNTER) {
-            found = (set){.known = true, .least = start, .greatest = (wide)start + trips - 1, .base = start, .step = 1};
+            wide last = (wide)start + trip_count - 1;
+            found = (set){.known = true, .least = start, .greatest = last, .base = start, .step = 1};
         } else if (kind == APART) {
-            independent = are_apart(sets + operands[0], sets + operands[1], trips);
+            independent = are_apart(sets + operands[0], sets + operands[1], trip_count);
         } else if (kind != ANY) {
-            found = evaluate(kind, sets + operands[0], sets + operands[1], sets + operands[2], trips);
+            found = evaluate(kind, sets + operands[0], sets + operands[1], sets + operands[2], trip_count);
         }
-        sets[k] = tightened(found, trips);
+        sets[k] = tightened(found, trip_count);
     }
     free(sets);
     return independent;

@@ -42,14 +42,14 @@ static struct {
     /* What the environment asks for, or 0. */
     int requested;
     int helpers;
-    pthread_t threads[KY_MAX_PIECES];
+    pthread_t threads[KY_MAX_CHUNKS];
     /* Enough for 8,192 CPUs. */
     cpu_set_t cpus[8];
     /* Whether each thread has a CPU to itself. If not, polling would only keep others from working. */
     bool polls;
-    void (*task)(void *job, int seat);
+    void (*task)(void *job, int member);
     void *job;
-    int seats;
+    int team_size;
     signal_word jobs_begun, door;
 } pool;
 
@@ -82,12 +82,12 @@ static bool enter(void) {
 }
 
 static void *help(void *argument) {
-    int seat = (intptr_t)argument;
+    int member = (intptr_t)argument;
     for (;;) {
         uint32_t begun = LOAD(&pool.jobs_begun.value);
         if (enter()) {
-            if (seat < pool.seats)
-                pool.task(pool.job, seat);
+            if (member < pool.team_size)
+                pool.task(pool.job, member);
             if (!ADD(&pool.door.value, -1))
                 announce_change(&pool.door);
         }
@@ -102,7 +102,7 @@ static int requested_threads(void) {
     char *end;
     long count = strtol(text, &end, 10);
     if (count > 0 && !end[strspn(end, " ")])
-        return count < KY_MAX_PIECES ? count : KY_MAX_PIECES;
+        return count < KY_MAX_CHUNKS ? count : KY_MAX_CHUNKS;
     dprintf(STDERR_FILENO, "kernelyard: ignoring " VARIABLE "=%s, which is not a positive whole number\n", text);
     return 0;
 }
@@ -147,20 +147,20 @@ int ky_pool_take(int wanted) {
         pool.requested = requested_threads();
     }
     int cpus = follow_affinity(), threads = pool.requested ? pool.requested : cpus;
-    int seats = threads < wanted ? threads : wanted;
-    if (pool.helpers < seats - 1)
-        start_helpers(seats - 1);
+    int team_size = threads < wanted ? threads : wanted;
+    if (pool.helpers < team_size - 1)
+        start_helpers(team_size - 1);
     STORE(&pool.polls, pool.helpers < cpus);
-    seats = seats <= pool.helpers ? seats : pool.helpers + 1;
-    if (seats == 1)
+    team_size = team_size <= pool.helpers ? team_size : pool.helpers + 1;
+    if (team_size == 1)
         STORE(&holder, 0);
-    return seats;
+    return team_size;
 }
 
-void ky_pool_run(void (*task)(void *job, int seat), void *job, int seats) {
+void ky_pool_run(void (*task)(void *job, int member), void *job, int team_size) {
     pool.task = task;
     pool.job = job;
-    pool.seats = seats;
+    pool.team_size = team_size;
     STORE(&pool.door.value, OPEN);
     ADD(&pool.jobs_begun.value, 1);
     announce_change(&pool.jobs_begun);

@@ -10,7 +10,7 @@ from support.generated.programs import Program
 
 prange = range
 
-#: Adding one to this changes nothing, so a sum of ones that starts here grows only if it is taken in pieces.
+#: Adding one to this changes nothing, so a sum of ones that starts here grows only if it is taken in chunks.
 STUCK = 2.0**53
 
 _PROBED = """\

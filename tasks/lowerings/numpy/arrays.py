@@ -13,7 +13,7 @@ from kernelyard.tasks.analyze.analysis import apply
 from kernelyard.tasks.analyze.terms import Array, Scalar, Static, Term, extent, is_big, packed_strides
 from kernelyard.tasks.analyze.terms.casting import astype, stored
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.arith import ADD, EXACT, FREEZE, MUL, QUOTIENT, equals, maximum, plain, within
+from kernelyard.tasks.dialects.arith import ADD, EXACT, FREEZE, MUL, QUOTIENT, equals, maximum, strip_within, within
 from kernelyard.tasks.dialects.array import ADVANCE, STORE, SWEEP, WRITABLE, accesses
 from kernelyard.tasks.dialects.heap import ALLOCATE, Allocation
 from kernelyard.tasks.dialects.memory import to_dtype
@@ -236,7 +236,9 @@ def all_of(conditions: Sequence[Value]) -> Value:
 
 
 def same_shape(a: Shape, b: Shape) -> Value:
-    return all_of([equals(plain(x), plain(y)) for x, y in zip(a, b, strict=True)] if len(a) == len(b) else [FALSE])
+    return all_of(
+        [equals(strip_within(x), strip_within(y)) for x, y in zip(a, b, strict=True)] if len(a) == len(b) else [FALSE]
+    )
 
 
 def broadcast(
@@ -261,7 +263,9 @@ def fit(
     padded = [*[ONE] * (len(source) - len(target)), *target]
     pairs = zip(source[::-1], padded[::-1], strict=False)
     agree = [
-        equals(length, wanted) | equals(length, 1) for length, wanted in pairs if plain(length) is not plain(wanted)
+        equals(length, wanted) | equals(length, 1)
+        for length, wanted in pairs
+        if strip_within(length) is not strip_within(wanted)
     ]
     check_shapes(all_of(agree), ValueError, message, source, target)
 

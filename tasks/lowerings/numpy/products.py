@@ -10,7 +10,7 @@ from kernelyard.tasks.analyze.analysis import apply
 from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Static, Term, python_int, scalar
 from kernelyard.tasks.analyze.terms.casting import promote
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.arith import equals, minimum, plain
+from kernelyard.tasks.dialects.arith import equals, minimum, strip_within
 from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.dialects.whole_array import STRETCH
 from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Value
@@ -33,7 +33,7 @@ def _matmul(x1: Term, x2: Term, /, out: Term = NOTHING) -> Term:
     kind = promote(a.dtype, b.dtype)
     if out is not NOTHING:
         ufuncs.require_castable(np.matmul, kind, ufuncs.output(out).dtype)
-    aligned = equals(plain(a.shape[-1]), plain(b.shape[-min(b.ndim, 2)]))
+    aligned = equals(strip_within(a.shape[-1]), strip_within(b.shape[-min(b.ndim, 2)]))
     arrays.check_shapes(aligned, ValueError, "shapes {} and {} are not aligned for a matrix product", a.shape, b.shape)
     if a.ndim == b.ndim == 1:
         return apply(np.sum, apply(np.multiply, a, b.view(a.shape, b.strides)), dtype=Static(to_dtype(kind)), out=out)

@@ -13,7 +13,7 @@ from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Term, numpy_s
 from kernelyard.tasks.analyze.terms.casting import astype, constructed, promote
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals, maximum
-from kernelyard.tasks.dialects.whole_array import ELEMENT, GENERATE, Window
+from kernelyard.tasks.dialects.whole_array import ELEMENT, GENERATE, IndexedView
 from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Value, integer
 from kernelyard.tasks.lowerings.numpy import arrays, ufunc_loops, ufuncs
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, element
@@ -39,7 +39,7 @@ def _operands(array: Array) -> list[Array]:
             found.append(view)
         elif producer not in seen:
             seen.add(producer)
-            windows = [Window.of(ELEMENT, s.args) for s in producer.regions[0].body if s.op is ELEMENT]
+            windows = [IndexedView.of(ELEMENT, s.args) for s in producer.regions[0].body if s.op is ELEMENT]
             whole = [w for w in windows if len(w.shape) == array.ndim and ONE not in w.shape]
             pending += [Array(array.dtype, w.buffer, w.offset, tuple(w.shape), tuple(w.strides)) for w in whole]
     return found

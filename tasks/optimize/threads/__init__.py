@@ -2,7 +2,7 @@
 
     s = for a, b, s0 { i, s:            size = plan work, a, b, footprints     if there is enough work, else 0
         x = load v, i                   if size > 0:
-        store w, i, x       becomes         parts = spread body, size, a, b, 0.0, v, w
+        store w, i, x       becomes         parts = parallel_for body, size, a, b, 0.0, v, w
         continue (add s, x) }               s = s0 plus each of the parts
                                         else:
                                             s = call body, a, b, s0, v, w
@@ -19,7 +19,7 @@ from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.aliasing import Aliases, analyze_aliases
 from kernelyard.tasks.dialects.arith import QUOTIENT, maximum
 from kernelyard.tasks.dialects.array import SWEEP
-from kernelyard.tasks.dialects.threads import PARTIAL, PLAN, SPREAD
+from kernelyard.tasks.dialects.threads import PARALLEL_FOR, PARTIAL, PLAN
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import ZERO, Constant, Procedure, Region, Statement, Value
 from kernelyard.tasks.model import metrics
@@ -43,12 +43,12 @@ def _hints(s: Statement) -> flow.Hints:
     return s.detail if s.op is flow.FOR and s.detail else flow.Hints()
 
 
-def _heads_array_loops(s: Statement) -> bool:
+def _is_array_loop_nest(s: Statement) -> bool:
     """Whether it is an independent loop, or one of those that do nothing but lead to one."""
     loops = [inner for inner in s.regions[0].body if inner.regions]
     straight = all(inner.op.removable or inner.op.terminator or inner.regions for inner in s.regions[0].body)
     return _hints(s).independent or (
-        straight and len(loops) == 1 and loops[0].op is flow.FOR and _heads_array_loops(loops[0])
+        straight and len(loops) == 1 and loops[0].op is flow.FOR and _is_array_loop_nest(loops[0])
     )
 
 
@@ -71,8 +71,8 @@ class _Splitter:
                 return [s.with_regions([self.region(s.regions[0], sweeping=True)])]
             if s.op is flow.FOR and _hints(s).parallel:
                 return self.split(s, s)
-            if s.op is flow.FOR and (sweeping or (not s.results and _heads_array_loops(s))):
-                # The outer loop makes one trip when the arrays are contiguous, and leaves everything to the innermost.
+            if s.op is flow.FOR and (sweeping or (not s.results and _is_array_loop_nest(s))):
+                # The outer loop runs once when the arrays are contiguous, and leaves everything to the innermost.
                 body = replace_statements(s.regions[0], lambda k: self.split(k, k) if _hints(k).independent else None)
                 return self.split(s, s.with_regions([body]))
             return None
@@ -105,21 +105,21 @@ class _Splitter:
         (size,) = flow.choose(work >= WORTH_THREADS, plan, lambda: (ZERO,))
         body, shared = _outline(to_run, self.procedure.name)
 
-        def in_pieces() -> Sequence[Value]:
+        def in_chunks() -> Sequence[Value]:
             seeds = [reduction.seed(value) for reduction, value in zip(reductions, initial, strict=True)]
-            (parts,) = builder.append(SPREAD, (work, size, start, stop, *seeds, *shared), (BUFFER,), body)
+            (parts,) = builder.append(PARALLEL_FOR, (work, size, start, stop, *seeds, *shared), (BUFFER,), body)
 
-            def merge(piece: Value, *totals: Value) -> Sequence[Value]:
+            def merge(chunk: Value, *totals: Value) -> Sequence[Value]:
                 builder.site = loop.site  # The total may overflow.
                 return [
-                    reduction.merge(first, total, PARTIAL(parts, piece * len(totals) + k, detail=total.type))
+                    reduction.merge(first, total, PARTIAL(parts, chunk * len(totals) + k, detail=total.type))
                     for k, (reduction, first, total) in enumerate(zip(reductions, initial, totals, strict=True))
                 ]
 
-            pieces = QUOTIENT(stop - start - 1, maximum(size, 1)) + 1
-            return flow.repeat(ZERO, pieces, merge, *initial, hints=flow.Hints(cold=True))
+            chunks = QUOTIENT(stop - start - 1, maximum(size, 1)) + 1
+            return flow.repeat(ZERO, chunks, merge, *initial, hints=flow.Hints(cold=True))
 
-        flow.choose(size > 0, in_pieces, lambda: builder.append(flow.CALL, (*loop.args, *shared), body.results, body))
+        flow.choose(size > 0, in_chunks, lambda: builder.append(flow.CALL, (*loop.args, *shared), body.results, body))
         builder.body[-1].results = loop.results
 
 

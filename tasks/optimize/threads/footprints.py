@@ -21,7 +21,7 @@ from kernelyard.tasks.dialects.aliasing import KEPT, PROTECTED, Aliases, Origins
 from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value, integer
 from kernelyard.tasks.ir.operations import View
 from kernelyard.tasks.model.types import BOOLEAN, BUFFER, INT64, LIMITS, UINT64
-from kernelyard.tasks.optimize.threads.invariants import Invariants, settled
+from kernelyard.tasks.optimize.threads.invariants import Invariants
 
 #: The runtime takes an integer beyond this for `ANY`.
 _LARGEST = 2**61
@@ -253,7 +253,7 @@ class _Footprint:
         for kind, operands, value in map(formulas.__getitem__, places):
             code += FORMULA.pack(kind, *(places[operand] for operand in operands), *[0] * (3 - len(operands)))
             if value is not None:
-                given.append(value if value.type is BUFFER else settled(value))
+                given.append(value if value.type is BUFFER else arith.FREEZE(value))
         return code + FORMULA.pack(Kind.END, 0, 0, 0), given
 
 

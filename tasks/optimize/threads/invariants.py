@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from kernelyard.tasks.dialects.arith import FREEZE, QUOTIENT, REMAINDER, WITHIN
+from kernelyard.tasks.dialects.arith import QUOTIENT, REMAINDER, WITHIN
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Region, Statement, Value
 
@@ -15,7 +15,10 @@ class Invariants:
         self.copies = arguments or {}
 
     def hoisted(self, value: Value) -> Value | None:
-        """Emit the value here, unless it may vary. It means something only if the loop would have computed it."""
+        """Emit the value here, unless it may vary.
+
+        It may overflow where the loop would not have computed it, so `freeze` it before testing it.
+        """
         if value not in self.sources:
             return value
         if value not in self.copies:
@@ -38,8 +41,3 @@ class Invariants:
         """Those of the procedure that a statement calls."""
         region = s.detail.region
         return Invariants(region, {param: self.hoisted(arg) for param, arg in zip(region.params, s.rest, strict=True)})
-
-
-def settled(value: Value) -> Value:
-    """A hoisted integer that is safe to test, although it may overflow where the loop would not have reached it."""
-    return FREEZE(value)

@@ -1,4 +1,4 @@
-"""Recognising the values that a loop carries as reductions, whose pieces can be computed apart and then merged.
+"""Recognising the values that a loop carries as reductions, whose chunks can be computed apart and then merged.
 
     for 0, n, s0, m0 { i, s, m:
         x = load a, i                               s is a sum, and m a maximum
@@ -40,7 +40,7 @@ _LOGIC: dict[Operation, Callable[[bool, bool], bool]] = {
 
 @dataclass(frozen=True)
 class Total:
-    """A sum, a product or an exclusive or. Each piece starts from the identity."""
+    """A sum, a product or an exclusive or. Each chunk starts from the identity."""
 
     op: Operation
 
@@ -59,15 +59,15 @@ class CheckedTotal(Total):
         return exact("mul" if self.op is arith.MUL else "add", total, part)
 
 
-class _Repeatable:
-    """Taking a value in twice changes nothing, so each piece can start from the loop's initial value."""
+class _StartsFromInitial:
+    """Taking a value in twice changes nothing, so each chunk can start from the loop's initial value."""
 
     def seed(self, initial: Value) -> Value:
         return initial
 
 
 @dataclass(frozen=True)
-class Absorbing(_Repeatable):
+class Idempotent(_StartsFromInitial):
     op: Operation
     detail: str | None = None
 
@@ -76,7 +76,7 @@ class Absorbing(_Repeatable):
 
 
 @dataclass(frozen=True)
-class Flag(_Repeatable):
+class Flag(_StartsFromInitial):
     """An integer that some iterations set to one constant, or a value that none changes."""
 
     value: Value
@@ -86,7 +86,7 @@ class Flag(_Repeatable):
 
 
 @dataclass(frozen=True)
-class Extreme(_Repeatable):
+class Extreme(_StartsFromInitial):
     """A choice by comparison: whether the item replaces the running value, in each of `_CASES`."""
 
     greater: bool
@@ -102,7 +102,7 @@ class Extreme(_Repeatable):
         return arith.select(taken, part, total)
 
 
-Reduction = Total | Absorbing | Flag | Extreme
+Reduction = Total | Idempotent | Flag | Extreme
 
 
 class _Test(NamedTuple):
@@ -115,7 +115,7 @@ class _Test(NamedTuple):
     guarded: bool = False
 
 
-class _Refused(Exception):
+class _NotAReduction(Exception):
     pass
 
 
@@ -126,12 +126,12 @@ def recognize(loop: Statement) -> list[Reduction] | None:
     ignored = set() if loop.detail and loop.detail.parallel else {v for s in body.walk() for v in _rounding_error(s)}
     try:
         return [_Chain(body, position, ignored).reduction() for position in range(len(loop.results))]
-    except _Refused:
+    except _NotAReduction:
         return None
 
 
 def _rounding_error(s: Statement) -> Sequence[Value]:
-    """If this ends Knuth's two-sum, its differences. In a piece they give what that piece's own sum rounds away."""
+    """If this ends Knuth's two-sum, its differences. In a chunk they give what that chunk's own sum rounds away."""
     if s.op is not arith.ADD:
         return ()
     left, right = (arg.operands_if(arith.SUB) for arg in s.args)
@@ -159,11 +159,11 @@ class _Chain:
     def reduction(self) -> Reduction:
         param = self.body.params[1 + self.position]
         if param.type is BUFFER:
-            raise _Refused
+            raise _NotAReduction
         exits: list[Sequence[Value]] = []
         self.visit(self.body, exits)
         if self.joined(exits) != {self.position} or len(self.steps) > 1:
-            raise _Refused
+            raise _NotAReduction
         step = next(iter(self.steps), Flag(param))
         return CheckedTotal(step.op) if self.overflows and isinstance(step, Total) else step
 
@@ -198,21 +198,21 @@ class _Chain:
 
     def overwrite(self, value: Value) -> None:
         if not isinstance(value, Constant) or arith.is_float(value.type):
-            raise _Refused
-        self.steps.add(Absorbing(arith.OR if value.value else arith.AND) if value.type is BOOLEAN else Flag(value))
+            raise _NotAReduction
+        self.steps.add(Idempotent(arith.OR if value.value else arith.AND) if value.type is BOOLEAN else Flag(value))
 
     def loop(self, s: Statement) -> None:
         fixed, body = len(s.args) - len(s.results), s.regions[0]
         initial, params = s.args[fixed:], body.params[len(body.params) - len(s.results) :]
         if any(map(self.depends, s.args[:fixed])):
-            raise _Refused
+            raise _NotAReduction
         self.running.update(params[place] for place in self.joined([initial]))
         exits: list[Sequence[Value]] = []
         self.visit(body, exits)
         # A loop that is there only to be broken out of never uses its initial values.
         places = self.joined(exits if s.detail == flow.ONCE else [initial, *exits])
         if s.detail != flow.ONCE and any(params[place] not in self.running for place in places):
-            raise _Refused
+            raise _NotAReduction
         self.running.update(s.results[place] for place in places)
 
     def branches(self, s: Statement, exits: list[Sequence[Value]]) -> None:
@@ -220,7 +220,7 @@ class _Chain:
         rows = [row for region in s.regions if (row := self.visit(region, exits)) is not None]
         if s.args and self.depends(s.args[0]):
             if len(exits) > count or len(rows) != 2 or len(s.results) != 1 or not all(map(_only_computes, s.regions)):
-                raise _Refused
+                raise _NotAReduction
             self.choose(s.result, s.args[0], rows[0][0], rows[1][0])
         elif s.args and len(rows) == 2 and len(s.results) == 1:
             self.choose(s.result, s.args[0], rows[0][0], rows[1][0])
@@ -231,18 +231,18 @@ class _Chain:
         if condition in self.tests:
             self.compare_and_choose(self.tests[condition], then, otherwise)
         elif condition in self.running and then in (condition, TRUE) and not self.depends(otherwise):
-            self.steps.add(Absorbing(arith.OR))
+            self.steps.add(Idempotent(arith.OR))
         elif condition in self.running and otherwise in (condition, FALSE) and not self.depends(then):
-            self.steps.add(Absorbing(arith.AND))
+            self.steps.add(Idempotent(arith.AND))
         elif self.depends(condition):
-            raise _Refused
+            raise _NotAReduction
         elif then in self.tests and otherwise in (condition, FALSE):
             self.tests[result] = self.tests[then]._replace(guarded=True)
             return
         elif otherwise in self.running and then is condition:
-            self.steps.add(Absorbing(arith.OR))
+            self.steps.add(Idempotent(arith.OR))
         elif then in self.running and otherwise is condition:
-            self.steps.add(Absorbing(arith.AND))
+            self.steps.add(Idempotent(arith.AND))
         elif not self.joined([(then,), (otherwise,)]):
             return
         self.running.add(result)
@@ -252,10 +252,10 @@ class _Chain:
         item = otherwise if keeps else then
         extreme = Extreme(*(truth != keeps for truth in test.truths))
         if test.running not in (then, otherwise) or (keeps and test.guarded) or extreme.greater == extreme.less:
-            raise _Refused
+            raise _NotAReduction
         if test.item is None or self.depends(item) or not self.equivalence.equal(item, test.item):
-            raise _Refused
-        integers = Absorbing(arith.MAX if extreme.greater else arith.MIN)
+            raise _NotAReduction
+        integers = Idempotent(arith.MAX if extreme.greater else arith.MIN)
         self.steps.add(extreme if arith.is_float(item.type) else integers)
 
     def step(self, s: Statement) -> None:
@@ -269,7 +269,7 @@ class _Chain:
         elif op in _COMPARISONS or (op in _LOGIC and not any(running)) or op is arith.CONVERT:
             self.tests[s.result] = self.test(s)
         elif sum(running) != 1 or sum(map(self.depends, s.args)) != 1:
-            raise _Refused
+            raise _NotAReduction
         else:
             self.steps.add(_arithmetic(s, running[0]))
             self.running.add(s.result)
@@ -278,26 +278,26 @@ class _Chain:
         x, y = s.args[0], s.args[-1]
         if s.op is arith.CONVERT or (s.op is arith.EQUAL and x in self.tests and y is constant(y.type, 1)):
             if x not in self.tests:  # A truth is converted to pick by it, as `max` does.
-                raise _Refused
+                raise _NotAReduction
             return self.tests[x]
         if s.op in _COMPARISONS:
             running, item = (x, y) if x in self.running else (y, x)
             if running not in self.running or (item is not running and self.depends(item)):
-                raise _Refused
+                raise _NotAReduction
             truths = tuple(_COMPARISONS[s.op](case[x is not running], case[y is not running]) for case in _CASES)
             return _Test(running, None if item is running else item, truths)
 
         test, other = (self.tests.get(x), y) if x in self.tests else (self.tests.get(y), x)
         if test is None or other in self.overflows or s.result.type is not BOOLEAN:
-            raise _Refused
+            raise _NotAReduction
         second = self.tests.get(other) or self.about_item(other, test)
         if second is None and s.op is arith.AND:
             return test._replace(guarded=True)
         if second is None or test.guarded or second.guarded or second.running is not test.running:
-            raise _Refused
+            raise _NotAReduction
         items = {item for item in (test.item, second.item) if item is not None}
         if len(items) > 1:
-            raise _Refused
+            raise _NotAReduction
         return _Test(test.running, next(iter(items), None), tuple(map(_LOGIC[s.op], test.truths, second.truths)))
 
     def about_item(self, condition: Value, test: _Test) -> _Test | None:
@@ -318,10 +318,10 @@ def _arithmetic(s: Statement, first: bool) -> Reduction:
     if s.op is arith.MUL or s.op is arith.XOR:
         return Total(s.op)
     if s.op in (arith.AND, arith.OR, arith.MIN, arith.MAX):
-        return Absorbing(s.op)
+        return Idempotent(s.op)
     if s.op is INTRINSIC and s.detail in ("maximum", "minimum", "maxnum", "minnum"):
-        return Absorbing(s.op, s.detail)
-    raise _Refused
+        return Idempotent(s.op, s.detail)
+    raise _NotAReduction
 
 
 def _only_computes(region: Region) -> bool:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import math
 
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.arith import cast, is_float, maximum
+from kernelyard.tasks.dialects.arith import FREEZE, cast, is_float, maximum
 from kernelyard.tasks.ir.core import Region, Statement, Value, constant
 from kernelyard.tasks.model.types import FLOAT64
-from kernelyard.tasks.optimize.threads.invariants import Invariants, settled
+from kernelyard.tasks.optimize.threads.invariants import Invariants
 
 #: Less work than this takes about as long as waking a thread does.
 WORTH_THREADS = 2.0**19
@@ -36,14 +36,14 @@ class _Estimate:
         start, stop = map(invariants.hoisted, s.args[:2])
         if start is None or stop is None:
             longest = s["stop"].high - s["start"].low
-            trips: Value = constant(FLOAT64, max(longest, 1) if longest <= _SHORT else math.inf)
+            trip_count: Value = constant(FLOAT64, max(longest, 1) if longest <= _SHORT else math.inf)
         else:
-            start, stop = settled(start), settled(stop)
-            # At least one, because no trips of infinite work would be NaN.
-            trips = cast(maximum(stop - start, 1), FLOAT64)
+            start, stop = FREEZE(start), FREEZE(stop)
+            # At least one, because zero iterations of infinite work would be NaN.
+            trip_count = cast(maximum(stop - start, 1), FLOAT64)
             # The middle iteration is the mean of a triangular nest.
             invariants.copies[s.regions[0].params[0]] = start + ((stop - start) >> 1)
-        return trips * self.region(s.regions[0], invariants)
+        return trip_count * self.region(s.regions[0], invariants)
 
     def region(self, region: Region, invariants: Invariants) -> Value:
         straight = sum(map(_cost, region.body))

@@ -52,7 +52,7 @@ static char *take_stack(void) {
     return NULL;
 }
 
-static void give_back(char *stack) {
+static void release_stack(char *stack) {
     for (int k = 0; k < KEPT_STACKS; k++)
         if (__atomic_compare_exchange_n(kept + k, &(char *){NULL}, stack, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED))
             return;
@@ -70,6 +70,6 @@ bool ky_run_with_room(ky_call *call, void (*routine)(void *), void *argument) {
         return false;
     }
     ky_call_on_stack(argument, routine, stack + SPARE_BYTES);
-    give_back(stack);
+    release_stack(stack);
     return true;
 }

@@ -108,7 +108,7 @@ def test_symbols_carry_the_functions_names(project):
     for path in project.out.rglob("*.so"):
         with path.open("rb") as file:
             names |= {symbol.name for symbol in ELFFile(file).get_section_by_name(".symtab").iter_symbols()}
-    for pattern in (r"ky_deep_\w+", r"py\.endless\.\d+", r"py\.threaded\.loop\.piece\.\d+"):
+    for pattern in (r"ky_deep_\w+", r"py\.endless\.\d+", r"py\.threaded\.loop\.chunk\.\d+"):
         assert any(re.fullmatch(pattern, name) for name in names), pattern
 
 

@@ -8,7 +8,7 @@ import numpy as np
 import pytest
 
 from kernelyard.tasks.codegen import codegen
-from kernelyard.tasks.dialects.threads import SPREAD
+from kernelyard.tasks.dialects.threads import PARALLEL_FOR
 from kernelyard.tasks.model.targets import TARGETS
 from support.compare import agree, compiled, program, refusal, type_of
 from support.generated.programs import namespace
@@ -284,14 +284,14 @@ def in_order(x):
     return total
 
 
-def spreads(made):
-    return sum(s.op is SPREAD for procedure in made.entry.reachable() for s in procedure.region.walk())
+def parallel_loops(made):
+    return sum(s.op is PARALLEL_FOR for procedure in made.entry.reachable() for s in procedure.region.walk())
 
 
 def test_only_prange_under_parallel_is_split():
-    assert spreads(program(quarter_circle, "(int,)", parallel())) == 1
-    assert spreads(program(quarter_circle, "(int,)")) == 0
-    assert spreads(program(in_order, "(float64[::1],)", parallel())) == 0
+    assert parallel_loops(program(quarter_circle, "(int,)", parallel())) == 1
+    assert parallel_loops(program(quarter_circle, "(int,)")) == 0
+    assert parallel_loops(program(in_order, "(float64[::1],)", parallel())) == 0
 
 
 @pytest.mark.parametrize("group", ["scalar", slow("loops"), slow("fast")])

@@ -19,7 +19,7 @@ MIRRORS = {
     **{f"KY_{dtype.name.upper()}": number for number, dtype in enumerate(DTYPES)},
     "KY_MAX_EXTENT": MAX_EXTENT,
     "KY_MAX_ERROR_VALUES": text.MAX_VALUES,
-    "KY_MAX_PIECES": threads.MAX_PIECES,
+    "KY_MAX_CHUNKS": threads.MAX_CHUNKS,
     "KY_IMMORTAL": llvm_syntax.IMMORTAL,
     "offsetof(ky_call, stack_limit)": 0,
     "sizeof(ky_word)": 8,
