@@ -8,23 +8,21 @@ from __future__ import annotations
 
 import ast
 import functools
-from types import TracebackType
+from types import FrameType, TracebackType
 
 from . import lines
 
 
 @functools.cache
-def _frame(file: str, line: int, name: str) -> TracebackType | None:
-    # Only running code makes a frame. This code has no columns, so Python draws no carets.
-    tree = ast.parse("raise LookupError")
-    for part in ast.walk(tree):
+def _frame(file: str, line: int, name: str) -> FrameType:
+    """The frame of a generator that never starts. One that had run would keep its callers' variables alive."""
+    tree = ast.parse("lambda: (yield)", mode="eval")
+    for part in ast.walk(tree):  # With no columns, Python draws no carets.
         vars(part).update(lineno=line, end_lineno=line, col_offset=-1, end_col_offset=-1)
-    try:
-        exec(compile(tree, file, "exec").replace(co_name=name, co_qualname=name), {})
-    except LookupError as error:
-        assert error.__traceback__ is not None
-        return error.__traceback__.tb_next
-    return None
+    function = eval(compile(tree, file, "eval"), {})
+    function.__code__ = function.__code__.replace(co_name=name, co_qualname=name)
+    frame: FrameType = function().gi_frame
+    return frame
 
 
 def traceback(positions: list[str]) -> TracebackType | None:
@@ -34,7 +32,6 @@ def traceback(positions: list[str]) -> TracebackType | None:
         key, _, node = position.partition(":")
         if key in lines.FUNCTIONS:  # What a `functools.partial` adds has no file.
             file, runs = lines.FUNCTIONS[key]
-            _, line, name = max(run for run in runs if run[0] <= int(node))
-            if found := _frame(file, line, name):
-                made = TracebackType(made, found.tb_frame, found.tb_lasti, line)
+            line, name = max(run for run in runs if run[0] <= int(node))[1:]
+            made = TracebackType(made, _frame(file, line, name), 0, line)
     return made

@@ -85,10 +85,13 @@ def project(tmp_path_factory):
     return project
 
 
-def frames(project, module, name):
-    script = FRAMES.format(module=module, name=name, folder=f"{project.folder}/")
+def run(project, script):
     path = os.pathsep.join(map(str, (project.out, project.folder)))
     return output(sys.executable, "-B", "-c", script, env=os.environ | {"PYTHONPATH": path}).splitlines()
+
+
+def frames(project, module, name):
+    return run(project, FRAMES.format(module=module, name=name, folder=f"{project.folder}/"))
 
 
 @pytest.mark.parametrize("name", ["looping", "deep", "allocating", "raising", "threaded"])
@@ -101,6 +104,30 @@ def test_the_frames_are_pythons(project, name):
 def test_a_runaway_recursion_keeps_a_bounded_traceback(project):
     error, *found = frames(project, "traced", "endless")
     assert (error, len(found), set(found)) == ("RecursionError", 64, {"kernels.py endless 43 return endless(a, k) + 1"})
+
+
+RELEASED = """
+import gc, weakref, numpy, traced
+gc.disable()
+def caller():
+    a = numpy.ones(3)
+    try:
+        traced.deep(a, 7)
+    except IndexError:
+        return weakref.ref(a)
+print([caller()() is None for _ in range(2)])
+"""
+
+
+def test_a_handled_exception_keeps_none_of_its_callers_variables(project):
+    assert run(project, RELEASED) == ["[True, True]"]
+
+
+def test_frames_survive_being_cleared(project):
+    clear = "import numpy, traced, unittest\n"
+    clear += "unittest.TestCase().assertRaises(IndexError, traced.deep, numpy.ones(3), 7)"
+    script = FRAMES.format(module="traced", name="deep", folder=f"{project.folder}/")
+    assert run(project, clear + script) == frames(project, "kernels", "deep")
 
 
 def test_symbols_carry_the_functions_names(project):
