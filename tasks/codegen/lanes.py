@@ -147,10 +147,10 @@ class _Lanes(Emitter):
             self._load(s)
         elif s.op is STORE:
             self._store(s)
-        elif s.op is QUOTIENT and not isinstance(s.args[1], Constant):
+        elif s.op is QUOTIENT and not isinstance(s["y"], Constant):
             self._divide(s)
-        elif s.op is CONVERT and s.args[0] in self._bytes and s.detail in LIMITS and s.detail.bits > 8:
-            ones = self.call("llvm.umin.i8", "i8", self._bytes[s.args[0]], f"{self._vector('i8')} splat (i8 1)")
+        elif s.op is CONVERT and s["x"] in self._bytes and s.detail in LIMITS and s.detail.bits > 8:
+            ones = self.call("llvm.umin.i8", "i8", self._bytes[s["x"]], f"{self._vector('i8')} splat (i8 1)")
             self.define(s.result, f"zext {self._vector('i8')} {ones} to {self.llvm_type(s.detail)}")
         else:
             if s in self.plan.folds and s.op is not INTRINSIC and not is_float(s.result.type):
@@ -196,7 +196,7 @@ class _Lanes(Emitter):
 
     def _address(self, s: Statement) -> str:
         """Of the lowest of the elements that this iteration takes."""
-        buffer, offset = s.args[:2]
+        buffer, offset = s["buffer"], s["offset"]
         key = buffer, offset, s.detail.dtype
         if key not in self._addresses:
             out, run, item = self.outer, self.plan.runs[offset], STORED[s.detail.dtype]
@@ -215,7 +215,7 @@ class _Lanes(Emitter):
         return self._addresses[key]
 
     def _order(self, s: Statement) -> Sequence[int]:
-        return range(self.width)[:: self.plan.runs[s.args[1]].direction or 1]
+        return range(self.width)[:: self.plan.runs[s["offset"]].direction or 1]
 
     def _layout(self, access: Access) -> tuple[int, str, str]:
         """The parts of an element, the type of all the elements, and what follows the address."""
@@ -235,9 +235,9 @@ class _Lanes(Emitter):
 
     def _store(self, s: Statement) -> None:
         (parts, kind, alignment), order = self._layout(s.detail), self._order(s)
-        address, value = self._address(s), self[s.args[2]]
+        address, value = self._address(s), self[s["value"]]
         if s.detail.type is BOOLEAN:
-            value = self.temporary(f"zext {self.typed(s.args[2])} to {kind}")
+            value = self.temporary(f"zext {self.typed(s['value'])} to {kind}")
         if parts > 1 and not s.detail.part:  # `arrays.store` follows it with the imaginary part.
             self._real_parts[address] = value
             return
@@ -253,13 +253,13 @@ class _Lanes(Emitter):
 
     def _scalarise(self, s: Statement) -> None:
         out, plan = self.outer, self.plan
-        run = plan.runs.get(s.args[1]) if s.op is LOAD or s.op is STORE else None
+        run = plan.runs.get(s["offset"]) if s.op is LOAD or s.op is STORE else None
         single = Emitter(self.module)
         single.lines, single.fresh = self.lines, self.fresh  # type: ignore[method-assign]
         gathered = "poison"
         for lane in range(self.width):
             for position, arg in enumerate(s.args):
-                if run and position == 1:
+                if run and position == s.op.positions["offset"]:
                     steps = self.temporary(
                         f"mul i64 {self.temporary(f'add i64 {self.step}, {lane}')}, {out[run.stride]}"
                     )

@@ -19,7 +19,7 @@ def needs_optimiser(procedures: Iterable[Procedure]) -> bool:
 
 
 def _is_user_loop(s: Statement) -> bool:
-    return s.op.loop and isinstance(s.detail, flow.Hints) and s.detail.authored
+    return s.op.loop and flow.hints_of(s).authored
 
 
 def _has_array_work(region: Region) -> bool:
@@ -29,7 +29,7 @@ def _has_array_work(region: Region) -> bool:
 
 def _is_array_work(s: Statement) -> bool:
     if s.op.call:
-        return any(inner.op.loop and inner.detail != flow.ONCE for inner in s.detail.region.walk())
-    if s.op.cost == math.inf or s.op.allocates or (s.op.loop and s.detail != flow.ONCE):
+        return any(map(flow.repeats, s.detail.region.walk()))
+    if s.op.cost == math.inf or s.op.allocates or flow.repeats(s):
         return True
     return any(map(_has_array_work, s.regions))

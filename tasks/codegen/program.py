@@ -12,7 +12,7 @@ from kernelyard.tasks.codegen.opt_level import needs_optimiser
 from kernelyard.tasks.codegen.type_metadata import enzyme_attributes, has_distinct_fields
 from kernelyard.tasks.codegen.vectorise import vectorise
 from kernelyard.tasks.dialects.aliasing import Origins, analyze_aliases
-from kernelyard.tasks.dialects.flow import ONCE
+from kernelyard.tasks.dialects.flow import repeats
 from kernelyard.tasks.dialects.routines import NUMPY_ROUTINES
 from kernelyard.tasks.ir.units import Program
 from kernelyard.tasks.model import metrics
@@ -58,7 +58,7 @@ def _interface(program: Program) -> Interface:
     statements = [s for procedure in aliases for s in procedure.region.walk()]
     routines = frozenset(NUMPY_ROUTINES[s.op] for s in statements if s.op in NUMPY_ROUTINES)
     recursive = any(procedure.recursive for procedure in aliases)
-    lengthy = any(s.op.cost == math.inf or (s.op.loop and s.detail != ONCE) for s in statements)
+    lengthy = any(s.op.cost == math.inf or repeats(s) for s in statements)
     return Interface(
         program.parameters,
         program.result,

@@ -34,13 +34,13 @@ class Strides:
         self.following = region.body[-1].args
         self.stores = [s for s in region.body if s.op is STORE]
         #: Whether no iteration can tell if another has run, but by the carried values.
-        self.independent = not self.stores or bool(loop.detail and loop.detail.independent)
+        self.independent = not self.stores or flow.hints_of(loop).independent
         self.varying = set(region.params)
         self.unchanging: list[Statement] = []
         self.changing: list[Statement] = []
         self._affine: dict[Value, Statement | None] = {self.index: None}
         self._strides: dict[Value, Value] = {self.index: ONE}
-        self._firsts: dict[Value, Value] = {self.index: loop.args[0]}
+        self._firsts: dict[Value, Value] = {self.index: loop["start"]}
 
         loads_invariant = self.independent  # Whether a load from one place always gives the same.
         for s in region.body[:-1]:
@@ -52,7 +52,7 @@ class Strides:
             self.changing.append(s)
             self.varying.update(s.results)
             if s.op is WITHIN:
-                moving = [s.args[0]]
+                moving = [s["x"]]
             linear = s.op is ADD or s.op is SUB or s.op is WITHIN or (s.op is MUL and len(moving) == 1)
             if linear and s.result.type is INT64 and all(arg in self._affine for arg in moving):
                 self._affine[s.result] = s
@@ -67,7 +67,9 @@ class Strides:
         if value not in self._strides:
             s = self._affine[value]
             assert s is not None
-            x, y = s.args[:2] if s.args[0] in self.varying or s.op is not MUL else s.args[::-1]
+            x, y = s["x"], ZERO if s.op is WITHIN else s["y"]
+            if s.op is MUL and x not in self.varying:
+                x, y = y, x
             self._strides[value] = (
                 self.stride(x) if s.op is WITHIN else s.op(self.stride(x), y if s.op is MUL else self.stride(y))
             )
@@ -77,7 +79,7 @@ class Strides:
         """An affine or unchanging value in the first iteration."""
         s = self._affine.get(value)
         if s is not None and value not in self._firsts:
-            self._firsts[value] = self.first(s.args[0]) if s.op is WITHIN else s.op(*map(self.first, s.args))
+            self._firsts[value] = self.first(s["x"]) if s.op is WITHIN else s.op(*map(self.first, s.args))
         return self._firsts.get(value, value)
 
     def folds(self) -> Sequence[Statement] | None:

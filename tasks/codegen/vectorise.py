@@ -36,10 +36,9 @@ _MAX_UNROLLED_TRIPS, _MAX_UNROLLED = 4, 160
 
 def vectorise(region: Region, vector_bits: int) -> Region:
     def replacement(s: Statement) -> Sequence[Statement] | None:
-        hints = (s.detail or flow.Hints()) if s.op is flow.FOR else None
-        if hints is None or hints.authored or hints.cold or not is_straight(s):
+        if s.op is not flow.FOR or (hints := flow.hints_of(s)).authored or hints.cold or not is_straight(s):
             return None
-        start, stop = s.args[:2]
+        start, stop = s["start"], s["stop"]
         known = isinstance(start, Constant) and isinstance(stop, Constant)
         if known and stop.high - start.low <= min(_MAX_UNROLLED_TRIPS, _MAX_UNROLLED // len(s.regions[0].body)):
             return rebuilt(lambda: _unroll(s))
@@ -51,7 +50,7 @@ def vectorise(region: Region, vector_bits: int) -> Region:
 
 def _unroll(loop: Statement) -> None:
     """With every offset a constant, an array in the frame can become registers."""
-    (start, stop, *initial), (*body, last) = loop.args, loop.regions[0].body
+    start, stop, initial, (*body, last) = loop["start"], loop["stop"], loop.rest, loop.regions[0].body
     iteration = Region(loop.regions[0].params, [*body, Statement(flow.YIELD, last.args)])
 
     def iterations() -> Sequence[Value]:
@@ -66,13 +65,13 @@ def _unroll(loop: Statement) -> None:
 
 def _replace(loop: Statement, hints: flow.Hints, vector_bits: int) -> None:
     builder, strides, region = current(), Strides(loop), loop.regions[0]
-    start, stop, *initial = loop.args
+    start, stop, initial = loop["start"], loop["stop"], loop.rest
     types = [result.type for result in loop.results]
     rest = Region(region.params, [*strides.changing, region.body[-1]])
 
     def entered() -> Sequence[Value]:
         builder.body += strides.unchanging
-        done, totals, count = ZERO, initial, stop - start
+        done, totals, count = ZERO, list(initial), stop - start
         if made := _plan(strides, hints, vector_bits, count):
             metrics.add("loops_vectorised")
             plan, expected = made
@@ -89,12 +88,12 @@ def _replace(loop: Statement, hints: flow.Hints, vector_bits: int) -> None:
 def _plan(strides: Strides, hints: flow.Hints, vector_bits: int, count: Value) -> tuple[Plan, Value] | None:
     """How to run the loop in vectors, and the condition on its strides. None if that is unsound or would not pay."""
     folds = strides.folds()
-    if folds is None or not strides.independent or not all(strides.is_affine(s.args[1]) for s in strides.stores):
+    if folds is None or not strides.independent or not all(strides.is_affine(s["offset"]) for s in strides.stores):
         return None
     body = _needed(strides)
     if any(s.op is COMPLEX_PART or any(value.type is BUFFER for value in s.results) for s in body):
         return None
-    steps = {s: strides.stride(s.args[1]) for s in body if _is_access(s) and strides.is_affine(s.args[1])}
+    steps = {s: strides.stride(s["offset"]) for s in body if _is_access(s) and strides.is_affine(s["offset"])}
     scalarised = {s for s in body if (_expected(steps[s]) is None if s in steps else not _is_lanewise(s))}
     work = sum(_cost(s) for s in body if s not in scalarised)
     widths = [
@@ -110,7 +109,7 @@ def _plan(strides: Strides, hints: flow.Hints, vector_bits: int, count: Value) -
     runs, conditions = {}, []
     for s, step in steps.items():
         direction = None if step in broadcast else _expected(step)
-        runs[s.args[1]] = Run(strides.first(s.args[1]), step, direction, step in broadcast)
+        runs[s["offset"]] = Run(strides.first(s["offset"]), step, direction, step in broadcast)
         conditions += [] if direction is None else [equals(step, direction)]
     first = strides.first(strides.index)
     plan = Plan(widths, strides.index, first, strides.carried, folds, body, runs, frozenset(scalarised))
@@ -127,15 +126,17 @@ def _needed(strides: Strides) -> list[Statement]:
     for s in strides.changing[::-1]:
         if s.op is STORE or s.result in wanted:
             body.append(s)
-            addressed = _is_access(s) and strides.is_affine(s.args[1])
-            wanted.update(s.args[:1] if s.op is WITHIN else [s.args[0], *s.args[2:]] if addressed else s.args)
+            if _is_access(s) and strides.is_affine(s["offset"]):
+                wanted.update([s["buffer"], s["value"]] if s.op is STORE else [s["buffer"]])
+            else:
+                wanted.update([s["x"]] if s.op is WITHIN else s.args)
     return body[::-1]
 
 
 def _is_lanewise(s: Statement) -> bool:
     """No CPU divides vectors of integers. LLVM multiplies instead for a constant, and floats serve for the rest."""
     if s.op is QUOTIENT or s.op is REMAINDER:
-        if isinstance(s.args[1], Constant):
+        if isinstance(s["y"], Constant):
             return _bits(s.result) <= 32
         return s.op is QUOTIENT and s.result.type is not UINT64
     return s.op.lanewise
@@ -151,7 +152,7 @@ def _expected(step: Value) -> int | None:
 
 
 def _cost(s: Statement) -> int:
-    if s.op is ELEMENTARY or (s.op is QUOTIENT and not isinstance(s.args[1], Constant)):
+    if s.op is ELEMENTARY or (s.op is QUOTIENT and not isinstance(s["y"], Constant)):
         return 24
     return 6 if s.op is DIVIDE or (s.op is INTRINSIC and s.detail == "sqrt") else 0 if s.op is WITHIN else 1
 
@@ -163,8 +164,8 @@ def _bits(value: Value) -> int:
 
 def _widths(body: Sequence[Statement], vector_bits: int, work: int, *, folding: bool, all_vector: bool) -> list[int]:
     """The lanes of each vector loop, widest first. A vector may be several registers, which are then independent."""
-    sizes = [_bits(s.args[2] if s.op is STORE else s.result) for s in body]
-    stored = [_bits(s.args[2]) for s in body if s.op is STORE]
+    sizes = [_bits(s["value"] if s.op is STORE else s.result) for s in body]
+    stored = [_bits(s["value"]) for s in body if s.op is STORE]
     widest = max([8, *sizes])
     registers = 1
     if all_vector and (

@@ -9,7 +9,6 @@ value on nor stop early. Loops inside it stay as they are.
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from dataclasses import replace
 from typing import TYPE_CHECKING
 
@@ -75,7 +74,7 @@ def map_to_grid(entry: Procedure) -> Procedure:
     """The kernel as each thread runs it. It must not be recursive."""
     mapped = _GridMapper().procedure(entry, None)
     if mapped is entry:
-        loops = (s.site for s in entry.region.walk() if s.op.loop and s.detail != flow.ONCE)
+        loops = (s.site for s in entry.region.walk() if flow.repeats(s))
         raise CompileError(
             "a GPU kernel needs a `prange` loop to share among its threads, and this one has none",
             "make its outer loop a `prange`, or give the kernel only CPU `targets`",
@@ -100,7 +99,7 @@ class _GridMapper:
         body = []
         for s in region.body:
             site, made = s.site_under(call), s
-            if s.op is flow.FOR and s.detail is not None and s.detail.parallel:
+            if s.op is flow.FOR and flow.hints_of(s).parallel:
                 _require_independent(s, site)
                 made = Statement(GRID, s.args, None, s.regions, s.site)
             elif s.op is flow.CALL and (callee := self.procedure(s.detail, site)) is not s.detail:
@@ -118,24 +117,24 @@ class _GridMapper:
                 made, passed = self._compound(s, call, passed)
             body.append(made)
         changed = any(new is not old for new, old in zip(body, region.body, strict=True))
-        leaves = region.body[-1].op in (flow.RETURN, flow.FAIL, flow.UNREACHABLE)
+        leaves = region.body[-1].op not in flow.JUMPS
         return Region(region.params, body) if changed else region, passed and not leaves
 
     def _compound(self, s: Statement, call: Site | None, passed: bool) -> tuple[Statement, bool]:
         regions, onward = zip(*(self._region(region, call, passed) for region in s.regions), strict=True)
         if all(new is old for new, old in zip(regions, s.regions, strict=True)):
             return s, passed
-        if s.op.loop and s.detail != flow.ONCE:
+        if flow.repeats(s):
             raise CompileError(
                 "this loop repeats a `prange` loop, and a GPU's threads cannot wait for each other between rounds",
                 "launch the kernel once a round, or make the outer loop the `prange`",
                 s.site_under(call),
             )
-        return s.with_regions(regions), any(onward) or s.op is not flow.IF
+        return s.with_regions(regions), any(onward) or not s.op.branch
 
 
 def _require_independent(loop: Statement, site: Site | None) -> None:
-    if any(s.op is flow.RETURN for s in loop.regions[0].walk()) or any(_breaks(loop.regions[0])):
+    if flow.exits_early(loop.regions[0]):
         raise CompileError(
             "this `prange` loop can end early, by `break` or `return`, and a GPU runs all its iterations at once",
             "use `continue` to skip an iteration",
@@ -148,13 +147,3 @@ def _require_independent(loop: Statement, site: Site | None) -> None:
             "store one value for each iteration in an array, and reduce that after the launch",
             site,
         )
-
-
-def _breaks(region: Region) -> Iterator[Statement]:
-    """Those of the loop whose body this is."""
-    for s in region.body:
-        if s.op is flow.BREAK:
-            yield s
-        elif not s.op.loop:
-            for inner in s.regions:
-                yield from _breaks(inner)

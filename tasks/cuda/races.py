@@ -17,7 +17,6 @@ from kernelyard.tasks.cuda.grid import GRID
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.aliasing import Aliases
 from kernelyard.tasks.dialects.arith import ADD, EQUAL, MUL, SUB, strip_within
-from kernelyard.tasks.dialects.array import STORE
 from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value
 from kernelyard.tasks.model.diagnostics import CompileError, Site
 
@@ -91,9 +90,9 @@ class _Uses:
             self._sources.update(dict.fromkeys(s.results, sources))
             for position, inner in enumerate(s.regions):
                 self._sources.update(dict.fromkeys(inner.params, sources))
-                if s.op is flow.FOR:
-                    self._sources[inner.params[0]] = self._of(s.args[:2])
-                alone = position == 0 and s.op is flow.IF and self._picks_one_iteration(s.args[0])
+                for counter, span in zip(inner.params, s.op.counters(s.args) if s.op.counters else (), strict=False):
+                    self._sources[counter] = self._of(span)
+                alone = position == 0 and s.op is flow.IF and self._picks_one_iteration(s["condition"])
                 self._scan(inner, guard | {_COUNTER} if alone else guard)
             for buffer, writes, address, in_grid, site in self._touched(s):
                 for array in sorted(origin for origin in self._own.origins(buffer) if isinstance(origin, int)):
@@ -115,9 +114,11 @@ class _Uses:
             if s.detail not in self._found:
                 _Uses(s.detail, self._aliases, self._found)
             for use, site in self._found[s.detail].items():
-                address = self._of(s.args[k] for k in use.address - {_COUNTER}) | (use.address & {_COUNTER})
-                yield s.args[use.array], use.writes, address, use.in_grid, site.called_from(s.site) if site else s.site
+                address = self._of(s.rest[k] for k in use.address - {_COUNTER}) | (use.address & {_COUNTER})
+                yield s.rest[use.array], use.writes, address, use.in_grid, site.called_from(s.site) if site else s.site
         elif not s.regions:
-            address = self._of(s.args[:2] if s.op is STORE else s.args)
+            views = s.op.touches(s) if s.op.touches else ()
+            located = [value for view in views for value in (view.buffer, view.offset, *view.shape, *view.strides)]
+            address = self._of(located or s.args)
             for writes, operands in ((False, s.op.reads), (True, s.op.writes)):
                 yield from ((buffer, writes, address, False, s.site) for buffer in s.buffers(operands))

@@ -8,7 +8,6 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable
 from dataclasses import dataclass
 
-from kernelyard.tasks.dialects.array import PROTECT
 from kernelyard.tasks.dialects.flow import BREAK, CONTINUE, RETURN, YIELD
 from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value
 from kernelyard.tasks.model.types import BUFFER
@@ -55,7 +54,7 @@ class Aliases:
             op = s.op
             if op.pure:
                 if s.results[0].type is BUFFER:
-                    self.direct[s.result] = [*s.buffers(op.aliases), *([PROTECTED] if op is PROTECT else [])]
+                    self.direct[s.result] = [*s.buffers(op.aliases), *([PROTECTED] if op.read_only else [])]
             elif op.branch:
                 for inner in s.regions:
                     self._scan(inner, s.results, loop)
@@ -78,8 +77,7 @@ class Aliases:
 
     def _effects(self, s: Statement) -> None:
         op = s.op
-        # What can take a buffer out of an operand can also write to that buffer.
-        inside: list[Hashable] = [KEPT] if op.effects.fetches and any(arg.type is BUFFER for arg in s.args) else []
+        inside: list[Hashable] = [KEPT] if s.reaches_kept else []
         if op.writes:
             self.writes.append((s, [*s.buffers(op.writes), *inside]))
         if op.keeps:
@@ -92,6 +90,7 @@ class Aliases:
                     self.direct[result] = [s, *s.args, KEPT]
                 else:
                     self.direct[result] = [s, *s.buffers(op.aliases), *inside]
+                self.direct[result] += [PROTECTED] * op.read_only
 
     def _call(self, s: Statement, summary: Summary) -> None:
         def here(origins: Origins) -> list[Hashable]:

@@ -54,7 +54,7 @@ def same_type(detail: Any, first: Value, *others: Value) -> Type:
 
 def _instruction(signed: str, unsigned: str = "", floating: str = "") -> Callable[[Emitter, Statement], None]:
     def emit(out: Emitter, s: Statement) -> None:
-        x, y = s.args
+        x, y = s["x"], s["y"]
         if is_float(x.type):
             name = floating + _FLOAT_FLAGS.get(s.detail, "")
         elif is_signed(x.type):
@@ -120,7 +120,7 @@ def _simplify_mul(mode: Any, x: Value, y: Value) -> Value | None:
 
 def _sum_limits(s: Statement, side: int) -> Iterator[tuple[Value, int]]:
     if s.detail == EXACT:
-        x, y = s.args
+        x, y = s["x"], s["y"]
         if s.op is SUB:
             yield x, -(y.low if side > 0 else y.high)
         else:

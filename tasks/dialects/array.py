@@ -154,9 +154,13 @@ DATA = dialect.define(
 
 
 class _Protect:
-    """The same memory, for a view that NumPy makes read-only. The optimize stage refuses a write that may reach one."""
+    """The same memory, for a view that NumPy makes read-only."""
 
     infer = same_type
+
+    @staticmethod
+    def evaluate(kind: Type, detail: None, buffer: Buffer) -> Buffer:
+        return buffer
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
@@ -164,9 +168,7 @@ class _Protect:
         out.owners[s.result] = out.owner(s["buffer"])
 
 
-PROTECT = dialect.define(
-    "protect", "buffer", Effects(aliases="buffer"), _Protect, evaluate=lambda kind, detail, buffer: buffer
-)
+PROTECT = dialect.define("protect", "buffer", Effects(aliases="buffer"), _Protect, traits=Trait.READ_ONLY)
 
 
 class _Restride:
@@ -237,7 +239,7 @@ class _Wrap:
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
-        index, length = s.args
+        index, length = s["index"], s["length"]
         negative = out.temporary(f"icmp slt {out.typed(index)}, {out[ZERO]}")
         wrapped = out.temporary(f"add {out.typed(index)}, {out[length]}")
         choices = f"{out.llvm_type(index.type)} {wrapped}, {out.typed(index)}"

@@ -71,6 +71,9 @@ class Hints(NamedTuple):
     rows: bool = False
 
 
+_NO_HINTS = Hints()
+
+
 class _If:
     """Runs its first region or its second. Their `yield`s give its results."""
 
@@ -113,7 +116,7 @@ class _For:
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
         # Already rotated, with the test at the bottom: that is the form LLVM would work towards.
-        (start, stop, *initial), body = s.args, s.regions[0]
+        start, stop, initial, body = s["start"], s["stop"], s.rest, s.regions[0]
         index, carried = body.params[0], body.params[1:]
         head, latch, end = out.join(), out.join(), out.join()
         entered = out.temporary(f"icmp slt i64 {out[start]}, {out[stop]}")
@@ -126,7 +129,7 @@ class _For:
         stepped = Value(index.type)
         out.define(stepped, f"add nsw i64 {out[index]}, 1")
         more = out.temporary(f"icmp slt i64 {out[stepped]}, {out[stop]}")
-        metadata = out.back_edge(s.detail or Hints())
+        metadata = out.back_edge(hints_of(s))
         out.fork(more, (head, [stepped, *following]), (end, following), metadata)
         out.arrive(end, s.results)
 
@@ -147,6 +150,29 @@ CONTINUE = _terminator("continue", _leaving("continues"))
 BREAK = _terminator("break", _leaving("breaks"))
 RETURN = _terminator("return", lambda out, s: out.return_values(s.args))
 UNREACHABLE = _terminator("unreachable", lambda out, s: out.line("unreachable"))
+#: The terminators that stay in the procedure.
+JUMPS = frozenset((YIELD, CONTINUE, BREAK))
+
+
+def hints_of(s: Statement) -> Hints:
+    """What is known of a statement as a loop, which for any other is nothing."""
+    return s.detail if isinstance(s.detail, Hints) else _NO_HINTS
+
+
+def repeats(s: Statement) -> bool:
+    """Whether it is a loop whose body may run more than once."""
+    return s.op.loop and s.detail != ONCE
+
+
+def exits_early(body: Region, *, nested: bool = False) -> bool:
+    """Whether a loop's body has a `return`, or a `break` of its own."""
+    return any(
+        s.op is RETURN
+        or (s.op is BREAK and not nested)
+        or any(exits_early(inner, nested=nested or s.op.loop) for inner in s.regions)
+        for s in body.body
+    )
+
 
 CALL = dialect.define(
     "call",
@@ -199,7 +225,7 @@ class _Check:
             out.fail(s.detail, s.rest, s.site)
 
 
-CHECK = dialect.define("check", "condition *values", _RAISES, _Check)
+CHECK = dialect.define("check", "condition *values", _RAISES, _Check, traits=Trait.UNWINDS)
 
 
 def _emit_propagate(out: Emitter, s: Statement) -> None:
@@ -208,7 +234,7 @@ def _emit_propagate(out: Emitter, s: Statement) -> None:
 
 
 #: Follows a statement that may fail, and takes its status. If that is false, the exception goes on to the caller.
-PROPAGATE = dialect.define("propagate", "status", _RAISES, emit=_emit_propagate)
+PROPAGATE = dialect.define("propagate", "status", _RAISES, traits=Trait.UNWINDS, emit=_emit_propagate)
 
 #: Whether the stack has room for the procedure's frame and for the runtime's routines.
 STACK_LEFT = dialect.define(
@@ -219,11 +245,6 @@ STACK_LEFT = dialect.define(
     evaluate=lambda kind, detail: True,  # Python has its own limit.
     emit=lambda out, s: out.alias(s.result, out.has_stack()),
 )
-
-
-def may_fail(op: Operation) -> bool:
-    """Whether it reports a failure by a status, for a `propagate` to act on, and does not leave by itself."""
-    return op.raises and op is not CHECK and op is not FAIL and op is not PROPAGATE
 
 
 def check(condition: Value, exception: type[BaseException], message: str, *values: Value) -> None:

@@ -120,9 +120,13 @@ LENGTH = dialect.define("length", "list", Effects(reads="list"), _Length)
 def _resizing(name: str, operands: str, method: Callable[..., None], *, raises: bool) -> Operation:
     """An operation that is `ky_list_<name>`."""
 
+    numbers = operands.split()[1:]
+
     def emit(out: Emitter, s: Statement) -> None:
         items = f"ptr {out.owner(s['list'])}"
-        status = out.call(f"ky_list_{name}", "i32" if raises else "void", out.context, items, *s.args[1:])
+        status = out.call(
+            f"ky_list_{name}", "i32" if raises else "void", out.context, items, *(s[number] for number in numbers)
+        )
         if raises:
             out.succeeds(s, out.temporary(f"icmp eq i32 {status}, 0"))
 
@@ -130,7 +134,7 @@ def _resizing(name: str, operands: str, method: Callable[..., None], *, raises: 
         name,
         operands,
         Effects(reads="list", writes="list", raises=raises),
-        evaluate=lambda kind, detail, items, *numbers: method(items.alive(), *numbers),
+        evaluate=lambda kind, detail, items, *given: method(items.alive(), *given),
         emit=emit,
     )
 

@@ -148,7 +148,7 @@ class Translation:
 
     def results(self, s: Statement) -> Sequence[Value]:
         """Without the status of a statement that may fail, for which Python's own exception stands."""
-        return s.results[:-1] if self.interpreter.explicit and flow.may_fail(s.op) else s.results
+        return s.results[:-1] if self.interpreter.explicit and s.op.has_status else s.results
 
     def _evaluating(self, s: Statement) -> Step:
         if s.op.evaluate is None:
@@ -157,7 +157,7 @@ class Translation:
         kind = results[0].type if len(results) == 1 and (s.regions or s.op.infer(s.detail, *s.args)) else None
         evaluate = partial(s.op.evaluate, kind, s.detail)
         singles = [position for position, arg in enumerate(s.args) if arg.type is FLOAT32]
-        if singles and s.op in (flow.CHECK, flow.FAIL):  # A message shows a float32 with fewer digits.
+        if singles and isinstance(s.detail, flow.Failure):  # A message shows a float32 with fewer digits.
             read = _as_float32(read, singles)
         if s.regions:
             region, target = self.function(s.regions[0]), self.slot(results[0] if results else Value(FLOAT64))

@@ -178,6 +178,14 @@ class Statement:
         explained = effects.aliases or effects.allocates or effects.fetches or self.op.pure
         return not explained and any(result.type is BUFFER for result in self.results)
 
+    @property
+    def reaches_kept(self) -> bool:
+        """Whether it may get at buffers that other statements have kept, and so return them or write to them.
+
+        A procedure has no state of its own, so a call reaches them only through a buffer that it is passed.
+        """
+        return self.op.effects.fetches and (not self.op.call or any(arg.type is BUFFER for arg in self.args))
+
     def escaping(self) -> list[Value]:
         """The buffers among its operands that may be used after it, under another name."""
         return self.buffers([slice(None)] if self.has_unknown_origin else self.op.escapes)

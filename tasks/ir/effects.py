@@ -42,7 +42,8 @@ class Trait(enum.Flag):
     NONE = 0
     #: It ends a region.
     TERMINATOR = enum.auto()
-    #: It runs one of its regions once, and that region's `yield` gives its results.
+    #: It runs one of its regions once, and that region's `yield` gives its results. Like a loop, it must be declared
+    #: `PURE`: its effects are those of the statements inside.
     BRANCH = enum.auto()
     #: Its region repeats. The variadic operands, the region's last parameters and the results are the carried values.
     LOOP = enum.auto()
@@ -57,3 +58,7 @@ class Trait(enum.Flag):
     TRIVIAL = enum.auto()
     #: The buffer that it returns is on the procedure's stack, and has no reference count.
     UNCOUNTED = enum.auto()
+    #: The buffer that it returns must never be written. The optimize stage refuses a write that may reach it.
+    READ_ONLY = enum.auto()
+    #: When it raises, it leaves the procedure by itself. Any other that raises gives a status, for a `propagate`.
+    UNWINDS = enum.auto()

@@ -81,11 +81,14 @@ class Operation:
         self.guarded = Trait.GUARDED in traits
         self.trivial = Trait.TRIVIAL in traits
         self.counted = Trait.UNCOUNTED not in traits
+        self.read_only = Trait.READ_ONLY in traits
 
         self.reads, self.writes = self._select(effects.reads), self._select(effects.writes)
         self.keeps, self.aliases = self._select(effects.keeps), self._select(effects.aliases)
         self.raises, self.opaque = effects.raises, effects.opaque
         control = self.terminator or self.branch or self.loop
+        #: Whether it has a status as its last result, once errors are explicit.
+        self.has_status = effects.raises and not control and Trait.UNWINDS not in traits
         self.removable = not (control or effects.writes or effects.keeps or effects.raises or effects.opaque)
         self.pure = self.removable and not (effects.reads or effects.allocates or effects.fetches)
         #: Whether a buffer that it returns is certain to be new.

@@ -33,7 +33,7 @@ _MAX_WORK = 4
 
 def shape_branches(region: Region) -> Region:
     def loop(s: Statement) -> Sequence[Statement] | None:
-        if not (isinstance(s.detail, flow.Hints) and s.detail.authored):
+        if not (s.op.loop and flow.hints_of(s).authored):
             return None
         return [s] if s.detail.cold else [s.with_regions([replace_statements(s.regions[0], _branch)])]
 
@@ -41,7 +41,7 @@ def shape_branches(region: Region) -> Region:
 
 
 def _branch(s: Statement) -> Sequence[Statement] | None:
-    if s.op.loop and isinstance(s.detail, flow.Hints) and s.detail.cold:
+    if s.op.loop and flow.hints_of(s).cold:
         return [s]
     if s.op is not flow.IF or s.detail is not None:
         return None
@@ -77,7 +77,7 @@ def _run_both(s: Statement) -> None:
 
         return Cloner({flow.CHECK: check, ADD: wrapping, SUB: wrapping, MUL: wrapping}).inline(region)
 
-    (condition,) = s.args
+    condition = s["condition"]
     sides = side(s.regions[0], condition), side(s.regions[1], ~condition)
     for result, x, y in zip(s.results, *sides, strict=True):
         current().body.append(Statement(SELECT, (condition, x, y), None, (), s.site, (result,)))

@@ -88,7 +88,7 @@ def _version(s: Statement, aliases: Aliases) -> Sequence[Statement] | None:
 
 def _emit_copies(s: Statement, safe: Value, wraps: Sequence[Statement], deferred: Sequence[Statement]) -> None:
     builder, body = current(), s.regions[0]
-    (start, stop, *initial), hints = s.args, s.detail or flow.Hints()
+    start, stop, initial, hints = s["start"], s["stop"], s.rest, flow.hints_of(s)
 
     def step(index: Value, *carried: Value) -> Sequence[Value]:
         passed = list(carried[len(initial) :])
@@ -122,8 +122,8 @@ def _can_defer(
     deferred: Sequence[Statement], statements: Sequence[Statement], loop: Induction, aliases: Aliases
 ) -> bool:
     """Whether the loop can harmlessly go on past these checks, can then be run again, and would gain by it."""
-    body, hints = loop.loop.regions[0], loop.loop.detail
-    if (hints and hints.parallel) or any(check not in body.body for check in deferred):
+    body = loop.loop.regions[0]
+    if flow.hints_of(loop.loop).parallel or any(check not in body.body for check in deferred):
         return False
     if not current().reassociate and any(is_float(param.type) for param in body.params):
         return False
@@ -171,7 +171,7 @@ def hoist_write_checks(region: Region) -> Region:
     """For group `fast`: an array that a loop may write is tested for being read-only once, before that loop."""
 
     def replacement(loop: Statement) -> Sequence[Statement] | None:
-        if not loop.op.loop or loop.detail == flow.ONCE:
+        if not flow.repeats(loop):
             return None
         inside = loop.regions[0].definitions()
         moved: dict[Value, Statement] = {}

@@ -21,4 +21,6 @@ class Equivalence:
             start, stop = sorted(map(self.statements.index, (first, second)))
             if any(s.op.writes or s.op.loop for s in self.statements[start:stop]):
                 return False
-        return first.op.removable and not first.op.effects.allocates and all(map(self.equal, first.args, second.args))
+        repeatable = first.op.removable and not first.op.effects.allocates and not first.regions
+        same_result = first.results.index(x) == second.results.index(y)
+        return repeatable and same_result and all(map(self.equal, first.args, second.args))

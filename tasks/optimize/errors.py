@@ -23,7 +23,7 @@ def propagate_errors(region: Region) -> Region:
 
 
 def _with_status(s: Statement) -> Sequence[Statement] | None:
-    if not (s.op.raises and flow.may_fail(s.op)):
+    if not s.op.has_status:
         return None
     status = Value(BOOLEAN)
     return [

@@ -31,7 +31,7 @@ def _rewrite(loop: Statement) -> Sequence[Statement] | None:
     if region.body[-1].op is not flow.CONTINUE or any(s.op.loop for s in region.walk()):
         return None
     equivalence, body = Equivalence(region), region.body
-    for param, following in zip(region.params[1:], body[-1].args, strict=True):
+    for param, following in zip(loop.carried, body[-1].args, strict=True):
         s = equivalence.sources.get(following)
         if is_float(param.type) and s in body and (made := _as_extreme(s, param, equivalence)):
             body = [*body[: body.index(s)], *made, *body[body.index(s) + 1 :]]
@@ -39,14 +39,14 @@ def _rewrite(loop: Statement) -> Sequence[Statement] | None:
 
 
 def _as_extreme(s: Statement, best: Value, equivalence: Equivalence) -> list[Statement]:
-    test = equivalence.sources.get(s.args[0]) if s.op is SELECT or s.op is flow.IF else None
+    test = equivalence.sources.get(s["condition"]) if s.op is SELECT or s.op is flow.IF else None
     if test is None or test.op is not LESS or best not in test.args or len(s.results) != 1:
         return []
     if not all(inner.op.removable or inner.op is flow.YIELD for region in s.regions for inner in region.body):
         return []
-    greatest = test.args[0] is best
-    item = test.args[greatest]
-    taken, kept = s.args[1:] if s.op is SELECT else (region.body[-1].args[0] for region in s.regions)
+    greatest = test["x"] is best
+    item = test["y" if greatest else "x"]
+    taken, kept = (s["x"], s["y"]) if s.op is SELECT else (region.body[-1].args[0] for region in s.regions)
     if kept is not best or not equivalence.equal(item, taken):
         return []
 

@@ -82,7 +82,7 @@ def keep_in_registers(region: Region) -> Region:
         return ()
 
     def load(cloner: Cloner, s: Statement, args: Sequence[Value]) -> Sequence[Value]:
-        return held[args[0]] if args[0] in held else cloner.copy(s, args)
+        return held[s["buffer"]] if s["buffer"] in held else cloner.copy(s, args)
 
     return Cloner({GENERATE: generate, LOAD: load}).region(region)
 
@@ -148,8 +148,10 @@ def _plan(
 
 def _interferes(writer: Statement, reads: Sequence[Statement], consumer: Statement, aliases: Aliases) -> bool:
     """Whether a statement may change what these read. An assignment tests its own elements for overlap at run time."""
+    if reads and writer.reaches_kept:
+        return True
     return any(
-        writer.op.effects.fetches or aliases.may_share(buffer, written)
+        aliases.may_share(buffer, written)
         for written in writer.buffers(writer.op.writes)
         for read in reads
         if not (read.op is ELEMENT and writer is consumer)

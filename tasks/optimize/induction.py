@@ -28,7 +28,7 @@ MAX_STATEMENTS, _MAX_TRIPS, _MAX_STEP = 1500, 2**30, 2**20
 class Induction:
     def __init__(self, loop: Statement) -> None:
         self.loop = loop
-        self.start, self.stop = loop.args[:2]
+        self.start, self.stop = loop["start"], loop["stop"]
         body = loop.regions[0]
         self.index = body.params[0]
         self.varying = set(body.params)
@@ -45,7 +45,7 @@ class Induction:
     def overflow_in(self, condition: Value) -> Statement | None:
         """The `overflows` that a condition denies."""
         s = self.sources.get(condition)
-        inner = self.sources.get(s.args[0]) if s and s.op is XOR and s.args[1] is TRUE else None
+        inner = self.sources.get(s["x"]) if s and s.op is XOR and s["y"] is TRUE else None
         return inner if inner and inner.op is OVERFLOWS else None
 
     def _classify(self, s: Statement) -> None:
@@ -65,9 +65,9 @@ class Induction:
             if self.affine.issuperset(moving) and (inner.detail != "mul" or len(moving) == 1):
                 self.convex.add(result)
         elif op is WITHIN:
-            self.affine.update([result] if s.args[0] in self.affine else ())
+            self.affine.update([result] if s["x"] in self.affine else ())
         elif self.affine.issuperset(moving):
-            if op is ADD or op is SUB or (op is MUL and len(moving) == 1) or (op is WRAP and moving == [s.args[0]]):
+            if op is ADD or op is SUB or (op is MUL and len(moving) == 1) or (op is WRAP and moving == [s["index"]]):
                 self.affine.add(result)
             elif op is LESS or op is LESS_EQUAL or op is INSIDE:
                 self.convex.add(result)
@@ -84,7 +84,7 @@ class Induction:
 
     def _copy(self, s: Statement, end: Value | None) -> Value:
         if s.op is WITHIN:
-            return self.at(s.args[0], end)
+            return self.at(s["x"], end)
         args = [self.at(arg, end) for arg in s.args]
         if s.op is WRAP and end is not None:
             self.conditions.append(args[0] >= 0)
@@ -97,18 +97,18 @@ class Induction:
         """The values that are a carried integer plus small steps, as `hits += 1` gives, each with where it starts."""
         body = self.loop.regions[0]
         found = {}
-        for position, param in enumerate(body.params[1:]):
+        for position, param in enumerate(self.loop.carried):
             family = {param}
             self._follow(body, family)
             if param.type is INT64 and all(s.args[position] in family for s in body.walk() if s.op is flow.CONTINUE):
-                found.update(dict.fromkeys(family, self.loop.args[2 + position]))
+                found.update(dict.fromkeys(family, self.loop.rest[position]))
         return found
 
     def _follow(self, region: Region, family: set[Value]) -> None:
         for s in region.body:
-            if (s.op is ADD or s.op is SUB) and s.args[0] in family and is_small(s.args[1]):
+            if (s.op is ADD or s.op is SUB) and s["x"] in family and is_small(s["y"]):
                 family.add(s.result)
-            elif s.op is flow.IF:
+            elif s.op.branch:
                 for inner in s.regions:
                     self._follow(inner, family)
                 yields = [inner.body[-1].args for inner in s.regions if inner.body[-1].op is flow.YIELD]

@@ -5,7 +5,6 @@ from __future__ import annotations
 from collections.abc import Iterator, Mapping
 
 from kernelyard.tasks.dialects.aliasing import PROTECTED, analyze_aliases
-from kernelyard.tasks.dialects.array import PROTECT
 from kernelyard.tasks.ir.core import Procedure, Statement
 from kernelyard.tasks.ir.operations import tables
 from kernelyard.tasks.model.diagnostics import CompileError, Site, raise_all, subject_at
@@ -39,7 +38,7 @@ def _foreign_statements(calls: Mapping[Statement, Site | None], group: Group) ->
 
 
 def _protected_writes(entry: Procedure, calls: Mapping[Statement, Site | None]) -> Iterator[CompileError]:
-    if not any(s.op is PROTECT for s in calls):
+    if not any(s.op.read_only for s in calls):
         return
     for aliases in analyze_aliases(entry).values():
         for s, buffers in aliases.writes:

@@ -93,7 +93,7 @@ class _Ownership:
                 body += [*_each(RELEASE, [value for value in left if value not in moved]), *handed, s]
                 break
             if s.op.loop:
-                carried = () if s.detail == flow.ONCE else s.carried  # Those of a `once` are never used.
+                carried = s.carried if flow.repeats(s) else ()  # Those of a `once` are never used.
                 movable = [value for value in ending if value not in self._inner_uses(s)]
                 handed, moved = self._hand_over(s.rest[: len(carried)], carried, movable)
                 body += handed

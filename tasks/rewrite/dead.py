@@ -10,7 +10,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from kernelyard.tasks.dialects.flow import BREAK, CONTINUE, FOR, IF, YIELD
+from kernelyard.tasks.dialects.flow import BREAK, CONTINUE, JUMPS, YIELD
 from kernelyard.tasks.ir.core import Region, Statement, Value
 
 
@@ -19,10 +19,6 @@ def remove_dead(region: Region) -> Region:
     liveness.scan(region, None, None)
     liveness.propagate()
     return Region(region.params, liveness.sweep(region, (), ()))
-
-
-def _carried(statement: Statement, values: Sequence[Value]) -> Sequence[Value]:
-    return values[len(values) - len(statement.results) :]
 
 
 class _Liveness:
@@ -40,16 +36,14 @@ class _Liveness:
             if op.removable:
                 for result in statement.results:
                     self.optional[result] = statement
-            elif op is IF:
+            elif op.branch:
                 self.pending += statement.args
                 for inner in statement.regions:
                     self.scan(inner, statement, loop)
             elif op.loop:
-                self.pending += statement.args[: len(statement.args) - len(statement.results)]
-                self._feed(statement, _carried(statement, statement.args))
-                for param, result in zip(
-                    _carried(statement, statement.regions[0].params), statement.results, strict=True
-                ):
+                self.pending += statement.args[: op.fixed]
+                self._feed(statement, statement.rest)
+                for param, result in zip(statement.carried, statement.results, strict=True):
                     self.needs[param] = [result]
                 self.scan(statement.regions[0], None, statement)
             elif op is YIELD and branch is not None:
@@ -88,7 +82,7 @@ class _Liveness:
             op = s.op
             if op.removable and self.live.isdisjoint(s.results):
                 continue
-            if op is IF:
+            if op.branch:
                 regions = [Region((), self.sweep(inner, s.results, carried)) for inner in s.regions]
                 s = Statement(op, s.args, s.detail, regions, s.site, self._filter(s.results, s.results))
                 if not s.results and all(inner.body[0].op is YIELD for inner in regions):
@@ -98,9 +92,9 @@ class _Liveness:
                 inner = Region(self._filter(inner.params, s.results), self.sweep(inner, (), s.results))
                 args, results = self._filter(s.args, s.results), self._filter(s.results, s.results)
                 s = Statement(op, args, s.detail, (inner,), s.site, results)
-                if op is FOR and not results and inner.body[0].op is CONTINUE:
+                if op.counters and not results and inner.body[0].op is CONTINUE:
                     continue
-            elif op is YIELD or op is BREAK or op is CONTINUE:
+            elif op in JUMPS:
                 s = Statement(op, self._filter(s.args, yielded if op is YIELD else carried))
             elif s.regions:
                 s = s.with_regions([Region(inner.params, self.sweep(inner, (), ())) for inner in s.regions])

@@ -6,6 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.core import Constant, Procedure, Region, Statement, Value
+from kernelyard.tasks.ir.effects import PURE
 from kernelyard.tasks.ir.operations import Operation
 from kernelyard.tasks.model.types import BOOLEAN, BUFFER, INT64, OBJECT, Type
 
@@ -65,7 +66,7 @@ class _Verifier:
 
     def _without_status(self, s: Statement, following: Statement | None) -> Sequence[Value]:
         """A statement's results. Once errors are explicit, one that may fail also has a status, to be propagated."""
-        if not (self._explicit and flow.may_fail(s.op)):
+        if not (self._explicit and s.op.has_status):
             return s.results
         if following is None or following.op is not flow.PROPAGATE or list(following.args) != list(s.results[-1:]):
             raise IllFormed(f"{s.op} may fail, and its status is not propagated")
@@ -77,7 +78,7 @@ class _Verifier:
             raise IllFormed(f"{op} takes ({', '.join(op.operands)}), and is given {len(s.args)} operands")
         if "condition" in op.positions or op is flow.PROPAGATE:
             _expect(s, "the condition", s.args[:1], [BOOLEAN if self._typed else OBJECT])
-        if op in (flow.YIELD, flow.BREAK, flow.CONTINUE, flow.RETURN):
+        if op in flow.JUMPS or op is flow.RETURN:
             if op not in exits:
                 raise IllFormed(f"{op} has nothing to leave")
             _expect(s, "operands", s.args, exits[op])
@@ -96,8 +97,10 @@ class _Verifier:
             self._regions(s, exits)
 
     def _regions(self, s: Statement, exits: Exits) -> None:
-        if len(s.regions) != (2 if s.op is flow.IF else 1):
+        if len(s.regions) != (2 if s.op.branch and "condition" in s.op.positions else 1):
             raise IllFormed(f"{s.op} has {len(s.regions)} regions")
+        if self._typed and (s.op.loop or s.op.branch) and s.op.effects != PURE:
+            raise IllFormed(f"{s.op} is a branch or a loop, so it cannot have effects of its own")
         results = _types(s.results)
         params: list[Type] = [INT64] * len(s.op.counters(s.args)) if s.op.counters else []
         if s.op.loop:

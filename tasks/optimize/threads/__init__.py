@@ -23,7 +23,7 @@ from kernelyard.tasks.dialects.threads import PARALLEL_FOR, PARTIAL, PLAN
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import ZERO, Constant, Procedure, Region, Statement, Value
 from kernelyard.tasks.model import metrics
-from kernelyard.tasks.model.types import BUFFER
+from kernelyard.tasks.model.types import BUFFER, INT64
 from kernelyard.tasks.optimize.threads.footprints import Conflict, conditions
 from kernelyard.tasks.optimize.threads.reductions import Reduction, recognize
 from kernelyard.tasks.optimize.threads.work import WORTH_THREADS, estimate
@@ -39,25 +39,12 @@ def split_loops(entry: Procedure) -> None:
             procedure.region = region
 
 
-def _hints(s: Statement) -> flow.Hints:
-    return s.detail if s.op is flow.FOR and s.detail else flow.Hints()
-
-
 def _is_array_loop_nest(s: Statement) -> bool:
     """Whether it is an independent loop, or one of those that do nothing but lead to one."""
     loops = [inner for inner in s.regions[0].body if inner.regions]
     straight = all(inner.op.removable or inner.op.terminator or inner.regions for inner in s.regions[0].body)
-    return _hints(s).independent or (
+    return flow.hints_of(s).independent or (
         straight and len(loops) == 1 and loops[0].op is flow.FOR and _is_array_loop_nest(loops[0])
-    )
-
-
-def _can_be_left(region: Region, *, nested: bool = False) -> bool:
-    return any(
-        s.op is flow.RETURN
-        or (s.op is flow.BREAK and not nested)
-        or any(_can_be_left(inner, nested=nested or s.op.loop) for inner in s.regions)
-        for s in region.body
     )
 
 
@@ -69,11 +56,13 @@ class _Splitter:
         def replacement(s: Statement) -> Sequence[Statement] | None:
             if s.op is SWEEP:
                 return [s.with_regions([self.region(s.regions[0], sweeping=True)])]
-            if s.op is flow.FOR and _hints(s).parallel:
+            if s.op is flow.FOR and flow.hints_of(s).parallel:
                 return self.split(s, s)
             if s.op is flow.FOR and (sweeping or (not s.results and _is_array_loop_nest(s))):
                 # The outer loop runs once when the arrays are contiguous, and leaves everything to the innermost.
-                body = replace_statements(s.regions[0], lambda k: self.split(k, k) if _hints(k).independent else None)
+                body = replace_statements(
+                    s.regions[0], lambda k: self.split(k, k) if flow.hints_of(k).independent else None
+                )
                 return self.split(s, s.with_regions([body]))
             return None
 
@@ -81,7 +70,7 @@ class _Splitter:
 
     def split(self, loop: Statement, to_run: Statement) -> Sequence[Statement] | None:
         """`to_run` does what `loop` does, but may have loops inside it that are split already."""
-        reductions = None if _can_be_left(loop.regions[0]) else recognize(loop)
+        reductions = None if flow.exits_early(loop.regions[0]) else recognize(loop)
         if reductions is None:
             return None
         current().site = None  # An error inside the loop must not mention a call that its author never wrote.
@@ -94,7 +83,7 @@ class _Splitter:
 
     def _replace(self, loop: Statement, to_run: Statement, reductions: Sequence[Reduction]) -> None:
         builder, work = current(), estimate(loop)
-        start, stop, *initial = loop.args
+        start, stop, initial = loop["start"], loop["stop"], loop.rest
         if isinstance(work, Constant) and work.value < WORTH_THREADS:
             raise Conflict  # Nothing would ever be gained.
 
@@ -126,8 +115,8 @@ class _Splitter:
 def _outline(loop: Statement, name: str) -> tuple[Procedure, list[Value]]:
     """A procedure that runs the loop. It takes the loop's operands, and then the values that the body uses."""
     shared = loop.regions[0].captured()
-    ends, carried = [Value(end.type) for end in loop.args[:2]], [Value(value.type) for value in loop.results]
-    ends[0].low, ends[1].high = loop.args[0].low, loop.args[1].high
+    ends, carried = [Value(INT64), Value(INT64)], [Value(value.type) for value in loop.results]
+    ends[0].low, ends[1].high = loop["start"].low, loop["stop"].high
     cloner = Cloner()
     for value in shared:
         cloner.values[value] = copy = Value(value.type)

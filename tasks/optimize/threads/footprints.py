@@ -137,19 +137,18 @@ class _Footprint:
         return self.formula(Kind.WRAP, formula, self.formula(Kind.ANY))
 
     def _exactly(self, s: Statement, frame: _Frame) -> int | None:
-        if not s.op.pure or not s.args:
-            return None
-        first, last, types = s.args[0], s.args[-1], {s.result.type, s.args[0].type}
         if s.op is array.PROTECT:
-            return self.of(first, frame)
+            return self.of(s["buffer"], frame)
         if s.op is array.ADVANCE:
-            return self.displaced(self.of(first, frame), self.of(last, frame), self.number(s.detail.itemsize))
-        if s.op is arith.MIN and last.low >= _LARGEST:
-            return self.of(first, frame)
-        if s.op is arith.CONVERT and types <= {INT64, UINT64}:
-            return self._natural(self.of(first, frame))
-        if s.op is arith.LESS and first.type is INT64:
-            return self.formula(Kind.LESS, self.of(first, frame), self.of(last, frame))
+            return self.displaced(
+                self.of(s["buffer"], frame), self.of(s["offset"], frame), self.number(s.detail.itemsize)
+            )
+        if s.op is arith.MIN and s["y"].low >= _LARGEST:
+            return self.of(s["x"], frame)
+        if s.op is arith.CONVERT and {s.result.type, s["x"].type} <= {INT64, UINT64}:
+            return self._natural(self.of(s["x"], frame))
+        if s.op is arith.LESS and s["x"].type is INT64:
+            return self.formula(Kind.LESS, self.of(s["x"], frame), self.of(s["y"], frame))
         if s.op in _DIRECT and s.result.type is INT64:
             return self.formula(_DIRECT[s.op], *(self.of(arg, frame) for arg in s.args))
         return None
@@ -258,5 +257,7 @@ class _Footprint:
 
 
 def _is_unknown(s: Statement) -> bool:
-    """Whether it may change something other than the buffers that it names."""
-    return s.op.opaque or bool(s.op.writes and s.op.effects.fetches)
+    """Whether it may change something other than the buffers that it writes or allocates."""
+    op = s.op
+    kept_elsewhere = op.keeps and not (op.writes or op.allocates)
+    return op.opaque or bool(kept_elsewhere or (op.writes and op.effects.fetches))

@@ -29,7 +29,7 @@ class Invariants:
         if s is None or not s.op.pure:
             return None
         if s.op is WITHIN:
-            return self.hoisted(s.args[0])
+            return self.hoisted(s["x"])
         if s.op.guarded and not (s.op in (QUOTIENT, REMAINDER) and s["y"].low == s["y"].high > 0):
             return None  # The divisor may be safe only after some check.
         args = [copy for arg in s.args if (copy := self.hoisted(arg)) is not None]

@@ -16,7 +16,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kernelyard.tasks.dialects import arith, flow
-from kernelyard.tasks.dialects.array import SWEEP
 from kernelyard.tasks.dialects.libm import INTRINSIC, is_nan
 from kernelyard.tasks.ir.core import FALSE, TRUE, Constant, Region, Statement, Value, constant
 from kernelyard.tasks.ir.operations import Operation
@@ -123,7 +122,7 @@ def recognize(loop: Statement) -> list[Reduction] | None:
     """One for each carried value, or None unless all are reductions."""
     body = loop.regions[0]
     # Only our own sums are known to do nothing with their rounding errors but add them back.
-    ignored = set() if loop.detail and loop.detail.parallel else {v for s in body.walk() for v in _rounding_error(s)}
+    ignored = set() if flow.hints_of(loop).parallel else {v for s in body.walk() for v in _rounding_error(s)}
     try:
         return [_Chain(body, position, ignored).reduction() for position in range(len(loop.results))]
     except _NotAReduction:
@@ -141,7 +140,7 @@ def _rounding_error(s: Statement) -> Sequence[Value]:
     new = (added.operands_if(arith.SUB) or (part,))[0]
     expected = (new, arith.ADD, [total, part]), (added, arith.SUB, [new, total]), (kept, arith.SUB, [new, added])
     matches = all(list(value.operands_if(op) or ()) == operands for value, op, operands in expected)
-    return (added, kept, s.args[0]) if matches else ()
+    return (added, kept, s["x"]) if matches else ()
 
 
 class _Chain:
@@ -174,7 +173,7 @@ class _Chain:
                 return s.args
             if s.op is flow.CONTINUE or s.op is flow.BREAK:
                 exits.append(s.args)
-            elif s.op is flow.IF or s.op is SWEEP:
+            elif s.op is flow.IF or (s.op.branch and not s.args):
                 self.branches(s, exits)
             elif s.op.loop:
                 self.loop(s)
@@ -202,28 +201,27 @@ class _Chain:
         self.steps.add(Idempotent(arith.OR if value.value else arith.AND) if value.type is BOOLEAN else Flag(value))
 
     def loop(self, s: Statement) -> None:
-        fixed, body = len(s.args) - len(s.results), s.regions[0]
-        initial, params = s.args[fixed:], body.params[len(body.params) - len(s.results) :]
-        if any(map(self.depends, s.args[:fixed])):
+        initial, params, body = s.rest, s.carried, s.regions[0]
+        if any(map(self.depends, s.args[: s.op.fixed])):
             raise _NotAReduction
         self.running.update(params[place] for place in self.joined([initial]))
         exits: list[Sequence[Value]] = []
         self.visit(body, exits)
         # A loop that is there only to be broken out of never uses its initial values.
-        places = self.joined(exits if s.detail == flow.ONCE else [initial, *exits])
-        if s.detail != flow.ONCE and any(params[place] not in self.running for place in places):
+        places = self.joined([initial, *exits] if flow.repeats(s) else exits)
+        if flow.repeats(s) and any(params[place] not in self.running for place in places):
             raise _NotAReduction
         self.running.update(s.results[place] for place in places)
 
     def branches(self, s: Statement, exits: list[Sequence[Value]]) -> None:
         count = len(exits)
         rows = [row for region in s.regions if (row := self.visit(region, exits)) is not None]
-        if s.args and self.depends(s.args[0]):
+        if s.args and self.depends(s["condition"]):
             if len(exits) > count or len(rows) != 2 or len(s.results) != 1 or not all(map(_only_computes, s.regions)):
                 raise _NotAReduction
-            self.choose(s.result, s.args[0], rows[0][0], rows[1][0])
+            self.choose(s.result, s["condition"], rows[0][0], rows[1][0])
         elif s.args and len(rows) == 2 and len(s.results) == 1:
-            self.choose(s.result, s.args[0], rows[0][0], rows[1][0])
+            self.choose(s.result, s["condition"], rows[0][0], rows[1][0])
         else:
             self.running.update(s.results[place] for place in self.joined(rows))
 
@@ -260,11 +258,11 @@ class _Chain:
 
     def step(self, s: Statement) -> None:
         op, running = s.op, [arg in self.running for arg in s.args]
-        if op is flow.CHECK and s.args[0] in self.overflows and not any(map(self.depends, s.args[1:])):
+        if op is flow.CHECK and s["condition"] in self.overflows and not any(map(self.depends, s.rest)):
             return
         if op is arith.SELECT:
             self.choose(s.result, *s.args)
-        elif op is arith.OVERFLOWS or (op is arith.XOR and s.args[0] in self.overflows and s.args[1] is TRUE):
+        elif op is arith.OVERFLOWS or (op is arith.XOR and s["x"] in self.overflows and s["y"] is TRUE):
             self.overflows.add(s.result)
         elif op in _COMPARISONS or (op in _LOGIC and not any(running)) or op is arith.CONVERT:
             self.tests[s.result] = self.test(s)
@@ -275,7 +273,7 @@ class _Chain:
             self.running.add(s.result)
 
     def test(self, s: Statement) -> _Test:
-        x, y = s.args[0], s.args[-1]
+        x, y = s["x"], s["x" if s.op is arith.CONVERT else "y"]
         if s.op is arith.CONVERT or (s.op is arith.EQUAL and x in self.tests and y is constant(y.type, 1)):
             if x not in self.tests:  # A truth is converted to pick by it, as `max` does.
                 raise _NotAReduction
@@ -325,4 +323,4 @@ def _arithmetic(s: Statement, first: bool) -> Reduction:
 
 
 def _only_computes(region: Region) -> bool:
-    return all(s.op.removable or s.op in (flow.CHECK, flow.IF, flow.YIELD) for s in region.walk())
+    return all(s.op.removable or s.op.branch or s.op in (flow.CHECK, flow.YIELD) for s in region.walk())

@@ -33,7 +33,7 @@ class _Estimate:
         self.calls = 0
 
     def loop(self, s: Statement, invariants: Invariants) -> Value:
-        start, stop = map(invariants.hoisted, s.args[:2])
+        start, stop = invariants.hoisted(s["start"]), invariants.hoisted(s["stop"])
         if start is None or stop is None:
             longest = s["stop"].high - s["start"].low
             trip_count: Value = constant(FLOAT64, max(longest, 1) if longest <= _SHORT else math.inf)
@@ -54,7 +54,7 @@ class _Estimate:
             elif s.op.call and self.calls < _MAX_CALLS and not s.detail.recursive:
                 self.calls += 1
                 work += self.region(s.detail.region, invariants.called(s))
-            elif s.op.call or (s.op.loop and s.detail != flow.ONCE):
+            elif s.op.call or flow.repeats(s):
                 return constant(FLOAT64, math.inf)
             else:
                 for inner in s.regions:

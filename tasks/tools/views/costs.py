@@ -45,7 +45,7 @@ class _Survey:
             elif not getattr(s.detail, "cold", False):
                 for inner in s.regions:
                     varying.update(inner.params)
-                    yield from self._region(inner, call, looping or (s.op.loop and s.detail != flow.ONCE), varying)
+                    yield from self._region(inner, call, looping or flow.repeats(s), varying)
 
     def _cost(self, s: Statement, looping: bool, varying: set[Value]) -> str | None:
         if s.op is flow.CHECK and s["condition"] in varying:

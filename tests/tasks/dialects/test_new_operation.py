@@ -8,12 +8,16 @@ import pytest
 from kernelyard.tasks.analyze.subset import intrinsic
 from kernelyard.tasks.analyze.terms import flatten, type_of
 from kernelyard.tasks.dialects.memory import Buffer
+from kernelyard.tasks.interpret.programs import runnable
 from kernelyard.tasks.ir.core import ZERO
-from kernelyard.tasks.ir.effects import UNKNOWN, Effects
+from kernelyard.tasks.ir.effects import PURE, UNKNOWN, Effects, Trait
 from kernelyard.tasks.ir.operations import Dialect
+from kernelyard.tasks.ir.text import parse_text
 from kernelyard.tasks.lowerings.numpy.arrays import require_writable
 from kernelyard.tasks.model.groups import GROUPS
 from kernelyard.tasks.model.types import BUFFER, FLOAT64, ArrayType
+from kernelyard.tasks.optimize import optimize
+from kernelyard.tasks.verifier import IllFormed, verify
 from support.compare import agree, compiled
 from support.stages import check_stages
 from support.threaded import probed, unprobed
@@ -70,6 +74,7 @@ class Take:
 LARGER = {
     "declared": Effects(reads="first second", aliases="first second"),
     "silent about its result": Effects(reads="first second"),
+    "keeping": Effects(reads="first second", keeps="first", aliases="first second"),
     "undeclared": UNKNOWN,
 }
 TAKE = {"declared": Effects(reads="source", writes="source", allocates=True, raises=True), "undeclared": UNKNOWN}
@@ -168,16 +173,85 @@ def test_a_write_beside_an_allocation_reaches_the_callers_array():
     [
         ("out[i] = larger(take(a[i:] * 2), np.full(1, 9.0))[0]", "declared", True),
         ("out[i] = take(a)[0]", "declared", False),
+        ("out[i] = larger(take(a[i:] * 2), np.full(1, 9.0))[0]", "keeping", False),
         ("out[i] = larger(take(a[i:] * 2), np.full(1, 9.0))[0]", "undeclared", False),
     ],
 )
 def test_it_runs_on_threads_where_its_effects_allow(body, effects, split):
-    declare(effects, effects)
+    declare(effects)
     kernel = probed(("a", "out"), body, bounds="len(a)", larger=larger, take=take)
     splits = []
     made = compiled(kernel, (VECTOR, VECTOR), replace(GROUP, parallel=True))
     agree(unprobed(made, splits), unprobed(kernel, []), lambda: (np.arange(1.0, 41), np.zeros(40)))
     assert splits == [split]
+
+
+SHARED = """
+Program((pyfloat,), pyfloat)
+
+procedure kernel_0(x: float64) -> float64 {
+  first: buffer = toy_operations.scratch()
+  second: buffer = toy_operations.scratch()
+  array.store[Access(float64)](first, 0, x)
+  doubled: buffer = whole_array.generate[float64](1) { i: int64 ->
+    old: float64 = whole_array.element[Access(float64)](first, 0, 1, 1, 0)
+    twice: float64 = arith.add(old, old)
+    flow.yield(twice)
+  }
+  WRITE
+  result: float64 = array.sweep[0]() {
+    item: float64 = whole_array.element[Access(float64)](doubled, 0, 1, 1, 0)
+    flow.yield(item)
+  }
+  flow.return(result)
+}
+"""
+
+
+@pytest.mark.parametrize("write", ["array.store[Access(float64)](second, 0, 0.0)", "toy_operations.wipe()"])
+def test_an_undeclared_operation_without_operands_may_still_share_and_write(write):
+    cell = Buffer.new(FLOAT64, (), counted=False)
+    dialect.define("scratch", "", infer=lambda detail: BUFFER, evaluate=lambda kind, detail: cell)
+    dialect.define("wipe", "", evaluate=lambda kind, detail: cell.memory.fill(0))
+    assert runnable(optimized(SHARED.replace("WRITE", write)))(3.0) == 6.0
+
+
+BLOCK = """
+Program((pyint,), pyint)
+
+procedure kernel_0(n: int64) -> int64 {
+  unused: int64, last: int64 = flow.for(0, n, 0, 0) { k: int64, a: int64, b: int64 ->
+    toy_operations.block() {
+      enough: boolean = arith.lt(2, k)
+      flow.if(enough) {
+        flow.break(-1, k)
+      } {
+        flow.yield()
+      }
+      flow.yield()
+    }
+    flow.continue(a, b)
+  }
+  flow.return(last)
+}
+"""
+
+
+def optimized(text):
+    verify(typed := parse_text(text))
+    verify(result := optimize(typed, GROUP))
+    return result
+
+
+def test_a_new_branch_may_be_left_by_a_break():
+    dialect.define("block", "", PURE, traits=Trait.BRANCH)
+    assert runnable(optimized(BLOCK))(9) == 3
+
+
+def test_a_branch_cannot_have_effects_that_the_passes_would_miss():
+    dialect.define("block", "", traits=Trait.BRANCH)
+    with pytest.raises(IllFormed, match="cannot have effects of its own"):
+        verify(parse_text(BLOCK))
 
 
 def test_effects_must_name_operands():
