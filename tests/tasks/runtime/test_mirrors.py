@@ -13,10 +13,12 @@ from kernelyard.tasks.lowerings.python import text
 from kernelyard.tasks.model.targets import TARGETS
 from kernelyard.tasks.model.types import DTYPES, MAX_EXTENT
 from kernelyard.tasks.optimize.threads import footprints
+from kernelyard.tasks.runtime.shipped import values
 
 NODE = "<" + "".join(type_trees.NODE_FIELDS.values())
 MIRRORS = {
     **{f"KY_{dtype.name.upper()}": number for number, dtype in enumerate(DTYPES)},
+    **{f"KY_{fit}": getattr(values, fit) for fit in ("EXACT", "CONVERTED", "UNFIT")},
     "KY_MAX_EXTENT": MAX_EXTENT,
     "KY_MAX_ERROR_VALUES": text.MAX_VALUES,
     "KY_MAX_CHUNKS": threads.MAX_CHUNKS,
@@ -43,7 +45,7 @@ MIRRORS = {
 
 
 def check(mirrors, target, folder):
-    includes = '#include "footprints.c"\n#include "python/table.h"\n'
+    includes = '#include "footprints.c"\n#include "python/module.h"\n'
     assertions = "".join(f'_Static_assert({c} == {python}, "{c}");\n' for c, python in mirrors.items())
     (folder / "mirrors.c").write_text(includes + assertions)
     return compile_c("mirrors.c", folder, TARGETS[target], SOURCES)
