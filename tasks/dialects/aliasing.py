@@ -70,7 +70,7 @@ class Aliases:
                 self.returned += s.args
             elif op.call and self.summaries is not None:
                 self._call(s, self.summaries.get(s.detail, Summary()))
-            else:
+            elif not op.call or any(value.type is BUFFER for value in (*s.args, *s.results)):
                 self._effects(s)
                 for inner in s.regions:
                     self._scan(inner, None, None)

@@ -180,11 +180,16 @@ class Statement:
 
     @property
     def reaches_kept(self) -> bool:
-        """Whether it may get at buffers that other statements have kept, and so return them or write to them.
+        """Whether it may get at buffers that other statements have kept, and so return them or write to them."""
+        if not self.op.call or self.takes_buffer:
+            return self.op.effects.fetches
+        # A callee that is passed no buffer can get at them only by an operation that needs none.
+        inside = (s for procedure in self.detail.reachable() for s in procedure.region.walk())
+        return any(s.op.effects.fetches and not s.op.call and not s.takes_buffer for s in inside)
 
-        A procedure has no state of its own, so a call reaches them only through a buffer that it is passed.
-        """
-        return self.op.effects.fetches and (not self.op.call or any(arg.type is BUFFER for arg in self.args))
+    @property
+    def takes_buffer(self) -> bool:
+        return any(arg.type is BUFFER for arg in self.args)
 
     def escaping(self) -> list[Value]:
         """The buffers among its operands that may be used after it, under another name."""

@@ -192,9 +192,11 @@ Program((pyfloat,), pyfloat)
 procedure kernel_0(x: float64) -> float64 {
   first: buffer = toy_operations.scratch()
   second: buffer = toy_operations.scratch()
+  third: buffer = flow.call[scratch_1]()
+  fourth: buffer = flow.call[scratch_1]()
   array.store[Access(float64)](first, 0, x)
   doubled: buffer = whole_array.generate[float64](1) { i: int64 ->
-    old: float64 = whole_array.element[Access(float64)](first, 0, 1, 1, 0)
+    old: float64 = whole_array.element[Access(float64)](READ, 0, 1, 1, 0)
     twice: float64 = arith.add(old, old)
     flow.yield(twice)
   }
@@ -205,15 +207,33 @@ procedure kernel_0(x: float64) -> float64 {
   }
   flow.return(result)
 }
+
+procedure scratch_1() -> buffer {
+  cell: buffer = toy_operations.scratch()
+  flow.return(cell)
+}
+
+procedure wipe_2() {
+  toy_operations.wipe()
+  flow.return()
+}
 """
 
 
-@pytest.mark.parametrize("write", ["array.store[Access(float64)](second, 0, 0.0)", "toy_operations.wipe()"])
-def test_an_undeclared_operation_without_operands_may_still_share_and_write(write):
+@pytest.mark.parametrize(
+    ("read", "write"),
+    [
+        ("first", "array.store[Access(float64)](second, 0, 0.0)"),
+        ("third", "array.store[Access(float64)](fourth, 0, 0.0)"),
+        ("first", "toy_operations.wipe()"),
+        ("first", "flow.call[wipe_2]()"),
+    ],
+)
+def test_an_undeclared_operation_without_operands_may_still_share_and_write(read, write):
     cell = Buffer.new(FLOAT64, (), counted=False)
     dialect.define("scratch", "", infer=lambda detail: BUFFER, evaluate=lambda kind, detail: cell)
     dialect.define("wipe", "", evaluate=lambda kind, detail: cell.memory.fill(0))
-    assert runnable(optimized(SHARED.replace("WRITE", write)))(3.0) == 6.0
+    assert runnable(optimized(SHARED.replace("READ", read).replace("WRITE", write)))(3.0) == 6.0
 
 
 BLOCK = """
