@@ -20,10 +20,10 @@ from kernelyard.tasks.analyze.terms import (
     Conflict,
     ConflictType,
     Either,
+    ExceptionObject,
     Maybe,
     Method,
     Packed,
-    Raised,
     Static,
     Term,
     Tuple,
@@ -47,7 +47,7 @@ from kernelyard.tasks.model.types import Type
 from kernelyard.tasks.resolve.limits import MAX_CALL_DEPTH
 
 _MAX_INLINE_DEPTH = 8
-_KEPT_TOO_LONG = "this keeps a function while a variable that it reads may yet change"
+_ESCAPING_CLOSURE = "this keeps a function while a variable that it reads may yet change"
 _UNDECIDED = "the type of a variable depends on whether a loop runs, and it does not"
 
 
@@ -59,13 +59,13 @@ class Frame:
     path: tuple[Hashable, ...]
     #: The call that it is inlined at.
     caller: Site | None = None
-    #: A dialect's own code is attributed to the kernel's call of it.
-    sited: bool = True
+    #: Whether the kernel's author wrote it. Library code is attributed to the author's call of it.
+    authored: bool = True
     terms: dict[Value, Term] = field(default_factory=dict)
     arguments: Sequence[Term] = ()
     statement: Statement | None = None
     #: Whether any of its terms is an `Either`.
-    undecided: bool = False
+    has_either: bool = False
 
 
 class Analysis(ControlBuilder):
@@ -77,7 +77,7 @@ class Analysis(ControlBuilder):
         self.lists = heap_lists.get()
         #: The code that an earlier attempt refused, by `Site.place`. It gives poison.
         self.refused = refused
-        #: The bodies of the loops whose first trip was taken apart from the others.
+        #: The bodies of the loops whose first iteration was peeled.
         self.peeled: set[Region] = set()
         self.specializer = Specializer(self, self.tables)
         self.frame = Frame(())
@@ -90,14 +90,14 @@ class Analysis(ControlBuilder):
 
     @property
     def in_authors_code(self) -> bool:
-        return self.frame.sited
+        return self.frame.authored
 
     @property
     def place(self) -> Hashable:
         return (*self.frame.path, self.frame.statement)
 
     @contextmanager
-    def apart(self, which: Hashable) -> Iterator[None]:
+    def unrolled_copy(self, which: Hashable) -> Iterator[None]:
         """For code that is analysed several times at one place, so that its loops and lists have their own types."""
         frame, path = self.frame, self.frame.path
         frame.path = (self.place, which)
@@ -115,15 +115,15 @@ class Analysis(ControlBuilder):
         terms.update(zip(region.params, params, strict=True))
         for statement in region.body:
             frame.statement = statement
-            if frame.sited and (site := statement.site) is not None:
+            if frame.authored and (site := statement.site) is not None:
                 self.site = site if caller is None else site.called_from(caller)
             args = [lift(arg.value) if type(arg) is Constant else terms[arg] for arg in statement.args]
             if self.lists.outdated:
                 args = [self.lists.refreshed(arg) for arg in args]
-            if self.refused and (poisoned := recovery.pass_over(statement, args, self)) is not None:
+            if self.refused and (poisoned := recovery.skip(statement, args, self)) is not None:
                 terms.update(zip(statement.results, poisoned, strict=True))
                 continue
-            if frame.undecided:
+            if frame.has_either:
                 if statement.op is APPLY and any(isinstance(arg, Either) for arg in args):
                     terms[statement.result] = self._apply_to_either(statement.detail, args)
                     continue
@@ -190,14 +190,14 @@ class Analysis(ControlBuilder):
         for position, term in enumerate(everything):
             if type(term) is Maybe or type(term) is Conflict or type(term) is Packed:
 
-                def retry(settled: Term, position: int = position) -> Term:
-                    terms = [*everything[:position], settled, *everything[position + 1 :]]
+                def retry(narrowed: Term, position: int = position) -> Term:
+                    terms = [*everything[:position], narrowed, *everything[position + 1 :]]
                     return self.lower(
                         lowering, terms[: len(args)], dict(zip(keywords, terms[len(args) :], strict=True))
                     )
 
                 if type(term) is not Packed:
-                    return self.settle(term, retry)
+                    return self.narrow(term, retry)
                 result: Term | None = self.lowerings[Packed, "__stand_in__"](term, lowering, position, retry)
                 if result is not None:
                     return result
@@ -218,8 +218,8 @@ class Analysis(ControlBuilder):
             problem = f"does not support the keyword `{unknown}`" if unknown else f"is not supported like this: {error}"
             raise CompileError(f"`{self.label}` {problem}") from None
 
-    def settle(self, term: Term, use: Callable[[Term], Term], error: type[Exception] = TypeError) -> Term:
-        """Use a term that may be None, on each of its paths. What cannot take None raises, as in Python."""
+    def narrow(self, term: Term, use: Callable[[Term], Term], error: type[Exception] = TypeError) -> Term:
+        """Call `use` once for each type of an optional term. What cannot take None raises, as in Python."""
         if isinstance(term, Conflict):
             raise CompileError(
                 f"this value is {type_of(term)}, depending on the path that led here",
@@ -237,7 +237,7 @@ class Analysis(ControlBuilder):
                 self.site = site
                 flow.fail(error, f"'NoneType' object does not support {self.label}".replace("{", "").replace("}", ""))
 
-        return self.branch(term.present, lambda: self.settle(term.term, use, error), absent)
+        return self.branch(term.present, lambda: self.narrow(term.term, use, error), absent)
 
     # Calls
 
@@ -253,10 +253,10 @@ class Analysis(ControlBuilder):
                 procedure, procedure, [*captured, *calls.bind(procedure, args, keywords, defaults.get, self.label)]
             )
             if callee.changing and holds(result, lambda term: isinstance(term, Closure) and bool(term.items)):
-                raise CompileError(_KEPT_TOO_LONG)
+                raise CompileError(_ESCAPING_CLOSURE)
             return result
         if isinstance(callee, Maybe | Conflict):
-            return self.settle(callee, lambda settled: self.call(settled, args, keywords))
+            return self.narrow(callee, lambda narrowed: self.call(narrowed, args, keywords))
         value = callee.value if isinstance(callee, Static) else None
         if isinstance(value, Callee):
             unit = self.unit(value.key)
@@ -267,8 +267,8 @@ class Analysis(ControlBuilder):
             if keywords:
                 raise CompileError("an exception takes only positional arguments here")
             if isinstance(value, UserException):
-                return Raised(args, flow.ExceptionClass(value.module, value.name, value.base))
-            return Raised(args, flow.ExceptionClass.of(value))
+                return ExceptionObject(args, flow.ExceptionClass(value.module, value.name, value.base))
+            return ExceptionObject(args, flow.ExceptionClass.of(value))
         if not callable(value):
             raise CompileError(f"{type_of(callee)} cannot be called")
         return self.apply(value, *args, **keywords)
@@ -283,7 +283,7 @@ class Analysis(ControlBuilder):
         return calls.bind(unit.entry, args, keywords, default, self.label or unit.entry.name)
 
     def _invoke(self, identity: Hashable, procedure: Procedure, args: Sequence[Term]) -> Term:
-        counted = not library.holds(identity)
+        counted = not library.contains(identity)
         self.specializer.depth += counted
         try:
             return self._inline_or_call(identity, procedure, args)
@@ -291,7 +291,7 @@ class Analysis(ControlBuilder):
             self.specializer.depth -= counted
 
     def _inline_or_call(self, identity: Hashable, procedure: Procedure, args: Sequence[Term]) -> Term:
-        if library.holds(identity):
+        if library.contains(identity):
             if len(self.inlining) > MAX_CALL_DEPTH:
                 raise CompileError(f"`{self.label}` is given too many items, or needs a constant here")
             inline = not calls.profile(procedure).returns_from_loop
@@ -304,10 +304,10 @@ class Analysis(ControlBuilder):
         if not inline:
             return self._call_shared(identity, procedure, args)
         self.specializer.note_depth()
-        frame = Frame((self.place,), self.site, not library.holds(identity))
+        frame = Frame((self.place,), self.site, not library.contains(identity))
         self.inlining.append(procedure)
         checked = self.checked
-        self.checked = self.group.checked if frame.sited else checked and not library.is_trusted(identity)
+        self.checked = self.group.checked if frame.authored else checked and not library.is_trusted(identity)
         try:
             return self.inline(lambda: self._run_in(frame, procedure, args))
         finally:
@@ -321,19 +321,21 @@ class Analysis(ControlBuilder):
 
         def build(key: Hashable, terms: Sequence[Term]) -> None:
             self.site = None
-            self._run_in(Frame((key,), None, not library.holds(identity)), procedure, [*terms, *map(lift, constants)])
+            self._run_in(
+                Frame((key,), None, not library.contains(identity)), procedure, [*terms, *map(lift, constants)]
+            )
 
-        outer = self.inlining, self.site, self.checked, self.lenient
-        self.inlining, self.checked, self.lenient = [], self.group.checked, False
+        outer = self.inlining, self.site, self.checked, self.speculative
+        self.inlining, self.checked, self.speculative = [], self.group.checked, False
         try:
             return self.specializer.specialize(identity, procedure.name, types, build)
         except CompileError as error:
             error.site = error.site.called_from(outer[1]) if error.site else outer[1]
             raise
         finally:
-            self.inlining, self.site, self.checked, self.lenient = outer
+            self.inlining, self.site, self.checked, self.speculative = outer
 
-    def call_body(self, body: Region, terms: Sequence[Term]) -> Sequence[Term]:
+    def call_outlined(self, body: Region, terms: Sequence[Term]) -> Sequence[Term]:
         """Run a loop's body as a procedure of its own, which is compiled once for each set of types."""
         procedure, captured = calls.as_procedure(body)
         site, self.site = self.site, self.frame.caller  # The author wrote no call here.
@@ -375,6 +377,6 @@ def refuse_operands(*terms: Term, hint: str | None = None) -> NoReturn:
     raise CompileError(f"`{analysis().label}` is not supported for {spelt}", hint)
 
 
-def require_settled_closures(term: Term) -> None:
+def refuse_escaping_closures(term: Term) -> None:
     if holds(term, lambda inner: isinstance(inner, Closure) and inner.changing):
-        raise CompileError(_KEPT_TOO_LONG)
+        raise CompileError(_ESCAPING_CLOSURE)

@@ -1,4 +1,4 @@
-"""Branches and loops over terms: the types are joined first, and then each path converts what it hands over."""
+"""Branches and loops over terms: the types are joined first, and then each path converts its values to them."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ def _joined(types: list[Type], exits: Sequence[Exit]) -> list[Type]:
     return [reduce(join, [type_of(exit.terms[k]) for exit in exits], kind) for k, kind in enumerate(types)]
 
 
-class Unsettled(CompileError):
+class CarriedConflict(CompileError):
     """A loop cannot be compiled while a variable that it carries has no one type."""
 
 
@@ -43,11 +43,11 @@ class ControlBuilder(Builder):
         #: The `break`s and `continue`s of each enclosing loop.
         self.loops: list[list[Exit]] = []
         self.returns: list[Exit] = []
-        #: For each loop, the types that it last settled on and the leaves that varied. Starting from these, an inner
+        #: For each loop, the types that it last converged on and the leaves that varied. Starting from these, an inner
         #: loop needs one round for each round of the loop around it, and not two.
-        self.seeds: dict[Hashable, tuple[list[Type], frozenset[tuple[int, int]]]] = {}
-        #: Whether a branch that cannot be compiled is passed over, in a round that is only to learn types.
-        self.lenient = False
+        self.fixed_points: dict[Hashable, tuple[list[Type], frozenset[tuple[int, int]]]] = {}
+        #: Whether this round only infers types, and so skips a branch that cannot be compiled.
+        self.speculative = False
 
     @property
     def in_authors_code(self) -> bool:
@@ -77,7 +77,7 @@ class ControlBuilder(Builder):
                 try:
                     exits.append(Exit(region.body, flow.YIELD, build()))
                 except CompileError:
-                    if not self.lenient:
+                    if not self.speculative:
                         raise
         if len(exits) == 2:
             return self._merge(exits, lambda types: self.append(flow.IF, (condition,), types, None, regions))
@@ -94,7 +94,7 @@ class ControlBuilder(Builder):
         """Terminate the exits. `finish` appends the statement that they leave, given the types of its results."""
         plans: list[Term | tuple[Type, list[Value | None]]] = []
         columns: list[tuple[Value, ...]] = []
-        # Only an `if` has branches so far apart that a value which all of them see must come from before it.
+        # The branches of an `if` do not dominate each other, so a value that all of them yield is from before it.
         shared = exits[0].op is flow.YIELD
         for position, first in enumerate(exits[0].terms):
             if shared and all(exit.terms[position] is first for exit in exits):
@@ -148,7 +148,7 @@ class ControlBuilder(Builder):
         iteration: Iteration | None,
         initial: Sequence[Term],
         step: Callable[[Sequence[Term]], Sequence[Term]],
-        seed: Hashable = None,
+        place: Hashable = None,
     ) -> Sequence[Term]:
         """Build a loop, again and again until the types of what it carries stop changing.
 
@@ -157,10 +157,10 @@ class ControlBuilder(Builder):
         """
         types = [type_of(term) for term in initial]
         varying: set[tuple[int, int]] = set()
-        if seed in self.seeds:
-            settled, varied = self.seeds[seed]
-            types = list(map(join, types, settled))
-            varying = {slot for slot in varied if types[slot[0]] is settled[slot[0]]}
+        if place in self.fixed_points:
+            last, varied = self.fixed_points[place]
+            types = list(map(join, types, last))
+            varying = {slot for slot in varied if types[slot[0]] is last[slot[0]]}
         mark, returns = self.mark(), len(self.returns)
         for _ in range(_MAX_ROUNDS):
             entry = [flatten(term, kind) for term, kind in zip(initial, types, strict=True)]
@@ -172,11 +172,11 @@ class ControlBuilder(Builder):
             except CompileError as error:
                 error.site = error.site or self.site
                 conflict = any(isinstance(kind, ConflictType) for kind in types)
-                joined = types if conflict else self._learn(attempt, types)
+                joined = types if conflict else self._speculate(attempt, types)
                 self.undo(mark)
                 del self.returns[returns:]
                 if conflict:
-                    raise Unsettled(error.message, error.hint, error.site) from None
+                    raise CarriedConflict(error.message, error.hint, error.site) from None
                 if joined == types:
                     raise
                 types, varying = joined, set()
@@ -184,7 +184,7 @@ class ControlBuilder(Builder):
 
             joined = _joined(types, exits)
             if joined == types:
-                handed = [self._handed_over(exit, types, carried, entry, params) for exit in exits]
+                handed = [self._exit_leaves(exit, types, carried, entry, params) for exit in exits]
                 changed = {
                     (position, leaf)
                     for rows in handed
@@ -203,8 +203,8 @@ class ControlBuilder(Builder):
         else:
             raise CompileError("the types of this loop's variables do not settle", "keep each tuple's nesting fixed")
 
-        if seed is not None:
-            self.seeds[seed] = types, frozenset(varying)
+        if place is not None:
+            self.fixed_points[place] = types, frozenset(varying)
         for exit, rows in zip(exits, handed, strict=True):
             exit.body.append(Statement(exit.op, [rows[position][leaf] for position, leaf in params]))
         args = [entry[position][leaf] for position, leaf in params]
@@ -215,20 +215,20 @@ class ControlBuilder(Builder):
             self.terminate(flow.UNREACHABLE)
         return self._carrying(initial, types, entry, dict(zip(params, results, strict=True)))()
 
-    def _learn(self, attempt: Callable[[], tuple[Region, list[Term], list[Exit]]], types: list[Type]) -> list[Type]:
-        """In `previous = None; for ...: if i > 0: use(previous)`, the branch that fails is not for the first trip."""
-        if self.lenient or NONE not in types:
+    def _speculate(self, attempt: Callable[[], tuple[Region, list[Term], list[Exit]]], types: list[Type]) -> list[Type]:
+        """In `previous = None; for ...: if i > 0: use(previous)`, the first iteration skips the branch that fails."""
+        if self.speculative or NONE not in types:
             return types
-        self.lenient = True
+        self.speculative = True
         try:
             return _joined(types, attempt()[2])
         except CompileError:
             return types
         finally:
-            self.lenient = False
+            self.speculative = False
 
     def once(self, terms: Sequence[Term], step: Callable[[Sequence[Term]], Sequence[Term]]) -> Sequence[Term]:
-        """Build one trip of a loop in place. Its only `break` or `continue` must be the one at its end."""
+        """Build one iteration of a loop in place. Its only `break` or `continue` must be the one at its end."""
         self.loops.append([])
         try:
             with suppress(Diverged):
@@ -275,7 +275,7 @@ class ControlBuilder(Builder):
             exits = self.loops.pop()
         return region, carried, exits
 
-    def _handed_over(
+    def _exit_leaves(
         self,
         exit: Exit,
         types: list[Type],

@@ -51,12 +51,12 @@ class _Job:
 
     def compile(self, lists: HeapLists) -> tuple[Procedure, Type]:
         try:
-            made = self._until_settled(lists, _MAX_PASSES)
+            made = self._to_fixed_point(lists, _MAX_PASSES)
         except CompileError:
             if not lists.guessed:
                 raise
             # An item that was read before its list was widened had too narrow a type. That may be all that is wrong.
-            made = self._until_settled(HeapLists(cautious=True), _MAX_PASSES * (8 + len(lists.elements)))
+            made = self._to_fixed_point(HeapLists(restart_at_once=True), _MAX_PASSES * (8 + len(lists.elements)))
         try:
             return made.procedure, to_result(made.result or NONE)
         except CompileError as error:
@@ -68,14 +68,14 @@ class _Job:
         while len(errors) < MAX_ERRORS and (site := errors[-1].site) and site.place not in refused:
             refused.add(site.place)
             try:
-                self._until_settled(lists, _MAX_PASSES, refused)
+                self._to_fixed_point(lists, _MAX_PASSES, refused)
             except CompileError as error:
                 errors.append(error)
             else:
                 break
         return errors
 
-    def _until_settled(self, lists: HeapLists, passes: int, refused: Collection[Hashable] = ()) -> Specialization:
+    def _to_fixed_point(self, lists: HeapLists, passes: int, refused: Collection[Hashable] = ()) -> Specialization:
         """Analyse the kernel until a pass learns nothing new about its lists."""
         token = heap_lists.set(lists)
         try:

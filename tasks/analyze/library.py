@@ -24,7 +24,7 @@ def callee(function: Callable[..., Any]) -> Callee:
     return Callee(_describer.describe(function).key)
 
 
-def holds(identity: Hashable) -> bool:
+def contains(identity: Hashable) -> bool:
     return identity in _describer.functions
 
 

@@ -1,7 +1,7 @@
 """Going on past refused code, to find a kernel's other errors.
 
-Analysis tries things and takes them back, so an error counts only once it has ended a whole attempt. The next attempt
-then passes over that code. What it would have given is poison, and whatever uses poison is passed over too.
+Analysis backtracks, so an error counts only once it has ended a whole attempt. The next attempt skips that code. Its
+results are poison, and whatever uses poison is skipped too.
 """
 
 from __future__ import annotations
@@ -18,10 +18,10 @@ if TYPE_CHECKING:
     from kernelyard.tasks.analyze.analysis import Analysis
 
 
-def pass_over(s: Statement, args: Sequence[Term], analysis: Analysis) -> Sequence[Term] | None:
+def skip(s: Statement, args: Sequence[Term], analysis: Analysis) -> Sequence[Term] | None:
     """The results of a statement that cannot be analysed as usual, or None if it can. Its regions still are."""
-    hands_on = s.op.terminator or s.op.loop  # Poison flows through a jump, like any other term.
-    used = args[: s.op.fixed] if hands_on else args
+    is_jump = s.op.terminator or s.op.loop  # Poison flows through a jump, like any other term.
+    used = args[: s.op.fixed] if is_jump else args
     refused = s.site is not None and s.site.place in analysis.refused
     if not refused and not any(holds(arg, lambda term: term is POISON) for arg in used):
         return None
@@ -33,4 +33,4 @@ def pass_over(s: Statement, args: Sequence[Term], analysis: Analysis) -> Sequenc
         return analysis.loop(unknown, args[1:], lambda terms: run(s.regions[0], terms))
     if s.op is untyped.RAISE or s.op is flow.RETURN:
         analysis.leave(flow.RETURN, (POISON,))
-    return None if hands_on else [POISON] * len(s.results)
+    return None if is_jump else [POISON] * len(s.results)

@@ -67,7 +67,7 @@ class Specializer:
             made = self.open[key] = Specialization(Procedure(name))
             before = len(self.done)
             try:
-                self._settle(made, types, lambda terms: build(key, terms))
+                self._build(made, types, lambda terms: build(key, terms))
                 found, made.depth = made, self.deepest - self.depth
             except CompileError as error:
                 error.site = error.site or self.builder.site
@@ -83,7 +83,7 @@ class Specializer:
         self.note_depth(found.depth)
         return found
 
-    def _settle(self, made: Specialization, types: tuple[Type, ...], build: Callable[[Sequence[Term]], object]) -> None:
+    def _build(self, made: Specialization, types: tuple[Type, ...], build: Callable[[Sequence[Term]], object]) -> None:
         """A recursive call is taken not to return at first, and then to return what the last round found."""
         builder, procedure, before = self.builder, made.procedure, len(self.done)
         outer = builder.loops, builder.returns

@@ -116,7 +116,7 @@ def _fill(target: Array, region: Region, sources: dict[Statement, Array], flat: 
         and not _computes_with_indices(region)
         and not any(map(_is_in_rows, sources.values()))
     ):
-        fortran = arrays.turns_out_fortran(target)
+        fortran = arrays.is_fortran_at_run_time(target)
         target = _transposed_if(target, fortran)
         sources = {s: _transposed_if(view, fortran) for s, view in sources.items()}
     shape = list(target.shape)

@@ -145,7 +145,7 @@ class Text(Compound):
 
 
 @dataclass(slots=True, eq=False)
-class Raised(Compound):
+class ExceptionObject(Compound):
     """An exception's arguments."""
 
     described = "an exception"
@@ -168,7 +168,7 @@ class CompoundType(Type):
 
 
 class _Compounds(
-    CompoundKind[Compound, CompoundType], classes=(Slice, Range, Closure, Method, Text, Raised, CompoundType)
+    CompoundKind[Compound, CompoundType], classes=(Slice, Range, Closure, Method, Text, ExceptionObject, CompoundType)
 ):
     def type_of(self, term: Compound, literals: bool) -> Type:
         names: Any = type(term).__match_args__[1:]
@@ -184,7 +184,7 @@ class _Compounds(
         return CompoundType(a.cls, a.fields, tuple(map(join, a.items, b.items))) if alike else None
 
     def truth(self, term: Compound) -> Value:
-        return TRUE if isinstance(term, Slice | Closure | Method | Raised) else super().truth(term)
+        return TRUE if isinstance(term, Slice | Closure | Method | ExceptionObject) else super().truth(term)
 
     def python_class(self, term: Compound) -> type:
         return {Range: range, Slice: slice, Text: str}.get(type(term)) or super().python_class(term)

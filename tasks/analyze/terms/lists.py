@@ -76,10 +76,10 @@ class Outdated(Exception):
 class HeapLists:
     """The element type of the lists made at each place, for those that must live on the heap."""
 
-    def __init__(self, *, cautious: bool = False) -> None:
+    def __init__(self, *, restart_at_once: bool = False) -> None:
         self.elements: dict[Hashable, Type] = {}
         #: Whether a pass stops as soon as it learns anything, and so never goes on with outdated types.
-        self.cautious = cautious
+        self.restart_at_once = restart_at_once
         #: Whether the current pass has learnt anything.
         self.outdated = False
         #: Whether any pass has gone on after the type of a list's items had changed.
@@ -107,7 +107,7 @@ class HeapLists:
 
     def outdate(self) -> None:
         self.outdated = True
-        if self.cautious:
+        if self.restart_at_once:
             raise Outdated
 
     def on_heap(self, items: ListLiteral | List, new: Iterable[Type] = ()) -> List:

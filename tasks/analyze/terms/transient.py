@@ -14,7 +14,7 @@ from kernelyard.tasks.model.types import Type
 
 @dataclass(slots=True, eq=False)
 class Either(Term):
-    """A variable after a loop whose first trip changed its type: `after` if the loop ran, and otherwise `before`."""
+    """A variable after a loop whose first iteration changed its type: `after` if the loop ran, else `before`."""
 
     ran: Value
     after: Term

@@ -29,7 +29,7 @@ Indices = Sequence[Value]
 Operand = Scalar | Array | Static
 
 #: A shorter axis is a poor one for the innermost loop, however near its elements are.
-_WORTH_TURNING = 8
+_MIN_INNER_LENGTH = 8
 #: LLVM's time grows with the cube of a nest's depth, so one loop runs over all the outer axes of a higher rank.
 _MAX_NESTING = 6
 
@@ -113,12 +113,12 @@ def has_any_strides(array: Array) -> bool:
     return len(ends) > 1 and all(stride.low < 0 < stride.high for stride in (ends[0], ends[-1]))
 
 
-def turns_out_fortran(array: Array) -> Value:
+def is_fortran_at_run_time(array: Array) -> Value:
     """A test at run time, for an array of any strides: whether to loop in Fortran's order."""
     if not has_any_strides(array):
         return FALSE
     first, last = (maximum(stride, -stride) for stride in (array.strides[0], array.strides[-1]))
-    return (first > 0) & (first < last) & (array.shape[0] >= _WORTH_TURNING)
+    return (first > 0) & (first < last) & (array.shape[0] >= _MIN_INNER_LENGTH)
 
 
 def _element_region(shape: Shape, order: Layout, compute: Callable[[Indices], Scalar]) -> Region:

@@ -25,8 +25,8 @@ _OUT_OF_BOUNDS = "index {0} is out of bounds for axis {1} with size {2}"
 
 
 @dataclass(frozen=True)
-class Chooser:
-    """An array that is an index, and the axes that it chooses along: one, or as many as a mask has."""
+class AdvancedIndex:
+    """An array in a subscript, and the axes that it indexes: one, or as many as a mask has."""
 
     index: Array
     axis: int
@@ -55,17 +55,17 @@ def offsets_where(mask: Array, strides: Sequence[Value]) -> Array:
     return _compressed(mask, INT64, OFFSETS, View(NULL, 0, mask.shape, strides))
 
 
-def _check_mask(chooser: Chooser) -> None:
+def _check_mask(entry: AdvancedIndex) -> None:
     message = "boolean index of shape {} did not match the indexed axes, of shape {}"
-    fits = arrays.same_shape(chooser.index.shape, chooser.shape)
-    arrays.check_shapes(fits, IndexError, message, chooser.index.shape, chooser.shape)
+    fits = arrays.same_shape(entry.index.shape, entry.shape)
+    arrays.check_shapes(fits, IndexError, message, entry.index.shape, entry.shape)
 
 
-def _is_mask(chooser: Chooser) -> bool:
-    return chooser.index.dtype.kind == "b"
+def _is_mask(entry: AdvancedIndex) -> bool:
+    return entry.index.dtype.kind == "b"
 
 
-def _check_bounds(chooser: Chooser, index: Array, shape: Shape) -> None:
+def _check_bounds(entry: AdvancedIndex, index: Array, shape: Shape) -> None:
     """By the least and the greatest index, since a loop that cannot raise runs in vectors."""
 
     def widen(at: Indices, least: Value, greatest: Value) -> Sequence[Value]:
@@ -73,54 +73,54 @@ def _check_bounds(chooser: Chooser, index: Array, shape: Shape) -> None:
         return minimum(least, chosen), maximum(greatest, chosen)
 
     least, greatest = arrays.sweep(shape, lambda: arrays.nest(shape, widen, ZERO, integer(-1)))
-    (length,) = chooser.shape
+    (length,) = entry.shape
     worst = select(greatest >= length, greatest, least)
     inside = (least >= -length) & (greatest < length)
-    flow.check(inside, IndexError, _OUT_OF_BOUNDS, worst, integer(chooser.axis), length)
+    flow.check(inside, IndexError, _OUT_OF_BOUNDS, worst, integer(entry.axis), length)
 
 
-def _offsets(choosers: Sequence[Chooser]) -> tuple[Shape, Callable[[Indices], Value]]:
+def _offsets(advanced: Sequence[AdvancedIndex]) -> tuple[Shape, Callable[[Indices], Value]]:
     """The shape that the indices broadcast to, and the offset that they choose at each place in it."""
 
-    def numbers(chooser: Chooser) -> Array:
-        if not _is_mask(chooser):
-            return chooser.index
-        _check_mask(chooser)
-        return offsets_where(chooser.index, chooser.strides)
+    def numbers(entry: AdvancedIndex) -> Array:
+        if not _is_mask(entry):
+            return entry.index
+        _check_mask(entry)
+        return offsets_where(entry.index, entry.strides)
 
-    pairs = [(chooser, numbers(chooser)) for chooser in choosers]
+    pairs = [(entry, numbers(entry)) for entry in advanced]
     message = "shape mismatch: indexing arrays could not be broadcast together"
     shape = arrays.broadcast(*(index.shape for _, index in pairs), exception=IndexError, message=message)
 
     if current().checked:  # First, so that a failed store changes nothing.
-        for chooser, index in pairs:
-            if not _is_mask(chooser):
-                _check_bounds(chooser, index, shape)
+        for entry, index in pairs:
+            if not _is_mask(entry):
+                _check_bounds(entry, index, shape)
 
     def offset(at: Indices) -> Value:
         total: Value = ZERO
-        for chooser, index in pairs:
+        for entry, index in pairs:
             chosen = as_int64(element(index, at))
-            total += chosen if _is_mask(chooser) else WRAP(chosen, chooser.shape[0]) * chooser.strides[0]
+            total += chosen if _is_mask(entry) else WRAP(chosen, entry.shape[0]) * entry.strides[0]
         return total
 
     return shape, offset
 
 
-def addresses(view: Array, choosers: Sequence[Chooser], at: int) -> tuple[Shape, Callable[[Indices], Value]]:
+def addresses(view: Array, advanced: Sequence[AdvancedIndex], at: int) -> tuple[Shape, Callable[[Indices], Value]]:
     """The shape of a subscript's result, and the offset in the buffer of each of its elements."""
-    chosen, offset = _offsets(choosers)
+    chosen, offset = _offsets(advanced)
     end = at + len(chosen)
     shape = [*view.shape[:at], *chosen, *view.shape[at:]]
     return shape, lambda ks: arrays.offset_of(view, [*ks[:at], *ks[end:]]) + offset(ks[at:end])
 
 
-def gather(view: Array, choosers: Sequence[Chooser], at: int) -> Array:
-    if len(choosers) == 1 and _is_mask(chooser := choosers[0]) and not view.ndim:
-        _check_mask(chooser)
-        whole = view.view(chooser.shape, chooser.strides)
-        return _compressed(chooser.index, view.dtype, COMPRESS, arrays.described(whole))
-    shape, address = addresses(view, choosers, at)
+def gather(view: Array, advanced: Sequence[AdvancedIndex], at: int) -> Array:
+    if len(advanced) == 1 and _is_mask(entry := advanced[0]) and not view.ndim:
+        _check_mask(entry)
+        whole = view.view(entry.shape, entry.strides)
+        return _compressed(entry.index, view.dtype, COMPRESS, arrays.described(whole))
+    shape, address = addresses(view, advanced, at)
     return arrays.generate(shape, view.dtype, lambda ks: arrays.load(view.view((), (), address(ks)), ()))
 
 
@@ -136,17 +136,17 @@ def detached(operand: Array, target: Array) -> Array:
     return arrays.as_array(analysis().branch(shared, lambda: arrays.copy(operand, order="C"), lambda: operand))
 
 
-def scatter(view: Array, choosers: Sequence[Chooser], at: int, value: Term) -> None:
+def scatter(view: Array, advanced: Sequence[AdvancedIndex], at: int, value: Term) -> None:
     if isinstance(value, Scalar):
         value = constructed(value, view.dtype)
-        if len(choosers) == 1 and _is_mask(chooser := choosers[0]):
-            return _fill_where(view, chooser, value)
+        if len(advanced) == 1 and _is_mask(entry := advanced[0]):
+            return _fill_where(view, entry, value)
     reach = view.view(
-        [*view.shape, *(n for c in choosers for n in c.shape)],
-        [*view.strides, *(n for c in choosers for n in c.strides)],
+        [*view.shape, *(n for c in advanced for n in c.shape)],
+        [*view.strides, *(n for c in advanced for n in c.strides)],
     )
-    choosers = [c if _is_mask(c) else replace(c, index=detached(c.index, reach)) for c in choosers]
-    shape, address = addresses(view, choosers, at)
+    advanced = [c if _is_mask(c) else replace(c, index=detached(c.index, reach)) for c in advanced]
+    shape, address = addresses(view, advanced, at)
     source = arrays.as_source(value, view.dtype, shape)
     source = detached(source, reach) if isinstance(source, Array) else source
 
@@ -156,8 +156,8 @@ def scatter(view: Array, choosers: Sequence[Chooser], at: int, value: Term) -> N
     arrays.sweep(shape, lambda: arrays.nest(shape, step))
 
 
-def _fill_where(view: Array, chooser: Chooser, value: Scalar) -> None:
-    _check_mask(chooser)
-    whole = view.view([*chooser.shape, *view.shape], [*chooser.strides, *view.strides])
-    mask, rank = chooser.index, len(chooser.shape)
+def _fill_where(view: Array, entry: AdvancedIndex, value: Scalar) -> None:
+    _check_mask(entry)
+    whole = view.view([*entry.shape, *view.shape], [*entry.strides, *view.strides])
+    mask, rank = entry.index, len(entry.shape)
     arrays.assign(whole, lambda ks: choose_item(element(mask, ks[:rank]), value, element(whole, ks)))

@@ -11,7 +11,7 @@ import numpy as np
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply, refuse_operands
 from kernelyard.tasks.analyze.constants import lift
-from kernelyard.tasks.analyze.subset import compiled
+from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Array,

@@ -26,7 +26,7 @@ from kernelyard.tasks.dialects.arith import ADD, EXACT, MUL, equals
 from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.ir.core import ONE, ZERO
 from kernelyard.tasks.lowerings.numpy import arrays, gathering
-from kernelyard.tasks.lowerings.numpy.gathering import Chooser, position
+from kernelyard.tasks.lowerings.numpy.gathering import AdvancedIndex, position
 from kernelyard.tasks.lowerings.numpy.registry import lowers
 from kernelyard.tasks.lowerings.python.iterating import slice_steps
 from kernelyard.tasks.model.diagnostics import CompileError
@@ -57,7 +57,7 @@ def _axes_used(term: Term) -> int:
     return 0 if term is NOTHING or _is_ellipsis(term) else 1
 
 
-def subscript(array: Array, index: Term) -> tuple[Array, Sequence[Chooser], int, bool]:
+def subscript(array: Array, index: Term) -> tuple[Array, Sequence[AdvancedIndex], int, bool]:
     """The view that the basic indices give, the arrays among the indices, the axis at which their shape goes, and
     whether a view without axes stays an array."""
     items = [_index_array(item) for item in (index.items if isinstance(index, Tuple) else (index,))]
@@ -67,7 +67,7 @@ def subscript(array: Array, index: Term) -> tuple[Array, Sequence[Chooser], int,
         raise CompileError(f"this subscript has {problem}")
 
     offset, axis = array.offset, 0
-    shape, strides, choosers = [], [], []
+    shape, strides, advanced = [], [], []
     places: list[tuple[int, int]] = []  # Of each integer or array: its place among the items, and in the view.
     for number, item in enumerate(items if ellipses else [*items, Static(Ellipsis)]):
         if item is NOTHING:
@@ -86,7 +86,7 @@ def subscript(array: Array, index: Term) -> tuple[Array, Sequence[Chooser], int,
         elif isinstance(item, Array):
             places.append((number, len(shape)))
             taken = slice(axis, axis + _axes_used(item))
-            choosers.append(Chooser(item, axis, array.shape[taken], array.strides[taken]))
+            advanced.append(AdvancedIndex(item, axis, array.shape[taken], array.strides[taken]))
             axis = taken.stop
         else:
             places.append((number, len(shape)))
@@ -94,14 +94,14 @@ def subscript(array: Array, index: Term) -> tuple[Array, Sequence[Chooser], int,
             offset = ADD(offset, step, detail=EXACT)
             axis += 1
     adjacent = bool(places) and places[-1][0] - places[0][0] == len(places) - 1
-    return array.view(shape, strides, offset), choosers, places[0][1] if adjacent else 0, bool(ellipses)
+    return array.view(shape, strides, offset), advanced, places[0][1] if adjacent else 0, bool(ellipses)
 
 
 @lowers((Array, "__getitem__"))
 def get(array: Array, index: Term) -> Term:
-    view, choosers, at, stays_array = subscript(array, index)
-    if choosers:
-        view = gathering.gather(view, choosers, at)
+    view, advanced, at, stays_array = subscript(array, index)
+    if advanced:
+        view = gathering.gather(view, advanced, at)
     return view if stays_array else arrays.scalar_if_0d(view)
 
 
@@ -115,9 +115,9 @@ def _get_from_scalar(number: Scalar, index: Term) -> Term:
 @lowers((Array, "__setitem__"))
 def put(array: Array, index: Term, value: Term) -> Term:
     arrays.require_writable(array)
-    view, choosers, at, stays_array = subscript(array, index)
-    if choosers:
-        gathering.scatter(view, choosers, at, value)
+    view, advanced, at, stays_array = subscript(array, index)
+    if advanced:
+        gathering.scatter(view, advanced, at, value)
     elif view.ndim or (stays_array and isinstance(value, Array)):
         arrays.copy_into(view, value)
     elif isinstance(value, Array):

@@ -17,7 +17,7 @@ from kernelyard.tasks.lowerings.numpy import arrays, ufunc_loops
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, Shape
 from kernelyard.tasks.lowerings.numpy.axes import with_axis
 from kernelyard.tasks.lowerings.numpy.folds import Fold, Item, in_blocks, worst
-from kernelyard.tasks.lowerings.numpy.reductions import NO, as_one_axis, deliver, is_end, keeping
+from kernelyard.tasks.lowerings.numpy.reductions import NO, as_one_axis, is_end, restore_axes, write_out
 from kernelyard.tasks.lowerings.numpy.registry import lowers, method
 from kernelyard.tasks.lowerings.numpy.ufuncs import choose_item
 from kernelyard.tasks.model.types import BOOLEAN, INT32, INT64
@@ -134,7 +134,7 @@ def _position(greatest: bool, a: Term, axis: Term = NOTHING, out: Term = NOTHING
         arrays.check_shapes(arrays.size_of([array.shape[k] for k in axes]) > 0, ValueError, message, array.shape)
         vector = as_one_axis(array) if len(axes) == array.ndim and array.c_contiguous else None
         result = _Search(vector, greatest).along((0,)) if vector else _Search(array, greatest).along(axes)
-        return deliver(keeping(result, array.ndim, axes, keepdims), out)
+        return write_out(restore_axes(result, array.ndim, axes, keepdims), out)
 
     if axis is NOTHING or (not array.ndim and is_end(axis)):
         return along(range(array.ndim))

@@ -1,4 +1,4 @@
-"""What the functions in `written` need and NumPy does not offer."""
+"""What the functions in `in_python` need and NumPy does not offer."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis
-from kernelyard.tasks.analyze.subset import compiled
+from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Array,
@@ -45,9 +45,9 @@ def strong(x: Term) -> Term:
 
 
 @primitive
-def deliver(result: Term, out: Term) -> Term:
+def write_out(result: Term, out: Term) -> Term:
     assert isinstance(result, Scalar | Array)
-    return reductions.deliver(result, out)
+    return reductions.write_out(result, out)
 
 
 @primitive
@@ -56,7 +56,7 @@ def each(function: Term, sequence: Term, *extra: Term) -> Term:
     if isinstance(sequence, Compound) and is_sequence(sequence):
         results = []
         for k, item in enumerate(sequence.items):
-            with analysis().apart(k):
+            with analysis().unrolled_copy(k):
                 results.append(analysis().call(function, (item, *extra), {}))
         return Tuple(results)
     return compiled(in_python.mapped)(function, sequence, *extra)
@@ -84,7 +84,7 @@ def rows_along(a: Term, axis: Term) -> Term:
 
 
 @primitive
-def keeping(result: Term, a: Term, axis: Term, keepdims: Term) -> Term:
+def restore_axes(result: Term, a: Term, axis: Term, keepdims: Term) -> Term:
     """The result of reducing `a`, with the reduced axes put back if `keepdims` says so."""
     if not arguments.known(keepdims, "`keepdims`"):
         return result

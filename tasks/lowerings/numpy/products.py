@@ -50,7 +50,7 @@ def _matmul(x1: Term, x2: Term, /, out: Term = NOTHING) -> Term:
         arrays.nest(batch, lambda at: _multiply(*(_matrix(x, at) for x in (left, right, result))))
     dropped = {result.ndim - 2} if a.ndim == 1 else {result.ndim - 1} if b.ndim == 1 else set()
     kept = [axis for axis in range(result.ndim) if axis not in dropped]
-    return reductions.deliver(result.view([result.shape[k] for k in kept], [result.strides[k] for k in kept]), out)
+    return reductions.write_out(result.view([result.shape[k] for k in kept], [result.strides[k] for k in kept]), out)
 
 
 def _matrix(stack: Array, at: Indices) -> Array:

@@ -54,7 +54,7 @@ def _runs_down_columns(array: Array) -> Value:
     for view in operands:
         first, last = (maximum(stride, -stride) for stride in (view.strides[0], view.strides[-1]))
         counts = (view.shape[0] > 1) & (view.shape[-1] > 1)
-        some |= counts & arrays.turns_out_fortran(view)
+        some |= counts & arrays.is_fortran_at_run_time(view)
         against |= counts & (last > 0) & (last < first)
     return some & ~against
 
@@ -66,8 +66,8 @@ def _along(fold: Fold, array: Array, axes: Sequence[int], initial: Scalar | None
     usual = list(range(array.ndim))[:: 1 if order == "C" else -1]
     if fold.neutral is None:
         usual.sort(key=axes.__contains__)
-    turned = _runs_down_columns(array) if fold.neutral is not None and order == "C" else FALSE
-    orders = [usual] if turned is FALSE else [usual, usual[::-1]]
+    fortran = _runs_down_columns(array) if fold.neutral is not None and order == "C" else FALSE
+    orders = [usual] if fortran is FALSE else [usual, usual[::-1]]
     kept = [axis for axis in range(array.ndim) if axis not in axes]
 
     def split(loops: Sequence[int]) -> int:
@@ -84,7 +84,7 @@ def _along(fold: Fold, array: Array, axes: Sequence[int], initial: Scalar | None
         return fold.over(view.shape[len(at) :], item, start, view.strides[-1] if view.ndim else ONE, repeated=bool(at))
 
     def sweep(build: Callable[[Sequence[int]], Sequence[Value]]) -> Sequence[Value]:
-        return arrays.sweep(array.shape, lambda: flow.choose(turned, lambda: build(usual[::-1]), lambda: build(usual)))
+        return arrays.sweep(array.shape, lambda: flow.choose(fortran, lambda: build(usual[::-1]), lambda: build(usual)))
 
     if not kept:
         return astype(Scalar(fold.wide, sweep(lambda loops: total(loops, (), start).parts)), fold.dtype)
@@ -122,7 +122,7 @@ def _result_type(ufunc: np.ufunc, array: Array, dtype: Term, out: Term) -> Scala
     return loop[2]
 
 
-def deliver(result: Scalar | Array, out: Term) -> Term:
+def write_out(result: Scalar | Array, out: Term) -> Term:
     """Put a result in `out`, if that is given."""
     if out is NOTHING:
         return result
@@ -139,7 +139,7 @@ def deliver(result: Scalar | Array, out: Term) -> Term:
     return target
 
 
-def keeping(result: Scalar | Array, ndim: int, axes: Sequence[int], keepdims: Term) -> Scalar | Array:
+def restore_axes(result: Scalar | Array, ndim: int, axes: Sequence[int], keepdims: Term) -> Scalar | Array:
     return expanded(arrays.as_array(result), axes) if arguments.known(keepdims, "`keepdims`") and ndim else result
 
 
@@ -162,7 +162,7 @@ def reduce(
     where: Term = EVERYWHERE,
 ) -> Term:
     if isinstance(array, Scalar) and axis is NOTHING and dtype is NOTHING and ufunc in (np.logical_or, np.logical_and):
-        return deliver(astype(array, BOOLEAN), out)
+        return write_out(astype(array, BOOLEAN), out)
     source = arrays.as_array(array)
     fold = Fold(ufunc, _result_type(ufunc, source, dtype, out))
     first = None if initial is NOTHING else constructed(arguments.number(initial), fold.dtype)
@@ -185,7 +185,7 @@ def reduce(
             arrays.check_shapes(arrays.all_of([source.shape[k] > 0 for k in axes]), ValueError, message, source.shape)
         vector = as_one_axis(source) if len(axes) == source.ndim else None
         result = _along(fold, vector, (0,), first) if vector else _along(fold, source, axes, first)
-        return deliver(keeping(result, source.ndim, axes, keepdims), out)
+        return write_out(restore_axes(result, source.ndim, axes, keepdims), out)
 
     return with_axes(axis if source.ndim or not is_end(axis) else NOTHING, source.ndim, along)
 
@@ -256,7 +256,7 @@ def accumulate(
                 arrays.nest(source.shape, from_memory, independent=True)
 
         arrays.sweep(source.shape, loops)
-        return deliver(result, out)
+        return write_out(result, out)
 
     return with_axis(axis, source.ndim, along)
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable
 from typing import Any, TypeVar
 
-from kernelyard.tasks.analyze.subset import compiled
+from kernelyard.tasks.analyze.in_python import compiled, intrinsic
 from kernelyard.tasks.analyze.terms import Array, Scalar
 from kernelyard.tasks.ir.operations import Dialect
 
@@ -32,5 +32,4 @@ def implements(*subjects: Hashable) -> Callable[[F], F]:
 
 def primitive(lowering: Callable[..., Any]) -> Callable[..., Any]:
     """Let such functions call a lowering by its name."""
-    lowering.__kernelyard_intrinsic__ = True  # type: ignore[attr-defined]
-    return lowers(lowering)(lowering)
+    return lowers(lowering)(intrinsic(lowering))

@@ -34,7 +34,7 @@ from kernelyard.tasks.analyze.terms import (
 from kernelyard.tasks.analyze.terms.casting import astype, stored
 from kernelyard.tasks.ir.core import ZERO, Value, integer
 from kernelyard.tasks.lowerings.numpy import arrays, creation, fields, gathering, indexing
-from kernelyard.tasks.lowerings.numpy.gathering import Chooser
+from kernelyard.tasks.lowerings.numpy.gathering import AdvancedIndex
 from kernelyard.tasks.lowerings.numpy.registry import dialect, lowers
 from kernelyard.tasks.lowerings.python.iterating import pick
 from kernelyard.tasks.model.diagnostics import CompileError
@@ -117,22 +117,24 @@ def _set_attribute(owner: Term, name: Term, value: Term, /) -> Term:
 # Whole records
 
 
-def _spread(chooser: Chooser, factor: int) -> Chooser:
-    return replace(chooser, strides=[stride * factor for stride in chooser.strides])
+def _spread(entry: AdvancedIndex, factor: int) -> AdvancedIndex:
+    return replace(entry, strides=[stride * factor for stride in entry.strides])
 
 
-def _copy(target: Array, source: Array, record: RecordType, choosers: Sequence[Chooser] = (), at: int = 0) -> None:
+def _copy(
+    target: Array, source: Array, record: RecordType, advanced: Sequence[AdvancedIndex] = (), at: int = 0
+) -> None:
     """From carrier to carrier, leaving the target's padding alone."""
     parts = spans(record)
     unit = fields.unit_for([target, source], parts)
-    if len(parts) > 1 and (choosers or target.ndim):  # One part must not overwrite what the next is yet to read.
+    if len(parts) > 1 and (advanced or target.ndim):  # One part must not overwrite what the next is yet to read.
         source = _duplicate(source, record, "C").carrier
-        choosers = [Chooser(arrays.copy(c.index), c.axis, c.shape, c.strides) for c in choosers]
-    choosers = [_spread(chooser, target.dtype.itemsize // unit.itemsize) for chooser in choosers]
+        advanced = [AdvancedIndex(arrays.copy(c.index), c.axis, c.shape, c.strides) for c in advanced]
+    advanced = [_spread(entry, target.dtype.itemsize // unit.itemsize) for entry in advanced]
     for span in parts:
         to, given = fields.units(target, unit, span), fields.units(source, unit, span)
-        if choosers:
-            gathering.scatter(to, choosers, at, given)
+        if advanced:
+            gathering.scatter(to, advanced, at, given)
         elif target.ndim or source.ndim:
             arrays.copy_into(to, given)
         else:
@@ -140,7 +142,7 @@ def _copy(target: Array, source: Array, record: RecordType, choosers: Sequence[C
 
 
 def _move(target: Array, source: Array) -> None:
-    """Two records are the same or apart, so this needs no temporary, and group `loops` allows it."""
+    """Two records are identical or disjoint, so this needs no temporary, and group `loops` allows it."""
     arrays.nest(target.shape, lambda at: arrays.store(target, arrays.offset_of(target, at), arrays.load(source, at)))
 
 
@@ -185,14 +187,14 @@ def _item(owner: Carried, view: Array, stays_array: bool = False) -> Term:
 def _get(owner: Records | Packed, index: Term) -> Term:
     if isinstance(owner, Records) and (name := _field_name(owner, index)) is not None:
         return _get_field(owner, name)
-    view, choosers, at, stays_array = indexing.subscript(owner.carrier, index)
-    if not choosers:
+    view, advanced, at, stays_array = indexing.subscript(owner.carrier, index)
+    if not advanced:
         return _item(owner, view, stays_array)
     if isinstance(owner, Packed):
         return fields.through_copy(owner, lambda copy: indexing.get(copy, index))
     units = _whole(view, owner.element)
-    choosers = [_spread(chooser, view.dtype.itemsize // units.dtype.itemsize) for chooser in choosers]
-    return _item(owner, _new_from(gathering.gather(units, choosers, at), owner.element).carrier, stays_array)
+    advanced = [_spread(entry, view.dtype.itemsize // units.dtype.itemsize) for entry in advanced]
+    return _item(owner, _new_from(gathering.gather(units, advanced, at), owner.element).carrier, stays_array)
 
 
 @lowers((Records, "__setitem__"))
@@ -202,22 +204,22 @@ def _put(records: Records, index: Term, value: Term) -> Term:
         return NOTHING
     record = records.element
     arrays.require_writable(records.carrier)
-    view, choosers, at, _ = indexing.subscript(records.carrier, index)
-    if not choosers:
+    view, advanced, at, _ = indexing.subscript(records.carrier, index)
+    if not advanced:
         _assign(Records(view, record, single=not view.ndim), value)
         return NOTHING
     if not (isinstance(value, Records) and value.element is record):
         _assign(one := fields.allocate((), record, zeroed=True), value)
         value = one
-    _copy(view, value.carrier, record, choosers, at)
+    _copy(view, value.carrier, record, advanced, at)
     return NOTHING
 
 
 @lowers((Packed, "__setitem__"))
 def _put_packed(packed: Packed, index: Term, value: Term) -> Term:
     arrays.require_writable(packed.carrier)
-    view, choosers, _, _ = indexing.subscript(packed.carrier, index)
-    if choosers:
+    view, advanced, _, _ = indexing.subscript(packed.carrier, index)
+    if advanced:
         return fields.through_copy(packed, lambda copy: indexing.put(copy, index, value))
     target, kind = Packed(view, packed.element), packed.element
     source = arrays.as_source(value, kind, view.shape) if view.ndim else _as_stored(value, kind)

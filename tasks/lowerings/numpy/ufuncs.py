@@ -148,12 +148,15 @@ def call(
         _refuse_negative_powers(operands[1], shape)
 
     if ufunc.nout == 1:
-        return _deliver(partial(result, 0), loop[-1], shape, operands, targets[0], mask)
+        return _new_or_assigned(partial(result, 0), loop[-1], shape, operands, targets[0], mask)
     # Both are computed before either is stored, since an output may be an operand.
-    made = [_deliver(partial(result, k), kind, shape, operands, None, None) for k, kind in enumerate(loop[ufunc.nin :])]
+    made = [
+        _new_or_assigned(partial(result, k), kind, shape, operands, None, None)
+        for k, kind in enumerate(loop[ufunc.nin :])
+    ]
     return Tuple(
         [
-            x if target is None else _deliver(partial(element, x), target.dtype, shape, (), target, mask)
+            x if target is None else _new_or_assigned(partial(element, x), target.dtype, shape, (), target, mask)
             for x, target in zip(made, targets, strict=True)
         ]
     )
@@ -172,7 +175,7 @@ def choose_item(condition: Scalar, x: Scalar, y: Scalar) -> Scalar:
     return Scalar(x.type, [select(truth(condition), a, b) for a, b in zip(x.parts, y.parts, strict=True)])
 
 
-def _deliver(
+def _new_or_assigned(
     compute: Callable[[Indices], Scalar],
     kind: ScalarType,
     shape: arrays.Shape,
@@ -233,7 +236,7 @@ def _where(condition: Term, x: Term | None = None, y: Term | None = None, /) -> 
     kind = STRONG[promote(*map(_kind, sides))]
     # Here NumPy wraps a Python int that does not fit.
     first, second = (operand(side, kind) if isinstance(side, Static) else side for side in sides)
-    chooser = test if isinstance(test, Array) else arguments.number(test)
+    truths = test if isinstance(test, Array) else arguments.number(test)
     return arrays.elementwise(
-        kind, lambda c, a, b: choose_item(c, astype(a, kind), astype(b, kind)), chooser, first, second
+        kind, lambda c, a, b: choose_item(c, astype(a, kind), astype(b, kind)), truths, first, second
     )

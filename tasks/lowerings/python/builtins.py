@@ -12,7 +12,7 @@ import numpy as np
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply, refuse_operands
 from kernelyard.tasks.analyze.constants import lift
-from kernelyard.tasks.analyze.subset import compiled, unsupported
+from kernelyard.tasks.analyze.in_python import compiled, unsupported
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Compound,

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable
 from operator import index
 from typing import Any
 
-from kernelyard.tasks.analyze.subset import intrinsic, unsupported
+from kernelyard.tasks.analyze.in_python import intrinsic, unsupported
 
 # Builtins
 

@@ -10,7 +10,7 @@ from functools import reduce
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply
 from kernelyard.tasks.analyze.constants import prange
-from kernelyard.tasks.analyze.subset import compiled
+from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Compound,

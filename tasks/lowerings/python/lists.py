@@ -6,8 +6,8 @@ import operator
 from collections.abc import Iterator, Sequence
 
 from kernelyard.tasks.analyze import arguments
-from kernelyard.tasks.analyze.analysis import analysis, require_settled_closures
-from kernelyard.tasks.analyze.subset import compiled
+from kernelyard.tasks.analyze.analysis import analysis, refuse_escaping_closures
+from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Compound,
@@ -93,7 +93,7 @@ def new_list(items: Sequence[Term]) -> Term:
 
 def _on_heap(items: AnyList, *new: Term) -> List:
     """A list that is about to change, and to be given these items."""
-    require_settled_closures(ListLiteral(new))
+    refuse_escaping_closures(ListLiteral(new))
     return analysis().lists.on_heap(items, map(type_of, new))
 
 

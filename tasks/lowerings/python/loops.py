@@ -1,4 +1,4 @@
-"""The meaning of `while` and `for`. A `for` may be unrolled, or have its first trip peeled off."""
+"""The meaning of `while` and `for`. A `for` may be unrolled, or have its first iteration peeled."""
 
 from __future__ import annotations
 
@@ -8,7 +8,7 @@ from functools import partial
 
 from kernelyard.tasks.analyze.analysis import analysis
 from kernelyard.tasks.analyze.calls import compilable
-from kernelyard.tasks.analyze.control import Unsettled
+from kernelyard.tasks.analyze.control import CarriedConflict
 from kernelyard.tasks.analyze.terms import (
     UNBOUND,
     Compound,
@@ -42,7 +42,7 @@ def _loop(s: Statement, *initial: Term) -> Sequence[Term]:
 
 @lowers(untyped.EACH)
 def _each(s: Statement, iterable: Term, *initial: Term) -> Sequence[Term]:
-    results = analysis().settle(iterable, lambda settled: Tuple(_for(s.regions[0], settled, initial)))
+    results = analysis().narrow(iterable, lambda narrowed: Tuple(_for(s.regions[0], narrowed, initial)))
     assert isinstance(results, Tuple)
     return results.items
 
@@ -55,21 +55,21 @@ def _for(body: Region, iterable: Term, carried: Sequence[Term]) -> Sequence[Term
         return carried
     if isinstance(stop, Constant) and start is ZERO and _should_unroll(body, iterable, stop.value):
         for k in range(stop.value):
-            with a.apart(k):
+            with a.unrolled_copy(k):
                 carried = a.once([iteration.item(integer(k)), *carried], step)
         return carried
-    if not (body in a.peeled and _is_costly(body)):
+    if not (body in a.peeled and _should_outline(body)):
         try:
             return a.loop(iteration, carried, step, place)
-        except Unsettled:
-            if not _runs_straight(body):
+        except CarriedConflict:
+            if not _has_one_exit(body):
                 raise
     a.site = site
     a.peeled.add(body)
-    return _peeled(iteration, carried, partial(_shared_trip, body) if _is_costly(body) else step)
+    return _peeled(iteration, carried, partial(_outlined_iteration, body) if _should_outline(body) else step)
 
 
-def _is_costly(body: Region) -> bool:
+def _should_outline(body: Region) -> bool:
     """Peeling copies a loop's body, so each level of a nest would double the code."""
 
     def depth(region: Region) -> int:
@@ -80,11 +80,11 @@ def _is_costly(body: Region) -> bool:
     return deep and all(s.op is not flow.RETURN for s in body.walk())
 
 
-def _shared_trip(body: Region, terms: Sequence[Term]) -> Sequence[Term]:
+def _outlined_iteration(body: Region, terms: Sequence[Term]) -> Sequence[Term]:
     a = analysis()
     mark = a.mark()
     try:
-        carried = a.call_body(body, terms)
+        carried = a.call_outlined(body, terms)
     except CompileError:  # It may need to know more of some variable than its type.
         a.undo(mark)
         return a.run(body, terms)
@@ -94,12 +94,12 @@ def _shared_trip(body: Region, terms: Sequence[Term]) -> Sequence[Term]:
 def _peeled(
     iteration: Iteration, before: Sequence[Term], step: Callable[[Sequence[Term]], Sequence[Term]]
 ) -> list[Term]:
-    """As in `total = 0; for row in m: total += row`, the first trip may be all that has other types."""
+    """As in `total = 0; for row in m: total += row`, only the first iteration may have other types."""
     a, start = analysis(), iteration.start
     changed: set[int] = set()
 
     def run() -> Sequence[Term]:
-        with a.apart("first"):
+        with a.unrolled_copy("first"):
             first = a.once([iteration.item(start), *before], step)
         after = a.loop(replace(iteration, start=start + 1), first, step)
         changed.update(
@@ -109,14 +109,14 @@ def _peeled(
 
     ran = start < iteration.stop if iteration.more is None else iteration.more(start)
     merged = a.branches(ran, run, lambda: [UNBOUND if k in changed else term for k, term in enumerate(before)])
-    a.frame.undecided = True
+    a.frame.has_either = True
     return [
         Either(ran, term.term, before[k]) if k in changed and isinstance(term, Maybe) else term
         for k, term in enumerate(merged)
     ]
 
 
-def _runs_straight(body: Region) -> bool:
+def _has_one_exit(body: Region) -> bool:
     def leaves(region: Region) -> int:
         inner = sum(leaves(part) for s in region.body if not s.op.loop for part in s.regions)
         return inner + (region.body[-1].op in (flow.BREAK, flow.CONTINUE))
@@ -135,4 +135,4 @@ def _should_unroll(body: Region, iterable: Term, count: int) -> bool:
     else:
         return False
     small = all(not s.op.loop and n < _UNROLLED_STATEMENTS for n, s in enumerate(compilable(body)))
-    return count <= _UNROLLED_TRIPS and (small or not alike) and _runs_straight(body)
+    return count <= _UNROLLED_TRIPS and (small or not alike) and _has_one_exit(body)

@@ -10,7 +10,7 @@ from functools import partial, reduce
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import apply, refuse_operands
-from kernelyard.tasks.analyze.subset import compiled
+from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import NOTHING, Scalar, Term, Tuple, python_bool, python_float, python_int
 from kernelyard.tasks.analyze.terms.casting import astype, rounded, to_integer
 from kernelyard.tasks.dialects.arith import cast, differs, equals, select

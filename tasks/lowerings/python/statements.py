@@ -5,16 +5,16 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NoReturn
 
-from kernelyard.tasks.analyze.analysis import analysis, require_settled_closures
+from kernelyard.tasks.analyze.analysis import analysis, refuse_escaping_closures
 from kernelyard.tasks.analyze.arguments import known, wrong
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.terms import (
     UNBOUND,
     Closure,
     Compound,
+    ExceptionObject,
     Maybe,
     Method,
-    Raised,
     Scalar,
     Static,
     Term,
@@ -75,24 +75,24 @@ def _unpack(s: Statement, whole: Term) -> Sequence[Term]:
             raise CompileError(f"{type_of(whole)} has {len(items)} items, and is unpacked into {count}")
         return items
 
-    def unpack(settled: Term) -> Term:
-        if is_sequence(settled):
-            return Tuple(_unpack(s, settled))
+    def unpack(narrowed: Term) -> Term:
+        if is_sequence(narrowed):
+            return Tuple(_unpack(s, narrowed))
         if star is not None:
-            raise wrong(settled, "a tuple")
-        iteration = iterate(settled)
+            raise wrong(narrowed, "a tuple")
+        iteration = iterate(narrowed)
         length = length_of(iteration)
         flow.check(equals(length, count), ValueError, f"expected {count} values to unpack, got {{0}}", length)
         return Tuple([iteration.item(iteration.start + k) for k in range(count)])
 
-    unpacked = analysis().settle(whole, unpack)
+    unpacked = analysis().narrow(whole, unpack)
     assert isinstance(unpacked, Tuple)
     return unpacked.items
 
 
 @lowers(untyped.ATTRIBUTE)
 def _attribute(s: Statement, owner: Term) -> Term:
-    return analysis().settle(owner, lambda settled: attribute(settled, s.detail), AttributeError)
+    return analysis().narrow(owner, lambda narrowed: attribute(narrowed, s.detail), AttributeError)
 
 
 def attribute(owner: Term, name: str) -> Term:
@@ -143,7 +143,7 @@ def _unsupported(s: Statement) -> NoReturn:
 def _raise(s: Statement, exception: Term) -> NoReturn:
     if isinstance(exception, Static):
         exception = analysis().call(exception, (), {})
-    if not isinstance(exception, Raised):
+    if not isinstance(exception, ExceptionObject):
         raise wrong(exception, "an exception")
     analysis().terminate(flow.FAIL, *failure(exception))
 
@@ -161,7 +161,7 @@ def _leave(s: Statement, *terms: Term) -> NoReturn:
 
 @lowers(flow.RETURN)
 def _return(s: Statement, result: Term) -> NoReturn:
-    require_settled_closures(result)
+    refuse_escaping_closures(result)
     analysis().leave(s.op, (result,))
 
 

@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from kernelyard.tasks.analyze.analysis import refuse_operands
 from kernelyard.tasks.analyze.arguments import items, wrong
-from kernelyard.tasks.analyze.terms import Field, Raised, Scalar, Static, Term, Text, Tuple, python_bool
+from kernelyard.tasks.analyze.terms import ExceptionObject, Field, Scalar, Static, Term, Text, Tuple, python_bool
 from kernelyard.tasks.analyze.terms.casting import astype, to_integer
 from kernelyard.tasks.dialects import untyped
 from kernelyard.tasks.dialects.flow import Failure
@@ -127,7 +127,7 @@ def _percent(template: Term, values: Term) -> Term:
     return _text([*pieces, text[end:].replace("%%", "%")])
 
 
-def failure(exception: Raised) -> tuple[Sequence[Value], Failure]:
+def failure(exception: ExceptionObject) -> tuple[Sequence[Value], Failure]:
     """The operands and the detail of the `fail` that raises an exception."""
     values: list[Value] = []
 

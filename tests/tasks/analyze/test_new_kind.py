@@ -6,7 +6,7 @@ import numpy as np
 import pytest
 
 from kernelyard.tasks.analyze import terms
-from kernelyard.tasks.analyze.subset import intrinsic
+from kernelyard.tasks.analyze.in_python import intrinsic
 from kernelyard.tasks.codegen.emitter import Emitter
 from kernelyard.tasks.dialects.llvm_syntax import OBJECT_WORDS
 from kernelyard.tasks.dialects.memory import Buffer, HeapObject

@@ -5,7 +5,7 @@ from dataclasses import replace
 import numpy as np
 import pytest
 
-from kernelyard.tasks.analyze.subset import intrinsic
+from kernelyard.tasks.analyze.in_python import intrinsic
 from kernelyard.tasks.analyze.terms import flatten, type_of
 from kernelyard.tasks.dialects.memory import Buffer
 from kernelyard.tasks.interpret.programs import runnable

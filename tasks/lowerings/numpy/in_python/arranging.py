@@ -7,9 +7,9 @@ from typing import Any
 
 import numpy as np
 
-from kernelyard.tasks.analyze.subset import unsupported
+from kernelyard.tasks.analyze.in_python import unsupported
 from kernelyard.tasks.analyze.terms import Array
-from kernelyard.tasks.lowerings.numpy.primitives import count_along, deliver, each, resized
+from kernelyard.tasks.lowerings.numpy.primitives import count_along, each, resized, write_out
 from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.lowerings.python.in_python import reserve
 
@@ -61,7 +61,7 @@ def concatenate(
         each(_require_castable, parts, dtype, casting)
     made = np.empty(resized(first, axis, _length_of_all(parts, first, axis)), common if dtype is None else dtype)
     _lay_out(parts, np.swapaxes(made, axis, 0), axis)
-    return deliver(made, out)
+    return write_out(made, out)
 
 
 def _require_castable(part: Any, dtype: Any, casting: Any) -> bool:
@@ -265,10 +265,10 @@ def _extend(made: Any, inside: Any, axis: int, mode: str) -> None:
 def take(a: Any, indices: Any, axis: Any = None, out: Any = None) -> Any:
     a, indices = np.asarray(a), np.asarray(indices).astype(np.intp, casting="same_kind", copy=False)
     if axis is None:
-        return deliver(_flattened(a)[indices], out)
+        return write_out(_flattened(a)[indices], out)
     if not -a.ndim <= axis < a.ndim:
         raise np.exceptions.AxisError(axis, a.ndim)
-    return deliver(a[(slice(None),) * (axis % a.ndim) + (indices,)], out)
+    return write_out(a[(slice(None),) * (axis % a.ndim) + (indices,)], out)
 
 
 @implements(np.flatnonzero)

@@ -7,7 +7,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelyard.tasks.analyze.subset import trusted, unsupported
+from kernelyard.tasks.analyze.in_python import trusted, unsupported
 from kernelyard.tasks.lowerings.numpy.primitives import detached
 from kernelyard.tasks.lowerings.numpy.registry import implements
 

@@ -6,9 +6,9 @@ from typing import Any
 
 import numpy as np
 
-from kernelyard.tasks.analyze.subset import unsupported
+from kernelyard.tasks.analyze.in_python import unsupported
 from kernelyard.tasks.analyze.terms import Array
-from kernelyard.tasks.lowerings.numpy.primitives import deliver, strong
+from kernelyard.tasks.lowerings.numpy.primitives import strong, write_out
 from kernelyard.tasks.lowerings.numpy.registry import implements, method
 
 
@@ -53,12 +53,12 @@ def round_(a: Any, decimals: int = 0, out: Any = None) -> Any:
     if a.dtype.kind == "c":
         parts = np.empty(a.shape, a.dtype)
         parts.real, parts.imag = round_(a.real, decimals), round_(a.imag, decimals)
-        return deliver(parts[()], out)
+        return write_out(parts[()], out)
     if decimals == 0 or (decimals > 0 and a.dtype.kind in "iu"):
-        return deliver(np.positive(a) if a.dtype.kind in "iu" else np.rint(a), out)
+        return write_out(np.positive(a) if a.dtype.kind in "iu" else np.rint(a), out)
     unit = _power_of_ten(abs(decimals))
     rounded = np.rint(a * unit) / unit if decimals > 0 else np.rint(a / unit) * unit
-    return deliver(rounded.astype(a.dtype), out)
+    return write_out(rounded.astype(a.dtype), out)
 
 
 @implements(np.isclose)
@@ -97,7 +97,7 @@ def nan_to_num(x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, ne
         cleaned = np.where(np.isnan(x), kind(nan), np.where(x == np.inf, high, np.where(x == -np.inf, low, x)))
     else:
         cleaned = np.array(x)
-    result = cleaned if copy or not isinstance(x, np.ndarray) else deliver(cleaned, x)
+    result = cleaned if copy or not isinstance(x, np.ndarray) else write_out(cleaned, x)
     return result if x.ndim else result[()]
 
 

@@ -10,7 +10,7 @@ from numpy.linalg import LinAlgError
 
 from kernelyard.tasks.analyze.terms import Array
 from kernelyard.tasks.lowerings.numpy.in_python.statistics import inexact, squared_size
-from kernelyard.tasks.lowerings.numpy.primitives import deliver, keeping, routine, strong
+from kernelyard.tasks.lowerings.numpy.primitives import restore_axes, routine, strong, write_out
 from kernelyard.tasks.lowerings.numpy.registry import implements
 
 
@@ -34,7 +34,7 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
         result = _contract(a, np.moveaxis(b, -2, 0), 1)
     if out is not None and (out.dtype != result.dtype or not out.flags.c_contiguous):
         raise ValueError("output array is not acceptable (must have the right datatype and be a C-Array)")
-    return deliver(result, out)
+    return write_out(result, out)
 
 
 @implements(np.inner)
@@ -151,7 +151,7 @@ def norm(x: Any, ord: Any = None, axis: Any = None, keepdims: bool = False) -> A
         return _vector_norm(x, ord, axis, keepdims)
     if count != 2:
         raise ValueError("Improper number of dimensions to norm.")
-    return keeping(_matrix_norm(x if axis is None else np.moveaxis(x, axis, (-2, -1)), ord), x, axis, keepdims)
+    return restore_axes(_matrix_norm(x if axis is None else np.moveaxis(x, axis, (-2, -1)), ord), x, axis, keepdims)
 
 
 def _vector_norm(x: Any, ord: Any, axis: Any, keepdims: bool) -> Any:

@@ -7,10 +7,10 @@ from typing import Any
 
 import numpy as np
 
-from kernelyard.tasks.analyze.subset import trusted, unsupported
+from kernelyard.tasks.analyze.in_python import trusted, unsupported
 from kernelyard.tasks.analyze.terms import Array
 from kernelyard.tasks.lowerings.numpy.in_python.statistics import inexact
-from kernelyard.tasks.lowerings.numpy.primitives import deliver, keeping, routine, rows_along, strong
+from kernelyard.tasks.lowerings.numpy.primitives import restore_axes, routine, rows_along, strong, write_out
 from kernelyard.tasks.lowerings.numpy.registry import implements
 
 
@@ -188,17 +188,17 @@ def _medians(a: Any, axis: Any, keepdims: bool, skip_nan: bool) -> Any:
         while skip_nan and n > 0 and np.isnan(rows[at][n - 1]):
             n -= 1
         made[at] = _middle(rows[at], n)
-    return keeping(made[()], a, axis, keepdims)
+    return restore_axes(made[()], a, axis, keepdims)
 
 
 @implements(np.median)
 def median(a: Any, axis: Any = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False) -> Any:
-    return deliver(_medians(a, axis, keepdims, False), out)
+    return write_out(_medians(a, axis, keepdims, False), out)
 
 
 @implements(np.nanmedian)
 def nanmedian(a: Any, axis: Any = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False) -> Any:
-    return deliver(_medians(a, axis, keepdims, True), out)
+    return write_out(_medians(a, axis, keepdims, True), out)
 
 
 def _quantile(row: Any, q: Any, kind: Any) -> Any:
@@ -229,7 +229,7 @@ def quantile(
     made = np.empty(fractions.shape + rows.shape[:-1], kind)
     for at in np.ndindex(made.shape):
         made[at] = _quantile(rows[at[fractions.ndim :]], fractions[at[: fractions.ndim]], kind)
-    return deliver(keeping(made[()], a, axis, keepdims), out)
+    return write_out(restore_axes(made[()], a, axis, keepdims), out)
 
 
 @implements(np.percentile)

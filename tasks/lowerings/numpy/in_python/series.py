@@ -8,7 +8,7 @@ from typing import Any
 
 import numpy as np
 
-from kernelyard.tasks.analyze.subset import trusted, unsupported
+from kernelyard.tasks.analyze.in_python import trusted, unsupported
 from kernelyard.tasks.analyze.terms import Array
 from kernelyard.tasks.lowerings.numpy.primitives import index_along, resized, strong
 from kernelyard.tasks.lowerings.numpy.registry import implements

@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from kernelyard.tasks.analyze.subset import unsupported
-from kernelyard.tasks.lowerings.numpy.primitives import count_along, deliver, strong
+from kernelyard.tasks.analyze.in_python import unsupported
+from kernelyard.tasks.lowerings.numpy.primitives import count_along, strong, write_out
 from kernelyard.tasks.lowerings.numpy.registry import implements, method
 
 
@@ -38,7 +38,7 @@ def mean(
 ) -> Any:
     a = strong(a)
     total = np.sum(a, axis, inexact(a, dtype), keepdims=keepdims, where=where)
-    return deliver((total / _count(a, axis, keepdims, where)).astype(total.dtype), out)
+    return write_out((total / _count(a, axis, keepdims, where)).astype(total.dtype), out)
 
 
 @implements(np.var, *method("var"))
@@ -60,7 +60,7 @@ def var(
         mean = (total / _count(a, axis, axis is not None, where)).astype(total.dtype)
     total = np.sum(squared_size(a - mean), axis, dtype, keepdims=keepdims, where=where)
     freedom = np.maximum(_count(a, axis, keepdims, where) - (ddof if correction is None else correction), 0)
-    return deliver((total / freedom).astype(total.dtype), out)
+    return write_out((total / freedom).astype(total.dtype), out)
 
 
 @implements(np.std, *method("std"))
@@ -77,7 +77,7 @@ def std(
     correction: Any = None,
 ) -> Any:
     variance = var(a, axis, dtype, None, ddof, keepdims, where=where, mean=mean, correction=correction)
-    return deliver(np.sqrt(variance).astype(variance.dtype), out)
+    return write_out(np.sqrt(variance).astype(variance.dtype), out)
 
 
 @implements(np.count_nonzero)
@@ -231,14 +231,14 @@ def _extreme(propagating: Any, skipping: Any, worst: float, a: Any, *options: An
 def nanmax(
     a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
 ) -> Any:
-    return deliver(_extreme(np.maximum, np.fmax, -np.inf, a, axis, keepdims, initial, where), out)
+    return write_out(_extreme(np.maximum, np.fmax, -np.inf, a, axis, keepdims, initial, where), out)
 
 
 @implements(np.nanmin)
 def nanmin(
     a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
 ) -> Any:
-    return deliver(_extreme(np.minimum, np.fmin, np.inf, a, axis, keepdims, initial, where), out)
+    return write_out(_extreme(np.minimum, np.fmin, np.inf, a, axis, keepdims, initial, where), out)
 
 
 def _require_a_number(a: Any, axis: Any) -> None:
@@ -294,7 +294,7 @@ def nanvar(
     if a.dtype.kind in "fc":  # Too few items give NaN here, and infinity in `var`.
         enough = _count(a, axis, keepdims, _numbers(a, dtype, where)) > (ddof if correction is None else correction)
         variance = np.where(enough, variance, np.nan)[()]
-    return deliver(variance, out)
+    return write_out(variance, out)
 
 
 @implements(np.nanstd)
@@ -311,4 +311,4 @@ def nanstd(
     correction: Any = None,
 ) -> Any:
     variance = nanvar(a, axis, dtype, None, ddof, keepdims, where=where, mean=mean, correction=correction)
-    return deliver(np.sqrt(variance).astype(variance.dtype), out)
+    return write_out(np.sqrt(variance).astype(variance.dtype), out)

@@ -1,4 +1,4 @@
-"""Giving a function its meaning by another, written in the Python that kernels are written in."""
+"""Writing a lowering as ordinary kernel code, which is then compiled in place of the call."""
 
 from __future__ import annotations
 
@@ -23,7 +23,7 @@ def compiled(function: Callable[..., Any]) -> Callable[..., Term]:
 
 
 def intrinsic(function: F) -> F:
-    """Mark a function that such code may call, and whose meaning is a lowering rather than its body."""
+    """Mark a function whose calls are compiled by its lowering, and not from its body."""
     function.__kernelyard_intrinsic__ = True  # type: ignore[attr-defined]
     return function
 
