@@ -31,6 +31,7 @@ from kernelyard.tasks.analyze.terms import (
     flatten,
     heap_lists,
     holds,
+    is_long_constant,
     join,
     type_of,
 )
@@ -45,6 +46,8 @@ from kernelyard.tasks.model.functions import Callee, Shipped, UserException
 from kernelyard.tasks.model.groups import Group
 from kernelyard.tasks.model.types import Type
 from kernelyard.tasks.resolve.limits import MAX_CALL_DEPTH
+
+_Arguments = Callable[[Sequence[Term]], Sequence[Term]]
 
 _MAX_INLINE_DEPTH = 8
 _ESCAPING_CLOSURE = "this keeps a function while a variable that it reads may yet change"
@@ -315,15 +318,13 @@ class Analysis(ControlBuilder):
             self.checked = checked
 
     def specialize(
-        self, identity: Hashable, procedure: Procedure, types: tuple[Type, ...], constants: Sequence[object] = ()
+        self, identity: Hashable, procedure: Procedure, types: tuple[Type, ...], complete: _Arguments = tuple
     ) -> Specialization:
-        """`constants` are for the parameters that are left after `types`."""
+        """`complete` turns the terms of these types into the procedure's arguments."""
 
         def build(key: Hashable, terms: Sequence[Term]) -> None:
             self.site = None
-            self._run_in(
-                Frame((key,), None, not library.contains(identity)), procedure, [*terms, *map(lift, constants)]
-            )
+            self._run_in(Frame((key,), None, not library.contains(identity)), procedure, complete(terms))
 
         outer = self.inlining, self.site, self.checked, self.speculative
         self.inlining, self.checked, self.speculative = [], self.group.checked, False
@@ -336,18 +337,30 @@ class Analysis(ControlBuilder):
             self.inlining, self.site, self.checked, self.speculative = outer
 
     def call_outlined(self, body: Region, terms: Sequence[Term]) -> Sequence[Term]:
-        """Run a loop's body as a procedure of its own, which is compiled once for each set of types."""
-        procedure, captured = calls.as_procedure(body)
+        """Run a loop's body as a procedure of its own, compiled once for each set of types and captured constants.
+
+        The constants matter to the answer: `squeeze` drops an axis only if its length is known to be one.
+        """
+        procedure, values = calls.as_procedure(body)
+        captured = [self.frame.terms[value] for value in values]
+        types = tuple(map(type_of, [*terms, *captured]))
+        rows = [flatten(term, kind) for term, kind in zip([*terms, *captured], types, strict=True)]
+        constants = tuple(tuple(v if type(v) is Constant else None for v in row) for row in rows[len(terms) :])
+
+        def with_constants(params: Sequence[Term]) -> list[Term]:
+            return [*params[: len(terms)], *map(_with_constants, params[len(terms) :], types[len(terms) :], constants)]
+
         site, self.site = self.site, self.frame.caller  # The author wrote no call here.
         try:
-            results = self._call_shared(body, procedure, [*terms, *(self.frame.terms[value] for value in captured)])
+            made = self.specialize((body, constants), procedure, types, with_constants)
+            results = self._emit_call(made, [leaf for row in rows for leaf in row])
         finally:
             self.site = site
         assert isinstance(results, Tuple)
         return results.items
 
     def _call_shared(self, identity: Hashable, procedure: Procedure, args: Sequence[Term]) -> Term:
-        types = tuple(type_of(arg) for arg in args)
+        types = tuple(type_of(arg, literals=is_long_constant(arg)) for arg in args)
         try:
             made = self.specialize(identity, procedure, types)
         except CompileError:
@@ -357,10 +370,18 @@ class Analysis(ControlBuilder):
                 raise
             made = self.specialize(identity, procedure, types := literal_types)
         values = [leaf for arg, kind in zip(args, types, strict=True) for leaf in flatten(arg, kind)]
+        return self._emit_call(made, values)
+
+    def _emit_call(self, made: Specialization, values: Sequence[Value]) -> Term:
         results = self.append(flow.CALL, values, made.result.leaves if made.result else (), made.procedure)
         if made.result is None:
             self.terminate(flow.UNREACHABLE)
         return assemble(made.result, iter(results))
+
+
+def _with_constants(term: Term, kind: Type, constants: Sequence[Value | None]) -> Term:
+    leaves = zip(flatten(term, kind), constants, strict=True)
+    return assemble(kind, (leaf if known is None else known for leaf, known in leaves))
 
 
 def analysis() -> Analysis:

@@ -6,6 +6,7 @@ from collections.abc import Collection, Hashable, Mapping
 from dataclasses import dataclass
 
 from kernelyard.tasks.analyze.analysis import Analysis
+from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.specialize import Specialization
 from kernelyard.tasks.analyze.terms import HeapLists, ListLiteralType, Outdated, from_signature, heap_lists, to_result
 from kernelyard.tasks.dialects import flow
@@ -52,10 +53,12 @@ class _Job:
     def compile(self, lists: HeapLists) -> tuple[Procedure, Type]:
         try:
             made = self._to_fixed_point(lists, _MAX_PASSES)
+            suspect = lists.may_be_too_wide()
         except CompileError:
             if not lists.guessed:
                 raise
-            # An item that was read before its list was widened had too narrow a type. That may be all that is wrong.
+            suspect = True
+        if suspect:  # An item that was read before its list was widened had the wrong type.
             made = self._to_fixed_point(HeapLists(restart_at_once=True), _MAX_PASSES * (8 + len(lists.elements)))
         try:
             return made.procedure, to_result(made.result or NONE)
@@ -100,7 +103,9 @@ class _Job:
         unit = self.unit
         defaults = [unit.defaults[name] for name in unit.entry.parameters.names[len(self.types) :]]
         with building(analysis):
-            made = analysis.specialize(unit.key, unit.entry, self.types, defaults)
+            made = analysis.specialize(unit.key, unit.entry, self.types, lambda terms: [*terms, *map(lift, defaults)])
+            if analysis.lists.outdated:  # The type of the result is not yet to be trusted.
+                return made
             try:
                 for part in (made.result or NONE).walk():
                     if isinstance(part, ListLiteralType):  # The caller needs a real list.

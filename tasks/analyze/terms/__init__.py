@@ -18,6 +18,7 @@ from kernelyard.tasks.analyze.terms.compounds import (
     Tuple,
 )
 from kernelyard.tasks.analyze.terms.lists import (
+    FEW_ITEMS,
     GLOBAL_LIST,
     AnyListType,
     HeapLists,
@@ -27,6 +28,7 @@ from kernelyard.tasks.analyze.terms.lists import (
     ListLiteralType,
     Outdated,
     heap_lists,
+    is_long_constant,
     is_sequence,
 )
 from kernelyard.tasks.analyze.terms.numbers import LiteralType
@@ -52,6 +54,7 @@ from kernelyard.tasks.analyze.terms.statics import NOTHING, UNBOUND, UNBOUND_TYP
 from kernelyard.tasks.analyze.terms.transient import Either, Iteration
 
 __all__ = [
+    "FEW_ITEMS",
     "GLOBAL_LIST",
     "NOTHING",
     "POISON",
@@ -97,6 +100,7 @@ __all__ = [
     "heap_lists",
     "holds",
     "is_big",
+    "is_long_constant",
     "is_product",
     "is_sequence",
     "join",

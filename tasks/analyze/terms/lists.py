@@ -8,16 +8,19 @@ about all the other lists too. The IR of such a pass is thrown away, and the nex
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator
+from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import reduce
 
 from kernelyard.tasks.analyze.terms.compounds import Compound, CompoundKind, Tuple
 from kernelyard.tasks.analyze.terms.protocol import ConflictType, Kind, Term, join, to_result, type_of
+from kernelyard.tasks.analyze.terms.scalars import Scalar
+from kernelyard.tasks.analyze.terms.statics import NOTHING
 from kernelyard.tasks.dialects.lists import LENGTH
+from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import FALSE, NULL, TRUE, Value
-from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.diagnostics import CompileError, Site
 from kernelyard.tasks.model.types import ListType, Type
 
 #: The places in the program where a list may have been made.
@@ -25,6 +28,9 @@ Origins = frozenset[Hashable]
 
 #: The origin of a list that a kernel did not make, and so may not change.
 GLOBAL_LIST: Origins = frozenset(["global"])
+
+#: Up to this many items, code for each is cheap, and may fold.
+FEW_ITEMS = 64
 
 
 @dataclass(slots=True, eq=False)
@@ -46,6 +52,17 @@ class List(Term):
 def is_sequence(term: Term) -> bool:
     """Whether it is a tuple or a list whose items are known."""
     return type(term) is Tuple or type(term) is ListLiteral
+
+
+def _is_constant(term: Term) -> bool:
+    if isinstance(term, Tuple | ListLiteral):
+        return all(map(_is_constant, term.items))
+    return term is NOTHING or (isinstance(term, Scalar) and term.literal is not None)
+
+
+def is_long_constant(term: Term) -> bool:
+    """Whether it is a tuple or a list of many constants, which is better kept in a table than passed as values."""
+    return isinstance(term, Tuple | ListLiteral) and len(term.items) > FEW_ITEMS and _is_constant(term)
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -84,6 +101,23 @@ class HeapLists:
         self.outdated = False
         #: Whether any pass has gone on after the type of a list's items had changed.
         self.guessed = False
+        #: For each pass, the items that each line of code put in the lists of each origin.
+        self._stored: list[dict[tuple[Hashable, Site | None], list[Term]]] = []
+
+    def note_items(self, origins: Origins, items: Sequence[Term]) -> None:
+        for origin in origins:
+            self._stored[-1].setdefault((origin, current().site), []).extend(items)
+
+    def may_be_too_wide(self) -> bool:
+        """Whether an earlier pass stored a type that the last one does not, as `np.sqrt(x[0])` is a float64 while `x`
+        is taken to hold ints, and a float32 once it holds those. Element types only widen, so that one has stayed."""
+        *earlier, last = self._stored
+        live = {origin for origin, _ in last if origin in self.elements} if self.guessed else set()
+        return any(
+            key[0] in live and not _covers(last.get(key, ()), items)
+            for stored in earlier
+            for key, items in stored.items()
+        )
 
     def widen(self, origins: Origins, types: Iterable[Type]) -> HeapListType:
         """The type of the lists made at these places, which are on the heap and hold items of these types too."""
@@ -128,6 +162,7 @@ class HeapLists:
     def start_pass(self) -> None:
         """A list of lists learns its type afresh, if that of its items has changed."""
         self.outdated = False
+        self._stored.append({})
         for origin, element in list(self.elements.items()):
             if any(isinstance(part, AnyListType) and self._has_changed(part) for part in element.walk()):
                 del self.elements[origin]
@@ -135,6 +170,17 @@ class HeapLists:
     def _has_changed(self, kind: AnyListType) -> bool:
         assumed = kind.element if isinstance(kind, HeapListType) else None
         return any(self.elements.get(origin) is not assumed for origin in kind.origins)
+
+
+def _covers(new: Sequence[Term], old: Sequence[Term]) -> bool:
+    """Whether the old items fit the type of the new ones. Inner lists are judged by their own origins."""
+
+    def types(items: Sequence[Term]) -> list[Type]:
+        distinct = dict.fromkeys(map(type_of, items))
+        return [kind for kind in distinct if not any(isinstance(part, AnyListType) for part in kind.walk())]
+
+    now, before = types(new), types(old)
+    return not before or (bool(now) and reduce(join, now + before) is reduce(join, now))
 
 
 #: Those of the job that is being analysed.

@@ -12,6 +12,7 @@ from kernelyard.tasks.analyze.analysis import analysis, apply
 from kernelyard.tasks.analyze.constants import prange
 from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import (
+    FEW_ITEMS,
     NOTHING,
     Compound,
     ConflictType,
@@ -44,13 +45,13 @@ from kernelyard.tasks.dialects.arith import (
 )
 from kernelyard.tasks.dialects.array import INSIDE, WRAP
 from kernelyard.tasks.dialects.flow import check, choose, fail
-from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Value, integer
+from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Constant, Value, integer
 from kernelyard.tasks.lowerings.python import in_python, tables
 from kernelyard.tasks.lowerings.python.numbers import exact
 from kernelyard.tasks.lowerings.python.operators import test
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.types import BUFFER, INT64, UINT64
+from kernelyard.tasks.model.types import BUFFER, INT64, UINT64, Type
 from kernelyard.tasks.resolve.limits import MAX_ITEMS, MAX_UNPACKED
 
 FALSE_TERM = python_bool(False)
@@ -282,27 +283,33 @@ def _reversed(sequence: Term, /) -> Term:
 # Tuples, and lists that nothing changes
 
 
-def pick(items: Sequence[Term], k: Value) -> Term:
-    """The item at a position that is known to be in range."""
+def pick(items: Sequence[Term], k: Value, kind: Type | None = None) -> Term:
+    """The item at a position that is known to be in range. `kind` is a type that holds them all."""
     if isinstance(k, Constant):
         return items[int(k.value)]
-    kind = reduce(join, map(type_of, items))
+    kind = kind or reduce(join, map(type_of, items))
     if isinstance(kind, ConflictType):
         raise CompileError(f"these items are {kind}, so only a constant index can choose among them")
     rows = [flatten(item, kind) for item in items]
     if any(leaf.type is BUFFER for leaf in rows[0]):  # A branch keeps track of which buffer is owned.
-
-        def from_row(first: int) -> Sequence[Value]:
-            last = first + 1 == len(rows)
-            return choose(TRUE if last else equals(k, first), lambda: rows[first], lambda: from_row(first + 1))
-
-        return assemble(kind, iter(from_row(0)))
+        return assemble(kind, iter(_bisect(rows, k, 0)))
     return assemble(kind, iter([_pick_value(column, k) for column in zip(*rows, strict=True)]))
+
+
+def _bisect(rows: Sequence[Sequence[Value]], k: Value, first: int) -> Sequence[Value]:
+    """`rows[k - first]`, by a balanced tree of branches."""
+    if len(rows) == 1:
+        return rows[0]
+    half = len(rows) // 2
+    middle = first + half
+    return choose(k < middle, lambda: _bisect(rows[:half], k, first), lambda: _bisect(rows[half:], k, middle))
 
 
 def _pick_value(column: Sequence[Value], k: Value) -> Value:
     if (loaded := tables.look_up(column, k)) is not None:
         return loaded
+    if len(column) > FEW_ITEMS:
+        return _bisect([(value,) for value in column], k, 0)[0]
     chosen = column[0]
     for number, value in enumerate(column[1:], 1):
         chosen = select(equals(k, number), value, chosen)
@@ -346,9 +353,17 @@ def _repeat(items: Tuple, count: Term) -> Term:
 
 @lowers((Tuple, "__contains__"), (ListLiteral, "__contains__"))
 def _contains(sequence: Compound, wanted: Term) -> Term:
-    if tables.is_table(sequence.items):
-        return compiled(in_python.contains)(sequence, wanted)
-    return python_bool(reduce(operator.or_, [test(apply(operator.eq, item, wanted)) for item in sequence.items], FALSE))
+    def among(items: Sequence[Term]) -> Value:
+        if tables.is_table(items):
+            return test(compiled(in_python.contains)(Tuple(items), wanted))
+        return reduce(operator.or_, [test(apply(operator.eq, item, wanted)) for item in items], FALSE)
+
+    if not tables.are_many_constants(sequence.items):
+        return python_bool(among(sequence.items))
+    by_type: dict[Type, list[Term]] = {}  # One table would round a large int to a float.
+    for item in sequence.items:
+        by_type.setdefault(type_of(item), []).append(item)
+    return python_bool(reduce(operator.or_, map(among, by_type.values())))
 
 
 @lowers(tuple)

@@ -74,6 +74,7 @@ def new_list(items: Sequence[Term]) -> Term:
     origins = frozenset([analysis().place])
     element = analysis().lists.elements.get(analysis().place)
     if element is None:
+        analysis().lists.note_items(origins, items)
         return ListLiteral(items, origins)
     owners = [at for at, word in enumerate(element.words) if word.role is Role.OWNER]
     if any(at >= 64 for at in owners):
@@ -81,9 +82,9 @@ def new_list(items: Sequence[Term]) -> Term:
     made = List(NEW_LIST(detail=ElementLayout(_width(element), sum(1 << at for at in owners))), element, origins)
 
     def append_item(k: Value) -> None:
-        _append(made, pick(items, k))
+        _append(made, pick(items, k, element))
 
-    if tables.is_table(items):
+    if tables.are_many_constants(items) and analysis().lists.on_heap(made, map(type_of, items)) is made:
         repeat(ZERO, integer(len(items)), append_item)
     else:
         for item in items:
@@ -94,6 +95,7 @@ def new_list(items: Sequence[Term]) -> Term:
 def _on_heap(items: AnyList, *new: Term) -> List:
     """A list that is about to change, and to be given these items."""
     refuse_escaping_closures(ListLiteral(new))
+    analysis().lists.note_items(items.origins, new)
     return analysis().lists.on_heap(items, map(type_of, new))
 
 
@@ -140,6 +142,7 @@ def _reserve(items: AnyList, more: Term, times: Term = python_int(ONE)) -> Term:
 def _collect(s: Statement, items: AnyList, item: Term) -> Term:
     """Nothing else can see the list yet, so in an unrolled loop it stays a literal."""
     if isinstance(items, ListLiteral):
+        analysis().lists.note_items(items.origins, (item,))
         return ListLiteral([*items.items, item], items.origins)
     _append(items, item)
     return items

@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Hashable, Sequence
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
@@ -11,6 +12,8 @@ from kernelyard.tasks.analyze.calls import compilable
 from kernelyard.tasks.analyze.control import CarriedConflict
 from kernelyard.tasks.analyze.terms import (
     UNBOUND,
+    AnyListType,
+    Array,
     Compound,
     ConflictType,
     Either,
@@ -19,6 +22,7 @@ from kernelyard.tasks.analyze.terms import (
     Range,
     Term,
     Tuple,
+    holds,
     is_sequence,
     join,
     type_of,
@@ -80,15 +84,34 @@ def _should_outline(body: Region) -> bool:
     return deep and all(s.op is not flow.RETURN for s in body.walk())
 
 
+def _list_origins(terms: Sequence[Term]) -> set[Hashable]:
+    parts = (part for term in terms for part in type_of(term).walk())
+    return {origin for part in parts if isinstance(part, AnyListType) for origin in part.origins}
+
+
+def _holds_inner_lists(origins: set[Hashable]) -> bool:
+    elements = filter(None, map(analysis().lists.elements.get, origins))
+    return any(isinstance(part, AnyListType) for element in elements for part in element.walk())
+
+
+def _has_known_length(term: Term) -> bool:
+    """Whether it is an array whose type says less of its shape than analysis knows."""
+    return isinstance(term, Array) and any(length.high <= 1 or length.low == length.high for length in term.shape)
+
+
 def _outlined_iteration(body: Region, terms: Sequence[Term]) -> Sequence[Term]:
     a = analysis()
-    mark = a.mark()
-    try:
-        carried = a.call_outlined(body, terms)
-    except CompileError:  # It may need to know more of some variable than its type.
-        a.undo(mark)
-        return a.run(body, terms)
-    a.leave(flow.CONTINUE, carried)
+    mark, captured = a.mark(), [a.frame.terms[value] for value in body.captured()]
+    # A list's origin includes the argument types of the procedure that makes it, so one that came back as an argument
+    # would give a new type each time.
+    with suppress(CompileError):  # It may need to know more of some variable than its type.
+        origins = _list_origins([*terms, *captured])
+        if not any(holds(term, _has_known_length) for term in terms) and not _holds_inner_lists(origins):
+            carried = a.call_outlined(body, terms)
+            if _list_origins(carried) <= origins and not _holds_inner_lists(origins):
+                a.leave(flow.CONTINUE, carried)
+    a.undo(mark)
+    return a.run(body, terms)
 
 
 def _peeled(

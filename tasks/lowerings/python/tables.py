@@ -7,29 +7,25 @@ from collections.abc import Sequence
 import numpy as np
 
 from kernelyard.tasks.analyze.analysis import analysis
-from kernelyard.tasks.analyze.terms import Compound, Scalar, Term, is_sequence, type_of
+from kernelyard.tasks.analyze.terms import FEW_ITEMS, Term, Tuple, is_long_constant, type_of
 from kernelyard.tasks.dialects.array import DATA, LOAD, Access
 from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import Constant, Value
 from kernelyard.tasks.model.types import ScalarType
 
-#: Up to this many items, code for each is cheap, and may fold.
-_FEW = 64
-
 
 def _is_worth_a_table(count: int) -> bool:
-    return count > _FEW and "array" in analysis().group.dialects
+    return count > FEW_ITEMS and "array" in analysis().group.dialects
 
 
-def _is_constant(term: Term) -> bool:
-    if isinstance(term, Scalar):
-        return all(isinstance(part, Constant) for part in term.parts)
-    return isinstance(term, Compound) and is_sequence(term) and all(map(_is_constant, term.items))
+def are_many_constants(items: Sequence[Term]) -> bool:
+    """Whether a loop over these is cheaper than code for each."""
+    return _is_worth_a_table(len(items)) and is_long_constant(Tuple(items))
 
 
 def is_table(items: Sequence[Term]) -> bool:
-    """Whether these are many constants of one type, so that a loop over them is cheaper than code for each."""
-    return _is_worth_a_table(len(items)) and all(map(_is_constant, items)) and len(set(map(type_of, items))) == 1
+    """Whether these are many constants of one type, so that a loop over them converts none."""
+    return are_many_constants(items) and len(set(map(type_of, items))) == 1
 
 
 def look_up(column: Sequence[Value], k: Value) -> Value | None:

@@ -63,3 +63,49 @@ def test_a_high_rank_gives_numpys_answers(shape):
     code = "b = 2 * a + a[0]; b[1:] += a[:1]; b, b.sum(), a.sum(axis=0), (a > 3).any(), (a * 2).T.copy(), b[a > 5]"
     whole = f"np.arange({np.prod(shape)}.0).reshape({shape})"
     snippet(code, f"a = {whole}", f"a = {whole}[..., ::-1]")
+
+
+def test_a_returned_list_that_the_first_pass_leaves_empty_keeps_its_type():
+    snippet("x = []; y = []\nfor i in range(n):\n    for v in x: y.append(v)\n    x.append(i)\nx, y", "n = 3")
+
+
+@pytest.mark.parametrize("fill", ["y = []; y.append(np.exp(v))", "y = [np.exp(v)]; y.append(y[0])", "y = [np.exp(v)]"])
+def test_a_type_that_only_an_outdated_pass_gives_does_not_widen_a_list(fill):
+    lines = ("x = [1.0]; v = x[0]; x.append(n)", fill, "return y")
+    kernel = compiled(Program(("n",), lines, ()).function(), "(float32,)")
+    assert {type(item) for item in kernel(np.float32(2))} == {np.float32}  # As `v` is, in a list of float32.
+
+
+@pytest.mark.parametrize("update", ["pass", "b = b + 1"])
+def test_an_outlined_loop_body_knows_the_lengths_that_its_caller_does(update, tmp_path):
+    source, signature = growth.nested_sums(4)
+    source = source.replace("s0 = 0", "s0 = 0; b = np.ones((3, 1))").replace("+= row", "+= b.squeeze() * row")
+    kernel = function_of(source.replace("s0 += s1", f"s0 += s1; {update}"), tmp_path)
+    same(kernel, signature, (np.arange(6.0).reshape(2, 3),))
+
+
+@pytest.mark.parametrize(
+    "items, body, group",
+    [
+        ("(k, k / 3)", "return P[n], P[-n][1]", "scalar"),
+        ("np.arange(k % 3 + 1) + k", "return P[n].sum()", "numpy"),
+        ("(k, k / 3)", "return total(P) + n", "numpy"),
+        ("2**53 + k if k % 2 else k / 4", "return 2**53 + n in P, n / 4 in P", "numpy"),
+        ("k / 3 if k % 2 else k", "x = list(P); x.append(0.5); return float(x[n]), len(x)", "numpy"),
+    ],
+)
+def test_many_constants_keep_their_answers(items, body, group, tmp_path):
+    total = "def total(p):\n    t = 0.0\n    for k, w in p:\n        t += k * w\n    return t"
+    source = f"import numpy as np\nP = [{items} for k in range(201)]\n{total}\ndef kernel(n):\n    {body}\n"
+    same(function_of(source, tmp_path), "(int,)", *((n,) for n in range(202)), group=group)
+
+
+@pytest.mark.parametrize(
+    "start, update",
+    [("[0]", "x = [len(row)]"), ("[]", "x = x + [1]"), ("[]", "x.append([len(x)])"), ("[[1]]", "x.append([1, 2])")],
+)
+def test_a_list_may_leave_a_deep_nest_of_peeled_loops(start, update, tmp_path):
+    source, signature = growth.nested_sums(4)
+    source = source.replace("s0 = 0", f"s0 = 0; x = {start}").replace("return s0", "return s0, x")
+    kernel = function_of(source.replace("s0 += s1", f"s0 += s1; {update}"), tmp_path)
+    same(kernel, signature, (np.arange(6.0).reshape(2, 3),))
