@@ -56,6 +56,14 @@ assert {0}.k7(x, 2.0) == 15
 print(time.perf_counter() - start)
 """
 
+#: A title, a kernel and a statement for each.
+CALLS = [
+    ("a call with an array and a scalar", "pick", "f(x, 2.0)"),
+    ("the same with a keyword", "pick", "f(x, s=2.0)"),
+    ("the same with a loop, releasing the GIL", "k7", "f(x, 2.0)"),
+    ("the same returning a new array", "allocate", "f(x, 2.0)"),
+]
+
 
 def write_sources(folder: Path) -> None:
     for name, head, decorator in (("plain", OTHERS, ""), ("jitted", "import numba\n", "@numba.njit(cache=True)")):
@@ -102,13 +110,7 @@ def main() -> None:
 
         sys.path.insert(0, name)
         many, plain = importlib.import_module("many"), importlib.import_module("plain")
-        calls = [
-            ("a call with an array and a scalar", "pick", "f(x, 2.0)"),
-            ("the same with a keyword", "pick", "f(x, s=2.0)"),
-            ("the same with a loop, releasing the GIL", "k7", "f(x, 2.0)"),
-            ("the same returning a new array", "allocate", "f(x, 2.0)"),
-        ]
-        for title, kernel, statement in calls:
+        for title, kernel, statement in CALLS:
             original = getattr(plain, kernel)
             rivals = [getattr(many, kernel), numba.njit(original)]
             for rival in rivals:
