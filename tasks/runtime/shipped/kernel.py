@@ -100,9 +100,12 @@ class Kernel:
         return found[0]
 
     def _exception(self, spelling: str, text: bytes, numbers: list[object], positions: list[str]) -> BaseException:
-        from .tracebacks import traceback  # It needs `ast`, which would slow every import of a package.
-
-        return errors.exception(spelling, text, numbers).with_traceback(traceback(positions))
+        exception = errors.exception(spelling, text, numbers)
+        try:
+            from .tracebacks import traceback  # It needs `ast`, which would slow every import of a package.
+        except ImportError:  # Python is shutting down, or the package's folder has gone.
+            return exception
+        return exception.with_traceback(traceback(positions))
 
     def _run_through_copies(self, index: int, passed: tuple[object, ...], arrays: list[tuple[Any, ...]]) -> object:
         return copies.run(

@@ -144,3 +144,19 @@ def test_moving_a_function_moves_its_lines_and_compiles_nothing(project):
     summary = project.build()
     assert summary.cached == summary.jobs
     assert frames(project, "traced", "deep")[-1] == "lib/inner.py small 6 a[k]"
+
+
+AT_SHUTDOWN = """
+import numpy, os, traced
+class Last:
+    def __del__(self, deep=traced.deep, a=numpy.ones(3), write=os.write, error=IndexError):
+        try:
+            deep(a, 7)
+        except error:
+            write(1, b"IndexError")
+last = Last()
+"""
+
+
+def test_a_kernel_raises_its_own_exception_while_python_shuts_down(project):
+    assert run(project, AT_SHUTDOWN) == ["IndexError"]
