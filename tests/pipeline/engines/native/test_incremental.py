@@ -104,11 +104,12 @@ def test_a_changed_group_rebuilds_its_jobs(built):
 
 def test_another_toolchain_rebuilds_everything(built, monkeypatch):
     version = fingerprints.version
-    with monkeypatch.context() as patch:
-        patch.setattr(fingerprints, "version", lambda name: "99" if name == "llvmlite" else version(name))
-        assert [reason for _, reason in reasons(built)] == [
-            f"llvmlite changed from {version('llvmlite')} to 99"
-        ] * DEMO_JOBS
+    for tool in ("python", "numpy", "llvmlite"):
+        with monkeypatch.context() as patch:
+            patch.setattr(fingerprints, "version", lambda name, tool=tool: "99" if name == tool else version(name))
+            assert [reason for _, reason in reasons(built)] == [
+                f"{tool} changed from {version(tool)} to 99"
+            ] * DEMO_JOBS
     monkeypatch.setattr(fingerprints, "source_digest", lambda: "edited")
     assert [reason for _, reason in reasons(built)] == ["kernelyard changed"] * DEMO_JOBS
 

@@ -1,0 +1,185 @@
+"""Where the Pythons and NumPys that `pyproject.toml` allows give different answers.
+
+A kernel follows those that built it. Each fact here is a function that asks the running Python or NumPy, once, and its
+docstring names the release from which it is true. Every key and the workers' handshake include both versions.
+
+A lowering calls a fact. A function in the kernels' own language reads a global that was set from one.
+"""
+
+from __future__ import annotations
+
+import functools
+import math
+import warnings
+from collections.abc import Callable
+from typing import Any
+
+#: Every fact, by name.
+FACTS: dict[str, Callable[[], bool]] = {}
+
+
+def _about_python(probe: Callable[[], object]) -> Callable[[], bool]:
+    FACTS[probe.__name__] = functools.cache(functools.wraps(probe)(lambda: bool(probe())))
+    return FACTS[probe.__name__]
+
+
+def _about_numpy(probe: Callable[[Any], object]) -> Callable[[], bool]:
+    """NumPy is imported only to ask it, since a build with nothing to do has no need of it."""
+
+    @functools.wraps(probe)
+    def ask() -> object:
+        import numpy
+
+        with warnings.catch_warnings(action="ignore"), numpy.errstate(all="ignore"):
+            return probe(numpy)
+
+    return _about_python(ask)
+
+
+def _raises(error: type[Exception], function: Callable[..., object], *args: object) -> bool:
+    try:
+        function(*args)
+    except error:
+        return True
+    return False
+
+
+# Python
+
+
+@_about_python
+def sum_compensates_floats() -> object:
+    """3.12: `sum` carries the rounding errors of Python floats, for as long as its total is one."""
+    return sum([1e100, 1.0, -1e100]) == 1
+
+
+@_about_python
+def sum_compensates_ints_among_floats() -> object:
+    """3.14: it also carries the error of adding a Python int to such a total. Before, that sum is a plain one."""
+    return sum([1e100, 1, -1e100]) == 1
+
+
+@_about_python
+def sum_compensates_complex() -> object:
+    """3.14: it does the same for each part of a total that is a Python complex."""
+    return sum([1e100 + 0j, 1 + 0j, -1e100 + 0j]) == 1
+
+
+@_about_python
+def complex_arithmetic_keeps_reals() -> object:
+    """3.14: in `+ - * /`, a real number that meets a complex one is not first given an imaginary part of zero."""
+    return (complex(math.inf, 1) * 2.0).imag == 2
+
+
+@_about_python
+def complex_arithmetic_recovers_infinities() -> object:
+    """3.14: a complex product or quotient with NaN for both parts becomes the infinity or zero that C would give."""
+    return math.isinf((complex(math.inf, math.nan) * complex(1, 1)).real)
+
+
+# NumPy
+
+
+@_about_numpy
+def full_checks_python_ints(np: Any) -> object:
+    """2.1: `np.full` and `np.full_like` raise OverflowError for a Python int that does not fit. Before, it wraps."""
+    return _raises(OverflowError, np.full_like, np.zeros(1, np.uint8), 300)
+
+
+@_about_numpy
+def copyto_ignores_values(np: Any) -> object:
+    """2.1: `np.copyto` judges a scalar's cast by its type, and raises OverflowError for a Python int that does not fit.
+
+    Before, a scalar has the smallest type that holds its value. So into `uint8`, `np.int64(3)` is copied, 300 wraps
+    and -1 raises TypeError.
+    """
+    return _raises(OverflowError, np.copyto, np.zeros(1, np.uint8), 300)
+
+
+@_about_numpy
+def clip_drops_wide_bounds(np: Any) -> object:
+    """2.1: to `clip`, a Python int beyond the range of an integer dtype is no bound. Before, it is an OverflowError."""
+    return not _raises(OverflowError, np.clip, np.zeros(1, np.uint8), -1, 300)
+
+
+@_about_numpy
+def clip_needs_no_bound(np: Any) -> object:
+    """2.1: `clip` with None for both bounds copies. Before, it raises ValueError."""
+    return not _raises(ValueError, np.clip, np.zeros(1), None, None)
+
+
+@_about_numpy
+def nonzero_refuses_0d(np: Any) -> object:
+    """2.1: `np.nonzero` of a number or a 0-d array raises ValueError. Before, that counts as a vector of one."""
+    return _raises(ValueError, np.nonzero, np.array(1))
+
+
+@_about_numpy
+def empty_array_has_no_truth(np: Any) -> object:
+    """2.2: the truth of an empty array raises ValueError. Before, it is false."""
+    return _raises(ValueError, bool, np.zeros(0))
+
+
+@_about_numpy
+def cov_transposes_one_row(np: Any) -> object:
+    """2.2: with `rowvar=False`, a matrix of one row is one observation. Before, it is one variable."""
+    return np.cov(np.ones((1, 2)), rowvar=False).ndim == 2
+
+
+@_about_numpy
+def count_nonzero_gives_intp(np: Any) -> object:
+    """2.3: `np.count_nonzero` of a whole array is an `np.intp`. Before, it is a Python int."""
+    return type(np.count_nonzero(np.zeros(1))) is not int
+
+
+@_about_numpy
+def power_operator_promotes(np: Any) -> object:
+    """2.3: `array ** scalar` takes a short cut only for Python's 2, -1 and 0.5, and otherwise is `np.power`.
+
+    Before, any real scalar that equals -1, 0, 0.5, 1 or 2 has one, and then an array of floats keeps its dtype. An
+    array of integers has one for 2: it keeps its dtype, or becomes `float64` if the 2 is a float.
+    """
+    return (np.ones(1, np.float32) ** np.float64(2)).dtype == np.float64
+
+
+@_about_numpy
+def power_takes_square_roots(np: Any) -> object:
+    """2.3: `np.power` with the one exponent 0.5 is `np.sqrt`, which differs from `pow` at -0.0 and at -inf."""
+    return np.isnan(np.power(np.full(2, -np.inf), 0.5)[0])
+
+
+@_about_numpy
+def norm_of_nothing_is_zero(np: Any) -> object:
+    """2.3: a norm that is a maximum is zero for an empty array. Before, it raises ValueError."""
+    return not _raises(ValueError, np.linalg.norm, np.zeros(0), np.inf)
+
+
+@_about_numpy
+def numpy_bool_is_no_index(np: Any) -> object:
+    """2.3: an `np.bool_` as a list's subscript, or in `operator.index`, raises TypeError. Before, it is 0 or 1."""
+    return _raises(TypeError, [0, 1].__getitem__, np.True_)
+
+
+@_about_numpy
+def round_copies_integers(np: Any) -> object:
+    """2.4: `np.round` of an array of integers is a new array. Before, it is the array itself, if `decimals >= 0`."""
+    integers = np.zeros(1, np.int64)
+    return np.round(integers) is not integers
+
+
+@_about_numpy
+def only_0d_converts_to_scalar(np: Any) -> object:
+    """2.4: `float` or `int` of an array with axes raises TypeError. Before, an array of one element converts."""
+    return _raises(TypeError, float, np.zeros(1))
+
+
+@_about_numpy
+def where_checks_python_ints(np: Any) -> object:
+    """2.5: `np.where` raises OverflowError for a Python int that does not fit the result's dtype. Before, it wraps."""
+    return _raises(OverflowError, np.where, np.ones(1, bool), np.zeros(1, np.uint8), 300)
+
+
+@_about_numpy
+def cross_refuses_2_vectors(np: Any) -> object:
+    """2.5: `np.cross` raises ValueError for vectors of length two. Before, their third component is zero."""
+    return _raises(ValueError, np.cross, np.zeros(2), np.zeros(2))
