@@ -70,10 +70,8 @@ static pair whole_power(pair z, int exponent) {
     return exponent < 0 ? reciprocal(result) : result;
 }
 
-/* Python and NumPy both multiply out a small whole power, and differ on the rest. */
-
+/* The kernel itself multiplies out a small whole power, in the way of the Python that built it. */
 pair ky_python_power(double a, double b, double c, double d) {
-    if (d == 0 && c == floor(c) && fabs(c) <= 100) return whole_power((pair){a, b}, (int)c);
     if (a == 0 && b == 0) return (pair){0, 0};
     double size = hypot(a, b), angle = atan2(b, a), length = pow(size, c), phase = angle * c;
     if (d != 0) {

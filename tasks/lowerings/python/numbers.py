@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 from kernelyard.tasks.analyze.terms import Scalar, python_bool, python_float, python_int
 from kernelyard.tasks.analyze.terms.casting import astype, promote
@@ -14,6 +14,7 @@ from kernelyard.tasks.dialects.libm import fabs, intrinsic, is_finite, is_infini
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import ONE, ZERO, Value
 from kernelyard.tasks.lowerings import formulas
+from kernelyard.tasks.lowerings.python import complex_numbers
 from kernelyard.tasks.model.types import BOOL, COMPLEX, FLOAT, FLOAT64, INT, INT64
 
 _OVERFLOW = "a Python int does not fit in 64 bits"
@@ -110,32 +111,6 @@ _FLOAT: dict[object, Callable[[Value, Value], Value | Scalar]] = {
     operator.pow: _float_power,
 }
 
-Parts = Sequence[Value]
-
-
-def _complex_divide(x: Parts, y: Parts) -> Parts:
-    check(differs(y[0], 0) | differs(y[1], 0), ZeroDivisionError, "complex division by zero")
-    return formulas.complex_divide(x, y, by_reciprocal=False)
-
-
-def _complex_power(x: Parts, y: Parts) -> Parts:
-    zero = equals(x[0], 0) & equals(x[1], 0)
-    message = "0.0 to a negative or complex power"
-    check(~(zero & ((y[0] < 0) | differs(y[1], 0))), ZeroDivisionError, message)
-    result = formulas.complex_power(x, y, "ky_python_power")
-    if current().checked:
-        check(~(is_infinite(result[0]) | is_infinite(result[1])), OverflowError, "complex exponentiation")
-    return result
-
-
-_COMPLEX: dict[object, Callable[[Parts, Parts], Parts]] = {
-    operator.add: lambda x, y: list(map(formulas.add, x, y)),
-    operator.sub: lambda x, y: list(map(formulas.subtract, x, y)),
-    operator.mul: formulas.complex_multiply,
-    operator.truediv: _complex_divide,
-    operator.pow: _complex_power,
-}
-
 
 def binary(function: object, x: Scalar, y: Scalar) -> Scalar | None:
     """None where Python has no such operation."""
@@ -143,9 +118,9 @@ def binary(function: object, x: Scalar, y: Scalar) -> Scalar | None:
     if kind is BOOL and function in (operator.and_, operator.or_, operator.xor):
         return python_bool(_INT[function](x.value, y.value))  # type: ignore[arg-type]
     kind = INT if kind is BOOL else kind
-    x, y = astype(x, kind), astype(y, kind)
     if kind is COMPLEX:
-        return Scalar(kind, _COMPLEX[function](x.parts, y.parts)) if function in _COMPLEX else None
+        return complex_numbers.binary(function, x, y)
+    x, y = astype(x, kind), astype(y, kind)
     table = _INT if kind is INT else _FLOAT
     if function not in table:
         return None

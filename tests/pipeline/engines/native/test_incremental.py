@@ -107,9 +107,8 @@ def test_another_toolchain_rebuilds_everything(built, monkeypatch):
     for tool in ("python", "numpy", "llvmlite"):
         with monkeypatch.context() as patch:
             patch.setattr(fingerprints, "version", lambda name, tool=tool: "99" if name == tool else version(name))
-            assert [reason for _, reason in reasons(built)] == [
-                f"{tool} changed from {version(tool)} to 99"
-            ] * DEMO_JOBS
+            expected = f"{tool} changed from {version(tool)} to 99"
+            assert [reason for _, reason in reasons(built)] == [expected] * DEMO_JOBS
     monkeypatch.setattr(fingerprints, "source_digest", lambda: "edited")
     assert [reason for _, reason in reasons(built)] == ["kernelyard changed"] * DEMO_JOBS
 
