@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import builtins
 import collections
 import functools
 import importlib
@@ -12,6 +13,8 @@ import numpy as np
 
 #: As `ky_fit` in C.
 EXACT, CONVERTED, UNFIT = 0, 4, 8
+
+_HELD = {"builtins": builtins, "numpy": np}
 
 
 class Absent:
@@ -25,7 +28,15 @@ class Absent:
 
 
 def look_up(module: str, name: str) -> Any:
-    return functools.reduce(getattr, name.split(".") if name else (), importlib.import_module(module))
+    path = name.split(".") if name else []
+    try:
+        found = importlib.import_module(module)
+    except ImportError:  # While Python shuts down nothing can be imported, but a kernel may still raise.
+        package, *inner = module.split(".")
+        if package not in _HELD:
+            raise
+        found, path = _HELD[package], inner + path
+    return functools.reduce(getattr, path, found)
 
 
 def _external(module: str, name: str) -> object:
