@@ -13,6 +13,7 @@ from __future__ import annotations
 
 import hashlib
 import json
+from collections.abc import Mapping
 from dataclasses import dataclass, field
 from pathlib import PurePosixPath
 
@@ -58,13 +59,19 @@ class Package:
     extensions: tuple[Extension, ...]
     #: Where the functions were written, for tracebacks.
     sources: SourceMap = field(default_factory=dict)
+    #: Identical functions share an entry in `sources`. By a kernel's name, the other copies that it reaches.
+    copies: Mapping[str, SourceMap] = field(default_factory=dict)
 
 
-def _lines(sources: SourceMap) -> str:
-    """The table is JSON. Python would compile a literal 20 times more slowly, while the first exception waits."""
-    table = {key[:KEY_PREFIX]: (origin.file, origin.lines) for key, origin in sources.items()}
-    text = json.dumps(table, sort_keys=True, separators=(",", ":"))
-    return f"\nimport json\n\nFUNCTIONS.update(json.loads({text!r}))\n"
+def _table(sources: SourceMap) -> dict[str, object]:
+    return {key[:KEY_PREFIX]: (origin.file, origin.lines) for key, origin in sources.items()}
+
+
+def _lines(package: Package) -> str:
+    """The tables are JSON. Python would compile a literal 20 times more slowly, while the first exception waits."""
+    tables = _table(package.sources), {name: _table(copies) for name, copies in package.copies.items() if copies}
+    text = json.dumps(tables, sort_keys=True, separators=(",", ":"))
+    return f"\nimport json\n\nFUNCTIONS, COPIES = json.loads({text!r})\n"
 
 
 def package_files(package: Package) -> dict[str, bytes]:
@@ -73,7 +80,7 @@ def package_files(package: Package) -> dict[str, bytes]:
     extensions = sorted(package.extensions, key=lambda extension: order.index(extension.target.name))
     files = {f"{_SUPPORT}/{path.name}": path.read_bytes() for path in sorted((SOURCES / "shipped").glob("*.py"))}
     runtime = hashlib.sha256(b"\0".join(files.values())).hexdigest()[:16]
-    files[f"{_SUPPORT}/lines.py"] += _lines(package.sources).encode()
+    files[f"{_SUPPORT}/lines.py"] += _lines(package).encode()
     modules: dict[str, dict[str, str | None]] = {}
     for extension in extensions:
         target = extension.target

@@ -61,7 +61,8 @@ def build(config: Config, session: Session) -> Report:
         extensions, c_libraries = _link(library, compiled, for_c, session, failed)
         if (extensions or on_devices) and (options.allow_partial or not failed):
             if extensions:
-                package = Package(config.name, config.version, tuple(extensions), library.resolution.sources)
+                copies = {kernel.name: kernel.resolved.copies for kernel in library.kernels}
+                package = Package(config.name, config.version, tuple(extensions), library.resolution.sources, copies)
                 written = _package(package, c_libraries, session)
             written += devices.write_devices(config, on_devices, session)
 

@@ -105,7 +105,7 @@ class Kernel:
             from .tracebacks import traceback  # It needs `ast`, which would slow every import of a package.
         except ImportError:  # Python is shutting down, or the package's folder has gone.
             return exception
-        return exception.with_traceback(traceback(positions))
+        return exception.with_traceback(traceback(self.__name__, positions))
 
     def _run_through_copies(self, index: int, passed: tuple[object, ...], arrays: list[tuple[Any, ...]]) -> object:
         return copies.run(

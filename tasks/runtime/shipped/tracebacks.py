@@ -25,13 +25,13 @@ def _frame(file: str, line: int, name: str) -> FrameType:
     return frame
 
 
-def traceback(positions: list[str]) -> TracebackType | None:
-    """`positions` are those that `ky_trace` was given."""
-    made = None
+def traceback(kernel: str, positions: list[str]) -> TracebackType | None:
+    """`positions` are those that `ky_trace` was given in a call of the kernel with this name."""
+    made, copies = None, lines.COPIES.get(kernel, {})
     for position in " ".join(positions).split():
         key, _, node = position.partition(":")
-        if key in lines.FUNCTIONS:  # What a `functools.partial` adds has no file.
-            file, runs = lines.FUNCTIONS[key]
+        if found := copies.get(key) or lines.FUNCTIONS.get(key):  # What a `functools.partial` adds has no file.
+            file, runs = found
             line, name = max(run for run in runs if run[0] <= int(node))[1:]
             made = TracebackType(made, _frame(file, line, name), 0, line)
     return made

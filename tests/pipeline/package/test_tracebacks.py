@@ -106,6 +106,36 @@ def test_a_runaway_recursion_keeps_a_bounded_traceback(project):
     assert (error, len(found), set(found)) == ("RecursionError", 64, {"kernels.py endless 43 return endless(a, k) + 1"})
 
 
+TWINS = """
+[library]
+name = "twins"
+[[kernel]]
+function = "first:looping"
+signatures = ["(float64[:], int)"]
+[[kernel]]
+function = "second:looping"
+name = "twin"
+groups = ["numpy", "loops"]
+signatures = ["(float64[:], int)"]
+[[kernel]]
+function = "second:deep"
+signatures = ["(float64[:], int)"]
+"""
+
+
+def test_each_kernel_shows_its_own_copy_of_identical_functions(tmp_path):
+    project = Project(tmp_path, {})
+    source = SOURCE.replace("from lib.inner import small", "def small(a, k): return a[k]")
+    project.write("first.py", source)
+    project.write("second.py", f"# A copy.\n{source}")
+    project.write(project.config.name, TWINS)
+    assert not project.build().failed
+    assert frames(project, "twins", "looping") == frames(project, "first", "looping")
+    assert frames(project, "twins", "deep") == frames(project, "second", "deep")
+    for module in "twins", "twins.loops":
+        assert frames(project, module, "twin") == frames(project, "second", "looping")
+
+
 RELEASED = """
 import gc, weakref, numpy, traced
 gc.disable()
