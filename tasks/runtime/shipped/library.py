@@ -45,6 +45,7 @@ def _choose_target(package: str, modules: Modules) -> str:
 
 class Library:
     def __init__(self, package: str, modules: Modules, runtime: str) -> None:
+        self._reloading = package in _runtimes
         if _runtimes.setdefault(package, runtime) != runtime:
             raise ImportError(f"another version of kernelyard has rebuilt {package}; restart Python", name=package)
         self.package = package
@@ -63,6 +64,10 @@ class Library:
         """Make the package offer each kernel from its first group, in place of whatever an earlier build left."""
         namespace.pop("__version__", None)
         self._offer(namespace, None)
+        if self._reloading:  # The search of `sys.modules` would slow a first import by a tenth.
+            self._renew_groups(namespace)
+
+    def _renew_groups(self, namespace: dict[str, Any]) -> None:
         for name in [name for name in sys.modules.copy() if name.startswith(f"{self.package}.")]:
             group = name.removeprefix(f"{self.package}.")
             if "__target__" in getattr(sys.modules[name], "__dict__", ()):
