@@ -49,18 +49,8 @@ def _check_out(folder: Path) -> dict[str, Path]:
 def _build(side: Path, config: Path) -> dict[str, float]:
     """Build with an empty store, and give each group's CPU seconds from parse to codegen."""
     with tempfile.TemporaryDirectory() as store:
-        command = [
-            sys.executable,
-            "-m",
-            "kernelyard.pipeline",
-            "build",
-            config,
-            "--out",
-            "out",
-            "--store",
-            store,
-            "-j1",
-        ]
+        options = "--out", "out", "--store", store, "-j1"
+        command = [sys.executable, "-m", "kernelyard.pipeline", "build", config, *options]
         subprocess.run(command, cwd=side, env=os.environ | {"PYTHONPATH": str(side)}, check=True, capture_output=True)
         rows = [row for row in pq.read_table(Path(store, "timings")).to_pylist() if row["stage"] in STAGES]
     return {group: sum(row["cpu_s"] for row in rows if row["dialect_group"] in (group, None)) for group in GROUPS}
