@@ -125,7 +125,7 @@ def float_power(x: Value, y: Value, *, loosely: bool) -> Value:
 
 
 def power_to_scalar(x: Value, y: Value) -> Value:
-    """As `np.power` with one exponent for all. For a half that is `sqrt`, which differs at -0.0 and at -inf."""
+    """A power with one exponent for all, where NumPy takes a half as `sqrt`. That differs at -0.0 and at -inf."""
     if y is like(y, 0.5):
         return intrinsic("sqrt", x)
     general, half = float_power(x, y, loosely=True), equals(y, 0.5)

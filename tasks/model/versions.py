@@ -81,6 +81,12 @@ def complex_arithmetic_recovers_infinities() -> object:
 
 
 @_about_numpy
+def unique_inverse_is_a_vector(np: Any) -> object:
+    """2.0.1: with an `axis`, the inverse from `np.unique` is a vector. Before, it has the other axes, of length one."""
+    return np.unique(np.ones((1, 1)), return_inverse=True, axis=0)[1].ndim == 1
+
+
+@_about_numpy
 def full_checks_python_ints(np: Any) -> object:
     """2.1: `np.full` and `np.full_like` raise OverflowError for a Python int that does not fit. Before, it wraps."""
     return _raises(OverflowError, np.full_like, np.zeros(1, np.uint8), 300)
@@ -109,6 +115,12 @@ def clip_needs_no_bound(np: Any) -> object:
 
 
 @_about_numpy
+def clip_takes_min_and_max(np: Any) -> object:
+    """2.1: `np.clip` takes its bounds as `min` and `max` too. Before, it needs `a_min` and `a_max`."""
+    return not _raises(TypeError, lambda: np.clip(np.zeros(1), min=0))
+
+
+@_about_numpy
 def nonzero_refuses_0d(np: Any) -> object:
     """2.1: `np.nonzero` of a number or a 0-d array raises ValueError. Before, that counts as a vector of one."""
     return _raises(ValueError, np.nonzero, np.array(1))
@@ -124,6 +136,18 @@ def empty_array_has_no_truth(np: Any) -> object:
 def cov_transposes_one_row(np: Any) -> object:
     """2.2: with `rowvar=False`, a matrix of one row is one observation. Before, it is one variable."""
     return np.cov(np.ones((1, 2)), rowvar=False).ndim == 2
+
+
+@_about_numpy
+def bincount_takes_uint64(np: Any) -> object:
+    """2.2: `np.bincount` counts an array of `uint64`. Before, it raises TypeError."""
+    return not _raises(TypeError, np.bincount, np.zeros(1, np.uint64))
+
+
+@_about_numpy
+def unique_takes_sorted(np: Any) -> object:
+    """2.3: `np.unique` has the keyword `sorted`."""
+    return not _raises(TypeError, lambda: np.unique(np.zeros(1), sorted=True))
 
 
 @_about_numpy
@@ -155,12 +179,6 @@ def norm_of_nothing_is_zero(np: Any) -> object:
 
 
 @_about_numpy
-def numpy_bool_is_no_index(np: Any) -> object:
-    """2.3: an `np.bool_` as a list's subscript, or in `operator.index`, raises TypeError. Before, it is 0 or 1."""
-    return _raises(TypeError, [0, 1].__getitem__, np.True_)
-
-
-@_about_numpy
 def round_copies_integers(np: Any) -> object:
     """2.4: `np.round` of an array of integers is a new array. Before, it is the array itself, if `decimals >= 0`."""
     integers = np.zeros(1, np.int64)
@@ -168,15 +186,25 @@ def round_copies_integers(np: Any) -> object:
 
 
 @_about_numpy
-def only_0d_converts_to_scalar(np: Any) -> object:
-    """2.4: `float` or `int` of an array with axes raises TypeError. Before, an array of one element converts."""
-    return _raises(TypeError, float, np.zeros(1))
+def quantile_keeps_q(np: Any) -> object:
+    """2.4: `np.quantile` and `np.percentile` leave `q` its own type.
+
+    Before, for an array of floats, the first casts an `int`, `float` or `np.float64` to the array's dtype, and the
+    second divides by a 100 of that dtype.
+    """
+    return np.quantile(np.ones(1, np.float32), np.float64(0.5)).dtype == np.float64
 
 
 @_about_numpy
 def where_checks_python_ints(np: Any) -> object:
     """2.5: `np.where` raises OverflowError for a Python int that does not fit the result's dtype. Before, it wraps."""
     return _raises(OverflowError, np.where, np.ones(1, bool), np.zeros(1, np.uint8), 300)
+
+
+@_about_numpy
+def interp_of_nothing_needs_no_samples(np: Any) -> object:
+    """2.5: `np.interp` at no points is empty even if `xp` is. Before, that raises ValueError."""
+    return not _raises(ValueError, np.interp, [], [], [])
 
 
 @_about_numpy

@@ -85,6 +85,9 @@ pair ky_ufunc_power(double a, double b, double c, double d) {
     if (c == 0 && d == 0) return (pair){1, 0};
     if (a == 0 && b == 0) return c > 0 ? (pair){0, 0} : (pair){NAN, NAN};
     if (d == 0 && c == 1) return (pair){a, b};
+    /* Starting these from 1 + 0j, as the others do, would make a NaN of an infinite part. */
+    if (d == 0 && c == 2) return times((pair){a, b}, (pair){a, b});
+    if (d == 0 && c == 3) return times((pair){a, b}, times((pair){a, b}, (pair){a, b}));
     if (d == 0 && c == floor(c) && fabs(c) < 100) return whole_power((pair){a, b}, (int)c);
     double complex result = cpow(__builtin_complex(a, b), __builtin_complex(c, d));
     return (pair){creal(result), cimag(result)};

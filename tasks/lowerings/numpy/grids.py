@@ -70,7 +70,8 @@ def _grid(maker: Static, key: Term) -> Term:
     if not any(maker.value is known for known in (np.mgrid, np.ogrid)) or len(slices) != len(arguments.items(key)):
         refuse_operands(maker, key)
     kinds = [_bound_type(bound) for each in slices for bound in each.items if bound is not NOTHING]
-    kind = STRONG[promote(INT, *(FLOAT if kind.kind == "c" else kind for kind in kinds))]
+    ends = [_bound_type(bound) for each in slices for bound in each.items[:2] if bound is not NOTHING]
+    kind = STRONG[promote(INT, *ends, *(FLOAT if kind.kind == "c" else kind for kind in kinds))]
     if isinstance(key, Slice) and not any(kind.kind == "c" for kind in kinds):
         return compiled(series.grid_range)(*key.items)
     lines = [as_array(compiled(series.grid_line)(*each.items, Static(to_dtype(kind)))) for each in slices]

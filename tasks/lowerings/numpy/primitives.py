@@ -21,6 +21,7 @@ from kernelyard.tasks.analyze.terms import (
     is_sequence,
     numpy_scalar,
     packed_strides,
+    python_bool,
     python_int,
 )
 from kernelyard.tasks.analyze.terms.casting import astype, operand
@@ -32,6 +33,7 @@ from kernelyard.tasks.lowerings.numpy.arrays import as_array
 from kernelyard.tasks.lowerings.numpy.axes import with_axes, with_axis
 from kernelyard.tasks.lowerings.numpy.registry import lowers, primitive
 from kernelyard.tasks.lowerings.python import in_python
+from kernelyard.tasks.model import versions
 from kernelyard.tasks.model.types import BOOLEAN, INT64, MAX_EXTENT, STRONG, UINT64
 
 
@@ -42,6 +44,11 @@ def strong(x: Term) -> Term:
     if isinstance(x, Static):
         return operand(x, UINT64)
     return astype(x, STRONG[x.type]) if isinstance(x, Scalar) else x
+
+
+@primitive
+def is_constant(x: Scalar) -> Term:
+    return python_bool(x.literal is not None)
 
 
 @primitive
@@ -119,7 +126,9 @@ def detached(x: Term, target: Array) -> Term:
 def _nonzero(a: Term) -> Term:
     array = as_array(a)
     if not array.ndim:
-        flow.fail(ValueError, "Calling nonzero on 0d arrays is not allowed.")
+        if versions.nonzero_refuses_0d():
+            flow.fail(ValueError, "Calling nonzero on 0d arrays is not allowed.")
+        array = shapes.expanded(array, [0])
     mask = array if array.dtype is BOOLEAN else arrays.copy(array, BOOLEAN)
     axes = range(array.ndim)
     return Tuple([gathering.offsets_where(mask, [integer(j == k) for j in axes]) for k in axes])

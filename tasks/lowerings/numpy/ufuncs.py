@@ -20,6 +20,7 @@ from kernelyard.tasks.lowerings import formulas
 from kernelyard.tasks.lowerings.numpy import arrays, ufunc_loops
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, Operand, as_operand, element, shape_of, type_of_items
 from kernelyard.tasks.lowerings.numpy.registry import lowers
+from kernelyard.tasks.model import versions
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.types import (
     BOOLEAN,
@@ -130,7 +131,8 @@ def call(
 
     def result(position: int, at: Indices) -> Scalar:
         items = [astype(element(x, at), kind) for x, kind in zip(operands, loop, strict=False)]
-        if ufunc is np.power and loop[1].kind == "f" and not shape_of(operands[1]):
+        one_exponent = ufunc is np.power and loop[1].kind == "f" and not shape_of(operands[1])
+        if one_exponent and versions.power_takes_square_roots():
             return Scalar(loop[2], (formulas.power_to_scalar(items[0].value, items[1].value),))
         return ufunc_loops.compute(ufunc, loop[ufunc.nin + position], *items, output=position)
 
@@ -198,20 +200,6 @@ def _refuse_negative_powers(exponent: Scalar | Array, shape: arrays.Shape) -> No
     negative = arguments.number(apply(np.any, apply(np.less, exponent, scalar(INT, 0)))).value
     empty = equals(arrays.size_of(shape), 0)
     flow.check(~negative | empty, ValueError, "Integers to negative integer powers are not allowed.")
-
-
-@lowers((Array, "__pow__"))
-def _power_operator(x: Term, y: Term, out: Term = NOTHING) -> Term:
-    if isinstance(x, Scalar) and isinstance(y, Scalar) and (kind := promote(x.type, y.type)).kind == "f":
-        loosely = analysis().reassociate  # NumPy's scalars call `pow`, with none of the arrays' shortcuts.
-        return Scalar(kind, (formulas.float_power(astype(x, kind).value, astype(y, kind).value, loosely=loosely),))
-    if isinstance(x, Array) and isinstance(y, Scalar) and y.type.weak:
-        shortcuts: dict[tuple[ScalarType, float], np.ufunc] = {(INT, 2): np.square}
-        if x.dtype.kind in "fc":
-            shortcuts |= {(INT, -1): np.reciprocal, (FLOAT, 0.5): np.sqrt}
-        if (ufunc := shortcuts.get((y.type, y.literal))) is not None:
-            return call(ufunc, x, out=out)
-    return call(np.power, x, y, out=out)
 
 
 def _outer(ufunc: np.ufunc, a: Term, b: Term, /, *, out: Term = NOTHING, dtype: Term = NOTHING) -> Term:

@@ -14,7 +14,7 @@ from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import NOTHING, Scalar, Term, Tuple, python_bool, python_float, python_int
 from kernelyard.tasks.analyze.terms.casting import astype, rounded, to_integer
 from kernelyard.tasks.dialects.arith import cast, differs, equals, select
-from kernelyard.tasks.dialects.flow import check
+from kernelyard.tasks.dialects.flow import check, fail
 from kernelyard.tasks.dialects.libm import complex_function, fabs, intrinsic, is_finite, is_infinite, is_nan, real
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import FALSE, Value, constant
@@ -151,6 +151,8 @@ def _hypot(*coordinates: Term) -> Term:
 
 def _to_int(how: str, x: Term, /) -> Term:
     found = arguments.number(x)
+    if how == "trunc" and not (isinstance(x, Scalar) and (x.type.weak or x.type is FLOAT64)):
+        fail(TypeError, "of NumPy's types, only float64 defines the __trunc__ method")
     return to_integer(found) if found.type.weak and found.type.kind in "bi" else rounded(as_float(found), how)
 
 

@@ -1,6 +1,8 @@
 """NumPy's functions, each against NumPy itself. `support.tables` has the arguments."""
 
+import numpy as np
 import pytest
+from numpy.lib import NumpyVersion
 
 from support.compare import refusal, type_of
 from support.snippets import snippet
@@ -50,7 +52,7 @@ p = v if n > 5 else None; np.array_equal(v, p), v != p
 v[b[:4]]
 m[k, i]
 v[b] = 0; m[m < 0] *= -1; w[b] = f[:4]; t[:, m > 1] = 7; ms[b[:3]] = m[0]; None
-v[i] = w; m[k, k] += 1; i[i] = i[::-1]; t[1, k] = ms[0]; mf[:, [1, 0]] = mf[:, :2]; None
+v[i] = w; m[k, k] += 1; i[i] = i[::-1].copy(); t[1, k] = ms[0]; mf[:, [1, 0]] = mf[:, :2]; None
 v[u] = 1
 v[b] = w
 np.take(v, i), np.take(m, k, axis=1), m.take(5), np.nonzero(mi), np.flatnonzero(b), np.argwhere(m > 0)
@@ -256,6 +258,11 @@ def test_small_products_of_every_width(dtype):
     shapes = [(3, 5, columns) for columns in (1, 3, 4, 7, 8, 13, 21)] + [(8, 16, 8), (9, 16, 8), (2, 0, 9)]
     calls = [f"a = sample(1, ({m}, {k}), '{dtype}'); b = sample(2, ({k}, {n}), '{dtype}')" for m, k, n in shapes]
     snippet("a @ b + 0.0, a[::-1] @ b[:, ::-1] + 0.0, b.T @ a.T + 0.0, a @ b[::-1, 1:] + 0.0", *calls)
+
+
+@pytest.mark.skipif(NumpyVersion(np.__version__) < "2.3.0", reason="NumPy itself reads what it has just stored")
+def test_an_indexed_store_reads_its_operands_first():
+    check_row("i[i] = i[::-1]; None")
 
 
 def test_add_at_reads_its_operands_first():

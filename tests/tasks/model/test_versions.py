@@ -3,6 +3,7 @@ import sys
 
 import numpy as np
 import pytest
+from packaging.version import Version
 
 from kernelyard.tasks.model import versions
 
@@ -11,7 +12,7 @@ from kernelyard.tasks.model import versions
 def test_a_fact_is_true_from_the_release_that_it_names(name):
     fact = getattr(versions, name)
     since = tuple(map(int, fact.__doc__.partition(":")[0].split(".")))
-    running = sys.version_info[:2] if since >= (3, 11) else tuple(map(int, np.__version__.split(".")[:2]))
+    running = sys.version_info[:2] if since >= (3, 11) else Version(np.__version__).release
     assert fact() is (running >= since)
 
 

@@ -10,13 +10,16 @@ import numpy as np
 from kernelyard.tasks.analyze.in_python import trusted, unsupported
 from kernelyard.tasks.lowerings.numpy.primitives import detached
 from kernelyard.tasks.lowerings.numpy.registry import implements
+from kernelyard.tasks.model import versions
+
+BINCOUNT_TAKES_UINT64 = versions.bincount_takes_uint64()
 
 
 @implements(np.bincount)
 @trusted
 def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
     x = np.asarray(x)
-    if x.dtype.kind not in "biu":
+    if x.dtype.kind not in "biu" or (x.dtype == np.uint64 and not BINCOUNT_TAKES_UINT64):
         raise TypeError("Cannot cast array data to int64 according to the rule 'safe'")
     if x.ndim != 1:
         raise ValueError("bincount needs a vector")
@@ -74,6 +77,10 @@ def _tally(values: Any, weights: Any, edges: Any, even: bool) -> Any:
             if not (even and edges[place] <= value < edges[place + 1]):
                 place = min(np.searchsorted(edges, value, "right"), count) - 1
             totals[place] += 1 if weights is None else weights[k]
+    if not even and weights is not None and weights.dtype.kind == "f" and not np.all(np.isfinite(weights)):
+        # NumPy subtracts running totals, so such a weight spoils every bin after its own.
+        below = np.sum(np.where(values < first, weights, 0))
+        totals[:] = np.diff(np.cumsum(np.append(below, totals)))
     return totals if weights is None else totals.astype(weights.dtype)
 
 
@@ -93,6 +100,10 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, we
         edges = np.asarray(bins)
         if edges.ndim != 1 or len(edges) == 0 or np.any(edges[:-1] > edges[1:]):
             raise ValueError("`bins` must be a vector that increases monotonically, when an array")
+        if np.any(np.isnan(edges)):
+            raise ValueError("`bins` must not hold a NaN")
+        if weights is not None and weights.dtype.kind == "b":
+            raise TypeError("boolean weights cannot be summed into bins that are given by their edges")
     totals = _tally(a.reshape(-1), weights, edges, np.ndim(bins) == 0)
     return (totals / np.diff(edges).astype(np.float64) / totals.sum() if density else totals), edges
 

@@ -10,12 +10,20 @@ from kernelyard.tasks.analyze.in_python import unsupported
 from kernelyard.tasks.analyze.terms import Array
 from kernelyard.tasks.lowerings.numpy.primitives import strong, write_out
 from kernelyard.tasks.lowerings.numpy.registry import implements, method
+from kernelyard.tasks.model import versions
+
+CLIP_DROPS_WIDE_BOUNDS = versions.clip_drops_wide_bounds()
+CLIP_NEEDS_NO_BOUND = versions.clip_needs_no_bound()
+CLIP_TAKES_MIN_AND_MAX = versions.clip_takes_min_and_max()
+ROUND_COPIES_INTEGERS = versions.round_copies_integers()
 
 
 @implements(*method("clip"))
 def clip_method(a: Any, min: Any = None, max: Any = None, out: Any = None) -> Any:
     a = strong(a)
-    if a.dtype.kind in "iu":  # A Python int beyond the type's range is no bound at all.
+    if min is None and max is None and not CLIP_NEEDS_NO_BOUND:
+        raise ValueError("One of max or min must be given")
+    if CLIP_DROPS_WIDE_BOUNDS and a.dtype.kind in "iu":  # A Python int beyond the type's range is no bound at all.
         limits = np.iinfo(a.dtype)
         if type(min) is int:
             min = limits.min if min < limits.min else min
@@ -35,6 +43,8 @@ def _bound(x: Any) -> Any:
 
 @implements(np.clip)
 def clip(a: Any, a_min: Any = None, a_max: Any = None, out: Any = None, *, min: Any = None, max: Any = None) -> Any:
+    if not CLIP_TAKES_MIN_AND_MAX and (min is not None or max is not None):
+        raise TypeError("clip() missing 2 required positional arguments: 'a_min' and 'a_max'")
     if (a_min is not None or a_max is not None) and (min is not None or max is not None):
         unsupported("with both spellings of its bounds")
     return clip_method(a, min if a_min is None else a_min, max if a_max is None else a_max, out)
@@ -54,8 +64,10 @@ def round_(a: Any, decimals: int = 0, out: Any = None) -> Any:
         parts = np.empty(a.shape, a.dtype)
         parts.real, parts.imag = round_(a.real, decimals), round_(a.imag, decimals)
         return write_out(parts[()], out)
-    if decimals == 0 or (decimals > 0 and a.dtype.kind in "iu"):
-        return write_out(np.positive(a) if a.dtype.kind in "iu" else np.rint(a), out)
+    if a.dtype.kind in "iu" and decimals >= 0:
+        return write_out(np.positive(a) if ROUND_COPIES_INTEGERS or a.ndim == 0 else a, out)
+    if a.dtype.kind not in "iu" and decimals == 0:
+        return write_out(np.rint(a), out)
     unit = _power_of_ten(abs(decimals))
     rounded = np.rint(a * unit) / unit if decimals > 0 else np.rint(a / unit) * unit
     return write_out(rounded.astype(a.dtype), out)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+from operator import index
 from typing import Any
 
 import numpy as np
@@ -10,8 +11,12 @@ from numpy.linalg import LinAlgError
 
 from kernelyard.tasks.analyze.terms import Array
 from kernelyard.tasks.lowerings.numpy.in_python.statistics import inexact, squared_size
-from kernelyard.tasks.lowerings.numpy.primitives import restore_axes, routine, strong, write_out
+from kernelyard.tasks.lowerings.numpy.primitives import is_constant, restore_axes, routine, strong, write_out
 from kernelyard.tasks.lowerings.numpy.registry import implements
+from kernelyard.tasks.model import versions
+
+CROSS_REFUSES_2_VECTORS = versions.cross_refuses_2_vectors()
+NORM_OF_NOTHING_IS_ZERO = versions.norm_of_nothing_is_zero()
 
 
 def _contract(a: Any, b: Any, count: int) -> Any:
@@ -66,13 +71,25 @@ def tensordot(a: Any, b: Any, axes: Any = 2) -> Any:
 @implements(np.cross)
 def cross(a: Any, b: Any) -> Any:
     a, b = np.asarray(a), np.asarray(b)
-    if a.shape[-1] != 3 or b.shape[-1] != 3:
-        raise ValueError(f"the cross product is compiled only for vectors of length 3, not {a.shape} and {b.shape}")
-    x = a[..., 1] * b[..., 2] - a[..., 2] * b[..., 1]
-    made = np.empty((*x.shape, 3), x.dtype)
-    made[..., 0] = x
-    made[..., 1] = a[..., 2] * b[..., 0] - a[..., 0] * b[..., 2]
-    made[..., 2] = a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+    if a.ndim == 0 or b.ndim == 0:
+        raise ValueError("At least one array has zero dimension")
+    m, n, least = a.shape[-1], b.shape[-1], 3 if CROSS_REFUSES_2_VECTORS else 2
+    if not (least <= m <= 3 and least <= n <= 3):
+        raise ValueError(f"incompatible dimensions for cross product: {a.shape} and {b.shape}")
+    if m == 2 and n == 2:
+        if not is_constant(m + n):
+            raise ValueError("the cross product of two vectors of length 2 is compiled only if their lengths are known")
+        return np.asarray(a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0])
+    z = a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+    made = np.empty((*z.shape, 3), z.dtype)
+    made[..., 2] = z
+    if m == 2:
+        made[..., 0], made[..., 1] = a[..., 1] * b[..., 2], -(a[..., 0] * b[..., 2])
+    elif n == 2:
+        made[..., 0], made[..., 1] = -(a[..., 2] * b[..., 1]), a[..., 2] * b[..., 0]
+    else:
+        made[..., 0] = a[..., 1] * b[..., 2] - a[..., 2] * b[..., 1]
+        made[..., 1] = a[..., 2] * b[..., 0] - a[..., 0] * b[..., 2]
     return made
 
 
@@ -158,7 +175,7 @@ def _vector_norm(x: Any, ord: Any, axis: Any, keepdims: bool) -> Any:
     if isinstance(ord, str):
         raise ValueError("Invalid norm order for vectors")
     if ord == np.inf:
-        return np.max(np.abs(x), axis, None, keepdims, 0)
+        return np.abs(x).max(axis, None, keepdims, 0 if NORM_OF_NOTHING_IS_ZERO else None)
     if ord == -np.inf:
         return np.min(np.abs(x), axis, None, keepdims)
     if ord == 0:
@@ -179,19 +196,25 @@ def _matrix_norm(x: Any, ord: Any) -> Any:
     if isinstance(ord, str) or abs(ord) not in (1, 2, np.inf):
         raise ValueError("Invalid norm order for matrices.")
     sizes = singular_values(x) if abs(ord) == 2 else np.abs(x).sum(-2) if abs(ord) == 1 else np.abs(x).sum(-1)
-    return sizes.max(-1, initial=0) if ord > 0 else sizes.min(-1)
+    return sizes.max(-1, initial=0 if NORM_OF_NOTHING_IS_ZERO else None) if ord > 0 else sizes.min(-1)
 
 
 @implements(np.linalg.matrix_power)
 def matrix_power(a: Any, n: int) -> Any:
     a = np.asarray(a)
     _square(a)
+    n = index(n)
+    if n == 0:
+        identity = np.empty_like(a)
+        identity[...] = np.eye(a.shape[-1], dtype=a.dtype)
+        return identity
     if n < 0 and a.dtype.kind not in "fc":
         raise ValueError("a negative power of an integer matrix would be a float one: convert it first")
-    square = inv(a).astype(a.dtype) if n < 0 else a.copy()
-    made, rest = np.broadcast_to(np.eye(a.shape[-1], dtype=a.dtype), a.shape).copy(), abs(n)
-    while rest:
+    square, rest = inv(a).astype(a.dtype, copy=False) if n < 0 else a, abs(n)
+    while rest & 1 == 0:
+        square, rest = square @ square, rest >> 1
+    made = square  # For the first power, that is `a` itself.
+    while rest > 1:
+        square, rest = square @ square, rest >> 1
         made = made @ square if rest & 1 else made
-        rest >>= 1
-        square = square @ square if rest else square
     return made

@@ -12,6 +12,11 @@ from kernelyard.tasks.analyze.terms import Array
 from kernelyard.tasks.lowerings.numpy.in_python.statistics import inexact
 from kernelyard.tasks.lowerings.numpy.primitives import restore_axes, routine, rows_along, strong, write_out
 from kernelyard.tasks.lowerings.numpy.registry import implements
+from kernelyard.tasks.model import versions
+
+QUANTILE_KEEPS_Q = versions.quantile_keeps_q()
+UNIQUE_INVERSE_IS_A_VECTOR = versions.unique_inverse_is_a_vector()
+UNIQUE_TAKES_SORTED = versions.unique_takes_sorted()
 
 
 def _is_stable(kind: Any, stable: Any) -> bool:
@@ -106,8 +111,13 @@ def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
 @implements(np.digitize)
 def digitize(x: Any, bins: Any, right: bool = False) -> Any:
     bins = np.asarray(bins)
-    rising = not np.any(bins[1:] < bins[:-1])
-    if not rising and np.any(bins[1:] > bins[:-1]):
+    if np.iscomplexobj(strong(x)) or np.iscomplexobj(bins):
+        raise TypeError("x may not be complex")
+    k = 1
+    while k < len(bins) and bins[k] == bins[0]:
+        k += 1
+    rising = k >= len(bins) or bool(bins[0] < bins[k])
+    if np.any(bins[1:] < bins[:-1]) if rising else np.any(bins[1:] > bins[:-1]):
         raise ValueError("bins must be monotonically increasing or decreasing")
     ordered = bins if rising else bins[::-1]
     found = searchsorted(ordered, x, "left") if right else searchsorted(ordered, x, "right")
@@ -137,8 +147,10 @@ def unique(
     axis: Any = None,
     *,
     equal_nan: bool = True,
-    sorted: bool = True,
+    sorted: Any = None,
 ) -> Any:
+    if sorted is not None and not UNIQUE_TAKES_SORTED:
+        raise TypeError("unique() got an unexpected keyword argument 'sorted'")
     ar = np.asarray(ar)
     items = ar.reshape(-1) if axis is None else np.moveaxis(ar, axis, 0)
     if items.ndim > 1:
@@ -163,7 +175,12 @@ def unique(
     if return_inverse:
         inverse = np.empty(len(items), np.intp)
         inverse[order] = np.cumsum(starts) - 1
-        extras += (inverse.reshape(ar.shape) if axis is None else inverse,)
+        if axis is None:
+            extras += (inverse.reshape(ar.shape),)
+        elif UNIQUE_INVERSE_IS_A_VECTOR:
+            extras += (inverse,)
+        else:
+            extras += (np.moveaxis(inverse.reshape((len(items),) + (1,) * (ar.ndim - 1)), 0, axis),)
     if return_counts:
         extras += (np.diff(np.flatnonzero(starts), append=len(items)),)
     return (values, *extras) if extras else values
@@ -201,39 +218,65 @@ def nanmedian(a: Any, axis: Any = None, out: Any = None, overwrite_input: bool =
     return write_out(_medians(a, axis, keepdims, True), out)
 
 
-def _quantile(row: Any, q: Any, kind: Any) -> Any:
-    if len(row) == 0:
-        raise IndexError("the quantile of an empty array")
+def _quantile(row: Any, q: Any, kind: Any, whole: bool) -> Any:
     if np.isnan(row[-1]):
-        return kind(np.nan)
+        return kind(row[-1])
     place = (len(row) - 1) * q
     below = min(int(place), len(row) - 1)
+    if whole:
+        return row[below]
     low, high, part = row[below], row[min(below + 1, len(row) - 1)], kind(place - below)
-    return kind(low + (high - low) * part if part < 0.5 else high - (high - low) * (1 - part))
+    return kind(low + (high - low) * part) if part < 0.5 else kind(high - (high - low) * (1 - part))
 
 
-@implements(np.quantile)
-def quantile(
-    a: Any, q: Any, axis: Any = None, out: Any = None, *, method: str = "linear", keepdims: bool = False
-) -> Any:
-    a = np.asarray(a)
+def _quantiles(a: Any, q: Any, axis: Any, out: Any, method: str, keepdims: bool) -> Any:
     if method != "linear" or a.dtype.kind in "bc" or (keepdims and np.ndim(q)):
         unsupported("with this `method`, dtype or `keepdims`")
-    if a.dtype.kind in "iu" and strong(q).dtype.kind != "f":
-        unsupported("for integers and a whole `q`")
-    kind = np.result_type(inexact(a), q if np.ndim(q) == 0 else np.asarray(q)).type
+    whole = strong(q).dtype.kind in "biu"  # Then an item is picked, and nothing is interpolated.
+    if whole:
+        kind = a.dtype.type
+    elif type(q) is float:
+        kind = np.dtype(inexact(a)).type
+    else:
+        kind = np.result_type(a.dtype, strong(q).dtype).type
     fractions = np.asarray(q, np.float64)
     if not np.all((fractions >= 0) & (fractions <= 1)):
         raise ValueError("Quantiles must be in the range [0, 1]")
     rows = _sorted_rows(a, axis)
+    if rows.shape[-1] == 0:
+        raise IndexError("the quantile of an empty array")
     made = np.empty(fractions.shape + rows.shape[:-1], kind)
     for at in np.ndindex(made.shape):
-        made[at] = _quantile(rows[at[fractions.ndim :]], fractions[at[: fractions.ndim]], kind)
+        made[at] = _quantile(rows[at[fractions.ndim :]], fractions[at[: fractions.ndim]], kind, whole)
     return write_out(restore_axes(made[()], a, axis, keepdims), out)
+
+
+@implements(np.quantile)
+def quantile(
+    a: Any,
+    q: Any,
+    axis: Any = None,
+    out: Any = None,
+    overwrite_input: bool = False,
+    method: str = "linear",
+    keepdims: bool = False,
+) -> Any:
+    a = np.asarray(a)
+    if not QUANTILE_KEEPS_Q and a.dtype.kind == "f" and isinstance(q, (int, float)):
+        q = a.dtype.type(q)
+    return _quantiles(a, q, axis, out, method, keepdims)
 
 
 @implements(np.percentile)
 def percentile(
-    a: Any, q: Any, axis: Any = None, out: Any = None, *, method: str = "linear", keepdims: bool = False
+    a: Any,
+    q: Any,
+    axis: Any = None,
+    out: Any = None,
+    overwrite_input: bool = False,
+    method: str = "linear",
+    keepdims: bool = False,
 ) -> Any:
-    return quantile(a, (q if np.ndim(q) == 0 else np.asarray(q)) / 100, axis, out, method=method, keepdims=keepdims)
+    a = np.asarray(a)
+    hundred = a.dtype.type(100) if not QUANTILE_KEEPS_Q and a.dtype.kind == "f" else 100
+    return _quantiles(a, (q if np.ndim(q) == 0 else np.asarray(q)) / hundred, axis, out, method, keepdims)

@@ -12,10 +12,40 @@ from kernelyard.tasks.analyze.in_python import trusted, unsupported
 from kernelyard.tasks.analyze.terms import Array
 from kernelyard.tasks.lowerings.numpy.primitives import index_along, resized, strong
 from kernelyard.tasks.lowerings.numpy.registry import implements
+from kernelyard.tasks.model import versions
+
+INTERP_OF_NOTHING_NEEDS_NO_SAMPLES = versions.interp_of_nothing_needs_no_samples()
+
+
+def _require_fit(x: Any, other: Any) -> None:
+    """`arange` reports the OverflowError of a Python int that meets a narrower type in its own way."""
+    if type(x) is int and isinstance(other, np.integer):
+        limits = np.iinfo(other.dtype)
+        if x < limits.min or (other.itemsize < 8 and x > limits.max):
+            raise ValueError("Maximum allowed size exceeded")
+
+
+def _count_steps(span: Any, step: Any, whole: bool) -> int:
+    # NumPy divides in floats. Below 2**53 that gives what `range` does, and `range` folds better.
+    if whole and (step == 1 or (step != 0 and -(2**53) < span < 2**53)):
+        return len(range(0, span, step))
+    steps = float(span / step)
+    if not abs(steps) < 2.0**63:
+        raise ValueError("arange: cannot compute length")
+    if steps == 0 and span != 0:  # The step is infinite, or as good as.
+        return int(math.copysign(1.0, steps) > 0)
+    return max(math.ceil(steps), 0)
+
+
+def _as_item(x: Any, kind: Any) -> Any:
+    """NumPy's scalars must fit an integer dtype here, as Python's always must."""
+    narrows = np.dtype(kind).kind in "iu" and np.dtype(kind).itemsize < 8
+    return kind(int(x)) if narrows and isinstance(x, np.generic) else kind(x)
 
 
 @implements(np.arange)
 def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) -> Any:
+    """The length and the second item are computed in the arguments' own types, so they may wrap."""
     if stop is None:
         start, stop = 0, start
     step = 1 if step is None else step
@@ -23,19 +53,20 @@ def arange(start: Any, stop: Any = None, step: Any = None, dtype: Any = None) ->
     kind = np.dtype(common if dtype is None else dtype).type
     if common.kind == "c" or np.dtype(kind).kind == "b":
         unsupported("for complex numbers or booleans")
-    if common.kind == "i" and step != 0:
-        count = len(range(start, stop, step))
-    else:
-        steps = float((stop - start) / step)
-        if not abs(steps) < 2.0**62:
-            raise ValueError("arange: cannot compute length")
-        count = max(math.ceil(steps), 0)
-    first = kind(start if count else 0)
-    second = kind(start + step if count > 1 else 0)
+    _require_fit(start, stop)
+    _require_fit(stop, start)
+    count = _count_steps(stop - start, step, common.kind == "i")
+    if count:
+        _require_fit(start, step)
+        _require_fit(step, start)
+    first = _as_item(start, kind) if count else kind(0)
+    second = _as_item(start + step, kind) if count > 1 else kind(0)
     positions = index_along(count, 0)
     if np.dtype(kind).kind == "f":
-        return np.where(positions == 1, second, first + positions.astype(kind) * (second - first))
-    stride = np.int64(step) if common.kind == "i" else (second - first).astype(np.int64)
+        later = first + positions.astype(kind) * (second - first)
+        return np.where(positions == 0, first, np.where(positions == 1, second, later))
+    wide = np.result_type(start, step) == np.int64
+    stride = np.int64(step) if wide else second.astype(np.int64) - first.astype(np.int64)
     return (first.astype(np.int64) + positions * stride).astype(kind)
 
 
@@ -87,6 +118,10 @@ def _above(shape: Any) -> Any:
     return index_along(shape, -1) - index_along(shape, -2)
 
 
+def _clamped(rows: int, columns: Any) -> Any:
+    return max(index(rows), 0), max(index(rows if columns is None else columns), 0)
+
+
 @implements(np.eye)
 def eye(N: int, M: Any = None, k: int = 0, dtype: Any = float, order: Any = "C") -> Any:
     made = np.zeros((N, N if M is None else M), dtype, order)
@@ -102,7 +137,7 @@ def identity(n: int, dtype: Any = None) -> Any:
 
 @implements(np.tri)
 def tri(N: int, M: Any = None, k: int = 0, dtype: Any = float) -> Any:
-    return (_above((N, N if M is None else M)) <= k).astype(dtype)
+    return (_above(_clamped(N, M)) <= k).astype(dtype)
 
 
 def _triangle(m: Any, sign: int, k: int) -> Any:
@@ -124,12 +159,12 @@ def tril(m: Any, k: int = 0) -> Any:
 
 @implements(np.triu_indices)
 def triu_indices(n: int, k: int = 0, m: Any = None) -> Any:
-    return np.nonzero(_above((n, n if m is None else m)) >= k)
+    return np.nonzero(_above(_clamped(n, m)) >= k)
 
 
 @implements(np.tril_indices)
 def tril_indices(n: int, k: int = 0, m: Any = None) -> Any:
-    return np.nonzero(_above((n, n if m is None else m)) <= k)
+    return np.nonzero(_above(_clamped(n, m)) <= k)
 
 
 @implements(np.diag_indices)
@@ -209,13 +244,13 @@ def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
 @trusted
 def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period: Any = None) -> Any:
     kind = np.complex128 if np.iscomplexobj(np.asarray(fp)) else np.float64
+    if period is None and (np.iscomplexobj(strong(x)) or np.iscomplexobj(np.asarray(xp))):
+        raise TypeError("Cannot cast array data from complex to float64 according to the rule 'safe'")
     xp, fp = np.asarray(xp, np.float64), np.asarray(fp, kind)
     if xp.ndim != 1 or fp.ndim != 1:
         raise ValueError("Data points must be 1-D sequences")
     if len(xp) != len(fp):
         raise ValueError(f"fp and xp are not of the same length: {len(fp)} and {len(xp)}")
-    if len(xp) == 0:
-        raise ValueError("array of sample points is empty")
     x = strong(x).astype(np.float64, copy=False)
     if period is not None:
         if period == 0:
@@ -226,6 +261,10 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
             np.concatenate((xp[-1:] - abs(period), xp, xp[:1] + abs(period))),
             np.concatenate((fp[-1:], fp, fp[:1])),
         )
+    if len(xp) == 0:
+        if INTERP_OF_NOTHING_NEEDS_NO_SAMPLES and x.ndim and x.size == 0:
+            return np.empty(x.shape, kind)
+        raise ValueError("array of sample points is empty")
     low, high = fp[0] if left is None else kind(left), fp[-1] if right is None else kind(right)
     if x.ndim == 0:
         return _interpolated(x[()], xp, fp, low, high, 0)[0]
@@ -235,17 +274,41 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
     return made.reshape(x.shape)
 
 
+def _segment(x: Any, xp: Any, guess: int) -> int:
+    """The last sample that is not beyond `x`, where the first is not.
+
+    If `xp` is out of order, which one is found depends on which are looked at. So these are the ones that NumPy tries:
+    a few near the guess, since points often come in order, and then the middles of what is left.
+    """
+    low, high = 0, len(xp)
+    if high <= 4:
+        while low + 1 < high and xp[low + 1] <= x:
+            low += 1
+        return low
+    near = max(min(guess, high - 3), 1)
+    if not x < xp[near]:
+        if x < xp[near + 1] or x < xp[near + 2]:
+            return near + int(not x < xp[near + 1])
+        low, high = near + 2, near + 8 if near + 9 < high and x < xp[near + 8] else high
+    elif x < xp[near - 1]:
+        low, high = near - 8 if near > 8 and xp[near - 8] <= x else 0, near - 1
+    else:
+        return near - 1
+    width = high - low
+    while width > 0:  # With no branch on the comparison, which cannot be predicted.
+        passed = int(xp[low + (width >> 1)] <= x)
+        low, width = low + passed * ((width >> 1) + 1), (width - passed) >> 1
+    return low - 1
+
+
 def _interpolated(x: Any, xp: Any, fp: Any, low: Any, high: Any, j: int) -> Any:
-    """The value at one point, and its segment. `j` is a guess at that, since points often come in order."""
+    """The value at one point, and its segment. `j` is that of the point before."""
     last = len(xp) - 1
-    if not xp[0] <= x < xp[last]:
-        return low if x < xp[0] else high if x > xp[last] else fp[last] if x == x or last == 0 else x, j
-    if not xp[j] <= x < xp[j + 1]:
-        j, width = 0, last
-        while width > 1:
-            half = width >> 1
-            j += half * int(xp[j + half] <= x)
-            width -= half
+    if x != x and last > 0:
+        return fp.dtype.type(x), j
+    j = last + 1 if x > xp[last] else -1 if x < xp[0] else _segment(x, xp, j)
+    if not 0 <= j < last:
+        return low if j < 0 else high if j > last else fp[last], j
     slope = (fp[j + 1] - fp[j]) / (xp[j + 1] - xp[j])
     value = fp[j] if x == xp[j] else slope * (x - xp[j]) + fp[j]
     if value != value and x != xp[j]:  # An infinite end may be avoided from the other side.
@@ -296,6 +359,8 @@ def _slope(f: Any, spacing: Any, axis: int) -> Any:
         unsupported("with coordinates in place of a spacing")
     if len(along) < 2:
         raise ValueError("Shape of array too small to calculate a numerical gradient")
+    if f.dtype.kind == "b":
+        raise TypeError("numpy boolean subtract, the `-` operator, is not supported")
     out[1:-1] = (along[2:] - along[:-2]) / (2.0 * spacing)
     out[0], out[-1] = (along[1] - along[0]) / spacing, (along[-1] - along[-2]) / spacing
     return made

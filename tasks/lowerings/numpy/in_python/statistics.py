@@ -9,6 +9,10 @@ import numpy as np
 from kernelyard.tasks.analyze.in_python import unsupported
 from kernelyard.tasks.lowerings.numpy.primitives import count_along, strong, write_out
 from kernelyard.tasks.lowerings.numpy.registry import implements, method
+from kernelyard.tasks.model import versions
+
+COUNT_NONZERO_GIVES_INTP = versions.count_nonzero_gives_intp()
+COV_TRANSPOSES_ONE_ROW = versions.cov_transposes_one_row()
 
 
 def inexact(a: Any, dtype: Any = None) -> Any:
@@ -82,7 +86,8 @@ def std(
 
 @implements(np.count_nonzero)
 def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    return np.sum(strong(a).astype(np.bool_), axis, np.intp, None, keepdims)
+    count = np.sum(strong(a).astype(np.bool_), axis, np.intp, None, keepdims)
+    return count if COUNT_NONZERO_GIVES_INTP or axis is not None or keepdims else int(count)
 
 
 @implements(np.ptp)
@@ -126,7 +131,9 @@ def cov(
 ) -> Any:
     if ddof is not None and ddof != int(ddof):
         raise ValueError("ddof must be integer")
-    rows = _variables(m, rowvar) if y is None else np.concatenate((_variables(m, rowvar), _variables(y, rowvar)))
+    rows = _variables(m, rowvar, COV_TRANSPOSES_ONE_ROW)
+    if y is not None:
+        rows = np.concatenate((rows, _variables(y, rowvar, False)))
     rows = np.asarray(rows, np.result_type(rows.dtype, np.float64) if dtype is None else dtype)
     ddof = int(not bias) if ddof is None else ddof
     if fweights is None and aweights is None:
@@ -144,11 +151,11 @@ def cov(
     return products.squeeze()
 
 
-def _variables(m: Any, rowvar: bool) -> Any:
+def _variables(m: Any, rowvar: bool, transpose_one_row: bool) -> Any:
     m = np.asarray(m)
     if m.ndim > 2:
         raise ValueError("m has more than 2 dimensions")
-    return np.atleast_2d(m) if rowvar or m.ndim < 2 else m.T
+    return np.atleast_2d(m) if rowvar or m.ndim < 2 or (not transpose_one_row and len(m) == 1) else m.T
 
 
 def _weights(given: Any, count: int) -> Any:
