@@ -126,8 +126,8 @@ def _square(x: Parts) -> Parts:
 
 def _whole_power(x: Parts, exponent: Value) -> Parts:
     def step(rest: Value, *parts: Value) -> Parts:
-        result, square = parts[:2], parts[2:]
-        result = choose(differs(rest & 1, 0), lambda: _multiply(result, square), lambda: result)
+        earlier, square = parts[:2], parts[2:]
+        result = choose(differs(rest & 1, 0), lambda: _multiply(earlier, square), lambda: earlier)
         return rest >> 1, *result, *_multiply(square, square)
 
     result = repeat_while(lambda rest, *parts: rest > 0, step, cast(fabs(exponent), INT64), *_one(), *x)[1:3]
