@@ -27,7 +27,8 @@ def parse_function(
     parameters, and it calls itself by `own_name`.
     """
     definition, args, variables = parser.definition, parser.definition.args, parser.variables
-    parameters = scopes.parameters(definition)
+    # A call need not bind `**kwargs`, so analysis gets as far as its refusal.
+    parameters = [parameter for parameter in scopes.parameters(definition) if parameter is not args.kwarg]
     names = tuple(parameter.arg for parameter in parameters)
     positional = len(args.posonlyargs) + len(args.args)
     procedure.parameters = Parameters(names, len(args.posonlyargs), positional, bool(args.vararg), defaulted)

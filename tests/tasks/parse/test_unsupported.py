@@ -76,6 +76,8 @@ def test_refusals_of_the_whole_function_come_first_and_once():
     [
         (["def f():", "    nonlocal n", "    n += 1", "f()"], "`nonlocal` is not supported"),
         (["def f(): yield n", "f()"], "a generator is not supported"),
+        (["def f(k, **options): return k", "f(n)"], "`**kwargs` is not supported"),
+        (["def f(*rest, **options): return options", "f(n)"], "`**kwargs` is not supported"),
         (["missing.count += 1"], "`missing` is not defined"),
         (["def f(): return g() + g()", "def g(): return f()", "return f()"], "call each other"),
         (["raise"], "`raise` needs an exception"),
