@@ -17,6 +17,15 @@ def costs(program: Program) -> Iterator[Note]:
     return _Survey(program).procedure(program.entry, None, False, frozenset())
 
 
+def _described(failure: flow.Failure) -> str:
+    """The exception's class, and its message if it has one, with `_` for each number."""
+    template = "".join(failure.arguments[:1])
+    if not template or not template.isprintable():  # A control character marks an argument that is not text.
+        return failure.exception.name
+    message = re.sub(r"\{\d[^{}]*\}", "_", template)
+    return f"{failure.exception.name}: {message}"
+
+
 class _Survey:
     def __init__(self, program: Program) -> None:
         found = analyze_aliases(program.entry)
@@ -49,8 +58,7 @@ class _Survey:
 
     def _cost(self, s: Statement, looping: bool, varying: set[Value]) -> str | None:
         if s.op is flow.CHECK and s["condition"] in varying:
-            message = re.sub(r"\{\d[^{}]*\}", "_", "".join(s.detail.arguments[:1]))
-            return f"a check stays in the loop: {s.detail.exception.name}: {message}"
+            return f"a check stays in the loop: {_described(s.detail)}"
         if s.op is heap.STAGE:
             return "allocates a temporary if the arrays overlap"
         if s.op.allocates and s.op.counted:

@@ -92,6 +92,16 @@ def test_only_what_is_not_fused_allocates():
     ]
 
 
+def test_a_check_whose_exception_holds_only_numbers_shows_its_class():
+    def kernel(x, n):
+        total = 0.0
+        for axis in range(n):
+            total += x.sum(axis=axis)
+        return total
+
+    assert "a check stays in the loop: AxisError\n" in shown(kernel, "(float64[:], int)")
+
+
 def test_only_checks_that_depend_on_the_iteration_are_marked():
     def kernel(é, picks):
         total = é[0]
