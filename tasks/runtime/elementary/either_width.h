@@ -1,4 +1,5 @@
-/* The words of the files that are written once for both types, and are included with BITS as 64 and then as 32. */
+/* Macros for the headers that are written once for both types, and are included with BITS as 64 and then as 32.
+ * `real` is a vector of that type, `mask` one of signed integers of its width, and `natural` one of unsigned. */
 #define PASTE(a, b) a##b
 #define JOIN(a, b) PASTE(a, b)
 

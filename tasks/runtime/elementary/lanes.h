@@ -99,7 +99,7 @@ typedef VECTOR(double, LANES_32) widened;
 INLINE i64 is_unusual(f64 x) { return bits(x) - (1ull << 52) >= 0x7feull << 52; }
 INLINE i32 is_unusual(f32 x) { return bits(x) - (1u << 23) >= 0xfeu << 23; }
 
-/* The entries of a table of 16 that the last four bits choose. Where it can be, it is held in registers. */
+/* For each lane, the entry of a table of 16 at the index's low four bits. The table stays in registers if it can. */
 INLINE f64 look_up(const double *table, u64 index) {
 #if LANES_64 == 8
     const f64 *halves = (const f64 *)table;
