@@ -35,6 +35,7 @@ from kernelyard.tasks.analyze.terms import (
     join,
     type_of,
 )
+from kernelyard.tasks.analyze.visibility import Orders
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.untyped import APPLY
 from kernelyard.tasks.ir.builder import current
@@ -72,9 +73,11 @@ class Frame:
 
 
 class Analysis(ControlBuilder):
-    def __init__(self, units: Mapping[str, Unit], group: Group, refused: Collection[Hashable] = ()) -> None:
+    def __init__(
+        self, units: Mapping[str, Unit], group: Group, orders: Orders, refused: Collection[Hashable] = ()
+    ) -> None:
         super().__init__(group)
-        self.units, self.group = units, group
+        self.units, self.group, self.orders = units, group, orders
         self.tables = tables(group)
         self.lowerings = self.tables.lowerings
         self.lists = heap_lists.get()
@@ -82,7 +85,7 @@ class Analysis(ControlBuilder):
         self.refused = refused
         #: The bodies of the loops whose first iteration was peeled.
         self.peeled: set[Region] = set()
-        self.specializer = Specializer(self, self.tables)
+        self.specializer = Specializer(self, (self.tables, orders))
         self.frame = Frame(())
         self.inlining: list[Procedure] = []
 

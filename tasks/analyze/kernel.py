@@ -3,12 +3,13 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Mapping
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kernelyard.tasks.analyze.analysis import Analysis
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.specialize import Specialization
 from kernelyard.tasks.analyze.terms import HeapLists, ListLiteralType, Outdated, from_signature, heap_lists, to_result
+from kernelyard.tasks.analyze.visibility import Findings, Orders, examine
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.builder import building
 from kernelyard.tasks.ir.core import Procedure
@@ -17,7 +18,7 @@ from kernelyard.tasks.model import metrics
 from kernelyard.tasks.model.diagnostics import MAX_ERRORS, CompileError, Site, raise_all
 from kernelyard.tasks.model.groups import Group
 from kernelyard.tasks.model.recursion import deep_recursion
-from kernelyard.tasks.model.types import FLOAT, NONE, ArrayType, Signature, Type, spell
+from kernelyard.tasks.model.types import BUFFER, FLOAT, NONE, ArrayType, Signature, Type, spell
 
 #: A pass learns about all of a kernel's lists at once. It takes another for each level of lists inside lists.
 _MAX_PASSES = 32
@@ -30,13 +31,16 @@ def analyze(units: Mapping[str, Unit], entry: str, signature: Signature, group: 
         types = _parameter_types(unit, signature, group)
     except CompileError as error:
         raise CompileError(error.message, error.hint, _definition(unit)) from None
-    job, lists = _Job(units, unit, types, group), HeapLists()
+    job, lists = _Job(units, unit, types, group, Orders()), HeapLists()
     with deep_recursion():
         try:
             procedure, result = job.compile(lists)
         except CompileError as error:
             raise_all(job.errors_after(error, lists))
-    return Program(procedure, signature, result, group.enzyme_types)
+        procedure, result, findings = job.with_numpys_orders(procedure, result)
+    params = enumerate(procedure.region.params)
+    visible = tuple(int(findings.parameters[position]) for position, param in params if param.type is BUFFER)
+    return Program(procedure, signature, result, group.enzyme_types, visible=visible if any(visible) else ())
 
 
 def _definition(unit: Unit) -> Site:
@@ -49,6 +53,25 @@ class _Job:
     unit: Unit
     types: tuple[Type, ...]
     group: Group
+    orders: Orders
+
+    def with_numpys_orders(self, procedure: Procedure, result: Type) -> tuple[Procedure, Type, Findings]:
+        """Compile again until no one can tell a memory order that is a guess."""
+        orders, compiles = self.orders, True
+        while True:
+            unmarked, found = examine(procedure, result)
+            if found.guessed.isdisjoint(found.told | found.returned if compiles else found.told):
+                return unmarked, result, found
+            metrics.add("restarts")
+            if compiles:
+                orders = Orders(exact=orders.exact | found.told | found.returned)
+                try:
+                    procedure, result = replace(self, orders=orders).compile(HeapLists())
+                    continue
+                except CompileError:  # Some code is supported only in the order that was guessed.
+                    compiles = False
+            orders = Orders(checked=orders.checked | found.told)
+            procedure, result = replace(self, orders=orders).compile(HeapLists())
 
     def compile(self, lists: HeapLists) -> tuple[Procedure, Type]:
         try:
@@ -84,7 +107,7 @@ class _Job:
         try:
             for _ in range(passes):
                 lists.start_pass()
-                analysis = Analysis(self.units, self.group, refused)
+                analysis = Analysis(self.units, self.group, self.orders, refused)
                 try:
                     made = self._pass(analysis)
                 except (CompileError, Outdated):

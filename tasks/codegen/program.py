@@ -67,4 +67,5 @@ def _interface(program: Program) -> Interface:
         lengthy or recursive,
         recursive,
         routines,
+        program.visible,
     )

@@ -174,3 +174,27 @@ class _Generate:
 
 
 GENERATE = dialect.define("generate", "*shape", Effects(allocates=True), _Generate)
+
+
+class _GenerateStrided:
+    """A `generate` whose lengths are followed by strides. Those leave no gaps, but may put the axes in any order."""
+
+    yields = _parts
+
+    @staticmethod
+    def counters(geometry: Sequence[Value]) -> list[tuple[Value, Value]]:
+        return [(ZERO, length) for length in geometry[: len(geometry) // 2]]
+
+    @staticmethod
+    def evaluate(kind: Type, dtype: ScalarType, compute: Callable[..., Sequence[Any]], *geometry: int) -> Buffer:
+        made = Buffer.new(dtype, geometry[: len(geometry) // 2])
+        _Assign.evaluate(None, dtype, compute, made, 0, *geometry)
+        return made
+
+
+GENERATE_STRIDED = dialect.define("generate_strided", "*geometry", Effects(allocates=True), _GenerateStrided)
+GENERATORS = frozenset((GENERATE, GENERATE_STRIDED))
+
+
+def generated_shape(s: Statement) -> Sequence[Value]:
+    return s.args if s.op is GENERATE else s.args[: len(s.args) // 2]

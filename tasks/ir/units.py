@@ -42,6 +42,8 @@ class Program(_Compact):
     enzyme_types: bool = False
     #: Whether its references and error paths are explicit, as they are after the optimize stage.
     explicit: bool = False
+    #: As in its `Interface`.
+    visible: tuple[int, ...] = ()
 
 
 def _flatten(entry: Procedure) -> list[tuple[Any, ...]]:

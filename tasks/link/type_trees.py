@@ -29,6 +29,8 @@ class NodeKind(enum.IntEnum):
 
 class Usage(enum.IntEnum):
     WRITTEN, RETURNED, SINGLE = 1, 2, 4
+    #: The unit in which the array's `Visible` is added.
+    VISIBLE = 8
 
 
 #: The dtypes and classes that the trees refer to, each with its number.
@@ -72,7 +74,8 @@ def _encode(type_: Type, next_usage: Callable[[], int], objects: Objects) -> byt
 
 def parameter_tree(interface: Interface, objects: Objects) -> bytes:
     usages = (
-        Usage.WRITTEN * (k in interface.written) | Usage.RETURNED * (k in interface.returned) for k in itertools.count()
+        Usage.WRITTEN * (k in interface.written) | Usage.RETURNED * (k in interface.returned) | Usage.VISIBLE * visible
+        for k, visible in enumerate(itertools.chain(interface.visible, itertools.repeat(0)))
     )
     return _encode(TupleType(interface.parameters), usages.__next__, objects)
 

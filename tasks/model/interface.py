@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import enum
 import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
@@ -21,6 +22,18 @@ def symbol_part(name: str) -> str:
     return re.sub(r"\W", "_", name.strip("<>").encode("ascii", "backslashreplace").decode())
 
 
+class Visible(enum.IntFlag):
+    """What a kernel can tell of how an array is stored, and so what a copy must keep if it is to stand in for it."""
+
+    NOTHING = 0
+    #: Its strides, as by whether `ravel` is a view.
+    STRIDES = 1
+    #: Which of its axes are the faster, by an array that takes its order.
+    ORDER = 2
+    #: Its byte order.
+    BYTES = 4
+
+
 @dataclass(frozen=True)
 class Interface:
     parameters: Signature
@@ -36,6 +49,8 @@ class Interface:
     recursive: bool
     #: What it calls of NumPy at run time.
     routines: frozenset[NumPyRoutine]
+    #: The `Visible` of each array, numbered likewise. It may be empty if nothing is.
+    visible: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

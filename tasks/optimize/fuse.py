@@ -11,11 +11,12 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Sequence
+from itertools import zip_longest
 
 from kernelyard.tasks.analyze.terms import is_product
 from kernelyard.tasks.dialects.aliasing import Aliases
 from kernelyard.tasks.dialects.array import LOAD, SWEEP
-from kernelyard.tasks.dialects.whole_array import ASSIGN, ELEMENT, GENERATE, IndexedView
+from kernelyard.tasks.dialects.whole_array import ASSIGN, ELEMENT, GENERATE, GENERATORS, IndexedView, generated_shape
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import ONE, ZERO, Region, Statement, Value
 from kernelyard.tasks.model import metrics
@@ -25,7 +26,7 @@ from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
 
 def fuse(region: Region) -> Region:
     regions = [region, *(inner for s in region.walk() for inner in s.regions)]
-    regions = [inner for inner in regions if any(s.op is GENERATE for s in inner.body)]
+    regions = [inner for inner in regions if any(s.op in GENERATORS for s in inner.body)]
     if not regions:
         return region
     aliases = Aliases(region)
@@ -56,7 +57,7 @@ def fuse(region: Region) -> Region:
         if s in consumers:
             (made,) = rebuilt(lambda: Cloner(rules).copy(s, s.args))
             return [s.with_regions(made.regions)]
-        return () if s.op is GENERATE and s.result in fused else None
+        return () if s.op in GENERATORS and s.result in fused else None
 
     return replace_statements(region, replacement)
 
@@ -94,13 +95,16 @@ def whole_axes(producer: Statement, view: IndexedView, element: Statement) -> li
     unmatched = [axis for axis, length in enumerate(view.shape) if length is not ONE]
     places: list[int | None] = []
     step = inner = ONE
-    for length in producer.args[::-1]:
+    shape = generated_shape(producer)
+    for length, stride in zip_longest(shape[::-1], producer.args[len(shape) :][::-1]):
         match = None
         if length is not ONE:
-            match = next(
-                (k for k in unmatched if view.shape[k] is length and is_product(view.strides[k], step, inner)), None
-            )
-            if match is None:
+            for k in unmatched:
+                alike = is_product(view.strides[k], step, inner) if stride is None else view.strides[k] is stride
+                if alike and view.shape[k] is length:
+                    match = k
+                    break
+            else:
                 return None
             unmatched.remove(match)
             step, inner = view.strides[match], length
@@ -111,7 +115,8 @@ def whole_axes(producer: Statement, view: IndexedView, element: Statement) -> li
 def _rank(s: Statement) -> int:
     if s.op is SWEEP:
         return int(s.detail)
-    return sum(length is not ONE for length in (s.args if s.op is GENERATE else IndexedView.of(ASSIGN, s.args).shape))
+    shape = generated_shape(s) if s.op in GENERATORS else IndexedView.of(ASSIGN, s.args).shape
+    return sum(length is not ONE for length in shape)
 
 
 def _plan(
@@ -129,10 +134,10 @@ def _plan(
 
     homes = list(range(len(body)))  # Where each statement's work ends up.
     for place, producer in reversed(list(enumerate(body))):
-        if producer.op is not GENERATE or len(targets := {homes[at] for at, _ in users[producer.result]}) != 1:
+        if producer.op not in GENERATORS or len(targets := {homes[at] for at, _ in users[producer.result]}) != 1:
             continue
         consumer = body[home := targets.pop()]
-        if consumer.op not in (GENERATE, ASSIGN, SWEEP) or _rank(consumer) > _rank(producer):
+        if consumer.op not in (*GENERATORS, ASSIGN, SWEEP) or _rank(consumer) > _rank(producer):
             continue
         if any(
             s.op is not ELEMENT or whole_axes(producer, IndexedView.of(ELEMENT, s.args), s) is None

@@ -24,10 +24,18 @@ from kernelyard.tasks.dialects.arith import equals, select, strip_within
 from kernelyard.tasks.dialects.array import LOAD, SWEEP, accesses
 from kernelyard.tasks.dialects.heap import ALLOCATE, STAGE, Allocation, overlaps
 from kernelyard.tasks.dialects.routines import COPY, on_views
-from kernelyard.tasks.dialects.whole_array import ASSIGN, ELEMENT, GENERATE, STRETCH, IndexedView, unstretched
+from kernelyard.tasks.dialects.whole_array import (
+    ASSIGN,
+    ELEMENT,
+    GENERATORS,
+    STRETCH,
+    IndexedView,
+    generated_shape,
+    unstretched,
+)
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Region, Statement, Value
-from kernelyard.tasks.lowerings.numpy import arrays
+from kernelyard.tasks.lowerings.numpy import arrays, orders
 from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
 
 _FEW = 16
@@ -35,15 +43,15 @@ _FEW = 16
 
 def lower(region: Region) -> Region:
     kinds = {s.op for s in region.walk()}
-    if kinds.isdisjoint((GENERATE, ASSIGN, SWEEP)):
+    if kinds.isdisjoint((*GENERATORS, ASSIGN, SWEEP)):
         return region
     aliases = Aliases(region)
 
     def replacement(s: Statement) -> Sequence[Statement] | None:
         current().site = s.site
-        if s.op is GENERATE:
+        if s.op in GENERATORS:
             return [
-                Statement(ALLOCATE, s.args, Allocation(s.detail), (), s.site, s.results),
+                Statement(ALLOCATE, generated_shape(s), Allocation(s.detail), (), s.site, s.results),
                 *rebuilt(lambda: _generate(s)),
             ]
         if s.op is ASSIGN:
@@ -112,7 +120,7 @@ def _sources(region: Region, shape: Sequence[Value]) -> dict[Statement, Array]:
 
 def _fill(target: Array, region: Region, sources: dict[Statement, Array], flat: Value) -> None:
     if (
-        arrays.has_any_strides(target)
+        orders.has_any_strides(target)
         and not _computes_with_indices(region)
         and not any(map(_is_in_rows, sources.values()))
     ):
@@ -135,7 +143,8 @@ def _fill(target: Array, region: Region, sources: dict[Statement, Array], flat: 
 
 
 def _generate(s: Statement) -> None:
-    region, target = s.regions[0], Array(s.detail, s.result, ZERO, tuple(s.args), packed_strides(s.args))
+    region, shape = s.regions[0], tuple(generated_shape(s))
+    target = Array(s.detail, s.result, ZERO, shape, tuple(s.args[len(shape) :]) or packed_strides(shape))
     sources = _sources(region, target.shape)
     if not _copied(target, region, sources):
         _fill(target, region, sources, _can_run_flat(region, target))

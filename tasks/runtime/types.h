@@ -5,7 +5,7 @@
 #include <stdint.h>
 
 enum { KY_NONE, KY_WEAK, KY_SCALAR, KY_ARRAY, KY_TUPLE, KY_OPTIONAL, KY_LIST };
-enum { KY_WRITTEN = 1, KY_RETURNED = 2, KY_SINGLE = 4 };
+enum { KY_WRITTEN = 1, KY_RETURNED = 2, KY_SINGLE = 4, KY_VISIBLE = 8 /* the unit of a `Visible` */ };
 
 /* A node of a type's tree. Its first child follows it, and its next sibling is `nodes` further on. */
 typedef struct {

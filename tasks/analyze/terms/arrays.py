@@ -10,7 +10,9 @@ import numpy as np
 from kernelyard.tasks.analyze.terms.protocol import Kind, Term
 from kernelyard.tasks.dialects.arith import EXACT, MUL, within
 from kernelyard.tasks.dialects.array import ADVANCE
+from kernelyard.tasks.dialects.orders import INSPECTS
 from kernelyard.tasks.ir.core import ONE, ZERO, Constant, Value
+from kernelyard.tasks.model.interface import Visible
 from kernelyard.tasks.model.types import MAX_EXTENT, ArrayType, Layout, ScalarType, Type
 
 
@@ -23,6 +25,10 @@ class Array(Term):
     offset: Value
     shape: tuple[Value, ...]
     strides: tuple[Value, ...]
+    #: What `nesting` gives, for a view whose strides no longer show it.
+    inherited: Sequence[int] | None = None
+    #: The term for the same object, if this one is what `np.ascontiguousarray` or the like made of it.
+    original: Array | None = None
 
     @property
     def ndim(self) -> int:
@@ -31,9 +37,47 @@ class Array(Term):
     def view(self, shape: Sequence[Value], strides: Sequence[Value], offset: Value | None = None) -> Array:
         return Array(self.dtype, self.buffer, self.offset if offset is None else offset, tuple(shape), tuple(strides))
 
+    def part(
+        self, axes: Sequence[int | None], shape: Sequence[Value], strides: Sequence[Value], offset: Value | None = None
+    ) -> Array:
+        """A view in which each axis is a slice of the given one of this array or, for None, has length one."""
+        made = self.view(shape, strides, offset)
+        if len(axes) > 1 and (nesting := self.nesting) is not None:
+            kept = (axes.index(axis) for axis in nesting if axis in axes)
+            made.inherited = [axis for axis in kept if shape[axis] is not ONE]
+        return made
+
     def transposed(self, axes: Sequence[int] | None = None) -> Array:
         axes = range(self.ndim)[::-1] if axes is None else axes
-        return self.view([self.shape[axis] for axis in axes], [self.strides[axis] for axis in axes])
+        return self.part(axes, [self.shape[axis] for axis in axes], [self.strides[axis] for axis in axes])
+
+    def expanded(self, axes: Sequence[int]) -> Array:
+        """With new axes of length one, at these places of the result."""
+        kept = iter(range(self.ndim))
+        sources = [None if axis in axes else next(kept) for axis in range(self.ndim + len(axes))]
+        shape = [ONE if axis is None else self.shape[axis] for axis in sources]
+        return self.part(sources, shape, [ZERO if axis is None else self.strides[axis] for axis in sources])
+
+    @property
+    def nesting(self) -> Sequence[int] | None:
+        """The axes that may be longer than one, from the longest stride to the shortest, if that is certain."""
+        if self.inherited is not None:
+            return self.inherited
+        long = [axis for axis, length in enumerate(self.shape) if length is not ONE]
+        return long if self.c_contiguous else long[::-1] if self.f_contiguous else None
+
+    def inspect(self, seen: Visible = Visible.STRIDES) -> None:
+        """Note that a value or an exception depends on how it is stored."""
+        INSPECTS(self.buffer, detail=seen)
+
+    def is_certainly(self, other: Array) -> bool:
+        """Whether both are known to be one object."""
+        if self is other:
+            return True
+        if (first := self.original or self) is not (other.original or other):
+            return False
+        first.inspect(Visible.STRIDES | Visible.BYTES)
+        return True
 
     @property
     def c_contiguous(self) -> bool:

@@ -152,6 +152,13 @@ class ExceptionObject(Compound):
     cls: ExceptionClass
 
 
+@dataclass(slots=True, eq=False)
+class Flags(Compound):
+    """Its item is the array."""
+
+    described = "an array's flags"
+
+
 @dataclass(frozen=True, eq=False, repr=False)
 class CompoundType(Type):
     cls: type[Compound]
@@ -168,7 +175,8 @@ class CompoundType(Type):
 
 
 class _Compounds(
-    CompoundKind[Compound, CompoundType], classes=(Slice, Range, Closure, Method, Text, ExceptionObject, CompoundType)
+    CompoundKind[Compound, CompoundType],
+    classes=(Slice, Range, Closure, Method, Text, ExceptionObject, Flags, CompoundType),
 ):
     def type_of(self, term: Compound, literals: bool) -> Type:
         names: Any = type(term).__match_args__[1:]

@@ -4,23 +4,33 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
-from functools import reduce
+from functools import partial, reduce
 
 import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import apply
-from kernelyard.tasks.analyze.terms import Array, Scalar, Static, Term, extent, is_big, packed_strides
+from kernelyard.tasks.analyze.terms import Array, Scalar, Static, Term, extent, is_big
 from kernelyard.tasks.analyze.terms.casting import astype, stored
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import ADD, EXACT, FREEZE, MUL, QUOTIENT, equals, maximum, strip_within, within
 from kernelyard.tasks.dialects.array import ADVANCE, STORE, SWEEP, WRITABLE, accesses
 from kernelyard.tasks.dialects.heap import ALLOCATE, Allocation
 from kernelyard.tasks.dialects.memory import to_dtype
-from kernelyard.tasks.dialects.whole_array import ASSIGN, BROADCAST, ELEMENT, GENERATE, STRETCH, broadcasts_to
+from kernelyard.tasks.dialects.whole_array import (
+    ASSIGN,
+    BROADCAST,
+    ELEMENT,
+    GENERATE,
+    GENERATE_STRIDED,
+    STRETCH,
+    broadcasts_to,
+)
 from kernelyard.tasks.ir.builder import counter, current
-from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Region, Value
+from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Region, Value
 from kernelyard.tasks.ir.operations import View
+from kernelyard.tasks.lowerings.numpy import orders
+from kernelyard.tasks.lowerings.numpy.orders import Order, Plan
 from kernelyard.tasks.model.types import BUFFER, STRONG, Layout, ScalarType
 
 Shape = Sequence[Value]
@@ -89,42 +99,28 @@ def require_writable(array: Array, message: str = "assignment destination is rea
     flow.check(WRITABLE(array.buffer), ValueError, message)
 
 
-def allocate(shape: Shape, dtype: ScalarType, order: Layout = "C", *, zeroed: bool = False) -> Array:
+def allocate(shape: Shape, dtype: ScalarType, order: Order | Layout = "C", *, zeroed: bool = False) -> Array:
     buffer = ALLOCATE(*shape, detail=Allocation(dtype, zeroed))
-    shape = tuple(map(extent, shape))
-    return Array(dtype, buffer, ZERO, shape, packed_strides(shape, order))
+    return _laid_out(dtype, buffer, shape := tuple(map(extent, shape)), orders.plan(shape, order))
 
 
-def order_like(*operands: Term) -> Layout:
-    """The order of a result: Fortran's if that is certain to be the order of every operand that has one."""
-    ordered = [x for x in operands if isinstance(x, Array) and sum(n is not ONE for n in x.shape) > 1]
-    return "F" if ordered and all(map(_first_axis_is_fastest, ordered)) else "C"
-
-
-def _first_axis_is_fastest(array: Array) -> bool:
-    first, *_, last = (stride for n, stride in zip(array.shape, array.strides, strict=True) if n is not ONE)
-    stepped = isinstance(first, Constant) and first is not ZERO and not isinstance(last, Constant)
-    return stepped or array.layout in ("F", "f")
-
-
-def has_any_strides(array: Array) -> bool:
-    """Whether it has several axes, and nothing is known of their order in memory."""
-    ends = [stride for n, stride in zip(array.shape, array.strides, strict=True) if n is not ONE]
-    return len(ends) > 1 and all(stride.low < 0 < stride.high for stride in (ends[0], ends[-1]))
+def _laid_out(dtype: ScalarType, buffer: Value, shape: Shape, plan: Plan) -> Array:
+    nesting = None if plan.strides else [axis for axis in plan.axes if shape[axis] is not ONE]
+    return plan.mark(Array(dtype, buffer, ZERO, tuple(shape), plan.strides_for(shape), nesting))
 
 
 def is_fortran_at_run_time(array: Array) -> Value:
     """A test at run time, for an array of any strides: whether to loop in Fortran's order."""
-    if not has_any_strides(array):
+    if not orders.has_any_strides(array):
         return FALSE
     first, last = (maximum(stride, -stride) for stride in (array.strides[0], array.strides[-1]))
     return (first > 0) & (first < last) & (array.shape[0] >= _MIN_INNER_LENGTH)
 
 
-def _element_region(shape: Shape, order: Layout, compute: Callable[[Indices], Scalar]) -> Region:
+def _element_region(shape: Shape, axes: Sequence[int], compute: Callable[[Indices], Scalar]) -> Region:
     """A region whose parameters are in the order of the loops, outermost first."""
     indices = [counter(ZERO, length) for length in shape]
-    region = Region(indices if order == "C" else indices[::-1])
+    region = Region([indices[axis] for axis in axes])
     builder = current()
     builder.bulk = True
     try:
@@ -135,18 +131,31 @@ def _element_region(shape: Shape, order: Layout, compute: Callable[[Indices], Sc
     return region
 
 
-def generate(shape: Shape, dtype: ScalarType, compute: Callable[[Indices], Scalar], order: Layout = "C") -> Array:
+def generate(
+    shape: Shape, dtype: ScalarType, compute: Callable[[Indices], Scalar], order: Order | Layout | Plan = "C"
+) -> Array:
     """A new array, given by a function of the indices that never raises."""
-    region = _element_region(shape, order, compute)
-    (buffer,) = current().append(GENERATE, shape if order == "C" else shape[::-1], (BUFFER,), dtype, (region,))
-    return Array(dtype, buffer, ZERO, tuple(shape), packed_strides(shape, order))
+    plan = order if isinstance(order, Plan) else orders.plan(shape, order)
+    region = _element_region(shape, plan.axes, compute)
+    geometry = [part[axis] for part in (shape, plan.strides) if part for axis in plan.axes]
+    (buffer,) = current().append(GENERATE_STRIDED if plan.strides else GENERATE, geometry, (BUFFER,), dtype, (region,))
+    return _laid_out(dtype, buffer, shape, plan)
+
+
+def arranged(array: Array, order: Order) -> Array:
+    """A new array in the order that NumPy would have made it in. It is copied only if someone could tell."""
+    if len(orders.long_axes(array.shape)) < 2:
+        return array
+    plan = orders.plan(array.shape, order, array.nesting or ())
+    if plan.unchanged:
+        return plan.mark(array)
+    return generate(array.shape, array.dtype, partial(element, array), plan)
 
 
 def assign(target: Array, compute: Callable[[Indices], Scalar]) -> None:
     """Fill a view from such a function, as though it read everything before storing anything."""
-    order = order_like(target)
-    region = _element_region(target.shape, order, compute)
-    view = target if order == "C" else target.transposed()
+    axes = range(target.ndim)[:: 1 if orders.order_like(target) == "C" else -1]
+    region, view = _element_region(target.shape, axes, compute), target.transposed(axes)
     current().append(ASSIGN, (view.buffer, view.offset, *view.shape, *view.strides), (), target.dtype, (region,))
 
 
@@ -204,12 +213,14 @@ def element(operand: Scalar | Array, indices: Indices) -> Scalar:
 
 def elementwise(dtype: ScalarType, compute: Callable[..., Scalar], *operands: Scalar | Array) -> Array:
     shape = broadcast(*map(shape_of, operands))
-    return generate(shape, dtype, lambda at: compute(*(element(x, at) for x in operands)), order_like(*operands))
+    order = orders.iterated(len(shape), *operands)
+    return generate(shape, dtype, lambda at: compute(*(element(x, at) for x in operands)), order)
 
 
-def copy(array: Scalar | Array, dtype: ScalarType | None = None, order: Layout | None = None) -> Array:
+def copy(array: Scalar | Array, dtype: ScalarType | None = None, order: Order | Layout | None = None) -> Array:
     kind = dtype or STRONG[type_of_items(array)]
-    return generate(shape_of(array), kind, lambda at: astype(element(array, at), kind), order or order_like(array))
+    order = order or (orders.like(array) if isinstance(array, Array) else "C")
+    return generate(shape_of(array), kind, lambda at: astype(element(array, at), kind), order)
 
 
 def contiguous(array: Array, dtype: ScalarType | None = None) -> Array:
@@ -289,4 +300,4 @@ def copy_into(target: Array, value: Term) -> None:
 
 
 def _window(array: Array) -> tuple[object, ...]:
-    return array.buffer, array.offset, array.shape, array.strides
+    return orders.unmarked(array.buffer), array.offset, array.shape, array.strides

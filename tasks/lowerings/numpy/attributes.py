@@ -12,7 +12,18 @@ import numpy as np
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import apply
 from kernelyard.tasks.analyze.constants import lift
-from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Static, Term, Tuple, is_big, python_bool, python_int
+from kernelyard.tasks.analyze.terms import (
+    NOTHING,
+    Array,
+    Flags,
+    Scalar,
+    Static,
+    Term,
+    Tuple,
+    is_big,
+    python_bool,
+    python_int,
+)
 from kernelyard.tasks.analyze.terms.casting import astype, constructed, from_dtype, to_integer
 from kernelyard.tasks.dialects.arith import equals
 from kernelyard.tasks.dialects.array import WRITABLE
@@ -26,8 +37,7 @@ from kernelyard.tasks.lowerings.numpy.registry import lowers, method
 from kernelyard.tasks.lowerings.python.builtins import part_of
 from kernelyard.tasks.lowerings.python.statements import NO_CONTEXT
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.record_types import NamedTupleClass
-from kernelyard.tasks.model.types import BOOL, COMPLEX, FLOAT, MACHINE, ScalarType
+from kernelyard.tasks.model.types import BOOL, COMPLEX, FLOAT, MACHINE, Layout, ScalarType
 
 
 def _dtype(x: Term) -> ScalarType:
@@ -70,15 +80,15 @@ lowers(np.ndim)(_ndim)
 lowers(np.size)(_size)
 
 
-@lowers((Array, ".flags"))
-def _flags(array: Array) -> Term:
-    flags = {
-        "c_contiguous": is_packed(array, "C"),
-        "f_contiguous": is_packed(array, "F"),
-        "writeable": WRITABLE(array.buffer),
-    }
-    flags["contiguous"] = flags["c_contiguous"]
-    return Tuple([python_bool(flag) for flag in flags.values()], NamedTupleClass("", "", tuple(flags)))
+def _is_contiguous(order: Layout, flags: Flags) -> Term:
+    (array := arrays.as_array(flags.items[0])).inspect()
+    return python_bool(is_packed(array, order))
+
+
+lowers((Array, ".flags"))(lambda array: Flags((array,)))
+lowers((Flags, ".c_contiguous"), (Flags, ".contiguous"))(partial(_is_contiguous, "C"))
+lowers((Flags, ".f_contiguous"))(partial(_is_contiguous, "F"))
+lowers((Flags, ".writeable"))(lambda flags: python_bool(WRITABLE(flags.items[0].buffer)))
 
 
 def _part(part: int, val: Term) -> Term:
@@ -87,7 +97,7 @@ def _part(part: int, val: Term) -> Term:
     array = arrays.as_array(val)
     if array.dtype.kind == "c":
         strides = tuple(stride * 2 for stride in array.strides)
-        return Array(MACHINE[array.dtype], array.buffer, array.offset * 2 + part, array.shape, strides)
+        return Array(MACHINE[array.dtype], array.buffer, array.offset * 2 + part, array.shape, strides, array.nesting)
     if part == 0:
         return array
     zero = lift(np.zeros((), to_dtype(array.dtype)))  # Read-only, as NumPy's is.

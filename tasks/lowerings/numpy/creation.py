@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from dataclasses import replace
 from functools import partial
 
 import numpy as np
@@ -31,15 +32,17 @@ from kernelyard.tasks.analyze.terms import (
 )
 from kernelyard.tasks.analyze.terms.casting import astype, constructed, operand, promote, stored
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.arith import equals
+from kernelyard.tasks.dialects.arith import equals, select
 from kernelyard.tasks.dialects.memory import to_dtype
-from kernelyard.tasks.ir.core import ONE, ZERO, Value, integer
-from kernelyard.tasks.lowerings.numpy import arrays
+from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Value, integer
+from kernelyard.tasks.lowerings.numpy import arrays, orders
 from kernelyard.tasks.lowerings.numpy.arrays import Shape
+from kernelyard.tasks.lowerings.numpy.orders import Order
 from kernelyard.tasks.lowerings.numpy.registry import lowers, method
 from kernelyard.tasks.lowerings.python.iterating import fixed_items, iterate, length_of
 from kernelyard.tasks.lowerings.python.tables import is_table
 from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.interface import Visible
 from kernelyard.tasks.model.types import FLOAT64, INT64, STRONG, UINT64, ArrayType, Layout, ScalarType, TupleType, Type
 
 C_ORDER, KEEP_ORDER = Static("C"), Static("K")
@@ -56,15 +59,51 @@ def dtype_or(dtype: Term, default: ScalarType) -> ScalarType:
     return default if dtype is NOTHING else arguments.dtype(dtype)
 
 
-def _order(order: Term, model: Term = NOTHING) -> Layout:
+def order_for(order: Term, model: Term = NOTHING, shape: Shape | None = None) -> Order | Layout:
+    """What an `order` argument means, for a copy of the model or for an array like it of another shape."""
     name = arguments.option(order, "order", "C", "F", "K", "A", None)
     if name in ("C", "F"):
         return "C" if name == "C" else "F"
-    return "F" if arrays.order_like(model) == "F" and (name != "A" or arrays.as_array(model).f_contiguous) else "C"
+    if not isinstance(model, Array) or model.ndim < 2:
+        return "C"
+    if name == "A":
+        return fortran_if_it_is(model, model.ndim if shape is None else len(shape))
+    if shape is None:
+        return orders.like(model)
+    if len(shape) != model.ndim:
+        return "C"
+    # Even an axis of length one has a say here, unless the model is contiguous.
+    in_c, in_fortran = is_packed(model, "C"), is_packed(model, "F")
+    strides = [
+        select(in_c, integer(model.ndim - axis), select(in_fortran, integer(axis + 1), stride))
+        for axis, stride in enumerate(model.strides)
+    ]
+    stand_in = model.view(shape, strides)
+    stand_in.inherited = orders.long_axes(shape) if model.c_contiguous else None
+    return replace(orders.like(stand_in), guess=orders.order_like(model), by_strides=True)
+
+
+def is_fortran(array: Array) -> Value:
+    """Whether it is contiguous in Fortran's order and not in C's, which is what the order "A" asks."""
+    return FALSE if array.c_contiguous else is_packed(array, "F") & ~is_packed(array, "C")
+
+
+def fortran_if_it_is(model: Array, ndim: int) -> Order:
+    fortran = is_fortran(model)
+    strides = [select(fortran, integer(axis + 1), ndim - axis) for axis in range(ndim)]
+    stand_in = model.view([integer(2)] * ndim, strides)
+    stand_in.inherited = range(ndim) if fortran is FALSE else None
+    if model.f_contiguous and model.ndim == ndim and fortran is not FALSE:
+        stand_in = model
+    return Order(
+        [orders.Rule(range(ndim), [stand_in])],
+        "F" if model.f_contiguous and fortran is not FALSE else "C",
+        by_strides=True,
+    )
 
 
 def _new(fill: int | None, shape: Term, dtype: Term = NOTHING, order: Term = C_ORDER) -> Term:
-    made = arrays.allocate(as_shape(shape), dtype_or(dtype, FLOAT64), _order(order), zeroed=fill == 0)
+    made = arrays.allocate(as_shape(shape), dtype_or(dtype, FLOAT64), order_for(order), zeroed=fill == 0)
     if fill:
         arrays.copy_into(made, python_int(ONE))
     return made
@@ -73,7 +112,7 @@ def _new(fill: int | None, shape: Term, dtype: Term = NOTHING, order: Term = C_O
 def _like(model: Term, dtype: Term, order: Term, shape: Term, *, zeroed: bool = False) -> Array:
     array = arrays.as_array(model)
     lengths = array.shape if shape is NOTHING else as_shape(shape)
-    layout = _order(order, array if len(lengths) == array.ndim else NOTHING)
+    layout = order_for(order, array, None if shape is NOTHING else lengths)
     return arrays.allocate(lengths, dtype_or(dtype, array.dtype), layout, zeroed=zeroed)
 
 
@@ -102,7 +141,7 @@ def _filled(made: Array, value: Term) -> Array:
 def _full(shape: Term, fill_value: Term, dtype: Term = NOTHING, order: Term = C_ORDER) -> Term:
     value = arrays.as_operand(fill_value)
     kind = arguments.dtype(dtype) if dtype is not NOTHING else _common_dtype(value)
-    return _filled(arrays.allocate(as_shape(shape), kind, _order(order)), value)
+    return _filled(arrays.allocate(as_shape(shape), kind, order_for(order)), value)
 
 
 @lowers(np.full_like)
@@ -164,7 +203,12 @@ def _astype(
     check_cast(arrays.type_of_items(arrays.as_operand(a)), kind, casting)
     if isinstance(a, Scalar):
         return astype(a, kind)
-    return _array(a, dtype, order=order, copy=_YES if arguments.known(copy, "`copy`") else NOTHING)
+    copying = arguments.known(copy, "`copy`")
+    if not copying and isinstance(a, Array) and a.dtype is kind and arguments.known(order, "`order`") == "A":
+        either = is_packed(a, "C") | is_packed(a, "F")
+        made = analysis().branch(either, lambda: a, lambda: arrays.copy(a, order="C"))
+        return orders.view_or_copy(arrays.as_array(made), a, Visible.STRIDES | Visible.BYTES, contiguous=False)
+    return _array(a, dtype, order=order, copy=_YES if copying else NOTHING)
 
 
 lowers(np.astype)(lambda x, dtype, *, copy=_YES: _astype(x, dtype, copy=copy))
@@ -180,15 +224,24 @@ def is_packed(array: Array, order: Layout) -> Value:
     )
 
 
-def packed(array: Array, order: Layout) -> Term:
+def packed(array: Array, order: Layout) -> Array:
     """The array itself if it is contiguous in that order, and otherwise a copy that is."""
     if array.c_contiguous if order == "C" else array.f_contiguous:
-        return array
-    return analysis().branch(
+        return orders.view_or_copy(array, array, contiguous=True)
+    made = analysis().branch(
         is_packed(array, order),
         lambda: array.view(array.shape, packed_strides(array.shape, order)),
         lambda: arrays.copy(array, order=order),
     )
+    return orders.view_or_copy(arrays.as_array(made), array, contiguous=True)
+
+
+def _as_it_is(array: Array, dtype: Term, order: Term) -> Array:
+    """What `np.asarray` gives for an array that has the dtype already."""
+    if dtype is not NOTHING and analysis().in_authors_code:
+        array = orders.view_or_copy(array, array, Visible.BYTES, contiguous=False)
+    name = arguments.option(order, "order", "C", "F", "K", "A", None)
+    return packed(array, "C" if name == "C" else "F") if name in ("C", "F") else array
 
 
 @lowers(np.array)
@@ -200,18 +253,18 @@ def _array(
     if isinstance(object, Array):
         kind = dtype_or(dtype, object.dtype)
         if copying or kind is not object.dtype:
-            made = arrays.copy(object, kind, _order(order, object))
+            made = arrays.copy(object, kind, order_for(order, object))
         else:
-            made = packed(object, _order(order)) if arguments.known(order, "`order`") in ("C", "F") else object
+            made = _as_it_is(object, dtype, order)
     elif isinstance(object, Scalar):
         made = arrays.copy(constructed(object, dtype_or(dtype, STRONG[object.type])))
     else:
         kind = arguments.dtype(dtype) if dtype is not NOTHING else _common_dtype(object)
-        made = arrays.allocate(_nested_shape(object), kind, _order(order))
+        made = arrays.allocate(_nested_shape(object), kind, order_for(order))
         _store_nested(made, object)
     assert isinstance(made, Array)
     extra = max(arguments.known(ndmin, "`ndmin`") - made.ndim, 0)
-    return made.view([*[ONE] * extra, *made.shape], [*[ZERO] * extra, *made.strides]) if extra else made
+    return made.expanded(range(extra)) if extra else made
 
 
 @lowers(np.asarray, np.asanyarray)

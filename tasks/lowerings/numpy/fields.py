@@ -16,15 +16,16 @@ from kernelyard.tasks.analyze.terms import (
     Term,
     carried,
     holds,
-    packed_strides,
     type_of,
 )
 from kernelyard.tasks.dialects.aliasing import analyze_aliases
 from kernelyard.tasks.dialects.arith import EXACT, MUL
 from kernelyard.tasks.dialects.array import ADVANCE, LOAD, STORE, Access, accesses
+from kernelyard.tasks.dialects.orders import MAY_SHARE
 from kernelyard.tasks.ir.core import ZERO, Procedure, Region, Value, integer
-from kernelyard.tasks.lowerings.numpy import arrays
+from kernelyard.tasks.lowerings.numpy import arrays, orders
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, Shape
+from kernelyard.tasks.lowerings.numpy.orders import Order
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.layouts import CARRIERS, Span, grain
 from kernelyard.tasks.model.record_types import Element, OpaqueType, RecordType, SubArrayType
@@ -118,12 +119,12 @@ def units(carrier: Array, unit: ScalarType, span: Span) -> Array:
     return _within(carrier, unit, span.offset, [*span.axes, (span.size // unit.itemsize, unit.itemsize)])
 
 
-def allocate(shape: Shape, record: RecordType, order: Layout = "C", *, zeroed: bool = False) -> Records:
+def allocate(shape: Shape, record: RecordType, order: Order | Layout = "C", *, zeroed: bool = False) -> Records:
     unit = CARRIERS[grain(record)]
     count = record.itemsize // unit.itemsize
     memory = arrays.allocate([*shape, integer(count)], unit, zeroed=zeroed)
-    shape = memory.shape[:-1]
-    made = carried(memory.view(shape, [_times(stride, count) for stride in packed_strides(shape, order)]), record)
+    plan = orders.plan(shape := memory.shape[:-1], order)
+    made = carried(plan.mark(memory.view(shape, [_times(stride, count) for stride in plan.strides_for(shape)])), record)
     assert isinstance(made, Records)
     return made
 
@@ -139,8 +140,9 @@ def through_copy(packed: Packed, use: Callable[[Array], Term]) -> Term:
     if 0 in aliases.summary().written:
         arrays.require_writable(packed.carrier)
         arrays.nest(copy.shape, lambda at: store(packed, at, arrays.load(copy, at)))
-    if result is copy:
-        return packed
+    if isinstance(result, Array) and (result.original or result) is copy:
+        # Asked for a contiguous array, NumPy too makes a copy of a field.
+        return copy if (mark := result.buffer.source) and mark.op is MAY_SHARE and mark.detail.contiguous else packed
 
     def is_view(term: Term) -> bool:
         return isinstance(term, Iteration) or (isinstance(term, Array) and 0 in aliases.origins(term.buffer))

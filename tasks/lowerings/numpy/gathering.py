@@ -16,7 +16,7 @@ from kernelyard.tasks.dialects.routines import COMPRESS, COUNT, OFFSETS, on_view
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import NULL, ZERO, Value, integer
 from kernelyard.tasks.ir.operations import Operation, View
-from kernelyard.tasks.lowerings.numpy import arrays
+from kernelyard.tasks.lowerings.numpy import arrays, orders
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, Shape, element
 from kernelyard.tasks.lowerings.numpy.ufuncs import choose_item
 from kernelyard.tasks.model.types import INT64, ScalarType
@@ -121,7 +121,11 @@ def gather(view: Array, advanced: Sequence[AdvancedIndex], at: int) -> Array:
         whole = view.view(entry.shape, entry.strides)
         return _compressed(entry.index, view.dtype, COMPRESS, arrays.described(whole))
     shape, address = addresses(view, advanced, at)
-    return arrays.generate(shape, view.dtype, lambda ks: arrays.load(view.view((), (), address(ks)), ()))
+    # NumPy makes the indexed axes the slowest, wherever they stand in the result.
+    indexed = range(at, at + len(shape) - view.ndim)
+    indices = orders.Rule(indexed, [entry.index for entry in advanced if not _is_mask(entry)], iterated=True)
+    order = orders.Order([indices, orders.Rule([k for k in range(len(shape)) if k not in indexed], [view])])
+    return arrays.generate(shape, view.dtype, lambda ks: arrays.load(view.view((), (), address(ks)), ()), order)
 
 
 def detached(operand: Array, target: Array) -> Array:

@@ -37,7 +37,6 @@ from kernelyard.tasks.lowerings.numpy.gathering import position
 from kernelyard.tasks.lowerings.numpy.in_python import series
 from kernelyard.tasks.lowerings.numpy.primitives import index_along
 from kernelyard.tasks.lowerings.numpy.registry import lowers
-from kernelyard.tasks.lowerings.numpy.shapes import expanded
 from kernelyard.tasks.model.types import FLOAT, INT, STRONG, ScalarType
 
 _NO, _YES = python_bool(False), python_bool(True)
@@ -45,7 +44,7 @@ _NO, _YES = python_bool(False), python_bool(True)
 
 def _spread(vectors: Sequence[Array]) -> list[Array]:
     """Each vector along an axis of its own."""
-    return [expanded(vector, [j for j in range(len(vectors)) if j != k]) for k, vector in enumerate(vectors)]
+    return [vector.expanded([j for j in range(len(vectors)) if j != k]) for k, vector in enumerate(vectors)]
 
 
 def _stacked(vectors: Sequence[Array]) -> Array:

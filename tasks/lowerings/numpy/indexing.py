@@ -68,20 +68,24 @@ def subscript(array: Array, index: Term) -> tuple[Array, Sequence[AdvancedIndex]
 
     offset, axis = array.offset, 0
     shape, strides, advanced = [], [], []
+    sources: list[int | None] = []  # The axis of the array that each of the view's is a slice of.
     places: list[tuple[int, int]] = []  # Of each integer or array: its place among the items, and in the view.
     for number, item in enumerate(items if ellipses else [*items, Static(Ellipsis)]):
         if item is NOTHING:
             shape.append(ONE)
             strides.append(ZERO)
+            sources.append(None)
         elif _is_ellipsis(item):
             rest = slice(axis, axis := axis + array.ndim - used)
             shape += array.shape[rest]
             strides += array.strides[rest]
+            sources += range(rest.start, rest.stop)
         elif isinstance(item, Slice):
             first, count, step = slice_steps(item, array.shape[axis])
             offset = offset + first * array.strides[axis]
             shape.append(count)
             strides.append(array.strides[axis] * step)
+            sources.append(axis)
             axis += 1
         elif isinstance(item, Array):
             places.append((number, len(shape)))
@@ -94,7 +98,7 @@ def subscript(array: Array, index: Term) -> tuple[Array, Sequence[AdvancedIndex]
             offset = ADD(offset, step, detail=EXACT)
             axis += 1
     adjacent = bool(places) and places[-1][0] - places[0][0] == len(places) - 1
-    return array.view(shape, strides, offset), advanced, places[0][1] if adjacent else 0, bool(ellipses)
+    return array.part(sources, shape, strides, offset), advanced, places[0][1] if adjacent else 0, bool(ellipses)
 
 
 @lowers((Array, "__getitem__"))
@@ -138,9 +142,9 @@ def _length(array: Array) -> Term:
 @lowers((Array, "__iter__"))
 def _iterate(array: Array) -> Iteration:
     _length(array)
-    rest = array.shape[1:], array.strides[1:]
+    rest = range(1, array.ndim), array.shape[1:], array.strides[1:]
     return Iteration(
-        ZERO, array.shape[0], lambda k: arrays.scalar_if_0d(array.view(*rest, arrays.offset_of(array, (k,))))
+        ZERO, array.shape[0], lambda k: arrays.scalar_if_0d(array.part(*rest, arrays.offset_of(array, (k,))))
     )
 
 

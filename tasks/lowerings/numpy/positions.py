@@ -13,7 +13,7 @@ from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import cast, minimum, select, within
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import ONE, TRUE, ZERO, Value, constant, integer
-from kernelyard.tasks.lowerings.numpy import arrays, ufunc_loops
+from kernelyard.tasks.lowerings.numpy import arrays, orders, ufunc_loops
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, Shape
 from kernelyard.tasks.lowerings.numpy.axes import with_axis
 from kernelyard.tasks.lowerings.numpy.folds import Fold, Item, in_blocks, worst
@@ -59,7 +59,7 @@ class _Search:
         read = arrays.load if current().reassociate else arrays.element
         if not kept:
             return numpy_scalar(*arrays.sweep(array.shape, lambda: (self._among(inner, partial(read, view)),)))
-        if axes[0] != (array.ndim - 1 if arrays.order_like(array) == "C" else 0):
+        if axes[0] != (array.ndim - 1 if orders.order_like(array) == "C" else 0):
             return self._side_by_side(axes[0])
 
         def step(at: Indices) -> None:
@@ -108,7 +108,7 @@ class _Search:
 
     def _side_by_side(self, axis: int) -> Array:
         """Along an axis that is not the fastest, loop in the order of memory and keep each result's best so far."""
-        array, order = self.array, arrays.order_like(self.array)
+        array, order = self.array, orders.order_like(self.array)
         shape = [length for k, length in enumerate(array.shape) if k != axis]
         places, bests = arrays.allocate(shape, INT64, order, zeroed=True), arrays.allocate(shape, array.dtype, order)
         arrays.copy_into(bests, self.start)
@@ -123,7 +123,7 @@ class _Search:
             arrays.store(places, arrays.offset_of(places, at), choose_item(better, here, place))
 
         arrays.sweep(array.shape, lambda: arrays.nest(array.shape[::direction], step, independent=True))
-        return places
+        return arrays.arranged(places, orders.fixed(range(places.ndim)))
 
 
 def _position(greatest: bool, a: Term, axis: Term = NOTHING, out: Term = NOTHING, *, keepdims: Term = NO) -> Term:

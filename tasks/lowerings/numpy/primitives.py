@@ -28,7 +28,7 @@ from kernelyard.tasks.analyze.terms.casting import astype, operand
 from kernelyard.tasks.dialects import flow, routines
 from kernelyard.tasks.dialects.array import ADVANCE
 from kernelyard.tasks.ir.core import Value, integer
-from kernelyard.tasks.lowerings.numpy import arrays, creation, gathering, reductions, shapes
+from kernelyard.tasks.lowerings.numpy import arrays, creation, gathering, reductions
 from kernelyard.tasks.lowerings.numpy.arrays import as_array
 from kernelyard.tasks.lowerings.numpy.axes import with_axes, with_axis
 from kernelyard.tasks.lowerings.numpy.registry import lowers, primitive
@@ -95,7 +95,7 @@ def restore_axes(result: Term, a: Term, axis: Term, keepdims: Term) -> Term:
     """The result of reducing `a`, with the reduced axes put back if `keepdims` says so."""
     if not arguments.known(keepdims, "`keepdims`"):
         return result
-    return with_axes(axis, len(arrays.shape_of(a)), lambda axes: shapes.expanded(as_array(result), axes))
+    return with_axes(axis, len(arrays.shape_of(a)), lambda axes: as_array(result).expanded(axes))
 
 
 @primitive

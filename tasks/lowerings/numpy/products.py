@@ -14,11 +14,10 @@ from kernelyard.tasks.dialects.arith import equals, minimum, strip_within
 from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.dialects.whole_array import STRETCH
 from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Value
-from kernelyard.tasks.lowerings.numpy import arrays, reductions, ufunc_loops, ufuncs
+from kernelyard.tasks.lowerings.numpy import arrays, orders, reductions, ufunc_loops, ufuncs
 from kernelyard.tasks.lowerings.numpy.arrays import Indices
 from kernelyard.tasks.lowerings.numpy.primitives import routine
 from kernelyard.tasks.lowerings.numpy.registry import lowers
-from kernelyard.tasks.lowerings.numpy.shapes import expanded
 
 #: Up to this many multiplications, plain loops finish before a call into BLAS has started. More do if they can take
 #: the right operand's rows in vectors.
@@ -39,7 +38,7 @@ def _matmul(x1: Term, x2: Term, /, out: Term = NOTHING) -> Term:
         return apply(np.sum, apply(np.multiply, a, b.view(a.shape, b.strides)), dtype=Static(to_dtype(kind)), out=out)
 
     left, right = (x if x.dtype is kind else arrays.copy(x, kind) for x in (a, b))
-    left, right = left if a.ndim > 1 else expanded(left, (0,)), right if b.ndim > 1 else expanded(right, (1,))
+    left, right = left if a.ndim > 1 else left.expanded((0,)), right if b.ndim > 1 else right.expanded((1,))
     batch = arrays.broadcast(left.shape[:-2], right.shape[:-2])
     result = arrays.allocate([*batch, left.shape[-2], right.shape[-1]], kind)
     if right.ndim == 2 and left.c_contiguous:  # The whole stack is then one tall matrix.
@@ -48,9 +47,13 @@ def _matmul(x1: Term, x2: Term, /, out: Term = NOTHING) -> Term:
         _multiply(tall[0], right, tall[1])
     else:
         arrays.nest(batch, lambda at: _multiply(*(_matrix(x, at) for x in (left, right, result))))
+    stacks = [x.transposed(range(x.ndim - 2)) for x in (a, b) if x.ndim > 2]
+    if len(batch) > 1:
+        rules = orders.Rule(range(len(batch)), stacks, iterated=True), orders.Rule(range(len(batch), result.ndim))
+        result = arrays.arranged(result, orders.Order(rules))
     dropped = {result.ndim - 2} if a.ndim == 1 else {result.ndim - 1} if b.ndim == 1 else set()
     kept = [axis for axis in range(result.ndim) if axis not in dropped]
-    return reductions.write_out(result.view([result.shape[k] for k in kept], [result.strides[k] for k in kept]), out)
+    return reductions.write_out(result.transposed(kept), out)
 
 
 def _matrix(stack: Array, at: Indices) -> Array:

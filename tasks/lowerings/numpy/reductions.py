@@ -13,14 +13,13 @@ from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Term, numpy_s
 from kernelyard.tasks.analyze.terms.casting import astype, constructed, promote
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals, maximum
-from kernelyard.tasks.dialects.whole_array import ELEMENT, GENERATE, IndexedView
+from kernelyard.tasks.dialects.whole_array import ELEMENT, GENERATE, GENERATE_STRIDED, IndexedView
 from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Value, integer
-from kernelyard.tasks.lowerings.numpy import arrays, ufunc_loops, ufuncs
+from kernelyard.tasks.lowerings.numpy import arrays, orders, ufunc_loops, ufuncs
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, element
 from kernelyard.tasks.lowerings.numpy.axes import with_axes, with_axis
 from kernelyard.tasks.lowerings.numpy.folds import Fold
 from kernelyard.tasks.lowerings.numpy.registry import lowers, method
-from kernelyard.tasks.lowerings.numpy.shapes import expanded
 from kernelyard.tasks.lowerings.numpy.ufuncs import EVERYWHERE, choose_item
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.types import BOOLEAN, INT64, UINT64, ScalarType
@@ -34,8 +33,8 @@ def _operands(array: Array) -> list[Array]:
     found, pending, seen = [], [array], set()
     while pending:
         view = pending.pop()
-        producer = view.buffer.source
-        if producer is None or producer.op is not GENERATE or not view.c_contiguous:
+        producer = orders.unmarked(view.buffer).source
+        if producer is None or not (producer.op is GENERATE_STRIDED or (producer.op is GENERATE and view.c_contiguous)):
             found.append(view)
         elif producer not in seen:
             seen.add(producer)
@@ -48,7 +47,7 @@ def _operands(array: Array) -> list[Array]:
 def _runs_down_columns(array: Array) -> Value:
     """Whether NumPy would loop in Fortran's order. Where operands disagree it keeps C's, and sums rows pairwise."""
     operands = _operands(array)
-    if not any(map(arrays.has_any_strides, operands)):
+    if not any(map(orders.has_any_strides, operands)):
         return FALSE
     some, against = FALSE, FALSE
     for view in operands:
@@ -62,12 +61,12 @@ def _runs_down_columns(array: Array) -> Value:
 def _along(fold: Fold, array: Array, axes: Sequence[int], initial: Scalar | None) -> Scalar | Array:
     """Loop in the order of memory. Trailing reduced axes fold in a register, and others into the result."""
     start = fold.neutral if initial is None else astype(initial, fold.wide)
-    order = arrays.order_like(array)
+    order = orders.order_like(array)
     usual = list(range(array.ndim))[:: 1 if order == "C" else -1]
     if fold.neutral is None:
         usual.sort(key=axes.__contains__)
     fortran = _runs_down_columns(array) if fold.neutral is not None and order == "C" else FALSE
-    orders = [usual] if fortran is FALSE else [usual, usual[::-1]]
+    nests = [usual] if fortran is FALSE else [usual, usual[::-1]]
     kept = [axis for axis in range(array.ndim) if axis not in axes]
 
     def split(loops: Sequence[int]) -> int:
@@ -89,7 +88,7 @@ def _along(fold: Fold, array: Array, axes: Sequence[int], initial: Scalar | None
     if not kept:
         return astype(Scalar(fold.wide, sweep(lambda loops: total(loops, (), start).parts)), fold.dtype)
 
-    revisited = any(len(kept) < split(loops) for loops in orders)
+    revisited = any(len(kept) < split(loops) for loops in nests)
     result = arrays.allocate([array.shape[axis] for axis in kept], fold.wide if revisited else fold.dtype, order)
     if revisited and start is not None:
         arrays.copy_into(result, start)
@@ -104,7 +103,10 @@ def _along(fold: Fold, array: Array, axes: Sequence[int], initial: Scalar | None
         return arrays.nest(outer, step, independent=len(outer) == array.ndim)
 
     sweep(fill)
-    return result if result.dtype is fold.dtype else arrays.copy(result, fold.dtype)
+    result = result if result.dtype is fold.dtype else arrays.copy(result, fold.dtype)
+    if len(kept) < 2:
+        return result
+    return arrays.arranged(result.expanded(axes), orders.iterated(array.ndim, array)).transposed(kept)
 
 
 def _result_type(ufunc: np.ufunc, array: Array, dtype: Term, out: Term) -> ScalarType:
@@ -140,12 +142,12 @@ def write_out(result: Scalar | Array, out: Term) -> Term:
 
 
 def restore_axes(result: Scalar | Array, ndim: int, axes: Sequence[int], keepdims: Term) -> Scalar | Array:
-    return expanded(arrays.as_array(result), axes) if arguments.known(keepdims, "`keepdims`") and ndim else result
+    return arrays.as_array(result).expanded(axes) if arguments.known(keepdims, "`keepdims`") and ndim else result
 
 
 def as_one_axis(array: Array) -> Array | None:
     """A contiguous array as a vector, unless it is an expression that should fuse into the loops that read it."""
-    pending = array.buffer.source is not None and array.buffer.source.op is GENERATE
+    pending = orders.unmarked(array.buffer).operands_if(GENERATE) is not None
     whole = array.ndim > 1 and not pending and (array.c_contiguous or array.f_contiguous)
     return array.view([arrays.size_of(array.shape)], [ONE]) if whole else None
 
@@ -256,7 +258,7 @@ def accumulate(
                 arrays.nest(source.shape, from_memory, independent=True)
 
         arrays.sweep(source.shape, loops)
-        return write_out(result, out)
+        return write_out(arrays.arranged(result, orders.iterated(source.ndim, source)), out)
 
     return with_axis(axis, source.ndim, along)
 

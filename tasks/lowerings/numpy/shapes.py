@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -34,12 +35,14 @@ from kernelyard.tasks.dialects.arith import (
 )
 from kernelyard.tasks.dialects.array import ADVANCE, PROTECT, RESTRIDE
 from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Statement, Value, integer
-from kernelyard.tasks.lowerings.numpy import arrays, creation
+from kernelyard.tasks.lowerings.numpy import arrays, creation, orders
 from kernelyard.tasks.lowerings.numpy.arrays import Shape, as_array
 from kernelyard.tasks.lowerings.numpy.axes import with_axes, with_axis
 from kernelyard.tasks.lowerings.numpy.creation import C_ORDER
+from kernelyard.tasks.lowerings.numpy.orders import Order
 from kernelyard.tasks.lowerings.numpy.registry import lowers, method
 from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.interface import Visible
 from kernelyard.tasks.model.types import INT64, MAX_EXTENT
 
 _FLAT = python_int(integer(-1))
@@ -75,24 +78,36 @@ def _restrided(array: Array, shape: Shape) -> tuple[Value, Array]:
     return differs(possible, 0), array.view(shape, strides)
 
 
-def _is_fortran(order: Term, array: Array) -> bool:
-    """The orders "A" and "K" are that of the array's memory, which need not be what NumPy's would be."""
-    return bool(arguments.option(order, "order", "C", "F", *("AK" if array.ndim < 2 else "")) == "F")
+def _in_order(order: Term, array: Array, build: Callable[[bool], Term]) -> Term:
+    """Build for reading the elements in Fortran's order or in C's. The order "A" leaves that to the array's flags."""
+    name = arguments.option(order, "order", "C", "F", "A", *("K" if array.ndim < 2 else ""))
+    if name != "A" or array.ndim < 2:
+        return build(name == "F")
+    array.inspect()
+    return analysis().branch(creation.is_fortran(array), lambda: build(True), lambda: build(False))
 
 
 @lowers(np.reshape)
 def reshape(a: Term, /, shape: Term, order: Term = C_ORDER) -> Term:
     array = as_array(a)
     lengths = _complete(array, creation.as_shape(shape))
-    if fortran := _is_fortran(order, array):
-        array, lengths = array.transposed(), lengths[::-1]
-    possible, view = _restrided(array, lengths)
-    made = as_array(
-        analysis().branch(
-            possible, lambda: view, lambda: arrays.copy(array, order="C").view(lengths, packed_strides(lengths))
-        )
+    return _in_order(
+        order,
+        array,
+        lambda fortran: (
+            _reshaped(array.transposed(), lengths[::-1]).transposed() if fortran else _reshaped(array, lengths)
+        ),
     )
-    return made.transposed() if fortran else made
+
+
+def _reshaped(array: Array, shape: Shape) -> Array:
+    possible, view = _restrided(array, shape)
+    if array.ndim < 2:
+        return view
+    made = analysis().branch(
+        possible, lambda: view, lambda: arrays.copy(array, order="C").view(shape, packed_strides(shape))
+    )
+    return orders.view_or_copy(as_array(made), array, contiguous=False)
 
 
 @lowers(*method("reshape"))
@@ -119,6 +134,8 @@ def _set_shape(s: Statement, array: Term, shape: Term, *others: Term) -> Term:
             "`.shape =` is supported only for an array that this function made and that has no other name",
             "write `x = x.reshape(...)`",
         )
+    if array.ndim > 1:
+        array.inspect()
     possible, view = _restrided(array, _complete(array, creation.as_shape(shape)))
     flow.check(
         possible,
@@ -132,16 +149,37 @@ def _vector(array: Array) -> Array:
     return array.view([arrays.size_of(array.shape)], [ONE])
 
 
+def _follows_memory(order: Term, array: Array) -> bool:
+    return array.ndim > 1 and arguments.known(order, "`order`") == "K"
+
+
+def _as_stored(array: Array) -> Order:
+    array.inspect(Visible.ORDER)
+    return replace(orders.iterated(array.ndim, array), needed=True)
+
+
 @lowers(np.ravel, *method("ravel"))
 def _ravel(a: Term, order: Term = C_ORDER) -> Term:
     array = as_array(a)
-    return _vector(as_array(creation.packed(array.transposed() if _is_fortran(order, array) else array, "C")))
+    if not _follows_memory(order, array):
+        return _in_order(
+            order, array, lambda fortran: _vector(creation.packed(array.transposed() if fortran else array, "C"))
+        )
+    wanted = orders.plan(array.shape, _as_stored(array)).strides_for(array.shape)
+    pairs = zip(array.shape, array.strides, wanted, strict=True)
+    dense = arrays.all_of([equals(stride, step) | equals(length, 1) for length, stride, step in pairs])
+    made = analysis().branch(dense, lambda: _vector(array), lambda: _flatten(array, order))
+    return orders.view_or_copy(as_array(made), array, contiguous=True)
 
 
 @lowers(*method("flatten"))
 def _flatten(a: Term, order: Term = C_ORDER) -> Term:
     array = as_array(a)
-    return _vector(arrays.copy(array.transposed() if _is_fortran(order, array) else array, order="C"))
+    if _follows_memory(order, array):
+        return _vector(arrays.copy(array, order=_as_stored(array)))
+    return _in_order(
+        order, array, lambda fortran: _vector(arrays.copy(array.transposed() if fortran else array, order="C"))
+    )
 
 
 @lowers(np.transpose, np.permute_dims)
@@ -191,16 +229,10 @@ def _move_axis(a: Term, source: Term, destination: Term) -> Term:
     )
 
 
-def expanded(array: Array, axes: Sequence[int]) -> Array:
-    kept = iter(zip(array.shape, array.strides, strict=True))
-    pairs = [(ONE, ZERO) if axis in axes else next(kept) for axis in range(array.ndim + len(axes))]
-    return array.view([length for length, _ in pairs], [stride for _, stride in pairs])
-
-
 @lowers(np.expand_dims)
 def _expand(a: Term, axis: Term) -> Term:
     array = as_array(a)
-    return with_axes(Tuple(given := arguments.items(axis)), array.ndim + len(given), lambda axes: expanded(array, axes))
+    return with_axes(Tuple(given := arguments.items(axis)), array.ndim + len(given), array.expanded)
 
 
 @lowers(np.squeeze, *method("squeeze"))
@@ -213,7 +245,7 @@ def _squeeze(a: Term, axis: Term = NOTHING) -> Term:
         message = "cannot select an axis to squeeze out which has size not equal to one, in shape {}"
         arrays.check_shapes(arrays.all_of([equals(array.shape[k], 1) for k in axes]), ValueError, message, array.shape)
         kept = [k for k in range(array.ndim) if k not in axes]
-        return array.view([array.shape[k] for k in kept], [array.strides[k] for k in kept])
+        return array.transposed(kept)
 
     if axis is not NOTHING:
         return with_axes(axis, array.ndim, without)
@@ -231,7 +263,7 @@ def _flip(m: Term, axis: Term = NOTHING) -> Term:
     def flipped(axes: Sequence[int]) -> Term:
         last = [array.shape[k] - 1 if k in axes else ZERO for k in range(array.ndim)]
         strides = [-stride if k in axes else stride for k, stride in enumerate(array.strides)]
-        return arrays.scalar_if_0d(array.view(array.shape, strides, arrays.offset_of(array, last)))
+        return arrays.scalar_if_0d(array.part(range(array.ndim), array.shape, strides, arrays.offset_of(array, last)))
 
     return with_axes(axis, array.ndim, flipped)
 
@@ -266,7 +298,7 @@ def _broadcast_to(array: Term, shape: Term) -> Term:
     valid = arrays.all_of([(n >= 0) & (n <= MAX_EXTENT) for n in lengths] if source.ndim <= len(lengths) else [FALSE])
     arrays.check_shapes(valid, ValueError, "cannot broadcast shape {} to {}", source.shape, lengths)
     arrays.fit(source.shape, lengths)
-    source = expanded(source, range(len(lengths) - source.ndim))
+    source = source.expanded(range(len(lengths) - source.ndim))
     strides = [select(equals(n, 1), ZERO, stride) for n, stride in zip(source.shape, source.strides, strict=True)]
     return read_only(source.view([extent(n) for n in lengths], strides))
 
@@ -283,9 +315,11 @@ def _view(a: Term, dtype: Term = NOTHING) -> Term:
             raise CompileError(f"a scalar {old} cannot be viewed as {new}")
         return Scalar(new, (REINTERPRET(a.value, detail=new),))
     array = as_array(a)
+    if dtype is not NOTHING:
+        array.inspect(Visible.BYTES if old.bits == new.bits else Visible.BYTES | Visible.STRIDES)
     start = ADVANCE(array.buffer, array.offset, detail=old)
     if old.bits == new.bits:
-        return Array(new, start, ZERO, array.shape, array.strides)
+        return Array(new, start, ZERO, array.shape, array.strides, array.nesting)
     if not array.ndim:
         flow.fail(ValueError, "Changing the dtype of a 0d array is only supported if the itemsize is unchanged")
     size, steps = array.shape[-1] * old.itemsize, [stride * old.itemsize for stride in array.strides[:-1]]

@@ -32,9 +32,12 @@ from kernelyard.tasks.analyze.terms import (
     type_of,
 )
 from kernelyard.tasks.analyze.terms.casting import astype, stored
+from kernelyard.tasks.dialects.arith import QUOTIENT
 from kernelyard.tasks.ir.core import ZERO, Value, integer
-from kernelyard.tasks.lowerings.numpy import arrays, creation, fields, gathering, indexing
+from kernelyard.tasks.lowerings.numpy import arrays, creation, fields, gathering, indexing, orders
+from kernelyard.tasks.lowerings.numpy.arrays import Shape
 from kernelyard.tasks.lowerings.numpy.gathering import AdvancedIndex
+from kernelyard.tasks.lowerings.numpy.orders import Order
 from kernelyard.tasks.lowerings.numpy.registry import dialect, lowers
 from kernelyard.tasks.lowerings.python.iterating import pick
 from kernelyard.tasks.model.diagnostics import CompileError
@@ -151,13 +154,13 @@ def _whole(carrier: Array, record: RecordType, unit: ScalarType | None = None) -
     return fields.units(carrier, unit or fields.unit_for([carrier], [span]), span)
 
 
-def _new_from(units: Array, record: RecordType, order: Layout = "C") -> Records:
+def _new_from(units: Array, record: RecordType, order: Order | Layout = "C") -> Records:
     made = fields.allocate(units.shape[:-1], record, order)
     arrays.copy_into(_whole(made.carrier, record, units.dtype), units)
     return made
 
 
-def _duplicate(carrier: Array, record: RecordType, order: Layout) -> Records:
+def _duplicate(carrier: Array, record: RecordType, order: Order | Layout) -> Records:
     return _new_from(_whole(carrier, record), record, order)
 
 
@@ -194,7 +197,9 @@ def _get(owner: Records | Packed, index: Term) -> Term:
         return fields.through_copy(owner, lambda copy: indexing.get(copy, index))
     units = _whole(view, owner.element)
     advanced = [_spread(entry, view.dtype.itemsize // units.dtype.itemsize) for entry in advanced]
-    return _item(owner, _new_from(gathering.gather(units, advanced, at), owner.element).carrier, stays_array)
+    picked = gathering.gather(units, advanced, at)
+    order = orders.like(picked.transposed(range(picked.ndim - 1)))
+    return _item(owner, _new_from(picked, owner.element, order).carrier, stays_array)
 
 
 @lowers((Records, "__setitem__"))
@@ -283,14 +288,18 @@ for _name, _getter in _GETTERS.items():
     lowers((Records, f".{_name}"), (Packed, f".{_name}"))(_getter)
 
 
-def _order(order: Term, model: Array | None = None) -> Layout:
-    name = arguments.option(order, "order", "C", "F", *(("K", "A") if model else ()))
-    return "F" if name == "F" or (name != "C" and model is not None and arrays.order_like(model) == "F") else "C"
+def _order(order: Term, model: Records | Array | None = None, shape: Shape | None = None) -> Order | Layout:
+    arguments.option(order, "order", "C", "F", *(("K", "A") if model else ()))
+    if isinstance(model, Records):  # Strides that count records say whether it is contiguous.
+        carrier, count = model.carrier, integer(model.element.itemsize // model.carrier.dtype.itemsize)
+        whole = shape is not None or arguments.known(order, "`order`") == "A"
+        model = carrier.view(carrier.shape, [QUOTIENT(s, count) for s in carrier.strides]) if whole else carrier
+    return creation.order_for(order, model or NOTHING, shape)
 
 
 @lowers((Records, "copy"))
 def _copy_method(records: Records, order: Term = creation.C_ORDER) -> Term:
-    made = _duplicate(records.carrier, records.element, _order(order, records.carrier))
+    made = _duplicate(records.carrier, records.element, _order(order, records))
     return replace(records, carrier=made.carrier)
 
 
@@ -347,7 +356,12 @@ def _new_like(zeroed: bool, a: Term, dtype: Term, order: Term, shape: Term) -> T
     if record is None:
         return apply(np.zeros_like if zeroed else np.empty_like, model, dtype, order, shape=shape)
     lengths = model.shape if shape is NOTHING else creation.as_shape(shape)
-    return fields.allocate(lengths, record, _order(order, model), zeroed=zeroed)
+    return fields.allocate(
+        lengths,
+        record,
+        _order(order, a if isinstance(a, Records) else model, None if shape is NOTHING else lengths),
+        zeroed=zeroed,
+    )
 
 
 def _extend(function: Callable[..., Any], for_records: Callable[..., Term | None]) -> None:

@@ -15,9 +15,9 @@ from kernelyard.tasks.analyze.terms.casting import astype, from_dtype, operand, 
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals, select
 from kernelyard.tasks.dialects.memory import to_dtype
-from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO
+from kernelyard.tasks.ir.core import FALSE, TRUE, ZERO
 from kernelyard.tasks.lowerings import formulas
-from kernelyard.tasks.lowerings.numpy import arrays, ufunc_loops
+from kernelyard.tasks.lowerings.numpy import arrays, orders, ufunc_loops
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, Operand, as_operand, element, shape_of, type_of_items
 from kernelyard.tasks.lowerings.numpy.registry import lowers
 from kernelyard.tasks.model import versions
@@ -153,7 +153,7 @@ def call(
         return _new_or_assigned(partial(result, 0), loop[-1], shape, operands, targets[0], mask)
     # Both are computed before either is stored, since an output may be an operand.
     made = [
-        _new_or_assigned(partial(result, k), kind, shape, operands, None, None)
+        _new_or_assigned(partial(result, k), kind, shape, [*operands, *filter(None, targets)], None, None)
         for k, kind in enumerate(loop[ufunc.nin :])
     ]
     return Tuple(
@@ -186,7 +186,7 @@ def _new_or_assigned(
     mask: Scalar | Array | None,
 ) -> Scalar | Array:
     if target is None:
-        return arrays.generate(shape, kind, compute, arrays.order_like(*operands)) if shape else compute(())
+        return arrays.generate(shape, kind, compute, orders.iterated(len(shape), *operands)) if shape else compute(())
 
     def item(at: Indices) -> Scalar:
         new = astype(compute(at), target.dtype)
@@ -204,7 +204,7 @@ def _refuse_negative_powers(exponent: Scalar | Array, shape: arrays.Shape) -> No
 
 def _outer(ufunc: np.ufunc, a: Term, b: Term, /, *, out: Term = NOTHING, dtype: Term = NOTHING) -> Term:
     x, y = arrays.as_array(a), arrays.as_array(b)
-    return call(ufunc, x.view([*x.shape, *[ONE] * y.ndim], [*x.strides, *[ZERO] * y.ndim]), y, out=out, dtype=dtype)
+    return call(ufunc, x.expanded(range(x.ndim, x.ndim + y.ndim)), y, out=out, dtype=dtype)
 
 
 UFUNCS = list(dict.fromkeys(ufunc for ufunc, _ in ufunc_loops.KERNELS))

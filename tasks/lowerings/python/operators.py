@@ -233,7 +233,7 @@ def _is(x: Term, y: Term) -> Scalar:
     # An `np.bool` may be one of Python's that was promoted where paths joined.
     if isinstance(x, Scalar) and isinstance(y, Scalar) and BOOL in (x.type, y.type) and BOOLEAN not in (x.type, y.type):
         return python_bool(~(x.value ^ y.value) if x.type is y.type else FALSE)
-    if x is y and isinstance(x, Array | List):
+    if (x is y and isinstance(x, List)) or (isinstance(x, Array) and isinstance(y, Array) and x.is_certainly(y)):
         return python_bool(TRUE)
     refuse_operands(x, y, hint="`is` is supported for None, dtypes and Python's bools")
 

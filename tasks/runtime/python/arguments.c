@@ -141,8 +141,9 @@ bool ky_pack(const ky_type *type, PyObject *value, ky_packer *packer) {
 bool ky_list_arrays(PyObject *kernel, const ky_type *type, PyObject *value, PyObject *list) {
     if (type->kind == KY_ARRAY) {
         ky_fit fit = array_fit(kernel, type, value);
-        return fit != KY_RAISED && ky_append(list, Py_BuildValue("OCiii", value, type->layout, fit == KY_COPIED,
-                                                                 type->usage & KY_WRITTEN, type->usage & KY_RETURNED));
+        return fit != KY_RAISED &&
+               ky_append(list, Py_BuildValue("OCiiii", value, type->layout, fit == KY_COPIED, type->usage & KY_WRITTEN,
+                                             type->usage & KY_RETURNED, type->usage / KY_VISIBLE));
     }
     const ky_type *item = type + 1;
     for (int k = 0; type->kind == KY_TUPLE && k < type->count; k++, item += item->nodes)

@@ -1,20 +1,25 @@
-"""Pass arrays of the wrong layout, byte order or alignment through copies, unless the caller could tell."""
+"""Pass arrays of the wrong layout, byte order or alignment through copies, where no one could tell."""
 
 from __future__ import annotations
 
 import itertools
 import operator
+import re
 from collections.abc import Callable
 from typing import Any, NoReturn
 
 import numpy as np
 
+from . import values
+
 #: Deciding overlap exactly can take exponential time.
 _OVERLAP_EFFORT = 100_000
+#: As the compiler's `Visible`.
+STRIDES, ORDER, BYTES = 1, 2, 4
 
 
 class Argument:
-    def __init__(self, array: Any, layout: str, copied: int, written: int, returned: int) -> None:
+    def __init__(self, array: Any, layout: str, copied: int, written: int, returned: int, visible: int) -> None:
         self.given = array
         # One record that is part of an array becomes a view of it. Any other shares no memory, and needs no copy.
         self.array = np.asarray(array) if isinstance(array, np.void) else array
@@ -22,6 +27,7 @@ class Argument:
         self.copied = bool(copied)
         self.written = bool(written) and array.flags.writeable
         self.returned = bool(returned)
+        self.visible = visible
 
     def substitute(self) -> Any:
         if not self.copied:
@@ -29,6 +35,21 @@ class Argument:
         copy = np.array(self.array, self.array.dtype.newbyteorder("="), order=self.layout)
         copy.flags.writeable = self.array.flags.writeable
         return copy
+
+    def tells_from(self, copy: Any) -> bool:
+        """Whether the kernel may behave otherwise for the copy."""
+        if self.visible & BYTES and self.array.dtype != copy.dtype:
+            return True
+        axes = [axis for axis, length in enumerate(copy.shape) if length > 1]
+        ours, theirs = ([array.strides[axis] for axis in axes] for array in (self.array, copy))
+        if self.visible & STRIDES and ours != theirs:
+            return True
+        return bool(self.visible & ORDER) and _comparisons(ours) != _comparisons(theirs)
+
+
+def _comparisons(strides: list[int]) -> list[tuple[bool, bool]]:
+    """All that NumPy asks of an array's strides when it gives their order to a new one."""
+    return [(abs(outer) < abs(inner), outer == 0 or inner == 0) for outer, inner in itertools.combinations(strides, 2)]
 
 
 def _overlap(a: Any, b: Any) -> bool:
@@ -47,11 +68,30 @@ def _overlaps_itself(array: Any) -> bool:
     return False
 
 
-def _refuse(call: str, reason: str) -> NoReturn:
+def _signature_for(arguments: list[Argument], signature: str) -> str:
+    """The signature, with the layouts that the arguments have."""
+    arrays = (argument for argument in arguments if argument.array.ndim)
+
+    def axes(match: re.Match[str]) -> str:
+        argument = next(arrays)
+        return values.spell_axes(argument.array) if argument.copied else match[0]
+
+    return re.sub(r"\[:[:1, ]*\]", axes, signature)
+
+
+def _refuse(name: str, signature: str, arguments: list[Argument], reason: str) -> NoReturn:
+    wanted = _signature_for(arguments, signature)
+    helps = wanted != signature and all(_is_native(argument.array) for argument in arguments if argument.copied)
     raise TypeError(
-        f"{call} would need a copy of an array of another layout, byte order or alignment, but {reason}\n"
-        "hint: pass a copy yourself, or build a signature that takes the array as it is"
+        f"{name}{signature} would need a copy of an array of another layout, byte order or alignment, but {reason}\n"
+        f"hint: {f'add the signature {wanted}, or ' if helps else ''}pass a copy yourself"
     )
+
+
+def _is_native(array: Any) -> bool:
+    """Whether some signature takes it as it is."""
+    whole = array.dtype.names or all(stride % array.itemsize == 0 for stride in array.strides)
+    return bool(array.dtype.isnative and array.flags.aligned and whole)
 
 
 def _restore_identity(result: object, originals: dict[int, Any]) -> object:
@@ -66,15 +106,20 @@ def _restore_identity(result: object, originals: dict[int, Any]) -> object:
     return originals.get(id(result), result)
 
 
-def run(kernel: Callable[[tuple[Any, ...]], object], arguments: list[Argument], call: str) -> object:
+def run(kernel: Callable[[tuple[Any, ...]], object], arguments: list[Argument], name: str, signature: str) -> object:
+    def refuse(reason: str) -> NoReturn:
+        _refuse(name, signature, arguments, reason)
+
     for a, b in itertools.combinations(arguments, 2):
         if (a.copied or b.copied) and (a.written or b.written) and _overlap(a.array, b.array):
-            _refuse(call, "it shares memory with another argument, and the kernel writes to one of them")
+            refuse("it shares memory with another argument, and the kernel writes to one of them")
     if any(a.copied and a.written and _overlaps_itself(a.array) for a in arguments):
-        _refuse(call, "its elements share memory, and the kernel writes to them")
+        refuse("its elements share memory, and the kernel writes to them")
 
     substitutes = tuple(argument.substitute() for argument in arguments)
     copies = [(argument, copy) for argument, copy in zip(arguments, substitutes, strict=True) if argument.copied]
+    if any(argument.visible and argument.tells_from(copy) for argument, copy in copies):
+        refuse("what the kernel does depends on how the array is stored")
     write_back = [(argument.array, copy) for argument, copy in copies if argument.written]
     # Whether the result is a view shows only afterwards, and a call that is refused must leave no trace.
     may_return_copy = any(argument.returned for argument, _ in copies)
@@ -91,4 +136,4 @@ def run(kernel: Callable[[tuple[Any, ...]], object], arguments: list[Argument], 
         # Also after an exception: NumPy would have kept the writes before it.
         for array, contents in write_back:
             array[...] = contents
-    _refuse(call, "the kernel returns a view of it")
+    refuse("the kernel returns a view of it")

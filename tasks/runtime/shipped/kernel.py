@@ -111,7 +111,8 @@ class Kernel:
         return copies.run(
             lambda substitutes: self._run(index, passed, substitutes),
             [copies.Argument(*array) for array in arrays],
-            f"{self.__name__}{self.signatures[index]}",
+            self.__name__,
+            self.signatures[index],
         )
 
     def _refuse(self, arguments: tuple[object, ...], keywords: dict[str, object] | None) -> NoReturn:

@@ -141,13 +141,17 @@ def is_swapped(dtype: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
     return dtype.names == wanted.names and dtype.newbyteorder("=") == wanted
 
 
+def spell_axes(array: Any) -> str:
+    axes = [":"] * array.ndim
+    if axes and (array.flags.c_contiguous or array.flags.f_contiguous):
+        axes[-1 if array.flags.c_contiguous else 0] = "::1"
+    return f"[{', '.join(axes) or '()'}]"
+
+
 def describe(value: object, depth: int = 0) -> str:
     """A value's type, spelt as in a signature."""
     if isinstance(value, np.ndarray):
-        axes = [":"] * value.ndim
-        if axes and (value.flags.c_contiguous or value.flags.f_contiguous):
-            axes[-1 if value.flags.c_contiguous else 0] = "::1"
-        spelling = f"{_dtype_name(value.dtype)}[{', '.join(axes) or '()'}]"
+        spelling = _dtype_name(value.dtype) + spell_axes(value)
         return spelling if is_plain_array(value) else f"{type(value).__name__} of {spelling}"
     if isinstance(value, np.generic):
         return _dtype_name(value.dtype)

@@ -205,7 +205,7 @@ def test_agrees_with_numpy(row):
         ("np.sqrt(u)", "the dtype float16 is not supported"),
         ("v & v", "NumPy has no `bitwise_and` for float64 and float64"),
         ("m.sum(0, keepdims=yes)", "needs `keepdims` to be a constant"),
-        ("m.ravel('K')", "does not support order='K'"),
+        ("m.reshape(-1, order='K')", "does not support order='K'"),
         ("v[0, 0]", "2 indices, for an array with 1 axes"),
         ("v.shape = (3, 3); v", "`.shape =` is supported only for an array that this function made"),
         ("a = v * 2; other = a; a.shape = (3, 3); other", "has no other name"),
