@@ -139,18 +139,22 @@ class _Kernel:
                 continue
             self.seen.add(item)
             buffer, seen = item
-            if isinstance(buffer, Value) and (s := buffer.source) and s.op is MAY_SHARE and s.detail.contiguous:
-                if Visible.BYTES in seen:
-                    pending.append((s["buffer"], Visible.BYTES))
-                continue
-            if buffer in params:
-                findings.parameters[params.index(buffer)] |= seen
-            pending += ((source, seen) for source in self.sources.get(buffer, ()))
             for s in self.followed.get(buffer, ()) if seen != Visible.BYTES else ():
                 (findings.told if seen else findings.returned).add(place_of(s.site))
                 if s.detail.guessed:
                     findings.guessed.add(place_of(s.site))
                 pending += ((model, s.detail.depends_on if seen else seen) for model in s.rest)
+            if (
+                isinstance(buffer, Value)
+                and (mark := buffer.source)
+                and mark.op is MAY_SHARE
+                and mark.detail.contiguous
+            ):
+                pending += [(mark["buffer"], Visible.BYTES)] * (Visible.BYTES in seen)
+                continue
+            if buffer in params:
+                findings.parameters[params.index(buffer)] |= seen
+            pending += ((source, seen) for source in self.sources.get(buffer, ()))
 
     def can_tell(
         self, procedure: Procedure, at: Statement, result: Hashable, sources: Sequence[Hashable], tried: set[Hashable]

@@ -29,11 +29,13 @@ from kernelyard.tasks.dialects.arith import equals
 from kernelyard.tasks.dialects.array import WRITABLE
 from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.dialects.memory import to_dtype
+from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import ZERO
 from kernelyard.tasks.lowerings.numpy import arrays
 from kernelyard.tasks.lowerings.numpy.arrays import shape_of
-from kernelyard.tasks.lowerings.numpy.creation import is_packed
+from kernelyard.tasks.lowerings.numpy.creation import fortran_if_it_is, is_packed
 from kernelyard.tasks.lowerings.numpy.registry import lowers, method
+from kernelyard.tasks.lowerings.numpy.shapes import read_only
 from kernelyard.tasks.lowerings.python.builtins import part_of
 from kernelyard.tasks.lowerings.python.statements import NO_CONTEXT
 from kernelyard.tasks.model.diagnostics import CompileError
@@ -102,7 +104,11 @@ def _part(part: int, val: Term) -> Term:
         return array
     zero = lift(np.zeros((), to_dtype(array.dtype)))  # Read-only, as NumPy's is.
     assert isinstance(zero, Array)
-    return zero.view(array.shape, [ZERO] * array.ndim)
+    zeros = zero.view(array.shape, [ZERO] * array.ndim)
+    if array.ndim < 2 or not current().may_allocate:
+        return zeros
+    made = arrays.arranged(zeros, fortran_if_it_is(array, array.ndim))
+    return made if made is zeros else read_only(made)
 
 
 lowers(np.real, (Array, ".real"))(partial(_part, 0))

@@ -16,7 +16,7 @@ from kernelyard.tasks.analyze.terms.casting import promote
 from kernelyard.tasks.dialects.arith import equals
 from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import ONE, ZERO
-from kernelyard.tasks.lowerings.numpy import arrays
+from kernelyard.tasks.lowerings.numpy import arrays, orders
 from kernelyard.tasks.lowerings.numpy.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
 
@@ -34,7 +34,9 @@ def _aligned(array: Array, own: str, letters: str) -> Array:
         )
         shape.append(array.shape[axes[0]] if axes else ONE)
         strides.append(sum((array.strides[axis] for axis in axes), ZERO))
-    return array.view(shape, strides)
+    if len(set(own)) < len(own):
+        return array.view(shape, strides)
+    return array.part([own.index(letter) if letter in own else None for letter in letters], shape, strides)
 
 
 @lowers(np.einsum)
@@ -58,4 +60,12 @@ def _einsum(subscripts: Term, /, *operands: Term) -> Term:
     if summed := tuple(axis for axis, letter in enumerate(letters) if letter not in output):
         result = apply(np.sum, result, lift(summed), dtype)
     kept = [letter for letter in letters if letter in output]
-    return result.transposed([kept.index(letter) for letter in output]) if isinstance(result, Array) else result
+    if not isinstance(result, Array):
+        return result
+    result = result.transposed([kept.index(letter) for letter in output])
+    if len(given) == 1 and not summed:
+        return result
+    # NumPy's iterator has the result's axes first, and then the others by their letters.
+    iterated = [letters.index(letter) for letter in (*output, *sorted(set(letters) - set(output)))]
+    order = orders.iterated(len(letters), *(view.transposed(iterated) for view in views))
+    return arrays.arranged(result.expanded(range(len(output), len(letters))), order).transposed(range(len(output)))

@@ -9,12 +9,12 @@ from kernelyard.tasks.analyze.analysis import analysis
 from kernelyard.tasks.analyze.terms import Array, Scalar, Term
 from kernelyard.tasks.analyze.terms.casting import as_int64, astype, constructed
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.arith import maximum, minimum, select, within
+from kernelyard.tasks.dialects.arith import equals, maximum, minimum, select, within
 from kernelyard.tasks.dialects.array import INSIDE, WRAP
 from kernelyard.tasks.dialects.heap import overlaps
 from kernelyard.tasks.dialects.routines import COMPRESS, COUNT, OFFSETS, on_views
 from kernelyard.tasks.ir.builder import current
-from kernelyard.tasks.ir.core import NULL, ZERO, Value, integer
+from kernelyard.tasks.ir.core import NULL, TRUE, ZERO, Value, integer
 from kernelyard.tasks.ir.operations import Operation, View
 from kernelyard.tasks.lowerings.numpy import arrays, orders
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, Shape, element
@@ -115,6 +115,13 @@ def addresses(view: Array, advanced: Sequence[AdvancedIndex], at: int) -> tuple[
     return shape, lambda ks: arrays.offset_of(view, [*ks[:at], *ks[end:]]) + offset(ks[at:end])
 
 
+def _only_if(condition: Value, model: Array) -> Array:
+    """A model that has a say in an array's order only if a condition holds."""
+    if condition is TRUE or model.ndim < 2 or model.c_contiguous:
+        return model
+    return model.view(model.shape, [select(condition, stride, 0) for stride in model.strides])
+
+
 def gather(view: Array, advanced: Sequence[AdvancedIndex], at: int) -> Array:
     if len(advanced) == 1 and _is_mask(entry := advanced[0]) and not view.ndim:
         _check_mask(entry)
@@ -123,7 +130,8 @@ def gather(view: Array, advanced: Sequence[AdvancedIndex], at: int) -> Array:
     shape, address = addresses(view, advanced, at)
     # NumPy makes the indexed axes the slowest, wherever they stand in the result.
     indexed = range(at, at + len(shape) - view.ndim)
-    indices = orders.Rule(indexed, [entry.index for entry in advanced if not _is_mask(entry)], iterated=True)
+    single = equals(arrays.size_of(view.shape), 1)  # Only then do those follow the index arrays.
+    indices = orders.Rule(indexed, [_only_if(single, c.index) for c in advanced if not _is_mask(c)], iterated=True)
     order = orders.Order([indices, orders.Rule([k for k in range(len(shape)) if k not in indexed], [view])])
     return arrays.generate(shape, view.dtype, lambda ks: arrays.load(view.view((), (), address(ks)), ()), order)
 

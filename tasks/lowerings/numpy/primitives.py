@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
+from dataclasses import replace
 
 import numpy as np
 
@@ -28,12 +29,13 @@ from kernelyard.tasks.analyze.terms.casting import astype, operand
 from kernelyard.tasks.dialects import flow, routines
 from kernelyard.tasks.dialects.array import ADVANCE
 from kernelyard.tasks.ir.core import Value, integer
-from kernelyard.tasks.lowerings.numpy import arrays, creation, gathering, reductions
+from kernelyard.tasks.lowerings.numpy import arrays, creation, gathering, orders, reductions
 from kernelyard.tasks.lowerings.numpy.arrays import as_array
 from kernelyard.tasks.lowerings.numpy.axes import with_axes, with_axis
 from kernelyard.tasks.lowerings.numpy.registry import lowers, primitive
 from kernelyard.tasks.lowerings.python import in_python
 from kernelyard.tasks.model import versions
+from kernelyard.tasks.lowerings.python.iterating import iterate
 from kernelyard.tasks.model.types import BOOLEAN, INT64, MAX_EXTENT, STRONG, UINT64
 
 
@@ -104,6 +106,26 @@ def resized(a: Array, axis: Term, length: Term) -> Term:
     return with_axis(
         axis, a.ndim, lambda k: Tuple([length if j == k else python_int(n) for j, n in enumerate(a.shape)])
     )
+
+
+@primitive
+def empty_for(parts: Term, shape: Term, dtype: Term) -> Term:
+    """An array in the memory order that NumPy gives to a concatenation of these."""
+    lengths = creation.as_shape(shape)
+    if isinstance(parts, Compound):
+        order = orders.like(*map(as_array, parts.items))
+    else:
+        iteration = iterate(parts)
+        first = as_array(iteration.item(iteration.start))
+
+        def add_votes(k: Value, *votes: Value) -> Sequence[Value]:
+            return [x | y for x, y in zip(votes, orders.votes_of(as_array(iteration.item(k))), strict=True)]
+
+        order = orders.like(first)
+        if not first.c_contiguous and first.ndim > 1:
+            votes = flow.repeat(iteration.start, iteration.stop, add_votes, *orders.votes_of(first))
+            order = orders.from_votes(first, votes)
+    return arrays.allocate(lengths, arguments.dtype(dtype), replace(order, guess="C"))
 
 
 @primitive

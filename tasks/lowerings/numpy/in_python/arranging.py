@@ -9,7 +9,7 @@ import numpy as np
 
 from kernelyard.tasks.analyze.in_python import unsupported
 from kernelyard.tasks.analyze.terms import Array
-from kernelyard.tasks.lowerings.numpy.primitives import count_along, each, resized, write_out
+from kernelyard.tasks.lowerings.numpy.primitives import count_along, each, empty_for, resized, write_out
 from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.lowerings.python.in_python import reserve
 
@@ -59,7 +59,8 @@ def concatenate(
     dtype = dtype if out is None else out.dtype
     if dtype is not None:
         each(_require_castable, parts, dtype, casting)
-    made = np.empty(resized(first, axis, _length_of_all(parts, first, axis)), common if dtype is None else dtype)
+    shape = resized(first, axis, _length_of_all(parts, first, axis))
+    made = empty_for(parts, shape, common if dtype is None else dtype)
     _lay_out(parts, np.swapaxes(made, axis, 0), axis)
     return write_out(made, out)
 
