@@ -34,8 +34,8 @@ from kernelyard.tasks.lowerings.numpy.arrays import as_array
 from kernelyard.tasks.lowerings.numpy.axes import with_axes, with_axis
 from kernelyard.tasks.lowerings.numpy.registry import lowers, primitive
 from kernelyard.tasks.lowerings.python import in_python
+from kernelyard.tasks.lowerings.python.iterating import iterate, length_of
 from kernelyard.tasks.model import versions
-from kernelyard.tasks.lowerings.python.iterating import iterate
 from kernelyard.tasks.model.types import BOOLEAN, INT64, MAX_EXTENT, STRONG, UINT64
 
 
@@ -123,7 +123,9 @@ def empty_for(parts: Term, shape: Term, dtype: Term) -> Term:
 
         order = orders.like(first)
         if not first.c_contiguous and first.ndim > 1:
-            votes = flow.repeat(iteration.start, iteration.stop, add_votes, *orders.votes_of(first))
+            votes = flow.repeat(
+                iteration.start, iteration.start + length_of(iteration), add_votes, *orders.votes_of(first)
+            )
             order = orders.from_votes(first, votes)
     return arrays.allocate(lengths, arguments.dtype(dtype), replace(order, guess="C"))
 

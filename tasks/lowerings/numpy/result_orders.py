@@ -77,6 +77,11 @@ def _spaced(made: Array, start: Term, given: Mapping[str, Term]) -> Term:
     return with_axis(given["axis"], made.ndim, along) if "axis" in given else along(0)
 
 
+@_arranges(np.iscomplex)
+def _plain_if_real(made: Array, x: Term, given: Mapping[str, Term]) -> Term:
+    return _in_c_order(made, x, given) if isinstance(x, Array) and x.dtype.kind != "c" else made
+
+
 @_arranges(np.unique)
 def _unique_rows(made: Array, ar: Term, given: Mapping[str, Term]) -> Term:
     def along(axis: int) -> Term:
