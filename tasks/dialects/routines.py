@@ -96,7 +96,9 @@ def _holds(mask: Any) -> Any:
 
 
 #: The two views may overlap.
-COPY = _on_views("copy", "out source", np.copyto)
+COPY = _on_views("copy", "out source", lambda out, source: np.copyto(out, source.copy()))
+#: The same for two vectors, except that an overlap has the effect that it has in NumPy: see `ky_copy_vector`.
+COPY_VECTOR = _on_views("copy_vector", "out source", np.copyto)
 #: How many of a mask's items hold, as an int64.
 COUNT = _on_views("count", "mask", lambda mask: _holds(mask).sum(dtype=np.int64))
 #: The source's items where the mask holds, in C order.

@@ -87,6 +87,14 @@ def unique_inverse_is_a_vector(np: Any) -> object:
 
 
 @_about_numpy
+def store_by_index_reads_first(np: Any) -> object:
+    """2.0.1: `a[i] = v` copies `i` and `v` if they overlap `a`. Before, it reads each item when it comes to it."""
+    a = np.arange(2)
+    a[[0, 1]] = a[::-1]
+    return a[1] == 0
+
+
+@_about_numpy
 def full_checks_python_ints(np: Any) -> object:
     """2.1: `np.full` and `np.full_like` raise OverflowError for a Python int that does not fit. Before, it wraps."""
     return _raises(OverflowError, np.full_like, np.zeros(1, np.uint8), 300)

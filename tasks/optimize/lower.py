@@ -38,8 +38,6 @@ from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Region, Statement, Value
 from kernelyard.tasks.lowerings.numpy import arrays, orders
 from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
 
-_FEW = 16
-
 
 def lower(region: Region) -> Region:
     kinds = {s.op for s in region.walk()}
@@ -160,7 +158,7 @@ def _copied(target: Array, region: Region, sources: dict[Statement, Array]) -> b
     views = {arrays.described(sources[s]) for s in parts if s in sources}
     if [s.detail if s in sources else None for s in parts] != list(accesses(target.dtype)) or len(views) != 1:
         return False
-    if arrays.size_of(target.shape).high <= _FEW:
+    if arrays.size_of(target.shape).high <= arrays.FEW:
         return False
     _copy(target, next(iter(sources[s] for s in parts if s is not None)))
     return True

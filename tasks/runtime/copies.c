@@ -107,6 +107,32 @@ int32_t ky_copy(ky_call *call, int64_t ndim, ...) {
     return 0;
 }
 
+/* Copy the second vector to the first as NumPy does. It makes no temporary for two that run the same way, and only
+ * chooses the end to start from. So where their strides differ, an element may be read after it was overwritten. */
+int32_t ky_copy_vector(ky_call *call, int64_t ndim, ...) {
+    va_list arguments;
+    va_start(arguments, ndim);
+    int64_t length;
+    view to, from;
+    read_numbers(&arguments, 1, &length);
+    read_view(&arguments, 1, &length, &to);
+    read_view(&arguments, 1, &length, &from);
+    va_end(arguments);
+    int64_t size = to.itemsize, lead = to.strides[0], source = from.strides[0];
+    if (length == 0) return 0;
+    if (apart(1, &to, &from)) return copy_view(&to, &from, 1, &length), 0;
+    if (lead == source || !lead || !source || (lead < 0) != (source < 0))
+        return ky_copy(call, 1, length, to.start, size, lead / size, from.start, size, source / size);
+
+    lead = llabs(lead), source = llabs(source);
+    bool backwards = from.low < to.low && from.low + length * source > to.low;
+    for (int64_t n = 0; n < length; n++) {
+        int64_t k = backwards ? length - 1 - n : n;
+        memmove((char *)to.low + k * lead, (const char *)from.low + k * source, (size_t)size);
+    }
+    return 0;
+}
+
 /* A bit for each of up to 64 booleans. */
 static uint64_t flags_of(const char *mask, axis run) {
     typedef char bytes __attribute__((ext_vector_type(64), aligned(1)));

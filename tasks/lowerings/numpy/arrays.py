@@ -9,14 +9,26 @@ from functools import partial, reduce
 import numpy as np
 
 from kernelyard.tasks.analyze import arguments
-from kernelyard.tasks.analyze.analysis import apply
-from kernelyard.tasks.analyze.terms import Array, Scalar, Static, Term, extent, is_big
+from kernelyard.tasks.analyze.analysis import analysis, apply
+from kernelyard.tasks.analyze.terms import Array, Scalar, Static, Term, casting, extent, is_big
 from kernelyard.tasks.analyze.terms.casting import astype, stored
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.arith import ADD, EXACT, FREEZE, MUL, QUOTIENT, equals, maximum, strip_within, within
+from kernelyard.tasks.dialects.arith import (
+    ADD,
+    EXACT,
+    FREEZE,
+    MUL,
+    QUOTIENT,
+    equals,
+    maximum,
+    select,
+    strip_within,
+    within,
+)
 from kernelyard.tasks.dialects.array import ADVANCE, STORE, SWEEP, WRITABLE, accesses
 from kernelyard.tasks.dialects.heap import ALLOCATE, Allocation
 from kernelyard.tasks.dialects.memory import to_dtype
+from kernelyard.tasks.dialects.routines import COPY_VECTOR, on_views
 from kernelyard.tasks.dialects.whole_array import (
     ASSIGN,
     BROADCAST,
@@ -31,7 +43,7 @@ from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Region, Value
 from kernelyard.tasks.ir.operations import View
 from kernelyard.tasks.lowerings.numpy import orders
 from kernelyard.tasks.lowerings.numpy.orders import Order, Plan
-from kernelyard.tasks.model.types import BUFFER, STRONG, Layout, ScalarType
+from kernelyard.tasks.model.types import BUFFER, STRONG, UINT64, Layout, ScalarType
 
 Shape = Sequence[Value]
 Indices = Sequence[Value]
@@ -40,6 +52,8 @@ Operand = Scalar | Array | Static
 
 #: A shorter axis is a poor one for the innermost loop, however near its elements are.
 _MIN_INNER_LENGTH = 8
+#: Up to this many elements are copied sooner by a loop than by a call to the runtime.
+FEW = 16
 #: LLVM's time grows with the cube of a nest's depth, so one loop runs over all the outer axes of a higher rank.
 _MAX_NESTING = 6
 
@@ -48,6 +62,13 @@ def as_operand(term: Term) -> Operand:
     if isinstance(term, Scalar | Array) or (isinstance(term, Static) and is_big(term)):
         return term
     return as_array(term)
+
+
+def wrapped(number: Scalar | Static, kind: ScalarType) -> Scalar:
+    """A number as a dtype, where NumPy wraps a Python int that does not fit."""
+    if isinstance(number, Static):
+        number = casting.operand(number, UINT64 if kind.kind in "iu" else kind)
+    return astype(number, kind)
 
 
 def as_array(term: Term) -> Array:
@@ -296,7 +317,24 @@ def copy_into(target: Array, value: Term) -> None:
     if isinstance(value, Array) and value.dtype is target.dtype and _window(value) == _window(target):
         return
     source = as_source(value, target.dtype, target.shape)
+    if isinstance(value, Array) and isinstance(source, Array) and _may_smear(target, source):
+        stride = select(equals(source.shape[0], 1), ZERO, source.strides[0])
+        return on_views(COPY_VECTOR, described(target), described(source.view(target.shape, [stride])))
     assign(target, lambda at: astype(element(source, at), target.dtype))
+
+
+def _may_smear(target: Array, source: Array) -> bool:
+    """Whether NumPy, which does not guard against all overlap of two vectors, may read what it has just stored."""
+    if not (target.ndim == source.ndim == 1 and target.dtype is source.dtype and current().may_allocate):
+        return False
+    length = min(target.shape[0].high, source.shape[0].high)
+    if target.strides[0] is source.strides[0] or length < 2 or not analysis().in_authors_code:
+        return False
+    ours, theirs = target.buffer.base(), source.buffer.base()
+    if [*(theirs.operands_if(GENERATE) or ())] == [*source.shape]:
+        return False  # Nothing else in that memory is as long.
+    new = any(base.source is not None and base.source.op.allocates for base in (ours, theirs))
+    return ours is theirs or not new or target.shape[0].high > FEW
 
 
 def _window(array: Array) -> tuple[object, ...]:

@@ -3,8 +3,10 @@
 from __future__ import annotations
 
 from collections.abc import Iterator
+from contextlib import suppress
 from dataclasses import replace
 from functools import partial
+from itertools import pairwise
 
 import numpy as np
 
@@ -41,9 +43,21 @@ from kernelyard.tasks.lowerings.numpy.orders import Order
 from kernelyard.tasks.lowerings.numpy.registry import lowers, method
 from kernelyard.tasks.lowerings.python.iterating import fixed_items, iterate, length_of
 from kernelyard.tasks.lowerings.python.tables import is_table
+from kernelyard.tasks.model import versions
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.interface import Visible
-from kernelyard.tasks.model.types import FLOAT64, INT64, STRONG, UINT64, ArrayType, Layout, ScalarType, TupleType, Type
+from kernelyard.tasks.model.types import (
+    FLOAT64,
+    INT64,
+    LIMITS,
+    STRONG,
+    UINT64,
+    ArrayType,
+    Layout,
+    ScalarType,
+    TupleType,
+    Type,
+)
 
 C_ORDER, KEEP_ORDER = Static("C"), Static("K")
 _YES = python_bool(True)
@@ -133,7 +147,8 @@ lowers(np.ndarray)(lambda shape, dtype=NOTHING, *, order=C_ORDER: _new(None, sha
 
 def _filled(made: Array, value: Term) -> Array:
     source = arrays.as_operand(value)
-    arrays.copy_into(made, source if isinstance(source, Array) else operand(source, made.dtype))
+    convert = operand if versions.full_checks_python_ints() else arrays.wrapped
+    arrays.copy_into(made, source if isinstance(source, Array) else convert(source, made.dtype))
     return made
 
 
@@ -164,13 +179,34 @@ def _copy_to(dst: Term, src: Term, casting: Term = Static("same_kind"), where: T
         raise arguments.wrong(dst, "an array")
     source = arrays.as_operand(src)
     kind = UINT64 if isinstance(source, Static) else arrays.type_of_items(source)
-    check_cast(promote(kind, dst.dtype) if kind.weak else kind, dst.dtype, casting)
-    arrays.require_writable(dst)
-    source = source if isinstance(source, Array) else operand(source, dst.dtype)
+    if versions.copyto_ignores_values() or arrays.shape_of(source) or kind.kind not in "iu":
+        check_cast(promote(kind, dst.dtype) if kind.weak else kind, dst.dtype, casting)
+        arrays.require_writable(dst)
+        source = source if isinstance(source, Array) else operand(source, dst.dtype)
+    else:
+        number = operand(source, UINT64) if isinstance(source, Static) else arguments.number(source)
+        _check_cast_by_value(number, dst.dtype, casting)
+        arrays.require_writable(dst)
+        source = astype(number, dst.dtype)
     if where is not _YES:
         source = arrays.as_array(analysis().apply(np.where, where, arrays.copy(source, dst.dtype), dst))
     arrays.copy_into(dst, source)
     return NOTHING
+
+
+def _check_cast_by_value(number: Scalar, target: ScalarType, casting: Term) -> None:
+    """NumPy's answer for an integer changes only at the limits of the integer types, so it is asked once between."""
+    rule = arguments.option(casting, "casting", "no", "equiv", "safe", "same_kind", "unsafe")
+    source = to_dtype(STRONG[number.type])
+    least, greatest = LIMITS[number.value.type]
+    edges = sorted({edge for low, high in LIMITS.values() for edge in (low, high + 1) if least <= edge <= greatest + 1})
+    allowed = FALSE
+    for low, end in pairwise(edges):
+        with suppress(TypeError):
+            np.copyto(np.zeros(1, to_dtype(target)), source.type(low), rule)
+            allowed |= (number.value >= low) & (number.value <= end - 1)
+    message = f"Cannot cast scalar from {source!r} to {to_dtype(target)!r} according to the rule '{rule}'"
+    flow.check(allowed, TypeError, message)
 
 
 def check_cast(source: ScalarType, target: ScalarType, casting: Term) -> None:

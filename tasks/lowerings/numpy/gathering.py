@@ -19,6 +19,7 @@ from kernelyard.tasks.ir.operations import Operation, View
 from kernelyard.tasks.lowerings.numpy import arrays, orders
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, Shape, element
 from kernelyard.tasks.lowerings.numpy.ufuncs import choose_item
+from kernelyard.tasks.model import versions
 from kernelyard.tasks.model.types import INT64, ScalarType
 
 _OUT_OF_BOUNDS = "index {0} is out of bounds for axis {1} with size {2}"
@@ -79,7 +80,7 @@ def _check_bounds(entry: AdvancedIndex, index: Array, shape: Shape) -> None:
     flow.check(inside, IndexError, _OUT_OF_BOUNDS, worst, integer(entry.axis), length)
 
 
-def _offsets(advanced: Sequence[AdvancedIndex]) -> tuple[Shape, Callable[[Indices], Value]]:
+def _offsets(advanced: Sequence[AdvancedIndex], changing: bool) -> tuple[Shape, Callable[[Indices], Value]]:
     """The shape that the indices broadcast to, and the offset that they choose at each place in it."""
 
     def numbers(entry: AdvancedIndex) -> Array:
@@ -101,15 +102,19 @@ def _offsets(advanced: Sequence[AdvancedIndex]) -> tuple[Shape, Callable[[Indice
         total: Value = ZERO
         for entry, index in pairs:
             chosen = as_int64(element(index, at))
+            if changing and not _is_mask(entry):  # Since it was checked. NumPy would then go outside the array.
+                chosen = minimum(maximum(chosen, -entry.shape[0]), entry.shape[0] - 1)
             total += chosen if _is_mask(entry) else WRAP(chosen, entry.shape[0]) * entry.strides[0]
         return total
 
     return shape, offset
 
 
-def addresses(view: Array, advanced: Sequence[AdvancedIndex], at: int) -> tuple[Shape, Callable[[Indices], Value]]:
+def addresses(
+    view: Array, advanced: Sequence[AdvancedIndex], at: int, *, changing: bool = False
+) -> tuple[Shape, Callable[[Indices], Value]]:
     """The shape of a subscript's result, and the offset in the buffer of each of its elements."""
-    chosen, offset = _offsets(advanced)
+    chosen, offset = _offsets(advanced, changing)
     end = at + len(chosen)
     shape = [*view.shape[:at], *chosen, *view.shape[at:]]
     return shape, lambda ks: arrays.offset_of(view, [*ks[:at], *ks[end:]]) + offset(ks[at:end])
@@ -157,10 +162,14 @@ def scatter(view: Array, advanced: Sequence[AdvancedIndex], at: int, value: Term
         [*view.shape, *(n for c in advanced for n in c.shape)],
         [*view.strides, *(n for c in advanced for n in c.strides)],
     )
-    advanced = [c if _is_mask(c) else replace(c, index=detached(c.index, reach)) for c in advanced]
-    shape, address = addresses(view, advanced, at)
+    # For one mask of all the axes, NumPy reads each value only when it comes to store it.
+    guarded = versions.store_by_index_reads_first() or not analysis().in_authors_code
+    in_step = not guarded or (len(advanced) == 1 and _is_mask(advanced[0]) and not view.ndim)
+    if guarded:
+        advanced = [c if _is_mask(c) else replace(c, index=detached(c.index, reach)) for c in advanced]
+    shape, address = addresses(view, advanced, at, changing=not guarded)
     source = arrays.as_source(value, view.dtype, shape)
-    source = detached(source, reach) if isinstance(source, Array) else source
+    source = detached(source, reach) if isinstance(source, Array) and not in_step else source
 
     def step(ks: Indices) -> None:
         arrays.store(view, address(ks), astype(element(source, ks), view.dtype))

@@ -23,12 +23,13 @@ from kernelyard.tasks.analyze.terms import (
 )
 from kernelyard.tasks.analyze.terms.casting import astype, stored, truth
 from kernelyard.tasks.dialects.arith import ADD, EXACT, MUL, equals
-from kernelyard.tasks.dialects.flow import check
-from kernelyard.tasks.ir.core import ONE, ZERO
+from kernelyard.tasks.dialects.flow import check, choose
+from kernelyard.tasks.ir.core import FALSE, ONE, ZERO
 from kernelyard.tasks.lowerings.numpy import arrays, gathering
 from kernelyard.tasks.lowerings.numpy.gathering import AdvancedIndex, position
 from kernelyard.tasks.lowerings.numpy.registry import lowers
 from kernelyard.tasks.lowerings.python.iterating import slice_steps
+from kernelyard.tasks.model import versions
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.types import INT64
 
@@ -151,5 +152,9 @@ def _iterate(array: Array) -> Iteration:
 @lowers((Array, "__bool__"))
 def _truth(array: Array) -> Term:
     message = "The truth value of an array with {0} elements is ambiguous. Use a.any() or a.all()"
-    check(equals(size := arrays.size_of(array.shape), 1), ValueError, message, size)
-    return python_bool(truth(arrays.load(array, ())))
+    size = arrays.size_of(array.shape)
+    if versions.empty_array_has_no_truth():
+        check(equals(size, 1), ValueError, message, size)
+        return python_bool(truth(arrays.load(array, ())))
+    check(size <= 1, ValueError, message, size)
+    return python_bool(*choose(equals(size, 1), lambda: (truth(arrays.load(array, ())),), lambda: (FALSE,)))

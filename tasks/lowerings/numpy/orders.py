@@ -32,7 +32,7 @@ from kernelyard.tasks.dialects.orders import (
 )
 from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Value, integer
 from kernelyard.tasks.model.interface import Visible
-from kernelyard.tasks.model.types import Layout
+from kernelyard.tasks.model.types import BUFFER, Layout
 
 Shape = Sequence[Value]
 
@@ -274,5 +274,6 @@ def unmarked(buffer: Value) -> Value:
 
 def view_or_copy(made: Array, source: Array, depends_on: Visible = Visible.STRIDES, *, contiguous: bool) -> Array:
     """Mark the result of an operation that copies its source only if it must."""
-    buffer = MAY_SHARE(made.buffer, source.buffer, detail=Sharing(depends_on, contiguous))
+    # Not shared with an equal statement, because it matters what is written between the two.
+    (buffer,) = analysis().append(MAY_SHARE, (made.buffer, source.buffer), (BUFFER,), Sharing(depends_on, contiguous))
     return replace(made, buffer=buffer, original=(source.original or source) if made is source else None)

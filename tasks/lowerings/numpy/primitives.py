@@ -152,7 +152,7 @@ def _nonzero(a: Term) -> Term:
     if not array.ndim:
         if versions.nonzero_refuses_0d():
             flow.fail(ValueError, "Calling nonzero on 0d arrays is not allowed.")
-        array = shapes.expanded(array, [0])
+        array = array.expanded([0])
     mask = array if array.dtype is BOOLEAN else arrays.copy(array, BOOLEAN)
     axes = range(array.ndim)
     return Tuple([gathering.offsets_where(mask, [integer(j == k) for j in axes]) for k in axes])

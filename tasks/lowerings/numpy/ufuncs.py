@@ -222,8 +222,10 @@ def _where(condition: Term, x: Term | None = None, y: Term | None = None, /) -> 
         raise CompileError("`np.where` takes one argument or three")
     test, *sides = (as_operand(term) for term in (condition, x, y))
     kind = STRONG[promote(*map(_kind, sides))]
-    # Here NumPy wraps a Python int that does not fit.
-    first, second = (operand(side, kind) if isinstance(side, Static) else side for side in sides)
+    if versions.where_checks_python_ints() and analysis().in_authors_code:
+        first, second = (side if isinstance(side, Array) else operand(side, kind) for side in sides)
+    else:
+        first, second = (arrays.wrapped(side, kind) if isinstance(side, Static) else side for side in sides)
     truths = test if isinstance(test, Array) else arguments.number(test)
     return arrays.elementwise(
         kind, lambda c, a, b: choose_item(c, astype(a, kind), astype(b, kind)), truths, first, second

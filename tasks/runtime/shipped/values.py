@@ -127,13 +127,26 @@ def constant_fit(value: Any, constant: Any) -> int:
     return EXACT if value == constant else UNFIT
 
 
+#: What a subclass of ndarray may define for itself, because no value in a kernel would depend on it.
+_HARMLESS = frozenset(
+    f"__{name}__"
+    for names in (
+        "new init init_subclass class_getitem module doc dir hash sizeof setattr delattr repr str format",
+        "copy deepcopy reduce reduce_ex getstate setstate array_finalize array_priority",
+    )
+    for name in names.split()
+)
+
+
 def is_plain_array(array: Any) -> bool:
     """Whether a subclass computes as ndarray does. A memory map does; masks, matrices and units do not."""
-    masked = sys.modules.get("numpy.ma")
-    if masked and isinstance(array, masked.MaskedArray):
-        return False
-    hooks = ("__array_ufunc__", "__array_function__", "__add__", "__mul__")
-    return all(getattr(type(array), hook) is getattr(np.ndarray, hook) for hook in hooks)
+    classes = type(array).__mro__
+    return not any(
+        name not in _HARMLESS and (name in vars(np.ndarray) or name == "__getattribute__")
+        for cls in classes[: classes.index(np.ndarray)]
+        if cls is not np.memmap and cls is not np.recarray
+        for name in vars(cls)
+    )
 
 
 def is_swapped(dtype: np.dtype[Any], wanted: np.dtype[Any]) -> bool:

@@ -6,6 +6,7 @@ import numpy as np
 import pytest
 
 from kernelyard.tasks.interpret.programs import runnable
+from kernelyard.tasks.model import versions
 from support.compare import agree, assert_same, compiled, program
 from support.generated.programs import sample
 from support.snippets import snippet
@@ -86,6 +87,8 @@ def test_an_index_out_of_bounds_is_found_before_any_store(index):
 )
 def test_a_store_by_index_reads_its_operands_first(operands):
     """NumPy itself is given copies, so that what is expected does not rest on its own test for overlap."""
+    if not versions.store_by_index_reads_first():
+        pytest.skip("this NumPy does not, and so neither does a kernel")
 
     def scatter(x, i, v):
         x[i] = v
@@ -95,3 +98,38 @@ def test_a_store_by_index_reads_its_operands_first(operands):
     scatter(expected := x.copy(), i.copy(), v.copy())
     compiled(scatter, "(int64[:], int64[:], int64[:])")(x, i, v)
     assert_same(x, expected)
+
+
+def test_vectors_that_overlap_are_copied_as_numpy_copies_them():
+    """It does not always read first, so `x[::2] = x[:4]` repeats an element."""
+    signature = "(int16[:], int16[:])"
+    windows = [
+        slice(start, None, step)
+        for start in (0, 1, 3, 8, 12, 15)
+        for step in (1, 2, 3, -1, -2)
+        if 0 <= start + 3 * step < 16
+    ]
+
+    def views(to, source):
+        x = np.arange(16, dtype=np.int16)
+        return x[to][:4], x[source][:4]
+
+    for kernel in compiled(copy, signature), runnable(program(copy, signature)):
+        for pair in itertools.product(windows, repeat=2):
+            copy(*(expected := views(*pair)))
+            kernel(*(got := views(*pair)))
+            assert_same(got[0].base, expected[0].base)
+
+
+@pytest.mark.parametrize(
+    "row",
+    [
+        "x[::2] = x[:4]",
+        "x[::2] = x[:4].copy()",
+        "t = x * 2; np.copyto(t[::2], t[:4]); t",
+        "x[x > 1] = x[:1:-1]",
+        "x[x > 1] = x[:1:-1].copy()",
+    ],
+)
+def test_a_store_that_reads_its_own_array(row):
+    snippet(row, "x = np.arange(8)")

@@ -10,10 +10,11 @@ from kernelyard.tasks.link.clang import compile_c
 from kernelyard.tasks.link.runtime import SOURCES
 from kernelyard.tasks.link.toolchain import LinkError
 from kernelyard.tasks.lowerings.python import text
+from kernelyard.tasks.model.interface import Visible
 from kernelyard.tasks.model.targets import TARGETS
 from kernelyard.tasks.model.types import DTYPES, MAX_EXTENT
 from kernelyard.tasks.optimize.threads import footprints
-from kernelyard.tasks.runtime.shipped import values
+from kernelyard.tasks.runtime.shipped import copies, values
 
 NODE = "<" + "".join(type_trees.NODE_FIELDS.values())
 MIRRORS = {
@@ -54,6 +55,10 @@ def check(mirrors, target, folder):
 @pytest.mark.parametrize("target", ["x86-64", "aarch64"])
 def test_c_and_python_agree(target, tmp_path):
     assert check(MIRRORS, target, tmp_path)
+
+
+def test_shipped_code_agrees_on_what_a_kernel_can_tell():
+    assert {member.name: getattr(copies, member.name) for member in Visible} == {m.name: m.value for m in Visible}
 
 
 def test_a_disagreement_would_be_named(tmp_path):

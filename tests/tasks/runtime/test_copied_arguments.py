@@ -1,0 +1,182 @@
+"""An argument goes through a copy only where the kernel cannot tell."""
+
+import re
+
+import numpy as np
+import pytest
+
+from support.compare import agree, assert_same, compile_many, compiled
+from support.snippets import snippet_program
+from support.tables import rows
+
+C_MATRIX = "(float64[:, ::1],)"
+
+
+def table():
+    return np.array([[9.0, 1, 5, 0], [3, 7, 2, 8]])
+
+
+def with_gaps():
+    return (table()[:, :2],)
+
+
+def fortran():
+    return (np.asfortranarray(table()),)
+
+
+def swapped():
+    return (table().astype(">f8"),)
+
+
+def kernels_of(text, signature=C_MATRIX):
+    functions = [snippet_program(row, "m = 0").function() for row in rows(text)]
+    return list(zip(compile_many([(function, signature) for function in functions]), functions, strict=True))
+
+
+def assert_refused(kernel, function, make, hint):
+    """It changes nothing, and the signature that it names gives Python's answer."""
+    args = make()
+    with pytest.raises(TypeError, match="depends on how the array is stored") as caught:
+        kernel(*args)
+    assert_same(args, make())
+    named = re.search(r"add the signature (\(.*\)), or", str(caught.value))
+    assert (named and named[1]) == hint
+    if hint:
+        agree(compiled(function, hint), function, make)
+
+
+def centre(x):
+    x = np.ascontiguousarray(x)
+    x -= x.mean()
+    return x.max()
+
+
+def mark(m, i):
+    m.ravel()[i] = 1.0
+
+
+def flat(m):
+    for _ in range(2):
+        m = m[::1]
+    return m.ravel()
+
+
+def in_a_callee(pair, scale):
+    flat(pair[1])[0] = scale * pair[0][0]
+
+
+@pytest.mark.parametrize(
+    ("function", "signature", "make", "hint"),
+    [
+        (centre, "(float64[::1],)", lambda: (table()[:, 0],), "(float64[:],)"),
+        (mark, "(float64[::1, :], int)", lambda: (table(), 1), "(float64[:, ::1], int)"),
+        (
+            in_a_callee,
+            "((float64[::1], float64[:, ::1]), float)",
+            lambda: ((table()[0], *fortran()), 2.0),
+            "((float64[::1], float64[::1, :]), float)",
+        ),
+    ],
+)
+def test_the_signature_to_add_is_named(function, signature, make, hint):
+    assert_refused(compiled(function, signature), function, make, hint)
+
+
+TELLS_STRIDES = """
+    v = m.ravel(); v.sort(); v[len(v) // 2]
+    v = m.reshape(-1); m[0, 0] = -1; v[0]
+    np.asarray(m, order="C")[0, 0] = -1; None
+    np.ascontiguousarray(m)
+    [np.ascontiguousarray(m) for _ in range(len(m))]
+    np.ascontiguousarray(m) is m
+    m.flags.c_contiguous
+    m.view(np.uint8)[0, 0]
+    m.ravel("A")[1]
+"""
+
+
+def test_a_kernel_that_can_tell_the_strides():
+    for kernel, function in kernels_of(TELLS_STRIDES):
+        agree(kernel, function, (table(),))
+        for make in with_gaps, fortran:
+            args = make()
+            with pytest.raises(TypeError, match="add the signature"):
+                kernel(*args)
+            assert_same(args, make())
+
+
+def test_a_kernel_that_can_tell_only_the_order_of_the_axes():
+    for kernel, function in kernels_of("out = np.zeros_like(m); out.ravel()[1] = 1; out\n (m * 2).ravel('K')"):
+        agree(kernel, function, with_gaps)
+        assert_refused(kernel, function, fortran, "(float64[::1, :],)")
+
+
+def test_a_kernel_that_can_tell_only_the_byte_order():
+    for kernel, function in kernels_of("m.view(np.int64)[0, 0]\n np.asarray(m, np.float64)[0, 0] = -1; None"):
+        agree(kernel, function, with_gaps, fortran)
+        args = swapped()
+        with pytest.raises(TypeError, match="hint: pass a copy yourself"):
+            kernel(*args)
+        assert (args[0] == table()).all()
+
+
+CANNOT_TELL = """
+    m.ravel()[1], m.reshape(-1).max(), np.ascontiguousarray(m).sum(), m.flags.writeable, m.item(2)
+    m += 1; m.ravel()[1]
+    first = m.ravel()[0]; m[0, 0] = -1; first
+    v = m.flatten(); v.sort(); v
+    v = (m * 2).ravel(); v.sort(); v
+    out = np.zeros(m.shape); out.ravel()[1] = m[0, 1]; out
+    np.asarray(m)[0, 0] = -1; m[0].reshape(1, -1)[0, 1] = -2; m
+    m[...] = np.roll(m, 1) + np.cumsum(m).reshape(m.shape); np.append(m, m)
+    np.fill_diagonal(m, np.outer(m, m).sum())
+"""
+
+
+def test_a_kernel_that_cannot_tell():
+    for kernel, function in kernels_of(CANNOT_TELL):
+        agree(kernel, function, with_gaps, fortran)
+
+
+def read_afresh(m):
+    for k in range(3):
+        m[0, 0] = m.ravel().sum() + k
+
+
+def test_a_view_that_is_made_afresh_in_each_iteration():
+    agree(compiled(read_afresh, C_MATRIX), read_afresh, with_gaps, fortran)
+
+
+class Shifted(np.ndarray):
+    def __getitem__(self, index):
+        return super().__getitem__(index - 1)
+
+
+class Halved:
+    def sum(self):
+        return np.asarray(self).sum() / 2
+
+
+class Labelled(np.ndarray):
+    label = "metres"
+
+    def __array_finalize__(self, other):
+        self.origin = other
+
+    def __repr__(self):
+        return self.label
+
+
+def first_and_sum(v):
+    return v[0], v.sum()
+
+
+def test_a_subclass_passes_only_if_it_computes_as_ndarray_does(tmp_path):
+    kernel, values = compiled(first_and_sum, "(float64[:],)"), np.arange(1.0, 4)
+    mapped = np.memmap(tmp_path / "values", np.float64, "w+", shape=3)
+    mapped[:] = values
+    for plain in values.view(Labelled), values.view(np.recarray), mapped:
+        assert kernel(plain) == (1, 6)
+    for own in values.view(Shifted), values.view(type("Mixed", (Halved, np.ndarray), {})), np.ma.array(values):
+        with pytest.raises(TypeError, match=f"{type(own).__name__} of float64"):
+            kernel(own)

@@ -1,0 +1,182 @@
+"""New arrays have NumPy's memory order wherever a kernel or its caller could tell."""
+
+import itertools
+
+import numpy as np
+import pytest
+
+from kernelyard.tasks.interpret.programs import runnable
+from kernelyard.tasks.ir.text import show
+from support.compare import agree, assert_same, compile_many, compiled, outcome, program
+from support.layouts import broadcast_layouts, layouts, order_of
+from support.snippets import snippet_program
+from support.stages import check_stages
+from support.tables import define, rows
+
+MATRICES = "(float64[:, :], float64[:, :])"
+POINT = np.dtype([("x", "f8"), ("n", "i4")], align=True)
+
+
+def numbers(shape):
+    return np.random.default_rng(0).permutation(np.prod(shape)).reshape(shape) / 8
+
+
+def every_layout(shape):
+    return [*layouts(numbers(shape)), *(broadcast_layouts(numbers(shape)) if all(shape) else ())]
+
+
+def assert_same_order(kernel, function, *args):
+    (expected, error), (got, our_error) = outcome(function, args), outcome(kernel, args)
+    assert our_error is error
+    assert_same(got, expected, rtol=1e-9, atol=1e-9)
+    assert order_of(got) == order_of(expected), [arg.strides for arg in args]
+
+
+RESULTS = """
+    a * 2 + b, a + b.T, a.T + v, a[:, None] * b, np.where(a > 0.5, b, 0), np.divmod(a, b), np.add.outer(a, b)
+    np.zeros_like(a), a.copy(), np.copy(a), a.astype(np.float32), a.copy("A"), np.array(a, order="A", ndmin=4)
+    np.ones_like(a, shape=a.T.shape), np.zeros_like(a[:1], shape=a.shape), np.full_like(a, 2), np.asfortranarray(a)
+    a.sum(0), a.max(1), a.mean(-1), a.std(0), a.sum(1, keepdims=True), a.argmax(0), a.T.argmin(1), a.cumsum(0)
+    a[i], a[:, i], a[..., i[0]], a[i, i], a[v > 1], a[:, v > 1], a[:, :1][i], np.take(a, i, 1), np.argwhere(a > 1)
+    a.ravel("K"), a.ravel("A"), a.flatten("K"), a.reshape(-1, order="A"), (a * 2).reshape(3, -1, order="F")
+    a.T @ b, a[None] @ b[:, None], np.dot(a, b), np.kron(a, b), np.linalg.inv(a[None] + b[:, None] + 40 * np.eye(3))
+    np.concatenate((a, b)), np.stack((a, b), -1), np.dstack((a, b)), np.diff(a, prepend=0)
+    np.concatenate([(a if k else b)[k:] for k in range(len(v) - 1)])
+    np.tile(a, 1), np.tile(a, (2, 1)), np.roll(a, 1), np.roll(a, 1, 0), np.pad(a, 1), np.repeat(a, 2, 0)
+    np.clip(a, v, b), np.round(a), np.round(a, 2), np.nan_to_num(a), np.select([a > 1], [b]), np.polyval(v, a)
+    np.sort(a, 0), np.argsort(a), np.median(a, 0), np.unique(a, axis=1), np.isin(a, v), np.triu(a), np.gradient(a)
+    np.linspace(a, b, 3), np.linalg.matrix_power(a, 0), np.nancumsum(a, 0), a.imag + b, np.isreal(a), np.iscomplex(a)
+    np.einsum("i,j->ji", v, v), np.einsum("ij,kj->ki", a[0] if a.ndim > 2 else a, b[0] if b.ndim > 2 else b)
+"""
+
+
+@pytest.mark.parametrize("ndim", [2, 3])
+@pytest.mark.parametrize("row", rows(RESULTS))
+def test_a_result_has_numpys_order(row, ndim):
+    function = define(f"def kernel(a, b, v, i):\n    return {row}\n")
+    every = every_layout((3,) * ndim)[:: ndim - 1]
+    others = [every[k] for k in np.random.default_rng(1).permutation(len(every))]
+    contiguous = numbers((3,) * ndim)
+    for last, pairs in (":", [*zip(every * 2, every + others, strict=True)]), ("::1", [(contiguous, contiguous)]):
+        kind = f"float64[{':, ' * (ndim - 1)}{last}]"
+        kernel = runnable(program(function, f"({kind}, {kind}, float64[::1], int64[:, :])"))
+        for (a, b), order in zip(pairs, itertools.cycle("CF")):
+            assert_same_order(kernel, function, a, b, np.arange(1.0, 4), np.array([[0, 2], [1, 1]], order=order))
+
+
+def sum_and_copy(a, b):
+    return a + b, np.copy(a), np.concatenate((a, a * 2), -1)
+
+
+@pytest.mark.parametrize("shapes", [[(4, 3), (4, 1), (1, 3), (0, 3)], [(2, 3, 4), (2, 1, 4), (1, 3, 4), (2, 3, 1)]])
+def test_machine_code_orders_axes_of_any_length(shapes):
+    kind = f"float64[{', '.join(':' * len(shapes[0]))}]"
+    kernel = compiled(sum_and_copy, f"({kind}, {kind})")
+    for a, b in itertools.product([x for shape in shapes for x in every_layout(shape)], repeat=2):
+        assert_same_order(kernel, sum_and_copy, a, b)
+
+
+def add(a, b):
+    return (a + b) * 2
+
+
+def test_fortran_operands_that_are_a_row_and_a_column():
+    kernel = compiled(add, "(float64[::1, :], float64[::1, :])")
+    for shapes in itertools.product([(4, 3), (4, 1), (1, 3)], repeat=2):
+        assert_same_order(kernel, add, *(np.asfortranarray(numbers(shape)) for shape in shapes))
+
+
+def scaled(x):
+    for _ in range(2):
+        x = x * 2
+    return x
+
+
+def flat(x):
+    for _ in range(2):
+        x = x[::1]
+    return x.ravel()
+
+
+def through_calls(a, b):
+    made = scaled(a + b)
+    flat(made)[1] = -1
+    return made.tolist()
+
+
+def through_a_list(a, b):
+    made = [a * k for k in range(len(b))]
+    for view in [each.reshape(-1) for each in made]:
+        view[1] = -1
+    return made[-1].tolist()
+
+
+def carried_round_a_loop(a, b):
+    made, total = a * b, 0.0
+    view = np.zeros(2)
+    for k in range(3):
+        total += view[1]
+        view = made.ravel()
+        made[0, 1] = k
+    return total
+
+
+def records(a, b):
+    made = np.zeros_like(a, POINT)
+    made["x"].reshape(-1)[1] = 1
+    return made.copy("K")["x"].ravel("K")
+
+
+def only_in_c_order(a, b):
+    made = a * b
+    return np.ascontiguousarray(made) is made
+
+
+TOLD = """
+    out = np.zeros_like(a); out.ravel()[1] = 1; out.tolist()
+    t = (a + b) * 2; v = t.reshape(-1); t[0, 1] = -1; v[1]
+    t = np.sqrt(a); np.ascontiguousarray(t)[0, 0] = -1; t[0, 0]
+    t = a.astype(np.float32); t.flags.c_contiguous, t.flags.f_contiguous, t[:, 0].flags.contiguous
+    (a * b).ravel("K"), (a * b).flatten("A")
+    (a[:, :2] + 1).view(np.complex128).sum()
+    t = a + b; t.shape = (-1,); t[1]
+    t = a[:, [0, 1]]; t.ravel()[0] = -1; t[0, 0]
+    np.dot(a, b.T, out=np.empty_like(a[:, :3])).sum()
+"""
+
+
+def test_what_a_kernel_can_tell():
+    functions = [snippet_program(f"a = a; b = b; {row}", "a = b = 0; b = 0").function() for row in rows(TOLD)]
+    functions += [through_calls, through_a_list, carried_round_a_loop, records]
+    for kernel, function in zip(compile_many([(f, MATRICES) for f in functions]), functions, strict=True):
+        for a, b in itertools.product(every_layout((3, 4)), repeat=2):
+            agree(kernel, function, lambda a=a, b=b: (a, b))
+
+
+def test_code_that_needs_the_guess_raises_where_that_is_wrong():
+    kernel, a = compiled(only_in_c_order, MATRICES), numbers((3, 4))
+    assert kernel(a, a) is True
+    with pytest.raises(ValueError, match="memory order"):
+        kernel(a.T, a.T)
+
+
+def test_every_stage_of_an_order_found_at_run_time():
+    a = numbers((2, 3, 4)).transpose(1, 2, 0)
+    check_stages(sum_and_copy, lambda: (a.copy("K"), a.copy("K")))
+
+
+@pytest.mark.parametrize(
+    ("row", "signature"),
+    [
+        ("(a * b + 1).sum(), (a + b).ravel().max(), a.copy() * 2", MATRICES),
+        ("t = a * b; t += 1; t.ravel()[2], t.flags.writeable", MATRICES),
+        ("a[1:, ::2] * b[::-1, 1::3], np.zeros_like(a[::2]), a.T * 2", "(float64[:, ::1], float64[:, ::1])"),
+        ("a[..., 0] + b[1:, :, 2], np.concatenate((a, b)).sum(1)", "(float64[:, :, ::1], float64[:, :, ::1])"),
+    ],
+)
+def test_an_order_that_is_certain_or_unseen_costs_nothing(row, signature):
+    assert "orders." not in show(program(snippet_program(row, "a = 0; b = 0").function(), signature))
+
+
+def test_an_order_found_at_run_time_still_fuses():
+    assert show(program(add, MATRICES)).count("heap.allocate") == 1
