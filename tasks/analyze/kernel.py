@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from kernelyard.tasks.analyze.analysis import Analysis
 from kernelyard.tasks.analyze.constants import lift
+from kernelyard.tasks.analyze.float_errors import reported_errors
 from kernelyard.tasks.analyze.specialize import Specialization
 from kernelyard.tasks.analyze.terms import HeapLists, ListLiteralType, Outdated, from_signature, heap_lists, to_result
 from kernelyard.tasks.analyze.visibility import Findings, Orders, examine
@@ -40,7 +41,14 @@ def analyze(units: Mapping[str, Unit], entry: str, signature: Signature, group: 
         procedure, result, findings = job.with_numpys_orders(procedure, result)
     params = enumerate(procedure.region.params)
     visible = tuple(int(findings.parameters[position]) for position, param in params if param.type is BUFFER)
-    return Program(procedure, signature, result, group.enzyme_types, visible=visible if any(visible) else ())
+    return Program(
+        procedure,
+        signature,
+        result,
+        group.enzyme_types,
+        visible=visible if any(visible) else (),
+        float_errors=reported_errors(units.values(), signature),
+    )
 
 
 def _definition(unit: Unit) -> Site:

@@ -68,4 +68,5 @@ def _interface(program: Program) -> Interface:
         recursive,
         routines,
         program.visible,
+        program.float_errors,
     )

@@ -8,6 +8,7 @@ from typing import Any
 
 from kernelyard.tasks.ir.core import Constant, Procedure, Region, Statement, Value, constant
 from kernelyard.tasks.ir.operations import OPERATIONS, load_dialect
+from kernelyard.tasks.model.interface import FLOAT_ERRORS
 from kernelyard.tasks.model.types import OBJECT, Signature, Type
 
 
@@ -44,6 +45,8 @@ class Program(_Compact):
     explicit: bool = False
     #: As in its `Interface`.
     visible: tuple[int, ...] = ()
+    #: The floating-point errors that the caller's `np.errstate` applies to.
+    float_errors: tuple[str, ...] = FLOAT_ERRORS
 
 
 def _flatten(entry: Procedure) -> list[tuple[Any, ...]]:

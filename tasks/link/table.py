@@ -21,11 +21,13 @@ EXPORT_FIELDS = "name", "group", "description", "variants", "variant_count", "pr
 
 class Flag(enum.IntEnum):
     LENGTHY, RECURSIVE, USES_MATMUL, USES_LINALG, USES_SORT = 1, 2, 4, 8, 16
+    REPORTS_DIVIDE, REPORTS_OVER, REPORTS_UNDER, REPORTS_INVALID = 1 << 16, 1 << 17, 1 << 18, 1 << 19
 
 
 def _flags(interface: Interface) -> int:
     routines = sum({Flag[f"USES_{routine.loops.upper()}"] for routine in interface.routines})
-    return Flag.LENGTHY * interface.lengthy | Flag.RECURSIVE * interface.recursive | routines
+    errors = sum(Flag[f"REPORTS_{error.upper()}"] for error in interface.float_errors)
+    return Flag.LENGTHY * interface.lengthy | Flag.RECURSIVE * interface.recursive | routines | errors
 
 
 def _ctypes_names(type_: Type) -> list[str | None]:

@@ -10,6 +10,9 @@ from typing import Literal, NamedTuple
 from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.model.types import Signature, Type
 
+#: As `np.errstate` names them.
+FLOAT_ERRORS = "divide", "over", "under", "invalid"
+
 
 class NumPyRoutine(NamedTuple):
     name: str
@@ -51,6 +54,8 @@ class Interface:
     routines: frozenset[NumPyRoutine]
     #: The `Visible` of each array, numbered likewise. It may be empty if nothing is.
     visible: tuple[int, ...] = ()
+    #: Those of `FLOAT_ERRORS` that the caller's `np.errstate` applies to.
+    float_errors: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)

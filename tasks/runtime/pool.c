@@ -15,6 +15,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#include "float_flags.h"
 #include "threads.h"
 
 #define VARIABLE "KERNELYARD_NUM_THREADS"
@@ -50,6 +51,8 @@ static struct {
     void (*task)(void *job, int member);
     void *job;
     int team_size;
+    /* The floating-point errors of the job on the pool's threads, which count as the caller's. */
+    uint32_t float_flags;
     signal_word jobs_begun, door;
 } pool;
 
@@ -86,8 +89,11 @@ static void *help(void *argument) {
     for (;;) {
         uint32_t begun = LOAD(&pool.jobs_begun.value);
         if (enter()) {
-            if (member < pool.team_size)
+            if (member < pool.team_size) {
+                ky_take_float_flags();
                 pool.task(pool.job, member);
+                __atomic_fetch_or(&pool.float_flags, ky_take_float_flags(), __ATOMIC_SEQ_CST);
+            }
             if (!ADD(&pool.door.value, -1))
                 announce_change(&pool.door);
         }
@@ -167,5 +173,6 @@ void ky_pool_run(void (*task)(void *job, int member), void *job, int team_size) 
     task(job, 0);
     for (uint32_t inside = ADD(&pool.door.value, -OPEN); inside; inside = LOAD(&pool.door.value))
         await_change(&pool.door, inside);
+    ky_add_float_flags(__atomic_exchange_n(&pool.float_flags, 0, __ATOMIC_SEQ_CST));
     STORE(&holder, 0);
 }

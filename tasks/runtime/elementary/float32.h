@@ -13,6 +13,8 @@ RARE f32 extreme_exp(f32 x) {
     i32 large = x > EXP_LIMIT_32, small = x < -EXP_LIMIT_32, settled = ABS(x) > 104;
     u32 shift = (u32)(large & 64) - (u32)(small & 64);
     f32 result = shifted_exp(settled ? (f32)0 : x, shift) * from_bits((127 + shift) << 23);
+    FLAG_IF_ANY(settled & large & (x != INFINITY), KY_FLAG_OVER);
+    FLAG_IF_ANY(settled & small & (x != -INFINITY), KY_FLAG_UNDER);
     return settled ? (large ? (f32)INFINITY : (f32)0) : result;
 }
 

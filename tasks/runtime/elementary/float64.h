@@ -26,6 +26,8 @@ RARE f64 extreme_exp(f64 x) {
     exp_reduction reduced = reduce_for_exp(settled ? (f64)0 : x);
     u64 shift = (u64)(large & 256) - (u64)(small & 256);
     f64 result = exp_from(reduced.steps - 16 * shift, reduced.r) * from_bits((1023 + shift) << 52);
+    FLAG_IF_ANY(settled & large & (x != INFINITY), KY_FLAG_OVER);
+    FLAG_IF_ANY(settled & small & (x != -INFINITY), KY_FLAG_UNDER);
     return settled ? (large ? (f64)INFINITY : (f64)0) : result;
 }
 

@@ -37,8 +37,7 @@ INLINE real lanes_asinh(real x) {
 INLINE real lanes_acosh(real x) {
     real above = x - 1, root = SQRT(MAD(above, above, above + above)), sum = x + root;
     real result = corrected_log(sum, (x - sum + root) / sum);
-    mask rare = ABS(x) > SQUARE_LIMIT;
-    result = x < 1 ? (real)NAN : result;
+    mask rare = (x > SQUARE_LIMIT) | (x < 1);
     return ANY(rare) ? patched(result, rare, LIBM(acosh), x) : result;
 }
 

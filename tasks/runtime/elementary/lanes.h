@@ -3,6 +3,8 @@
 #include <stdbool.h>
 #include <stdint.h>
 
+#include "../float_flags.h"
+
 #define VECTOR(type, lanes) type __attribute__((ext_vector_type(lanes)))
 typedef VECTOR(double, LANES_64) f64;
 typedef VECTOR(int64_t, LANES_64) i64;
@@ -19,6 +21,8 @@ typedef VECTOR(uint32_t, LANES_32) u32;
 #define ABS(x) __builtin_elementwise_abs(x)
 #define SQRT(x) __builtin_elementwise_sqrt(x)
 #define ANY(mask) __builtin_expect(__builtin_reduce_or(mask) != 0, 0)
+/* Record an error whose answer is chosen and not computed, so that the processor would not see it. */
+#define FLAG_IF_ANY(mask, flag) (ANY(mask) ? ky_add_float_flags(flag) : (void)0)
 
 /* a * b + c, rounded once where the CPU can. */
 #if defined __FMA__ || defined __aarch64__
@@ -83,6 +87,10 @@ typedef VECTOR(uint32_t, LANES_32) u32;
                                                                                                                        \
     /* `result`, with the logarithm of each x that is not positive and finite. */                                      \
     INLINE real with_special_logs(real result, real x) {                                                               \
+        /* 1 / 0 and 0 / 0 set the flags, sooner than FLAG_IF_ANY would: zeros are common here. */                     \
+        volatile float no_zero = !ANY(x == 0), no_negative = !ANY(x < 0);                                              \
+        no_zero = 1 / no_zero;                                                                                         \
+        no_negative = 0 / no_negative;                                                                                 \
         real special = x == 0 ? (real)-INFINITY : x < 0 ? (real)NAN : x + x;                                           \
         return ((x > 0) & (x < INFINITY)) ? result : special;                                                          \
     }

@@ -1,5 +1,6 @@
 /* The one trampoline from Python to every kernel. It handles the common call itself, and leaves the rare and the
  * wrong ones to the methods of its subclass in shipped/kernel.py. */
+#include "../float_flags.h"
 #include "module.h"
 
 typedef struct {
@@ -71,14 +72,23 @@ static PyObject *run(dispatcher *self, const ky_variant *variant, PyObject **val
     ky_state state;
     ky_begin(&state, variant->flags & KY_RECURSIVE);
     void *thread = variant->flags & KY_LENGTHY ? PyEval_SaveThread() : NULL;
+    bool reports = variant->flags & KY_REPORTS_ANY;
+    if (reports)
+        ky_take_float_flags();
     int32_t failed = ((ky_entry *)ky_follow(&variant->entry))(&state.call, arguments, results);
+    uint32_t float_flags = reports ? ky_take_float_flags() : 0;
     ky_end(&state);
     if (thread)
         PyEval_RestoreThread(thread);
 
-    if (!failed)
-        return ky_take_result(&self->head, result, results);
-    ky_raise(&self->head, &state);
+    if (failed) {
+        ky_raise(&self->head, &state);
+        return NULL;
+    }
+    PyObject *made = ky_take_result(&self->head, result, results);
+    if (!float_flags || !made || ky_report_float_errors(&self->head, variant, float_flags))
+        return made;
+    Py_DecRef(made);
     return NULL;
 }
 

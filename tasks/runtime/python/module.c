@@ -51,6 +51,7 @@ static PyObject *count_live_blocks(PyObject *module, PyObject *unused) {
 static int execute(PyObject *module) {
     if (!ky_import_numpy() || !ky_prepare_results())
         return -1;
+    ky_prepare_error_state();
     PyObject *type = PyType_FromSpec(&ky_dispatcher_spec);
     int status = type ? PyModule_AddObjectRef(module, "Dispatcher", type) : -1;
     Py_DecRef(type);

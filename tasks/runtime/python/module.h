@@ -57,5 +57,10 @@ PyObject *ky_object_of(PyObject *kernel, const ky_type *type);
 
 /* numpy.c. Look up what a variant with these flags calls. */
 bool ky_find_routines(uint32_t flags);
+PyObject *ky_import_attribute(const char *module_name, const char *name);
+
+/* error_state.c. `flags` are the processor's. */
+void ky_prepare_error_state(void);
+bool ky_report_float_errors(PyObject *kernel, const ky_variant *variant, uint32_t flags);
 
 #endif

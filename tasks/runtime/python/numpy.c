@@ -7,7 +7,7 @@
 ky_numpy_api ky_numpy;
 ky_routine_table ky_routines;
 
-static PyObject *import_attribute(const char *module_name, const char *name) {
+PyObject *ky_import_attribute(const char *module_name, const char *name) {
     PyObject *module = PyImport_ImportModule(module_name);
     PyObject *attribute = module ? PyObject_GetAttrString(module, name) : NULL;
     Py_DecRef(module);
@@ -15,7 +15,7 @@ static PyObject *import_attribute(const char *module_name, const char *name) {
 }
 
 bool ky_import_numpy(void) {
-    PyObject *capsule = import_attribute("numpy._core._multiarray_umath", "_ARRAY_API");
+    PyObject *capsule = ky_import_attribute("numpy._core._multiarray_umath", "_ARRAY_API");
     void **api = capsule ? PyCapsule_GetPointer(capsule, NULL) : NULL;
     Py_DecRef(capsule);
     if (!api)
@@ -57,7 +57,7 @@ static bool find_loop(const PyUFuncObject *ufunc, int dtype, ky_loop *loop) {
 
 /* Find a ufunc's loops for the inexact dtypes. NumPy's modules are never unloaded, so the loops stay. */
 static bool find_loops(const char *module, const char *name, ky_loop loops[]) {
-    PyObject *ufunc = import_attribute(module, name);
+    PyObject *ufunc = ky_import_attribute(module, name);
     bool found = ufunc;
     for (int dtype = KY_FLOAT32; found && dtype <= KY_COMPLEX128; dtype++)
         found = find_loop((PyUFuncObject *)ufunc, dtype, loops + dtype);

@@ -10,6 +10,11 @@ typedef int32_t ky_offset;
 static inline const void *ky_follow(const ky_offset *field) { return (const char *)field + *field; }
 
 enum { KY_LENGTHY = 1, KY_RECURSIVE = 2, KY_USES_MATMUL = 4, KY_USES_LINALG = 8, KY_USES_SORT = 16 };
+/* More flags: the errors that the caller's np.errstate applies to, in the order of NumPy's own bits. */
+enum {
+    KY_REPORTS_DIVIDE = 1 << 16, KY_REPORTS_OVER = 1 << 17, KY_REPORTS_UNDER = 1 << 18, KY_REPORTS_INVALID = 1 << 19
+};
+#define KY_REPORTS_ANY (KY_REPORTS_DIVIDE | KY_REPORTS_OVER | KY_REPORTS_UNDER | KY_REPORTS_INVALID)
 
 /* A kernel for one signature. */
 typedef struct {

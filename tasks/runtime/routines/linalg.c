@@ -2,6 +2,7 @@
  * reports failure by raising the floating-point invalid flag. */
 #include <fenv.h>
 
+#include "../float_flags.h"
 #include "routines.h"
 
 #define LINALG_ERROR(text) "numpy.linalg:LinAlgError\0\0" text "\x1e"
@@ -46,12 +47,17 @@ static bool run_loop(ky_call *call, const problem *p, int parts, void *out) {
     *stride = result_size;
 
     const ky_loop *loop = p->loops + (parts == 2 ? KY_COMPLEX128 : KY_FLOAT64);
+    uint32_t earlier = ky_take_float_flags(); /* The loop may clear them. */
     if (fetestexcept(FE_INVALID))
         feclearexcept(FE_INVALID);
     if (!ky_run_with_room(call, ky_call_loop, &(ky_loop_call){loop, operands, lengths, strides}))
         return false;
-    if (!p->error || !fetestexcept(FE_INVALID))
+    if (!p->error || !fetestexcept(FE_INVALID)) {
+        if (p->error) /* NumPy ignores the other errors of such a loop. */
+            ky_take_float_flags();
+        ky_add_float_flags(earlier);
         return true;
+    }
     feclearexcept(FE_INVALID);
     ky_fail(call, p->error);
     return false;

@@ -1,4 +1,5 @@
 /* NumPy's sorts: vectorised where the CPU allows, and with its order among NaNs and ties. */
+#include "../float_flags.h"
 #include "routines.h"
 
 typedef struct {
@@ -12,8 +13,11 @@ typedef struct {
 /* For numbers they ignore their last argument, the array. */
 static void call_sort(void *argument) {
     sorting *s = argument;
+    uint32_t earlier = ky_take_float_flags();
     s->status = s->indices ? ky_routines.argsort[s->stable][s->dtype](s->values, s->indices, s->n, NULL)
                            : ky_routines.sort[s->stable][s->dtype](s->values, s->n, NULL);
+    ky_take_float_flags(); /* Comparing a NaN is no error here. */
+    ky_add_float_flags(earlier);
 }
 
 /* They fail only for want of working memory. */

@@ -8,7 +8,7 @@ import types
 from collections.abc import Callable
 from typing import TYPE_CHECKING, Any, NoReturn
 
-from . import copies, errors, values
+from . import copies, error_state, errors, values
 
 if TYPE_CHECKING:
     import inspect
@@ -106,6 +106,9 @@ class Kernel:
         except ImportError:  # Python is shutting down, or the package's folder has gone.
             return exception
         return exception.with_traceback(traceback(self.__name__, positions))
+
+    def _report_float_errors(self, errors: int) -> bool:
+        return error_state.report(errors, self.__name__)
 
     def _run_through_copies(self, index: int, passed: tuple[object, ...], arrays: list[tuple[Any, ...]]) -> object:
         return copies.run(

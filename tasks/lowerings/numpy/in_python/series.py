@@ -267,15 +267,16 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
         raise ValueError("array of sample points is empty")
     low, high = fp[0] if left is None else kind(left), fp[-1] if right is None else kind(right)
     if x.ndim == 0:
-        return _interpolated(x[()], xp, fp, low, high, 0)[0]
+        return _interpolated(x[()], xp, fp, low, high, 0, False)[0]
     points, made, segment = x.ravel(), np.empty(x.size, kind), 0
+    rising = len(xp) <= 16 * len(points) and bool(np.all(xp[:-1] <= xp[1:]))  # If that is worth finding out.
     for k in range(len(points)):
-        made[k], segment = _interpolated(points[k], xp, fp, low, high, segment)
+        made[k], segment = _interpolated(points[k], xp, fp, low, high, segment, rising)
     return made.reshape(x.shape)
 
 
 def _segment(x: Any, xp: Any, guess: int) -> int:
-    """The last sample that is not beyond `x`, where the first is not.
+    """The last sample that is not beyond `x`, where the first is not. If the first is NaN, this may be -1.
 
     If `xp` is out of order, which one is found depends on which are looked at. So these are the ones that NumPy tries:
     a few near the guess, since points often come in order, and then the middles of what is left.
@@ -301,14 +302,28 @@ def _segment(x: Any, xp: Any, guess: int) -> int:
     return low - 1
 
 
-def _interpolated(x: Any, xp: Any, fp: Any, low: Any, high: Any, j: int) -> Any:
+def _rising_segment(x: Any, xp: Any, guess: int) -> int:
+    """The same, and quicker, if `xp` is in order: every search takes as many steps."""
+    if 0 <= guess < len(xp) - 1 and (xp[guess] <= x) & (x < xp[guess + 1]):
+        return guess
+    low, width = 0, len(xp)
+    while width > 1:
+        half = width >> 1
+        low += half * int(xp[low + half] <= x)
+        width -= half
+    return low
+
+
+def _interpolated(x: Any, xp: Any, fp: Any, low: Any, high: Any, j: int, rising: bool) -> Any:
     """The value at one point, and its segment. `j` is that of the point before."""
     last = len(xp) - 1
     if x != x and last > 0:
         return fp.dtype.type(x), j
-    j = last + 1 if x > xp[last] else -1 if x < xp[0] else _segment(x, xp, j)
-    if not 0 <= j < last:
-        return low if j < 0 else high if j > last else fp[last], j
+    if x > xp[last] or x < xp[0]:
+        return (high, last) if x > xp[last] else (low, 0)
+    j = _rising_segment(x, xp, j) if rising else _segment(x, xp, j)
+    if j < 0 or j == last:
+        return low if j < 0 else fp[last], j
     slope = (fp[j + 1] - fp[j]) / (xp[j + 1] - xp[j])
     value = fp[j] if x == xp[j] else slope * (x - xp[j]) + fp[j]
     if value != value and x != xp[j]:  # An infinite end may be avoided from the other side.
