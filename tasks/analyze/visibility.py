@@ -13,6 +13,7 @@ not told apart, nor are the items of lists.
 
 from __future__ import annotations
 
+import enum
 from collections import defaultdict
 from collections.abc import Hashable, Iterable, Sequence
 from dataclasses import dataclass, field
@@ -68,8 +69,10 @@ def examine(entry: Procedure, result: Type) -> tuple[Procedure, Findings]:
     for procedure, s in marks:
         if s.op is INSPECTS:
             kernel.trace(s["buffer"], s.detail)
-        elif s.op is MAY_SHARE and kernel.can_tell(procedure, s, s.result, [s["source"]], set()):
-            kernel.trace(s["source"], s.detail.depends_on)
+        elif s.op is MAY_SHARE and (told := kernel.who_tells(procedure, s, s.result, [s["source"]], set())):
+            # Whether the result is a view of an argument is seen after the call, which is exact.
+            later = told == _Teller.CALLER and s.detail.certain and s.detail.depends_on == Visible.STRIDES
+            kernel.trace(s["source"], Visible.IDENTITY if later else s.detail.depends_on)
     if any(_rank(part) > 1 for part in result.walk()):
         for buffer in [*kernel.aliases[entry].returned, *[KEPT] * kernel.returns_list]:
             kernel.trace(buffer, Visible.NOTHING)
@@ -97,6 +100,15 @@ def _without_marks(region: Region) -> Region:
         return Region(region.params, body)
 
     return stripped(region)
+
+
+class _Teller(enum.IntEnum):
+    """Who can tell a view from a copy."""
+
+    NOBODY = 0
+    #: Only the caller, by whether the result shares memory with an argument.
+    CALLER = 1
+    ANYBODY = 2
 
 
 class _Kernel:
@@ -139,7 +151,7 @@ class _Kernel:
                 continue
             self.seen.add(item)
             buffer, seen = item
-            for s in self.followed.get(buffer, ()) if seen != Visible.BYTES else ():
+            for s in self.followed.get(buffer, ()) if seen not in (Visible.BYTES, Visible.IDENTITY) else ():
                 (findings.told if seen else findings.returned).add(place_of(s.site))
                 if s.detail.guessed:
                     findings.guessed.add(place_of(s.site))
@@ -156,34 +168,36 @@ class _Kernel:
                 findings.parameters[params.index(buffer)] |= seen
             pending += ((source, seen) for source in self.sources.get(buffer, ()))
 
-    def can_tell(
+    def who_tells(
         self, procedure: Procedure, at: Statement, result: Hashable, sources: Sequence[Hashable], tried: set[Hashable]
-    ) -> bool:
-        """Whether it matters if the result of a statement shares memory with its sources."""
+    ) -> _Teller:
+        """To whom it matters whether the result of a statement shares memory with its sources."""
         if (at, result) in tried:
-            return False
+            return _Teller.NOBODY
         tried.add((at, result))
         body = self.bodies[procedure]
         origins = body.aliases.trace([*sources, *(body.aliases.kept if KEPT in body.aliases.trace(sources) else ())])
         ours, theirs = body.spread([result]), body.spread(origins, result)
-        outside: list[Hashable] = [origin for origin in origins if isinstance(origin, int) or origin == KEPT]
+        outside = [
+            origin for origin in origins if isinstance(origin, int) or (origin == KEPT and procedure is not self.entry)
+        ]
         if (outside and body.writes_to(ours)) or body.shows(at, ours, theirs):
-            return True
+            return _Teller.ANYBODY
 
-        escapes = procedure is not self.entry or self.returns_list
-        leaving = {*body.aliases.returned, *[KEPT] * escapes}
+        leaving = {*body.aliases.returned, *[KEPT] * (procedure is not self.entry or self.returns_list)}
         if ours.isdisjoint(leaving):
-            return False
-        if not theirs.isdisjoint(leaving) and not outside:
-            return True
-        if procedure is self.entry and outside:
-            return True
+            return _Teller.NOBODY
+        if not body.spread(origins.difference(outside), result).isdisjoint(leaving):
+            return _Teller.ANYBODY
+        if procedure is self.entry:
+            return _Teller.CALLER if outside else _Teller.NOBODY
+        told = _Teller.NOBODY
         for caller, call in self.callers[procedure] if outside else ():
             given = [call.rest[origin] if isinstance(origin, int) else origin for origin in outside]
             results = {call.results[k] for s in body.returns for k, arg in enumerate(s.args) if arg in ours}
-            if any(self.can_tell(caller, call, each, given, tried) for each in [*results, *({KEPT} & ours)]):
-                return True
-        return False
+            for each in (*results, *({KEPT} & ours)):
+                told = max(told, self.who_tells(caller, call, each, given, tried))
+        return told
 
 
 class _Body:

@@ -19,7 +19,7 @@ from kernelyard.tasks.model import metrics
 from kernelyard.tasks.model.interface import Interface, MachineCode
 from kernelyard.tasks.model.recursion import deep_recursion
 from kernelyard.tasks.model.targets import Target
-from kernelyard.tasks.model.types import BUFFER
+from kernelyard.tasks.model.types import BUFFER, ListType
 
 
 def llvm_text(program: Program, target: Target, symbol: str) -> str:
@@ -55,6 +55,7 @@ def _interface(program: Program) -> Interface:
         return frozenset(number for number, position in enumerate(arrays) if position in origins)
 
     summary = aliases[program.entry].summary()
+    returns_list = any(isinstance(part, ListType) for part in program.result.walk())
     statements = [s for procedure in aliases for s in procedure.region.walk()]
     routines = frozenset(NUMPY_ROUTINES[s.op] for s in statements if s.op in NUMPY_ROUTINES)
     recursive = any(procedure.recursive for procedure in aliases)
@@ -63,7 +64,7 @@ def _interface(program: Program) -> Interface:
         program.parameters,
         program.result,
         numbered(summary.written),
-        numbered(summary.returned),
+        numbered(summary.returned | summary.kept if returns_list else summary.returned),
         lengthy or recursive,
         recursive,
         routines,

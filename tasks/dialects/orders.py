@@ -100,6 +100,8 @@ class Sharing(NamedTuple):
     depends_on: Visible
     #: Whether the result has the same strides either way.
     contiguous: bool
+    #: Whether, as it was compiled, it never copies.
+    certain: bool
 
 
 #: Gives its first operand, the result of such an operation on the second.

@@ -35,6 +35,8 @@ class Visible(enum.IntFlag):
     ORDER = 2
     #: Its byte order.
     BYTES = 4
+    #: Its strides, but only if the result turns out to be the array itself.
+    IDENTITY = 8
 
 
 @dataclass(frozen=True)

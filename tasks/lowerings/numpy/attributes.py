@@ -87,10 +87,19 @@ def _is_contiguous(order: Layout, flags: Flags) -> Term:
     return python_bool(is_packed(array, order))
 
 
+def _is_writeable(flags: Flags) -> Term:
+    view = buffer = arrays.as_array(flags.items[0]).buffer
+    while (s := view.source) is not None and s.op.pure and s.op.aliases:
+        if s.op.read_only:
+            return python_bool(False)
+        view = s["buffer"]
+    return python_bool(WRITABLE(buffer))
+
+
 lowers((Array, ".flags"))(lambda array: Flags((array,)))
 lowers((Flags, ".c_contiguous"), (Flags, ".contiguous"))(partial(_is_contiguous, "C"))
 lowers((Flags, ".f_contiguous"))(partial(_is_contiguous, "F"))
-lowers((Flags, ".writeable"))(lambda flags: python_bool(WRITABLE(flags.items[0].buffer)))
+lowers((Flags, ".writeable"))(_is_writeable)
 
 
 def _part(part: int, val: Term) -> Term:

@@ -274,6 +274,7 @@ def unmarked(buffer: Value) -> Value:
 
 def view_or_copy(made: Array, source: Array, depends_on: Visible = Visible.STRIDES, *, contiguous: bool) -> Array:
     """Mark the result of an operation that copies its source only if it must."""
+    sharing = Sharing(depends_on, contiguous, made.buffer is source.buffer)
     # Not shared with an equal statement, because it matters what is written between the two.
-    (buffer,) = analysis().append(MAY_SHARE, (made.buffer, source.buffer), (BUFFER,), Sharing(depends_on, contiguous))
+    (buffer,) = analysis().append(MAY_SHARE, (made.buffer, source.buffer), (BUFFER,), sharing)
     return replace(made, buffer=buffer, original=(source.original or source) if made is source else None)

@@ -15,7 +15,7 @@ from . import values
 #: Deciding overlap exactly can take exponential time.
 _OVERLAP_EFFORT = 100_000
 #: As the compiler's `Visible`.
-STRIDES, ORDER, BYTES = 1, 2, 4
+STRIDES, ORDER, BYTES, IDENTITY = 1, 2, 4, 8
 
 
 class Argument:
@@ -94,7 +94,7 @@ def _is_native(array: Any) -> bool:
     return bool(array.dtype.isnative and array.flags.aligned and whole)
 
 
-def _restore_identity(result: object, originals: dict[int, Any]) -> object:
+def _restore_identity(result: object, originals: dict[int, Argument]) -> object:
     """The result with each copy replaced by its original. Raises LookupError for any other view of a copy."""
     if isinstance(result, tuple | list):
         items = [_restore_identity(item, originals) for item in result]
@@ -103,7 +103,11 @@ def _restore_identity(result: object, originals: dict[int, Any]) -> object:
     while isinstance(base, np.ndarray | np.void):
         if id(base := base.base) in originals:
             raise LookupError
-    return originals.get(id(result), result)
+    if (argument := originals.get(id(result))) is None:
+        return result
+    if argument.visible & IDENTITY:  # NumPy may have made a copy of the original.
+        raise LookupError
+    return argument.given
 
 
 def run(kernel: Callable[[tuple[Any, ...]], object], arguments: list[Argument], name: str, signature: str) -> object:
@@ -129,7 +133,7 @@ def run(kernel: Callable[[tuple[Any, ...]], object], arguments: list[Argument], 
         if not may_return_copy:
             return result
         try:
-            return _restore_identity(result, {id(copy): argument.given for argument, copy in copies})
+            return _restore_identity(result, {id(copy): argument for argument, copy in copies})
         except LookupError:
             write_back = undo
     finally:

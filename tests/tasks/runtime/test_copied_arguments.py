@@ -88,6 +88,7 @@ TELLS_STRIDES = """
     np.asarray(m, order="C")[0, 0] = -1; None
     np.ascontiguousarray(m)
     [np.ascontiguousarray(m) for _ in range(len(m))]
+    [row for row in m]
     np.ascontiguousarray(m) is m
     m.flags.c_contiguous
     m.view(np.uint8)[0, 0]
@@ -136,6 +137,20 @@ CANNOT_TELL = """
 def test_a_kernel_that_cannot_tell():
     for kernel, function in kernels_of(CANNOT_TELL):
         agree(kernel, function, with_gaps, fortran)
+
+
+def halved(x, times):
+    grid = x.reshape(1, -1)
+    for _ in range(times):
+        grid = grid / 2
+    return grid.ravel()
+
+
+def test_a_result_is_refused_only_when_it_is_the_copy():
+    kernel = compiled(halved, "(float64[::1], int)")
+    agree(kernel, halved, lambda: (table()[:, 0], 1))
+    with pytest.raises(TypeError, match=r"returns a view of it\nhint: add the signature \(float64\[:\], int\)"):
+        kernel(table()[:, 0], 0)
 
 
 def read_afresh(m):

@@ -139,6 +139,7 @@ TOLD = """
     t = a.astype(np.float32); t.flags.c_contiguous, t.flags.f_contiguous, t[:, 0].flags.contiguous
     (a * b).ravel("K"), (a * b).flatten("A")
     (a[:, :2] + 1).view(np.complex128).sum()
+    np.diagonal(a * b)[1:].flags.writeable, np.broadcast_to(a[0], a.shape).flags.writeable, (a * b).flags.writeable
     t = a + b; t.shape = (-1,); t[1]
     t = a[:, [0, 1]]; t.ravel()[0] = -1; t[0, 0]
     np.dot(a, b.T, out=np.empty_like(a[:, :3])).sum()
