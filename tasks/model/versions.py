@@ -187,6 +187,12 @@ def norm_of_nothing_is_zero(np: Any) -> object:
 
 
 @_about_numpy
+def empty_subscript_checks_indices(np: Any) -> object:
+    """2.3: an index array must be in range even if another axis is empty, so that nothing is chosen."""
+    return _raises(IndexError, np.zeros((0, 1)).__getitem__, (slice(None), [1]))
+
+
+@_about_numpy
 def round_copies_integers(np: Any) -> object:
     """2.4: `np.round` of an array of integers is a new array. Before, it is the array itself, if `decimals >= 0`."""
     integers = np.zeros(1, np.int64)

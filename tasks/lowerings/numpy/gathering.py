@@ -66,7 +66,7 @@ def _is_mask(entry: AdvancedIndex) -> bool:
     return entry.index.dtype.kind == "b"
 
 
-def _check_bounds(entry: AdvancedIndex, index: Array, shape: Shape) -> None:
+def _check_bounds(entry: AdvancedIndex, index: Array, shape: Shape, others: Shape) -> None:
     """By the least and the greatest index, since a loop that cannot raise runs in vectors."""
 
     def widen(at: Indices, least: Value, greatest: Value) -> Sequence[Value]:
@@ -77,11 +77,18 @@ def _check_bounds(entry: AdvancedIndex, index: Array, shape: Shape) -> None:
     (length,) = entry.shape
     worst = select(greatest >= length, greatest, least)
     inside = (least >= -length) & (greatest < length)
+    if not versions.empty_subscript_checks_indices():
+        inside |= equals(arrays.size_of(others), 0)
     flow.check(inside, IndexError, _OUT_OF_BOUNDS, worst, integer(entry.axis), length)
 
 
-def _offsets(advanced: Sequence[AdvancedIndex], changing: bool) -> tuple[Shape, Callable[[Indices], Value]]:
-    """The shape that the indices broadcast to, and the offset that they choose at each place in it."""
+def _offsets(
+    advanced: Sequence[AdvancedIndex], others: Shape, changing: bool
+) -> tuple[Shape, Callable[[Indices], Value]]:
+    """The shape that the indices broadcast to, and the offset that they choose at each place in it.
+
+    `others` has the lengths of the axes that they do not index.
+    """
 
     def numbers(entry: AdvancedIndex) -> Array:
         if not _is_mask(entry):
@@ -96,7 +103,7 @@ def _offsets(advanced: Sequence[AdvancedIndex], changing: bool) -> tuple[Shape, 
     if current().checked:  # First, so that a failed store changes nothing.
         for entry, index in pairs:
             if not _is_mask(entry):
-                _check_bounds(entry, index, shape)
+                _check_bounds(entry, index, shape, others)
 
     def offset(at: Indices) -> Value:
         total: Value = ZERO
@@ -114,7 +121,7 @@ def addresses(
     view: Array, advanced: Sequence[AdvancedIndex], at: int, *, changing: bool = False
 ) -> tuple[Shape, Callable[[Indices], Value]]:
     """The shape of a subscript's result, and the offset in the buffer of each of its elements."""
-    chosen, offset = _offsets(advanced, changing)
+    chosen, offset = _offsets(advanced, view.shape, changing)
     end = at + len(chosen)
     shape = [*view.shape[:at], *chosen, *view.shape[at:]]
     return shape, lambda ks: arrays.offset_of(view, [*ks[:at], *ks[end:]]) + offset(ks[at:end])

@@ -1,9 +1,11 @@
 """Arguments for which the obvious way to compute one of NumPy's functions is not NumPy's."""
 
+import numpy as np
 import pytest
 
+from support.compare import compiled
 from support.snippets import snippet
-from support.tables import check_row, rows
+from support.tables import check_row, from_row, rows
 
 
 def calls(names, *values):
@@ -84,3 +86,14 @@ math.trunc(i[0])
 @pytest.mark.parametrize("row", rows(OTHERS))
 def test_operands_of_an_unusual_type_or_size(row):
     check_row(row)
+
+
+def test_a_cross_product_whose_rank_depends_on_the_lengths_raises():
+    kernel = compiled(from_row("np.cross(v, w)")[0], "(float64[:], float64[:])")
+    with pytest.raises(ValueError, match="cross product"):
+        kernel(np.ones(2), np.ones(2))
+
+
+@pytest.mark.parametrize("call", ["median(a,", "nanmedian(a,", "quantile(a, 0.25,", "percentile(a, 25,"])
+def test_overwrite_input_gives_the_same_statistic(call):
+    snippet(f"a = v.copy(); np.{call} overwrite_input=True)", "v = sample(1, 9, 'float64')")

@@ -68,6 +68,9 @@ np.floor(i), np.ceil(k), np.trunc(n)
 ~np.percentile(f, 30), np.percentile(f, u[:1]), np.percentile(f, i[0]), np.percentile(mi, np.float32(30))
 np.quantile(1 / abs(i), 1), np.quantile(f, k[1]), np.quantile(u, [0, 1]), np.quantile(vn, 0)
 np.interp(e, e, e)
+m[:0, u]
+m[:0, u] = 1; m[1:, k] = 2; None
+m[:1, u]
 np.cross(v[:2], m.T), np.cross(m.T, v[:n])
 np.cross(np.array([x, y]), np.array([y, 1]))
 np.cross(v[:4], v[:4])
