@@ -9,7 +9,7 @@ from collections.abc import Sequence
 
 from kernelyard.tasks.model.interface import Export, Interface, Parameter
 from kernelyard.tasks.model.record_types import NamedTupleType, RecordsType
-from kernelyard.tasks.model.types import ArrayType, ListType, OptionalType, ScalarType, TupleType, Type
+from kernelyard.tasks.model.types import ArrayType, ListType, OptionalType, ScalarType, TupleType, Type, UnionType
 
 # Every name has an alias, because a kernel may be called `float`, and a group is called `numpy`. Signatures that
 # differ only in rank or layout look alike to a type checker.
@@ -50,6 +50,8 @@ def _annotation(type_: Type, converting: bool) -> str:
             return f"_builtins.list[{_annotation(type_.element, converting)}]"
         case OptionalType():
             return f"{_annotation(type_.present, converting)} | None"
+        case UnionType():
+            return " | ".join(dict.fromkeys(_annotation(member, converting) for member in type_.members))
     return "None"
 
 

@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import inspect
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass, field
 from functools import partial
 from typing import NoReturn, cast
 
-from kernelyard.tasks.analyze import calls, library, recovery
+from kernelyard.tasks.analyze import calls, cases, deferral, library, recovery
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.control import ControlBuilder
 from kernelyard.tasks.analyze.namedtuples import refuse_own_operators
@@ -27,6 +27,8 @@ from kernelyard.tasks.analyze.terms import (
     Static,
     Term,
     Tuple,
+    Union,
+    Wide,
     assemble,
     flatten,
     heap_lists,
@@ -35,6 +37,7 @@ from kernelyard.tasks.analyze.terms import (
     join,
     type_of,
 )
+from kernelyard.tasks.analyze.terms.unions import given_case, substituted, unions_in
 from kernelyard.tasks.analyze.visibility import Orders
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.untyped import APPLY
@@ -49,10 +52,24 @@ from kernelyard.tasks.model.types import Type
 from kernelyard.tasks.resolve.limits import MAX_CALL_DEPTH
 
 _Arguments = Callable[[Sequence[Term]], Sequence[Term]]
+_Use = Callable[[Sequence[Term]], Term]
 
 _MAX_INLINE_DEPTH = 8
+#: How often one operation may be analysed, for the combinations of its operands' types.
+_MAX_CASES = 1024
 _ESCAPING_CLOSURE = "this keeps a function while a variable that it reads may yet change"
 _UNDECIDED = "the type of a variable depends on whether a loop runs, and it does not"
+
+
+class Undecided(CompileError):
+    """A lowering has converted an argument, as from a list to an array, and the result would be a union.
+
+    `retry` is given a function that calls the lowering again with another term for that argument.
+    """
+
+    def __init__(self, message: str, term: Term, retry: Callable[[Callable[[Term], Term]], Term]) -> None:
+        super().__init__(message)
+        self.term, self.retry = term, retry
 
 
 @dataclass
@@ -70,6 +87,8 @@ class Frame:
     statement: Statement | None = None
     #: Whether any of its terms is an `Either`.
     has_either: bool = False
+    #: The values that may be left as `Wide` terms.
+    intermediates: Collection[Value] = ()
 
 
 class Analysis(ControlBuilder):
@@ -88,6 +107,8 @@ class Analysis(ControlBuilder):
         self.specializer = Specializer(self, (self.tables, orders))
         self.frame = Frame(())
         self.inlining: list[Procedure] = []
+        #: How many copies of this code there are, for the cases of the unions that are being split.
+        self.copies = 1
 
     @property
     def label(self) -> str:
@@ -131,7 +152,7 @@ class Analysis(ControlBuilder):
                 continue
             if frame.has_either:
                 if statement.op is APPLY and any(isinstance(arg, Either) for arg in args):
-                    terms[statement.result] = self._apply_to_either(statement.detail, args)
+                    terms[statement.result] = self._apply_to_either(statement.detail, [*map(self.computed, args)])
                     continue
                 args = [self._decided(arg) for arg in args]
             if statement.op is flow.YIELD:
@@ -142,6 +163,11 @@ class Analysis(ControlBuilder):
             else:
                 terms.update(zip(statement.results, results, strict=True))
         raise AssertionError("a region has no terminator")
+
+    def computed(self, term: Term) -> Term:
+        """A term that is not a `Wide` one."""
+        computed: Term = self.lowerings[Wide, "__index__"](term) if type(term) is Wide else term
+        return computed
 
     def _decided(self, term: Term) -> Term:
         if not isinstance(term, Either):
@@ -170,6 +196,9 @@ class Analysis(ControlBuilder):
         return self.branch(ran, partial(side, True), partial(side, False))
 
     def _run_in(self, frame: Frame, procedure: Procedure, params: Sequence[Term]) -> None:
+        frame.intermediates = deferral.intermediates(procedure)
+        pairs = zip(params, procedure.region.params, strict=True)
+        params = [term if param in frame.intermediates else self.computed(term) for term, param in pairs]
         outer, self.frame, frame.arguments = self.frame, frame, params
         try:
             self.run(procedure.region, params)
@@ -192,26 +221,74 @@ class Analysis(ControlBuilder):
         return self.lower(lowering, args, keywords)
 
     def lower(self, lowering: Callable[..., Term], args: Sequence[Term], keywords: Mapping[str, Term]) -> Term:
+        """Call a lowering, once for each type that its arguments may have."""
         everything = [*args, *keywords.values()] if keywords else args
+
+        def again(terms: Sequence[Term]) -> Term:
+            return self.lower(lowering, terms[: len(args)], dict(zip(keywords, terms[len(args) :], strict=True)))
+
         for position, term in enumerate(everything):
+            if type(term) is Union and not hasattr(lowering, "takes_unions"):
+                return self.split(term, everything, again)
             if type(term) is Maybe or type(term) is Conflict or type(term) is Packed:
 
                 def retry(narrowed: Term, position: int = position) -> Term:
-                    terms = [*everything[:position], narrowed, *everything[position + 1 :]]
-                    return self.lower(
-                        lowering, terms[: len(args)], dict(zip(keywords, terms[len(args) :], strict=True))
-                    )
+                    return again([*everything[:position], narrowed, *everything[position + 1 :]])
 
                 if type(term) is not Packed:
                     return self.narrow(term, retry)
                 result: Term | None = self.lowerings[Packed, "__stand_in__"](term, lowering, position, retry)
                 if result is not None:
                     return result
+        mark, site = self.mark(), self.site
         try:
             return lowering(*args, **keywords)
         except TypeError:
             self._explain_mismatch(lowering, args, keywords)
             raise
+        except CompileError as refusal:
+            if (otherwise := self._by_cases(refusal, everything, again)) is None:
+                raise
+            refusal.site = refusal.site or self.site
+            self.undo(mark)
+            self.site = site
+            with suppress(CompileError):
+                return otherwise()
+            raise
+
+    def _by_cases(self, refusal: CompileError, terms: Sequence[Term], use: _Use) -> Callable[[], Term] | None:
+        """Another way to try, if a lowering may have refused these terms only for a union somewhere in them."""
+        if isinstance(refusal, Undecided) and any(holds(term, lambda part: part is refusal.term) for term in terms):
+            return lambda: refusal.retry(
+                lambda new: use([substituted(t, lambda part: new if part is refusal.term else part) for t in terms])
+            )
+        union = next(unions_in(terms), None)
+        return None if union is None else partial(self.split, union, terms, use)
+
+    def split(
+        self,
+        union: Union,
+        terms: Sequence[Term],
+        use: _Use,
+        error: type[Exception] = TypeError,
+        principal: int | None = None,
+    ) -> Term:
+        """Call `use` for each case of a union, with what the terms are in that case."""
+
+        def in_case(position: int) -> Term:
+            with self.unrolled_copy(position):
+                return use([given_case(term, union.tag, position) for term in terms])
+
+        if (copies := self.copies) * len(union.cases) > _MAX_CASES:
+            raise CompileError(
+                f"the values that `{self.label}` is given have more than {_MAX_CASES} combinations of types",
+                "convert them, with `float` or `np.float64` for example",
+            )
+        self.copies *= len(union.cases)
+        try:
+            return cases.split(self, union, in_case, error, principal)
+        finally:
+            self.copies = copies
 
     def _explain_mismatch(
         self, lowering: Callable[..., Term], args: Sequence[Term], keywords: Mapping[str, Term]
@@ -245,6 +322,14 @@ class Analysis(ControlBuilder):
 
         return self.branch(term.present, lambda: self.narrow(term.term, use, error), absent)
 
+    def each_type(self, term: Term, use: Callable[[Term], Term], error: type[Exception] = TypeError) -> Term:
+        """As `narrow`, and for each case of a union too. `use` may not leave a loop or a function."""
+        if isinstance(term, Union):
+            return self.split(term, (term,), lambda terms: use(*terms), error)
+        if isinstance(term, Maybe | Conflict):
+            return self.narrow(term, lambda narrowed: self.each_type(narrowed, use, error), error)
+        return use(term)
+
     # Calls
 
     def call(self, callee: Term, args: Sequence[Term], keywords: Mapping[str, Term]) -> Term:
@@ -261,8 +346,8 @@ class Analysis(ControlBuilder):
             if callee.changing and holds(result, lambda term: isinstance(term, Closure) and bool(term.items)):
                 raise CompileError(_ESCAPING_CLOSURE)
             return result
-        if isinstance(callee, Maybe | Conflict):
-            return self.narrow(callee, lambda narrowed: self.call(narrowed, args, keywords))
+        if isinstance(callee, Maybe | Conflict | Union):
+            return self.each_type(callee, lambda narrowed: self.call(narrowed, args, keywords))
         value = callee.value if isinstance(callee, Static) else None
         if isinstance(value, Callee):
             unit = self.unit(value.key)
@@ -290,6 +375,8 @@ class Analysis(ControlBuilder):
 
     def _invoke(self, identity: Hashable, procedure: Procedure, args: Sequence[Term]) -> Term:
         counted = not library.contains(identity)
+        if procedure.parameters.variadic:
+            args = [substituted(arg, self.computed) for arg in args]
         self.specializer.depth += counted
         try:
             return self._inline_or_call(identity, procedure, args)
@@ -308,7 +395,7 @@ class Analysis(ControlBuilder):
                 and calls.is_small(procedure, args, lambda key: self.unit(key).entry)
             )
         if not inline:
-            return self._call_shared(identity, procedure, args)
+            return self._call_shared(identity, procedure, [*map(self.computed, args)])
         self.specializer.note_depth()
         frame = Frame((self.place,), self.site, not library.contains(identity))
         self.inlining.append(procedure)

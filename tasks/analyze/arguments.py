@@ -2,7 +2,8 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from typing import Any
 
 import numpy as np
@@ -16,11 +17,13 @@ from kernelyard.tasks.analyze.terms import (
     Scalar,
     Static,
     Term,
+    Union,
     is_big,
     is_sequence,
     type_of,
 )
 from kernelyard.tasks.analyze.terms.casting import as_int64, from_dtype, stored
+from kernelyard.tasks.analyze.terms.unions import by_case, holds_only
 from kernelyard.tasks.dialects.array import LOAD, accesses
 from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.ir.core import Value, integer
@@ -59,6 +62,8 @@ def index(term: Term) -> Value:
     term = present(term)
     if isinstance(term, Static) and is_big(term):
         return integer(2**63 - 1 if term.value > 0 else -(2**63))
+    if holds_only(term, "iu"):
+        return by_case(term, lambda case: (as_int64(case),))[0]
     found = number(term) if isinstance(term, Array) and term.ndim == 0 else term
     if not isinstance(found, Scalar) or found.type.kind not in "biu" or found.type is BOOLEAN:
         raise wrong(term, "an integer")
@@ -67,8 +72,12 @@ def index(term: Term) -> Value:
 
 def exact_index(term: Term) -> Value:
     """An integer to count from. Where `index` gives the nearest int64, this raises OverflowError."""
-    index(term)
-    return stored(term if isinstance(term, Static) else number(term), INT64).value
+
+    def exactly(term: Term) -> Term:
+        index(term)
+        return stored(term if isinstance(term, Static) else number(term), INT64)
+
+    return number(analysis().each_type(term, exactly) if isinstance(term, Union) else exactly(term)).value
 
 
 def known(term: Term, what: str) -> Any:
@@ -82,6 +91,15 @@ def known(term: Term, what: str) -> Any:
             f"`{analysis().label}` needs {what} to be a constant", "write it as a literal, a global or a default"
         )
     return term.literal
+
+
+@contextmanager
+def at_compile_time() -> Iterator[None]:
+    """Around Python's own work on constants, whose exception is then a refusal."""
+    try:
+        yield
+    except (TypeError, ValueError, OverflowError) as error:
+        raise CompileError(f"`{analysis().label}` raises {type(error).__name__}: {error}") from None
 
 
 def option(term: Term, what: str, *choices: Any) -> Any:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
+from functools import lru_cache
 from weakref import WeakKeyDictionary
 
 from kernelyard.tasks.analyze.terms import Array, Term, Tuple
@@ -71,6 +72,12 @@ def compilable(region: Region) -> list[Statement]:
     return [s for s in statements if s not in dropped]
 
 
+@lru_cache(maxsize=1024)
+def captured(body: Region) -> list[Value]:
+    """Each round of inference asks this of the same untyped loops."""
+    return body.captured()
+
+
 def profile(procedure: Procedure) -> Profile:
     found = _profiles.get(procedure)
     if found is None:
@@ -108,8 +115,8 @@ def as_procedure(body: Region) -> tuple[Procedure, list[Value]]:
 
     It takes the body's parameters and then the values that the body captures, which are given too.
     """
-    captured, carried = body.captured(), Value(OBJECT)
+    outer, carried = captured(body), Value(OBJECT)
     *statements, last = body.body
     statements.append(Statement(untyped.TUPLE, last.args, (False,) * len(last.args), (), last.site, (carried,)))
     statements.append(Statement(flow.RETURN, (carried,), None, (), last.site))
-    return Procedure("loop", Region([*body.params, *captured], statements)), captured
+    return Procedure("loop", Region([*body.params, *outer], statements)), outer

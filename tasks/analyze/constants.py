@@ -30,9 +30,7 @@ from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import External, NamedTuple, Opaque
 from kernelyard.tasks.model.layouts import CARRIERS, grain
 from kernelyard.tasks.model.record_types import NamedTupleClass, RecordType, element_of
-from kernelyard.tasks.model.types import PYTHON_CLASSES, Layout
-
-_WEAK = {cls: kind for kind, cls in PYTHON_CLASSES.items()}
+from kernelyard.tasks.model.types import UINT, WEAK_TYPES, Layout
 
 
 def prange(*bounds: int) -> range:
@@ -42,8 +40,10 @@ def prange(*bounds: int) -> range:
 
 def lift(value: Any) -> Term:
     kind = type(value)
-    if kind in _WEAK:
-        return Static(value) if kind is int and not -(2**63) <= value < 2**63 else scalar(_WEAK[kind], value)
+    if kind is int and not -(2**63) <= value < 2**63:
+        return scalar(UINT, value) if 0 < value < 2**64 else Static(value)
+    if kind in WEAK_TYPES:
+        return scalar(WEAK_TYPES[kind], value)
     if kind is External:
         return static(_import(value))
     if kind is tuple:

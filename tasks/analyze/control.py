@@ -11,11 +11,11 @@ from typing import NoReturn
 from kernelyard.tasks.analyze.terms import ConflictType, Iteration, Term, assemble, flatten, join, type_of
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.builder import Builder, Diverged, counter
-from kernelyard.tasks.ir.core import FALSE, TRUE, Region, Statement, Value, constant
+from kernelyard.tasks.ir.core import FALSE, TRUE, Constant, Region, Statement, Unused, Value, constant
 from kernelyard.tasks.ir.operations import Operation
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.groups import Group
-from kernelyard.tasks.model.types import LIMITS, NONE, ScalarType, Type
+from kernelyard.tasks.model.types import LIMITS, NONE, ScalarType, Type, UnionType
 
 _MAX_ROUNDS = 64
 
@@ -31,6 +31,41 @@ class Exit:
 
 def _joined(types: list[Type], exits: Sequence[Exit]) -> list[Type]:
     return [reduce(join, [type_of(exit.terms[k]) for exit in exits], kind) for k, kind in enumerate(types)]
+
+
+def _common(exits: Sequence[Exit], column: Sequence[Value]) -> Value | None:
+    """The value that all the exits give, if it is also at hand where they meet."""
+    first, *others = {value for value in column if not isinstance(value, Unused)} or column[:1]
+    if others:
+        return None
+    if exits[0].op is not flow.YIELD:  # One `break` may dominate another.
+        return first if isinstance(first, Constant) else None
+    # The branches of an `if` do not dominate each other, so a value that both yield is from before it.
+    from_before = column.count(first) == 2 or not any(first.source in exit.body for exit in exits)
+    return first if from_before else None
+
+
+def _meet(
+    exits: Sequence[Exit], columns: Sequence[Sequence[Value]], finish: Callable[[list[Type]], Sequence[Value]]
+) -> list[Value]:
+    """Terminate the exits, of which each gives one value of each column. Return a value for each column."""
+    common = [_common(exits, column) for column in columns]
+    differing = [column for column, value in zip(columns, common, strict=True) if value is None]
+    for index, exit in enumerate(exits):
+        exit.body.append(Statement(exit.op, [column[index] for column in differing]))
+    results = finish([column[0].type for column in differing])
+    for result, column in zip(results, differing, strict=True):
+        if result.type in LIMITS:
+            result.low, result.high = min(value.low for value in column), max(value.high for value in column)
+    fresh = iter(results)
+    return [next(fresh) if value is None else value for value in common]
+
+
+def _always_varying(kind: Type) -> range:
+    """The leaves of a carried value that are taken to change without a round to show it."""
+    if isinstance(kind, UnionType):
+        return range(1 + kind.of_numbers)
+    return range(isinstance(kind, ScalarType))
 
 
 class CarriedConflict(CompileError):
@@ -60,7 +95,7 @@ class ControlBuilder(Builder):
     def leaves_at(self, exit: Exit, position: int, kind: Type) -> list[Value]:
         with self.resume(exit.body):
             return flatten(exit.terms[position], kind)
-        raise CompileError(f"a value does not fit in {kind}, the type that it takes on where paths join")
+        raise AssertionError("flattening a term has raised")
 
     def branch(self, condition: Value, then: Callable[[], Term], otherwise: Callable[[], Term]) -> Term:
         return self.branches(condition, lambda: (then(),), lambda: (otherwise(),))[0]
@@ -90,33 +125,37 @@ class ControlBuilder(Builder):
         exits[0].body[:] = [Statement(flow.YIELD, ())]
         return exits[0].terms
 
+    def choose(
+        self,
+        condition: Value,
+        then: Callable[[], Sequence[Value]],
+        otherwise: Callable[[], Sequence[Value]],
+        likelihood: str | None = None,
+    ) -> list[Value]:
+        """As `flow.choose`, but a value that both branches give, or that only one uses, needs no result."""
+        regions, exits, rows = (Region(), Region()), [], []
+        for region, build in zip(regions, (then, otherwise), strict=True):
+            with self.inside(region):
+                rows.append(build())
+                exits.append(Exit(region.body, flow.YIELD, ()))
+        columns = list(zip(*rows, strict=True))
+        leaves = _meet(exits, columns, lambda types: self.append(flow.IF, (condition,), types, likelihood, regions))
+        if not exits:
+            self.terminate(flow.UNREACHABLE)
+        return leaves
+
     def _merge(self, exits: Sequence[Exit], finish: Callable[[list[Type]], Sequence[Value]]) -> list[Term]:
         """Terminate the exits. `finish` appends the statement that they leave, given the types of its results."""
-        plans: list[Term | tuple[Type, list[Value | None]]] = []
+        plans: list[Term | Type] = []
         columns: list[tuple[Value, ...]] = []
-        # The branches of an `if` do not dominate each other, so a value that all of them yield is from before it.
-        shared = exits[0].op is flow.YIELD
         for position, first in enumerate(exits[0].terms):
-            if shared and all(exit.terms[position] is first for exit in exits):
+            if exits[0].op is flow.YIELD and all(exit.terms[position] is first for exit in exits):
                 plans.append(first)
-                continue
-            kind = reduce(join, [type_of(exit.terms[position]) for exit in exits])
-            rows = list(zip(*[self.leaves_at(exit, position, kind) for exit in exits], strict=True))
-            kept = [row[0] if shared and len(set(row)) == 1 else None for row in rows]
-            columns += [row for row, value in zip(rows, kept, strict=True) if value is None]
-            plans.append((kind, kept))
-        for index, exit in enumerate(exits):
-            exit.body.append(Statement(exit.op, [column[index] for column in columns]))
-
-        results = finish([column[0].type for column in columns])
-        for result, column in zip(results, columns, strict=True):
-            if result.type in LIMITS:
-                result.low, result.high = min(value.low for value in column), max(value.high for value in column)
-        fresh = iter(results)
-        return [
-            plan if isinstance(plan, Term) else assemble(plan[0], (next(fresh) if v is None else v for v in plan[1]))
-            for plan in plans
-        ]
+            else:
+                plans.append(kind := reduce(join, [type_of(exit.terms[position]) for exit in exits]))
+                columns += zip(*[self.leaves_at(exit, position, kind) for exit in exits], strict=True)
+        leaves = iter(_meet(exits, columns, finish))
+        return [plan if isinstance(plan, Term) else assemble(plan, leaves) for plan in plans]
 
     def inline(self, build: Callable[[], object]) -> Term:
         """Build a function's body in place. None of its `return`s may be inside a loop."""
@@ -164,7 +203,7 @@ class ControlBuilder(Builder):
         mark, returns = self.mark(), len(self.returns)
         for _ in range(_MAX_ROUNDS):
             entry = [flatten(term, kind) for term, kind in zip(initial, types, strict=True)]
-            varying.update((position, 0) for position, kind in enumerate(types) if isinstance(kind, ScalarType))
+            varying.update((position, leaf) for position, kind in enumerate(types) for leaf in _always_varying(kind))
             params = {slot: Value(types[slot[0]].leaves[slot[1]]) for slot in sorted(varying)}
             attempt = partial(self._round, iteration, self._carrying(initial, types, entry, params), params, step)
             try:
@@ -283,9 +322,11 @@ class ControlBuilder(Builder):
         entry: list[list[Value]],
         params: dict[tuple[int, int], Value],
     ) -> list[list[Value]]:
-        return [
-            [params.get((position, leaf), value) for leaf, value in enumerate(entry[position])]
-            if exit.terms[position] is carried[position]
-            else self.leaves_at(exit, position, kind)
-            for position, kind in enumerate(types)
-        ]
+        rows = []
+        for position, kind in enumerate(types):
+            row = [params.get((position, leaf), value) for leaf, value in enumerate(entry[position])]
+            if exit.terms[position] is not carried[position]:
+                changed = zip(row, self.leaves_at(exit, position, kind), strict=True)
+                row = [old if isinstance(new, Unused) else new for old, new in changed]
+            rows.append(row)
+        return rows

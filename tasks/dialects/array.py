@@ -142,6 +142,28 @@ class _Advance:
 ADVANCE = dialect.define("advance", "buffer offset", Effects(aliases="buffer"), _Advance)
 
 
+class _LookUp:
+    """An item of a constant table. The detail has the items' type and their bytes."""
+
+    @staticmethod
+    def infer(table: tuple[ScalarType, bytes], index: Value) -> Type:
+        return table[0]
+
+    @staticmethod
+    def evaluate(kind: ScalarType, table: tuple[ScalarType, bytes], index: int) -> Any:
+        return _packing(kind).unpack_from(table[1], index * kind.itemsize)[0]
+
+    @staticmethod
+    def emit(out: Emitter, s: Statement) -> None:
+        (kind, data), index = s.detail, out[s["index"]]
+        address = out.temporary(f"getelementptr {STORED[kind]}, ptr {out.module.constant(data, 64)}, i64 {index}")
+        load = f"load {STORED[kind]}, ptr {address}"
+        out.define(s.result, f"icmp ne i8 {out.temporary(load)}, 0" if kind is BOOLEAN else load)
+
+
+LOOK_UP = dialect.define("look_up", "index", PURE, _LookUp, traits=Trait.GUARDED)
+
+
 #: A read-only buffer that holds the bytes in the detail.
 DATA = dialect.define(
     "data",

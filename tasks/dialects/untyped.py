@@ -16,6 +16,7 @@ import numpy as np
 from kernelyard.tasks.ir.core import Constant, Value
 from kernelyard.tasks.ir.effects import UNKNOWN, Effects, Trait
 from kernelyard.tasks.ir.operations import Dialect, Operation
+from kernelyard.tasks.model import summation
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import Opaque
 from kernelyard.tasks.model.types import OBJECT
@@ -97,6 +98,10 @@ TUPLE = _object("tuple", "*items", evaluate=lambda kind, starred, *items: tuple(
 LIST = _object("list", "*items", evaluate=lambda kind, starred, *items: list(_expand_starred(items, starred)))
 #: A comprehension's list, with one more item.
 COLLECT = _object("collect", "list item", evaluate=lambda kind, detail, items, item: items.append(item) or items)
+
+
+#: A step of the builtin `sum` that keeps rounding errors. The detail names a function of `model.summation`.
+SUM = _object("sum", "total error *item", evaluate=lambda kind, step, *state: getattr(summation, step)(*state))
 
 
 def _unpack(kind: None, targets: Targets, iterable: Any) -> Sequence[Any]:

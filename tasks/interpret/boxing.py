@@ -27,7 +27,7 @@ from kernelyard.tasks.model.record_types import (
 from kernelyard.tasks.model.types import (
     INT,
     NONE,
-    PYTHON_CLASSES,
+    WEAK_TYPES,
     ArrayType,
     Layout,
     ListType,
@@ -35,10 +35,11 @@ from kernelyard.tasks.model.types import (
     ScalarType,
     TupleType,
     Type,
+    UnionType,
 )
 from kernelyard.tasks.resolve.named_types import is_named_tuple, named_tuple_class
 
-_SIMPLE: dict[type, Type] = {cls: kind for kind, cls in PYTHON_CLASSES.items()} | {type(None): NONE}
+_SIMPLE: dict[type, Type] = {**WEAK_TYPES, type(None): NONE}
 
 
 def type_of(value: Any) -> Type:
@@ -88,6 +89,9 @@ def box(kind: Type, words: Iterator[Any]) -> Any:
     if isinstance(kind, OptionalType):
         present, *rest = islice(words, len(kind.words))
         return box(kind.present, iter(rest)) if present else None
+    if isinstance(kind, UnionType):
+        tag, *_ = own = list(islice(words, len(kind.words)))
+        return box(kind.members[tag], iter(own[kind.offsets[tag] :]))
     if isinstance(kind, ListType):
         held = next(words).alive()
         return [box(kind.element, iter(held.words[k : k + held.width])) for k in range(0, len(held.words), held.width)]

@@ -39,7 +39,7 @@ class Builder:
     def emit(self, op: Operation, args: Sequence[Value], detail: Any = None) -> Value:
         """Append a statement without regions, unless its result is already at hand. No result reads as NULL."""
         if op.pure:
-            if op.commutative and type(args[0]) is Constant:
+            if op.commutative and isinstance(args[0], Constant):
                 args = args[::-1]
             key = (op, detail, *args)
             found = self.known.get(key)
@@ -47,7 +47,7 @@ class Builder:
                 return found
             if op.evaluate is not None:
                 for arg in args:
-                    if type(arg) is not Constant or arg is NULL:
+                    if not isinstance(arg, Constant) or arg is NULL:
                         break
                 else:
                     kind, numbers = op.infer(detail, *args), [arg.value for arg in args]  # type: ignore[attr-defined]
@@ -85,6 +85,13 @@ class Builder:
         statement.results = [Value(kind, statement) for kind in types]
         self.body.append(statement)
         return statement.results
+
+    def adopt(self, statements: Sequence[Statement]) -> None:
+        """Append statements that were built `inside` a region here, which is then dropped."""
+        self.body += statements
+        for s in statements:
+            if s.op.pure and s.results:
+                self.known.setdefault((s.op, s.detail, *s.args), s.result)
 
     def terminate(self, op: Operation, args: Sequence[Value] = (), detail: Any = None) -> NoReturn:
         self.body.append(Statement(op, args, detail, (), self.site))

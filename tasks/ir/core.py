@@ -10,6 +10,7 @@ from __future__ import annotations
 import struct
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
+from functools import cache
 from typing import TYPE_CHECKING, Any
 
 from kernelyard.tasks.model.diagnostics import Site
@@ -107,6 +108,17 @@ def constant(type: Type, value: Any) -> Constant:
     if found is None:
         found = _constants[type, key] = Constant(type, value)
     return found
+
+
+class Unused(Constant):
+    """A zero that fills a place which nothing will read. Any other value of its type would do."""
+
+    __slots__ = ()
+
+
+@cache
+def unused(type: Type) -> Value:
+    return NULL if type is BUFFER else Unused(type, constant(type, 0).value)
 
 
 def to_float32(value: float) -> float:

@@ -54,7 +54,7 @@ def _flatten(entry: Procedure) -> list[tuple[Any, ...]]:
     numbers: dict[Value, int] = {}
 
     def operands(values: Any) -> list[Any]:
-        return [(value.type, value.value) if type(value) is Constant else numbers[value] for value in values]
+        return [(value.type, value.value) if isinstance(value, Constant) else numbers[value] for value in values]
 
     def define(values: Any) -> list[tuple[Any, ...]]:
         for value in values:

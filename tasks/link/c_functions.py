@@ -9,7 +9,7 @@ from dataclasses import dataclass
 from kernelyard.tasks.link.c_types import CTypes, ascii_name, scalar_type
 from kernelyard.tasks.link.glibc import function_names
 from kernelyard.tasks.link.toolchain import LinkError
-from kernelyard.tasks.link.type_trees import leaves
+from kernelyard.tasks.link.type_trees import leaves, promoted
 from kernelyard.tasks.model.interface import Export, MachineCode
 from kernelyard.tasks.model.record_types import NamedTupleType, RecordsType
 from kernelyard.tasks.model.targets import TARGETS
@@ -48,7 +48,7 @@ def identifier(name: str) -> str:
 
 
 def _values(type_: Type, label: str, types: CTypes) -> list[CValue]:
-    match type_:
+    match type_ := promoted(type_):
         case ScalarType():
             return [CValue(scalar_type(type_), label)]
         case ArrayType() | RecordsType():

@@ -8,7 +8,7 @@ from collections.abc import Sequence
 from kernelyard.tasks.link.assembler import string_literal
 from kernelyard.tasks.link.systems import system_of
 from kernelyard.tasks.link.toolchain import LinkError
-from kernelyard.tasks.link.type_trees import Objects, leaves, parameter_tree, result_tree
+from kernelyard.tasks.link.type_trees import Objects, leaves, parameter_tree, promoted, result_tree
 from kernelyard.tasks.model.interface import Export, Interface
 from kernelyard.tasks.model.record_types import NamedTupleClass, RecordType, numpy_spelling
 from kernelyard.tasks.model.targets import Target
@@ -46,9 +46,10 @@ def _ctypes_names(type_: Type) -> list[str | None]:
 
 def _prototype(interface: Interface) -> tuple[str | None, ...] | None:
     """The result and parameters of the kernel as a plain C function, if it can be one."""
-    if interface.result is not NONE and not isinstance(interface.result, ScalarType):
+    returned = promoted(interface.result)
+    if returned is not NONE and not isinstance(returned, ScalarType):
         return None
-    result = [""] if interface.result is NONE else _ctypes_names(interface.result)
+    result = [""] if returned is NONE else _ctypes_names(returned)
     names = (*result, *(name for leaf in leaves(TupleType(interface.parameters)) for name in _ctypes_names(leaf)))
     return None if None in names else names
 

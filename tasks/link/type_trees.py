@@ -5,7 +5,7 @@ from __future__ import annotations
 import enum
 import itertools
 import struct
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from kernelyard.tasks.link.toolchain import LinkError
 from kernelyard.tasks.model.interface import Interface
@@ -20,11 +20,12 @@ from kernelyard.tasks.model.types import (
     ScalarType,
     TupleType,
     Type,
+    UnionType,
 )
 
 
 class NodeKind(enum.IntEnum):
-    NONE, WEAK, SCALAR, ARRAY, TUPLE, OPTIONAL, LIST = range(7)
+    NONE, WEAK, SCALAR, ARRAY, TUPLE, OPTIONAL, LIST, UNION = range(8)
 
 
 class Usage(enum.IntEnum):
@@ -38,14 +39,15 @@ Objects = dict[RecordType | ScalarType | NamedTupleClass, int]
 
 #: The fields of a `ky_type`, each with its `struct` format.
 NODE_FIELDS = dict.fromkeys(("kind", "dtype", "layout", "usage"), "B")
-NODE_FIELDS |= dict.fromkeys(("count", "words", "nodes", "object", "itemsize"), "i")
+NODE_FIELDS |= dict.fromkeys(("count", "words", "nodes", "object", "itemsize", "offset"), "i")
 _NODE = struct.Struct("<" + "".join(NODE_FIELDS.values()))
 
 
-def _encode(type_: Type, next_usage: Callable[[], int], objects: Objects) -> bytes:
+def _encode(type_: Type, next_usage: Callable[[], int], objects: Objects, offset: int = 0) -> bytes:
     """A type's tree of `ky_type` nodes."""
     dtype = layout = usage = count = place = itemsize = 0
     children: Sequence[Type] = ()
+    offsets: Iterable[int] = itertools.repeat(0)
     match type_:
         case NoneType():
             kind = NodeKind.NONE
@@ -65,11 +67,14 @@ def _encode(type_: Type, next_usage: Callable[[], int], objects: Objects) -> byt
             kind, children = NodeKind.OPTIONAL, [type_.present]
         case ListType():
             kind, children = NodeKind.LIST, [type_.element]
+        case UnionType(principal=ScalarType() as principal):
+            kind, count, dtype = NodeKind.UNION, len(type_.members), DTYPES.index(STRONG[principal])
+            children, offsets = type_.members, type_.offsets
         case _:
             raise LinkError(f"a value of type {type_} cannot pass between Python and a kernel")
-    below = b"".join(_encode(child, next_usage, objects) for child in children)
+    below = b"".join(_encode(child, next_usage, objects, at) for child, at in zip(children, offsets, strict=False))
     nodes = 1 + len(below) // _NODE.size
-    return _NODE.pack(kind, dtype, layout, usage, count, len(type_.words), nodes, place, itemsize) + below
+    return _NODE.pack(kind, dtype, layout, usage, count, len(type_.words), nodes, place, itemsize, offset) + below
 
 
 def parameter_tree(interface: Interface, objects: Objects) -> bytes:
@@ -84,8 +89,16 @@ def result_tree(interface: Interface, objects: Objects) -> bytes:
     return _encode(interface.result, lambda: 0, objects)
 
 
+def promoted(type_: Type) -> Type:
+    """The one type that a C caller gets for a union."""
+    if not isinstance(type_, UnionType) or type_.principal is None:
+        return type_
+    first = type_.members[0]
+    return ArrayType(type_.principal, first.ndim, "A") if isinstance(first, ArrayType) else type_.principal
+
+
 def leaves(type_: Type) -> list[Type]:
-    """The types in order, with tuples flattened and None dropped."""
+    """The types in order, as C sees them: with tuples flattened, None dropped and unions promoted."""
     if isinstance(type_, TupleType):
         return [leaf for item in type_.items for leaf in leaves(item)]
-    return [] if isinstance(type_, NoneType) else [type_]
+    return [] if isinstance(type_, NoneType) else [promoted(type_)]

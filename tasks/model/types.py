@@ -126,6 +126,8 @@ COMPLEX64, COMPLEX128 = (ScalarType(f"complex{bits}", "c", bits, False) for bits
 
 BOOL = ScalarType("bool", "b", 8, True)
 INT = ScalarType("int", "i", 64, True)
+#: A Python int from 2**63 to just below 2**64. No signature names it.
+UINT = ScalarType("int", "u", 64, True)
 FLOAT = ScalarType("float", "f", 64, True)
 COMPLEX = ScalarType("complex", "c", 128, True)
 
@@ -134,11 +136,19 @@ DTYPES = (BOOLEAN, INT8, INT16, INT32, INT64, UINT8, UINT16, UINT32, UINT64, FLO
 SCALARS = {scalar.name: scalar for scalar in (*DTYPES, BOOL, INT, FLOAT, COMPLEX)}
 
 #: The dtype that holds each scalar type.
-STRONG = {dtype: dtype for dtype in DTYPES} | {BOOL: BOOLEAN, INT: INT64, FLOAT: FLOAT64, COMPLEX: COMPLEX128}
+STRONG = {dtype: dtype for dtype in DTYPES} | {
+    BOOL: BOOLEAN,
+    INT: INT64,
+    UINT: UINT64,
+    FLOAT: FLOAT64,
+    COMPLEX: COMPLEX128,
+}
 #: The machine type of each scalar type, or of both its parts.
 MACHINE = STRONG | {COMPLEX64: FLOAT32, COMPLEX128: FLOAT64, COMPLEX: FLOAT64}
 #: The class of each weak type.
-PYTHON_CLASSES: dict[ScalarType, type] = {BOOL: bool, INT: int, FLOAT: float, COMPLEX: complex}
+PYTHON_CLASSES: dict[ScalarType, type] = {BOOL: bool, INT: int, UINT: int, FLOAT: float, COMPLEX: complex}
+#: The weak type of each class, for the values that it holds.
+WEAK_TYPES: dict[type, ScalarType] = {bool: BOOL, int: INT, float: FLOAT, complex: COMPLEX}
 
 #: "C" and "F" are contiguous and "A" has any strides. Views inside a kernel can also be "c" or "f":
 #: only the last, or only the first, axis has unit stride. Below two axes, contiguous is always "C".
@@ -218,6 +228,60 @@ class OptionalType(Type):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class UnionType(Type):
+    """One of several types, decided at run time. It can be a result, but not a parameter.
+
+    It is flattened as a tag, which is a position in `members`, and then the slots. Only the slot of that member means
+    anything, and the buffers of the others are null.
+
+    Numbers have one more slot, the first, which always holds the value converted to the principal type. A member with
+    the same leaves has no other slot. So `float | float64` is a tag and one double, and `total + x` needs no tag if
+    `total` is `int | float64` and `x` is a `float64`.
+    """
+
+    members: tuple[Type, ...]
+    #: What the numbers, or the arrays' dtypes, promote to, leaving aside rare members such as the float of `2**n`.
+    #: A C caller gets this type. None for other values.
+    principal: ScalarType | None
+
+    def __str__(self) -> str:
+        return " | ".join(dict.fromkeys(map(str, self.members)))
+
+    @property
+    def of_numbers(self) -> bool:
+        return isinstance(self.members[0], ScalarType)
+
+    @property
+    def tag(self) -> ScalarType:
+        return BOOLEAN if len(self.members) == 2 else UINT8
+
+    @cached_property
+    def slots(self) -> tuple[Type, ...]:
+        if not self.of_numbers:
+            return self.members
+        by_leaves: dict[tuple[Type, ...], Type] = {}
+        for member in filter(None, (self.principal, *self.members)):
+            by_leaves.setdefault(member.leaves, member)
+        return tuple(by_leaves.values())
+
+    @cached_property
+    def places(self) -> tuple[int, ...]:
+        """The position of each member's slot."""
+        if not self.of_numbers:
+            return tuple(range(len(self.members)))
+        return tuple([slot.leaves for slot in self.slots].index(member.leaves) for member in self.members)
+
+    @cached_property
+    def offsets(self) -> tuple[int, ...]:
+        """The position of each member's first word."""
+        return tuple(1 + sum(len(slot.words) for slot in self.slots[:place]) for place in self.places)
+
+    @property
+    def parts(self) -> tuple[Type, ...]:
+        return self.tag, *self.slots
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class HeapType(Type):
     """The base of the types whose values are one reference to a heap object."""
 
@@ -274,6 +338,6 @@ MAX_EXTENT = 1 << 48
 #: The least and greatest value of each integer type.
 LIMITS: dict[Type, tuple[int, int]] = {
     scalar: (0, 2**scalar.bits - 1) if scalar.kind == "u" else (-(2 ** (scalar.bits - 1)), 2 ** (scalar.bits - 1) - 1)
-    for scalar in SCALARS.values()
+    for scalar in STRONG
     if scalar.kind in "iu"
 }

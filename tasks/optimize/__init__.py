@@ -19,6 +19,7 @@ from kernelyard.tasks.optimize.legality import require_legal
 from kernelyard.tasks.optimize.lower import lower
 from kernelyard.tasks.optimize.ownership import own_buffers
 from kernelyard.tasks.optimize.reuse import reuse_temporaries
+from kernelyard.tasks.optimize.tags import derive_tags
 from kernelyard.tasks.optimize.threads import split_loops
 from kernelyard.tasks.rewrite import Pass, run_passes
 from kernelyard.tasks.rewrite.dead import remove_dead
@@ -27,6 +28,7 @@ from kernelyard.tasks.rewrite.dead import remove_dead
 def optimize(program: Program, group: Group) -> Program:
     to_loops: list[Pass] = [
         ("dead", remove_dead),
+        ("extremes", derive_tags),
         ("fuse", keep_in_registers),
         ("fuse", fuse),
         ("fuse", reuse_temporaries),

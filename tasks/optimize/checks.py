@@ -6,7 +6,8 @@
         store x, j, 0.0 }                       the loop as it was, compiled small
 
 An index that is affine in the counter is at its extremes in the first and last iterations. The second copy runs only
-if some index is negative or out of range, so that the writes before an IndexError still happen.
+if some index is negative or out of range, so that the writes before an IndexError still happen. A branch that
+nearly always goes one way, such as that around an int's overflow, is tested in the same way.
 
 A check that depends on the data, such as that of `math.log`, cannot be tested before. If nothing that the loop writes
 is seen after an exception, the first copy only notes a failure, and the second then runs to raise it.
@@ -35,6 +36,10 @@ def version_loops(region: Region) -> Region:
     return replace_statements(region, lambda s: _version(s, aliases) if s.op is flow.FOR else None)
 
 
+def _is_usual(s: Statement) -> bool:
+    return s.op is flow.IF and s.detail == flow.USUALLY
+
+
 def _version(s: Statement, aliases: Aliases) -> Sequence[Statement] | None:
     """The second copy pays only if the first can then be vectorised."""
     body = s.regions[0]
@@ -42,17 +47,16 @@ def _version(s: Statement, aliases: Aliases) -> Sequence[Statement] | None:
     if len(statements) > MAX_STATEMENTS or not all(inner.op.pure or inner.op in _STRAIGHT for inner in statements):
         return None
     checks = [inner for inner in statements if inner.op is flow.CHECK]
-    if not checks and not any(inner.op is WRAP for inner in statements):
+    if not checks and not any(inner.op is WRAP or _is_usual(inner) for inner in statements):
         return None
 
     loop = Induction(s)
     reached = _unguarded(body, loop)
     wraps = [inner for inner in reached if inner.op is WRAP and inner.result in loop.affine]
-    tested = [
-        c
-        for c in reached
-        if c.op is flow.CHECK and (c["condition"] not in loop.varying or c["condition"] in loop.convex)
-    ]
+    usual = [inner for inner in reached if _is_usual(inner) and loop.can_test(inner["condition"])]
+    bypassed = {inner for branch in usual for inner in branch.regions[1].walk()}
+    statements, checks, reached = ([s for s in each if s not in bypassed] for each in (statements, checks, reached))
+    tested = [c for c in reached if c.op is flow.CHECK and loop.can_test(c["condition"])]
     counts = loop.counts() if len(tested) < len(checks) else {}
     counted = {
         check: counts[step["x"]]
@@ -64,7 +68,9 @@ def _version(s: Statement, aliases: Aliases) -> Sequence[Statement] | None:
     }
     deferred = [check for check in checks if check not in tested and check not in counted]
     if not (
-        _can_defer(deferred, statements, loop, aliases) if deferred else wraps or _stays_inside(body, checks, loop)
+        _can_defer(deferred, statements, loop, aliases)
+        if deferred
+        else wraps or usual or _stays_inside(body, checks, loop)
     ):
         return None
     metrics.add("loops_versioned")
@@ -73,7 +79,7 @@ def _version(s: Statement, aliases: Aliases) -> Sequence[Statement] | None:
         builder = current()
         builder.site = s.site
         for end in (loop.start, loop.stop - 1):
-            tests = [loop.at(check["condition"], end) for check in tested]
+            tests = [loop.at(check["condition"], end) for check in (*tested, *usual)]
             loop.conditions += tests
             for wrap in wraps:
                 loop.at(wrap.result, end)
@@ -81,12 +87,13 @@ def _version(s: Statement, aliases: Aliases) -> Sequence[Statement] | None:
             loop.require_room(first)
         # In a loop of no iterations these may be poison, and then either copy will do.
         safe = FREEZE(all_of(list(dict.fromkeys(loop.conditions))))
-        _emit_copies(s, safe, wraps, deferred)
+        _emit_copies(s, safe, [*wraps, *usual], deferred)
 
     return rebuilt(build)
 
 
-def _emit_copies(s: Statement, safe: Value, wraps: Sequence[Statement], deferred: Sequence[Statement]) -> None:
+def _emit_copies(s: Statement, safe: Value, decided: Sequence[Statement], deferred: Sequence[Statement]) -> None:
+    """`decided` has the `wrap`s that do nothing where `safe` holds, and the `if`s that then go their usual way."""
     builder, body = current(), s.regions[0]
     start, stop, initial, hints = s["start"], s["stop"], s.rest, flow.hints_of(s)
 
@@ -96,12 +103,15 @@ def _emit_copies(s: Statement, safe: Value, wraps: Sequence[Statement], deferred
         def unchecked(cloner: Cloner, inner: Statement, args: Sequence[Value]) -> Sequence[Value]:
             if inner in deferred:
                 passed[0] &= args[0]
-            return args[:1] if inner.op is flow.CHECK or inner in wraps else cloner.copy(inner, args)
+            return args[:1] if inner.op is flow.CHECK or inner in decided else cloner.copy(inner, args)
+
+        def branch(cloner: Cloner, inner: Statement, args: Sequence[Value]) -> Sequence[Value]:
+            return cloner.copy(inner, [TRUE] if inner in decided else args)
 
         def go_on(cloner: Cloner, inner: Statement, args: Sequence[Value]) -> Sequence[Value]:
             builder.terminate(flow.CONTINUE, [*args, *passed])
 
-        rules = {flow.CHECK: unchecked, WRAP: unchecked, flow.CONTINUE: go_on}
+        rules = {flow.CHECK: unchecked, WRAP: unchecked, flow.IF: branch, flow.CONTINUE: go_on}
         return Cloner(rules).inline(body, [index, *carried[: len(initial)]])
 
     def fast() -> Sequence[Value]:

@@ -11,12 +11,13 @@ from kernelyard.tasks.dialects.arith import (
     MUL,
     OVERFLOWS,
     RING,
+    SELECT,
     SUB,
     WITHIN,
     XOR,
 )
 from kernelyard.tasks.dialects.array import INSIDE, WRAP
-from kernelyard.tasks.ir.core import TRUE, Region, Statement, Value
+from kernelyard.tasks.ir.core import FALSE, TRUE, Region, Statement, Value
 from kernelyard.tasks.model.types import INT64
 
 _NAMES = {op: name for name, op in RING.items()}
@@ -42,6 +43,10 @@ class Induction:
         for s in body.walk():
             self._classify(s)
 
+    def can_test(self, condition: Value) -> bool:
+        """Whether a condition holds in every iteration if it holds in the first and the last."""
+        return condition not in self.varying or condition in self.convex
+
     def overflow_in(self, condition: Value) -> Statement | None:
         """The `overflows` that a condition denies."""
         s = self.sources.get(condition)
@@ -58,7 +63,7 @@ class Induction:
         if not moving:
             return
         varying.add(result)
-        if op is AND and self.convex.issuperset(moving):
+        if (op is AND or (op is SELECT and s["y"] is FALSE)) and self.convex.issuperset(moving):
             self.convex.add(result)
         elif inner := self.overflow_in(result):
             moving = [arg for arg in inner.args if arg in varying]

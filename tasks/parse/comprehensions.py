@@ -9,6 +9,7 @@ from collections.abc import Callable, Sequence
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects import untyped as py
 from kernelyard.tasks.ir.core import Value
+from kernelyard.tasks.model import summation
 from kernelyard.tasks.model.functions import External
 from kernelyard.tasks.parse.assignments import store
 from kernelyard.tasks.parse.closures import is_function
@@ -19,13 +20,14 @@ from kernelyard.tasks.parse.variables import UNBOUND, literal
 
 @parses_expression(ast.ListComp)
 def _list_comprehension(parser: Parser, node: ast.ListComp) -> Value:
-    def append(collected: Value) -> Value:
+    def append(collected: Value) -> list[Value]:
         element = parser.expression(node.elt)
         parser.at(node, "[...]")
-        return py.COLLECT(collected, element)
+        return [py.COLLECT(collected, element)]
 
     parser.at(node, "[...]")
-    return _accumulate(parser, node, py.LIST(detail=()), append)
+    empty = py.LIST(detail=())
+    return _accumulate(parser, node, lambda: [empty], append)[0]
 
 
 def builtin_over_generator(parser: Parser, call: ast.Call) -> Value | None:
@@ -33,23 +35,39 @@ def builtin_over_generator(parser: Parser, call: ast.Call) -> Value | None:
     if not (call.args and isinstance(generator := call.args[0], ast.GeneratorExp)):
         return None
 
-    def add(total: Value) -> Value:
-        return parser.apply(call, "sum", operator.add, total, parser.expression(generator.elt))
-
-    def test(_: Value) -> Value:
-        return condition(parser, generator.elt)
+    def test(_: Value) -> list[Value]:
+        return [condition(parser, generator.elt)]
 
     only_argument = len(call.args) == 1 and not call.keywords
     match _builtin_name(parser, call.func):
-        case "sum" if only_argument:
-            return _accumulate(parser, generator, literal(0), add)
+        case "sum" if len(call.args) <= 2 and not call.keywords and not isinstance(call.args[-1], ast.Starred):
+            return _sum(parser, call, generator)
         case "any" if only_argument:
-            return _accumulate(parser, generator, literal(False), test, until=operator.truth)
+            return _accumulate(parser, generator, lambda: [literal(False)], test, until=operator.truth)[0]
         case "all" if only_argument:
-            return _accumulate(parser, generator, literal(True), test, until=operator.not_)
+            return _accumulate(parser, generator, lambda: [literal(True)], test, until=operator.not_)[0]
         case "sum" | "min" | "max" | "list" | "tuple" | "sorted":
             return _call_with_list(parser, call, generator)
     return None
+
+
+def _sum(parser: Parser, call: ast.Call, generator: ast.GeneratorExp) -> Value:
+    def add(total: Value) -> list[Value]:
+        return [parser.apply(call, "sum", operator.add, total, parser.expression(generator.elt))]
+
+    def add_with_error(*state: Value) -> list[Value]:
+        item = parser.expression(generator.elt)
+        parser.at(call, "sum")
+        return [py.SUM(*state, item, detail=step) for step in ("next_total", "next_error")]
+
+    def start() -> list[Value]:
+        return [parser.expression(call.args[1]) if call.args[1:] else literal(0)]
+
+    if not summation.COMPENSATES:
+        return _accumulate(parser, generator, start, add)[0]
+    state = _accumulate(parser, generator, lambda: [*start(), literal(0j)], add_with_error)
+    parser.at(call, "sum")
+    return py.SUM(*state, detail="final_total")
 
 
 def _builtin_name(parser: Parser, node: ast.expr) -> str | None:
@@ -89,18 +107,18 @@ def _call_with_list(parser: Parser, call: ast.Call, generator: ast.GeneratorExp)
 def _accumulate(
     parser: Parser,
     node: ast.ListComp | ast.GeneratorExp,
-    initial: Value,
-    step: Callable[[Value], Value],
+    initial: Callable[[], Sequence[Value]],
+    step: Callable[..., Sequence[Value]],
     until: Callable[[object], bool] | None = None,
-) -> Value:
-    """Emit loops that replace a value by `step` of it for each element, and stop early once `until` holds of it."""
+) -> list[Value]:
+    """Emit loops that replace some values by `step` of them for each element, or until a test of the first holds."""
     variables = parser.variables
     first_iterable = parser.expression(node.generators[0].iter)
+    state = [variables.temporary(value) for value in initial()]
     targets = parser.assigned_in(*(clause.target for clause in node.generators))
     shadowed = {name: variables.values[name] for name in targets if name in variables.values}
     variables.values |= dict.fromkeys(targets, UNBOUND)
-    result = variables.temporary(initial)
-    carried = [*parser.assigned_in(node), result]
+    carried = [*parser.assigned_in(node), *state]
 
     def for_clauses(clauses: Sequence[ast.comprehension], iterable: Value) -> None:
         def if_clauses(tests: Sequence[ast.expr]) -> None:
@@ -109,13 +127,14 @@ def _accumulate(
             elif clauses[1:]:
                 for_clauses(clauses[1:], parser.expression(clauses[1].iter))
             else:
-                variables.values[result] = step(variables.values[result])
+                stepped = step(*(variables.values[name] for name in state))
+                variables.values.update(zip(state, stepped, strict=True))
 
         def body(item: Value) -> None:
             store(parser, clauses[0].target, item)
             if_clauses(clauses[0].ifs)
             if until is not None:
-                done = parser.apply(node, "for", until, variables.values[result])
+                done = parser.apply(node, "for", until, variables.values[state[0]])
                 variables.branch(done, lambda: variables.leave(flow.BREAK), lambda: None)
 
         parser.at(clauses[0].iter, "for")
@@ -127,4 +146,4 @@ def _accumulate(
         for_clauses(node.generators, first_iterable)
     del parser.comprehension_variables[depth:]
     variables.values = {name: value for name, value in variables.values.items() if name not in targets} | shadowed
-    return variables.values.pop(result)
+    return [variables.values.pop(name) for name in state]

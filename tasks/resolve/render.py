@@ -30,7 +30,7 @@ def _render(error: CompileError, sources: SourceMap, kernel: str, signature: Sig
     lines = [f"error: {error.message}"]
     if frames:
         lines += _excerpt(*frames[0])
-    names = [getattr(_definition(origin), "name", "<lambda>") for _, origin in frames]
+    names = [_function_at(site, origin) for site, origin in frames]
     # The outermost frame is the kernel, unless that is a partial.
     if frames and frames[-1][0].caller is None:
         names.pop()
@@ -64,6 +64,11 @@ def _chain(site: Site | None) -> Iterator[Site]:
     while site:
         yield site
         site = site.caller
+
+
+def _function_at(site: Site, origin: Origin) -> str:
+    """The innermost function around a site, which may be a nested one."""
+    return max(run for run in origin.lines if run[0] <= site.node)[2]
 
 
 def _definition(origin: Origin) -> syntax.Definition:

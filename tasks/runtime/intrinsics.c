@@ -16,7 +16,31 @@ static int bit_length(u128 value) {
     return high ? 128 - __builtin_clzll(high) : low ? 64 - __builtin_clzll(low) : 0;
 }
 
+/* One step of long division in base 2**32, by a divisor whose top bit is set. `rest` is below the divisor. */
+static uint64_t next_digit(uint64_t *rest, uint32_t brought_down, uint64_t divisor) {
+    u128 dividend = (u128)*rest << 32 | brought_down;
+    uint64_t digit = *rest / (divisor >> 32); /* too great by two at most */
+    while ((u128)digit * divisor > dividend)
+        digit--;
+    *rest = dividend - (u128)digit * divisor;
+    return digit;
+}
+
+/* Modular arithmetic spends its time here. */
+static u128 divide_by_word(u128 dividend, uint64_t divisor, u128 *remainder) {
+    uint64_t high = dividend >> 64, top = high < divisor ? 0 : high / divisor;
+    int shift = __builtin_clzll(divisor);
+    u128 scaled = (dividend - ((u128)(top * divisor) << 64)) << shift;
+    uint64_t rest = scaled >> 64;
+    uint64_t upper = next_digit(&rest, scaled >> 32, divisor << shift);
+    uint64_t lower = next_digit(&rest, scaled, divisor << shift);
+    *remainder = rest >> shift;
+    return (u128)top << 64 | upper << 32 | lower;
+}
+
 static u128 divide(u128 dividend, u128 divisor, u128 *remainder) {
+    if (!(divisor >> 64))
+        return divide_by_word(dividend, divisor, remainder);
     u128 quotient = 0;
     for (int shift = bit_length(dividend) - bit_length(divisor); shift >= 0; shift--) {
         bool fits = dividend >= divisor << shift;

@@ -50,6 +50,7 @@ struct ky_object {
  *   tuple           its items in order
  *   None            nothing
  *   optional        a bool, then the value's words, which mean nothing if it is false (their owners are NULL)
+ *   union           a byte that says which member it holds, then the slots that `UnionType` describes
  *   list            its owner, a ky_list
  *
  * A kernel computes the strides of a contiguous parameter itself. The caller owns one reference to each owner

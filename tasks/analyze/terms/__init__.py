@@ -53,6 +53,8 @@ from kernelyard.tasks.analyze.terms.records import Carried, Packed, Records, car
 from kernelyard.tasks.analyze.terms.scalars import Scalar, numpy_scalar, python_bool, python_float, python_int, scalar
 from kernelyard.tasks.analyze.terms.statics import NOTHING, UNBOUND, UNBOUND_TYPE, Static, StaticType, is_big, static
 from kernelyard.tasks.analyze.terms.transient import Either, Iteration
+from kernelyard.tasks.analyze.terms.unions import Union
+from kernelyard.tasks.analyze.terms.wide import Wide
 
 __all__ = [
     "FEW_ITEMS",
@@ -94,6 +96,8 @@ __all__ = [
     "Term",
     "Text",
     "Tuple",
+    "Union",
+    "Wide",
     "assemble",
     "carried",
     "extent",

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -146,6 +146,9 @@ class _Arrays(Kind[Array, ArrayType], classes=(Array, ArrayType)):
             return None
         layouts = {a.layout, b.layout}
         return ArrayType(a.dtype, a.ndim, "c" if layouts == {"C", "c"} else "f" if layouts == {"F", "f"} else "A")
+
+    def family(self, kind: ArrayType) -> Hashable:
+        return "array", kind.ndim
 
     def python_class(self, term: Array) -> type:
         return np.ndarray

@@ -26,12 +26,13 @@ from kernelyard.tasks.model.types import (
     LIMITS,
     MACHINE,
     STRONG,
+    UINT,
     UINT64,
     ScalarType,
 )
 
 _BY_CODE = {(dtype.kind, dtype.itemsize): dtype for dtype in DTYPES}
-_SAMPLES = {"b": False, "i": 0, "f": 0.0, "c": 0j}
+_SAMPLES = {"b": False, "i": 0, "u": 0, "f": 0.0, "c": 0j}
 
 
 def from_dtype(dtype: np.dtype[Any]) -> ScalarType:
@@ -45,7 +46,7 @@ def from_dtype(dtype: np.dtype[Any]) -> ScalarType:
 @cache
 def promote(*kinds: ScalarType) -> ScalarType:
     if all(kind.weak for kind in kinds):
-        return max(kinds, key=lambda kind: "bifc".index(kind.kind))
+        return max(kinds, key=lambda kind: "biufc".index(kind.kind))
     return from_dtype(np.result_type(*(_SAMPLES[kind.kind] if kind.weak else to_dtype(kind) for kind in kinds)))
 
 
@@ -57,10 +58,12 @@ def astype(x: Scalar, kind: ScalarType) -> Scalar:
     """Convert as `ndarray.astype` does: never raising, and dropping an imaginary part."""
     if x.type is kind:
         return x
+    if x.promoted is not None and STRONG[x.promoted.type] is STRONG[kind]:
+        return Scalar(kind, x.promoted.parts)
     if kind.kind == "b":
         return Scalar(kind, (truth(x),))
     parts = x.parts
-    if x.type is INT and kind.kind in "fc":  # A Python int goes by way of a Python float.
+    if x.type in (INT, UINT) and kind.kind in "fc":  # A Python int goes by way of a Python float.
         parts = (cast(x.value, FLOAT64),)
     machine = MACHINE[kind]
     if kind.kind != "c":
@@ -72,13 +75,13 @@ def operand(x: Scalar | Static, kind: ScalarType) -> Scalar:
     """Convert as a ufunc does an operand: a Python int must fit."""
     if isinstance(x, Static):
         return _big(x.value, kind)
-    if x.type is INT and kind in LIMITS:
+    if x.type in (INT, UINT) and kind in LIMITS:
         _check_fits(x.value, kind)
     return astype(x, kind)
 
 
 def _big(number: int, kind: ScalarType) -> Scalar:
-    if kind.kind in "iu" and not (kind is UINT64 and 0 <= number < 2**64):
+    if kind.kind in "iu":
         fail(OverflowError, f"Python integer {number} out of bounds for {STRONG[kind]}")
     if abs(number) >= 2**1024:
         fail(OverflowError, "int too large to convert to float")
@@ -140,4 +143,4 @@ def stored(x: Scalar | Static, kind: ScalarType) -> Scalar:
 
 def as_int64(x: Scalar) -> Value:
     """An integer's value as an index. One beyond int64 becomes the greatest, which no axis reaches."""
-    return cast(minimum(x.value, 2**63 - 1) if x.type is UINT64 else x.value, INT64)
+    return cast(minimum(x.value, 2**63 - 1) if x.value.type is UINT64 else x.value, INT64)

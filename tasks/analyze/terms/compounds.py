@@ -174,10 +174,12 @@ class CompoundType(Type):
         return self.items
 
 
-class _Compounds(
+class PlainCompounds(
     CompoundKind[Compound, CompoundType],
     classes=(Slice, Range, Closure, Method, Text, ExceptionObject, Flags, CompoundType),
 ):
+    """A subclass gives this kind to another compound."""
+
     def type_of(self, term: Compound, literals: bool) -> Type:
         names: Any = type(term).__match_args__[1:]
         return CompoundType(type(term), tuple(getattr(term, name) for name in names), self.item_types(term, literals))
@@ -190,6 +192,9 @@ class _Compounds(
             return None
         alike = (a.cls, a.fields, len(a.items)) == (b.cls, b.fields, len(b.items))
         return CompoundType(a.cls, a.fields, tuple(map(join, a.items, b.items))) if alike else None
+
+    def family(self, kind: CompoundType) -> Hashable:
+        return "static" if kind.cls is Text else None
 
     def truth(self, term: Compound) -> Value:
         return TRUE if isinstance(term, Slice | Closure | Method | ExceptionObject) else super().truth(term)

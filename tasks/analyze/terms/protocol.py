@@ -3,14 +3,14 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any, Generic, TypeVar
 
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Value, constant
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.types import Type
+from kernelyard.tasks.model.types import Type, UnionType
 
 
 class Term:
@@ -50,6 +50,10 @@ class Kind(ABC, Generic[T, K]):
 
     def join(self, a: Type, b: Type) -> Type | None:
         """The type that holds both, or None. They differ, and at least one is of this kind."""
+        return None
+
+    def family(self, kind: K) -> Hashable:
+        """Types that `join` cannot merge become a union if they have the same family, and that is not None."""
         return None
 
     def parts(self, term: T) -> Sequence[Term]:
@@ -118,7 +122,7 @@ def join(a: Type, b: Type) -> Type:
     if a is b:
         return a
     first, second = kind_of(a), kind_of(b)
-    joined = first.join(a, b) or (None if second is first else second.join(a, b))
+    joined = first.join(a, b) or (None if second is first else second.join(a, b)) or _KINDS[UnionType].join(a, b)
     return joined or (a if isinstance(a, ConflictType) else b if isinstance(b, ConflictType) else ConflictType((a, b)))
 
 

@@ -16,6 +16,8 @@ class Scalar(Term):
     type: ScalarType
     #: One value, or the real and imaginary parts.
     parts: Sequence[Value]
+    #: For a case of a union: the same number, already converted to the union's principal type.
+    promoted: Scalar | None = None
 
     @property
     def value(self) -> Value:

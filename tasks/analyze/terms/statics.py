@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator
+from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from typing import Any
 
@@ -69,6 +69,9 @@ class _Statics(Kind[Static, StaticType], classes=(Static, StaticType)):
 
     def assemble(self, kind: StaticType, leaves: Iterator[Value]) -> Term:
         return Static(kind.value)
+
+    def family(self, kind: StaticType) -> Hashable:
+        return None if kind.cls is int else "static"
 
     def truth(self, term: Static) -> Value:
         return super().truth(term) if isinstance(term.value, Opaque) else TRUE if term.value else FALSE

@@ -9,8 +9,8 @@ from functools import partial, reduce
 import numpy as np
 
 from kernelyard.tasks.analyze import arguments
-from kernelyard.tasks.analyze.analysis import analysis, apply
-from kernelyard.tasks.analyze.terms import Array, Scalar, Static, Term, casting, extent, is_big
+from kernelyard.tasks.analyze.analysis import Undecided, analysis, apply
+from kernelyard.tasks.analyze.terms import Array, Scalar, Static, Term, Union, casting, extent, is_big, type_of
 from kernelyard.tasks.analyze.terms.casting import astype, stored
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import (
@@ -42,6 +42,7 @@ from kernelyard.tasks.ir.builder import counter, current
 from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Region, Value
 from kernelyard.tasks.ir.operations import View
 from kernelyard.tasks.lowerings.numpy import orders
+from kernelyard.tasks.lowerings.numpy.discovery import has_fixed_dtype, with_dtype
 from kernelyard.tasks.lowerings.numpy.orders import Order, Plan
 from kernelyard.tasks.model.types import BUFFER, STRONG, UINT64, Layout, ScalarType
 
@@ -72,7 +73,17 @@ def wrapped(number: Scalar | Static, kind: ScalarType) -> Scalar:
 
 
 def as_array(term: Term) -> Array:
-    made = term if isinstance(term, Array) else apply(np.array, term)
+    if isinstance(term, Array):
+        return term
+    if isinstance(term, Union):
+        raise arguments.wrong(term, "an array of one dtype")
+    if not has_fixed_dtype(term):
+        raise Undecided(
+            f"`{analysis().label}` is given {type_of(term)}, whose dtype as an array depends on its items",
+            term,
+            lambda use: with_dtype(term, lambda dtype: use(apply(np.array, term, Static(to_dtype(dtype))))),
+        )
+    made = apply(np.array, term)
     assert isinstance(made, Array)
     return made
 

@@ -24,7 +24,7 @@ from kernelyard.tasks.analyze.terms import (
     python_bool,
     python_int,
 )
-from kernelyard.tasks.analyze.terms.casting import astype, constructed, from_dtype, to_integer
+from kernelyard.tasks.analyze.terms.casting import astype, constructed, from_dtype
 from kernelyard.tasks.dialects.arith import equals
 from kernelyard.tasks.dialects.array import WRITABLE
 from kernelyard.tasks.dialects.flow import check
@@ -141,7 +141,7 @@ def _item(a: Term, *index: Term) -> Term:
         check(equals(arrays.size_of(a.shape), 1), ValueError, "can only convert an array of size 1 to a Python scalar")
         a = arrays.load(a, ())
     x = arguments.number(a)
-    return to_integer(x) if x.type.kind in "iu" else astype(x, {"b": BOOL, "f": FLOAT, "c": COMPLEX}[x.type.kind])
+    return apply(int, x) if x.type.kind in "iu" else astype(x, {"b": BOOL, "f": FLOAT, "c": COMPLEX}[x.type.kind])
 
 
 def _construct(kind: ScalarType, x: Term = python_int(ZERO), imag: Term = NOTHING, /) -> Term:

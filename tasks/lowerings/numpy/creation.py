@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
@@ -16,47 +15,41 @@ from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Array,
     Compound,
-    CompoundType,
-    HeapListType,
     List,
-    ListLiteralType,
     Range,
     Scalar,
     Static,
-    StaticType,
     Term,
+    Union,
     is_big,
     is_sequence,
     packed_strides,
     python_bool,
     python_int,
-    type_of,
 )
 from kernelyard.tasks.analyze.terms.casting import astype, constructed, operand, promote, stored
+from kernelyard.tasks.analyze.terms.unions import members_of
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals, select
 from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Value, integer
 from kernelyard.tasks.lowerings.numpy import arrays, orders
 from kernelyard.tasks.lowerings.numpy.arrays import Shape
+from kernelyard.tasks.lowerings.numpy.discovery import usual_dtype, with_dtype
 from kernelyard.tasks.lowerings.numpy.orders import Order
 from kernelyard.tasks.lowerings.numpy.registry import lowers, method
 from kernelyard.tasks.lowerings.python.iterating import fixed_items, iterate, length_of
 from kernelyard.tasks.lowerings.python.tables import is_table
 from kernelyard.tasks.model import versions
-from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.interface import Visible
 from kernelyard.tasks.model.types import (
+    COMPLEX,
     FLOAT64,
-    INT64,
     LIMITS,
     STRONG,
     UINT64,
-    ArrayType,
     Layout,
     ScalarType,
-    TupleType,
-    Type,
 )
 
 C_ORDER, KEEP_ORDER = Static("C"), Static("K")
@@ -155,7 +148,7 @@ def _filled(made: Array, value: Term) -> Array:
 @lowers(np.full)
 def _full(shape: Term, fill_value: Term, dtype: Term = NOTHING, order: Term = C_ORDER) -> Term:
     value = arrays.as_operand(fill_value)
-    kind = arguments.dtype(dtype) if dtype is not NOTHING else _common_dtype(value)
+    kind = arguments.dtype(dtype) if dtype is not NOTHING else usual_dtype(value)
     return _filled(arrays.allocate(as_shape(shape), kind, order_for(order)), value)
 
 
@@ -294,12 +287,13 @@ def _array(
             made = _as_it_is(object, dtype, order)
     elif isinstance(object, Scalar):
         made = arrays.copy(constructed(object, dtype_or(dtype, STRONG[object.type])))
+    elif dtype is NOTHING:
+        return with_dtype(object, lambda found: _array(object, Static(to_dtype(found)), order=order, ndmin=ndmin))
     else:
-        kind = arguments.dtype(dtype) if dtype is not NOTHING else _common_dtype(object)
-        made = arrays.allocate(_nested_shape(object), kind, order_for(order))
+        made = arrays.allocate(_nested_shape(object), arguments.dtype(dtype), order_for(order))
         _store_nested(made, object)
     assert isinstance(made, Array)
-    extra = max(arguments.known(ndmin, "`ndmin`") - made.ndim, 0)
+    extra = max(arguments.known(python_int(arguments.index(ndmin)), "`ndmin`") - made.ndim, 0)
     return made.expanded(range(extra)) if extra else made
 
 
@@ -319,35 +313,17 @@ lowers(np.asfortranarray)(partial(_as_packed, Static("F")))
 # From nested sequences
 
 
-def _types_in(kind: Type) -> Iterator[ScalarType]:
-    if isinstance(kind, ScalarType | ArrayType):
-        yield STRONG[kind] if isinstance(kind, ScalarType) else kind.dtype
-    elif isinstance(kind, CompoundType) and kind.cls is Range:
-        yield INT64
-    elif isinstance(kind, TupleType | ListLiteralType):
-        yield from (found for item in kind.items for found in _types_in(item))
-    elif isinstance(kind, HeapListType):
-        yield from _types_in(kind.element)
-    elif isinstance(kind, StaticType) and kind.cls is int and 0 <= kind.value < 2**64:
-        yield UINT64
-    else:
-        raise CompileError(f"`{analysis().label}` needs numbers here, and is given {kind}")
-
-
-def _common_dtype(term: Term) -> ScalarType:
-    found = dict.fromkeys(_types_in(type_of(term)))
-    return promote(*found) if found else FLOAT64
-
-
 def _nested_shape(term: Term) -> Shape:
     """By the first item at each level. Storing checks the others."""
     if isinstance(term, Compound) and is_sequence(term):
         return [integer(len(term.items)), *(_nested_shape(term.items[0]) if term.items else ())]
+    if isinstance(term, Union) and not term.type.of_numbers:
+        return as_shape(analysis().apply(np.shape, term))
     if not isinstance(term, List | Range):
         return arrays.shape_of(term)
     iteration = iterate(term)
     length = length_of(iteration)
-    if isinstance(term, Range) or isinstance(term.element, ScalarType):
+    if isinstance(term, Range) or isinstance(members_of(term.element)[0], ScalarType):
         return [length]
     flow.check(length > 0, ValueError, "the number of axes of an array made from this list depends on its being empty")
     return [length, *_nested_shape(iteration.item(ZERO))]
@@ -369,6 +345,8 @@ def _store_nested(target: Array, term: Term) -> None:
         iteration = iterate(term)
         expect([length_of(iteration)], target.shape[:1])
         flow.repeat(ZERO, target.shape[0], lambda k: _store_nested(row(k), iteration.item(iteration.start + k)))
+    elif isinstance(term, Union):
+        analysis().each_type(term, partial(_store_case, target))
     else:
         expect(arrays.shape_of(term), target.shape)
         if isinstance(term, Array):
@@ -376,3 +354,10 @@ def _store_nested(target: Array, term: Term) -> None:
         else:
             item = term if isinstance(term, Static) and is_big(term) else arguments.number(term)
             arrays.store(target, target.offset, stored(item, target.dtype))
+
+
+def _store_case(target: Array, case: Term) -> Term:
+    if isinstance(case, Scalar) and case.type is COMPLEX and target.dtype.kind not in "bc":
+        flow.fail(TypeError, f"a complex number cannot be converted to {target.dtype}")
+    _store_nested(target, case)
+    return NOTHING

@@ -27,6 +27,7 @@ from kernelyard.tasks.analyze.terms import (
     python_int,
 )
 from kernelyard.tasks.analyze.terms.casting import promote
+from kernelyard.tasks.analyze.terms.compounds import PlainCompounds
 from kernelyard.tasks.dialects.arith import QUOTIENT, REMAINDER, maximum, within
 from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.dialects.memory import to_dtype
@@ -127,6 +128,12 @@ def _every_item(arr: Term) -> Term:
 
 class Flat(Compound):
     """The array that a `.flat` is of."""
+
+    described = "a flat iterator"
+
+
+class _Flats(PlainCompounds, classes=(Flat,)):
+    pass
 
 
 lowers((Array, ".flat"))(lambda array: Flat((array,)))

@@ -5,6 +5,8 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kernelyard.tasks.analyze import arguments
+from kernelyard.tasks.analyze.analysis import analysis
+from kernelyard.tasks.analyze.cases import takes_unions
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Array,
@@ -22,6 +24,7 @@ from kernelyard.tasks.analyze.terms import (
     python_int,
 )
 from kernelyard.tasks.analyze.terms.casting import astype, stored, truth
+from kernelyard.tasks.analyze.terms.unions import holds_only
 from kernelyard.tasks.dialects.arith import ADD, EXACT, MUL, equals
 from kernelyard.tasks.dialects.flow import check, choose
 from kernelyard.tasks.ir.core import FALSE, ONE, ZERO
@@ -103,6 +106,7 @@ def subscript(array: Array, index: Term) -> tuple[Array, Sequence[AdvancedIndex]
 
 
 @lowers((Array, "__getitem__"))
+@takes_unions
 def get(array: Array, index: Term) -> Term:
     view, advanced, at, stays_array = subscript(array, index)
     if advanced:
@@ -118,9 +122,12 @@ def _get_from_scalar(number: Scalar, index: Term) -> Term:
 
 
 @lowers((Array, "__setitem__"))
+@takes_unions
 def put(array: Array, index: Term, value: Term) -> Term:
     arrays.require_writable(array)
     view, advanced, at, stays_array = subscript(array, index)
+    if holds_only(value, "biufc") and not advanced:
+        value = analysis().each_type(value, lambda case: stored(arguments.number(case), view.dtype))
     if advanced:
         gathering.scatter(view, advanced, at, value)
     elif view.ndim or (stays_array and isinstance(value, Array)):

@@ -14,6 +14,8 @@ from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Array,
     Compound,
+    List,
+    ListLiteral,
     Scalar,
     Static,
     Term,
@@ -28,10 +30,12 @@ from kernelyard.tasks.analyze.terms import (
 from kernelyard.tasks.analyze.terms.casting import astype, operand
 from kernelyard.tasks.dialects import flow, routines
 from kernelyard.tasks.dialects.array import ADVANCE
+from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import Value, integer
 from kernelyard.tasks.lowerings.numpy import arrays, creation, gathering, orders, reductions
 from kernelyard.tasks.lowerings.numpy.arrays import as_array
 from kernelyard.tasks.lowerings.numpy.axes import with_axes, with_axis
+from kernelyard.tasks.lowerings.numpy.discovery import with_dtype
 from kernelyard.tasks.lowerings.numpy.registry import lowers, primitive
 from kernelyard.tasks.lowerings.python import in_python
 from kernelyard.tasks.lowerings.python.iterating import iterate, length_of
@@ -46,6 +50,14 @@ def strong(x: Term) -> Term:
     if isinstance(x, Static):
         return operand(x, UINT64)
     return astype(x, STRONG[x.type]) if isinstance(x, Scalar) else x
+
+
+@primitive
+def as_indices(x: Term) -> Term:
+    """A list as an array, which holds integers if the list is empty. Anything else is left as it is."""
+    if not isinstance(x, List | ListLiteral):
+        return x
+    return with_dtype(x, lambda dtype: analysis().apply(np.array, x, Static(to_dtype(dtype))), if_empty=INT64)
 
 
 @primitive

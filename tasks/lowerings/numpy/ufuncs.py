@@ -28,17 +28,16 @@ from kernelyard.tasks.model.types import (
     FLOAT,
     FLOAT64,
     INT,
-    INT64,
     LIMITS,
     STRONG,
-    UINT64,
+    UINT,
     ScalarType,
 )
 
 EVERYWHERE = python_bool(True)
 SAME_KIND = Static("same_kind")
 
-_WEAK = {INT: int, FLOAT: float, COMPLEX: complex}
+_WEAK = {INT: int, UINT: int, FLOAT: float, COMPLEX: complex}
 _LOGICAL = (np.logical_and, np.logical_or, np.logical_xor, np.logical_not)
 
 
@@ -76,15 +75,13 @@ def _comparable(operands: Sequence[Operand]) -> Sequence[Operand]:
 
     def widened(x: Operand, other: ScalarType) -> Operand:
         if isinstance(x, Static):
-            return (
-                scalar(UINT64, x.value) if 0 <= x.value < 2**64 else scalar(FLOAT, np.inf if x.value > 0 else -np.inf)
-            )
+            return scalar(FLOAT, np.inf if x.value > 0 else -np.inf)
         if (
             isinstance(x, Scalar)
-            and x.type is INT
+            and x.type in (INT, UINT)
             and not LIMITS[other][0] <= x.value.low <= x.value.high <= LIMITS[other][1]
         ):
-            return astype(x, INT64)
+            return astype(x, STRONG[x.type])
         return x
 
     return widened(operands[0], _kind(operands[1])), widened(operands[1], _kind(operands[0]))

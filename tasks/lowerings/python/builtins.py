@@ -11,6 +11,7 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply, refuse_operands
+from kernelyard.tasks.analyze.cases import takes_unions
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.in_python import compiled, unsupported
 from kernelyard.tasks.analyze.terms import (
@@ -22,6 +23,8 @@ from kernelyard.tasks.analyze.terms import (
     Static,
     Term,
     Tuple,
+    assemble,
+    flatten,
     is_big,
     is_sequence,
     kind_of,
@@ -29,18 +32,22 @@ from kernelyard.tasks.analyze.terms import (
     python_float,
     python_int,
     scalar,
+    type_of,
 )
 from kernelyard.tasks.analyze.terms.casting import astype, operand, rounded, to_integer
+from kernelyard.tasks.analyze.terms.unions import by_case, holds_only, members_of
+from kernelyard.tasks.dialects import untyped
 from kernelyard.tasks.dialects.arith import cast, maximum, minimum
 from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.dialects.libm import intrinsic, is_finite, real
 from kernelyard.tasks.ir.core import ZERO, Value
-from kernelyard.tasks.lowerings.python import in_python
+from kernelyard.tasks.lowerings.python import in_python, wide_ints
 from kernelyard.tasks.lowerings.python.iterating import pick
 from kernelyard.tasks.lowerings.python.operators import test
 from kernelyard.tasks.lowerings.python.registry import lowers
+from kernelyard.tasks.model import summation
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.types import BOOL, COMPLEX, FLOAT, INT, INT64, LIMITS, MACHINE
+from kernelyard.tasks.model.types import BOOL, COMPLEX, FLOAT, INT, INT64, LIMITS, MACHINE, UINT, UINT64
 
 _ZERO = python_int(ZERO)
 
@@ -59,7 +66,13 @@ def _parsed(convert: Callable[[Any], object], term: Static) -> Term:
 
 @lowers(int)
 def _int(x: Term = _ZERO, /) -> Term:
-    return _parsed(int, x) if isinstance(x, Static) else to_integer(arguments.number(x))
+    if isinstance(x, Static):
+        return _parsed(int, x)
+    found = arguments.number(x)
+    if found.type is UINT64:
+        bits = cast(found.value, INT64)
+        return wide_ints.long_int(bits, bits < 0, usually_signed=True)
+    return found if wide_ints.is_long(found) else to_integer(found)
 
 
 @lowers(operator.index)
@@ -69,6 +82,8 @@ def _index(x: Term, /) -> Term:
 
 
 def as_float(x: Term) -> Scalar:
+    if holds_only(x, "biuf"):
+        return python_float(by_case(x, lambda case: astype(case, FLOAT).parts)[0])
     if isinstance(x, Static) and is_big(x):
         return operand(x, FLOAT)
     found = arguments.number(x)
@@ -78,6 +93,7 @@ def as_float(x: Term) -> Scalar:
 
 
 @lowers(float)
+@takes_unions
 def _float(x: Term = _ZERO, /) -> Term:
     return _parsed(float, x) if isinstance(x, Static) else as_float(x)
 
@@ -95,7 +111,7 @@ def _round(number: Term, ndigits: Term = NOTHING) -> Term:
     if not isinstance(x, Scalar) or x.type.kind == "c":
         refuse_operands(x, hint="use `np.round`")
     if ndigits is NOTHING:
-        return rounded(x, "rint") if x.type.kind == "f" else to_integer(x)
+        return rounded(x, "rint") if x.type.kind == "f" else _int(x)
     if not x.type.weak:
         return apply(np.round, x, ndigits)
     digits = arguments.index(ndigits)
@@ -115,35 +131,38 @@ def _divmod(x: Term, y: Term, /) -> Term:
 def _pow(base: Term, exp: Term, mod: Term = NOTHING) -> Term:
     if mod is NOTHING:
         return apply(operator.pow, base, exp)
-    if not all(isinstance(term, Scalar) and term.type is INT for term in (base, exp, mod)):
+    if not all(isinstance(term, Scalar) and term.type in (INT, UINT) for term in (base, exp, mod)):
         refuse_operands(base, exp, mod)
     return compiled(in_python.modular_power)(base, exp, mod)
+
+
+def _with_bounds(chosen: Term, extreme: Callable[[Value, Value], Value], *rivals: Term) -> Term:
+    """The choice between two integers of one width as a `min` or `max`, of which later passes know more."""
+    kind = type_of(chosen)
+    if not all(member in LIMITS and member.leaves == kind.leaves[-1:] for member in members_of(kind)):
+        return chosen
+    # Every case then keeps its value in the last leaf.
+    x, y = (flatten(rival, type_of(rival))[-1] for rival in rivals)
+    return assemble(kind, iter([*flatten(chosen, kind)[:-1], extreme(x, y)])) if x.type is y.type else chosen
 
 
 def _extreme(better: Callable[..., Any], *args: Term, key: Term = NOTHING, default: Term | None = None) -> Term:
     """The first of the best, so that a NaN wins only if it comes first."""
     if not args:
         raise CompileError(f"`{analysis().label}` needs an argument")
+    if len(args) > 1 and default is not None:
+        raise CompileError(f"`{analysis().label}` takes a default only with one iterable")
     if len(args) == 1:
         if not (isinstance(args[0], Compound) and is_sequence(args[0]) and args[0].items):
             return compiled(in_python.extreme)(args[0], Static(better), key, Tuple([default] if default else []))
         args = tuple(args[0].items)
 
     def choose(wins: Value, best: Term, other: Term) -> Term:
-        if any(isinstance(x, Scalar) and x.type is INT and x.literal is None for x in (best, other)):
-            return analysis().branch(wins, lambda: other, lambda: best)  # It need fit the other's type only if it wins.
         return pick((best, other), cast(wins, INT64))
 
     def step(best: Term, other: Term) -> Term:
-        if (
-            isinstance(best, Scalar)
-            and isinstance(other, Scalar)
-            and best.type in LIMITS
-            and MACHINE[best.type] is MACHINE[other.type]
-        ):
-            value = (minimum if better is operator.lt else maximum)(best.value, other.value)
-            return Scalar(other.type if best.type.weak else best.type, (value,))
-        return choose(test(apply(better, other, best)), best, other)
+        chosen = choose(test(apply(better, other, best)), best, other)
+        return _with_bounds(chosen, minimum if better is operator.lt else maximum, best, other)
 
     if key is NOTHING:
         return reduce(step, args)
@@ -154,20 +173,33 @@ def _extreme(better: Callable[..., Any], *args: Term, key: Term = NOTHING, defau
     return best
 
 
-lowers(min)(partial(_extreme, operator.lt))
-lowers(max)(partial(_extreme, operator.gt))
+lowers(min)(takes_unions(partial(_extreme, operator.lt)))
+lowers(max)(takes_unions(partial(_extreme, operator.gt)))
 
 
 @lowers(sum)
+@takes_unions
 def _sum(iterable: Term, /, start: Term = _ZERO) -> Term:
-    if isinstance(iterable, Compound) and is_sequence(iterable):
-        return reduce(partial(apply, operator.add), iterable.items, start)
-    return compiled(in_python.total)(iterable, start)
+    if not (isinstance(iterable, Compound) and is_sequence(iterable)):
+        return compiled(in_python.total)(iterable, start)
+    state = start, lift(0j)
+    for item in iterable.items:
+        state = _sum_step("next_total", *state, item), _sum_step("next_error", *state, item)
+    return _sum_step("final_total", *state)
 
 
+def _sum_step(step: str, total: Term, error: Term, *item: Term) -> Term:
+    """Only Python's floats and complex numbers have their errors kept, and in group `fast` not even they."""
+    kinds = members_of(type_of(total))
+    if summation.COMPENSATES and not analysis().reassociate and (FLOAT in kinds or COMPLEX in kinds):
+        return analysis().lower(compiled(getattr(summation, step)), (total, error, *item), {})
+    return error if step == "next_error" else apply(operator.add, total, *item) if item else total
+
+
+lowers(untyped.SUM)(lambda s, *state: _sum_step(s.detail, *state))
 lowers(any)(compiled(in_python.any_of))
 lowers(all)(compiled(in_python.all_of))
-lowers((List, "__contains__"), (Range, "__contains__"))(compiled(in_python.contains))
+lowers((List, "__contains__"), (Range, "__contains__"))(takes_unions(compiled(in_python.contains)))
 
 
 @lowers(type)

@@ -15,9 +15,7 @@ from kernelyard.tasks.analyze.in_python import intrinsic, unsupported
 
 
 def total(items: Iterable[Any], start: Any) -> Any:
-    for item in items:
-        start = start + item
-    return start
+    return sum((item for item in items), start)
 
 
 def any_of(items: Iterable[Any], /) -> bool:
@@ -57,42 +55,29 @@ def round_int(x: int, digits: int) -> int:
         if digits == -19 and abs(x) > 5 * 10**18:
             raise OverflowError("a Python int does not fit in 64 bits")
         return 0
-    unit: int = 10**-digits
+    unit: int = 10 ** abs(digits)
     quotient, rest = divmod(x, unit)
     return (quotient + (2 * rest > unit or (2 * rest == unit and quotient % 2 == 1))) * unit
-
-
-def _modular_product(x: int, y: int, modulus: int) -> int:
-    if modulus <= 3037000499:  # The product fits.
-        return x * y % modulus
-    product = 0
-    while y:
-        if y & 1:
-            product = (product - (modulus - x)) % modulus
-        x = (x - (modulus - x)) % modulus
-        y >>= 1
-    return product
 
 
 def modular_power(base: int, exponent: int, modulus: int) -> int:
     if modulus == 0:
         raise ValueError("pow() 3rd argument cannot be 0")
-    size = abs(modulus)
-    base %= size
     if exponent < 0:
-        rest, other, inverse, following = base, size, 1, 0
+        size = abs(modulus)
+        rest, other, inverse, following = base % size, size, 1, 0
         while other:
             quotient = rest // other
             rest, other = other, rest - quotient * other
-            inverse, following = following, inverse - quotient * following
+            inverse, following = following, (inverse - quotient * following) % size
         if rest != 1:
             raise ValueError("base is not invertible for the given modulus")
         base, exponent = inverse % size, -exponent
     result = 1
     while exponent:
         if exponent & 1:
-            result = _modular_product(result, base, size)
-        base = _modular_product(base, base, size)
+            result = result * base % modulus
+        base = base * base % modulus
         exponent >>= 1
     return result % modulus
 
@@ -277,6 +262,20 @@ def comb(n: int, k: int, /) -> int:
     for j in range(min(k, n - k)):
         shared = gcd(result, j + 1)  # Dividing first keeps every step below the result.
         result = result // shared * ((n - j) // ((j + 1) // shared))
+    return result
+
+
+def perm_as_float(n: int, k: int) -> float:
+    result = float(k <= n)
+    for j in range(min(k, 171)):  # The factorial of 171 is infinite as a float.
+        result *= n - j
+    return result
+
+
+def comb_as_float(n: int, k: int) -> float:
+    result = float(k <= n)
+    for j in range(min(k, n - k, 1030)):  # So is the number of ways to choose this many.
+        result = result / (j + 1) * (n - j)
     return result
 
 

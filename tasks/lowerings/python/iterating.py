@@ -9,6 +9,7 @@ from functools import reduce
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply
+from kernelyard.tasks.analyze.cases import takes_unions
 from kernelyard.tasks.analyze.constants import prange
 from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import (
@@ -23,6 +24,7 @@ from kernelyard.tasks.analyze.terms import (
     Slice,
     Term,
     Tuple,
+    Union,
     assemble,
     flatten,
     is_sequence,
@@ -31,6 +33,7 @@ from kernelyard.tasks.analyze.terms import (
     python_int,
     type_of,
 )
+from kernelyard.tasks.analyze.terms.unions import by_tag
 from kernelyard.tasks.dialects.arith import (
     ADD,
     EXACT,
@@ -68,6 +71,18 @@ def iterate(term: Term) -> Iteration:
         raise arguments.wrong(term, "something to loop over")
     iteration: Iteration = lowering(term)
     return iteration
+
+
+@lowers((Union, "__iter__"))
+def _iterate_union(union: Union) -> Iteration:
+    """One loop serves arrays of several dtypes, with a union for each item."""
+    if union.type.of_numbers or union.type.principal is None:
+        raise arguments.wrong(union, "something to loop over")
+
+    def item(k: Value) -> Term:
+        return analysis().each_type(union, lambda case: iterate(case).item(k))
+
+    return Iteration(ZERO, arguments.index(apply(len, union)), item)
 
 
 def length_of(iteration: Iteration) -> Value:
@@ -118,6 +133,7 @@ def count_steps(start: Value, stop: Value, step: Value) -> Value:
 
 
 @lowers(range)
+@takes_unions
 def _range(*bounds: Term) -> Range:
     if not 1 <= len(bounds) <= 3:
         raise CompileError("`range` takes one to three arguments")
@@ -128,6 +144,7 @@ def _range(*bounds: Term) -> Range:
 
 
 @lowers(prange)
+@takes_unions
 def _parallel_range(*bounds: Term) -> Term:
     return Range(_range(*bounds).items, parallel=True)
 
@@ -220,6 +237,7 @@ def _iterator(iteration: Iteration) -> Iteration:
 
 
 @lowers(enumerate)
+@takes_unions
 def _enumerate(iterable: Term, start: Term = python_int(ZERO)) -> Term:
     inner, first = iterate(iterable), arguments.exact_index(start)
 
@@ -230,6 +248,7 @@ def _enumerate(iterable: Term, start: Term = python_int(ZERO)) -> Term:
 
 
 @lowers(zip)
+@takes_unions
 def _zip(*iterables: Term, strict: Term = FALSE_TERM) -> Term:
     inner = [iterate(iterable) for iterable in iterables]
     if not inner:
@@ -266,6 +285,7 @@ def _zip(*iterables: Term, strict: Term = FALSE_TERM) -> Term:
 
 
 @lowers(reversed)
+@takes_unions
 def _reversed(sequence: Term, /) -> Term:
     if isinstance(sequence, Iteration):
         raise CompileError("`reversed` needs a sequence, and is given an iterator")
@@ -310,10 +330,7 @@ def _pick_value(column: Sequence[Value], k: Value) -> Value:
         return loaded
     if len(column) > FEW_ITEMS:
         return _bisect([(value,) for value in column], k, 0)[0]
-    chosen = column[0]
-    for number, value in enumerate(column[1:], 1):
-        chosen = select(equals(k, number), value, chosen)
-    return chosen
+    return by_tag(k, {number: (value,) for number, value in enumerate(column)})[0]
 
 
 @lowers((Tuple, "__iter__"), (ListLiteral, "__iter__"))
@@ -327,9 +344,12 @@ def _count_items(sequence: Compound) -> Term:
 
 
 @lowers((Tuple, "__getitem__"))
+@takes_unions
 def item_of(sequence: Compound, index: Term) -> Term:
     if isinstance(index, Slice):
-        return Tuple(sequence.items[slice(*arguments.known(Tuple(index.items), "this slice of a tuple"))])
+        bounds = arguments.known(Tuple(index.items), "this slice of a tuple")
+        with arguments.at_compile_time():
+            return Tuple(sequence.items[slice(*bounds)])
     what = "tuple" if isinstance(sequence, Tuple) else "list"
     if not sequence.items:
         fail(IndexError, f"{what} index out of range")
@@ -352,6 +372,7 @@ def _repeat(items: Tuple, count: Term) -> Term:
 
 
 @lowers((Tuple, "__contains__"), (ListLiteral, "__contains__"))
+@takes_unions
 def _contains(sequence: Compound, wanted: Term) -> Term:
     def among(items: Sequence[Term]) -> Value:
         if tables.is_table(items):

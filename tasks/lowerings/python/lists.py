@@ -7,6 +7,7 @@ from collections.abc import Iterator, Sequence
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, refuse_escaping_closures
+from kernelyard.tasks.analyze.cases import takes_unions
 from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
@@ -114,6 +115,7 @@ def _both(name: str) -> tuple[tuple[type, str], ...]:
 
 
 @lowers(*_both("append"))
+@takes_unions
 def _append(items: AnyList, item: Term, /) -> Term:
     heap = _on_heap(items, item)
     return _open(heap, LENGTH(heap.buffer), item)
@@ -130,6 +132,7 @@ def _are_few(count: Value, times: Value = ONE) -> bool:
 
 
 @lowers(in_python.reserve)
+@takes_unions
 def _reserve(items: AnyList, more: Term, times: Term = python_int(ONE)) -> Term:
     """A literal needs no room: if an item is added to it, the next pass of analysis has it on the heap."""
     count, runs = _count_ahead(more), arguments.index(times)
@@ -149,6 +152,7 @@ def _collect(s: Statement, items: AnyList, item: Term) -> Term:
 
 
 @lowers(*_both("insert"))
+@takes_unions
 def _insert(items: AnyList, index: Term, item: Term, /) -> Term:
     heap = _on_heap(items, item)
     length = LENGTH(heap.buffer)
@@ -163,6 +167,7 @@ def _open(items: List, k: Value, item: Term) -> Term:
 
 
 @lowers(*_both("pop"))
+@takes_unions
 def _pop(items: AnyList, index: Term = _LAST, /) -> Term:
     heap, k = _place(items, index)
     item = _get(heap, k)
@@ -171,12 +176,14 @@ def _pop(items: AnyList, index: Term = _LAST, /) -> Term:
 
 
 @lowers(*_both("__delitem__"))
+@takes_unions
 def _delete(items: AnyList, index: Term) -> Term:
     _pop(items, index)
     return NOTHING
 
 
 @lowers(*_both("__setitem__"))
+@takes_unions
 def _set(items: AnyList, index: Term, item: Term) -> Term:
     arguments.index(index)
     heap, k = _place(items, index, item)
@@ -185,6 +192,7 @@ def _set(items: AnyList, index: Term, item: Term) -> Term:
 
 
 @lowers(*_both("__getitem__"))
+@takes_unions
 def _item(items: AnyList, index: Term) -> Term:
     if not isinstance(index, Slice):
         return (
@@ -250,6 +258,6 @@ def _repeat_in_place(items: AnyList, count: Term) -> Term:
 
 
 for _name in ("extend", "count", "remove", "clear", "reverse", "sort"):
-    lowers(*_both(_name))(compiled(getattr(in_python, _name)))
-lowers(*_both("index"))(compiled(in_python.find))
+    lowers(*_both(_name))(takes_unions(compiled(getattr(in_python, _name))))
+lowers(*_both("index"))(takes_unions(compiled(in_python.find)))
 lowers(sorted)(compiled(in_python.in_order))

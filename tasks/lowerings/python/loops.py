@@ -7,8 +7,8 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import partial
 
+from kernelyard.tasks.analyze import calls, cases
 from kernelyard.tasks.analyze.analysis import analysis
-from kernelyard.tasks.analyze.calls import compilable
 from kernelyard.tasks.analyze.control import CarriedConflict
 from kernelyard.tasks.analyze.terms import (
     UNBOUND,
@@ -22,17 +22,23 @@ from kernelyard.tasks.analyze.terms import (
     Range,
     Term,
     Tuple,
+    Union,
     holds,
     is_sequence,
     join,
     type_of,
 )
+from kernelyard.tasks.analyze.terms.unions import given_case
 from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.ir.core import ZERO, Constant, Region, Statement, integer
 from kernelyard.tasks.lowerings.python.iterating import iterate
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
 
+_Build = Callable[[Sequence[Term]], Sequence[Term]]
+
+#: A loop is copied for the dtypes of its arrays at most this often.
+_MAX_COPIES = 4
 _UNROLLED_TRIPS, _UNROLLED_STATEMENTS = 16, 40
 #: A loop that holds peeled loops to this depth has its body compiled as a procedure.
 _MAX_PEELED_DEPTH = 2
@@ -40,15 +46,44 @@ _MAX_PEELED_DEPTH = 2
 
 @lowers(flow.LOOP)
 def _loop(s: Statement, *initial: Term) -> Sequence[Term]:
-    a = analysis()
-    return a.loop(None, initial, lambda carried: a.run(s.regions[0], carried), a.place)
+    a, body = analysis(), s.regions[0]
+    return _unswitched(body, initial, lambda terms: a.loop(None, terms, partial(a.run, body), a.place))
 
 
 @lowers(untyped.EACH)
 def _each(s: Statement, iterable: Term, *initial: Term) -> Sequence[Term]:
-    results = analysis().narrow(iterable, lambda narrowed: Tuple(_for(s.regions[0], narrowed, initial)))
+    body = s.regions[0]
+
+    def run(narrowed: Term) -> Term:
+        return Tuple(_unswitched(body, (narrowed, *initial), lambda terms: _for(body, terms[0], terms[1:])))
+
+    results = analysis().narrow(iterable, run)
     assert isinstance(results, Tuple)
     return results.items
+
+
+def _unswitched(body: Region, terms: Sequence[Term], build: _Build) -> Sequence[Term]:
+    """Copy a loop for each dtype that an array in it may have, so that no iteration has to test that."""
+    a = analysis()
+    variables = {value: a.frame.terms[value] for value in calls.captured(body)}
+    unions = (term for term in (*terms, *variables.values()) if isinstance(term, Union))
+    union = next((u for u in unions if u.type.principal and not u.type.of_numbers), None)
+    if union is None or (copies := a.copies) * len(union.cases) > _MAX_COPIES:
+        return build(terms)
+
+    def in_case(position: int) -> Sequence[Term]:
+        a.frame.terms.update({value: given_case(term, union.tag, position) for value, term in variables.items()})
+        a.frame.statement = statement
+        with a.unrolled_copy(position):
+            return _unswitched(body, [given_case(term, union.tag, position) for term in terms], build)
+
+    statement = a.frame.statement
+    a.copies *= len(union.cases)
+    try:
+        return cases.branch_on(a, union, in_case)
+    finally:
+        a.copies = copies
+        a.frame.terms.update(variables)
 
 
 def _for(body: Region, iterable: Term, carried: Sequence[Term]) -> Sequence[Term]:
@@ -101,7 +136,7 @@ def _has_known_length(term: Term) -> bool:
 
 def _outlined_iteration(body: Region, terms: Sequence[Term]) -> Sequence[Term]:
     a = analysis()
-    mark, captured = a.mark(), [a.frame.terms[value] for value in body.captured()]
+    mark, captured = a.mark(), [a.frame.terms[value] for value in calls.captured(body)]
     # A list's origin includes the argument types of the procedure that makes it, so one that came back as an argument
     # would give a new type each time.
     with suppress(CompileError):  # It may need to know more of some variable than its type.
@@ -114,9 +149,7 @@ def _outlined_iteration(body: Region, terms: Sequence[Term]) -> Sequence[Term]:
     return a.run(body, terms)
 
 
-def _peeled(
-    iteration: Iteration, before: Sequence[Term], step: Callable[[Sequence[Term]], Sequence[Term]]
-) -> list[Term]:
+def _peeled(iteration: Iteration, before: Sequence[Term], step: _Build) -> list[Term]:
     """As in `total = 0; for row in m: total += row`, only the first iteration may have other types."""
     a, start = analysis(), iteration.start
     changed: set[int] = set()
@@ -157,5 +190,5 @@ def _should_unroll(body: Region, iterable: Term, count: int) -> bool:
         alike = True
     else:
         return False
-    small = all(not s.op.loop and n < _UNROLLED_STATEMENTS for n, s in enumerate(compilable(body)))
+    small = all(not s.op.loop and n < _UNROLLED_STATEMENTS for n, s in enumerate(calls.compilable(body)))
     return count <= _UNROLLED_TRIPS and (small or not alike) and _has_one_exit(body)

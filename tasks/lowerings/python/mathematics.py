@@ -10,9 +10,10 @@ from functools import partial, reduce
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import apply, refuse_operands
+from kernelyard.tasks.analyze.cases import takes_unions
 from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import NOTHING, Scalar, Term, Tuple, python_bool, python_float, python_int
-from kernelyard.tasks.analyze.terms.casting import astype, rounded, to_integer
+from kernelyard.tasks.analyze.terms.casting import astype, rounded
 from kernelyard.tasks.dialects.arith import cast, differs, equals, select
 from kernelyard.tasks.dialects.flow import check, fail
 from kernelyard.tasks.dialects.libm import complex_function, fabs, intrinsic, is_finite, is_infinite, is_nan, real
@@ -69,7 +70,7 @@ def _unary(name: str, x: Term, /) -> Scalar:
 
 
 for _name in _UNARY:
-    lowers(getattr(math, _name))(partial(_unary, _name))
+    lowers(getattr(math, _name))(takes_unions(partial(_unary, _name)))
 
 
 @lowers(math.log)
@@ -87,7 +88,7 @@ def _of_floats(function: Callable[..., object]) -> Callable[[Callable[..., Value
                 return result
             return python_float(result) if result.type is FLOAT64 else python_bool(result)
 
-        lowers(function)(lowering)
+        lowers(function)(takes_unions(lowering))
 
     return register
 
@@ -144,6 +145,7 @@ def _ldexp(x: Term, i: Term, /) -> Term:
 
 
 @lowers(math.hypot)
+@takes_unions
 def _hypot(*coordinates: Term) -> Term:
     values = [as_float(coordinate).value for coordinate in coordinates] or [constant(FLOAT64, 0)]
     return python_float(reduce(partial(real, "hypot"), values[1:], fabs(values[0])))
@@ -153,13 +155,13 @@ def _to_int(how: str, x: Term, /) -> Term:
     found = arguments.number(x)
     if how == "trunc" and not (isinstance(x, Scalar) and (x.type.weak or x.type is FLOAT64)):
         fail(TypeError, "of NumPy's types, only float64 defines the __trunc__ method")
-    return to_integer(found) if found.type.weak and found.type.kind in "bi" else rounded(as_float(found), how)
+    return apply(int, found) if found.type.weak and found.type.kind in "biu" else rounded(as_float(found), how)
 
 
 for _name in ("floor", "ceil", "trunc"):
     lowers(getattr(math, _name))(partial(_to_int, _name))
 for _name in ("gcd", "lcm", "perm", "comb", "factorial", "isqrt", "prod", "isclose"):
-    lowers(getattr(math, _name))(compiled(getattr(in_python, _name)))
+    lowers(getattr(math, _name))(takes_unions(compiled(getattr(in_python, _name))))
 
 
 # cmath

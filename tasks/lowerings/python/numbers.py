@@ -6,34 +6,51 @@ import math
 import operator
 from collections.abc import Callable
 
-from kernelyard.tasks.analyze.terms import Scalar, python_bool, python_float, python_int
+from kernelyard.tasks.analyze.analysis import analysis
+from kernelyard.tasks.analyze.cases import usually
+from kernelyard.tasks.analyze.terms import Scalar, Term, python_bool, python_float, python_int
 from kernelyard.tasks.analyze.terms.casting import astype, promote
-from kernelyard.tasks.dialects.arith import EXACT, OVERFLOWS, RING, cast, differs, equals, maximum, minimum, select
+from kernelyard.tasks.dialects.arith import (
+    EXACT,
+    OVERFLOWS,
+    RING,
+    cast,
+    differs,
+    equals,
+    like,
+    maximum,
+    minimum,
+    select,
+)
 from kernelyard.tasks.dialects.flow import USUALLY, check, choose
 from kernelyard.tasks.dialects.libm import fabs, intrinsic, is_finite, is_infinite, real
 from kernelyard.tasks.ir.builder import current
-from kernelyard.tasks.ir.core import ONE, ZERO, Value
+from kernelyard.tasks.ir.core import ZERO, Value
 from kernelyard.tasks.lowerings import formulas
 from kernelyard.tasks.lowerings.python import complex_numbers
-from kernelyard.tasks.model.types import BOOL, COMPLEX, FLOAT, FLOAT64, INT, INT64
+from kernelyard.tasks.model.types import BOOL, COMPLEX, FLOAT, FLOAT64, INT, LIMITS, MACHINE, UINT
 
-_OVERFLOW = "a Python int does not fit in 64 bits"
+OVERFLOW = "a Python int does not fit in 64 bits"
 
 
 def exact(name: str, x: Value, y: Value) -> Value:
     """The sum, difference or product of two Python ints."""
     if current().checked or (x.low == x.high and y.low == y.high):
-        check(~OVERFLOWS(x, y, detail=name), OverflowError, _OVERFLOW)
+        check(~OVERFLOWS(x, y, detail=name), OverflowError, OVERFLOW)
     return RING[name](x, y, detail=EXACT)
 
 
 def _no_overflow(condition: Callable[[], Value]) -> None:
     if current().checked:
-        check(condition(), OverflowError, _OVERFLOW)
+        check(condition(), OverflowError, OVERFLOW)
+
+
+def check_divisor(y: Value) -> None:
+    check(differs(y, 0), ZeroDivisionError, "integer division or modulo by zero")
 
 
 def _int_divmod(x: Value, y: Value, *, quotient: bool) -> Value:
-    check(differs(y, 0), ZeroDivisionError, "integer division or modulo by zero")
+    check_divisor(y)
     if quotient:
         _no_overflow(lambda: differs(x, -(2**63)) | differs(y, -1))
     return formulas.int_divmod(x, y)[0 if quotient else 1]
@@ -49,12 +66,13 @@ def _int_true_divide(x: Value, y: Value) -> Value:
     return choose(small, lambda: (quotient,), lambda: (real("ky_true_divide", quotient, x, y),), USUALLY)[0]
 
 
-def _int_power(x: Value, y: Value) -> Scalar:
-    if y.high < 0:
-        return _float_power(cast(x, FLOAT64), cast(y, FLOAT64))
-    check((y >= 0) | differs(x, 0), ZeroDivisionError, "0.0 cannot be raised to a negative power")
-    check(y >= 0, ValueError, "an int to a negative power would be a float: write float(x) ** n")
-    return python_int(formulas.power_by_squaring(x, y, lambda a, b: exact("mul", a, b)))
+def _int_power(x: Value, y: Value) -> Term:
+    return usually(
+        analysis(),
+        y >= 0,
+        lambda: python_int(formulas.power_by_squaring(x, y, lambda a, b: exact("mul", a, b))),
+        lambda: _float_power(cast(x, FLOAT64), cast(y, FLOAT64)),
+    )
 
 
 def _shift_left(x: Value, y: Value) -> Value:
@@ -69,7 +87,7 @@ def _shift_right(x: Value, y: Value) -> Value:
     return x >> minimum(y, 63)
 
 
-_INT: dict[object, Callable[[Value, Value], Value | Scalar]] = {
+_INT: dict[object, Callable[[Value, Value], Value | Term]] = {
     operator.add: lambda x, y: exact("add", x, y),
     operator.sub: lambda x, y: exact("sub", x, y),
     operator.mul: lambda x, y: exact("mul", x, y),
@@ -101,7 +119,7 @@ def _float_power(x: Value, y: Value) -> Scalar:
     return python_float(result)
 
 
-_FLOAT: dict[object, Callable[[Value, Value], Value | Scalar]] = {
+_FLOAT: dict[object, Callable[[Value, Value], Value | Term]] = {
     operator.add: formulas.add,
     operator.sub: formulas.subtract,
     operator.mul: formulas.multiply,
@@ -112,7 +130,7 @@ _FLOAT: dict[object, Callable[[Value, Value], Value | Scalar]] = {
 }
 
 
-def binary(function: object, x: Scalar, y: Scalar) -> Scalar | None:
+def binary(function: object, x: Scalar, y: Scalar) -> Term | None:
     """None where Python has no such operation."""
     kind = promote(x.type, y.type)
     if kind is BOOL and function in (operator.and_, operator.or_, operator.xor):
@@ -125,12 +143,12 @@ def binary(function: object, x: Scalar, y: Scalar) -> Scalar | None:
     if function not in table:
         return None
     result = table[function](x.value, y.value)
-    return result if isinstance(result, Scalar) else Scalar(kind, (result,))
+    return result if isinstance(result, Term) else Scalar(kind, (result,))
 
 
 def unary(function: object, x: Scalar) -> Scalar | None:
     x = astype(x, INT) if x.type is BOOL else x
-    if function is operator.pos:
+    if function is operator.pos or (function is abs and x.type is UINT):
         return x
     if x.type is INT:
         if function is operator.invert:
@@ -165,13 +183,12 @@ def compare(function: Callable[..., object], x: Scalar, y: Scalar) -> Value | No
 
     test = formulas.COMPARISONS[function]
     a, b = astype(x, kind).value, astype(y, kind).value
-    whole, other = (x, b) if x.type is INT else (y, a)
-    if kind is INT or whole.type is not INT or max(whole.value.high, -whole.value.low) <= 2**53:
+    whole, other = (x, b) if x.type in LIMITS else (y, a)
+    if kind is INT or whole.type not in LIMITS or max(whole.value.high, -whole.value.low) <= 2**53:
         return test(a, b)
     if (number := (y if whole is x else x).literal) is not None and not 2**53 <= abs(number) < math.inf:
         return test(a, b)
-    # Only if the rounded int equals the float may they differ, and then the float is an integer: 2**63 at most.
-    huge = other >= 2.0**63
-    as_int = cast(other, INT64)
-    pair = [select(huge, ZERO, whole.value), select(huge, ONE, as_int)]
+    # Only if the rounded int equals the float may they differ. The float is then whole, and at most just out of range.
+    huge, as_int = other >= float(LIMITS[whole.type][1] + 1), cast(other, MACHINE[whole.type])
+    pair = [select(huge, like(as_int, 0), whole.value), select(huge, like(as_int, 1), as_int)]
     return select(equals(a, b), test(*(pair if whole is x else pair[::-1])), test(a, b))

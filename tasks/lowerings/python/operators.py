@@ -12,7 +12,9 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze.analysis import analysis, apply, refuse_operands
+from kernelyard.tasks.analyze.cases import takes_unions
 from kernelyard.tasks.analyze.constants import lift
+from kernelyard.tasks.analyze.deferral import OPERATORS
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Array,
@@ -26,6 +28,7 @@ from kernelyard.tasks.analyze.terms import (
     Term,
     Text,
     Tuple,
+    Union,
     is_big,
     is_sequence,
     kind_of,
@@ -35,10 +38,10 @@ from kernelyard.tasks.analyze.terms import (
 from kernelyard.tasks.analyze.terms.casting import operand
 from kernelyard.tasks.dialects.arith import select
 from kernelyard.tasks.ir.core import FALSE, TRUE, Value
-from kernelyard.tasks.lowerings.python import numbers
+from kernelyard.tasks.lowerings.python import numbers, wide_ints
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.types import BOOL, BOOLEAN, COMPLEX, FLOAT, FLOAT64
+from kernelyard.tasks.model.types import COMPLEX, FLOAT, FLOAT64
 
 _ARITHMETIC: dict[Callable[..., Any], Hashable] = {
     operator.add: np.add,
@@ -69,7 +72,8 @@ _UNARY: dict[Callable[..., Any], np.ufunc] = {
     operator.invert: np.invert,
     abs: np.absolute,
 }
-_BIG_HINT = "Python ints are 64-bit here: use np.uint64 for the other operand"
+#: On ints beyond 64 bits, these could take for ever, or have no meaning.
+_NOT_FOLDED = operator.pow, operator.lshift, operator.matmul
 
 
 def test(term: Term) -> Value:
@@ -99,6 +103,8 @@ def _as_python_sees(x: Term, y: Term) -> Term:
 
 
 def method(owner: Term, name: str, *args: Term) -> Term:
+    if isinstance(owner, Union):
+        return analysis().split(owner, (owner, *args), lambda terms: method(terms[0], name, *terms[1:]))
     lowering = analysis().lowerings.get((type(owner), name))
     if lowering is None:
         refuse_operands(owner, *args[:1])
@@ -122,16 +128,20 @@ def _binary(function: Callable[..., Any], x: Term, y: Term) -> Term:
     return method(x, name, y)
 
 
+def _on_long_ints(function: Callable[..., Any], *args: Term) -> Term | None:
+    if function not in OPERATORS or not any(map(wide_ints.is_long, args)):
+        return None
+    return wide_ints.operate(function, args, may_defer=False)
+
+
 def _python_binary(function: Callable[..., Any], x: Term, y: Term) -> Term:
     if isinstance(x, Static) or isinstance(y, Static):
         a, b = _literal(x), _literal(y)
-        if isinstance(a, int) and isinstance(b, int) and b != 0 and function not in (operator.pow, operator.lshift):
+        if isinstance(a, int) and isinstance(b, int) and b != 0 and function not in _NOT_FOLDED:
             return lift(function(a, b))
-        if function is not operator.truediv and not any(
-            isinstance(term, Scalar) and term.type in (FLOAT, COMPLEX) for term in (x, y)
-        ):
-            raise CompileError(f"{a if isinstance(x, Static) else b} does not fit in 64 bits", _BIG_HINT)
-        x, y = (operand(term, FLOAT) if isinstance(term, Static) else term for term in (x, y))
+    if (result := _on_long_ints(function, x, y)) is not None:
+        return result
+    x, y = (operand(term, FLOAT) if isinstance(term, Static) else term for term in (x, y))
     assert isinstance(x, Scalar) and isinstance(y, Scalar)
     return numbers.binary(function, x, y) or refuse_operands(x, y)
 
@@ -153,12 +163,16 @@ def _in_place(function: Callable[..., Any], x: Term, y: Term) -> Term:
 def _compare(function: Callable[..., Any], x: Term, y: Term) -> Term:
     y = _as_python_sees(x, y)
     if _is_python(x) and _is_python(y):
+        if not is_big(x) and not is_big(y) and (long := _on_long_ints(function, x, y)) is not None:
+            return long
         if isinstance(x, Scalar) and isinstance(y, Scalar):
             result = numbers.compare(function, x, y)
             return refuse_operands(x, y) if result is None else python_bool(result)
         if any(isinstance(term, Scalar) and term.type in (FLOAT, COMPLEX) for term in (x, y)):
             return _compare_with_big(function, x, y)
-        return python_bool(function(_literal(x) or 0, _literal(y) or 0))  # Any int64 compares with it as zero does.
+        return python_bool(
+            function(_literal(x) or 0, _literal(y) or 0)
+        )  # Any smaller int compares with it as zero does.
     equality = function is operator.eq or function is operator.ne
     if isinstance(x, Static) and isinstance(y, Static) and (equality or type(x.value) is type(y.value) is str):
         return python_bool(bool(function(x.value, y.value)))
@@ -201,6 +215,8 @@ def _unary(function: Callable[..., Any], x: Term) -> Term:
         return lift(function(x.value))
     if _is_numpy(x):
         return apply(_UNARY[function], x)
+    if (long := _on_long_ints(function, x)) is not None:
+        return long
     return (numbers.unary(function, x) if isinstance(x, Scalar) else None) or refuse_operands(x)
 
 
@@ -230,12 +246,11 @@ def _is(x: Term, y: Term) -> Scalar:
         return python_bool(x.value is y.value)
     if x is NOTHING or y is NOTHING or (type(x) is not type(y) and not isinstance(x, ListLiteral | List)):
         return python_bool(FALSE)
-    # An `np.bool` may be one of Python's that was promoted where paths joined.
-    if isinstance(x, Scalar) and isinstance(y, Scalar) and BOOL in (x.type, y.type) and BOOLEAN not in (x.type, y.type):
+    if isinstance(x, Scalar) and isinstance(y, Scalar) and "b" in (x.type.kind, y.type.kind):
         return python_bool(~(x.value ^ y.value) if x.type is y.type else FALSE)
     if (x is y and isinstance(x, List)) or (isinstance(x, Array) and isinstance(y, Array) and x.is_certainly(y)):
         return python_bool(TRUE)
-    refuse_operands(x, y, hint="`is` is supported for None, dtypes and Python's bools")
+    refuse_operands(x, y, hint="`is` is supported for None, dtypes and bools")
 
 
 @lowers(operator.is_not)
@@ -244,9 +259,16 @@ def _is_not(x: Term, y: Term) -> Term:
 
 
 @lowers(slice)
+@takes_unions
 def _slice(*bounds: Term) -> Term:
+    if not 1 <= len(bounds) <= 3:
+        raise CompileError("`slice` takes one to three arguments")
     return Slice([NOTHING, *bounds, NOTHING] if len(bounds) == 1 else [*bounds, NOTHING][:3])
 
 
+def _special_method(name: str, owner: Term, *args: Term) -> Term:
+    return method(owner, name, *args)
+
+
 for _function in (operator.getitem, operator.setitem, operator.delitem, operator.contains, len):
-    lowers(_function)(partial(lambda name, owner, *args: method(owner, name, *args), f"__{_function.__name__}__"))
+    lowers(_function)(takes_unions(partial(_special_method, f"__{_function.__name__}__")))

@@ -8,6 +8,7 @@ from typing import NoReturn
 from kernelyard.tasks.analyze.analysis import analysis, refuse_escaping_closures
 from kernelyard.tasks.analyze.arguments import known, wrong
 from kernelyard.tasks.analyze.constants import lift
+from kernelyard.tasks.analyze.deferral import OPERATORS
 from kernelyard.tasks.analyze.terms import (
     UNBOUND,
     Closure,
@@ -19,25 +20,38 @@ from kernelyard.tasks.analyze.terms import (
     Static,
     Term,
     Tuple,
+    Union,
+    is_big,
     is_sequence,
     type_of,
 )
+from kernelyard.tasks.analyze.terms.unions import substituted, unions_in
 from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.dialects.arith import equals
 from kernelyard.tasks.ir.core import FALSE, Statement
+from kernelyard.tasks.lowerings.python import wide_ints
 from kernelyard.tasks.lowerings.python.iterating import fixed_items, iterate, length_of
 from kernelyard.tasks.lowerings.python.lists import new_list
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.lowerings.python.text import failure
 from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.functions import Callee
 
 #: A context manager that changes nothing in compiled code.
 NO_CONTEXT = Static("a context manager")
+#: Each union in a message multiplies the code that raises it, so any after these are printed promoted.
+_MAX_SPLITS = 3
 
 
 @lowers(untyped.APPLY)
 def _apply(s: Statement, *args: Term) -> Term:
-    return analysis().apply(s.detail, *args)
+    a = analysis()
+    # Two constants are folded as they are, whatever their size.
+    if s.detail in OPERATORS and not (any(map(is_big, args)) and all(map(wide_ints.is_literal, args))):
+        result = wide_ints.operate(s.detail, args, may_defer=s.result in a.frame.intermediates)
+        if result is not None:
+            return result
+    return a.apply(s.detail, *args)
 
 
 def _spread(args: Sequence[Term], starred: Sequence[bool]) -> Sequence[Term]:
@@ -49,8 +63,15 @@ def _spread(args: Sequence[Term], starred: Sequence[bool]) -> Sequence[Term]:
 @lowers(untyped.CALL)
 def _call(s: Statement, callee: Term, *args: Term) -> Term:
     starred, names = s.detail
-    count = len(starred)
-    return analysis().call(callee, _spread(args[:count], starred), dict(zip(names, args[count:], strict=True)))
+    a, count = analysis(), len(starred)
+    function = callee.value if isinstance(callee, Static) else None
+    if not names and not any(starred):
+        result = wide_ints.call(function, args, may_defer=s.result in a.frame.intermediates)
+        if result is not None:
+            return result
+    if (not isinstance(function, Callee) and not isinstance(callee, Closure)) or any(starred):
+        callee, args = a.computed(callee), tuple(map(a.computed, args))
+    return a.call(callee, _spread(args[:count], starred), dict(zip(names, args[count:], strict=True)))
 
 
 @lowers(untyped.TUPLE)
@@ -92,7 +113,7 @@ def _unpack(s: Statement, whole: Term) -> Sequence[Term]:
 
 @lowers(untyped.ATTRIBUTE)
 def _attribute(s: Statement, owner: Term) -> Term:
-    return analysis().narrow(owner, lambda narrowed: attribute(narrowed, s.detail), AttributeError)
+    return analysis().each_type(owner, lambda narrowed: attribute(narrowed, s.detail), AttributeError)
 
 
 def attribute(owner: Term, name: str) -> Term:
@@ -141,11 +162,20 @@ def _unsupported(s: Statement) -> NoReturn:
 
 @lowers(untyped.RAISE)
 def _raise(s: Statement, exception: Term) -> NoReturn:
-    if isinstance(exception, Static):
+    if isinstance(exception, Static | Union):
         exception = analysis().call(exception, (), {})
     if not isinstance(exception, ExceptionObject):
         raise wrong(exception, "an exception")
-    analysis().terminate(flow.FAIL, *failure(exception))
+    _raise_for_each_type(exception, _MAX_SPLITS)
+
+
+def _raise_for_each_type(exception: Term, splits: int) -> NoReturn:
+    union = next(unions_in((exception,)), None)
+    if union is not None and (splits > 0 or not union.type.of_numbers):
+        analysis().split(union, (exception,), lambda terms: _raise_for_each_type(terms[0], splits - 1))
+    promoted = substituted(exception, lambda part: part.promoted if isinstance(part, Union) else part)
+    assert isinstance(promoted, ExceptionObject)
+    analysis().terminate(flow.FAIL, *failure(promoted))
 
 
 @lowers(flow.IF)

@@ -6,21 +6,16 @@ from collections.abc import Sequence
 
 import numpy as np
 
-from kernelyard.tasks.analyze.analysis import analysis
 from kernelyard.tasks.analyze.terms import FEW_ITEMS, Term, Tuple, is_long_constant, type_of
-from kernelyard.tasks.dialects.array import DATA, LOAD, Access
+from kernelyard.tasks.dialects.array import LOOK_UP
 from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import Constant, Value
 from kernelyard.tasks.model.types import ScalarType
 
 
-def _is_worth_a_table(count: int) -> bool:
-    return count > FEW_ITEMS and "array" in analysis().group.dialects
-
-
 def are_many_constants(items: Sequence[Term]) -> bool:
     """Whether a loop over these is cheaper than code for each."""
-    return _is_worth_a_table(len(items)) and is_long_constant(Tuple(items))
+    return is_long_constant(Tuple(items))
 
 
 def is_table(items: Sequence[Term]) -> bool:
@@ -32,7 +27,6 @@ def look_up(column: Sequence[Value], k: Value) -> Value | None:
     """`column[k]` as one load, or None unless the column is many constants."""
     numbers = [value.value for value in column if isinstance(value, Constant)]
     kind = column[0].type
-    if len(numbers) < len(column) or not isinstance(kind, ScalarType) or not _is_worth_a_table(len(column)):
+    if len(numbers) < len(column) or not isinstance(kind, ScalarType) or len(column) <= FEW_ITEMS:
         return None
-    loaded: Value = LOAD(DATA(detail=np.array(numbers, to_dtype(kind)).tobytes()), k, detail=Access(kind))
-    return loaded
+    return LOOK_UP(k, detail=(kind, np.array(numbers, to_dtype(kind)).tobytes()))

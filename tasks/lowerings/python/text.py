@@ -6,10 +6,12 @@ import re
 import string
 from collections.abc import Iterable, Sequence
 
-from kernelyard.tasks.analyze.analysis import refuse_operands
-from kernelyard.tasks.analyze.arguments import items, wrong
-from kernelyard.tasks.analyze.terms import ExceptionObject, Field, Scalar, Static, Term, Text, Tuple, python_bool
+from kernelyard.tasks.analyze.analysis import analysis, refuse_operands
+from kernelyard.tasks.analyze.arguments import at_compile_time, items, wrong
+from kernelyard.tasks.analyze.cases import takes_unions
+from kernelyard.tasks.analyze.terms import ExceptionObject, Field, Scalar, Static, Term, Text, Tuple, Union, python_bool
 from kernelyard.tasks.analyze.terms.casting import astype, to_integer
+from kernelyard.tasks.analyze.terms.unions import holds_only
 from kernelyard.tasks.dialects import untyped
 from kernelyard.tasks.dialects.flow import Failure
 from kernelyard.tasks.ir.core import Statement, Value
@@ -19,7 +21,7 @@ from kernelyard.tasks.model.functions import Callee, Opaque
 from kernelyard.tasks.model.types import BOOLEAN, FLOAT, FLOAT32
 
 #: Literal text, or a number and the rest of its replacement field.
-Piece = str | tuple[Scalar, str]
+Piece = str | tuple[Scalar | Union, str]
 
 MAX_VALUES = 32
 _PERCENT = re.compile(r"%(?:%|([+ ]?0?\d*(?:\.\d+)?)([sdifegEGr]))")
@@ -27,7 +29,8 @@ _PERCENT = re.compile(r"%(?:%|([+ ]?0?\d*(?:\.\d+)?)([sdifegEGr]))")
 
 def _pieces(term: Term, conversion: str = "", spec: str = "") -> list[Piece]:
     if isinstance(term, Static) and not isinstance(term.value, Callee | Opaque):
-        return [f"{{0{'!' + conversion if conversion else ''}:{spec}}}".format(term.value)]
+        with at_compile_time():
+            return [f"{{0{'!' + conversion if conversion else ''}:{spec}}}".format(term.value)]
     if isinstance(term, Text) and conversion in ("", "s") and not spec:
         numbers = iter(term.items)
         return [piece if isinstance(piece, str) else (next(numbers), piece.format) for piece in term.pieces]  # type: ignore[misc]
@@ -39,6 +42,8 @@ def _pieces(term: Term, conversion: str = "", spec: str = "") -> list[Piece]:
             return ["np.", (term, ""), "_"] if term.type is BOOLEAN else [f"np.{term.type}(", (term, "!s"), ")"]
         if term.type is FLOAT32 and not conversion:  # `format` goes through a Python float, and `str` does not.
             term = astype(term, FLOAT)
+        return [(term, ("!s" if conversion else "") + (f":{spec}" if spec else ""))]
+    if holds_only(term, "biuf") and conversion in ("", "s") and FLOAT32 not in term.type.members:
         return [(term, ("!s" if conversion else "") + (f":{spec}" if spec else ""))]
     raise CompileError("only real numbers, tuples and strings can be put in a string")
 
@@ -59,11 +64,15 @@ def _string(term: Term) -> str:
 
 @lowers(untyped.FORMAT)
 def _format_string(s: Statement, *values: Term) -> Term:
-    return _text(
-        piece
-        for value, (before, conversion, spec) in zip(values, s.detail, strict=True)
-        for piece in (before, *_pieces(value, conversion, spec))
-    )
+    @takes_unions
+    def text(*values: Term) -> Term:
+        return _text(
+            piece
+            for value, (before, conversion, spec) in zip(values, s.detail, strict=True)
+            for piece in (before, *_pieces(value, conversion, spec))
+        )
+
+    return analysis().lower(text, values, {})
 
 
 @lowers(str)
@@ -93,7 +102,9 @@ def _format_method(template: Term, /, *args: Term, **keywords: Term) -> Term:
     fields = {str(position): arg for position, arg in enumerate(args)} | keywords
     automatic = iter(range(len(args) + 1))
     pieces: list[Piece] = []
-    for before, name, spec, conversion in string.Formatter().parse(_string(template)):
+    with at_compile_time():
+        parsed = list(string.Formatter().parse(_string(template)))
+    for before, name, spec, conversion in parsed:
         pieces.append(before)
         if name is not None:
             value = fields.get(name or str(next(automatic)))
@@ -131,7 +142,8 @@ def failure(exception: ExceptionObject) -> tuple[Sequence[Value], Failure]:
     """The operands and the detail of the `fail` that raises an exception."""
     values: list[Value] = []
 
-    def field(number: Scalar) -> int:
+    def field(number: Term) -> int:
+        assert isinstance(number, Scalar)
         values.append(number.value)
         return len(values) - 1
 

@@ -161,7 +161,8 @@ class _Chain:
             raise _NotAReduction
         exits: list[Sequence[Value]] = []
         self.visit(self.body, exits)
-        if self.joined(exits) != {self.position} or len(self.steps) > 1:
+        # A loop of no trips hands its initial value over too.
+        if self.joined([self.body.params[1:], *exits]) != {self.position} or len(self.steps) > 1:
             raise _NotAReduction
         step = next(iter(self.steps), Flag(param))
         return CheckedTotal(step.op) if self.overflows and isinstance(step, Total) else step

@@ -76,12 +76,34 @@ static void unpack_array(const ky_type *type, const ky_word *words, ky_word *des
     descriptor[type->words - 1].pointer = owner && owner->references > 0 ? owner : NULL;
 }
 
-/* A value that is absent comes out as zeros, so that releasing it is harmless. */
+/* Whether all the unions in a result could be promoted. */
+static bool promote(ky_call *call, const ky_type *type, ky_word *words) {
+    if (type->kind == KY_UNION)
+        return ky_promote(call, type, words);
+    if (type->kind == KY_OPTIONAL)
+        return !*(uint8_t *)words || promote(call, type + 1, words + 1);
+    bool all = true;
+    const ky_type *item = type + 1;
+    for (int k = 0; type->kind == KY_TUPLE && k < type->count; k++, words += item->words, item += item->nodes)
+        all &= promote(call, item, words);
+    return all;
+}
+
+static void unpack_value(const ky_type *type, const ky_word *words, char *out) {
+    int parts = type->dtype >= KY_COMPLEX64 ? 2 : 1;
+    int64_t part = ky_itemsize(type->dtype) / parts;
+    if (type->kind == KY_ARRAY)
+        unpack_array(type, words, (ky_word *)out);
+    for (int k = 0; out && is_scalar(type) && k < parts; k++)
+        memcpy(out + k * part, words + k, part);
+}
+
+/* A value that is absent comes out as zeros, so that releasing it is harmless. With no `results`, all is released. */
 static void unpack(const ky_type *result, ky_word *words, void **results) {
     for (const ky_type *type = result; type < result + result->nodes; type++) {
         if (type->kind == KY_TUPLE || type->kind == KY_NONE)
             continue;
-        char *out = *results++;
+        char *out = results ? *results++ : NULL;
         if (type->kind == KY_OPTIONAL) {
             bool present = *(uint8_t *)words;
             if (!present)
@@ -89,14 +111,16 @@ static void unpack(const ky_type *result, ky_word *words, void **results) {
             if (out)
                 *(bool *)out = present;
             words++;
-            continue;
+        } else if (type->kind == KY_UNION) {
+            ky_type promoted = type[1];
+            promoted.dtype = type->dtype;
+            unpack_value(&promoted, words + 1, out);
+            words += type->words;
+            type += type->nodes - 1;
+        } else {
+            unpack_value(type, words, out);
+            words += type->words;
         }
-        if (type->kind == KY_ARRAY)
-            unpack_array(type, words, (ky_word *)out);
-        int64_t part = is_scalar(type) ? ky_itemsize(type->dtype) / type->words : 0;
-        for (int k = 0; out && part && k < type->words; k++)
-            memcpy(out + k * part, words + k, part);
-        words += type->words;
     }
 }
 
@@ -106,6 +130,8 @@ ky_status ky_call_from_c(ky_entry *entry, bool recursive, const ky_type *paramet
     ky_state state;
     ky_begin(&state, recursive);
     bool failed = !pack(&state.call, parameters, arguments, given) || entry(&state.call, given, returned);
+    if (!failed && (failed = !promote(&state.call, result, returned)))
+        unpack(result, returned, NULL);
     ky_end(&state);
     if (failed)
         return ky_explain(&state, error);

@@ -95,7 +95,8 @@ static ky_word failure(const ky_type *type) {
 
 int64_t ky_call_plainly(const ky_variant *variant, const registers *saved, const ky_word *stack) {
     const ky_type *parameters = ky_follow(&variant->parameters), *result = ky_follow(&variant->result);
-    ky_word arguments[parameters->words + 1], *next = arguments, value = {0};
+    ky_word arguments[parameters->words + 1], *next = arguments, returned[result->words + 1];
+    memset(returned, 0, sizeof returned);
     reader from = {saved, stack, 0, 0};
     ky_state state;
     ky_begin(&state, variant->flags & KY_RECURSIVE);
@@ -107,11 +108,13 @@ int64_t ky_call_plainly(const ky_variant *variant, const registers *saved, const
             *next = type->dtype >= KY_FLOAT32 ? read_real(&from) : read_integer(&from);
         next += type->kind == KY_TUPLE ? 0 : type->words;
     }
-    fine = fine && !((ky_entry *)ky_follow(&variant->entry))(&state.call, arguments, &value);
+    fine = fine && !((ky_entry *)ky_follow(&variant->entry))(&state.call, arguments, returned);
+    bool is_union = result->kind == KY_UNION;
+    fine = fine && (!is_union || ky_promote(&state.call, result, returned));
     ky_end(&state);
     if (!fine)
         report(variant, &state);
-    return widen(result, fine ? value : failure(result));
+    return widen(result, fine ? returned[is_union] : failure(result));
 }
 
 PyObject *ky_plain_address(PyObject *kernel, const ky_variant *variant) {

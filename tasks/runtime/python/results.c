@@ -161,6 +161,7 @@ static PyObject *unpack(PyObject *kernel, const ky_type *type, const ky_word *wo
     case KY_LIST: return unpack_list(kernel, type + 1, words->pointer);
     case KY_OPTIONAL:
         return *(const uint8_t *)words ? unpack(kernel, type + 1, words + 1) : ky_new_reference(Py_None);
+    case KY_UNION: type = ky_member(type, words); return unpack(kernel, type, words + type->offset);
     default: return ky_unpack_scalar(type, words);
     }
 }
@@ -171,6 +172,8 @@ static void release(const ky_type *type, const ky_word *words) {
         ky_drop(NULL, words->pointer);
     else if (type->kind == KY_OPTIONAL && *(const uint8_t *)words)
         release(item, words + 1);
+    else if (type->kind == KY_UNION)
+        release(ky_member(type, words), words + ky_member(type, words)->offset);
     else if (type->kind == KY_TUPLE)
         for (int k = 0; k < type->count; k++, words += item->words, item += item->nodes)
             release(item, words);

@@ -186,6 +186,7 @@ PyObject *ky_unpack_scalar(const ky_type *type, const ky_word *words) {
         switch (type->dtype) {
         case KY_BOOLEAN: return PyBool_FromLong(*(const uint8_t *)words);
         case KY_INT64: return PyLong_FromLong(words->integer);
+        case KY_UINT64: return PyLong_FromUnsignedLong(words->integer);
         case KY_FLOAT64: return PyFloat_FromDouble(words->real);
         default: return PyComplex_FromDoubles(words[0].real, words[1].real);
         }

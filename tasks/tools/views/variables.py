@@ -1,4 +1,4 @@
-"""Each variable's type, and where paths joined to widen it.
+"""Each variable's type, and where paths with different types join.
 
 The functions are parsed again, with a `note` statement at each assignment and on both sides of each join. Analysis
 turns those into statements that hold types, so only its last round over a loop leaves any.
@@ -92,7 +92,7 @@ def _with_joins(region: Region, names: Mapping[Value, str], exits: Mapping[Opera
 def _noted(function: Function) -> Unit:
     observer = _Observer(function)
     procedure = parse(function, observer).entry
-    # A variable that nothing reads after a join is not widened there.
+    # A variable that nothing reads after a join is not joined there.
     procedure = run_passes(procedure, [("dead", remove_dead)])
     for each in procedure.reachable():
         each.region = _with_joins(each.region, observer.names, {})
@@ -113,6 +113,6 @@ def variables(subject: Subject) -> Iterator[Note]:
                     joins[s.site, name][role][kind] = None
         for (site, name), kinds in joins.items():
             joined = kinds[_Role.JOINED]
-            if joined and (narrower := [kind for kind in kinds[_Role.ARRIVING] if kind not in joined]):
+            if joined and any(kind not in joined for kind in kinds[_Role.ARRIVING]):
                 what = f"`{name}`" if name.isidentifier() else "the value"
-                yield Note(site, f"{what} widens from {' or '.join(narrower)} to {' or '.join(joined)}")
+                yield Note(site, f"{what} joins as {' or '.join(joined)}")

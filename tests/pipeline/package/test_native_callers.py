@@ -104,3 +104,72 @@ def test_a_header_of_the_users_own_is_refused_before_anything_is_written(tmp_pat
     with pytest.raises(ConfigError, match=r"demo\.h was not written by kernelyard"):
         project.build(c_library=True, allow_partial=True)
     assert project.outputs() == {"include/demo.h": b"// mine"}
+
+
+def doubled_below(x, limit):
+    return min(x, limit) * 2
+
+
+def test_a_plain_function_promotes_its_result(monkeypatch):
+    raised = []
+    monkeypatch.setattr("sys.unraisablehook", lambda event: raised.append(event.exc_type))
+    mixed, narrow = compile_many([(doubled_below, "(float32, int)"), (doubled_below, "(uint8, int)")])
+    assert (mixed.c_function()(1.25, 7), mixed.c_function()(8.5, 7), narrow.c_function()(250, 100)) == (2.5, 14.0, 200)
+    assert not raised
+    narrow.c_function()(250, 200)
+    assert raised == [OverflowError]
+
+
+UNIONS = {
+    "kernels.py": """
+        import numpy as np
+
+        def mixed(x, n):
+            total = 0
+            for v in x[:n]:
+                total += v
+            return total, x if n else np.arange(3)[::-1], np.array(list(range(n))), 2 ** (2 - n)
+        """,
+    "demo.toml": """
+        [library]
+        name = "demo"
+
+        [[kernel]]
+        function = "kernels:mixed"
+        signatures = "(float64[:], int)"
+        """,
+    "main.c": """
+        #include <stdio.h>
+        #include "demo.h"
+
+        int main(void) {
+            double values[] = {0.5, 1, 2};
+            ky_float64_1d x = {values, {3}, {1}, NULL};
+            for (int n = 0; n < 4; n++) {
+                double total;
+                ky_float64_1d either;
+                ky_int64_1d counted;
+                int64_t power;
+                ky_error error;
+                if (demo_mixed(x, n, &total, &either, &counted, &power, &error) != KY_OK) {
+                    printf("%s", error.message);
+                    continue;
+                }
+                printf("%g %g %d %d, ", total, either.data[0], (int)counted.shape[0], (int)power);
+                demo_release(either.owner);
+                demo_release(counted.owner);
+            }
+        }
+        """,
+}
+
+
+def test_a_c_library_promotes_its_results(tmp_path):
+    project = Project(tmp_path, UNIONS)
+    assert not project.build(c_library=True).failed
+    out = project.out
+    library = out / "lib" / host_target().name / "libdemo.a"
+    flags = "-Wall", "-Werror", "-fsanitize=leak", f"-I{out / 'include'}"
+    output(tool("gcc"), *flags, tmp_path / "main.c", library, "-lm", "-lpthread", "-o", tmp_path / "main")
+    refused = "the result is not the kind of number that its C type holds"
+    assert output(tmp_path / "main") == f"0 2 0 4, 0.5 0.5 1 2, 1.5 0.5 2 1, {refused}"

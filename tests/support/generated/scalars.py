@@ -1,9 +1,12 @@
 """Random programs of scalars, array elements, branches and loops.
 
-A variable keeps one type throughout, since types promote where paths join and CPython's do not.
+Each variable has a few types that it may take, and an expression is drawn only if it has a meaning for all of them.
 """
 
 import ast
+import contextlib
+import functools
+import itertools
 import warnings
 
 import numpy as np
@@ -20,13 +23,27 @@ _UNARY = [
     *("np.float32({})", "np.float64({})", "np.isfinite({})"),
 ]
 _BINARY = ["divmod({}, {})[0]", "divmod({}, {})[1]", "math.fmod({}, {})", "np.add({}, {})", "np.floor_divide({}, {})"]
-_OF_ONE_TYPE = ["min({}, {})", "max({}, {})", "({} and {})", "({} or {})", "({} if {test} else {})"]
+_CHOICES = ["min({}, {})", "max({}, {})", "({} and {})", "({} or {})", "({} if {test} else {})"]
 _LITERALS = ["1", "2", "0", "3", "7", "(-1)", "(-5)", "200", "0.5", "2.0", "0.0", "(-0.1)", "True", "False"]
 _CALLS = 8
 
 
 class _Unfit(Exception):
     pass
+
+
+@functools.cache
+def _result(template, *kinds):
+    """The type of an expression whose operands have these types."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            kind = type(eval(template.format(*(f"{kind}(1)" for kind in kinds)), namespace()))
+    except Exception:
+        raise _Unfit from None
+    name = kind.__name__ if kind.__module__ == "builtins" else f"np.{kind.__name__}"
+    if name not in _TYPES:
+        raise _Unfit
+    return name
 
 
 def scalar_program(random, statements=4, depth=2):
@@ -71,9 +88,11 @@ class _Writer:
         self.depth = depth
         self.types = {"n": "int", **{name: random.choice(_TYPES) for name in "xyz"}}
         self.dtype = random.choice(_TYPES[5:])
-        #: Every variable holds 1 of its type, so that evaluating an expression gives its type.
-        self.scope = {**namespace(), "v": np.ones(9, eval(self.dtype))}
-        self.scope |= {name: eval(kind)(1) for name, kind in self.types.items()}
+        #: The types that each variable, and each expression so far, may have.
+        self.kinds = {text: {_result(text)} for text in _LITERALS} | {"n": {"int"}}
+        for name in "xyz":
+            others = [random.choice(["int", "float", self.dtype, *_TYPES]) for _ in range(random.randint(0, 3))]
+            self.kinds[name] = {self.types[name], *others}
         self.readable = list(self.types)
         self.counters = []
 
@@ -103,26 +122,22 @@ class _Writer:
             usual, extreme = [1, 2, 0, 7, 100, *([-1, -6] if low else [])], [low, high, high // 2 + 2, high // 1024 + 2]
         return f"{kind}({self.random.choice(extreme if self.chance(0.2) else usual)})"
 
-    def type_of(self, text):
-        try:
-            with warnings.catch_warnings(action="ignore"):
-                kind = type(eval(text, self.scope))
-        except Exception:
-            raise _Unfit from None
-        name = kind.__name__ if kind.__module__ == "builtins" else f"np.{kind.__name__}"
-        if name not in _TYPES:
-            raise _Unfit
-        return name
+    def typed(self, text, kinds):
+        self.kinds[text] = self.kinds.get(text, set()) | kinds
+        return text
 
-    def expression(self, depth, kind=None):
+    def applied(self, template, *operands):
+        combinations = itertools.product(*(self.kinds[operand] for operand in operands))
+        return self.typed(template.format(*operands), {_result(template, *kinds) for kinds in combinations})
+
+    def expression(self, depth, allowed=frozenset(_TYPES)):
         for _ in range(20):
-            try:
+            with contextlib.suppress(_Unfit):
                 text = self.compound(depth - 1) if depth > 0 else self.leaf()
-                if self.type_of(text) == kind or kind is None:
+                if self.kinds[text] <= allowed:
                     return text
-            except _Unfit:
-                pass
-        return f"{kind or 'int'}(n % 2)"
+        kind = self.random.choice(sorted(allowed))
+        return self.typed(f"{kind}(n % 2)", {kind})
 
     def leaf(self):
         if self.chance(0.2):
@@ -131,24 +146,25 @@ class _Writer:
 
     def element(self):
         index = self.random.choice([*self.counters * 3, "0", "-1", "n"])
-        return f"v[{index}{self.random.choice(['', '', '', ' - 1', ' + 1', ' // 2'])}]"
+        return self.typed(f"v[{index}{self.random.choice(['', '', '', ' - 1', ' + 1', ' // 2'])}]", {self.dtype})
 
     def compound(self, depth):
         left, right = (self.expression(self.random.randint(0, depth)) for _ in range(2))
-        match self.random.randrange(8):
+        match self.random.randrange(9):
             case 0 | 1 | 2:
-                return f"({left} {self.random.choice(_OPERATORS)} {right})"
+                return self.applied(f"({{}} {self.random.choice(_OPERATORS)} {{}})", left, right)
             case 3:
                 return self.test(depth)
             case 4 | 5:
-                return self.random.choice(_UNARY).format(left)
+                return self.applied(self.random.choice(_UNARY), left)
             case 6:
-                return self.random.choice(_BINARY).format(left, right)
-        other = self.expression(depth, self.type_of(left))
-        return self.random.choice(_OF_ONE_TYPE).format(left, other, test=self.test(0))
+                return self.applied(self.random.choice(_BINARY), left, right)
+        choice = self.random.choice(_CHOICES).format(left, right, test=self.test(0))
+        return self.typed(choice, self.kinds[left] | self.kinds[right])
 
     def test(self, depth):
-        return f"({self.expression(depth)} {self.random.choice(_COMPARISONS)} {self.expression(0)})"
+        template = f"({{}} {self.random.choice(_COMPARISONS)} {{}})"
+        return self.applied(template, self.expression(depth), self.expression(0))
 
     def block(self, nesting, looping):
         return [
@@ -173,33 +189,31 @@ class _Writer:
         name = self.random.choice("xyz")
         for _ in range(4):
             operator, value = self.random.choice(_OPERATORS), self.expression(self.depth - 1)
-            try:
-                if self.type_of(f"{name} {operator} {value}") == self.types[name]:
+            with contextlib.suppress(_Unfit):
+                if self.kinds[self.applied(f"{{}} {operator} {{}}", name, value)] <= self.kinds[name]:
                     return f"{name} {operator}= {value}"
-            except _Unfit:
-                pass
-        return f"{name} = {self.expression(self.depth, self.types[name])}"
+        return f"{name} = {self.expression(self.depth, self.kinds[name])}"
 
     def store(self):
         value = self.expression(self.depth)
         # NumPy casts its own scalars as C does, which leaves a float out of an integer's range undefined.
-        if "int" in self.dtype and self.type_of(value).startswith("np.float"):
+        if "int" in self.dtype and any(kind.startswith("np.float") for kind in self.kinds[value]):
             value = f"float({value})"
         return f"{self.element()} = {value}"
 
     def loop(self, nesting, looping):
         counter, item = f"i{nesting}", f"e{nesting}"
         ranges = ["range(n)", "range(len(v))", "range(1, len(v) - 1)", "range(n, 0, -2)", "reversed(range(n))"]
-        names = {counter: 1}
+        names = {counter: {"int"}}
         if self.chance(0.2):
             head = [f"{counter} = 0", f"while {counter} < n:", f"    {counter} += 1"]
         elif self.chance(0.3):
-            names[item] = self.scope["v"][0]
+            names[item] = {self.dtype}
             items = self.random.choice(["enumerate(v)", "enumerate(v[::-1], 1)", "zip(range(n), v)"])
             head = [f"for {counter}, {item} in {items}:"]
         else:
             head = [f"for {counter} in {self.random.choice(ranges)}:"]
-        self.scope |= names
+        self.kinds |= names
         self.readable += names
         self.counters.append(counter)
         body = self.block(nesting, looping=True)

@@ -70,10 +70,8 @@ def test_a_returned_list_that_the_first_pass_leaves_empty_keeps_its_type():
 
 
 @pytest.mark.parametrize("fill", ["y = []; y.append(np.exp(v))", "y = [np.exp(v)]; y.append(y[0])", "y = [np.exp(v)]"])
-def test_a_type_that_only_an_outdated_pass_gives_does_not_widen_a_list(fill):
-    lines = ("x = [1.0]; v = x[0]; x.append(n)", fill, "return y")
-    kernel = compiled(Program(("n",), lines, ()).function(), "(float32,)")
-    assert {type(item) for item in kernel(np.float32(2))} == {np.float32}  # As `v` is, in a list of float32.
+def test_an_item_that_was_read_before_its_list_took_another_type_keeps_its_own(fill):
+    snippet(f"x = [1.0]; v = x[0]; x.append(n)\n{fill}\nx, y", "n = np.float32(2)", rtol=1e-15)
 
 
 @pytest.mark.parametrize("update", ["pass", "b = b + 1"])

@@ -1,5 +1,6 @@
 """A toy kind of value, added in this module alone: a box on the heap that keeps a vector."""
 
+import sys
 from dataclasses import dataclass, replace
 
 import numpy as np
@@ -7,15 +8,17 @@ import pytest
 
 from kernelyard.tasks.analyze import terms
 from kernelyard.tasks.analyze.in_python import intrinsic
+from kernelyard.tasks.analyze.terms import Term, kind_of
 from kernelyard.tasks.codegen.emitter import Emitter
 from kernelyard.tasks.dialects.llvm_syntax import OBJECT_WORDS
 from kernelyard.tasks.dialects.memory import Buffer, HeapObject
 from kernelyard.tasks.ir.core import Value
 from kernelyard.tasks.ir.effects import Effects
-from kernelyard.tasks.ir.operations import Dialect
+from kernelyard.tasks.ir.operations import Dialect, tables
 from kernelyard.tasks.model.groups import GROUPS
 from kernelyard.tasks.model.types import BUFFER, FLOAT64, INT, INT64, ArrayType, HeapType
 from support.compare import agree, compiled, refusal
+from support.snippets import snippet
 from support.stages import check_stages
 from support.threaded import probed, unprobed
 
@@ -196,3 +199,21 @@ def test_what_its_kind_does_not_say_is_refused():
 
     assert "`if` is not supported for a box" in refusal(tested, (VECTOR,), GROUP)
     assert "a kernel cannot return a box" in refusal(returned, (VECTOR,), GROUP)
+
+
+def test_every_term_of_the_compiler_has_a_kind():
+    def concrete(cls):
+        below = [
+            each for each in cls.__subclasses__() if getattr(sys.modules[each.__module__], each.__name__, 0) is each
+        ]
+        return [leaf for each in below for leaf in concrete(each)] or [cls]
+
+    tables(GROUPS["numpy"])
+    for cls in concrete(Term):
+        assert kind_of(cls.__new__(cls)), cls
+
+
+def test_a_flat_iterator_crosses_a_join():
+    snippet(
+        "items = a.flat if len(a) > 1 else (a + 1).flat\nitems[0], sum(items)", "a = np.arange(4.0)", "a = np.ones(1)"
+    )

@@ -140,7 +140,7 @@ def test_exceptions_reach_the_host_with_their_values():
     assert kernel(call(1, 101)) == ("KeyError", str(2**63))
     assert kernel(call(1, 7)) == ("AssertionError", "")
     assert kernel(call(1, 0)) == ("ValueError", "math domain error")
-    assert kernel(call(4))[0] == "OverflowError"
+    same_on_grid(gather, lambda: call(4), rtol=1e-15)  # The product is beyond 64 bits.
 
 
 def copy(x, out):
@@ -197,3 +197,13 @@ def test_a_name_that_ptx_cannot_spell():
             out[i] = i
 
     assert same_on_grid(größe, lambda: (np.zeros(4, np.uint8),)).convention.entry == "ky_gr_xf6_xdfe"
+
+
+def scrambled(x, modulus, out):
+    for i in prange(len(out)):
+        state = (int(x[i]) * 6364136223846793005 + 1) & 0xFFFFFFFFFFFFFFFF
+        out[i] = state * state % modulus + min(x[i], 2.5) + (0.1, 1)[i % 2] * 2 ** (i - 2)
+
+
+def test_wide_ints_and_unions():
+    same_on_grid(scrambled, lambda: (np.arange(-3, 4), 10**12 + 39, np.zeros(7)))

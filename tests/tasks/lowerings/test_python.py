@@ -141,7 +141,7 @@ def _within_64_bits(symbol):
         result = eval(f"p {symbol} q")
         if type(result) is int and not -(2**63) <= result < 2**63:
             raise OverflowError
-        if type(result) is complex or (symbol == "**" and type(p) is type(q) is int and q < 0):
+        if type(result) is complex:
             raise ValueError
         return result
 

@@ -130,13 +130,6 @@ def test_a_long_float32_sum_does_not_drift():
     assert total == pytest.approx(300_000 * float(np.float32(0.3)), rel=1e-6)
 
 
-def test_an_int_to_a_negative_power_raises_because_its_type_would_change():
-    power = kernel_for("a ** b", "a, b = 0, 0", "(int, int)")
-    assert power(-3, 3) == -27
-    with pytest.raises(ValueError):
-        power(2, -2)
-
-
 def test_a_float_cannot_be_added_into_ints():
     v = np.arange(3)
     with pytest.raises(TypeError):

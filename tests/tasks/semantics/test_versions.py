@@ -105,3 +105,24 @@ def test_power_with_a_constant_exponent(dtype):
 def test_power_with_any_exponent(code, dtype, kind):
     calls = [f"a = np.array({BASES[dtype]}, '{dtype}'); y = {kind}({y})" for y in (2, -1, 0.5, 1, 0, 3)]
     snippet(code, *calls, rtol=1e-6)
+
+
+@pytest.mark.parametrize(
+    "items",
+    [
+        "x, y, -x",
+        "x, 1, -x",
+        "1, x, y, True, -x",
+        "x, y, np.float64(y), -x, y",
+        "x, y, y * 1j, -x, y, x * 1j, y * 1j, -x * 1j",
+        "x, y, math.inf, y",
+    ],
+)
+def test_sum_rounds_as_python_does(items):
+    code = f"items = {items}\nsum(items), sum(item for item in items), sum([items[k] for k in range(n)], y)"
+    snippet(code, *(f"x, y, n = 1e100, 1.0, {n}" for n in (0, 3)), "x, y, n = 0.1, 0.7, 2")
+
+
+def test_sum_of_a_loop():
+    code = "sum(0.1 * k for k in range(n)), sum(a), sum(float(v) for v in a), sum(r for r in a.reshape(1, -1))"
+    snippet(code, "n = 100; a = np.full(10, 0.1)", "n = 0; a = np.zeros(0)")

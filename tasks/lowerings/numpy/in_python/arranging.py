@@ -9,7 +9,7 @@ import numpy as np
 
 from kernelyard.tasks.analyze.in_python import unsupported
 from kernelyard.tasks.analyze.terms import Array
-from kernelyard.tasks.lowerings.numpy.primitives import count_along, each, empty_for, resized, write_out
+from kernelyard.tasks.lowerings.numpy.primitives import as_indices, count_along, each, empty_for, resized, write_out
 from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.lowerings.python.in_python import reserve
 
@@ -153,7 +153,7 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
         made = np.empty(resized(a, axis, len(source) * index(repeats)), a.dtype)
         np.moveaxis(made, axis, 0).reshape((len(source), repeats, *source.shape[1:]))[...] = source[:, None]
         return made
-    counts = np.broadcast_to(repeats, len(source))
+    counts = np.broadcast_to(as_indices(repeats), len(source))
     made = np.empty(resized(a, axis, index(counts.sum())), a.dtype)
     target, end = np.moveaxis(made, axis, 0), 0
     for item, count in zip(source, counts):  # noqa: B905
@@ -264,7 +264,7 @@ def _extend(made: Any, inside: Any, axis: int, mode: str) -> None:
 
 @implements(np.take, (Array, "take"))
 def take(a: Any, indices: Any, axis: Any = None, out: Any = None) -> Any:
-    a, indices = np.asarray(a), np.asarray(indices).astype(np.intp, casting="same_kind", copy=False)
+    a, indices = np.asarray(a), np.asarray(as_indices(indices)).astype(np.intp, casting="same_kind", copy=False)
     if axis is None:
         return write_out(_flattened(a)[indices], out)
     if not -a.ndim <= axis < a.ndim:
@@ -310,7 +310,7 @@ def open_mesh(*vectors: Any) -> Any:
 
 
 def _as_positions(vector: Any) -> Any:
-    vector = np.asarray(vector)
+    vector = np.asarray(as_indices(vector))
     if vector.ndim != 1:
         raise ValueError("Cross index must be 1 dimensional")
     return np.nonzero(vector)[0] if vector.dtype.kind == "b" else vector

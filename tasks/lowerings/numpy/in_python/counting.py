@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze.in_python import trusted, unsupported
-from kernelyard.tasks.lowerings.numpy.primitives import detached
+from kernelyard.tasks.lowerings.numpy.primitives import as_indices, detached
 from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.model import versions
 
@@ -18,7 +18,7 @@ BINCOUNT_TAKES_UINT64 = versions.bincount_takes_uint64()
 @implements(np.bincount)
 @trusted
 def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
-    x = np.asarray(x)
+    x = np.asarray(as_indices(x))
     if x.dtype.kind not in "biu" or (x.dtype == np.uint64 and not BINCOUNT_TAKES_UINT64):
         raise TypeError("Cannot cast array data to int64 according to the rule 'safe'")
     if x.ndim != 1:
@@ -110,7 +110,7 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, we
 
 def _at(ufunc: Any, a: Any, indices: Any, b: Any) -> None:
     """Unbuffered, so that a repeated index counts each time."""
-    places = np.arange(a.size).reshape(a.shape)[indices] if a.ndim > 1 else detached(indices, a)
+    places = np.arange(a.size).reshape(a.shape)[indices] if a.ndim > 1 else detached(as_indices(indices), a)
     if a.ndim == 1 and (places.dtype.kind == "b" or isinstance(indices, tuple)):
         unsupported("with this index")
     places = np.ravel(places) if a.ndim > 1 else places

@@ -54,14 +54,14 @@ def test_types_are_those_of_the_last_round_and_of_every_call():
         "x: float32[:], flag: bool",
         "a: int, b: int",
         "value: float32",
-        "b: float32, a: float32, spare: [float, float32]",
+        "b: int | float32, a: float32, spare: [float, float32]",
         "z: int, size: int",
         "v: int or float32",
     ]
-    assert marks(text) == [("x", "`b` widens from int to float32"), ("x", "`a` widens from int to float32")]
+    assert marks(text) == [("x", "`b` joins as int | float32"), ("x", "`a` joins as int | float32")]
 
 
-def test_widening_is_marked_only_where_the_variable_is_read_again():
+def test_a_join_is_marked_only_where_the_variable_is_read_again():
     def kernel(x, y):
         unread = read = x
         if y > 0:
@@ -70,8 +70,8 @@ def test_widening_is_marked_only_where_the_variable_is_read_again():
         return read, 1 if y else 0.5
 
     assert marks(shown(kernel, "(float32, float64)")) == [
-        ("y > 0", "`read` widens from float32 to float64"),
-        ("y", "the value widens from int to float"),
+        ("y > 0", "`read` joins as float32 | float64"),
+        ("y", "the value joins as int | float"),
     ]
 
 
@@ -183,7 +183,7 @@ def test_the_command_prints_what_the_manual_shows_and_writes_nothing(tmp_path):
         (["scores"], 2, "did you mean `score`?"),
         (["score", "--signature", "(f8[:],)"], 2, "--signature"),
         (["score", "--group", "quick"], 2, "has no group `quick`"),
-        (["score", "--target", "baseline"], 0, "-> float32"),
+        (["score", "--target", "baseline"], 0, "-> int | float32"),
         (["score", "--target", "z80"], 2, "--target"),
     ],
 )

@@ -1,0 +1,214 @@
+"""Values whose type depends on the path that led here. `UnionType` has the layout, and `analyze.cases` uses them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Hashable, Iterator, Sequence
+from dataclasses import dataclass, replace
+from functools import cache
+from itertools import islice
+from typing import TypeGuard
+
+from kernelyard.tasks.analyze.terms.casting import astype, promote
+from kernelyard.tasks.analyze.terms.compounds import Compound
+from kernelyard.tasks.analyze.terms.protocol import Kind, Term, assemble, flatten, kind_of, to_result, type_of
+from kernelyard.tasks.analyze.terms.scalars import Scalar
+from kernelyard.tasks.dialects.arith import equals, select
+from kernelyard.tasks.dialects.flow import choose
+from kernelyard.tasks.ir.core import Constant, Unused, Value, constant, unused
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.types import (
+    BUFFER,
+    DTYPES,
+    PYTHON_CLASSES,
+    ArrayType,
+    ScalarType,
+    TupleType,
+    Type,
+    UnionType,
+)
+
+#: Members are sorted, so that two unions of the same types have the same tags.
+_ORDER: dict[Type | None, int] = {kind: rank for rank, kind in enumerate((*PYTHON_CLASSES, *DTYPES))}
+_MAX_MEMBERS = 256
+
+
+@dataclass(slots=True, eq=False)
+class Union(Term):
+    """`cases[tag]`. The values in the other cases mean nothing."""
+
+    type: UnionType
+    leaves: Sequence[Value]
+    cases: Sequence[Term]
+
+    @property
+    def tag(self) -> Value:
+        return self.leaves[0]
+
+    @property
+    def promoted(self) -> Scalar:
+        """For numbers: the value as the principal type, which may not hold it exactly."""
+        principal = self.type.principal
+        assert principal is not None
+        return Scalar(principal, self.leaves[1 : 1 + len(principal.leaves)])
+
+    def is_case(self, position: int) -> Value:
+        return equals(self.tag, position)
+
+
+def by_case(union: Union, compute: Callable[[Scalar], Sequence[Value]]) -> list[Value]:
+    """A function of a union of numbers. It is computed for every case, so it must be cheap and never raise."""
+    return by_tag(union.tag, {k: compute(case) for k, case in enumerate(union.cases) if isinstance(case, Scalar)})
+
+
+def holds_only(term: Term, kinds: str) -> TypeGuard[Union]:
+    """Whether it is a union of numbers whose kinds, in NumPy's letters, are all among these."""
+    members = term.type.members if isinstance(term, Union) else ()
+    return bool(members) and all(isinstance(member, ScalarType) and member.kind in kinds for member in members)
+
+
+def members_of(kind: Type) -> Sequence[Type]:
+    return kind.members if isinstance(kind, UnionType) else (kind,)
+
+
+def principal_of(kind: Type) -> ScalarType | None:
+    """The type of a number, the dtype of an array, or the principal type of a union."""
+    if isinstance(kind, UnionType):
+        return kind.principal
+    return kind if isinstance(kind, ScalarType) else kind.dtype if isinstance(kind, ArrayType) else None
+
+
+def principal_case(union: UnionType) -> int | None:
+    """The position of the member that has the principal type, if one does."""
+    own = [principal_of(member) for member in union.members]
+    return own.index(union.principal) if union.principal is not None and union.principal in own else None
+
+
+def is_rare(member: Type, union: UnionType) -> bool:
+    """Whether it had no say in the principal type."""
+    own = principal_of(member)
+    return own is not None and union.principal is not None and promote(own, union.principal) is not union.principal
+
+
+def led_by(kind: Type, usual: Type) -> Type:
+    """A type that `usual` was joined into, with the principal types that `usual` has."""
+    if isinstance(kind, UnionType):
+        return UnionType(kind.members, principal_of(usual))
+    if type(kind) is TupleType and type(usual) is TupleType:
+        return TupleType(tuple(map(led_by, kind.items, usual.items)))
+    return kind
+
+
+def by_tag(tag: Value, rows: dict[int, Sequence[Value]]) -> list[Value]:
+    """`rows[tag]`, for a tag that is one of the keys."""
+    return [_by_tag(tag, dict(zip(rows, column, strict=True))) for column in zip(*rows.values(), strict=True)]
+
+
+def _by_tag(tag: Value, column: dict[int, Value]) -> Value:
+    if all(isinstance(value, Constant) and value is constant(tag.type, k) for k, value in column.items()):
+        return tag
+    used = [(k, value) for k, value in column.items() if not isinstance(value, Unused)]
+    (_, chosen), *others = used or column.items()
+    for k, value in others:
+        if value is not chosen:
+            chosen = _either(equals(tag, k), value, chosen)
+    return chosen
+
+
+def _either(condition: Value, x: Value, y: Value) -> Value:
+    if x.type is BUFFER:  # A branch keeps track of which buffer is owned.
+        return choose(condition, lambda: (x,), lambda: (y,))[0]
+    return select(condition, x, y)
+
+
+def unions_in(terms: Sequence[Term]) -> Iterator[Union]:
+    """The unions among these terms, and among the items of those that are compounds."""
+    for term in terms:
+        if isinstance(term, Union):
+            yield term
+        elif isinstance(term, Compound):
+            yield from unions_in(term.items)
+
+
+def substituted(term: Term, change: Callable[[Term], Term]) -> Term:
+    """A term with a change made to it, or else to its items."""
+    if (changed := change(term)) is not term or not isinstance(term, Compound):
+        return changed
+    items = [substituted(item, change) for item in term.items]
+    return term if items == list(term.items) else replace(term, items=items)
+
+
+def given_case(term: Term, tag: Value, position: int) -> Term:
+    """What a term is where a tag is known. All the unions in it that have this tag are decided at once."""
+
+    def decide(part: Term) -> Term:
+        has_tag = isinstance(part, Union) and part.tag is tag and position < len(part.cases)
+        return part.cases[position] if isinstance(part, Union) and has_tag else part
+
+    return substituted(term, decide)
+
+
+def _family(kind: Type) -> Hashable:
+    first = members_of(kind)[0]
+    return kind_of(first).family(first)
+
+
+def _merged(a: Type, b: Type) -> Type | None:
+    """One member that holds both, as for two layouts of an array."""
+    return a if a is b else kind_of(a).join(a, b)
+
+
+@cache
+def _union(a: Type, b: Type) -> Type:
+    members = list(members_of(a))
+    for new in members_of(b):
+        for position, old in enumerate(members):
+            if (merged := _merged(old, new)) is not None:
+                members[position] = merged
+                break
+        else:
+            members.append(new)
+    if len(members) > _MAX_MEMBERS:
+        raise CompileError(f"this is one of more than {_MAX_MEMBERS} constants, depending on the path that led here")
+    first, second = principal_of(a), principal_of(b)
+    if first is None or second is None:
+        return UnionType(tuple(members), None)
+    return UnionType(tuple(sorted(members, key=lambda member: _ORDER[principal_of(member)])), promote(first, second))
+
+
+class _Unions(Kind[Union, UnionType], classes=(Union, UnionType)):
+    def type_of(self, term: Union, literals: bool) -> Type:
+        return term.type
+
+    def flatten(self, term: Term, kind: UnionType) -> list[Value]:
+        if isinstance(term, Union):
+            if term.type is kind:
+                return list(term.leaves)
+            return by_tag(term.tag, {k: self.flatten(case, kind) for k, case in enumerate(term.cases)})
+        own = type_of(term)
+        position = next(k for k, member in enumerate(kind.members) if _merged(member, own) is member)
+        slots = [[unused(leaf) for leaf in slot.leaves] for slot in kind.slots]
+        if isinstance(term, Scalar) and kind.principal is not None:
+            slots[0] = list(astype(term, kind.principal).parts)
+        slots[kind.places[position]] = flatten(term, kind.members[position])
+        return [constant(kind.tag, position), *(leaf for slot in slots for leaf in slot)]
+
+    def assemble(self, kind: UnionType, leaves: Iterator[Value]) -> Term:
+        tag, slots = next(leaves), [list(islice(leaves, len(slot.leaves))) for slot in kind.slots]
+        cases = [assemble(member, iter(slots[place])) for member, place in zip(kind.members, kind.places, strict=True)]
+        if isinstance(tag, Constant) and tag.value < len(cases):
+            return cases[int(tag.value)]
+        union = Union(kind, [tag, *(leaf for slot in slots for leaf in slot)], cases)
+        for case, place in zip(cases, kind.places, strict=True):
+            if isinstance(case, Scalar) and place:
+                case.promoted = union.promoted
+        return union
+
+    def join(self, a: Type, b: Type) -> Type | None:
+        family = _family(a)
+        return _union(a, b) if family is not None and family == _family(b) else None
+
+    def parts(self, term: Union) -> Sequence[Term]:
+        return term.cases
+
+    def to_result(self, kind: UnionType) -> Type:
+        return UnionType(tuple(map(to_result, kind.members)), kind.principal)

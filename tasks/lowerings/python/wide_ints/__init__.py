@@ -1,0 +1,235 @@
+"""Arithmetic on Python ints that do not fit in an int64.
+
+A variable keeps an int that fits in 64 bits, signed or unsigned. An intermediate may be larger, as a `Wide` term, and
+what uses it decides how it is computed:
+
+    (s * K + 1) & MASK              modulo 2**64
+    a * b % m, a * b >> 64          in 64 bits, or if that overflows, in as many as it takes
+    x**k / math.factorial(k)        in 64 bits, or if that overflows, as a float
+    n = a * b + c                   step by step, raising OverflowError
+"""
+
+from __future__ import annotations
+
+import math
+import operator
+from collections.abc import Callable, Sequence
+from functools import partial, reduce
+
+from kernelyard.tasks.analyze import arguments
+from kernelyard.tasks.analyze.analysis import analysis, apply
+from kernelyard.tasks.analyze.cases import usually
+from kernelyard.tasks.analyze.constants import lift
+from kernelyard.tasks.analyze.deferral import COMPARISONS, OPERATORS
+from kernelyard.tasks.analyze.in_python import compiled
+from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Term, Tuple, Union, Wide, python_bool, python_int
+from kernelyard.tasks.dialects.arith import within
+from kernelyard.tasks.dialects.flow import check
+from kernelyard.tasks.ir.core import TRUE, Value
+from kernelyard.tasks.lowerings.python import in_python
+from kernelyard.tasks.lowerings.python.numbers import check_divisor
+from kernelyard.tasks.lowerings.python.registry import lowers
+from kernelyard.tasks.lowerings.python.wide_ints import evaluation
+from kernelyard.tasks.lowerings.python.wide_ints.evaluation import RING_OPERATORS, kept, long_int
+from kernelyard.tasks.lowerings.python.wide_ints.expressions import (
+    KEPT,
+    SIGNED,
+    UNSIGNED,
+    Function,
+    bounds,
+    fits,
+    is_integer,
+    is_long,
+    literal,
+    node,
+    walk,
+)
+
+__all__ = ["call", "is_integer", "is_literal", "is_long", "long_int", "operate"]
+
+#: An expression with more parts than this has them computed first.
+_MAX_PARTS = 48
+#: A constant power up to this is written as products.
+_MAX_PRODUCTS = 4
+
+_GROWING = *RING_OPERATORS, operator.neg, operator.pow, operator.lshift
+_SHRINKING = operator.mod, operator.floordiv, operator.rshift, operator.and_
+#: The functions that make a float of an int before anything else.
+_OF_FLOATS = float, math.sqrt, math.log, math.log2, math.log10, math.pow, math.fabs
+
+
+def operate(operation: object, args: Sequence[Term], *, may_defer: bool) -> Term | None:
+    """Apply an operator of `OPERATORS`, or return None if no int here needs more than an int64."""
+    function = OPERATORS[operation]
+    if not all(map(is_integer, args)):
+        return _with_other(operation, args) if any(isinstance(arg, Wide) for arg in args) else None
+    if all(isinstance(arg, Scalar) and not is_long(arg) for arg in args):
+        is_constant = all(literal(arg) is not None for arg in args)
+        if function not in _GROWING or not (may_defer or is_constant):
+            return None
+        made = _expression(function, args)
+        if fits(made, SIGNED) or not (may_defer or fits(made, KEPT)):
+            return None
+    elif function in COMPARISONS:
+        return _either_way(args, partial(apply, function), lambda: python_bool(evaluation.compare(function, *args)))
+    elif function is operator.truediv:
+        return _divide(*args)
+    else:
+        made = _expression(function, args)
+    return made if may_defer and not (fits(made, SIGNED) or fits(made, UNSIGNED)) else _compute(made)
+
+
+def call(function: object, args: Sequence[Term], *, may_defer: bool) -> Term | None:
+    """Call a function that gives or takes wide ints, or return None for any other."""
+    if may_defer and function is math.factorial and len(args) == 1:
+        return _counted(math.perm, [_compute(args[0])] * 2)
+    if may_defer and (function is math.perm or function is math.comb) and len(args) == 2:
+        return _counted(function, [*map(_compute, args)])
+    if not any(isinstance(arg, Wide) for arg in args):
+        return None
+    if function is divmod and len(args) == 2:
+        return Tuple([operate(each, args, may_defer=False) or NOTHING for each in (operator.floordiv, operator.mod)])
+    return apply(function, *map(_as_float, args)) if any(function is each for each in _OF_FLOATS) else None
+
+
+def is_literal(term: Term) -> bool:
+    return is_integer(term) and not isinstance(term, Wide) and literal(term) is not None
+
+
+def _counted(function: Function, args: Sequence[Term]) -> Term | None:
+    if not all(isinstance(arg, Scalar) and arg.type.kind in "iu" for arg in args):
+        return None
+    n, k = map(arguments.exact_index, args)
+    check((n >= 0) & (k >= 0), ValueError, "not defined for negative values")
+    return Wide(function, (python_int(n), python_int(k)), None)
+
+
+def _expression(function: Function, args: Sequence[Term]) -> Term:
+    """This raises what Python would. Divisors, counts and exponents are computed first."""
+    x, *rest = (arg if sum(1 for _ in walk(arg)) < _MAX_PARTS else _compute(arg) for arg in args)
+    if not rest:
+        return node(operator.sub, lift(0 if function is operator.neg else -1), x)
+    (y,) = rest
+    if function is operator.mod or function is operator.floordiv:
+        y = _compute(y)
+        check_divisor(evaluation.low_bits(y) if fits(y, KEPT) else arguments.index(y))
+    elif function is operator.lshift or function is operator.rshift:
+        count = arguments.index(_compute(y))
+        check(count >= 0, ValueError, "negative shift count")
+        y = python_int(within(count, 0, SIGNED[1]))
+    elif function is operator.pow:
+        y = python_int(arguments.exact_index(_compute(y)))
+        if (power := literal(y)) is not None and 1 < power <= _MAX_PRODUCTS:
+            return reduce(partial(node, operator.mul), [x] * power)
+    return node(function, x, y)
+
+
+def _step_by_step(term: Term) -> Term:
+    return apply(term.function, *map(_step_by_step, term.operands)) if isinstance(term, Wide) else term
+
+
+def _unless_fractional(terms: Sequence[Term], whole: Callable[[], Term], use: Callable[..., Term]) -> Term:
+    """A negative power is a float, and then there is nothing wide about the terms."""
+    powers = [part for term in terms for part in walk(term) if isinstance(part, Wide) and part.function is operator.pow]
+    natural: Value = reduce(operator.and_, (arguments.index(part.operands[1]) >= 0 for part in powers), TRUE)
+    return usually(analysis(), natural, whole, lambda: use(*map(_as_python_computes, terms)))
+
+
+def _as_python_computes(term: Term) -> Term:
+    """With each power computed by itself, since it may be a float."""
+    if not isinstance(term, Wide):
+        return term
+    operands = [*map(_as_python_computes, term.operands)]
+    if term.function is operator.pow and is_long(operands[0]):
+        operands[0] = apply(float, operands[0]) if (bounds(operands[1]) or SIGNED)[1] < 0 else _as_int64(operands[0])
+    return apply(term.function, *operands)
+
+
+def _as_int64(term: Term) -> Term:
+    return python_int(arguments.exact_index(term))
+
+
+def _has_long(terms: Sequence[Term]) -> bool:
+    return any(is_long(part) for term in terms for part in walk(term))
+
+
+def _is_unchecked_sum(terms: Sequence[Term]) -> bool:
+    """In group `fast`, a sum is taken not to overflow, except beside the cost of a `%`."""
+    functions = {part.function for term in terms for part in walk(term) if isinstance(part, Wide)}
+    sums = functions <= {operator.add, operator.sub, operator.floordiv, operator.rshift}
+    return sums and not analysis().checked and not _has_long(terms)
+
+
+def _either_way(terms: Sequence[Term], narrow: Callable[..., Term], wide: Callable[[], Term]) -> Term:
+    """`narrow` of the terms as int64s if they all fit on the way, and otherwise `wide`."""
+    if _has_long(terms):
+        return _unless_fractional(terms, wide, narrow)
+
+    def whole() -> Term:
+        values, tests = zip(*map(evaluation.in_64_bits, terms), strict=True)
+        return usually(analysis(), reduce(evaluation.both, tests), lambda: narrow(*map(python_int, values)), wide)
+
+    return _unless_fractional(terms, whole, narrow)
+
+
+@lowers((Wide, "__index__"))
+def _compute(term: Term) -> Term:
+    """The value as a variable keeps it."""
+    if not isinstance(term, Wide):
+        return term
+    function, operands = term.function, term.operands
+    parts = [part for part in walk(term) if isinstance(part, Wide)]
+    if literal(term) is not None:
+        return _unless_fractional([term], lambda: kept(term), lambda value: value)
+    if not _has_long([term]) and not any(part.function in _SHRINKING for part in parts):
+        return _step_by_step(term)
+    if function is operator.mod and (modulus := literal(operands[1]) or 0) > 0 and modulus.bit_count() == 1:
+        return _compute(node(operator.and_, operands[0], lift(modulus - 1)))
+    if function is operator.and_ and fits(term, UNSIGNED):
+        return _unless_fractional(operands, lambda: kept(term), partial(apply, function))
+    if function is operator.mod:
+        return _either_way(operands, partial(apply, function), lambda: _remainder(*operands))
+    if _is_unchecked_sum([term]):
+        return _step_by_step(term)
+    return _either_way([term], lambda value: value, lambda: kept(term))
+
+
+def _remainder(x: Term, modulus: Term) -> Term:
+    """The operands of a large sum or product are reduced first, so that 128 bits are enough."""
+    if isinstance(x, Wide) and x.function is operator.pow and x.bounds is None:
+        return compiled(in_python.modular_power)(_remainder(x.operands[0], modulus), x.operands[1], modulus)
+    is_large = not fits(x, (-(2**127), 2**127 - 1)) and not fits(x, (0, 2**128 - 1))
+    if isinstance(x, Wide) and x.function is operator.lshift and is_large:
+        return _remainder(node(operator.mul, x.operands[0], node(operator.pow, lift(2), x.operands[1])), modulus)
+    if isinstance(x, Wide) and x.function in RING_OPERATORS and is_large and fits(modulus, KEPT):
+        reduced = (_remainder(side, modulus) if isinstance(side, Wide) else side for side in x.operands)
+        x = node(x.function, *reduced)
+    return kept(node(operator.mod, x, modulus))
+
+
+def _as_float(term: Term) -> Term:
+    if not isinstance(term, Wide) or _is_unchecked_sum([term]):
+        return _compute(term)
+    return _either_way([term], partial(apply, float), lambda: evaluation.large_as_float(term))
+
+
+def _divide(x: Term, y: Term) -> Term:
+    def as_floats() -> Term:
+        return apply(operator.truediv, evaluation.large_as_float(x), evaluation.large_as_float(y))
+
+    if _is_unchecked_sum((x, y)):
+        return apply(operator.truediv, _compute(x), _compute(y))
+    return _either_way((x, y), partial(apply, operator.truediv), as_floats)
+
+
+def _is_inexact(term: Term) -> bool:
+    """Whether it is made of floats or complex numbers, whatever the path."""
+    if isinstance(term, Union):
+        return all(map(_is_inexact, term.cases))
+    return isinstance(term, Scalar | Array) and (term.dtype if isinstance(term, Array) else term.type).kind in "fc"
+
+
+def _with_other(operation: object, args: Sequence[Term]) -> Term:
+    """An operator with one wide operand, and one that is no Python int."""
+    converts = OPERATORS[operation] in (*RING_OPERATORS, operator.truediv) and any(map(_is_inexact, args))
+    return apply(operation, *map(_as_float if converts else _compute, args))

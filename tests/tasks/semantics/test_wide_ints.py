@@ -1,0 +1,75 @@
+"""Python ints whose intermediate values need more than 64 bits, and those that fit only unsigned."""
+
+import itertools
+
+import pytest
+
+from support.compare import compiled
+from support.snippets import snippet, snippet_program
+
+EDGES = 0, 1, -1, 12345, -(10**12), 2**62 + 7, 2**63 - 1, -(2**63)
+MODULI = 7, -7, 10**12 + 39, 2**63 - 25, -(2**63), 0
+TRIPLES = [f"a, b, m = {a}, {b}, {m}" for a, b, m in itertools.product(EDGES, EDGES, MODULI)]
+SEEDS = [f"s, n = {s}, {n}" for s in (0, 42, -5, 2**63 - 1) for n in (0, 1, 7, 64)]
+M64 = "0xFFFFFFFFFFFFFFFF"
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "a * b % m, (a + b) % m, (a - b * b * b) % m, -a % m, (a * a + b) % 1000, a * b % 2**64, a**7 % m",
+        f"(a * b + m) & {M64}, (a * b ^ m) & 0xFFFF, (a << 70 | b) & 255, ~(a * b) & {M64}, (a * b >> 64) & {M64}",
+        "a * b >> 64, (a + b) >> 1, (a + b) // 2, a * b // 2**70, (a * b + m) * 3 >> 100",
+        "a * b % (2**64 - 59), (a % 2**64) * (b % 2**64) % (2**64 - 59), (a % 2**64) * (b % 2**64) >> 64",
+        f"x = a & {M64}\nx ^ x >> 12, x > b, x == b, x // 3, x % m, float(x), x + 0.5, x < 1e19, x.bit_length()",
+        f"x = a & {M64}\nnp.uint64(x), np.array([x]), np.uint64(1) ^ (x | 1), int(np.uint64(x)), min(x, b), [x]",
+        "float(a * b), (a + b) * 0.5, a * b * 1.0, math.sqrt(a * a + b * b)",
+        "pow(a, b & 0xFFFF, m), pow(a & 0xFF, 65537, 2**64 - 59)",
+    ],
+)
+def test_intermediates(code):
+    snippet(code, *TRIPLES)
+
+
+@pytest.mark.parametrize("group", ["numpy", "scalar", "fast"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        f"s = (s * 6364136223846793005 + 1442695040888963407) & {M64}",
+        f"s = ((s ^ k) * 0x100000001B3) % 2**64\n  s = (s ^ s >> 30) * 0xBF58476D1CE4E5B9 & {M64}",
+        f"s &= {M64}\n  s ^= s << 13 & {M64}\n  s ^= s >> 7\n  s = (s << k | s >> 64 - k) & {M64}",
+        "s = s * 31 + k\n  s %= 2**61 - 1",
+        "s = (s * s + 3**k + (1 << k)) % 1000000007",
+        f"s = (lambda x: x & {M64})(s * 0x9E3779B97F4A7C15 + 1)",
+    ],
+)
+def test_generators(step, group):
+    snippet(f"for k in range(n):\n  {step}\ns, (s >> 11) * 2.0**-53", *SEEDS, group=group)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "sum(1.5**k / math.factorial(k) for k in range(n))",
+        "3**n / math.factorial(n), (2**n - 1) * 0.5, 1 / 2**n, float((-3) ** n), 1.0 * (1 << n)",
+        "math.comb(n, n // 2) * 0.5**n, math.log(math.factorial(n)), math.perm(n, 3) / 2",
+    ],
+)
+def test_intermediates_that_feed_a_float(code):
+    snippet(code, *(f"n = {n}" for n in (0, 1, 20, 21, 25, 63, 64, 170)), rtol=1e-14)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "n * n",
+        "n * n // 2",
+        f"(n * n & {M64} | 1 << 63) * 4",
+        "math.factorial(n % 100) % 7",
+        "1.0 * (3**90 - 3 ** (n % 103))",
+    ],
+)
+def test_a_true_big_integer_raises(code):
+    kernel = compiled(snippet_program(code, "n = 1").function(), "(int,)")
+    with pytest.raises(OverflowError):
+        kernel(next(n for n in range(2**40, 2**41) if n % 100 == 90 and n % 103 == 90))
