@@ -68,7 +68,7 @@ class _Stride:
 
     @staticmethod
     def bounds(likely: str, x: Value) -> tuple[int, int]:
-        return -(2**63) if likely == ANY else 0, 2**63 - 1
+        return 0 if likely == SLOWER else -(2**63), 2**63 - 1  # Vectors expect a stride of any sign to be one.
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:

@@ -28,6 +28,7 @@ from kernelyard.tasks.resolve.signatures import parse_signature
 from kernelyard.tasks.rewrite import rewrite
 from kernelyard.tasks.verifier import verify
 from support import loading
+from support.layouts import order_of
 
 _folder = tempfile.TemporaryDirectory(prefix="kernelyard-tests-")
 
@@ -118,8 +119,11 @@ def _factory(call):
     return call if callable(call) else lambda: copy.deepcopy(call)
 
 
-def agree(kernel, function, *calls, rtol=0.0, atol=0.0):
-    """The result, the exception's type and the arguments afterwards, and that nothing leaks."""
+def agree(kernel, function, *calls, rtol=0.0, atol=0.0, orders=False):
+    """The result, the exception's type and the arguments afterwards, and that nothing leaks.
+
+    With `orders`, also the memory order of each array in the result.
+    """
     assert calls
     module = importlib.import_module(kernel.__module__)
     for make in map(_factory, calls):
@@ -129,6 +133,7 @@ def agree(kernel, function, *calls, rtol=0.0, atol=0.0):
         try:
             assert error is expected_error, f"raised {error}, or gave {got!r}, for {expected_error or expected!r}"
             assert_same(got, expected, rtol, atol)
+            assert not orders or order_of(got) == order_of(expected)
             assert_same(tuple(ours), tuple(theirs), rtol, atol)
         except AssertionError as failure:
             failure.add_note(f"for the arguments {make()!r}")

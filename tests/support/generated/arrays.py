@@ -38,7 +38,7 @@ class _Writer:
         rounds = self.draw.chance(0.15)
         try:
             for _ in range(statements):
-                self.draw.retry(self.random.choice([self.assign, self.store, self.update, self.into]))
+                self.draw.retry(self.random.choice([self.assign, self.store, self.update, self.into, self.poke]))
             depth = self.random.randint(1, self.depth)
             result = self.draw.retry(self.draw.rounded, depth - 1) if rounds else self.draw.any(depth)
             self.body.append(f"return {', '.join([result.text, *self.names[len(parameters) :]])}")
@@ -67,9 +67,11 @@ class _Writer:
         def sample(shape):
             return f"sample({self.random.randrange(100)}, {tuple(shape)}, '{dtype}', wild={self.draw.chance(0.25)})"
 
-        layout = self.random.choice(["C", "C", "F", "stepped", "reversed", "inset"]) if shape else "C"
+        layout = self.random.choice(["C", "C", "F", "stepped", "reversed", "inset", "swapped"]) if shape else "C"
         if layout == "F":
             return f"{sample(shape[::-1])}.T"
+        if layout == "swapped" and len(shape) > 2:
+            return f"{sample([shape[1], shape[0], *shape[2:]])}.swapaxes(0, 1)"
         if layout == "stepped":
             return f"{sample([*shape[:-1], 2 * shape[-1]])}[..., ::2]"
         if layout == "inset":
@@ -107,15 +109,10 @@ class _Writer:
         target = self.target(advanced)
         value = self.operand(target)
         require_castable(value.value, target.value.dtype)
-        self.require_defined(target, value)
+        self.require_same_rank(target, value)
         self.run(f"{target.text} = {value.text}")
 
-    def require_defined(self, target, value):
-        """NumPy does not promise to read a source before it overwrites it through a mask or with another stride."""
-        base = self.scope[target.text.partition("[")[0]]
-        plain = np.shares_memory(target.value, base) and (target.value.ndim > 1 or _strides(target) == _strides(value))
-        if np.shares_memory(value.value, base) and not plain:
-            raise Unfit
+    def require_same_rank(self, target, value):
         if np.ndim(value.value) > np.ndim(target.value):
             raise Unfit
 
@@ -127,8 +124,13 @@ class _Writer:
             # An element is read, combined and stored, and a store casts unsafely.
             combined = self.draw.evaluate(f"{target.text} {operator} {value.text}")
             require_castable(combined.value, target.value.dtype)
-            self.require_defined(target, combined)
+            self.require_same_rank(target, combined)
         self.run(f"{target.text} {operator}= {value.text}")
+
+    def poke(self):
+        """A store to what is a view or a copy, depending on the strides."""
+        forms = "{}.ravel()", "{}.ravel('K')", "{}.T.ravel('A')", "{}.reshape(-1)", "np.asfortranarray({})"
+        self.run(f"{self.random.choice(forms).format(self.draw.variable().text)}[1:2] = 1")
 
     def into(self):
         target = self.target(advanced=False)
@@ -136,7 +138,3 @@ class _Writer:
         left, right = self.operand(target), self.operand(target)
         require_exact(name, left, right)
         self.run(f"np.{name}({left.text}, {right.text}, {self.random.choice(['out=', ''])}{target.text})")
-
-
-def _strides(term):
-    return np.asarray(term.value).strides

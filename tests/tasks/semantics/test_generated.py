@@ -1,4 +1,4 @@
-"""Random programs give the same values, dtypes, mutation and exceptions compiled as in CPython.
+"""Random programs give the same values, dtypes, memory orders, mutation and exceptions compiled as in CPython.
 
 The tests' own runs always draw the same programs. `make fuzz` sets FUZZ_EXAMPLES, and draws new ones.
 """
@@ -26,7 +26,7 @@ def _sources(examples):
 
 
 def check_arrays(program):
-    check_program(program, **({"rtol": 1e-5, "atol": 1e-5} if program.rounds else {}))
+    check_program(program, orders=True, **({"rtol": 1e-5, "atol": 1e-5} if program.rounds else {}))
 
 
 def check_scalars(program):

@@ -181,3 +181,9 @@ def test_an_order_that_is_certain_or_unseen_costs_nothing(row, signature):
 
 def test_an_order_found_at_run_time_still_fuses():
     assert show(program(add, MATRICES)).count("heap.allocate") == 1
+
+
+def test_an_order_found_at_run_time_on_threads():
+    kernel = compiled(add, MATRICES, "parallel")
+    for a in layouts(numbers((600, 500))):
+        assert_same_order(kernel, add, a, a)

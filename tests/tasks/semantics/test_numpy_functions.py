@@ -122,10 +122,10 @@ CODE += STATEMENTS
 @pytest.mark.slow
 @pytest.mark.parametrize("code", CODE)
 def test_on_float64(code):
-    snippet(code, FLOATS, rtol=1e-12, atol=1e-12)
+    snippet(code, FLOATS, orders=True, rtol=1e-12, atol=1e-12)
 
 
 @pytest.mark.slow
 @pytest.mark.parametrize("code", CODE)
 def test_on_other_operands(code):
-    snippet(code, *OTHERS, rtol=1e-4, atol=1e-5)
+    snippet(code, *OTHERS, orders=True, rtol=1e-4, atol=1e-5)
