@@ -132,7 +132,9 @@ def allocate(shape: Shape, record: RecordType, order: Order | Layout = "C", *, z
 def through_copy(packed: Packed, use: Callable[[Array], Term]) -> Term:
     """Let code that knows only ordinary arrays use a packed field. What it writes is written back, and what would
     outlive the copy is refused. Fusion removes a copy that is only read."""
-    copy = arrays.generate(packed.carrier.shape, packed.element, lambda at: load(packed, at))
+    copy = arrays.generate(
+        packed.carrier.shape, packed.element, lambda at: load(packed, at), orders.like(packed.carrier)
+    )
     start = len(analysis().body)
     result = use(copy)
     made = Procedure("use", Region([copy.buffer], analysis().body[start:]))

@@ -1,12 +1,14 @@
 """New arrays have NumPy's memory order wherever a kernel or its caller could tell."""
 
 import itertools
+from dataclasses import replace
 
 import numpy as np
 import pytest
 
 from kernelyard.tasks.interpret.programs import runnable
 from kernelyard.tasks.ir.text import show
+from kernelyard.tasks.model.groups import GROUPS
 from support.compare import agree, assert_same, compile_many, compiled, outcome, program
 from support.layouts import broadcast_layouts, layouts, order_of
 from support.snippets import snippet_program
@@ -15,6 +17,7 @@ from support.tables import define, rows
 
 MATRICES = "(float64[:, :], float64[:, :])"
 POINT = np.dtype([("x", "f8"), ("n", "i4")], align=True)
+PACKED = np.dtype([("n", "u1"), ("x", "f8")])
 
 
 def numbers(shape):
@@ -127,6 +130,11 @@ def records(a, b):
     return made.copy("K")["x"].ravel("K")
 
 
+def packed_field(a, b):
+    made = np.zeros_like(a, PACKED)
+    return (made["x"] + np.arange(4)).ravel("K")
+
+
 def only_in_c_order(a, b):
     made = a * b
     return np.ascontiguousarray(made) is made
@@ -148,7 +156,7 @@ TOLD = """
 
 def test_what_a_kernel_can_tell():
     functions = [snippet_program(f"a = a; b = b; {row}", "a = b = 0; b = 0").function() for row in rows(TOLD)]
-    functions += [through_calls, through_a_list, carried_round_a_loop, records]
+    functions += [through_calls, through_a_list, carried_round_a_loop, records, packed_field]
     for kernel, function in zip(compile_many([(f, MATRICES) for f in functions]), functions, strict=True):
         for a, b in itertools.product(every_layout((3, 4)), repeat=2):
             agree(kernel, function, lambda a=a, b=b: (a, b))
@@ -184,6 +192,6 @@ def test_an_order_found_at_run_time_still_fuses():
 
 
 def test_an_order_found_at_run_time_on_threads():
-    kernel = compiled(add, MATRICES, "parallel")
+    kernel = compiled(add, MATRICES, replace(GROUPS["numpy"], parallel=True))
     for a in layouts(numbers((600, 500))):
         assert_same_order(kernel, add, a, a)
