@@ -9,7 +9,7 @@ import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from types import FunctionType
 from typing import Any
 
@@ -18,10 +18,11 @@ import numpy as np
 from kernelyard.tasks.model.groups import Group
 from kernelyard.tasks.model.types import Signature
 from kernelyard.tasks.resolve.callables import parameters
-from kernelyard.tasks.tools.trials.captured_calls import Call, arrays_in
+from kernelyard.tasks.tools.trials.captured_calls import Call
 from kernelyard.tasks.tools.trials.importing import KernelLocation, built_package, original
-from kernelyard.tasks.tools.trials.outcomes import Outcome, attempt, brief, difference, dtypes_in
-from kernelyard.tasks.tools.trials.perturbations import filling_empty_arrays, noting_empty_lists, perturbed
+from kernelyard.tasks.tools.trials.other_forms import other_forms
+from kernelyard.tasks.tools.trials.outcomes import Outcome, attempt, brief, difference
+from kernelyard.tasks.tools.trials.perturbations import filling_empty_arrays, perturbed
 from kernelyard.tasks.tools.trials.random_arguments import generate, simplifications
 from kernelyard.tasks.tools.trials.resource_limits import CpuTimeout, cpu_deadline, memory_allowance
 from kernelyard.tasks.tools.trials.retyping import fit_with_records, typed_values
@@ -34,9 +35,10 @@ _GENERATED_BYTES = 1 << 30
 _MAX_TOO_LONG = 5
 _SHRINKING_S = 10.0
 _PERTURBATIONS = 6
+_CONVERTED_CALLS = 5
 #: How a kernel's messages show that it stopped at one of the documented differences from Python.
 _LIMITS = {
-    "a Python number would outgrow its type": ("64 bits", "would be a float", "would be complex"),
+    "a Python number would outgrow its type": ("64 bits", "would be complex"),
     "a type would depend on a value": ("depends on its being empty", "depends on its lengths", "whether a loop runs"),
     "a list that is sorted holds a NaN": ("with a NaN has no order",),
 }
@@ -99,6 +101,8 @@ class Trial:
             tally[verdict] += 1
             if seconds == _GENERATED_S and tally[_TOO_LONG] >= _MAX_TOO_LONG:
                 break
+            if verdict == _RETURNED and (found := self._try_other_forms(call, seconds, tally[_RETURNED])):
+                break
         return CheckResult(tally.pop(_RETURNED, 0), tally.pop(_RAISED, 0), dict(tally), found)
 
     @functools.cached_property
@@ -111,23 +115,14 @@ class Trial:
             (one, _GENERATED_S) for one in generated
         ]
 
-    @functools.cached_property
-    def _dtypes(self) -> set[tuple[tuple[int, ...], str]]:
-        """The dtypes that the original returns, over the inputs where no empty list or array decides them."""
-        found: set[tuple[tuple[int, ...], str]] = set()
-        too_long = 0
-        for call, seconds in self._inputs:
-            try:
-                with noting_empty_lists() as made:
-                    outcome = self._expect(call, seconds)
-                if not made and all(array.size for array in arrays_in(list(outcome.arguments.values()))):
-                    found.update(dtypes_in(outcome.result))
-            except CpuTimeout:
-                if (too_long := too_long + 1) >= _MAX_TOO_LONG:
-                    break
-        return found
+    def _try_other_forms(self, call: Call, seconds: float, count: int) -> Difference | None:
+        """The first few calls that ran to a result are made again, with arguments that the package must convert."""
+        if seconds != _GENERATED_S or count > _CONVERTED_CALLS + len(self.recorded):
+            return None
+        verdicts = (self._compare_call(other, seconds, converted=True) for other in other_forms(call))
+        return next((verdict for verdict in verdicts if isinstance(verdict, Difference)), None)
 
-    def _compare_call(self, call: Call, seconds: float) -> Difference | str:
+    def _compare_call(self, call: Call, seconds: float, *, converted: bool = False) -> Difference | str:
         """A difference, or else how the call is to be counted. Only a workload's own call has no time limit."""
         arguments = self._spell(call)
         try:
@@ -137,14 +132,18 @@ class Trial:
                 return reason
             _note_progress(f"the kernel with {arguments}")
             got = attempt(self.kernel, self.function, typed_values(call, self.subject.signature))
-            message = difference(expected, got)
+            if converted and _is_refusal(got.error):  # It must then have changed nothing.
+                expected = attempt(lambda *_, **__: None, self.function, typed_values(call, self.subject.signature))
+                changed = difference(expected, replace(got, error=None))
+                return Difference(arguments, f"the call is refused, but {changed}") if changed else _RAISED
+            message = difference(expected, got, scalar_types=not converted)
             if message is None:
                 return _RAISED if expected.error else _RETURNED
             for limit, phrases in _LIMITS.items():
                 if seconds and any(phrase in str(got.error) for phrase in phrases):
                     return limit
             _note_progress(f"the original again, after {arguments}")
-            reason = self._why_promoted(call, expected, got, seconds) or self._why_unstable(call, expected, seconds)
+            reason = self._why_unstable(call, expected, seconds)
             return reason or Difference(arguments, message)
         except CpuTimeout:
             return _TOO_LONG
@@ -171,19 +170,6 @@ class Trial:
         unchecked = isinstance(expected.error, IndexError | OverflowError) and not self.subject.group.checked
         return "the answer is undefined" if unchecked or expected.undefined else None
 
-    def _why_promoted(self, call: Call, expected: Outcome, got: Outcome, seconds: float) -> str | None:
-        """A kernel has one type for all inputs, where the original's may follow the path that it takes."""
-        only_dtypes = difference(expected, got, dtypes=False) is None
-        # An array of floats is refused as an index, and by the operations on bits.
-        if only_dtypes or isinstance(expected.error, IndexError | TypeError):
-            with noting_empty_lists() as made:
-                self._expect(call, seconds)
-            if made:
-                return "the original makes an array of an empty list, which has no dtype of its own"
-        if only_dtypes and self._dtypes.issuperset(dtypes_in(got.result)):
-            return "the original's dtype depends on the input, and the kernel has the one that it gives for others"
-        return None
-
     def _why_unstable(self, call: Call, expected: Outcome, seconds: float) -> str | None:
         """A difference says nothing where the original does not even agree with itself."""
         for filler in 0, 85:
@@ -202,8 +188,17 @@ class Trial:
         for place, value in enumerate(values):
             first = next(k for k, other in enumerate(values) if other is value)
             aliased = first < place and isinstance(value, np.ndarray)
-            spelt.append(f"{names[place]}={names[first] if aliased else brief(value)}")
+            spelt.append(f"{names[place]}={names[first] if aliased else brief(value) + _layout_of(value)}")
         return ", ".join(spelt)
+
+
+def _is_refusal(error: Exception | None) -> bool:
+    return isinstance(error, TypeError) and any(phrase in str(error) for phrase in ("signature", "would need a copy"))
+
+
+def _layout_of(value: Any) -> str:
+    """What `repr` leaves out of an array that is not in C order."""
+    return f" with strides {value.strides}" if isinstance(value, np.ndarray) and not value.flags.c_contiguous else ""
 
 
 def _note_progress(doing: str) -> None:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import warnings
-from collections.abc import Callable, Iterator
+from collections.abc import Callable
 from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
@@ -41,24 +41,15 @@ def attempt(function: Callable[..., Any], original: FunctionType, values: tuple[
     return Outcome(result, error, dict(zip(names, values, strict=False)), undefined)
 
 
-def difference(expected: Outcome, got: Outcome, *, dtypes: bool = True) -> str | None:
-    """The first way in which a kernel's outcome is not its original's. Without `dtypes`, arrays may differ in that."""
+def difference(expected: Outcome, got: Outcome, *, scalar_types: bool = True) -> str | None:
+    """The first way in which a kernel's outcome is not its original's."""
     if (expected.error is None) != (got.error is None) or not _same_error(expected.error, got.error):
         return f"the original {_describe_outcome(expected)}, and the kernel {_describe_outcome(got)}"
     everything = (expected.result, got.result, *expected.arguments.values())
     tolerance = _SINGLE_TOLERANCE if _has_singles(everything) else _DOUBLE_TOLERANCE
     pairs = [("the result", expected.result, got.result)]
     pairs += ((f"afterwards, {name}", value, got.arguments[name]) for name, value in expected.arguments.items())
-    return next(filter(None, (_compare(*pair, tolerance, dtypes) for pair in pairs)), None)
-
-
-def dtypes_in(result: Any, place: tuple[int, ...] = ()) -> Iterator[tuple[tuple[int, ...], str]]:
-    """Each array's dtype, after its place among the tuples of a result."""
-    if isinstance(result, np.ndarray):
-        yield place, result.dtype.name
-    elif isinstance(result, tuple | list):
-        for position, item in enumerate(result):
-            yield from dtypes_in(item, (*place, position) if isinstance(result, tuple) else place)
+    return next(filter(None, (_compare(*pair, tolerance, scalar_types) for pair in pairs)), None)
 
 
 def _same_error(expected: Exception | None, got: Exception | None) -> bool:
@@ -88,7 +79,14 @@ def _has_singles(value: Any) -> bool:
     return array.dtype.char in "fF" or any(_has_singles(array[name]) for name in array.dtype.names or ())
 
 
-def _compare(what: str, expected: Any, got: Any, tolerance: float, dtypes: bool) -> str | None:
+def _scalar_type(value: Any) -> object:
+    """A subclass of Python's numbers, such as an enum, counts as its base. NumPy has two classes for some dtypes."""
+    if isinstance(value, np.generic):
+        return value.dtype.name
+    return next(cls for cls in (bool, int, float, complex) if isinstance(value, cls))
+
+
+def _compare(what: str, expected: Any, got: Any, tolerance: float, scalar_types: bool) -> str | None:
     def mismatch() -> str:
         return f"{what} is {brief(expected)} in the original, and {brief(got)} in the kernel"
 
@@ -96,23 +94,23 @@ def _compare(what: str, expected: Any, got: Any, tolerance: float, dtypes: bool)
         if not isinstance(got, tuple if isinstance(expected, tuple) else list) or len(got) != len(expected):
             return mismatch()
         pairs = enumerate(zip(expected, got, strict=True))
-        return next(filter(None, (_compare(f"{what}[{k}]", *pair, tolerance, dtypes) for k, pair in pairs)), None)
+        return next(filter(None, (_compare(f"{what}[{k}]", *pair, tolerance, scalar_types) for k, pair in pairs)), None)
     if not isinstance(expected, np.ndarray | np.generic | int | float | complex):
         return None if type(got) is type(expected) and got == expected else mismatch()
     if not isinstance(got, np.ndarray | np.generic | int | float | complex):
         return mismatch()
-    # Only arrays must agree in type, since a scalar's may be promoted where paths join.
     if isinstance(expected, np.ndarray) or isinstance(got, np.ndarray):
         kinds = [f"{x.dtype.name}{list(x.shape)}" if isinstance(x, np.ndarray) else "a scalar" for x in (expected, got)]
-        shapes = [x.shape if isinstance(x, np.ndarray) else None for x in (expected, got)]
-        if shapes[0] != shapes[1] or (dtypes and kinds[0] != kinds[1]):
+        if kinds[0] != kinds[1]:
             return f"{what} is {kinds[0]} in the original, and {kinds[1]} in the kernel"
+    elif scalar_types and _scalar_type(got) != _scalar_type(expected):
+        return mismatch()
     left, right = np.asarray(expected), np.asarray(got)
     if left.dtype.names or right.dtype.names:
         if left.dtype.names != right.dtype.names:
             return mismatch()
         names = left.dtype.names or ()
-        fields = (_compare(f"{what}[{name!r}]", left[name], right[name], tolerance, dtypes) for name in names)
+        fields = (_compare(f"{what}[{name!r}]", left[name], right[name], tolerance, scalar_types) for name in names)
         return next(filter(None, fields), None)
     wrong = np.argwhere(~_close(left, right, tolerance))
     if not len(wrong):

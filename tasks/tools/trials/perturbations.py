@@ -44,19 +44,6 @@ def filling_empty_arrays(filler: int) -> Iterator[None]:
 
 
 @contextlib.contextmanager
-def noting_empty_lists() -> Iterator[list[Any]]:
-    """Collects the arrays that NumPy makes float64 only because their list has no item to take a dtype from."""
-    made: list[Any] = []
-
-    def note(array: Any, items: object = None, /, dtype: object = None, *args: Any, **keywords: Any) -> None:
-        if isinstance(items, list) and not array.size and dtype is None and array.dtype == np.float64:
-            made.append(array)
-
-    with _after_each(("array", "asarray", "asanyarray", "ascontiguousarray"), note):
-        yield made
-
-
-@contextlib.contextmanager
 def _after_each(names: Sequence[str], action: Callable[..., None]) -> Iterator[None]:
     """Give `action` the result and the arguments of each call to these of NumPy's functions, wherever imported."""
 

@@ -64,7 +64,7 @@ def test_the_documented_differences_are_passed_over(tmp_path):
     }
     verdict, _ = verify(Project(tmp_path, files), status=0)
     assert verdict["unproven"] == []
-    assert {"a type would depend on a value", "a list that is sorted holds a NaN"} < set(verdict["skipped"])
+    assert {"a type would depend on a value", "a list that is sorted holds a NaN"} == set(verdict["skipped"])
 
 
 @pytest.mark.slow

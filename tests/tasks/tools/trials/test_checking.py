@@ -1,10 +1,7 @@
 """The comparison itself, with a Python function standing in for the kernel."""
 
-from types import BuiltinFunctionType
-
 import numpy as np
 import pytest
-from numpy import array
 
 from kernelyard.tasks.model.groups import GROUPS
 from kernelyard.tasks.resolve.declared import spell_value
@@ -93,39 +90,47 @@ def positive(v):
 
 
 @pytest.mark.parametrize(
-    ("original", "kernel"),
-    [
-        (lambda v: np.array(positive(v)), lambda v: np.array(positive(v), int)),
-        (lambda v: array([i for i in positive(v) if i > 99]), lambda v: np.zeros(0, int)),
-        (lambda v: v[np.array(positive(v))], lambda v: v[v > 0]),
-        (lambda v: np.asarray(positive(v)) >> 1, lambda v: np.flatnonzero(v > 0) >> 1),
-        (lambda v: np.append(7, np.array(positive(v))), lambda v: np.append(7, np.flatnonzero(v > 0))),
-    ],
-)
-def test_an_array_of_an_empty_list_may_have_the_dtype_of_its_items(compare, original, kernel):
-    checked = compare(original, kernel, "(float64[::1],)")
-    assert checked.difference is None
-    assert ["an empty list" in reason for reason in checked.skipped] == [True]
-    assert array is np.array and isinstance(np.array, BuiltinFunctionType)
-
-
-def test_a_dtype_may_be_promoted_where_paths_join(compare):
-    checked = compare(lambda v: np.full(2, sum(v)), lambda v: np.full(2, v.sum()), "(float64[::1],)")
-    assert checked.difference is None
-    assert ["depends on the input" in reason for reason in checked.skipped] == [True]
-
-
-@pytest.mark.parametrize(
     ("original", "kernel", "message"),
     [
         (lambda v: np.array(positive(v)), lambda v: np.array(positive(v), float), "int64[1] in the original"),
-        (lambda v: np.array(positive(v)), lambda v: np.array(positive(v), np.int32), "int32[1] in the kernel"),
         (lambda v: np.full(1, sum(0 * v.view("u1"))), lambda v: np.zeros(1, int), "uint8[1] in the original"),
+        (lambda v: np.array(positive(v)), lambda v: np.array(positive(v), int), "float64[0] in the original"),
+        (lambda v: sum(v), lambda v: v.sum(), "is 0 in the original, and np.float64(0.0) in the kernel"),
+        (lambda v: len(v) > 1, lambda v: np.bool_(len(v) > 1), "and np.False_ in the kernel"),
         (lambda v: np.zeros(0), lambda v: np.zeros(0, int), "float64[0] in the original, and int64[0]"),
         (lambda v: np.array([], dtype=float), lambda v: np.zeros(0, int), "float64[0] in the original, and int64[0]"),
         (lambda v: (np.array([]), 1), lambda v: (np.zeros(0, int), 2), "in the kernel"),
         (lambda v: (v, v > 0), lambda v: (v, 1.0 * (v > 0)), "the result[1] is bool"),
     ],
 )
-def test_any_other_dtype_is_a_difference(compare, original, kernel, message):
+def test_another_type_is_a_difference(compare, original, kernel, message):
     assert message in compare(original, kernel, "(float64[::1],)").difference.message
+
+
+def test_numpy_scalars_are_tried_for_pythons(compare):
+    found = compare(lambda a, k: a * k, lambda a, k: a * int(k), "(uint8[::1], int)").difference
+    assert "k=np.int64(" in found.arguments and "in the original, and uint8[" in found.message
+
+
+def mark(m):
+    m.ravel()[:1] = 99
+
+
+def test_other_layouts_are_tried(compare):
+    def through_a_copy(m):
+        mark(copy := np.ascontiguousarray(m))
+        m[...] = copy
+
+    assert "with strides" in compare(mark, through_a_copy, "(float64[:, ::1],)").difference.arguments
+
+
+@pytest.mark.parametrize("damage", [False, True])
+def test_a_refusal_of_another_form_must_change_nothing(compare, damage):
+    def refusing(m):
+        if m.flags.c_contiguous:
+            return mark(m)
+        m += damage
+        raise TypeError("add the signature")
+
+    found = compare(mark, refusing, "(float64[:, ::1],)").difference
+    assert "the call is refused, but afterwards, m" in found.message if damage else found is None
