@@ -12,10 +12,10 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis
+from kernelyard.tasks.analyze.cases import usually
 from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Term
 from kernelyard.tasks.analyze.terms.casting import astype, promote
-from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.arith import equals
+from kernelyard.tasks.dialects.arith import differs
 from kernelyard.tasks.lowerings import formulas
 from kernelyard.tasks.lowerings.numpy import arrays
 from kernelyard.tasks.lowerings.numpy.registry import lowers
@@ -59,13 +59,11 @@ def _with_short_cuts(x: Array, y: Scalar, out: Term, special: Sequence[float]) -
         power = formulas.power_to_scalar if 0.5 in special else partial(formulas.float_power, loosely=True)
         return arrays.elementwise(kind, lambda item: Scalar(kind, (power(astype(item, kind).value, exponent),)), x)
 
-    def taken() -> Term:
-        if not same_dtype and out is NOTHING:
-            flow.fail(ValueError, "for this exponent, NumPy's `**` gives another dtype: use np.power")
-        return _short_cut(x, y, out, special[0])
-
-    is_special = equals(astype(y, FLOAT64).value, float(special[0]))
-    return analysis().branch(is_special, taken, lambda: _with_short_cuts(x, y, out, special[1:]))
+    ordinary = differs(astype(y, FLOAT64).value, float(special[0]))
+    sides = partial(_with_short_cuts, x, y, out, special[1:]), partial(_short_cut, x, y, out, special[0])
+    if same_dtype or out is not NOTHING:
+        return analysis().branch(ordinary, *sides)
+    return usually(analysis(), ordinary, *sides)
 
 
 def _short_cut_dtype(x: Array, y: Scalar, out: Term) -> ScalarType:

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
-from kernelyard.tasks.analyze import arguments
+from kernelyard.tasks.analyze import arguments, cases
 from kernelyard.tasks.analyze.analysis import analysis
 from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import (
@@ -63,6 +64,13 @@ def as_indices(x: Term) -> Term:
 @primitive
 def is_constant(x: Scalar) -> Term:
     return python_bool(x.literal is not None)
+
+
+@primitive
+def usually(condition: Scalar, then: Term, otherwise: Term) -> Term:
+    """The result of one of two functions. The second may give another dtype, which later code need not support."""
+    first, second = (partial(analysis().call, function, (), {}) for function in (then, otherwise))
+    return cases.usually(analysis(), condition.value, first, second)
 
 
 @primitive

@@ -56,6 +56,12 @@ def test_only_the_first_power_of_a_matrix_is_itself():
     snippet("b = np.linalg.matrix_power(a, n); b += 1; b", *powers, rtol=1e-12)
 
 
+def test_a_negative_power_of_integers_is_of_floats():
+    powers = [f"a = np.array([[1, 2], [3, 5]]); n = {n}" for n in range(-2, 4)]
+    snippet("b = np.linalg.matrix_power(a, n); b[0] = 7; b * 2", *powers, rtol=1e-12)
+    snippet("np.linalg.matrix_power(a, n) & 1", *powers)
+
+
 def test_digitize_takes_the_direction_from_the_first_bins_that_differ():
     bins = "[1.0, 1, 2]", "[2.0, 2, 1]", "[1.0, 1]", "[nan, 0, 2]", "[0, 1, nan]", "[0.0, 2, 1]", "[0, nan, 2]", "[]"
     snippet("np.digitize(np.arange(3), b)", *(f"b = np.array({b})" for b in bins))

@@ -99,11 +99,17 @@ def test_power_with_a_constant_exponent(dtype):
 
 @pytest.mark.parametrize(
     ("dtype", "kind"),
-    [("float32", "float"), ("float32", "np.float32"), ("complex128", "int"), ("int8", "int"), ("int8", "float")],
+    [
+        *itertools.product(["float32"], ["float", "np.float32", "np.float64"]),
+        *itertools.product(["int8", "bool"], ["int", "float", "np.int64"]),
+        ("complex128", "int"),
+    ],
 )
 @pytest.mark.parametrize("code", ["a ** y, np.power(a, y)", "a **= y"])
 def test_power_with_any_exponent(code, dtype, kind):
-    calls = [f"a = np.array({BASES[dtype]}, '{dtype}'); y = {kind}({y})" for y in (2, -1, 0.5, 1, 0, 3)]
+    # When it refuses a negative exponent, NumPy may have stored uninitialised memory in `a`.
+    exponents = (2, 0.5, 1, 0, 3) if kind == "np.int64" else (2, -1, 0.5, 1, 0, 3)
+    calls = [f"a = np.array({BASES[dtype]}, '{dtype}'); y = {kind}({y})" for y in exponents]
     snippet(code, *calls, rtol=1e-6)
 
 

@@ -11,7 +11,7 @@ from numpy.linalg import LinAlgError
 
 from kernelyard.tasks.analyze.terms import Array
 from kernelyard.tasks.lowerings.numpy.in_python.statistics import inexact, squared_size
-from kernelyard.tasks.lowerings.numpy.primitives import is_constant, restore_axes, routine, strong, write_out
+from kernelyard.tasks.lowerings.numpy.primitives import is_constant, restore_axes, routine, strong, usually, write_out
 from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.model import versions
 
@@ -208,9 +208,13 @@ def matrix_power(a: Any, n: int) -> Any:
         identity = np.empty_like(a)
         identity[...] = np.eye(a.shape[-1], dtype=a.dtype)
         return identity
-    if n < 0 and a.dtype.kind not in "fc":
-        raise ValueError("a negative power of an integer matrix would be a float one: convert it first")
-    square, rest = inv(a).astype(a.dtype, copy=False) if n < 0 else a, abs(n)
+    if a.dtype.kind in "fc":
+        return _positive_power(inv(a) if n < 0 else a, abs(n))
+    return usually(n > 0, lambda: _positive_power(a, n), lambda: _positive_power(inv(a), -n))
+
+
+def _positive_power(a: Any, n: int) -> Any:
+    square, rest = a, n
     while rest & 1 == 0:
         square, rest = square @ square, rest >> 1
     made = square  # For the first power, that is `a` itself.
