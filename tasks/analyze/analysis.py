@@ -104,7 +104,7 @@ class Analysis(ControlBuilder):
         self.refused = refused
         #: The bodies of the loops whose first iteration was peeled.
         self.peeled: set[Region] = set()
-        self.specializer = Specializer(self, (self.tables, orders))
+        self.specializer = Specializer(self, (self.tables, orders), units)
         self.frame = Frame(())
         self.inlining: list[Procedure] = []
         #: How many copies of this code there are, for the cases of the unions that are being split.
@@ -150,6 +150,8 @@ class Analysis(ControlBuilder):
             if self.refused and (poisoned := recovery.skip(statement, args, self)) is not None:
                 terms.update(zip(statement.results, poisoned, strict=True))
                 continue
+            if frame.authored:
+                self.specializer.current.seen.append((statement, args))
             if frame.has_either:
                 if statement.op is APPLY and any(isinstance(arg, Either) for arg in args):
                     terms[statement.result] = self._apply_to_either(statement.detail, [*map(self.computed, args)])

@@ -10,10 +10,12 @@ from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.float_errors import reported_errors
 from kernelyard.tasks.analyze.specialize import Specialization
 from kernelyard.tasks.analyze.terms import HeapLists, ListLiteralType, Outdated, from_signature, heap_lists, to_result
+from kernelyard.tasks.analyze.uses import scalar_uses
 from kernelyard.tasks.analyze.visibility import Findings, Orders, examine
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.builder import building
 from kernelyard.tasks.ir.core import Procedure
+from kernelyard.tasks.ir.operations import tables
 from kernelyard.tasks.ir.units import Program, Unit
 from kernelyard.tasks.model import metrics
 from kernelyard.tasks.model.diagnostics import MAX_ERRORS, CompileError, Site, raise_all
@@ -35,10 +37,11 @@ def analyze(units: Mapping[str, Unit], entry: str, signature: Signature, group: 
     job, lists = _Job(units, unit, types, group, Orders()), HeapLists()
     with deep_recursion():
         try:
-            procedure, result = job.compile(lists)
+            made, result = job.compile(lists)
         except CompileError as error:
             raise_all(job.errors_after(error, lists))
-        procedure, result, findings = job.with_numpys_orders(procedure, result)
+        procedure, result, findings = job.with_numpys_orders(made.procedure, result)
+        uses = scalar_uses(units, unit, made, signature, tables(group).lowerings)
     params = enumerate(procedure.region.params)
     visible = tuple(int(findings.parameters[position]) for position, param in params if param.type is BUFFER)
     return Program(
@@ -48,6 +51,7 @@ def analyze(units: Mapping[str, Unit], entry: str, signature: Signature, group: 
         group.enzyme_types,
         visible=visible if any(visible) else (),
         float_errors=reported_errors(units.values(), signature),
+        uses=uses,
     )
 
 
@@ -74,14 +78,16 @@ class _Job:
             if compiles:
                 orders = Orders(exact=orders.exact | found.told | found.returned)
                 try:
-                    procedure, result = replace(self, orders=orders).compile(HeapLists())
+                    made, result = replace(self, orders=orders).compile(HeapLists())
+                    procedure = made.procedure
                     continue
                 except CompileError:  # Some code is supported only in the order that was guessed.
                     compiles = False
             orders = Orders(checked=orders.checked | found.told)
-            procedure, result = replace(self, orders=orders).compile(HeapLists())
+            made, result = replace(self, orders=orders).compile(HeapLists())
+            procedure = made.procedure
 
-    def compile(self, lists: HeapLists) -> tuple[Procedure, Type]:
+    def compile(self, lists: HeapLists) -> tuple[Specialization, Type]:
         try:
             made = self._to_fixed_point(lists, _MAX_PASSES)
             suspect = lists.may_be_too_wide()
@@ -92,7 +98,7 @@ class _Job:
         if suspect:  # An item that was read before its list was widened had the wrong type.
             made = self._to_fixed_point(HeapLists(restart_at_once=True), _MAX_PASSES * (8 + len(lists.elements)))
         try:
-            return made.procedure, to_result(made.result or NONE)
+            return made, to_result(made.result or NONE)
         except CompileError as error:
             raise CompileError(error.message, error.hint, self._last_return()) from None
 

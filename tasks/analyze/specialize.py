@@ -2,14 +2,15 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Hashable, Mapping, Sequence
+from dataclasses import dataclass, field
 from functools import reduce
 
 from kernelyard.tasks.analyze.control import ControlBuilder
 from kernelyard.tasks.analyze.terms import AnyListType, Term, assemble, join, type_of
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value
+from kernelyard.tasks.ir.units import Unit
 from kernelyard.tasks.model import metrics
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.types import Type
@@ -19,13 +20,25 @@ _MAX_ROUNDS = 32
 _MAX_SHARED = 4096
 
 
-@dataclass
+@dataclass(eq=False)
 class Specialization:
     procedure: Procedure
     #: None if it never returns.
     result: Type | None = None
     #: How deep the calls below it nest.
     depth: int = 0
+    #: Each of the author's statements that was analysed for it, with the terms of its operands.
+    seen: list[tuple[Statement, Sequence[Term]]] = field(default_factory=list)
+    #: The functions of the job that made it. Another job may have other copies of them.
+    units: Mapping[str, Unit] = field(default_factory=dict)
+    callees: list[Specialization] = field(default_factory=list)
+
+    def reachable(self) -> list[Specialization]:
+        found, pending = {self: None}, [self]
+        while pending:
+            pending += (new := [callee for callee in dict.fromkeys(pending.pop().callees) if callee not in found])
+            found.update(dict.fromkeys(new))
+        return list(found)
 
 
 _shared: dict[Hashable, Specialization] = {}
@@ -34,13 +47,15 @@ _shared: dict[Hashable, Specialization] = {}
 class Specializer:
     """The specialisations of one job. Those that hold whatever their caller does are shared when it succeeds."""
 
-    def __init__(self, builder: ControlBuilder, scope: Hashable) -> None:
+    def __init__(self, builder: ControlBuilder, scope: Hashable, units: Mapping[str, Unit]) -> None:
         self.builder = builder
-        self.scope = scope
+        self.scope, self.units = scope, units
         self.done: dict[Hashable, Specialization | CompileError] = {}
         self.open: dict[tuple[Hashable, ...], Specialization] = {}
         #: How many of the author's calls are in progress, inlined or not, and the most that there have been.
         self.depth = self.deepest = 0
+        #: The one that is being built.
+        self.current = Specialization(Procedure(""))
 
     def note_depth(self, below: int = 0) -> None:
         """Record that calls nest this much deeper than the current one."""
@@ -58,14 +73,15 @@ class Specializer:
         key = (self.scope, identity, types)
         if key in self.open:
             self.open[key].procedure.recursive = True
+            self.current.callees.append(self.open[key])
             return self.open[key]
         found = self.done.get(key) or _shared.get(key)
         metrics.add("specializations_reused" if found else "specializations")
         if found is None:
             self.note_depth()
             deepest, self.deepest = self.deepest, self.depth
-            made = self.open[key] = Specialization(Procedure(name))
-            before = len(self.done)
+            made = self.open[key] = Specialization(Procedure(name), units=self.units)
+            before, caller, self.current = len(self.done), self.current, made
             try:
                 self._build(made, types, lambda terms: build(key, terms))
                 found, made.depth = made, self.deepest - self.depth
@@ -76,11 +92,12 @@ class Specializer:
                 found = error
             finally:
                 del self.open[key]
-                self.deepest = deepest
+                self.deepest, self.current = deepest, caller
             self.done[key] = found
         if isinstance(found, CompileError):
             raise CompileError(found.message, found.hint, found.site)
         self.note_depth(found.depth)
+        self.current.callees.append(found)
         return found
 
     def _build(self, made: Specialization, types: tuple[Type, ...], build: Callable[[Sequence[Term]], object]) -> None:

@@ -70,4 +70,5 @@ def _interface(program: Program) -> Interface:
         routines,
         program.visible,
         program.float_errors,
+        program.uses,
     )

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, fields
+from dataclasses import dataclass, field, fields
 from typing import Any
 
 from kernelyard.tasks.ir.core import Constant, Procedure, Region, Statement, Value, constant
@@ -17,7 +17,7 @@ class _Compact:
     entry: Procedure
 
     def __reduce__(self) -> tuple[Any, ...]:
-        rest = [getattr(self, field.name) for field in fields(self)[1:]]
+        rest = [getattr(self, each.name) for each in fields(self)[1:]]
         return _restore, (type(self), _flatten(self.entry), rest)
 
     @property
@@ -47,6 +47,8 @@ class Program(_Compact):
     visible: tuple[int, ...] = ()
     #: The floating-point errors that the caller's `np.errstate` applies to.
     float_errors: tuple[str, ...] = FLOAT_ERRORS
+    #: As in its `Interface`. It is no part of the IR's text.
+    uses: str = field(default="", repr=False)
 
 
 def _flatten(entry: Procedure) -> list[tuple[Any, ...]]:

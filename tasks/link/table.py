@@ -67,7 +67,8 @@ def _description(export: Export, objects: Objects) -> str:
     signatures = tuple(spell(code.interface.parameters) for code in export.codes)
     prototypes = tuple(_prototype(code.interface) for code in export.codes)
     listed = "".join(f"{_object(kind)}, " for kind in objects)
-    return f"{export.doc!a}, {kinds!a}, {{{defaults}}}, {signatures!a}, {prototypes!a}, ({listed})"
+    uses = tuple((code.interface.uses, bool(code.interface.written)) for code in export.codes)
+    return f"{export.doc!a}, {kinds!a}, {{{defaults}}}, {signatures!a}, {prototypes!a}, ({listed}), {uses!a}"
 
 
 def _offset(label: str) -> str:

@@ -58,6 +58,8 @@ class Interface:
     visible: tuple[int, ...] = ()
     #: Those of `FLOAT_ERRORS` that the caller's `np.errstate` applies to.
     float_errors: tuple[str, ...] = ()
+    #: What it does with its scalar parameters, as `analyze/uses.py` writes it. Empty if nothing depends on their types.
+    uses: str = ""
 
 
 @dataclass(frozen=True)

@@ -104,6 +104,34 @@ static PyObject *run_through_copies(dispatcher *self, int index, PyObject **valu
     return result;
 }
 
+static PyObject *run_as(dispatcher *self, int index, ky_fit fit, PyObject **values) {
+    return fit & KY_COPIED ? run_through_copies(self, index, values) : run(self, self->variants + index, values, NULL);
+}
+
+/* Python's own scalars always convert. Whether NumPy's may is for shipped/conversions.py to say. */
+static bool holds_numpy_scalar(PyObject *value, int depth) {
+    if (!ky_is_instance(value, &PyTuple_Type))
+        return ky_is_numpy_scalar(value);
+    for (Py_ssize_t k = 0; k < PyTuple_Size(value); k++)
+        if (depth > 32 || holds_numpy_scalar(PyTuple_GetItem(value, k), depth + 1))
+            return true;
+    return false;
+}
+
+static PyObject *run_converted(dispatcher *self, int index, ky_fit fit, PyObject **values) {
+    int first = 0;
+    while (first < self->parameter_count && !holds_numpy_scalar(values[first], 0))
+        first++;
+    if (first == self->parameter_count)
+        return run_as(self, index, fit, values);
+    PyObject *passed = PyTuple_New(self->parameter_count);
+    for (int k = 0; passed && k < self->parameter_count; k++)
+        PyTuple_SetItem(passed, k, ky_new_reference(values[k]));
+    PyObject *result = passed ? PyObject_CallMethod(&self->head, "_convert", "iO", index, passed) : NULL;
+    Py_DecRef(passed);
+    return result;
+}
+
 static PyObject *call(PyObject *object, PyObject *arguments, PyObject *keywords) {
     dispatcher *self = (dispatcher *)object;
     if (!self->names)
@@ -122,9 +150,7 @@ static PyObject *call(PyObject *object, PyObject *arguments, PyObject *keywords)
     }
     if (best == KY_UNFIT)
         return PyObject_CallMethod(object, "_refuse", "OO", arguments, keywords ? keywords : Py_None);
-    if (best & KY_COPIED)
-        return run_through_copies(self, chosen, values);
-    return run(self, self->variants + chosen, values, NULL);
+    return best & KY_CONVERTED ? run_converted(self, chosen, best, values) : run_as(self, chosen, best, values);
 }
 
 static const ky_variant *variant_at(const dispatcher *self, int index) {
@@ -147,6 +173,47 @@ static PyObject *run_with_substitutes(PyObject *object, PyObject *arguments) {
     for (int k = 0; k < PyTuple_Size(passed); k++)
         values[k] = PyTuple_GetItem(passed, k);
     return run((dispatcher *)object, variant, values, substitutes);
+}
+
+static bool spread(const dispatcher *self, PyObject *passed, PyObject **values) {
+    if (PyTuple_Size(passed) != self->parameter_count) {
+        PyErr_Format(PyExc_ValueError, "there must be a value for each parameter");
+        return false;
+    }
+    for (int k = 0; k < self->parameter_count; k++)
+        values[k] = PyTuple_GetItem(passed, k);
+    return true;
+}
+
+/* _run_as(index, values): the second half of run_converted. */
+static PyObject *run_chosen(PyObject *object, PyObject *arguments) {
+    dispatcher *self = (dispatcher *)object;
+    int index;
+    PyObject *passed, *values[self->parameter_count + 1];
+    if (!PyArg_ParseTuple(arguments, "iO!", &index, &PyTuple_Type, &passed) || !variant_at(self, index) ||
+        !spread(self, passed, values))
+        return NULL;
+    ky_fit fit = variant_fit(self, self->variants + index, values);
+    if (fit >= KY_UNFIT)
+        return fit & KY_RAISED ? NULL : PyErr_Format(PyExc_TypeError, "the arguments do not fit this signature");
+    return run_as(self, index, fit, values);
+}
+
+/* _fits(values): the `ky_fit` of each signature. */
+static PyObject *fits(PyObject *object, PyObject *arguments) {
+    dispatcher *self = (dispatcher *)object;
+    PyObject *passed, *values[self->parameter_count + 1];
+    if (!PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &passed) || !spread(self, passed, values))
+        return NULL;
+    PyObject *list = PyList_New(0);
+    for (int k = 0; list && k < self->variant_count; k++) {
+        ky_fit fit = variant_fit(self, self->variants + k, values);
+        if (fit & KY_RAISED || !ky_append(list, PyLong_FromLong(fit))) {
+            Py_DecRef(list);
+            return NULL;
+        }
+    }
+    return list;
 }
 
 /* _address(index) */
@@ -194,7 +261,9 @@ static void free_dispatcher(PyObject *object) {
 static PyMethodDef methods[] = {
     {"_address", address, METH_VARARGS, NULL},
     {"_attach", attach, METH_VARARGS, NULL},
+    {"_fits", fits, METH_VARARGS, NULL},
     {"_run", run_with_substitutes, METH_VARARGS, NULL},
+    {"_run_as", run_chosen, METH_VARARGS, NULL},
     {0},
 };
 

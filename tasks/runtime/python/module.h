@@ -31,6 +31,7 @@ typedef struct {
 } ky_packer;
 
 /* scalars.c */
+bool ky_is_numpy_scalar(PyObject *value); /* or an array without axes */
 ky_fit ky_scalar_fit(const ky_type *type, PyObject *value);
 bool ky_pack_scalar(const ky_type *type, PyObject *value, ky_word *words);
 PyObject *ky_unpack_scalar(const ky_type *type, const ky_word *words);

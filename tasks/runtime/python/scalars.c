@@ -53,9 +53,22 @@ static PyObject *exact_type(const ky_type *type) {
     return type->kind == KY_WEAK ? python_type(kind_of_dtype(type->dtype)) : ky_numpy.descrs[type->dtype]->scalar_type;
 }
 
+/* An array without axes passes for a scalar. A subclass may mean more than its element, as a masked array does. */
+static bool is_boxed(PyObject *value) {
+    return value->type == ky_numpy.array_type && !((PyArrayObject *)value)->ndim;
+}
+
+bool ky_is_numpy_scalar(PyObject *value) {
+    return is_boxed(value) || numpy_number(value) >= 0;
+}
+
 ky_fit ky_scalar_fit(const ky_type *type, PyObject *value) {
     if (value->type == exact_type(type))
         return KY_EXACT;
+    if (is_boxed(value)) {
+        kind boxed = kind_of_value(value, ((PyArrayObject *)value)->descr->number);
+        return boxed <= kind_of_dtype(type->dtype) ? KY_CONVERTED : KY_UNFIT;
+    }
     int number = numpy_number(value);
     if (type->kind == KY_SCALAR && ky_dtype_of(number) == type->dtype)
         return KY_EXACT;
@@ -175,6 +188,12 @@ bool ky_pack_scalar(const ky_type *type, PyObject *value, ky_word *words) {
         int64_t part = ky_itemsize(type->dtype) / type->words;
         for (int k = 0; k < type->words; k++)
             memcpy(words + k, &VALUE(char, value) + k * part, part);
+    } else if (is_boxed(value)) {
+        const PyArrayObject *array = (PyArrayObject *)value;
+        PyObject *element = ky_numpy.Scalar(array->data, array->descr, value);
+        bool packed = element && ky_pack_scalar(type, element, words);
+        Py_DecRef(element);
+        return packed;
     } else {
         return convert(type, value, words);
     }

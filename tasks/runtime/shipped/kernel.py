@@ -13,6 +13,8 @@ from . import copies, error_state, errors, values
 if TYPE_CHECKING:
     import inspect
 
+    from .conversions import Conversions
+
 
 class Kernel:
     """Mixed with the `Dispatcher` of the target that was loaded."""
@@ -20,6 +22,8 @@ class Kernel:
     _address: Callable[[int], int]
     _attach: Callable[..., None]
     _run: Callable[..., object]
+    _run_as: Callable[[int, Any], object]
+    _fits: Callable[[Any], list[int]]
 
     _is_plain_array = staticmethod(values.is_plain_array)
     _is_swapped = staticmethod(values.is_swapped)
@@ -27,7 +31,8 @@ class Kernel:
 
     def __init__(self, number: int, name: str, module: str, description: str) -> None:
         # The description is text that kernelyard wrote, from inside the shared object.
-        doc, parameters, defaults, signatures, self._prototypes, objects = eval(description, dict(values.VOCABULARY))
+        described = eval(description, dict(values.VOCABULARY))
+        doc, parameters, defaults, signatures, self._prototypes, objects, self._uses = described
         self.__name__ = self.__qualname__ = name
         self.__module__ = module
         self.__doc__ = doc
@@ -117,6 +122,22 @@ class Kernel:
             self.__name__,
             self.signatures[index],
         )
+
+    @functools.cached_property
+    def _conversions(self) -> list[Conversions]:
+        from .conversions import Conversions  # Most programs never need it.
+
+        return [Conversions(self.__name__, own, *uses) for own, uses in zip(self.signatures, self._uses, strict=True)]
+
+    def _convert(self, index: int, passed: tuple[object, ...]) -> object:
+        """Call with NumPy scalars that no signature matches. `index` is that of the one which fits best."""
+        best = self._conversions[index]
+        if permit := best.permit(passed):
+            return best.run(permit, self._run_as, index, passed)
+        for fit, other in sorted((fit, other) for other, fit in enumerate(self._fits(passed)) if other != index):
+            if fit < values.UNFIT and (permit := self._conversions[other].permit(passed)):
+                return self._conversions[other].run(permit, self._run_as, other, passed)
+        raise best.refusal(passed)
 
     def _refuse(self, arguments: tuple[object, ...], keywords: dict[str, object] | None) -> NoReturn:
         keywords = keywords or {}

@@ -5,10 +5,22 @@ import pytest
 
 INTEGERS = [f"{sign}int{bits}" for sign in ("", "u") for bits in (8, 16, 32, 64)]
 BOOLS = [True, np.True_]
-WHOLE = [3, np.int8(3), np.uint64(3), np.longlong(3), enum.IntEnum("Level", {"HIGH": 3}).HIGH]
+WHOLE = [3, np.array(3, ">i2"), np.int8(3), np.uint64(3), np.longlong(3), enum.IntEnum("Level", {"HIGH": 3}).HIGH]
 REAL = [2.5, np.float16(2.5), np.float32(2.5), np.float64(2.5), np.longdouble(2.5), type("Metres", (float,), {})(2.5)]
 COMPLEX = [1 - 2j, np.complex64(1 - 2j), np.complex128(1 - 2j), np.clongdouble(1 - 2j)]
-NOT_NUMBERS = [None, "1", b"1", [1], (1,), np.array(1), np.ones(1), np.timedelta64(1, "s"), np.str_("1"), object()]
+NOT_NUMBERS = [
+    None,
+    "1",
+    b"1",
+    [1],
+    (1,),
+    np.ma.array(1),
+    np.array("1"),
+    np.ones(1),
+    np.timedelta64(1, "s"),
+    np.str_("1"),
+    object(),
+]
 KINDS = [BOOLS, WHOLE, REAL, COMPLEX]
 TYPES = {
     "bool": (bool, 0),

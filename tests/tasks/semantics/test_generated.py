@@ -5,6 +5,7 @@ The tests' own runs always draw the same programs. `make fuzz` sets FUZZ_EXAMPLE
 
 import os
 from dataclasses import replace
+from functools import partial
 from random import Random
 
 import pytest
@@ -12,6 +13,7 @@ from hypothesis import HealthCheck, given, note, settings
 from hypothesis import strategies as st
 
 from support.generated.arrays import array_program
+from support.generated.conversions import check_conversions
 from support.generated.scalars import overflows, scalar_program
 from support.snippets import check_program
 
@@ -25,18 +27,36 @@ def _sources(examples):
     return st.sampled_from(range(examples)).map(Random)
 
 
-def check_arrays(program):
-    check_program(program, orders=True, **({"rtol": 1e-5, "atol": 1e-5} if program.rounds else {}))
+def _tolerances(program):
+    return {"rtol": 1e-5, "atol": 1e-5} if program.rounds else {}
 
 
-def check_scalars(program):
+def check_arrays(program, random):
+    check_program(program, orders=True, **_tolerances(program))
+
+
+def check_converted_arrays(program, random):
+    check_conversions(program, random, 8, **_tolerances(program))
+
+
+def check_converted_scalars(program, random):
+    check_conversions(program, random, 4, skip=partial(overflows, program))
+
+
+def check_scalars(program, random):
     calls = tuple(call for call in program.calls if not overflows(program, program.arguments(call)))
     check_program(replace(program, calls=calls))
 
 
 @pytest.mark.parametrize("examples", [10, pytest.param(FUZZ_EXAMPLES or 200, marks=pytest.mark.slow)])
 @pytest.mark.parametrize(
-    ("generate", "check"), [(array_program, check_arrays), (scalar_program, check_scalars)], ids=["arrays", "scalars"]
+    ("generate", "check"),
+    [
+        pytest.param(array_program, check_arrays, id="arrays"),
+        pytest.param(scalar_program, check_scalars, id="scalars"),
+        pytest.param(array_program, check_converted_arrays, id="converted arrays"),
+        pytest.param(scalar_program, check_converted_scalars, id="converted scalars"),
+    ],
 )
 def test_generated_programs(generate, check, examples):
     @settings(
@@ -50,6 +70,6 @@ def test_generated_programs(generate, check, examples):
     def run(random):
         program = generate(random)
         note(repr(program))
-        check(program)
+        check(program, random)
 
     run()

@@ -1,0 +1,273 @@
+"""Follows NumPy scalars through a kernel's uses of its parameters, which `analyze/uses.py` recorded as a graph.
+
+A node is `(rule, detail, *operands)`, and its rule is the method of `Trail` with that name. Its value is all that it
+may be: `Case`s with their intervals, and the numbers of the nodes that make tuples and other sequences.
+"""
+
+from __future__ import annotations
+
+import builtins
+import itertools
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any
+
+import numpy as np
+
+from . import scalar_cases as cases
+from .scalar_cases import ANY, OTHER, REWORDED, Case, Interval, Known, State, TellsError, holds, kind, limits, within
+from .values import look_up
+
+Node = tuple[Any, ...]
+_Found = Iterator[tuple[Case | int, Interval]]
+
+_LENGTHS = 0, 2**48
+#: A value that has grown this often is taken to go on growing.
+_PATIENCE = 4
+#: One that grows by at most a step each time stays below the bound, since no loop has 2**40 trips.
+_STEP, _COUNTED = 2**22, 2**62
+
+
+def class_named(name: str) -> Any:
+    """The class of a scalar type, as a signature spells it."""
+    if name in ("bool", "int", "float", "complex", "object"):
+        return getattr(builtins, name)
+    return np.bool if name == "boolean" else np.dtype(name).type
+
+
+def _widened(old: Any, new: Any, limit: Any) -> Any:
+    if new == old or abs(new - old) > _STEP or abs(limit) < _COUNTED:
+        return old if new == old else limit
+    return old if abs(old) >= _COUNTED else _COUNTED if limit > 0 else -_COUNTED
+
+
+class Trail:
+    """Raises `TellsError` if the kernel could tell these arguments, given by their nodes, from converted ones."""
+
+    def __init__(self, nodes: Sequence[Node], arguments: Mapping[int, Known]) -> None:
+        self.nodes, self.arguments = nodes, arguments
+        self.values: list[dict[Case | int, Interval]] = [{} for _ in nodes]
+        #: What the kernel may raise where Python would not, or would in other words.
+        self.raised: set[type[Exception]] = set()
+        self._growths: Counter[tuple[int, Case | int]] = Counter()
+        while sum(map(self._update, range(len(nodes)))):
+            pass
+
+    def _update(self, number: int) -> bool:
+        rule, detail, *operands = self.nodes[number]
+        if rule in ("tuple", "many"):
+            found: list[tuple[Case | int, Interval]] = [(number, ANY)]
+        elif rule == "parameter":
+            found = [self.arguments[number]]
+        else:
+            found = list(getattr(self, f"_{rule}")(detail, *operands) or ())
+        value = self.values[number]
+        before = dict(value)
+        for key, (low, high) in found:
+            old = value.get(key, (low, high))
+            value[key] = min(low, old[0]), max(high, old[1])
+        for key, old in before.items():
+            if rule == "join" and isinstance(key, Case) and value[key] != old:
+                self._growths[number, key] += 1
+                if self._growths[number, key] > _PATIENCE:
+                    most = (-(2**63), 2**63 - 1) if key.actual is int else limits(key.actual)
+                    most = most if within(value[key], most) else (-(2**130), 2**130)
+                    value[key] = _widened(old[0], value[key][0], most[0]), _widened(old[1], value[key][1], most[1])
+        return value != before
+
+    def _known(self, node: int) -> list[Known]:
+        return [(key, span) if isinstance(key, Case) else (OTHER, ANY) for key, span in self.values[node].items()]
+
+    def _leaves(self, *nodes: int) -> list[Known]:
+        """The numbers and arrays in some values, however deep."""
+        found: list[Known] = []
+        pending, seen = list(nodes), set(nodes)
+        while pending:
+            for key, interval in self.values[pending.pop()].items():
+                if isinstance(key, Case):
+                    found.append((key, interval))
+                else:
+                    pending += (new := set(self.nodes[key][2:]) - seen)
+                    seen |= new
+        return found
+
+    def _differing(self, *nodes: int) -> list[Known]:
+        return [known for known in self._leaves(*nodes) if known[0].differs]
+
+    # Where values come from
+
+    def _given(self, detail: Sequence[tuple[Any, ...]]) -> _Found:
+        for name, ndim, *interval in detail:
+            cls = class_named(name)
+            yield Case(cls, cls, ndim), (interval[0], interval[1]) if interval else _LENGTHS if ndim else limits(cls)
+
+    def _join(self, detail: None, *operands: int) -> _Found:
+        for operand in operands:
+            yield from self.values[operand].items()
+
+    def _among(self, detail: None, given: int, kept: int) -> _Found:
+        """An item of a list: one of its own type, or anything of that type that any list has been given."""
+        own = {key.declared if isinstance(key, Case) else tuple for key in self.values[given]}
+        yield from self.values[given].items()
+        for key, interval in self.values[kept].items():
+            if (key.declared if isinstance(key, Case) else tuple) in own:
+                yield key, interval
+
+    def _item(self, index: int | None, owner: int, *given: int) -> _Found:
+        for key in self.values[owner]:
+            if not isinstance(key, Case):
+                rule, _, *items = self.nodes[key]
+                if rule == "tuple" and index is not None:
+                    items = items[index : index + 1 or None]
+                yield from self._join(None, *items)
+            elif key.differs:
+                raise TellsError
+            elif given:
+                yield from self.values[given[0]].items()
+            else:
+                ndim = max(key.ndim - 1, 0)
+                yield key._replace(ndim=ndim), _LENGTHS if ndim else limits(key.actual)
+
+    def _length(self, detail: None, owner: int) -> _Found:
+        for case, interval in self._known(owner):
+            yield Case(int, int), (0, interval[1]) if case.ndim else _LENGTHS
+
+    def _counter(self, detail: None, *bounds: int) -> _Found:
+        """An item of a range."""
+        intervals = [(0, 0)] * (len(bounds) == 1)
+        for position, bound in enumerate(bounds[:2]):
+            for case, (low, high) in self._known(bound):
+                short = int(len(bounds) < 3 and position == len(bounds) - 1)
+                whole = kind(case.actual) in "bi"
+                intervals.append((max(low - short, 0) if len(bounds) == 1 else low, high - short) if whole else ANY)
+        if intervals:
+            low, high = min(low for low, _ in intervals), max(high for _, high in intervals)
+            yield Case(int, int), (max(low, -(2**63)), min(high, 2**63 - 1))
+
+    def _whole(self, detail: None, operand: int, given: int) -> _Found:
+        """The result of `int`."""
+        for case, interval in self._known(operand):
+            if kind(case.actual) in "bi" and not case.ndim:
+                yield Case(int, int), interval
+            else:
+                yield from self.values[given].items()
+
+    def _operate(self, detail: tuple[str, str, str, bool, bool], *operands: int) -> _Found:
+        operation = cases.Operation(look_up(*detail[:2]), *detail[2:])
+        for known in itertools.product(*map(self._known, operands)):
+            if (result := cases.apply(operation, known, self.raised)) is not None:
+                yield result
+
+    def _attribute(self, name: str, owner: int, given: int) -> _Found:
+        """`.real` or `.imag`."""
+        for case, interval in self._known(owner):
+            if not case.differs:
+                yield from self.values[given].items()
+            elif case.state is not State.EQUAL or case.actual is object:
+                raise TellsError
+            else:
+                declared, actual = (type(getattr(cls(1), name)) for cls in case[:2])
+                yield Case(declared, actual), (min(interval[0], 0), max(interval[1], 0))
+
+    def _text(self, shows_class: bool, *operands: int) -> _Found:
+        yield OTHER, ANY
+        for case, _ in self._differing(*operands):
+            alike = kind(case.declared) == kind(case.actual) == "i" or np.dtype(case.declared) == np.dtype(case.actual)
+            if shows_class or not alike or case.state is not State.EQUAL or case == REWORDED:
+                yield REWORDED, ANY
+
+    # Where they end
+
+    def _tell(self, detail: None, *operands: int) -> None:
+        if self._differing(*operands):
+            raise TellsError
+
+    def _raise(self, detail: None, exception: int) -> None:
+        if self._differing(exception):
+            self.raised.add(Exception)
+
+    def _value(self, function: tuple[str, str] | None, *operands: int) -> None:
+        """Only the number counts, and the result is of one class whatever the operands'."""
+        for case, _ in self._differing(*operands):
+            if case.state in (State.WRAPPED, State.ROUNDED) or case.actual is object:
+                raise TellsError
+            if function and (result := cases.answers(look_up(*function), (case,))) and result.differs:
+                raise TellsError
+
+    def _index(self, how: str, *operands: int) -> None:
+        """`how` is "view" if an array would give a copy, and "count" if NumPy may compute with it as it is."""
+        for case, _ in self._differing(*operands):
+            if kind(case.actual) != "i" or kind(case.declared) != "i" or case.state is State.ROUNDED:
+                raise TellsError
+            if (how == "view" and case.state is State.BOXED) or (
+                how == "count" and case.actual not in (np.int32, np.int64)
+            ):
+                raise TellsError
+
+    def _store(self, dtypes: Sequence[str], *operands: int) -> None:
+        """It is cast to one of these."""
+        for (case, interval), target in itertools.product(self._differing(*operands), map(class_named, dtypes)):
+            if case.state is State.WRAPPED or case.actual is object:
+                raise TellsError
+            if case.state is State.ROUNDED and np.dtype(target) != np.dtype(case.declared):
+                raise TellsError
+            if kind(target) == "i" and not holds(target, case.actual, interval):
+                if kind(case.declared) != kind(case.actual) or case.state is State.BOXED:
+                    raise TellsError
+                self.raised.update((OverflowError, ValueError))
+
+    def _compare(self, detail: None, *operands: int) -> None:
+        for pair in itertools.combinations(self._leaves(*operands), 2):
+            if any(case.differs for case, _ in pair):
+                cases.compare(pair)
+
+    def _instance(self, classes: Sequence[str], operand: int) -> None:
+        """The classes are the names of all those that the test is true of."""
+        true = {*map(class_named, classes)}
+        for case, _ in self._known(operand):
+            if case.differs and (case.state is State.BOXED or (case.declared in true) != (case.actual in true)):
+                raise TellsError
+
+    def _numpy(self, how: str, *operands: int) -> None:
+        """The operands of a NumPy function, which may promote any with any other, or else "promotes" them all."""
+        self._value(None, *operands)
+        rows = [[case for case, _ in self._leaves(operand) if case.actual is not object] for operand in operands]
+        if not self._differing(*operands):
+            return
+        self.raised.add(OverflowError)
+        if how == "promotes" and not any(isinstance(key, int) for operand in operands for key in self.values[operand]):
+            groups = list(itertools.product(*filter(None, rows)))
+        else:
+            every = {case for row in rows for case in row}
+            groups = [*itertools.combinations(every, 1), *itertools.combinations(every, 2)]
+            if any(case.state is State.BOXED for case in every):
+                raise TellsError
+        if any(cases.promotion(group, 0) is not cases.promotion(group, 1) for group in groups):
+            raise TellsError
+
+    def _arange(self, detail: None, *operands: int) -> None:
+        """It computes with its arguments as they are, and gives at least an int64."""
+        leaves = self._leaves(*operands)
+        signed = all(case.actual in (int, np.int32, np.int64) and kind(case.declared) == "i" for case, _ in leaves)
+        if signed and all(within(interval, (-(2**29), 2**29)) for _, interval in leaves):
+            self._value(None, *operands)
+        else:
+            self._numpy("", *operands)
+
+    def _result(self, detail: None, operand: int) -> _Found:
+        if any(case.state is not State.EQUAL or case.actual is object for case, _ in self._differing(operand)):
+            raise TellsError
+        yield from self.values[operand].items()
+
+    def classes(self, *nodes: int, depth: int = 0) -> dict[Any, Any]:
+        """For each class that the kernel may return, Python's, where that is certain. `tuple` has a list of these."""
+        keys = {key for node in nodes for key in self.values[node]}
+        found: dict[Any, Any] = {}
+        for case in (numbers := [key for key in keys if isinstance(key, Case) and not key.ndim]):
+            if case.differs and all(other.actual is case.actual for other in numbers if other[0] is case[0]):
+                found[case.declared] = case.actual
+        made = [self.nodes[key] for key in keys if isinstance(key, int)]
+        if depth < 8 and made and all(node[0] == "tuple" and len(node) == len(made[0]) for node in made):
+            items = [self.classes(*column, depth=depth + 1) for column in zip(*(n[2:] for n in made), strict=True)]
+            found |= {tuple: items} if any(items) else {}
+        return found

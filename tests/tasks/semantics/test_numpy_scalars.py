@@ -1,0 +1,183 @@
+"""A NumPy scalar passes for a parameter of another type only where the kernel could not tell."""
+
+import collections
+import math
+
+import numpy as np
+import pytest
+
+from support.compare import agree, assert_same, compile_many, compiled
+from support.generated.programs import Program
+
+Grid = collections.namedtuple("Grid", "cells step")
+
+ARRAYS = (
+    "a = np.arange(1.0, 7.0); f = np.arange(1, 7, dtype=np.float32); u = np.array([100, 200], np.uint8); "
+    "w = np.arange(6, dtype=np.int32)"
+)
+TYPES = {"a": "float64[::1]", "f": "float32[::1]", "u": "uint8[::1]", "w": "int32[::1]"}
+INTS, DOUBLE, SINGLE = ["np.int64(3)", "np.int32(3)"], ["np.float64(0.3)"], ["np.float32(0.3)"]
+
+#: The body, the type of `x`, what passes for that, and what is refused.
+CASES = [
+    ("return u * x", "int", [], [*INTS, "np.array(3)"]),
+    ("return u * x", "int", ["np.uint8(3)"], []),
+    ("return f + x", "float", SINGLE, ["np.float64(1.7e9)", "np.int64(3)"]),
+    ("f *= x", "float", SINGLE, DOUBLE),
+    ("w += x", "int", INTS, ["np.uint64(3)"]),
+    ("return f > x", "float", [*SINGLE, "np.float64(2.5)"], DOUBLE),
+    ("return a * x", "float", [*DOUBLE, *SINGLE, *INTS, "np.array(0.3)", "np.float16(2)"], ["np.longdouble(1) / 3"]),
+    ("return a * x, a[x], 1.0 / x, np.zeros((x, x + 1))", "int", [*INTS, "np.uint8(3)", "np.array(3)"], ["np.True_"]),
+    ("return [i for i in range(x - 1)]", "int", [*INTS, "np.uint8(1)"], ["np.uint8(0)", "np.int32(-2**31)"]),
+    ("return float(x), math.sin(x), a * x, f * x, -x, x", "float", SINGLE, []),
+    ("return 2 * x", "float", [*DOUBLE, *INTS], SINGLE),
+    ("return x * x", "int", ["np.int8(11)", "np.int32(46340)"], ["np.int8(12)", "np.int32(46341)"]),
+    ("return x * x % 7", "int", ["np.int64(2**31)"], ["np.int64(2**32)"]),
+    ("return x + 1", "int64", ["np.int32(5)"], ["np.int32(2**31 - 1)"]),
+    ("return x * 2, float(x)", "float32", ["np.int8(3)"], DOUBLE),
+    ("f[0] = x", "float32", DOUBLE, []),
+    ("return float(x)", "float", ["np.int64(2**53)"], ["np.int64(2**53 + 1)"]),
+    ("return 1 if x else 2, x & True", "bool", ["np.True_", "np.array(False)"], []),
+    ("return x + x", "bool", [], ["np.True_"]),
+    ("return ~x", "bool", [], ["np.True_"]),
+    ("return (x > 0) + (x > 1)", "float", [], DOUBLE),
+    ("return isinstance(x, float)", "float", DOUBLE, [*SINGLE, "np.array(0.3)"]),
+    ("return type(x) is float", "float", [], DOUBLE),
+    ("return x is True", "bool", [], ["np.True_"]),
+    ("return x is None", "float", SINGLE, []),
+    ("x += 1; return a * x", "int", INTS, ["np.array(3)"]),
+    ("return x", "float64", SINGLE, ["np.array(0.3)"]),
+    ("return 1 / x", "float", DOUBLE, ["np.float64(0)"]),
+    ("return 10 ** x", "int", INTS, ["np.int64(-1)"]),
+    ("if x > 1: raise ValueError(f'{x!r}')", "float", DOUBLE, ["np.float64(2)"]),
+    ("if x > 1: raise ValueError(f'{x}')", "int", INTS, []),
+    ("return np.linspace(0, 1, x), np.arange(x), a.reshape(x, -1), np.eye(x)", "int", INTS, ["np.uint64(3)"]),
+    ("return np.full(2, x)", "int", ["np.int64(3)"], ["np.int32(3)"]),
+    ("return np.where(a > 2, a, x), np.full(2, x, np.float32), np.sqrt(a + x)", "float", [*DOUBLE, *SINGLE], []),
+    ("return np.clip(f, 0, x)", "float", SINGLE, DOUBLE),
+    ("return np.sqrt(x)", "float", [*DOUBLE, *INTS], SINGLE),
+    ("return u * max(x, 1)", "int", [], INTS),
+    ("return u * int(x), u * len(range(x))", "int", INTS, []),
+    ("kept = []\nfor i in range(len(a)): kept.append(x)\nreturn u * kept[0]", "int", [], INTS),
+    ("kept = [0]\nkept += [x]\nreturn u * sum(kept)", "int", [], INTS),
+    ("y = 1\nfor i in range(len(a)): y, x = x, y\nreturn u * y", "int", [], INTS),
+    ("for p, q in zip((x, 1), a): u *= p", "int", [], INTS),
+    ("def scaled(v): return v * x\nreturn scaled(u)", "int", [], INTS),
+    ("def scaled(v, by=x): return v * by\nreturn scaled(a)", "int", INTS, []),
+    ("return max((1, 2), key=lambda v: u[1] * x * v)", "int", [], INTS),
+    ("for i in range(x):\n    for j in range(2): a[i * 2 + j] = i * x + j", "int", INTS, []),
+    ("for i in range(len(a)): a[i] = a[(i + x) % len(a)]", "int", INTS, ["np.int8(125)"]),
+    ("i = 0\nwhile (i + x) // 2 < len(a): i += 1\nreturn i", "int", ["np.int64(3)"], []),
+    ("t = 0.0\nwhile t < 1: t += x; a += x * np.sin(t) / (1 + x**2)\nreturn a", "float", DOUBLE, SINGLE),
+]
+
+
+@pytest.fixture(scope="module")
+def kernels():
+    """For each case, its program and its kernel."""
+    programs = [Program((*TYPES, "x"), tuple(body.splitlines()), ()) for body, *_ in CASES]
+    signatures = [f"({', '.join(TYPES.values())}, {declared})" for _, declared, *_ in CASES]
+    jobs = [(program.function(), signature) for program, signature in zip(programs, signatures, strict=True)]
+    return [*zip(programs, compile_many(jobs), strict=True)]
+
+
+@pytest.mark.parametrize("number", range(len(CASES)), ids=[body for body, *_ in CASES])
+def test_a_scalar_gives_pythons_answer_or_is_refused(kernels, number):
+    (program, kernel), (_, _, passing, refused) = kernels[number], CASES[number]
+    for value in passing:
+        agree(kernel, program.function(), lambda x=value: program.arguments(f"{ARRAYS}; x = {x}"), rtol=1e-15)
+    for value in refused:
+        arguments = program.arguments(call := f"{ARRAYS}; x = {value}")
+        with pytest.raises(TypeError, match="would convert a NumPy scalar"):
+            kernel(*arguments)
+        assert_same(arguments, program.arguments(call))
+
+
+def gain(a, k):
+    return a * k
+
+
+def test_the_refusal_names_a_signature_that_gives_pythons_answer():
+    arguments = np.array([100, 200], np.uint8), np.int64(3)
+    with pytest.raises(TypeError, match=r"add the signature \(uint8\[:\], int64\), or convert"):
+        compiled(gain, "(uint8[:], int)")(*arguments)
+    agree(compiled(gain, "(uint8[:], int64)"), gain, arguments, (arguments[0], np.array(3)))
+
+
+def test_pythons_scalars_still_convert():
+    assert_same(compiled(gain, "(uint8[:], int64)")(np.array([200], np.uint8), 3), np.array([600]))
+
+
+def test_two_narrow_scalars_are_judged_together():
+    kernel = compiled(gain, "(int, int)")
+    agree(kernel, gain, (np.int8(100), np.int32(100)), (np.int8(10), 12))
+    for arguments in (np.int8(100), np.int8(100)), (np.int8(1), 200), (np.int64(1), np.uint64(1)):
+        with pytest.raises(TypeError, match="add the signature"):
+            kernel(*arguments)
+
+
+def test_scalars_in_tuples_are_followed_one_by_one():
+    def field(f, pair):
+        grid = Grid(*pair)
+        return Grid(f[: grid.cells] * grid.step, grid.cells + 1)
+
+    kernel, f = compiled(field, "(float32[:], (int, float))"), np.ones(4, np.float32)
+    agree(kernel, field, (f, (np.int32(2), np.float32(0.1))))
+    with pytest.raises(TypeError, match=r"add the signature \(float32\[:\], \(int, float64\)\)"):
+        kernel(f, (2, np.float64(0.1)))
+
+
+def repeated(a, k, times):
+    for _ in range(times):
+        a = a * k
+    return a
+
+
+def test_a_function_that_another_kernel_has_compiled_is_followed_too():
+    def first(u, k):
+        return repeated(u, k, 2)
+
+    def second(u, k):
+        return repeated(u, k + 1, 1)
+
+    for kernel in compile_many([(first, "(uint8[::1], int)"), (second, "(uint8[::1], int)")]):
+        with pytest.raises(TypeError, match="add the signature"):
+            kernel(np.ones(2, np.uint8), np.int64(3))
+
+
+def test_a_default_that_the_signature_leaves_out_counts():
+    def scaled(f, by=0.5):
+        return f * by
+
+    kernel, f = compiled(scaled, "(float32[:],)"), np.ones(2, np.float32)
+    agree(kernel, scaled, (f, np.float32(0.5)))
+    with pytest.raises(TypeError, match="convert the scalar yourself"):
+        kernel(f, np.float64(0.5))
+
+
+def test_an_array_without_axes_may_not_be_part_of_what_is_written():
+    def fill(a, x):
+        for i in range(len(a)):
+            a[i] = x + 1
+
+    kernel, a = compiled(fill, "(float64[:], float)"), np.zeros(3)
+    agree(kernel, fill, (a, np.array(2.0)))
+    with pytest.raises(TypeError, match="would convert"):
+        kernel(a, a[0, ...])
+
+
+def test_a_kernel_that_has_written_raises_its_own_exception_with_a_hint():
+    def invert(a, x):
+        a[0] = 1.0
+        a[1] = 1 / x
+
+    with pytest.raises(ZeroDivisionError) as caught:
+        compiled(invert, "(float64[:], float)")(np.zeros(2), np.float64(0))
+    assert "add the signature (float64[:], float64)" in caught.value.__notes__[0]
+
+
+def test_a_type_that_depends_on_the_path_stays_the_declared_one():
+    def positive(x):
+        return x if x > 0 else math.pi
+
+    assert_same(compiled(positive, "(float,)")(np.float64(2)), 2.0)
