@@ -16,11 +16,12 @@ from typing import NoReturn, TypeVar
 
 from kernelyard.tasks.analyze.control import ControlBuilder
 from kernelyard.tasks.analyze.terms import Term, Union, assemble, flatten, join, type_of
-from kernelyard.tasks.analyze.terms.unions import by_tag, is_rare, led_by, principal_case
+from kernelyard.tasks.analyze.terms.unions import by_tag, is_rare, principal_case, with_rare
 from kernelyard.tasks.dialects import arith, flow
 from kernelyard.tasks.dialects.arith import equals
 from kernelyard.tasks.ir.core import FALSE, TRUE, Region, Statement, Value
 from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.types import Type
 from kernelyard.tasks.rewrite.clone import Cloner
 
 _Use = Callable[[int], Term]
@@ -36,6 +37,10 @@ def takes_unions(lowering: F) -> F:
     """Mark a lowering that is given unions whole. If it refuses one, it is tried for each case after all."""
     lowering.takes_unions = True  # type: ignore[attr-defined]
     return lowering
+
+
+class BadIndex(CompileError):
+    """A subscript for which NumPy raises IndexError."""
 
 
 @dataclass(slots=True)
@@ -69,31 +74,43 @@ def _split(
     builder: ControlBuilder, tag: Value, built: list[_Case], use: _Use, error: type[Exception], principal: int | None
 ) -> Term:
     _build(builder, built, use, error, principal)
-    live = []
+    kind = _result_type(builder, built)
+    live = [case for case in built if case.result is not None]
     for case in built:
         if case.result is None:
             _raise_in(builder, tag, case)
-        else:
-            live.append(case)
     if not live:
         builder.terminate(flow.UNREACHABLE)
     results = [case.result for case in live if case.result is not None]
-    if len(live) == 1:
+    if kind is None or len(live) == 1:
         builder.adopt(live[0].body)
         return results[0]
 
-    types = list(map(type_of, results))
-    usual = [kind for case, kind in zip(live, types, strict=True) if not case.rare]
-    kind = led_by(reduce(join, types), reduce(join, usual or types))
     for case, result in zip(live, results, strict=True):
         with builder.resume(case.body):
             case.leaves = flatten(result, kind)
-    common = _common_start(live)
-    if all(len(case.body) == common and _gives_the_same(case, live[0]) for case in live) and set(types) == {kind}:
+    common, alike = _common_start(live), all(type_of(result) is kind for result in results)
+    if all(len(case.body) == common and _gives_the_same(case, live[0]) for case in live) and alike:
         builder.adopt(live[0].body)
         return results[0]
     leaves = _together(builder, tag, live, common)
     return assemble(kind, iter(_branches(builder, tag, live) if leaves is None else leaves))
+
+
+def _result_type(builder: ControlBuilder, cases: list[_Case]) -> Type | None:
+    """The type that holds the results, if there are several. A rare case whose result would conflict raises instead."""
+    results = {k: case.result for k, case in enumerate(cases) if case.result is not None}
+    if len(results) < 2:
+        return None
+    rare = [k for k in results if cases[k].rare] if not all(cases[k].rare for k in results) else []
+    kind = reduce(join, [type_of(result) for k, result in results.items() if k not in rare])
+    for k in rare:
+        if (wider := with_rare(kind, type_of(results[k]))) is None:
+            cases[k].result = None
+            with builder.resume(cases[k].body):
+                flow.fail(ValueError, "the number of axes of this result depends on its lengths")
+        kind = wider or kind
+    return kind
 
 
 def usually(builder: ControlBuilder, condition: Value, then: Callable[[], Term], otherwise: Callable[[], Term]) -> Term:
@@ -128,7 +145,9 @@ def _attempt(builder: ControlBuilder, union: Union, position: int, use: Callable
 
 
 def _raise_at_run_time(error: type[Exception], refusal: CompileError) -> NoReturn:
-    flow.fail(error, refusal.message.replace("{", "{{").replace("}", "}}"))
+    flow.fail(
+        IndexError if isinstance(refusal, BadIndex) else error, refusal.message.replace("{", "{{").replace("}", "}}")
+    )
 
 
 def _build(

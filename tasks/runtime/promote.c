@@ -73,6 +73,12 @@ static bool convert_array(ky_call *call, const ky_type *type, int dtype, ky_word
 
 bool ky_promote(ky_call *call, const ky_type *type, ky_word *words) {
     const ky_type *member = ky_member(type, words);
+    if (type[1].kind == KY_ARRAY && (member->kind != KY_ARRAY || member->count != type[1].count)) {
+        ky_drop(call, member->kind == KY_ARRAY ? words[member->offset].pointer : NULL);
+        memset(words, 0, type->words * sizeof *words);
+        ky_fail(call, "builtins:ValueError\0\0the result does not have the axes of its C type\x1e");
+        return false;
+    }
     if (member->kind == KY_ARRAY) {
         memmove(words + 1, words + member->offset, member->words * sizeof *words);
         return member->dtype == type->dtype || convert_array(call, member, type->dtype, words + 1);

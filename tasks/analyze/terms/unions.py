@@ -10,7 +10,17 @@ from typing import TypeGuard
 
 from kernelyard.tasks.analyze.terms.casting import astype, promote
 from kernelyard.tasks.analyze.terms.compounds import Compound
-from kernelyard.tasks.analyze.terms.protocol import Kind, Term, assemble, flatten, kind_of, to_result, type_of
+from kernelyard.tasks.analyze.terms.protocol import (
+    ConflictType,
+    Kind,
+    Term,
+    assemble,
+    flatten,
+    join,
+    kind_of,
+    to_result,
+    type_of,
+)
 from kernelyard.tasks.analyze.terms.scalars import Scalar
 from kernelyard.tasks.dialects.arith import equals, select
 from kernelyard.tasks.dialects.flow import choose
@@ -79,22 +89,41 @@ def principal_of(kind: Type) -> ScalarType | None:
 
 def principal_case(union: UnionType) -> int | None:
     """The position of the member that has the principal type, if one does."""
-    own = [principal_of(member) for member in union.members]
+    own = [principal_of(member) for member in union.members if _family(member) == _family(union)]
     return own.index(union.principal) if union.principal is not None and union.principal in own else None
 
 
 def is_rare(member: Type, union: UnionType) -> bool:
     """Whether it had no say in the principal type."""
     own = principal_of(member)
+    if _family(member) != _family(union):
+        return True
     return own is not None and union.principal is not None and promote(own, union.principal) is not union.principal
 
 
-def led_by(kind: Type, usual: Type) -> Type:
+def has_one_rank(union: UnionType) -> bool:
+    return len(set(map(_family, union.members))) == 1
+
+
+def with_rare(usual: Type, rare: Type) -> Type | None:
+    """The type that holds both, and has the principal types of the first. None if that would be a conflict.
+
+    Beside an array, the rare type may have another rank, as the cross product of two vectors in the plane has.
+    """
+    if isinstance(members_of(usual)[0], ArrayType) and principal_of(rare) is not None:
+        joined = usual if usual is rare else _union(usual, rare)
+    else:
+        joined = join(usual, rare)
+    conflicts = [sum(isinstance(part, ConflictType) for part in kind.walk()) for kind in (usual, joined)]
+    return None if conflicts[1] > conflicts[0] else _led_by(joined, usual)
+
+
+def _led_by(kind: Type, usual: Type) -> Type:
     """A type that `usual` was joined into, with the principal types that `usual` has."""
     if isinstance(kind, UnionType):
         return UnionType(kind.members, principal_of(usual))
     if type(kind) is TupleType and type(usual) is TupleType:
-        return TupleType(tuple(map(led_by, kind.items, usual.items)))
+        return TupleType(tuple(map(_led_by, kind.items, usual.items)))
     return kind
 
 
@@ -172,7 +201,8 @@ def _union(a: Type, b: Type) -> Type:
     first, second = principal_of(a), principal_of(b)
     if first is None or second is None:
         return UnionType(tuple(members), None)
-    return UnionType(tuple(sorted(members, key=lambda member: _ORDER[principal_of(member)])), promote(first, second))
+    members.sort(key=lambda member: (_family(member) != _family(a), _ORDER[principal_of(member)]))
+    return members[0] if len(members) == 1 else UnionType(tuple(members), promote(first, second))
 
 
 class _Unions(Kind[Union, UnionType], classes=(Union, UnionType)):
@@ -187,7 +217,7 @@ class _Unions(Kind[Union, UnionType], classes=(Union, UnionType)):
         own = type_of(term)
         position = next(k for k, member in enumerate(kind.members) if _merged(member, own) is member)
         slots = [[unused(leaf) for leaf in slot.leaves] for slot in kind.slots]
-        if isinstance(term, Scalar) and kind.principal is not None:
+        if isinstance(term, Scalar) and kind.of_numbers and kind.principal is not None:
             slots[0] = list(astype(term, kind.principal).parts)
         slots[kind.places[position]] = flatten(term, kind.members[position])
         return [constant(kind.tag, position), *(leaf for slot in slots for leaf in slot)]
@@ -199,7 +229,7 @@ class _Unions(Kind[Union, UnionType], classes=(Union, UnionType)):
             return cases[int(tag.value)]
         union = Union(kind, [tag, *(leaf for slot in slots for leaf in slot)], cases)
         for case, place in zip(cases, kind.places, strict=True):
-            if isinstance(case, Scalar) and place:
+            if isinstance(case, Scalar) and kind.of_numbers and place:
                 case.promoted = union.promoted
         return union
 

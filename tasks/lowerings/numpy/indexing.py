@@ -6,7 +6,7 @@ from collections.abc import Sequence
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis
-from kernelyard.tasks.analyze.cases import takes_unions
+from kernelyard.tasks.analyze.cases import BadIndex, takes_unions
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Array,
@@ -51,7 +51,9 @@ def _index_array(term: Term) -> Term:
             "a single boolean as an index adds an axis in NumPy, which is not supported", "use `int(...)`"
         )
     if isinstance(term, Array) and term.dtype.kind not in "biu":
-        raise arguments.wrong(term, "integers or booleans as an index")
+        raise BadIndex(arguments.wrong(term, "integers or booleans as an index").message)
+    if isinstance(term, Scalar) and term.type.kind in "fc":
+        raise BadIndex(arguments.wrong(term, "an integer").message)
     return term
 
 
@@ -68,7 +70,7 @@ def subscript(array: Array, index: Term) -> tuple[Array, Sequence[AdvancedIndex]
     used, ellipses = sum(map(_axes_used, items)), sum(map(_is_ellipsis, items))
     if used > array.ndim or ellipses > 1:
         problem = "more than one `...`" if ellipses > 1 else f"{used} indices, for an array with {array.ndim} axes"
-        raise CompileError(f"this subscript has {problem}")
+        raise BadIndex(f"this subscript has {problem}")
 
     offset, axis = array.offset, 0
     shape, strides, advanced = [], [], []

@@ -25,14 +25,13 @@ from kernelyard.tasks.analyze.terms import (
     is_sequence,
     numpy_scalar,
     packed_strides,
-    python_bool,
     python_int,
 )
 from kernelyard.tasks.analyze.terms.casting import astype, operand
 from kernelyard.tasks.dialects import flow, routines
 from kernelyard.tasks.dialects.array import ADVANCE
 from kernelyard.tasks.dialects.memory import to_dtype
-from kernelyard.tasks.ir.core import Value, integer
+from kernelyard.tasks.ir.core import Constant, Value, integer
 from kernelyard.tasks.lowerings.numpy import arrays, creation, gathering, orders, reductions
 from kernelyard.tasks.lowerings.numpy.arrays import as_array
 from kernelyard.tasks.lowerings.numpy.axes import with_axes, with_axis
@@ -40,6 +39,7 @@ from kernelyard.tasks.lowerings.numpy.discovery import with_dtype
 from kernelyard.tasks.lowerings.numpy.registry import lowers, primitive
 from kernelyard.tasks.lowerings.python import in_python
 from kernelyard.tasks.lowerings.python.iterating import iterate, length_of
+from kernelyard.tasks.lowerings.python.operators import test
 from kernelyard.tasks.model import versions
 from kernelyard.tasks.model.types import BOOLEAN, INT64, MAX_EXTENT, STRONG, UINT64
 
@@ -62,15 +62,20 @@ def as_indices(x: Term) -> Term:
 
 
 @primitive
-def is_constant(x: Scalar) -> Term:
-    return python_bool(x.literal is not None)
-
-
-@primitive
 def usually(condition: Scalar, then: Term, otherwise: Term) -> Term:
     """The result of one of two functions. The second may give another dtype, which later code need not support."""
     first, second = (partial(analysis().call, function, (), {}) for function in (then, otherwise))
     return cases.usually(analysis(), condition.value, first, second)
+
+
+@primitive
+def rarely_other_rank(condition: Term, rare: Term, usual: Term) -> Term:
+    """Call one of two functions whose results differ in rank. In a loop the choice costs too much, so it raises."""
+    a, is_rare = analysis(), test(condition)
+    if not isinstance(is_rare, Constant) and (a.loops or not a.may_allocate):
+        flow.check(~is_rare, ValueError, "the number of axes of this result depends on its lengths")
+        return a.call(usual, (), {})
+    return cases.usually(a, ~is_rare, lambda: a.call(usual, (), {}), lambda: a.call(rare, (), {}))
 
 
 @primitive

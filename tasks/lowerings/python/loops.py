@@ -28,7 +28,7 @@ from kernelyard.tasks.analyze.terms import (
     join,
     type_of,
 )
-from kernelyard.tasks.analyze.terms.unions import given_case
+from kernelyard.tasks.analyze.terms.unions import given_case, has_one_rank
 from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.ir.core import ZERO, Constant, Region, Statement, integer
 from kernelyard.tasks.lowerings.python.iterating import iterate
@@ -67,7 +67,7 @@ def _unswitched(body: Region, terms: Sequence[Term], build: _Build) -> Sequence[
     a = analysis()
     variables = {value: a.frame.terms[value] for value in calls.captured(body)}
     unions = (term for term in (*terms, *variables.values()) if isinstance(term, Union))
-    union = next((u for u in unions if u.type.principal and not u.type.of_numbers), None)
+    union = next((u for u in unions if u.type.principal and not u.type.of_numbers and has_one_rank(u.type)), None)
     if union is None or (copies := a.copies) * len(union.cases) > _MAX_COPIES:
         return build(terms)
 

@@ -94,9 +94,9 @@ def test_operands_of_an_unusual_type_or_size(row):
     check_row(row)
 
 
-def test_a_cross_product_whose_rank_depends_on_the_lengths_raises():
-    kernel = compiled(from_row("np.cross(v, w)")[0], "(float64[:], float64[:])")
-    with pytest.raises(ValueError, match="cross product"):
+def test_in_a_loop_a_cross_product_whose_rank_depends_on_the_lengths_raises():
+    kernel = compiled(from_row("[np.cross(v, w) for _ in v]")[0], "(float64[:], float64[:])")
+    with pytest.raises(ValueError, match=r"depends on its lengths|incompatible dimensions"):
         kernel(np.ones(2), np.ones(2))
 
 

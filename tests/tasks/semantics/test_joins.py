@@ -65,6 +65,7 @@ def test_an_int_to_a_negative_power_is_a_float(group):
 
 def test_a_case_that_python_refuses_raises_only_if_it_is_reached():
     snippet("list(range(2**n)), 2**n >> 1, np.zeros(2**n)", "n = 2", "n = -1")
+    snippet("np.ones(9)[2**n]", "n = 2", "n = -1")
 
 
 def test_the_principal_case_must_compile():
@@ -111,3 +112,13 @@ def test_a_reduction_keeps_its_type_on_threads(start, step):
     arrays = np.arange(64.0), -np.arange(64.0), np.full(64, np.nan), np.zeros(64)
     agree(kernel, lambda *args: function(*args)[1], *((a, n) for a in arrays for n in (0, 64)))
     assert any(splits)
+
+
+@pytest.mark.parametrize("shape", ["", "4, "])
+@pytest.mark.parametrize(
+    "code",
+    ["np.cross(a, b)", "c = np.cross(a, b)\nabs(c) / 2, np.sum(c * c), c > 0, [c, c], c.ndim", "np.cross(a, b)[0]"],
+)
+def test_a_cross_product_has_the_rank_that_its_lengths_give(code, shape):
+    calls = [f"a, b = sample(0, ({shape}{m},), float), sample(1, ({shape}{n},), float)" for m in (2, 3) for n in (2, 3)]
+    snippet(code, *calls)

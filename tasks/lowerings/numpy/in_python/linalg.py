@@ -11,7 +11,14 @@ from numpy.linalg import LinAlgError
 
 from kernelyard.tasks.analyze.terms import Array
 from kernelyard.tasks.lowerings.numpy.in_python.statistics import inexact, squared_size
-from kernelyard.tasks.lowerings.numpy.primitives import is_constant, restore_axes, routine, strong, usually, write_out
+from kernelyard.tasks.lowerings.numpy.primitives import (
+    rarely_other_rank,
+    restore_axes,
+    routine,
+    strong,
+    usually,
+    write_out,
+)
 from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.model import versions
 
@@ -76,11 +83,16 @@ def cross(a: Any, b: Any) -> Any:
     m, n, least = a.shape[-1], b.shape[-1], 3 if CROSS_REFUSES_2_VECTORS else 2
     if not (least <= m <= 3 and least <= n <= 3):
         raise ValueError(f"incompatible dimensions for cross product: {a.shape} and {b.shape}")
-    if m == 2 and n == 2:
-        if not is_constant(m + n):
-            raise ValueError("the cross product of two vectors of length 2 is compiled only if their lengths are known")
-        return np.asarray(a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0])
-    z = a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+    flat = not CROSS_REFUSES_2_VECTORS and m + n == 4
+    return rarely_other_rank(flat, lambda: np.asarray(_cross_in_plane(a, b)), lambda: _cross_in_space(a, b))
+
+
+def _cross_in_plane(a: Any, b: Any) -> Any:
+    return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
+
+
+def _cross_in_space(a: Any, b: Any) -> Any:
+    m, n, z = a.shape[-1], b.shape[-1], _cross_in_plane(a, b)
     made = np.empty((*z.shape, 3), z.dtype)
     made[..., 2] = z
     if m == 2:
