@@ -69,6 +69,9 @@ _COUNTS = frozenset("k n N M reps shift decimals bins pad_width indices ddof".sp
 #: Those that are cast to the dtype of an array.
 _STORED = frozenset(("fill_value", "object", "value", "constant_values"))
 
+#: The methods that give a number for a number, exactly.
+_OF_NUMBERS = frozenset(("conjugate", "conj", "is_integer", "item"))
+
 
 @cache
 def _parameter_names(lowering: Callable[..., Any]) -> list[str]:
@@ -132,7 +135,7 @@ class Rules(Graph, abc.ABC):
             length = self.add("length", owner)
             return self.add("many", length) if name == "shape" else length
         if not all(isinstance(case, Method) for case in result.cases) or owner.may_be(Scalar):
-            self.add("value" if name in ("is_integer", "item") else "tell", owner)
+            self.add("tell", *[owner] * (name not in _OF_NUMBERS))
         return None
 
     def unknown(self, args: Sequence[Node]) -> Node | None:
@@ -145,6 +148,8 @@ class Rules(Graph, abc.ABC):
         self, method: Method, name: str, args: list[Node], keywords: dict[str, Node], result: Node
     ) -> Node | None:
         owner, every = args[0], [*args, *keywords.values()]
+        if name in _OF_NUMBERS and owner.may_be(Scalar) and len(every) == 1:
+            return self.add("attribute", owner, result, detail=name)
         if owner.may_be(Array):
             if name == "fill":
                 self.add("store", *every[1:], detail=_dtypes(owner))
@@ -155,7 +160,7 @@ class Rules(Graph, abc.ABC):
         elif _is_text(owner):
             return self.add("text", *every, detail=True)
         elif not owner.may_be(List, ListLiteral, Tuple) or keywords.keys() - {"reverse"}:
-            self.unknown(every[name in ("is_integer", "item") :])
+            self.unknown(every)
         elif name in ("append", "extend", "insert"):
             self.add("index", *args[1:-1], detail="")
             self.keep(self.item(args[-1]) if name == "extend" else args[-1])
@@ -196,6 +201,9 @@ class Rules(Graph, abc.ABC):
 
     def subscript(self, function: object, args: list[Node], result: Node) -> Node | None:
         owner, index, *value = args
+        if any(type(case) is Static and callable(getattr(case.value, "__getitem__", None)) for case in owner.cases):
+            self.add("numpy", index, detail="")  # It is `np.mgrid` or the like.
+            return None
         self.add("index", index, detail="view" if function is operator.getitem and result.may_be(Array) else "")
         if owner.may_be(Scalar):
             self.add("tell", owner)
@@ -233,6 +241,7 @@ class Rules(Graph, abc.ABC):
             self.numpy(self.lowerings.get(function), function, args, keywords, result)
         elif module in ("math", "cmath") and function.__name__ != "prod":
             integers = function.__name__ in ("comb", "perm", "factorial", "gcd", "lcm", "isqrt")
+            self.add("tell", *every[1:] * (function.__name__ == "ldexp"))  # It takes only Python's own ints.
             probed = (module, function.__name__) if len(every) == 1 else None
             self.add("index" if integers else "value", *every, detail="" if integers else probed)
         else:
@@ -251,16 +260,21 @@ class Rules(Graph, abc.ABC):
             return self.add("many", self.add("tuple", count, self.item(args[0])))
         if keywords.keys() - {"reverse", "start"}:
             return self.unknown(every)
-        if function in (range, prange, slice, operator.index):
+        if function is slice:
+            return self.add("many", *args)
+        if function in (range, prange, operator.index):
             self.add("index", *args, detail="")
             if function is operator.index:
                 return self.add("whole", args[0], result)
-            return None if function is slice else self.add("many", self.add("counter", *args))
+            return self.add("many", self.add("counter", *args))
         if function in (bool, operator.truth, operator.not_, float, complex, int, round, any, all) and len(args) == 1:
             self.add("value", *args, detail=("builtins", "round") if function is round else None)
             return self.add("whole", args[0], result) if function is int else None
         if function is complex:
             self.add("value", *args)
+        elif function is round:
+            self.add("tell", args[0])  # NumPy rounds to digits in another way.
+            self.add("index", *args[1:], detail="")
         elif function is len:
             return self.add("length", *args) if args[0].may_be(Array) else None
         elif function in (list, tuple, reversed, sorted) and args:

@@ -195,6 +195,9 @@ class _Reader(Rules):
             for param, node in zip([*params[:captured], *defaulted], held, strict=False):
                 self.join(param).operands.append(node)
             return None
+        if s.op is untyped.SET_SHAPE:
+            self.add("index", args[1], detail="")
+            return None
         if s.op is untyped.BOUND:
             return args[0]
         if s.op is untyped.FORMAT:
@@ -206,13 +209,13 @@ class _Reader(Rules):
         starred, names = s.detail
         callee, positional = args[0], list[Node]()
         keywords = dict(zip(names, args[1 + len(starred) :], strict=True))
-        for arg, star in zip(args[1:], starred, strict=False):
+        for position, (arg, star) in enumerate(zip(args[1:], starred, strict=False), 1):
             lengths = {len(case.items) if isinstance(case, Compound) else -1 for case in arg.cases} if star else {0}
-            if len(lengths) != 1 or -1 in lengths:
+            if -1 in lengths or (len(lengths) > 1 and position < len(starred)):
                 return self.unknown(args[1:])
-            for k in range(lengths.pop() if star else 0):
+            for k in range(max(lengths, default=0)):
                 positional.append(self.item(arg, k))
-                positional[-1].terms = [case.items[k] for case in arg.cases if isinstance(case, Compound)]
+                positional[-1].terms = [t for c in arg.cases if isinstance(c, Compound) for t in c.items[k : k + 1]]
             positional += [arg] * (not star)
         found: dict[Hashable, Node | None] = {
             procedure: self.call_procedure(procedure, positional, keywords) for procedure in self.procedures_of(callee)

@@ -108,26 +108,37 @@ static PyObject *run_as(dispatcher *self, int index, ky_fit fit, PyObject **valu
     return fit & KY_COPIED ? run_through_copies(self, index, values) : run(self, self->variants + index, values, NULL);
 }
 
-/* Python's own scalars always convert. Whether NumPy's may is for shipped/conversions.py to say. */
-static bool holds_numpy_scalar(PyObject *value, int depth) {
-    if (!ky_is_instance(value, &PyTuple_Type))
-        return ky_is_numpy_scalar(value);
-    for (Py_ssize_t k = 0; k < PyTuple_Size(value); k++)
-        if (depth > 32 || holds_numpy_scalar(PyTuple_GetItem(value, k), depth + 1))
-            return true;
-    return false;
+/* Enough of a call's arguments to remember, for most, whether their NumPy scalars may convert. */
+typedef struct {
+    char letters[256];
+    size_t length;
+    bool complete, has_numpy_scalar;
+} outline;
+
+static void add_to_outline(outline *made, PyObject *value) {
+    if (ky_is_instance(value, &PyTuple_Type)) {
+        for (Py_ssize_t k = 0; k < PyTuple_Size(value); k++)
+            add_to_outline(made, PyTuple_GetItem(value, k));
+        return;
+    }
+    made->has_numpy_scalar |= ky_is_numpy_scalar(value);
+    made->complete &= made->length + 2 < sizeof made->letters && ky_outline(value, made->letters + made->length);
+    made->length += 2 * made->complete;
 }
 
+/* Python's own scalars always convert. Whether NumPy's may is for shipped/conversions.py to say. */
 static PyObject *run_converted(dispatcher *self, int index, ky_fit fit, PyObject **values) {
-    int first = 0;
-    while (first < self->parameter_count && !holds_numpy_scalar(values[first], 0))
-        first++;
-    if (first == self->parameter_count)
+    outline made = {.complete = true};
+    for (int k = 0; k < self->parameter_count; k++)
+        add_to_outline(&made, values[k]);
+    if (!made.has_numpy_scalar)
         return run_as(self, index, fit, values);
-    PyObject *passed = PyTuple_New(self->parameter_count);
+    PyObject *passed = PyTuple_New(self->parameter_count), *result = NULL;
     for (int k = 0; passed && k < self->parameter_count; k++)
         PyTuple_SetItem(passed, k, ky_new_reference(values[k]));
-    PyObject *result = passed ? PyObject_CallMethod(&self->head, "_convert", "iO", index, passed) : NULL;
+    const char *letters = made.complete ? made.letters : NULL;
+    if (passed)
+        result = PyObject_CallMethod(&self->head, "_convert", "iOy", index, passed, letters);
     Py_DecRef(passed);
     return result;
 }

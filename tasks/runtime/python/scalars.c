@@ -116,6 +116,28 @@ static bool read_integer(PyObject *value, int number, __int128 *integer) {
     return false;
 }
 
+bool ky_outline(PyObject *value, char letters[2]) {
+    int number = numpy_number(value);
+    __int128 integer = 0;
+    if (ky_is_instance(value, ky_numpy.array_type)) {
+        const PyArrayObject *array = (PyArrayObject *)value;
+        int64_t size = 1, longest = 0;
+        for (int axis = 0; axis < array->ndim; axis++) {
+            size *= array->lengths[axis];
+            longest = array->lengths[axis] > longest ? array->lengths[axis] : longest;
+        }
+        if (!array->ndim)
+            return false;
+        integer = size ? size : longest;
+    } else if (kind_of_value(value, number) <= INTEGER && !read_integer(value, number, &integer)) {
+        return false;
+    }
+    uint64_t magnitude = integer < 0 ? -integer : integer;
+    letters[0] = 2 + number;
+    letters[1] = 1 + 2 * (magnitude ? 64 - __builtin_clzll(magnitude) : 0) + (integer < 0);
+    return true;
+}
+
 static bool pack_integer(const ky_type *type, PyObject *value, int number, ky_word *word) {
     int bits = 8 * ky_itemsize(type->dtype);
     __int128 integer, least = type->dtype >= KY_UINT8 ? 0 : -((__int128)1 << (bits - 1));

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import math
+import operator
 from collections.abc import Callable, Sequence
 from typing import Any, NamedTuple
 
@@ -27,20 +28,8 @@ class Permit(NamedTuple):
     boxed: bool
 
 
-def _outline(value: Any) -> object:
-    """Enough of an argument to decide most calls: its class, and the bits and the sign of an integer."""
-    cls = type(value)
-    if cls is np.ndarray or isinstance(value, np.ndarray):
-        if value.ndim:
-            return (value.size or max(value.shape)).bit_length()
-        return _outline(value[()]), State.BOXED
-    if isinstance(value, int | np.integer):
-        number = int(value)
-        return cls, number.bit_length(), number < 0
-    return cls
-
-
 def _known(value: Any, name: str, ndim: int, roughly: bool) -> Known:
+    """Roughly, it is known only as well as `ky_outline` tells it from other arguments."""
     declared, state = class_named(name), State.EQUAL
     if ndim:
         size = value.size or max(value.shape)
@@ -99,24 +88,21 @@ class Conversions:
         self.parameters: list[Any] = [
             (number, *node[1]) for number, node in enumerate(self.nodes) if node[0] == "parameter"
         ]
-        self._paths = [path for _, path, _, _ in self.parameters]
-        self._decided: dict[object, Permit | None] = {}
+        self._outlined: dict[bytes | None, Permit | None] = {}
         self._follow = functools.lru_cache(_REMEMBERED)(self._followed)
 
-    def permit(self, passed: Sequence[Any]) -> Permit | None:
-        """None if the kernel could tell."""
-        leaves = []
-        for path in self._paths:
-            leaf: Any = passed
-            for index in path:
-                leaf = leaf[index]
-            leaves.append(leaf)
-        key = tuple(map(_outline, leaves))
-        if key not in self._decided:
-            if len(self._decided) > _REMEMBERED:
-                self._decided.clear()
-            self._decided[key] = self._decide(leaves, roughly=True)
-        permit = self._decided.get(key) or self._decide(leaves, roughly=False)
+    def permit(self, passed: Sequence[Any], outline: bytes | None) -> Permit | None:
+        """None if the kernel could tell. Calls with one outline have the same classes, and integers of as many bits."""
+        if permit := self._outlined.get(outline):
+            return permit
+        leaves = [functools.reduce(operator.getitem, path, passed) for _, path, _, _ in self.parameters]
+        if outline is not None and outline not in self._outlined:
+            if len(self._outlined) > _REMEMBERED:
+                self._outlined.clear()
+            permit = self._outlined[outline] = self._decide(leaves, roughly=True)
+        elif outline is None:
+            permit = self._decide(leaves, roughly=True)
+        permit = permit or self._decide(leaves, roughly=False)
         if permit and permit.boxed and self.writes:
             arrays = _arrays(tuple(passed))
             boxes = [leaf for leaf in leaves if isinstance(leaf, np.ndarray) and not leaf.ndim]
@@ -153,8 +139,8 @@ class Conversions:
 
     def refusal(self, passed: Sequence[Any]) -> TypeError:
         return TypeError(
-            f"{self.name}{self.signature} would convert a NumPy scalar to another type, but what the kernel does may "
-            f"depend on that type\n{self._hint(passed)}"
+            f"{self.name}{self.signature} would convert a NumPy scalar to the signature's type, but what the kernel "
+            f"does may depend on which it has\n{self._hint(passed)}"
         )
 
     def _hint(self, passed: Sequence[Any]) -> str:

@@ -129,13 +129,13 @@ class Kernel:
 
         return [Conversions(self.__name__, own, *uses) for own, uses in zip(self.signatures, self._uses, strict=True)]
 
-    def _convert(self, index: int, passed: tuple[object, ...]) -> object:
+    def _convert(self, index: int, passed: tuple[object, ...], outline: bytes | None) -> object:
         """Call with NumPy scalars that no signature matches. `index` is that of the one which fits best."""
         best = self._conversions[index]
-        if permit := best.permit(passed):
+        if permit := best.permit(passed, outline):
             return best.run(permit, self._run_as, index, passed)
         for fit, other in sorted((fit, other) for other, fit in enumerate(self._fits(passed)) if other != index):
-            if fit < values.UNFIT and (permit := self._conversions[other].permit(passed)):
+            if fit < values.UNFIT and (permit := self._conversions[other].permit(passed, outline)):
                 return self._conversions[other].run(permit, self._run_as, other, passed)
         raise best.refusal(passed)
 

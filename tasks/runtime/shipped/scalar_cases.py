@@ -181,6 +181,10 @@ def compare(operands: Sequence[Known]) -> None:
     cases = [case for case, _ in operands]
     if any(case.state in (State.WRAPPED, State.ROUNDED) or case.actual is object for case in cases):
         raise TellsError
+    # NumPy makes an int64 of an int that meets one of its bools.
+    wide = any(case.actual is int and not within(interval, limits(np.int64)) for case, interval in operands)
+    if wide and any(case.actual is np.bool and case.differs for case in cases):
+        raise TellsError
     if _compares_exactly(operands, 0) and _compares_exactly(operands, 1):
         return
     numpys = all(any(issubclass(case.of(side), np.generic) for case in cases) for side in range(2))

@@ -159,15 +159,16 @@ class Trail:
                 yield result
 
     def _attribute(self, name: str, owner: int, given: int) -> _Found:
-        """`.real` or `.imag`."""
+        """An attribute such as `.real`, or the call of a method such as `.item()`."""
         for case, interval in self._known(owner):
             if not case.differs:
                 yield from self.values[given].items()
-            elif case.state is not State.EQUAL or case.actual is object:
+            elif case.state is not State.EQUAL or case.actual is object or not hasattr(case.actual, name):
                 raise TellsError
-            else:
-                declared, actual = (type(getattr(cls(1), name)) for cls in case[:2])
-                yield Case(declared, actual), (min(interval[0], 0), max(interval[1], 0))
+            elif hasattr(case.declared, name):
+                found = (getattr(cls(1), name) for cls in case[:2])
+                declared, actual = (type(each() if callable(each) else each) for each in found)
+                yield Case(declared, actual), (min(interval[0], 0), max(interval[1], 1))
 
     def _text(self, shows_class: bool, *operands: int) -> _Found:
         yield OTHER, ANY
@@ -234,7 +235,7 @@ class Trail:
         rows = [[case for case, _ in self._leaves(operand) if case.actual is not object] for operand in operands]
         if not self._differing(*operands):
             return
-        self.raised.add(OverflowError)
+        self.raised.add(ArithmeticError)
         if how == "promotes" and not any(isinstance(key, int) for operand in operands for key in self.values[operand]):
             groups = list(itertools.product(*filter(None, rows)))
         else:

@@ -1,12 +1,17 @@
 """A NumPy scalar passes for a parameter of another type only where the kernel could not tell."""
 
 import collections
+import itertools
 import math
 
 import numpy as np
 import pytest
 
-from support.compare import agree, assert_same, compile_many, compiled
+from kernelyard.tasks.codegen import codegen
+from kernelyard.tasks.model.targets import host_target
+from kernelyard.tasks.resolve.describe import Describer
+from support import loading
+from support.compare import agree, assert_same, compile_many, compiled, program
 from support.generated.programs import Program
 
 Grid = collections.namedtuple("Grid", "cells step")
@@ -56,6 +61,17 @@ CASES = [
     ("return np.where(a > 2, a, x), np.full(2, x, np.float32), np.sqrt(a + x)", "float", [*DOUBLE, *SINGLE], []),
     ("return np.clip(f, 0, x)", "float", SINGLE, DOUBLE),
     ("return np.sqrt(x)", "float", [*DOUBLE, *INTS], SINGLE),
+    ("return a[1:x], a[x - 1 :: x]", "int", [*INTS, "np.uint8(3)"], ["np.uint8(0)"]),
+    ("return np.mgrid[0:1:x]", "float", DOUBLE, SINGLE),
+    ("return np.mgrid[:x]", "int", ["np.int64(3)"], ["np.uint8(3)"]),
+    ("b = np.zeros(6); b.shape = (x, -1); return b", "int", INTS, []),
+    ("return x.conjugate(), x.real * 2", "complex", ["np.complex128(1 + 2j)"], ["np.complex64(0.1)"]),
+    ("return x.is_integer()", "float", [*DOUBLE, *SINGLE], ["np.True_"]),
+    ("return round(x), round(2.675, int(x))", "float", [*DOUBLE, *SINGLE], ["np.array(0.3)"]),
+    ("return round(x, 2)", "float", [], ["np.float64(2.675)"]),
+    ("return math.ldexp(1.0, x)", "int", [], INTS),
+    ("return x < 2**70", "int", INTS, ["np.True_"]),
+    ("def times(v, *rest): return v * rest[0]\nreturn times(*(u, x))", "int", [], INTS),
     ("return u * max(x, 1)", "int", [], INTS),
     ("return u * int(x), u * len(range(x))", "int", INTS, []),
     ("kept = []\nfor i in range(len(a)): kept.append(x)\nreturn u * kept[0]", "int", [], INTS),
@@ -77,20 +93,20 @@ def kernels():
     """For each case, its program and its kernel."""
     programs = [Program((*TYPES, "x"), tuple(body.splitlines()), ()) for body, *_ in CASES]
     signatures = [f"({', '.join(TYPES.values())}, {declared})" for _, declared, *_ in CASES]
-    jobs = [(program.function(), signature) for program, signature in zip(programs, signatures, strict=True)]
+    jobs = [(each.function(), signature) for each, signature in zip(programs, signatures, strict=True)]
     return [*zip(programs, compile_many(jobs), strict=True)]
 
 
 @pytest.mark.parametrize("number", range(len(CASES)), ids=[body for body, *_ in CASES])
 def test_a_scalar_gives_pythons_answer_or_is_refused(kernels, number):
-    (program, kernel), (_, _, passing, refused) = kernels[number], CASES[number]
+    (source, kernel), (_, _, passing, refused) = kernels[number], CASES[number]
     for value in passing:
-        agree(kernel, program.function(), lambda x=value: program.arguments(f"{ARRAYS}; x = {x}"), rtol=1e-15)
+        agree(kernel, source.function(), lambda x=value: source.arguments(f"{ARRAYS}; x = {x}"), rtol=1e-15)
     for value in refused:
-        arguments = program.arguments(call := f"{ARRAYS}; x = {value}")
+        arguments = source.arguments(call := f"{ARRAYS}; x = {value}")
         with pytest.raises(TypeError, match="would convert a NumPy scalar"):
             kernel(*arguments)
-        assert_same(arguments, program.arguments(call))
+        assert_same(arguments, source.arguments(call))
 
 
 def gain(a, k):
@@ -104,8 +120,33 @@ def test_the_refusal_names_a_signature_that_gives_pythons_answer():
     agree(compiled(gain, "(uint8[:], int64)"), gain, arguments, (arguments[0], np.array(3)))
 
 
+def test_a_later_signature_is_tried_if_the_first_could_tell(tmp_path):
+    describer = Describer()
+    codes = [
+        codegen(program(gain, signature, describer=describer), host_target(), f"ky_job{number}")
+        for number, signature in enumerate(["(uint8[:], int)", "(uint8[:], int64)"])
+    ]
+    module = loading.load([loading.export(describer.describe(gain), codes, name="gain")], tmp_path)
+    pixels = np.array([100, 200], np.uint8)
+    agree(module.gain, gain, (pixels, 3), (pixels, np.int64(3)), (pixels, np.array(3)), (pixels, np.uint8(3)))
+
+
 def test_pythons_scalars_still_convert():
     assert_same(compiled(gain, "(uint8[:], int64)")(np.array([200], np.uint8), 3), np.array([600]))
+
+
+def test_what_was_allowed_for_small_arguments_is_not_for_large_ones():
+    def last(a, k):
+        return len(a) + k
+
+    kernel = compiled(last, "(uint8[:], int)")
+    for length, k in itertools.product([0, 1, 63, 64, 100, 127, 128], [0, 1, -1, 27, 28, 64, 127, -128]):
+        arguments = np.zeros(length, np.uint8), np.int8(k)
+        if length > 127 or length + k > 127:
+            with pytest.raises(TypeError, match="add the signature"):
+                kernel(*arguments)
+        else:
+            agree(kernel, last, arguments)
 
 
 def test_two_narrow_scalars_are_judged_together():
