@@ -15,7 +15,15 @@ FEW_PASSES = "; Vectorised already.\n"
 
 
 @cache
+def _disable_faulty_passes() -> None:
+    # LLVM 22 turns a bitwise CRC into a table and shortens its loop, so any other value that leaves the loop is wrong.
+    if llvm.llvm_version_info >= (22,):
+        llvm.set_option("kernelyard", "--disable-loop-idiom-hashrecognize")
+
+
+@cache
 def _machine(target: Target) -> Any:
+    _disable_faulty_passes()
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()
     llvm.initialize_native_asmparser()

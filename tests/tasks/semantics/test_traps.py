@@ -7,6 +7,11 @@ from support.compare import compiled
 from support.snippets import snippet, snippet_program
 
 SCALARS = {
+    "a CRC's loop gives its other values too": (
+        "last = c\nfor _ in range(8):\n  last = c\n  c = c >> 1 ^ np.uint32(0xEDB88320) if c & 1 else c >> 1\nc, last",
+        "c = np.uint32(3)",
+        "c = np.uint32(200)",
+    ),
     "division rounds down": ("a // b, a % b, divmod(-a, b)", "a, b = 23, -4", "a, b = -23, -4", "a, b = 0, 3"),
     "float division rounds down": ("a // b, a % b", "a, b = 7.5, -2.0", "a, b = -6.0, 3.0", "a, b = 1.0, inf"),
     "python numbers raise on zero": ("a // b", "a, b = 3, 0", "a, b = 3.0, 0.0"),
