@@ -9,7 +9,7 @@ from itertools import islice
 from typing import TypeGuard
 
 from kernelyard.tasks.analyze.terms.casting import astype, promote
-from kernelyard.tasks.analyze.terms.compounds import Compound
+from kernelyard.tasks.analyze.terms.compounds import Compound, CompoundType
 from kernelyard.tasks.analyze.terms.protocol import (
     ConflictType,
     Kind,
@@ -124,6 +124,8 @@ def _led_by(kind: Type, usual: Type) -> Type:
         return UnionType(kind.members, principal_of(usual))
     if type(kind) is TupleType and type(usual) is TupleType:
         return TupleType(tuple(map(_led_by, kind.items, usual.items)))
+    if type(kind) is CompoundType and type(usual) is CompoundType:  # As the bound method in `(2**n).bit_length()`.
+        return CompoundType(kind.cls, kind.fields, tuple(map(_led_by, kind.items, usual.items)))
     return kind
 
 

@@ -47,6 +47,36 @@ def test_generators(step, group):
     snippet(f"for k in range(n):\n  {step}\ns, (s >> 11) * 2.0**-53", *SEEDS, group=group)
 
 
+@pytest.mark.parametrize("group", ["numpy", "loops", "fast"])
+@pytest.mark.parametrize(
+    "step",
+    [
+        "h = (h ^ int(b)) & 0xFFFFFFFF\n  h = (h ^ h >> 16) * 0xCC9E2D51 & 0xFFFFFFFF",
+        "h = (h & 0xFFFFFFFF | 0xF0000000) * 0xF5EBCA6B\n  h ^= int(b)",
+        "h = (h & 0xFFFFFFFFFFFF) << 16 & 0xFFFFFFFFFFFF | int(b) << 40",
+        "h |= 1 << (int(b) & 63)",
+        "for j in range(8): h |= int(b) << 8 * j",
+        f"h ^= int(b) << 56\n  for _ in range(8): h = (h << 1 ^ (0x42F0E1EBA9EA3693 if h >> 63 else 0)) & {M64}",
+    ],
+)
+def test_hashes_of_bytes_and_words(step, group):
+    snippet(f"h = 0\nfor b in a:\n  {step}\nh", "a = np.array([3, 255, 200, 63, 9], np.uint8)", group=group)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "x % 2**n, x * x % 10**n, x // 10**n % 10, divmod(x, 10**n), (x & 7) ** 2**n",
+        "x << 2**n, (x + 1) >> 2**n, (2**n).bit_length()",
+        "~(2**n)",
+        "p = (x & 7) ** n\nif n > 0: return p + 1\n0",
+    ],
+)
+def test_a_power_as_an_operand(code):
+    calls = [f"x, n = {x}, {n}" for x in (0, 12345, 2**40 + 1) for n in (0, 3, -1)]
+    snippet(code, *(call for call in calls if "bit_length" not in code or "-" not in call))
+
+
 @pytest.mark.parametrize(
     "code",
     [

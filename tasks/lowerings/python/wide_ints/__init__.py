@@ -54,6 +54,10 @@ _MAX_PRODUCTS = 4
 
 _GROWING = *RING_OPERATORS, operator.neg, operator.pow, operator.lshift
 _SHRINKING = operator.mod, operator.floordiv, operator.rshift, operator.and_
+_COMPUTES_RIGHT = operator.mod, operator.floordiv, operator.lshift, operator.rshift, operator.pow
+#: The operators that make a float of an int, if the other operand is one.
+_CONVERTING = *RING_OPERATORS, operator.truediv, operator.floordiv, operator.mod
+_WORD = 0, 2**32 - 1
 #: The functions that make a float of an int before anything else.
 _OF_FLOATS = float, math.sqrt, math.log, math.log2, math.log10, math.pow, math.fabs
 
@@ -61,14 +65,15 @@ _OF_FLOATS = float, math.sqrt, math.log, math.log2, math.log10, math.pow, math.f
 def operate(operation: object, args: Sequence[Term], *, may_defer: bool) -> Term | None:
     """Apply an operator of `OPERATORS`, or return None if no int here needs more than an int64."""
     function = OPERATORS[operation]
+    if function in _COMPUTES_RIGHT and isinstance(args[1], Wide) and is_integer(args[0]):
+        return _with_right_operand(operation, args[0], _compute(args[1]), may_defer=may_defer)
     if not all(map(is_integer, args)):
         return _with_other(operation, args) if any(isinstance(arg, Wide) for arg in args) else None
     if all(isinstance(arg, Scalar) and not is_long(arg) for arg in args):
-        is_constant = all(literal(arg) is not None for arg in args)
-        if function not in _GROWING or not (may_defer or is_constant):
+        if function not in _GROWING or not (may_defer or all(literal(x) is not None or fits(x, _WORD) for x in args)):
             return None
         made = _expression(function, args)
-        if fits(made, SIGNED) or not (may_defer or fits(made, KEPT)):
+        if fits(made, SIGNED) or not (may_defer or _is_unsigned(made)):
             return None
     elif function in COMPARISONS:
         return _either_way(args, partial(apply, function), lambda: python_bool(evaluation.compare(function, *args)))
@@ -76,7 +81,33 @@ def operate(operation: object, args: Sequence[Term], *, may_defer: bool) -> Term
         return _divide(*args)
     else:
         made = _expression(function, args)
-    return made if may_defer and not (fits(made, SIGNED) or fits(made, UNSIGNED)) else _compute(made)
+    # A product of two 32-bit values is usually masked next, and then it need not become a long int.
+    is_ready = fits(made, SIGNED) or (_is_unsigned(made) and (function not in RING_OPERATORS or _has_long([made])))
+    return made if may_defer and not is_ready else _compute(made)
+
+
+def _with_right_operand(operation: object, x: Term, y: Term, *, may_defer: bool) -> Term:
+    """For a divisor, a count or an exponent that has just been computed. That of `x // 10**n` may be a float."""
+    function = OPERATORS[operation]
+    if is_integer(y) or not isinstance(y, Union):
+        return operate(operation, (x, y), may_defer=may_defer) or apply(operation, x, y)
+    if may_defer and function is not operator.mod and function is not operator.floordiv:
+        # A wide int cannot be one case of a union, so a float raises TypeError here.
+        return _with_right_operand(operation, x, _as_int64(y), may_defer=True)
+    return analysis().each_type(y, lambda case: _with_right_operand(operation, x, case, may_defer=False))
+
+
+def _is_unsigned(term: Term) -> bool:
+    """Whether it is sure to fit in a uint64, and is likely to need one, as `high << 32 | low` is.
+
+    An index such as `i * 65536` could in theory, but a long int would only slow it down.
+    """
+    variables = (part for part in walk(term) if not isinstance(part, Wide) and literal(part) is None)
+    return fits(term, UNSIGNED) and (_has_long([term]) or _shrinks(term) or all(fits(v, _WORD) for v in variables))
+
+
+def _shrinks(term: Term) -> bool:
+    return any(isinstance(part, Wide) and part.function in _SHRINKING for part in walk(term))
 
 
 def call(function: object, args: Sequence[Term], *, may_defer: bool) -> Term | None:
@@ -88,6 +119,8 @@ def call(function: object, args: Sequence[Term], *, may_defer: bool) -> Term | N
     if not any(isinstance(arg, Wide) for arg in args):
         return None
     if function is divmod and len(args) == 2:
+        if not all(map(is_integer, args)):
+            return None
         return Tuple([operate(each, args, may_defer=False) or NOTHING for each in (operator.floordiv, operator.mod)])
     return apply(function, *map(_as_float, args)) if any(function is each for each in _OF_FLOATS) else None
 
@@ -105,34 +138,51 @@ def _counted(function: Function, args: Sequence[Term]) -> Term | None:
 
 
 def _expression(function: Function, args: Sequence[Term]) -> Term:
-    """This raises what Python would. Divisors, counts and exponents are computed first."""
+    """This raises what Python would. A divisor, a count or an exponent has been computed."""
     x, *rest = (arg if sum(1 for _ in walk(arg)) < _MAX_PARTS else _compute(arg) for arg in args)
+    if function is operator.invert:
+        check(_is_whole([x]), TypeError, "bad operand type for unary ~: 'float'")
     if not rest:
         return node(operator.sub, lift(0 if function is operator.neg else -1), x)
     (y,) = rest
     if function is operator.mod or function is operator.floordiv:
-        y = _compute(y)
         check_divisor(evaluation.low_bits(y) if fits(y, KEPT) else arguments.index(y))
     elif function is operator.lshift or function is operator.rshift:
-        count = arguments.index(_compute(y))
+        count = arguments.index(y)
         check(count >= 0, ValueError, "negative shift count")
         y = python_int(within(count, 0, SIGNED[1]))
     elif function is operator.pow:
-        y = python_int(arguments.exact_index(_compute(y)))
+        y = _as_int64(y)
+        _check_reciprocal(x, y)
         if (power := literal(y)) is not None and 1 < power <= _MAX_PRODUCTS:
             return reduce(partial(node, operator.mul), [x] * power)
     return node(function, x, y)
+
+
+def _check_reciprocal(x: Term, exponent: Term) -> None:
+    """`0 ** -1` raises where it stands, though the power is computed later or never."""
+
+    def check_base() -> Sequence[Term]:
+        is_not_zero = arguments.number(apply(bool, _compute(x))).value
+        check(is_not_zero, ZeroDivisionError, "0.0 cannot be raised to a negative power")
+        return ()
+
+    analysis().branches(arguments.index(exponent) < 0, check_base, tuple)
 
 
 def _step_by_step(term: Term) -> Term:
     return apply(term.function, *map(_step_by_step, term.operands)) if isinstance(term, Wide) else term
 
 
-def _unless_fractional(terms: Sequence[Term], whole: Callable[[], Term], use: Callable[..., Term]) -> Term:
-    """A negative power is a float, and then there is nothing wide about the terms."""
+def _is_whole(terms: Sequence[Term]) -> Value:
+    """Whether no power in the terms is negative, and so a float."""
     powers = [part for term in terms for part in walk(term) if isinstance(part, Wide) and part.function is operator.pow]
-    natural: Value = reduce(operator.and_, (arguments.index(part.operands[1]) >= 0 for part in powers), TRUE)
-    return usually(analysis(), natural, whole, lambda: use(*map(_as_python_computes, terms)))
+    return reduce(operator.and_, (arguments.index(part.operands[1]) >= 0 for part in powers), TRUE)
+
+
+def _unless_fractional(terms: Sequence[Term], whole: Callable[[], Term], use: Callable[..., Term]) -> Term:
+    """With a float in them, there is nothing wide about the terms."""
+    return usually(analysis(), _is_whole(terms), whole, lambda: use(*map(_as_python_computes, terms)))
 
 
 def _as_python_computes(term: Term) -> Term:
@@ -178,11 +228,10 @@ def _compute(term: Term) -> Term:
     if not isinstance(term, Wide):
         return term
     function, operands = term.function, term.operands
-    parts = [part for part in walk(term) if isinstance(part, Wide)]
     if literal(term) is not None:
         return _unless_fractional([term], lambda: kept(term), lambda value: value)
-    if not _has_long([term]) and not any(part.function in _SHRINKING for part in parts):
-        return _step_by_step(term)
+    if not _has_long([term]) and not _shrinks(term):
+        return kept(term) if _is_unsigned(term) and not fits(term, SIGNED) else _step_by_step(term)
     if function is operator.mod and (modulus := literal(operands[1]) or 0) > 0 and modulus.bit_count() == 1:
         return _compute(node(operator.and_, operands[0], lift(modulus - 1)))
     if function is operator.and_ and fits(term, UNSIGNED):
@@ -231,5 +280,5 @@ def _is_inexact(term: Term) -> bool:
 
 def _with_other(operation: object, args: Sequence[Term]) -> Term:
     """An operator with one wide operand, and one that is no Python int."""
-    converts = OPERATORS[operation] in (*RING_OPERATORS, operator.truediv) and any(map(_is_inexact, args))
+    converts = OPERATORS[operation] in _CONVERTING and any(map(_is_inexact, args))
     return apply(operation, *map(_as_float if converts else _compute, args))
