@@ -37,6 +37,7 @@ from kernelyard.tasks.analyze.terms import (
     join,
     type_of,
 )
+from kernelyard.tasks.analyze.terms.transient import rewinder
 from kernelyard.tasks.analyze.terms.unions import given_case, substituted, unions_in
 from kernelyard.tasks.analyze.visibility import Orders
 from kernelyard.tasks.dialects import flow
@@ -276,8 +277,10 @@ class Analysis(ControlBuilder):
         principal: int | None = None,
     ) -> Term:
         """Call `use` for each case of a union, with what the terms are in that case."""
+        rewind = rewinder(terms)
 
         def in_case(position: int) -> Term:
+            rewind()
             with self.unrolled_copy(position):
                 return use([given_case(term, union.tag, position) for term in terms])
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
@@ -38,6 +38,17 @@ class Iteration(Term):
     #: How many loops enclosed it when it was made; -1 once it is used up.
     depth: int = 0
     parallel: bool = False
+
+
+def rewinder(terms: Sequence[Term]) -> Callable[[], None]:
+    """A function that makes the iterators among these terms as they are now, for code that is built more than once."""
+    depths = [(term, term.depth) for term in terms if isinstance(term, Iteration)]
+
+    def rewind() -> None:
+        for iteration, depth in depths:
+            iteration.depth = depth
+
+    return rewind
 
 
 class _Transient(Kind[Term, Type], classes=(Either, Iteration)):

@@ -81,7 +81,7 @@ def _grid(maker: Static, key: Term) -> Term:
 @lowers(np.meshgrid)
 def _meshgrid(*xi: Term, copy: Term = _YES, sparse: Term = _NO, indexing: Term = Static("xy")) -> Term:
     arguments.option(copy, "copy", True)
-    lines = _spread([as_array(apply(np.reshape, x, lift(-1))) for x in xi])
+    lines = _spread([as_array(apply(np.reshape, as_array(x), lift(-1))) for x in xi])
     if arguments.option(indexing, "indexing", "xy", "ij") == "xy" and len(lines) > 1:
         lines = [line.transposed([1, 0, *range(2, len(lines))]) for line in lines]
     shape = None if arguments.known(sparse, "`sparse`") else arrays.broadcast(*(line.shape for line in lines))

@@ -41,7 +41,7 @@ from kernelyard.tasks.lowerings.python import in_python
 from kernelyard.tasks.lowerings.python.iterating import iterate, length_of
 from kernelyard.tasks.lowerings.python.operators import test
 from kernelyard.tasks.model import versions
-from kernelyard.tasks.model.types import BOOLEAN, INT64, MAX_EXTENT, STRONG, UINT64
+from kernelyard.tasks.model.types import BOOLEAN, INT64, MAX_EXTENT, STRONG, UINT64, ScalarType, UnionType
 
 
 @primitive
@@ -94,6 +94,19 @@ def each(function: Term, sequence: Term, *extra: Term) -> Term:
                 results.append(analysis().call(function, (item, *extra), {}))
         return Tuple(results)
     return compiled(in_python.mapped)(function, sequence, *extra)
+
+
+@primitive
+def in_one_dtype(function: Term, parts: Term, *extra: Term) -> Term:
+    """`function(parts, *extra)`. A list of arrays that may differ in dtype is first converted to their common one."""
+    a = analysis()
+    if not (isinstance(parts, List) and isinstance(parts.element, UnionType)):
+        return a.call(function, (parts, *extra), {})
+
+    def converted(dtype: ScalarType) -> Term:
+        return a.call(function, (each(Static(np.asarray), parts, Static(to_dtype(dtype))), *extra), {})
+
+    return with_dtype(parts, converted)
 
 
 @primitive

@@ -264,7 +264,8 @@ def accumulate(
 
 
 def _running(ufunc: np.ufunc, a: Term, axis: Term = NOTHING, dtype: Term = NOTHING, out: Term = NOTHING) -> Term:
-    if axis is NOTHING or not arrays.shape_of(a := arrays.as_operand(a)):
+    a = arrays.as_operand(a)
+    if axis is NOTHING or not arrays.shape_of(a):
         a, axis = apply(np.reshape, a, python_int(integer(-1))), FIRST_AXIS if axis is NOTHING else axis
     return accumulate(ufunc, a, axis, dtype, out)
 

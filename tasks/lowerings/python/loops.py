@@ -28,6 +28,7 @@ from kernelyard.tasks.analyze.terms import (
     join,
     type_of,
 )
+from kernelyard.tasks.analyze.terms.transient import rewinder
 from kernelyard.tasks.analyze.terms.unions import given_case, has_one_rank
 from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.ir.core import ZERO, Constant, Region, Statement, integer
@@ -74,10 +75,11 @@ def _unswitched(body: Region, terms: Sequence[Term], build: _Build) -> Sequence[
     def in_case(position: int) -> Sequence[Term]:
         a.frame.terms.update({value: given_case(term, union.tag, position) for value, term in variables.items()})
         a.frame.statement = statement
+        rewind()
         with a.unrolled_copy(position):
             return _unswitched(body, [given_case(term, union.tag, position) for term in terms], build)
 
-    statement = a.frame.statement
+    statement, rewind = a.frame.statement, rewinder(terms)
     a.copies *= len(union.cases)
     try:
         return cases.branch_on(a, union, in_case)

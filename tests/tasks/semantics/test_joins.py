@@ -63,6 +63,20 @@ def test_an_int_to_a_negative_power_is_a_float(group):
     snippet("x**n, 10**-n, 1.5 * x**n, x**n + 1, x**n / 2, x**n % 5, 2**n - 2**n", *calls, group=group)
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "np.cumsum(x), np.meshgrid(x, x)[0], np.diag(x), np.sort(x), np.unique(x), np.searchsorted(x, 1)",
+        "np.median(x), np.nanmean(x), np.nanvar(x)",
+        "np.concatenate([x[:k] for k in range(n + 1)]), np.vstack([x for _ in range(n + 1)])",
+        "rows = [np.arange(2)]\nfor k in x: rows.append(np.arange(2) / 2)\nnp.concatenate(rows), np.stack(rows)",
+        "w, t = np.array(x), 0\nfor k, v in enumerate(x): t += w[k] * v\nt",
+    ],
+)
+def test_a_list_that_may_be_empty_as_an_array(code):
+    snippet(f"x = [k * k for k in range(n)]\n{code}", "n = 0", "n = 3", rtol=1e-14)
+
+
 def test_a_case_that_python_refuses_raises_only_if_it_is_reached():
     snippet("list(range(2**n)), 2**n >> 1, np.zeros(2**n)", "n = 2", "n = -1")
     snippet("np.ones(9)[2**n]", "n = 2", "n = -1")

@@ -9,7 +9,15 @@ import numpy as np
 
 from kernelyard.tasks.analyze.in_python import unsupported
 from kernelyard.tasks.analyze.terms import Array
-from kernelyard.tasks.lowerings.numpy.primitives import as_indices, count_along, each, empty_for, resized, write_out
+from kernelyard.tasks.lowerings.numpy.primitives import (
+    as_indices,
+    count_along,
+    each,
+    empty_for,
+    in_one_dtype,
+    resized,
+    write_out,
+)
 from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.lowerings.python.in_python import reserve
 
@@ -51,7 +59,10 @@ def concatenate(
         raise ValueError("need at least one array to concatenate")
     if axis is None:
         return concatenate(each(_flattened, arrays), 0, out, dtype=dtype, casting=casting)
-    parts = each(np.asarray, arrays)
+    return in_one_dtype(_joined, each(np.asarray, arrays), axis, out, dtype, casting)
+
+
+def _joined(parts: Any, axis: Any, out: Any, dtype: Any, casting: Any) -> Any:
     first = parts[0]
     if first.ndim == 0:
         raise ValueError("zero-dimensional arrays cannot be concatenated")

@@ -278,6 +278,8 @@ def _numbers(a: Any, dtype: Any, where: Any) -> Any:
 def nanmean(
     a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> Any:
+    if isinstance(a, (list, tuple)):  # Its dtype may depend on its items, and a NumPy call is compiled for each.
+        return np.nanmean(np.asarray(a), axis, dtype, out, keepdims, where=where)
     return mean(a, axis, dtype, out, keepdims, where=_numbers(strong(a), dtype, where))
 
 
@@ -294,6 +296,8 @@ def nanvar(
     mean: Any = None,
     correction: Any = None,
 ) -> Any:
+    if isinstance(a, (list, tuple)):  # As in `nanmean`.
+        return np.nanvar(np.asarray(a), axis, dtype, out, ddof, keepdims, where=where, mean=mean, correction=correction)
     a = strong(a)
     variance = var(
         a, axis, dtype, None, ddof, keepdims, where=_numbers(a, dtype, where), mean=mean, correction=correction
