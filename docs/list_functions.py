@@ -29,6 +29,14 @@ A function or a parameter that is not listed is refused when the kernel is built
 [differences.md](differences.md) says where answers differ from NumPy's.
 """
 
+SPECIAL = """\
+## `scipy.special`
+
+Every ufunc, such as `erf`, `gammaln`, `jv` and `betainc`, with `out`, `dtype` and `casting`. On numbers they work in
+every group, and on arrays they allocate. A package that calls one [needs SciPy](packages.md#scipy). The functions that
+SciPy writes in Python are refused, such as `logsumexp`, `softmax`, `factorial`, `comb`, `zeta` and `lambertw`.
+"""
+
 
 def supported(module: ModuleType) -> dict[str, Any]:
     public = {name: value for name, value in sorted(vars(module).items()) if name[0] != "_" and callable(value)}
@@ -76,6 +84,8 @@ def page() -> str:
             with_parameters("np.", rest),
             "`np.mgrid` and `np.ogrid` can be subscripted with slices.\n",
             with_parameters("np.linalg.", supported(np.linalg)),
+            with_parameters("np.fft.", supported(np.fft)),
+            SPECIAL,
         ]
     )
 

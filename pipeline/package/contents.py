@@ -93,6 +93,8 @@ def package_files(package: Package) -> dict[str, bytes]:
         files[f"{_SUPPORT}/{extension.module}.abi3.so"] = extension.binary
     binaries = [PurePosixPath(path).name.removesuffix(".abi3.so") for path in files if path.endswith(".abi3.so")]
     files[f"{_SUPPORT}/__init__.py"] += _EXTENSION_IMPORTS.format(modules=", ".join(binaries)).encode()
+    if any(extension.needs_scipy for extension in extensions):
+        files[f"{_SUPPORT}/__init__.py"] += b"    import scipy.special  # noqa: F401\n"
 
     # A higher target has every signature that a lower one has, so the last export of a name is the complete one.
     exports = {(export.name, export.group): export for extension in extensions for export in extension.exports}

@@ -47,7 +47,8 @@ def write_wheels(out: Path, package: Package) -> list[Path]:
         files = package_files(replace(package, extensions=tuple(extensions)))
         placed = {f"{package.name.replace('.', '/')}/{name}": data for name, data in files.items()}
         tags = [f"cp311-abi3-{platform}" for platform in system.platforms]
-        name, data = wheel(package.name, package.version, tags, placed, ["numpy>=2.0"])
+        requires = ["numpy>=2.0", *["scipy>=1.13"] * any(extension.needs_scipy for extension in extensions)]
+        name, data = wheel(package.name, package.version, tags, placed, requires)
         paths.append(out / "dist" / name)
         replace_file(paths[-1], data)
     return paths

@@ -16,6 +16,7 @@ from kernelyard.tasks.dialects.flow import repeats
 from kernelyard.tasks.dialects.routines import NUMPY_ROUTINES
 from kernelyard.tasks.ir.units import Program
 from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.inner_loops import Loop
 from kernelyard.tasks.model.interface import Interface, MachineCode
 from kernelyard.tasks.model.recursion import deep_recursion
 from kernelyard.tasks.model.targets import Target
@@ -71,4 +72,5 @@ def _interface(program: Program) -> Interface:
         program.visible,
         program.float_errors,
         program.uses,
+        tuple(dict.fromkeys(s.detail for s in statements if type(s.detail) is Loop)),
     )

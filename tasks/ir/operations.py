@@ -170,7 +170,8 @@ class Dialect:
         """Make the decorated function, which takes and gives terms, the meaning of each subject.
 
         A subject is a Python function, an untyped operation, `(term class, "name")` for a method, or
-        `(term class, ".name")` for an attribute.
+        `(term class, ".name")` for an attribute. For `(class, "__lowering__")`, the decorated function instead takes a
+        function of that class that has no lowering of its own, and gives one or None.
         """
 
         def register(lowering: F) -> F:
@@ -180,6 +181,16 @@ class Dialect:
             return lowering
 
         return register
+
+
+class _Lowerings(dict[object, Any]):
+    """Finds the lowerings of functions that cannot be listed without importing their library."""
+
+    def get(self, subject: object, default: Any = None, /) -> Any:
+        if subject in self:
+            return self[subject]
+        key = type(subject), "__lowering__"
+        return (key in self and self[key](subject)) or default
 
 
 @dataclass(frozen=True, eq=False)
@@ -210,5 +221,5 @@ def tables(group: Group) -> Tables:
         metrics.add("tables_built")
         dialects = [load_dialect(name) for name in group.dialects]
         lowerings = {subject: lowering for dialect in dialects for subject, lowering in dialect.lowerings.items()}
-        found = _tables[group] = Tables(frozenset(dialects), MappingProxyType(lowerings))
+        found = _tables[group] = Tables(frozenset(dialects), MappingProxyType(_Lowerings(lowerings)))
     return found

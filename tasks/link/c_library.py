@@ -31,9 +31,14 @@ def _foreign_types(type_: Type) -> list[Type]:
 
 def c_refusal(interface: Interface) -> str | None:
     """Why a job cannot be in a C library, if it cannot."""
-    if interface.routines:
-        names = ", ".join(f"`{name}`" for name, _ in sorted(interface.routines))
-        return f"it calls NumPy's own {names} at run time, and a C library has no NumPy"
+    needed = {
+        "SciPy": {loop.name for loop in interface.loops if loop.needs_scipy},
+        "NumPy": {routine.name for routine in interface.routines} | {loop.name for loop in interface.loops},
+    }
+    for library, names in needed.items():
+        if names:
+            listed = ", ".join(f"`{name}`" for name in sorted(names))
+            return f"it calls {library}'s own {listed} at run time, and a C library has no {library}"
     if foreign := _foreign_types(TupleType((*interface.parameters, interface.result))):
         return f"a C function cannot take or return a `{foreign[0]}`; use an array"
     return None

@@ -9,14 +9,17 @@ from kernelyard.tasks.link.assembler import string_literal
 from kernelyard.tasks.link.systems import system_of
 from kernelyard.tasks.link.toolchain import LinkError
 from kernelyard.tasks.link.type_trees import Objects, leaves, parameter_tree, promoted, result_tree
+from kernelyard.tasks.model.inner_loops import Loop
 from kernelyard.tasks.model.interface import Export, Interface
 from kernelyard.tasks.model.record_types import NamedTupleClass, RecordType, numpy_spelling
 from kernelyard.tasks.model.targets import Target
-from kernelyard.tasks.model.types import NONE, ArrayType, ScalarType, TupleType, Type, spell
+from kernelyard.tasks.model.types import DTYPES, NONE, ArrayType, ScalarType, TupleType, Type, spell
 
 #: The fields of a `ky_variant` and of a `ky_export`, in order. Each has four bytes.
-VARIANT_FIELDS = "entry", "parameters", "result", "plain", "flags"
+VARIANT_FIELDS = "entry", "parameters", "result", "plain", "loops", "flags"
 EXPORT_FIELDS = "name", "group", "description", "variants", "variant_count", "primary"
+#: The size of a `ky_loop`.
+LOOP_BYTES = 16
 
 
 class Flag(enum.IntEnum):
@@ -71,6 +74,14 @@ def _description(export: Export, objects: Objects) -> str:
     return f"{export.doc!a}, {kinds!a}, {{{defaults}}}, {signatures!a}, {prototypes!a}, ({listed}), {uses!a}"
 
 
+def _loop_description(loop: Loop) -> bytes:
+    """As `ky_loop_list` has it."""
+    library, types = "SciPy" if loop.needs_scipy else "NumPy", ", ".join(map(str, loop.inputs))
+    missing = f"this version of {library} does not offer the `{loop.name}` for {types} that the kernel needs"
+    dtypes = "".join(chr(ord("a") + DTYPES.index(kind)) for kind in loop.types)
+    return "\0".join([missing, dtypes, *(text for place in loop.ufunc.places for text in place), "", ""]).encode()
+
+
 def _offset(label: str) -> str:
     return f"{label} - ."
 
@@ -88,6 +99,7 @@ def table(exports: Sequence[Export], target: Target) -> str:
     rows: list[str] = []
     variants: list[str] = []
     thunks: list[str] = []
+    loop_lists: list[str] = []
     for export in sorted(exports, key=lambda export: (export.name.encode(), export.group)):
         first = f".Lvariant{len(variants)}"
         objects: Objects = {}
@@ -99,12 +111,17 @@ def table(exports: Sequence[Export], target: Target) -> str:
             if _prototype(interface):
                 plain = _offset(f"{label}_plain")
                 thunks.append(f"{label}_plain:\n{system_of(target).thunk.format(label)}")
+            if interface.loops:
+                labels = [x for loop in interface.loops for x in (loop.symbol, constant(_loop_description(loop)))]
+                loop_lists.append(f"{label}_loops: .long {_offset('ky_find_loops')}, {len(interface.loops)}")
+                loop_lists += [f".long {_offset(each)}" for each in labels]
             fields = _struct(
                 VARIANT_FIELDS,
                 entry=_offset(f'"{code.symbol}"'),
                 parameters=_offset(constant(parameter_tree(interface, objects))),
                 result=_offset(constant(result_tree(interface, objects))),
                 plain=plain,
+                loops=_offset(f"{label}_loops") if interface.loops else "0",
                 flags=_flags(interface),
             )
             variants.append(f"{label}: {fields}")
@@ -112,6 +129,7 @@ def table(exports: Sequence[Export], target: Target) -> str:
         strings = {field: _offset(constant(f"{text}\0".encode())) for field, text in texts.items()}
         counts = {"variant_count": len(export.codes), "primary": int(export.primary)}
         rows.append(_struct(EXPORT_FIELDS, **strings, variants=_offset(first), **counts))
+    slots = sorted({loop.symbol for export in exports for code in export.codes for loop in code.interface.loops})
     return "\n".join(
         [
             '.section .rodata.ky_exports,"a"\n.p2align 2',
@@ -119,7 +137,9 @@ def table(exports: Sequence[Export], target: Target) -> str:
             f"ky_export_count: .long {len(rows)}\nky_exports:",
             *rows,
             *variants,
+            *loop_lists,
             *(f".p2align 2\n{label}: .ascii {string_literal(data)}" for data, label in constants.items()),
+            *(f".bss\n.p2align 3\n.globl {slot}\n.hidden {slot}\n{slot}: .zero {LOOP_BYTES}" for slot in slots),
             ".text\n.p2align 2",
             *thunks,
         ]

@@ -7,6 +7,7 @@ import re
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from kernelyard.tasks.model.inner_loops import Loop
 from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.model.types import Signature, Type
 
@@ -60,6 +61,8 @@ class Interface:
     float_errors: tuple[str, ...] = ()
     #: What it does with its scalar parameters, as `analyze/uses.py` writes it. Empty if nothing depends on their types.
     uses: str = ""
+    #: The inner loops of ufuncs that it runs.
+    loops: tuple[Loop, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -103,6 +106,10 @@ class Extension:
     binary: bytes
     #: What it holds. Their object code is left out.
     exports: tuple[Export, ...]
+
+    @property
+    def needs_scipy(self) -> bool:
+        return any(loop.needs_scipy for each in self.exports for code in each.codes for loop in code.interface.loops)
 
 
 @dataclass(frozen=True)

@@ -3,7 +3,8 @@
 A kernel follows those that built it. Each fact here is a function that asks the running Python or NumPy, once, and its
 docstring names the release from which it is true. Every key and the workers' handshake include both versions.
 
-A lowering calls a fact. A function in the kernels' own language reads a global that was set from one.
+A lowering calls a fact. A function in the kernels' own language reads a global that was set from one, or
+calls the primitive `fact`, which asks only when it is compiled.
 """
 
 from __future__ import annotations
@@ -135,6 +136,18 @@ def nonzero_refuses_0d(np: Any) -> object:
 
 
 @_about_numpy
+def fft_keeps_order(np: Any) -> object:
+    """2.0.1: a Fourier transform has the memory order of its input. Before, it has C's."""
+    return np.fft.fft(np.ones((2, 2), order="F")).flags.f_contiguous
+
+
+@_about_numpy
+def rfftn_goes_backwards(np: Any) -> object:
+    """2.1.2: after its last axis, `rfftn` takes the others from last to first. Before, it takes them in order."""
+    return len(np.fft.rfftn(np.ones((1, 1)), (1, 2, 1), (0, 0, 1))) == 1
+
+
+@_about_numpy
 def empty_array_has_no_truth(np: Any) -> object:
     """2.2: the truth of an empty array raises ValueError. Before, it is false."""
     return _raises(ValueError, bool, np.zeros(0))
@@ -193,6 +206,24 @@ def empty_subscript_checks_indices(np: Any) -> object:
 
 
 @_about_numpy
+def cond_is_real(np: Any) -> object:
+    """2.3.3: `np.linalg.cond` is real. Before, it is complex for a complex matrix and a `p` other than 2 or -2."""
+    return np.linalg.cond(np.ones((1, 1), complex), 1).dtype.kind == "f"
+
+
+@_about_numpy
+def hermitian_svd_signs_zeros(np: Any) -> object:
+    """2.4.6: with `hermitian=True`, an eigenvalue of zero has a sign. Before, its row of `Vh` is zero."""
+    return np.linalg.svd(np.zeros((1, 1)), hermitian=True).Vh.any()
+
+
+@_about_numpy
+def rank_of_nothing_is_zero(np: Any) -> object:
+    """2.4.5: the `matrix_rank` of an empty matrix is zero. Before, it raises ValueError unless `tol` is given."""
+    return not _raises(ValueError, np.linalg.matrix_rank, np.zeros((0, 0)))
+
+
+@_about_numpy
 def round_copies_integers(np: Any) -> object:
     """2.4: `np.round` of an array of integers is a new array. Before, it is the array itself, if `decimals >= 0`."""
     integers = np.zeros(1, np.int64)
@@ -213,6 +244,25 @@ def quantile_keeps_q(np: Any) -> object:
 def where_checks_python_ints(np: Any) -> object:
     """2.5: `np.where` raises OverflowError for a Python int that does not fit the result's dtype. Before, it wraps."""
     return _raises(OverflowError, np.where, np.ones(1, bool), np.zeros(1, np.uint8), 300)
+
+
+@_about_numpy
+def eig_is_always_complex(np: Any) -> object:
+    """2.5: `eig` and `eigvals` give complex arrays. Before, they are real for a real matrix with real eigenvalues."""
+    return np.linalg.eigvals(np.ones((1, 1))).dtype.kind == "c"
+
+
+@_about_numpy
+def cond_takes_nan(np: Any) -> object:
+    """2.5.4: `np.linalg.cond` goes on if singular values do not converge. Before, it raises LinAlgError."""
+    return not _raises(np.linalg.LinAlgError, np.linalg.cond, np.full((2, 2), np.nan))
+
+
+@_about_numpy
+def every_fft_uses_out(np: Any) -> object:
+    """2.5: `hfft`, `ifft2` and `irfft2` write to `out`. Before, they ignore it."""
+    out = np.zeros(2)
+    return np.fft.hfft(np.ones(2), out=out) is out
 
 
 @_about_numpy

@@ -10,6 +10,7 @@ from dataclasses import dataclass
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
 from typing import Any
 
+from kernelyard.tasks.model.fingerprints import version
 from kernelyard.tasks.model.functions import Callee, External, NamedTuple, Opaque, Shipped, UserException
 from kernelyard.tasks.resolve.callables import python_function
 from kernelyard.tasks.resolve.dispatchers import is_dispatcher, numba_constant
@@ -47,7 +48,9 @@ class Frozen:
 
 
 def leaf(value: Shipped | External | UserException | Opaque) -> Frozen:
-    return Frozen(value, repr(value))
+    # SciPy chooses among its loops when the kernel is built, and its version is in no other key.
+    of_scipy = type(value) is External and value.module.partition(".")[0] == "scipy"
+    return Frozen(value, repr(value) + (version("scipy") if of_scipy else ""))
 
 
 def is_data(value: object) -> bool:

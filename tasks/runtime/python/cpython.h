@@ -73,6 +73,8 @@ void PyGILState_Release(int);
 PyObject *PyObject_Str(PyObject *);
 PyObject *PyErr_Occurred(void);
 void PyErr_Clear(void);
+void PyErr_Fetch(PyObject **, PyObject **, PyObject **);
+void PyErr_Restore(PyObject *, PyObject *, PyObject *);
 PyObject *PyErr_Format(PyObject *, const char *, ...);
 void PyErr_SetObject(PyObject *, PyObject *);
 void PyErr_WriteUnraisable(PyObject *);

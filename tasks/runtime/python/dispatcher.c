@@ -59,6 +59,20 @@ static ky_fit variant_fit(dispatcher *self, const ky_variant *variant, PyObject 
     return fit == KY_LOOSE ? fit : fit & ~KY_LOOSE;
 }
 
+static bool find_loops(const ky_variant *variant) {
+    const ky_loop_list *list = ky_follow(&variant->loops);
+    return !variant->loops || ((bool (*)(const ky_loop_list *))ky_follow(&list->find))(list);
+}
+
+/* Give up a result, and keep the exception that is set. */
+static PyObject *discard(dispatcher *self, const ky_type *result, const ky_word *words) {
+    PyObject *type, *value, *traceback;
+    PyErr_Fetch(&type, &value, &traceback);
+    Py_DecRef(ky_take_result(&self->head, result, words));
+    PyErr_Restore(type, value, traceback);
+    return NULL;
+}
+
 static PyObject *run(dispatcher *self, const ky_variant *variant, PyObject **values, PyObject *substitutes) {
     const ky_type *parameters = ky_follow(&variant->parameters), *result = ky_follow(&variant->result);
     ky_word arguments[parameters->words + 1], results[result->words + 1];
@@ -81,6 +95,8 @@ static PyObject *run(dispatcher *self, const ky_variant *variant, PyObject **val
     if (thread)
         PyEval_RestoreThread(thread);
 
+    if (variant->loops && PyErr_Occurred()) /* A ufunc's loop has set it, and had no way to stop the kernel. */
+        return failed ? NULL : discard(self, result, results);
     if (failed) {
         ky_raise(&self->head, &state);
         return NULL;
@@ -249,7 +265,7 @@ static PyObject *attach(PyObject *object, PyObject *arguments) {
     const ky_export *export = ky_exports + index;
     const ky_variant *variants = ky_follow(&export->variants);
     for (int k = 0; k < export->variant_count; k++)
-        if (!ky_find_routines(variants[k].flags))
+        if (!ky_find_routines(variants[k].flags) || !find_loops(variants + k))
             return NULL;
     self->variants = variants;
     self->variant_count = export->variant_count;

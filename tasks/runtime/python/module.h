@@ -63,6 +63,9 @@ PyObject *ky_object_of(PyObject *kernel, const ky_type *type);
 bool ky_find_routines(uint32_t flags);
 PyObject *ky_import_attribute(const char *module_name, const char *name);
 
+/* inner_loops.c */
+bool ky_find_loops(const ky_loop_list *list);
+
 /* error_state.c. `flags` are the processor's. */
 void ky_prepare_error_state(void);
 bool ky_report_float_errors(PyObject *kernel, const ky_variant *variant, uint32_t flags);

@@ -16,12 +16,23 @@ enum {
 };
 #define KY_REPORTS_ANY (KY_REPORTS_DIVIDE | KY_REPORTS_OVER | KY_REPORTS_UNDER | KY_REPORTS_INVALID)
 
+/* The inner loops of ufuncs that a kernel runs. A description is strings, each ended by NUL: what to say if the loop is
+ * missing; 'a' plus the ky_dtype of each operand; a module, a name and a signature for each place to look; and "". */
+typedef struct {
+    ky_offset find; /* ky_find_loops */
+    int32_t count;
+    struct {
+        ky_offset loop, description;
+    } rows[];
+} ky_loop_list;
+
 /* A kernel for one signature. */
 typedef struct {
     ky_offset entry;
     ky_offset parameters; /* a tuple type */
     ky_offset result;
     ky_offset plain; /* the kernel as a plain C function, or 0 */
+    ky_offset loops; /* a ky_loop_list, or 0 */
     uint32_t flags;
 } ky_variant;
 

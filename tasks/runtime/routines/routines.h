@@ -11,6 +11,16 @@ typedef struct {
     void *data;
 } ky_loop;
 
+/* Run a loop over `rank` outer axes. The further arguments are int64_t: the outer lengths, the `cores` core lengths,
+ * and for each of `count` operands its number of axes, its address, its item size and its strides in elements.
+ * `error` is for ky_fail if the loop raises the invalid flag, or "" to ignore its flags, or NULL to leave them set.
+ * Return 0, or 1 after failing. */
+int32_t ky_run_loop(ky_call *call, const ky_loop *loop, const char *error, int64_t rank, int64_t cores, int64_t count,
+                    ...);
+/* Run an elementwise loop on one item of each operand, which lie KY_CELL bytes apart. */
+#define KY_CELL 16
+void ky_run_loop_once(const ky_loop *loop, char *cells, int64_t count);
+
 typedef ky_loop ky_loops[KY_COMPLEX128 + 1]; /* by ky_dtype; only the inexact ones are there */
 
 typedef struct {

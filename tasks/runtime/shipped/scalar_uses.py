@@ -153,7 +153,10 @@ class Trail:
                 yield from self.values[given].items()
 
     def _operate(self, detail: tuple[str, str, str, bool, bool], *operands: int) -> _Found:
-        operation = cases.Operation(look_up(*detail[:2]), *detail[2:])
+        module, name = detail[:2]
+        if module == "numpy" and not isinstance(getattr(np, name, None), np.ufunc):
+            module = "scipy.special"
+        operation = cases.Operation(look_up(module, name), *detail[2:])
         for known in itertools.product(*map(self._known, operands)):
             if (result := cases.apply(operation, known, self.raised)) is not None:
                 yield result

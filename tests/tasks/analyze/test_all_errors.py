@@ -24,7 +24,7 @@ def kernel_of(lines):
 @pytest.mark.parametrize(
     "lines",
     [
-        "d = {}  #!\ns = np.fft.fft(a)  #!\nreturn a.nonsense  #!",
+        "d = {}  #!\ns = np.loadtxt(a)  #!\nreturn a.nonsense  #!",
         "d = {}  #!\nx = d[1] + 2\nfor k in d:\n    a[0] = k + x\n    a.nonsense()  #!\nreturn x.shape",
         "if np.unheard_of(a):  #!\n    x = {1}  #!\nelse:\n    x = a[1.5]  #!\nreturn x + 1",
         "t = 0.0\nfor x in a:\n    t += hex(x)  #!\n    while t > 1:\n        t @= 2\n    a.sort(x=1)  #!\nreturn t",

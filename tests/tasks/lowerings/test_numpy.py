@@ -197,7 +197,7 @@ def test_agrees_with_numpy(row):
 @pytest.mark.parametrize(
     ("row", "reason"),
     [
-        ("np.fft.fft(v)", "`np.fft.fft` is not supported"),
+        ("np.loadtxt(v)", "`np.loadtxt` is not supported"),
         ("np.sort(v, order='x')", "`np.sort` does not support the keyword `order`"),
         ("v.sum(bogus=1)", "`v.sum` does not support the keyword `bogus`"),
         ("np.add(v, v, subok=False)", "`np.add` does not support the keyword `subok`"),

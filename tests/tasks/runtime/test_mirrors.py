@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from kernelyard.tasks.dialects import llvm_syntax, threads
+from kernelyard.tasks.dialects import inner_loops, llvm_syntax, threads
 from kernelyard.tasks.link import table, type_trees
 from kernelyard.tasks.link.clang import compile_c
 from kernelyard.tasks.link.runtime import SOURCES
@@ -39,6 +39,9 @@ MIRRORS = {
     **{f"offsetof(ky_variant, {name})": 4 * k for k, name in enumerate(table.VARIANT_FIELDS)},
     "sizeof(ky_export)": 4 * len(table.EXPORT_FIELDS),
     **{f"offsetof(ky_export, {name})": 4 * k for k, name in enumerate(table.EXPORT_FIELDS)},
+    "sizeof(ky_loop)": table.LOOP_BYTES,
+    "offsetof(ky_loop_list, rows[1])": 16,
+    "KY_CELL": inner_loops.CELL,
     **{kind.name: kind.value for kind in footprints.Kind},
     "(int64_t)LARGEST": footprints._LARGEST,
     "sizeof(ky_formula)": footprints.FORMULA.size,
@@ -46,7 +49,7 @@ MIRRORS = {
 
 
 def check(mirrors, target, folder):
-    includes = '#include "footprints.c"\n#include "python/module.h"\n'
+    includes = '#include "footprints.c"\n#include "python/module.h"\n#include "routines/routines.h"\n'
     assertions = "".join(f'_Static_assert({c} == {python}, "{c}");\n' for c, python in mirrors.items())
     (folder / "mirrors.c").write_text(includes + assertions)
     return compile_c("mirrors.c", folder, TARGETS[target], SOURCES)
