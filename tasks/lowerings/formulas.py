@@ -187,7 +187,8 @@ def complex_divide(x: Parts, y: Parts, *, by_reciprocal: bool) -> Parts:
     if not by_reciprocal:
         return [top / denominator for top in tops]
     zero = equals(c, 0) & equals(d, 0)
-    return [select(zero, part / fabs(c), top * (1 / denominator)) for part, top in zip(x, tops, strict=True)]
+    scale = 1 / select(zero, fabs(c), denominator)
+    return [select(zero, part, top) * scale for part, top in zip(x, tops, strict=True)]
 
 
 def complex_power(x: Parts, y: Parts, general: str) -> Parts:

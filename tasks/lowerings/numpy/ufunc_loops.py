@@ -84,7 +84,7 @@ _divide = partial(formulas.complex_divide, by_reciprocal=True)
 def _complex_reciprocal(z: Parts) -> Parts:
     x, y = z
     wide = fabs(y) <= fabs(x)
-    ratio = select(wide, y / x, x / y)
+    ratio = select(wide, y, x) / select(wide, x, y)
     size = select(wide, x + y * ratio, x * ratio + y)
     return select(wide, like(x, 1), ratio) / size, select(wide, -ratio, -1) / size
 
@@ -111,7 +111,7 @@ def _complex_magnitude(z: Parts) -> Value:
         return real("hypot", *z)
     x, y = fabs(z[0]), fabs(z[1])
     larger, smaller = select(x > y, x, y), select(x > y, y, x)
-    ratio = smaller / larger
+    ratio = smaller / select(equals(larger, 0), like(x, math.inf), larger)  # 0 / 0 would count for `np.errstate`.
     size = select(equals(smaller, 0), larger, larger * intrinsic("sqrt", 1 + ratio * ratio))
     return select(is_infinite(x) | is_infinite(y), like(x, math.inf), size)
 

@@ -13,7 +13,7 @@ from kernelyard.tasks.analyze.analysis import analysis, apply
 from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Static, Term, Tuple, python_bool, scalar
 from kernelyard.tasks.analyze.terms.casting import astype, from_dtype, operand, promote, truth
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.arith import equals, select
+from kernelyard.tasks.dialects.arith import FREEZE, equals, select
 from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import FALSE, TRUE, ZERO
 from kernelyard.tasks.lowerings import formulas
@@ -126,8 +126,17 @@ def call(
         loop = (BOOLEAN,) * len(loop)
     operands = [x if isinstance(x, Array) else operand(x, kind) for x, kind in zip(given, loop, strict=False)]
 
+    def item(x: Scalar | Array, kind: ScalarType, at: Indices) -> Scalar:
+        found = astype(element(x, at), kind)
+        if mask is None or kind.kind not in "fc" or isinstance(x, Scalar):
+            return found
+        # Every element is computed, and one that `where` leaves out must cause no floating-point error.
+        # Without the freeze, LLVM moves the choice after a division.
+        harmless = choose_item(element(mask, at), found, scalar(kind, int(ufunc is not np.arctanh)))
+        return Scalar(kind, [FREEZE(part) for part in harmless.parts])
+
     def result(position: int, at: Indices) -> Scalar:
-        items = [astype(element(x, at), kind) for x, kind in zip(operands, loop, strict=False)]
+        items = [item(x, kind, at) for x, kind in zip(operands, loop, strict=False)]
         one_exponent = ufunc is np.power and loop[1].kind == "f" and not shape_of(operands[1])
         if one_exponent and versions.power_takes_square_roots():
             return Scalar(loop[2], (formulas.power_to_scalar(items[0].value, items[1].value),))

@@ -37,6 +37,20 @@ def test_each_error_of_numpy_is_reported_and_ordinary_numbers_have_none(dtype):
                 assert got >= expected and bool(got) == bool(expected), (name, value)
 
 
+def test_what_numpy_does_not_compute_is_no_error():
+    codes = [
+        *(
+            f"np.{call}, out=np.zeros_like(a), where=a > 0)"
+            for call in ("divide(1, a", "divide(a, a", "log(a", "sqrt(a")
+        ),
+        "np.arctanh(a, out=np.zeros_like(a), where=np.abs(a) < 1)",
+        "np.abs(a + 0j), 1 / (a + 1j), np.reciprocal(a + 1j)",
+    ]
+    functions, a = [*map(kernel_of, codes)], np.tile([0.5, 0, -1, 2], 20)
+    for function, kernel in zip(functions, compile_many([(f, VECTOR) for f in functions]), strict=True):
+        assert errors(kernel, a) == errors(function, a) == set()
+
+
 def inverse(a):
     return 1 / a
 
