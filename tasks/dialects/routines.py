@@ -95,10 +95,17 @@ def _holds(mask: Any) -> Any:
     return mask.view(np.uint8) != 0
 
 
+def _fill_in_step(out: Any, mask: Any, value: Any) -> None:
+    if out.size:
+        out.view(np.bool_)[mask.view(np.bool_)] = _holds(value).flat[0]
+
+
 #: The two views may overlap.
 COPY = _on_views("copy", "out source", lambda out, source: np.copyto(out, source.copy()))
 #: The same for two vectors, except that an overlap has the effect that it has in NumPy: see `ky_copy_vector`.
 COPY_VECTOR = _on_views("copy_vector", "out source", np.copyto)
+#: Store the value where a mask holds, which sees those stores as it does in NumPy: see `ky_fill_in_step`.
+FILL_IN_STEP = _on_views("fill_in_step", "out mask value", _fill_in_step)
 #: How many of a mask's items hold, as an int64.
 COUNT = _on_views("count", "mask", lambda mask: _holds(mask).sum(dtype=np.int64))
 #: The source's items where the mask holds, in C order.

@@ -133,6 +133,39 @@ int32_t ky_copy_vector(ky_call *call, int64_t ndim, ...) {
     return 0;
 }
 
+static void fill_runs(char *to, const char *mask, char value, int64_t ndim, const axis *axes) {
+    for (int64_t k = 0; ndim > 1 && k < axes->length; k++)
+        fill_runs(to + k * axes->lead, mask + k * axes->source, value, ndim - 1, axes + 1);
+    for (int64_t k = 0; ndim == 1 && k < axes->length;) {
+        while (k < axes->length && !mask[k * axes->source]) k++;
+        int64_t end = k;
+        while (end < axes->length && mask[end * axes->source]) end++;
+        for (; k < end; k++) to[k * axes->lead] = value;
+    }
+}
+
+/* Store the third view's one boolean in the first, where the second holds. As NumPy does, this finds a run of places
+ * and fills it before it looks further, so a mask that is a view of the target sees the earlier runs' stores. */
+int32_t ky_fill_in_step(ky_call *call, int64_t ndim, ...) {
+    va_list arguments;
+    va_start(arguments, ndim);
+    int64_t shape[MAX_AXES];
+    view to, mask, value;
+    read_numbers(&arguments, ndim, shape);
+    read_view(&arguments, ndim, shape, &to);
+    read_view(&arguments, ndim, shape, &mask);
+    read_view(&arguments, ndim, shape, &value);
+    va_end(arguments);
+    axis given[MAX_AXES], axes[MAX_AXES + 1];
+    for (int64_t k = 0; k < ndim; k++) {
+        if (shape[k] == 0) return 0;
+        given[k] = (axis){shape[k], to.strides[k], mask.strides[k]};
+    }
+    ndim = merge(axes, given, ndim);
+    fill_runs((char *)to.start, (const char *)mask.start, *(const char *)value.start, ndim, axes);
+    return 0;
+}
+
 /* A bit for each of up to 64 booleans. */
 static uint64_t flags_of(const char *mask, axis run) {
     typedef char bytes __attribute__((ext_vector_type(64), aligned(1)));

@@ -12,15 +12,16 @@ from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals, maximum, minimum, select, within
 from kernelyard.tasks.dialects.array import INSIDE, WRAP
 from kernelyard.tasks.dialects.heap import overlaps
-from kernelyard.tasks.dialects.routines import COMPRESS, COUNT, OFFSETS, on_views
+from kernelyard.tasks.dialects.routines import COMPRESS, COUNT, FILL_IN_STEP, OFFSETS, on_views
+from kernelyard.tasks.dialects.whole_array import GENERATORS
 from kernelyard.tasks.ir.builder import current
-from kernelyard.tasks.ir.core import NULL, TRUE, ZERO, Value, integer
+from kernelyard.tasks.ir.core import FALSE, NULL, ONE, ZERO, Value, integer
 from kernelyard.tasks.ir.operations import Operation, View
 from kernelyard.tasks.lowerings.numpy import arrays, orders
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, Shape, element
 from kernelyard.tasks.lowerings.numpy.ufuncs import choose_item
 from kernelyard.tasks.model import versions
-from kernelyard.tasks.model.types import INT64, ScalarType
+from kernelyard.tasks.model.types import BOOLEAN, INT64, ScalarType
 
 _OUT_OF_BOUNDS = "index {0} is out of bounds for axis {1} with size {2}"
 
@@ -127,13 +128,6 @@ def addresses(
     return shape, lambda ks: arrays.offset_of(view, [*ks[:at], *ks[end:]]) + offset(ks[at:end])
 
 
-def _only_if(condition: Value, model: Array) -> Array:
-    """A model that has a say in an array's order only if a condition holds."""
-    if condition is TRUE or model.ndim < 2 or model.c_contiguous:
-        return model
-    return model.view(model.shape, [select(condition, stride, 0) for stride in model.strides])
-
-
 def gather(view: Array, advanced: Sequence[AdvancedIndex], at: int) -> Array:
     if len(advanced) == 1 and _is_mask(entry := advanced[0]) and not view.ndim:
         _check_mask(entry)
@@ -143,7 +137,9 @@ def gather(view: Array, advanced: Sequence[AdvancedIndex], at: int) -> Array:
     # NumPy makes the indexed axes the slowest, wherever they stand in the result.
     indexed = range(at, at + len(shape) - view.ndim)
     single = equals(arrays.size_of(view.shape), 1)  # Only then do those follow the index arrays.
-    indices = orders.Rule(indexed, [_only_if(single, c.index) for c in advanced if not _is_mask(c)], iterated=True)
+    indices = orders.Rule(
+        indexed, [orders.only_if(single, c.index) for c in advanced if not _is_mask(c)], iterated=True
+    )
     order = orders.Order([indices, orders.Rule([k for k in range(len(shape)) if k not in indexed], [view])])
     return arrays.generate(shape, view.dtype, lambda ks: arrays.load(view.view((), (), address(ks)), ()), order)
 
@@ -160,32 +156,85 @@ def detached(operand: Array, target: Array) -> Array:
     return arrays.as_array(analysis().branch(shared, lambda: arrays.copy(operand, order="C"), lambda: operand))
 
 
-def scatter(view: Array, advanced: Sequence[AdvancedIndex], at: int, value: Term) -> None:
+def scatter(view: Array, advanced: Sequence[AdvancedIndex], at: int, value: Term, *, alone: bool = False) -> None:
+    """`alone` says that the subscript has only one item."""
+    # For one mask of all the axes, NumPy reads the mask and each value only when it comes to store it.
+    whole_mask = alone and _is_mask(advanced[0]) and not view.ndim
     if isinstance(value, Scalar):
         value = constructed(value, view.dtype)
         if len(advanced) == 1 and _is_mask(entry := advanced[0]):
-            return _fill_where(view, entry, value)
+            return _fill_where(view, entry, value, in_step=whole_mask)
     reach = view.view(
         [*view.shape, *(n for c in advanced for n in c.shape)],
         [*view.strides, *(n for c in advanced for n in c.strides)],
     )
-    # For one mask of all the axes, NumPy reads each value only when it comes to store it.
     guarded = versions.store_by_index_reads_first() or not analysis().in_authors_code
-    in_step = not guarded or (len(advanced) == 1 and _is_mask(advanced[0]) and not view.ndim)
-    if guarded:
-        advanced = [c if _is_mask(c) else replace(c, index=detached(c.index, reach)) for c in advanced]
-    shape, address = addresses(view, advanced, at, changing=not guarded)
+    steady = [replace(c, index=detached(c.index, reach)) if guarded and not _is_mask(c) else c for c in advanced]
+    shape, address = addresses(view, steady, at, changing=not guarded)
     source = arrays.as_source(value, view.dtype, shape)
-    source = detached(source, reach) if isinstance(source, Array) and not in_step else source
+    indexed = slice(at, at + len(shape) - view.ndim)
+    lengths = [*shape]
+    visited: Callable[[Indices], Indices] = tuple
+    if isinstance(source, Array):
+        if analysis().in_authors_code and not all(map(_is_mask, advanced)):
+            values = source.expanded(range(len(shape) - source.ndim)).transposed(range(len(shape))[indexed])
+            lengths[indexed], visited = _order_of_stores(shape[indexed], view, advanced, values)
+        source = detached(source, reach) if guarded and not whole_mask else source
 
-    def step(ks: Indices) -> None:
+    def step(counters: Indices) -> None:
+        ks = [*counters]
+        ks[indexed] = visited(counters[indexed])
         arrays.store(view, address(ks), astype(element(source, ks), view.dtype))
 
-    arrays.sweep(shape, lambda: arrays.nest(shape, step))
+    arrays.sweep(shape, lambda: arrays.nest(lengths, step))
 
 
-def _fill_where(view: Array, entry: AdvancedIndex, value: Scalar) -> None:
+def _order_of_stores(
+    shape: Shape, view: Array, advanced: Sequence[AdvancedIndex], values: Array
+) -> tuple[Shape, Callable[[Indices], Indices]]:
+    """The order in which NumPy visits the index arrays, which decides the value that a repeated index is left with.
+
+    Where each index chooses one element, it follows the memory of those arrays and the values. Otherwise it is C's.
+    """
+    single = equals(arrays.size_of(view.shape), 1)
+    if len(advanced) == len(shape) == 1 or single is FALSE:
+        return shape, tuple
+    # A mask becomes a vector of positions, which run forwards.
+    models = [c.index.view(shape[-1:], [ONE]) if _is_mask(c) else c.index for c in advanced]
+    return orders.visit(shape, [*models, values], single)
+
+
+def _fill_where(view: Array, entry: AdvancedIndex, value: Scalar, *, in_step: bool) -> None:
     _check_mask(entry)
     whole = view.view([*entry.shape, *view.shape], [*entry.strides, *view.strides])
     mask, rank = entry.index, len(entry.shape)
-    arrays.assign(whole, lambda ks: choose_item(element(mask, ks[:rank]), value, element(whole, ks)))
+
+    def fill() -> Sequence[Value]:
+        arrays.assign(whole, lambda ks: choose_item(element(mask, ks[:rank]), value, element(whole, ks)))
+        return ()
+
+    if not (in_step and _may_hold(whole, mask)):
+        fill()
+        return
+    if rank > 1 and _base(whole) is _base(mask):
+        whole.inspect()  # A run of places goes on into the next row only where the rows are adjacent.
+    target, chosen = arrays.described(whole), arrays.described(mask.view(whole.shape, mask.strides))
+
+    def fill_in_step() -> Sequence[Value]:
+        on_views(FILL_IN_STEP, target, chosen, arrays.described(arrays.copy(value).view(whole.shape, [ZERO] * rank)))
+        return ()
+
+    flow.choose(overlaps(target, [chosen]), fill_in_step, fill, flow.RARELY)
+
+
+def _base(array: Array) -> Value:
+    return orders.unmarked(array.buffer).base()
+
+
+def _may_hold(target: Array, mask: Array) -> bool:
+    """Whether a mask may be another view of its target. One that was just computed is not, and should fuse."""
+    if target.dtype is not BOOLEAN or not current().may_allocate or not analysis().in_authors_code:
+        return False
+    if _base(target) is _base(mask):
+        return (target.buffer, target.offset, target.strides) != (mask.buffer, mask.offset, mask.strides)
+    return not any((made := _base(x).source) is not None and made.op in GENERATORS for x in (target, mask))

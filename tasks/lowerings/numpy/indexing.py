@@ -131,7 +131,7 @@ def put(array: Array, index: Term, value: Term) -> Term:
     if holds_only(value, "biufc") and not advanced:
         value = analysis().each_type(value, lambda case: stored(arguments.number(case), view.dtype))
     if advanced:
-        gathering.scatter(view, advanced, at, value)
+        gathering.scatter(view, advanced, at, value, alone=not isinstance(index, Tuple) or len(index.items) == 1)
     elif view.ndim or (stays_array and isinstance(value, Array)):
         arrays.copy_into(view, value)
     elif isinstance(value, Array):

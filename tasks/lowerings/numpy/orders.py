@@ -8,7 +8,7 @@ out at run time.
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import reduce
 from itertools import combinations
@@ -18,7 +18,7 @@ from kernelyard.tasks.analyze.analysis import analysis
 from kernelyard.tasks.analyze.terms import Array, Term, packed_strides
 from kernelyard.tasks.analyze.visibility import place_of
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.arith import differs, equals, maximum, select, strip_within
+from kernelyard.tasks.dialects.arith import cast, differs, equals, maximum, select, strip_within
 from kernelyard.tasks.dialects.orders import (
     ANY,
     FASTEST,
@@ -32,7 +32,7 @@ from kernelyard.tasks.dialects.orders import (
 )
 from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Value, integer
 from kernelyard.tasks.model.interface import Visible
-from kernelyard.tasks.model.types import BUFFER, Layout
+from kernelyard.tasks.model.types import BUFFER, INT64, Layout
 
 Shape = Sequence[Value]
 
@@ -264,6 +264,46 @@ def from_votes(first: Array, votes: Sequence[Value]) -> Order:
         strides[outer], strides[inner] = select(kept, integer(2), ONE), select(kept, ONE, 2)
         stand_ins.append(first.view(shape, strides))
     return Order([Rule(range(first.ndim), stand_ins)])
+
+
+def only_if(condition: Value, model: Array) -> Array:
+    """A model that has a say in an array's order only if a condition holds."""
+    if condition is TRUE or model.ndim < 2 or model.c_contiguous:
+        return model
+    return model.view(model.shape, [select(condition, stride, 0) for stride in model.strides])
+
+
+def visit(shape: Shape, operands: Sequence[Array], condition: Value) -> tuple[Shape, Callable[[Shape], Shape]]:
+    """The loops of NumPy's iterator over these if a condition holds, and otherwise C's.
+
+    That is their lengths, outermost first, and a function from their counters to the indices.
+    """
+    axes = range(len(shape))
+    for operand in operands:
+        if len(long_axes(operand.shape)) > 1:
+            operand.inspect(Visible.ORDER)
+    found = plan(shape, replace(iterated(len(shape), *(only_if(condition, x) for x in operands)), needed=True))
+    depths: Shape = [integer(found.axes.index(axis)) for axis in axes]
+    if (strides := found.strides) is not None:
+        outside = [[strides[j] >= strides[k] if j < k else strides[j] > strides[k] for j in axes] for k in axes]
+        depths = [sum((cast(flag, INT64) for flag in flags), ZERO) for flags in outside]
+    backwards = [condition & _runs_backwards(operands, axis - len(shape)) for axis in axes]
+
+    def pick(keys: Shape, key: Value, values: Shape) -> Value:
+        return reduce(lambda rest, k: select(equals(keys[k], key), values[k], rest), axes[1:], values[0])
+
+    def indices(counters: Shape) -> Shape:
+        own = [pick([*map(integer, axes)], depth, counters) for depth in depths]
+        return [select(back, n - 1 - k, k) for back, n, k in zip(backwards, shape, own, strict=True)]
+
+    return [pick(depths, integer(depth), shape) for depth in axes], indices
+
+
+def _runs_backwards(operands: Sequence[Array], axis: int) -> Value:
+    """Whether some operand steps back along an axis, which is counted from the last, and none steps forwards."""
+    steps = [(differs(x.shape[axis], 1), x.strides[axis]) for x in operands if x.ndim >= -axis]
+    back = reduce(operator.or_, [long & (stride < 0) for long, stride in steps], FALSE)
+    return back & ~reduce(operator.or_, [long & (stride > 0) for long, stride in steps], FALSE)
 
 
 def unmarked(buffer: Value) -> Value:

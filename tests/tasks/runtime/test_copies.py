@@ -129,6 +129,13 @@ def test_vectors_that_overlap_are_copied_as_numpy_copies_them():
         "t = x * 2; np.copyto(t[::2], t[:4]); t",
         "x[x > 1] = x[:1:-1]",
         "x[x > 1] = x[:1:-1].copy()",
+        "x[..., x > 1] = x[:1:-1]",
+        "m = x.reshape(2, 4); m[0, m[0] >= 0] = m[0, ::-1]",
+        "m = x % 3 > 0; m[m[::-1]] = False; m",
+        "m = x % 3 == 0; m[1:][m[:-1]] = True; m",
+        "m = x.reshape(2, 4)[:, 1:3] > 0; m[m.T] = False; m",
+        "np.concatenate((x[2:], x[:2]), out=x)",
+        "m = x[:4].reshape(2, 2); np.fill_diagonal(m, m[::-1, 0])",
     ],
 )
 def test_a_store_that_reads_its_own_array(row):

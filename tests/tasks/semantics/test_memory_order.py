@@ -162,6 +162,34 @@ def test_what_a_kernel_can_tell():
             agree(kernel, function, lambda a=a, b=b: (a, b))
 
 
+STORES = """
+    out = np.zeros(3); out[(a * 8).astype(np.int64) % 3] = b; out
+    out = np.zeros(3); out[(a * 8).astype(np.int32)[::-1] % 3] += b[0]; out
+    out = np.zeros((2, 2)); i = (a[0] * 8).astype(np.int64) % 2; out[i[::-1], i[::-1]] = b[0, ::-1]; out
+    out = np.zeros((2, 2)); i = (a[0] * 8).astype(np.int64) % 2; out[i[::-1], 0] = b[0, ::-1]; out
+    out = np.zeros((2, 4)); out[(a > 0.7).astype(np.int64), a[0] >= 0] = b; out
+    out = np.zeros((2, len(a))); out[(a > 0.7).astype(np.int64)] = b[:, :, None]; out
+    out = np.zeros((len(a) - 2, 2)); out[:, (a > 0.7).astype(np.int64)] = b; out
+    out = np.zeros(3); out[(a[:, None] * 8 + b * 8).astype(np.int64) % 3] = a[:, None] * b; out
+    m = a > 0.3; m[:, 1:][m[:, :-1]] = False; m[1:][m[:-1]] = True; m[m[::-1, ::-1]] = False; m
+"""
+
+
+def test_stores_by_index_or_mask_come_in_numpys_order():
+    functions = [snippet_program(f"a = a; b = b; {row}", "a = b = 0; b = 0").function() for row in rows(STORES)]
+    for kernel, function in zip(compile_many([(f, MATRICES) for f in functions]), functions, strict=True):
+        for a, b in itertools.product(layouts(numbers((3, 4))), repeat=2):
+            agree(kernel, function, lambda a=a, b=b: (a, b))
+
+
+def mask_itself(m):
+    m[m.T] = False
+
+
+def test_every_stage_of_a_mask_that_sees_its_stores():
+    check_stages(mask_itself, lambda: (numbers((4, 4)) > 0.3,))
+
+
 def test_code_that_needs_the_guess_raises_where_that_is_wrong():
     kernel, a = compiled(only_in_c_order, MATRICES), numbers((3, 4))
     assert kernel(a, a) is True

@@ -71,9 +71,12 @@ def _joined(parts: Any, axis: Any, out: Any, dtype: Any, casting: Any) -> Any:
     if dtype is not None:
         each(_require_castable, parts, dtype, casting)
     shape = resized(first, axis, _length_of_all(parts, first, axis))
-    made = empty_for(parts, shape, common if dtype is None else dtype)
+    # As in NumPy, a part that overlaps `out` is read after the earlier parts were stored.
+    made = empty_for(parts, shape, common if dtype is None else dtype) if out is None else out
+    if out is not None and (out.ndim != first.ndim or out.shape != shape):
+        raise ValueError(f"a result of shape {shape} does not match `out`, of shape {made.shape}")
     _lay_out(parts, np.swapaxes(made, axis, 0), axis)
-    return write_out(made, out)
+    return made
 
 
 def _require_castable(part: Any, dtype: Any, casting: Any) -> bool:

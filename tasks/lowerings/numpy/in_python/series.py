@@ -189,9 +189,9 @@ def diag(v: Any, k: int = 0) -> Any:
 def fill_diagonal(a: Any, val: Any) -> None:
     if a.ndim != 2:
         unsupported("for anything but a matrix")
-    values = val if np.ndim(val) == 0 else np.ravel(val)
+    values = val if np.ndim(val) == 0 else np.asarray(val)  # Not a copy: NumPy reads each after the store before.
     for i in range(min(a.shape) if np.size(values) else 0):
-        a[i, i] = values if np.ndim(values) == 0 else values[i % len(values)]
+        a[i, i] = values if np.ndim(values) == 0 else values.flat[i % values.size]
 
 
 @implements(np.trace, (Array, "trace"))
