@@ -154,7 +154,7 @@ class ExceptionObject(Compound):
 
 @dataclass(slots=True, eq=False)
 class Flags(Compound):
-    """Its item is the array."""
+    """The array's memory, and whether it is in C's order, in Fortran's, and writeable."""
 
     described = "an array's flags"
 

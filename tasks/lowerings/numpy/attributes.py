@@ -30,7 +30,7 @@ from kernelyard.tasks.dialects.array import WRITABLE
 from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.builder import current
-from kernelyard.tasks.ir.core import ZERO
+from kernelyard.tasks.ir.core import FALSE, ZERO, Value
 from kernelyard.tasks.lowerings.numpy import arrays
 from kernelyard.tasks.lowerings.numpy.arrays import shape_of
 from kernelyard.tasks.lowerings.numpy.creation import fortran_if_it_is, is_packed
@@ -39,7 +39,7 @@ from kernelyard.tasks.lowerings.numpy.shapes import read_only
 from kernelyard.tasks.lowerings.python.builtins import part_of
 from kernelyard.tasks.lowerings.python.statements import NO_CONTEXT
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.types import BOOL, COMPLEX, FLOAT, MACHINE, Layout, ScalarType
+from kernelyard.tasks.model.types import BOOL, BOOLEAN, COMPLEX, FLOAT, MACHINE, ScalarType
 
 
 def _dtype(x: Term) -> ScalarType:
@@ -82,24 +82,30 @@ lowers(np.ndim)(_ndim)
 lowers(np.size)(_size)
 
 
-def _is_contiguous(order: Layout, flags: Flags) -> Term:
-    (array := arrays.as_array(flags.items[0])).inspect()
-    return python_bool(is_packed(array, order))
-
-
-def _is_writeable(flags: Flags) -> Term:
-    view = buffer = arrays.as_array(flags.items[0]).buffer
+def _is_writeable(buffer: Value) -> Value:
+    view = buffer
     while (s := view.source) is not None and s.op.pure and s.op.aliases:
         if s.op.read_only:
-            return python_bool(False)
+            return FALSE
         view = s["buffer"]
-    return python_bool(WRITABLE(buffer))
+    return WRITABLE(buffer)
 
 
-lowers((Array, ".flags"))(lambda array: Flags((array,)))
-lowers((Flags, ".c_contiguous"), (Flags, ".contiguous"))(partial(_is_contiguous, "C"))
-lowers((Flags, ".f_contiguous"))(partial(_is_contiguous, "F"))
-lowers((Flags, ".writeable"))(_is_writeable)
+@lowers((Array, ".flags"))
+def _flags(array: Array) -> Term:
+    memory = Array(BOOLEAN, array.buffer, ZERO, (), ())  # Of one type, so that the flags of any two arrays join.
+    flags = is_packed(array, "C"), is_packed(array, "F"), _is_writeable(array.buffer)
+    return Flags((memory, *map(python_bool, flags)))
+
+
+def _is_contiguous(item: int, flags: Flags) -> Term:
+    arrays.as_array(flags.items[0]).inspect()
+    return flags.items[item]
+
+
+lowers((Flags, ".c_contiguous"), (Flags, ".contiguous"))(partial(_is_contiguous, 1))
+lowers((Flags, ".f_contiguous"))(partial(_is_contiguous, 2))
+lowers((Flags, ".writeable"))(lambda flags: flags.items[3])
 
 
 def _part(part: int, val: Term) -> Term:

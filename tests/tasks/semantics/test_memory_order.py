@@ -145,6 +145,8 @@ TOLD = """
     t = (a + b) * 2; v = t.reshape(-1); t[0, 1] = -1; v[1]
     t = np.sqrt(a); np.ascontiguousarray(t)[0, 0] = -1; t[0, 0]
     t = a.astype(np.float32); t.flags.c_contiguous, t.flags.f_contiguous, t[:, 0].flags.contiguous
+    f = (a * b).flags if b[0, 0] > a[1, 1] else (a > 1)[0].flags; f.c_contiguous, f.f_contiguous, f.writeable
+    f = (a * b).flags if b[0, 0] <= a[1, 1] else (a > 1)[0].flags; f.c_contiguous, f.f_contiguous, f.writeable
     (a * b).ravel("K"), (a * b).flatten("A")
     (a[:, :2] + 1).view(np.complex128).sum()
     np.diagonal(a * b)[1:].flags.writeable, np.broadcast_to(a[0], a.shape).flags.writeable, (a * b).flags.writeable
