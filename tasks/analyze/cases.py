@@ -11,7 +11,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, field
-from functools import partial, reduce
+from functools import reduce
 from typing import NoReturn, TypeVar
 
 from kernelyard.tasks.analyze.control import ControlBuilder
@@ -25,7 +25,6 @@ from kernelyard.tasks.model.types import Type
 from kernelyard.tasks.rewrite.clone import Cloner
 
 _Use = Callable[[int], Term]
-R = TypeVar("R")
 F = TypeVar("F", bound=Callable[..., object])
 
 #: Cases run together only if each has at most this many statements of its own, and together they cost little more
@@ -118,30 +117,6 @@ def usually(builder: ControlBuilder, condition: Value, then: Callable[[], Term],
     if condition is TRUE or condition is FALSE:
         return then() if condition is TRUE else otherwise()
     return _split(builder, condition, [_Case(1, False), _Case(0, True)], lambda k: (otherwise, then)[k](), TypeError, 1)
-
-
-def branch_on(builder: ControlBuilder, union: Union, use: Callable[[int], Sequence[Term]]) -> Sequence[Term]:
-    """As `split`, by plain branches, so that `use` may build any code."""
-
-    def among(first: int, *others: int) -> Sequence[Term]:
-        one = partial(_attempt, builder, union, first, use)
-        return builder.branches(union.is_case(first), one, partial(among, *others)) if others else one()
-
-    return among(*range(len(union.cases)))
-
-
-def _attempt(builder: ControlBuilder, union: Union, position: int, use: Callable[[int], R]) -> R:
-    """Only a rare case may fail to compile."""
-    mark, site, returns = builder.mark(), builder.site, len(builder.returns)
-    try:
-        return use(position)
-    except CompileError as refusal:
-        if not is_rare(union.type.members[position], union.type):
-            raise
-        builder.undo(mark)
-        builder.site = site
-        del builder.returns[returns:]
-        _raise_at_run_time(TypeError, refusal)
 
 
 def _raise_at_run_time(error: type[Exception], refusal: CompileError) -> NoReturn:

@@ -252,6 +252,11 @@ class UnionType(Type):
         return isinstance(self.members[0], ScalarType)
 
     @property
+    def of_arrays(self) -> bool:
+        """Whether it holds arrays of numbers."""
+        return isinstance(self.members[0], ArrayType) and self.principal is not None
+
+    @property
     def tag(self) -> ScalarType:
         return BOOLEAN if len(self.members) == 2 else UINT8
 

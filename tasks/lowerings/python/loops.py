@@ -2,12 +2,14 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Callable, Hashable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from functools import partial
+from functools import partial, reduce
+from itertools import product
 
-from kernelyard.tasks.analyze import calls, cases
+from kernelyard.tasks.analyze import calls
 from kernelyard.tasks.analyze.analysis import analysis
 from kernelyard.tasks.analyze.control import CarriedConflict
 from kernelyard.tasks.analyze.terms import (
@@ -29,7 +31,7 @@ from kernelyard.tasks.analyze.terms import (
     type_of,
 )
 from kernelyard.tasks.analyze.terms.transient import rewinder
-from kernelyard.tasks.analyze.terms.unions import given_case, has_one_rank
+from kernelyard.tasks.analyze.terms.unions import given_case, has_one_rank, is_rare
 from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.ir.core import ZERO, Constant, Region, Statement, integer
 from kernelyard.tasks.lowerings.python.iterating import iterate
@@ -64,28 +66,65 @@ def _each(s: Statement, iterable: Term, *initial: Term) -> Sequence[Term]:
 
 
 def _unswitched(body: Region, terms: Sequence[Term], build: _Build) -> Sequence[Term]:
-    """Copy a loop for each dtype that an array in it may have, so that no iteration has to test that."""
+    """Copy a loop for each dtype that an array in it may have, so that no iteration has to test that.
+
+    Rare dtypes, and those for which a copy does not compile, get the loop with its unions as they are. What such a
+    dtype cannot do then raises only if it is reached, which for the `float64` of an empty list is never.
+    """
     a = analysis()
     variables = {value: a.frame.terms[value] for value in calls.captured(body)}
-    unions = (term for term in (*terms, *variables.values()) if isinstance(term, Union))
-    union = next((u for u in unions if u.type.principal and not u.type.of_numbers and has_one_rank(u.type)), None)
-    if union is None or (copies := a.copies) * len(union.cases) > _MAX_COPIES:
+    choices, copies = _cases_to_copy([*terms, *variables.values()], a.copies), a.copies
+    if not choices:
         return build(terms)
-
-    def in_case(position: int) -> Sequence[Term]:
-        a.frame.terms.update({value: given_case(term, union.tag, position) for value, term in variables.items()})
-        a.frame.statement = statement
-        rewind()
-        with a.unrolled_copy(position):
-            return _unswitched(body, [given_case(term, union.tag, position) for term in terms], build)
-
     statement, rewind = a.frame.statement, rewinder(terms)
-    a.copies *= len(union.cases)
+    combinations = list(product(*choices.values()))
+
+    def copy(positions: tuple[int, ...]) -> Sequence[Term]:
+        """With no positions, no union is decided, here or in the loops inside."""
+
+        def decided(term: Term) -> Term:
+            return reduce(lambda t, case: given_case(t, *case), zip((u.tag for u in choices), positions), term)  # noqa: B905
+
+        a.frame.terms.update({value: decided(term) for value, term in variables.items()})
+        a.frame.statement, a.copies = statement, copies * len(combinations) if positions else _MAX_COPIES + 1
+        rewind()
+        with a.unrolled_copy(positions):
+            return build([*map(decided, terms)])
+
+    def copy_if_it_compiles(positions: tuple[int, ...]) -> Sequence[Term]:
+        mark, site, returns = a.mark(), a.site, len(a.returns)
+        with suppress(CompileError):
+            return copy(positions)
+        a.undo(mark)
+        a.site = site
+        del a.returns[returns:]
+        return copy(())
+
+    def among(remaining: Sequence[tuple[int, ...]]) -> Sequence[Term]:
+        if not remaining:
+            return copy(())
+        first = partial(copy_if_it_compiles, remaining[0])
+        if len(remaining) == 1 and all(len(usual) == len(union.cases) for union, usual in choices.items()):
+            return first()
+        applies = reduce(operator.and_, map(Union.is_case, choices, remaining[0]))
+        return a.branches(applies, first, partial(among, remaining[1:]))
+
     try:
-        return cases.branch_on(a, union, in_case)
+        return among(combinations)
     finally:
         a.copies = copies
         a.frame.terms.update(variables)
+
+
+def _cases_to_copy(terms: Sequence[Term], copies: int) -> dict[Union, list[int]]:
+    """As many of the unions of arrays as the copies allow, each with the positions of its cases that are not rare."""
+    unions = {t.tag: t for t in terms if isinstance(t, Union) and t.type.of_arrays and has_one_rank(t.type)}
+    choices = {}
+    for union in unions.values():
+        usual = [k for k, member in enumerate(union.type.members) if not is_rare(member, union.type)]
+        if copies * len(usual) <= _MAX_COPIES:
+            choices[union], copies = usual, copies * len(usual)
+    return choices
 
 
 def _for(body: Region, iterable: Term, carried: Sequence[Term]) -> Sequence[Term]:

@@ -77,6 +77,25 @@ def test_a_list_that_may_be_empty_as_an_array(code):
     snippet(f"x = [k * k for k in range(n)]\n{code}", "n = 0", "n = 3", rtol=1e-14)
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "for j in ix: t += a[j]",
+        "for k in range(n): t += a[ix[k]] + (ix[k] & 1)",
+        "while t < len(ix): t += ix[t] << 1 | 1",
+        "for row in [np.array([j for j in range(k)]) for k in range(n)]:\n  for j in row: t += a[j]",
+        "for j in ix: t = max(t, j)\nt = a[t]",
+        "iy, iz = np.array([k > 0 for k in range(n)]), ix * 2\nfor k in range(n): t += a[ix[k]] ^ ~iy[k] ^ iz[k]",
+    ],
+)
+def test_a_loop_over_the_array_of_an_empty_list(code):
+    snippet(f"a, ix, t = np.arange(5), np.array([k for k in range(n)]), 0\n{code}\nt", "n = 0", "n = 3")
+
+
+def test_a_loop_that_one_dtype_cannot_run_all_of():
+    snippet("b, t = a if c else a / 2, 0.0\nfor k in range(2):\n  if not c: t += np.sqrt(b[k])\nt", *FLAGS)
+
+
 def test_a_case_that_python_refuses_raises_only_if_it_is_reached():
     snippet("list(range(2**n)), 2**n >> 1, np.zeros(2**n)", "n = 2", "n = -1")
     snippet("np.ones(9)[2**n]", "n = 2", "n = -1")
