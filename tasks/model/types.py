@@ -241,7 +241,7 @@ class UnionType(Type):
 
     members: tuple[Type, ...]
     #: What the numbers, or the arrays' dtypes, promote to, leaving aside rare members such as the float of `2**n`.
-    #: A C caller gets this type. None for other values.
+    #: A C caller gets this type. A union of dtypes has one too, and other values have None.
     principal: ScalarType | None
 
     def __str__(self) -> str:

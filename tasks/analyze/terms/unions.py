@@ -22,8 +22,10 @@ from kernelyard.tasks.analyze.terms.protocol import (
     type_of,
 )
 from kernelyard.tasks.analyze.terms.scalars import Scalar
+from kernelyard.tasks.analyze.terms.statics import Static
 from kernelyard.tasks.dialects.arith import equals, select
 from kernelyard.tasks.dialects.flow import choose
+from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import Constant, Unused, Value, constant, unused
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.types import (
@@ -39,6 +41,8 @@ from kernelyard.tasks.model.types import (
 
 #: Members are sorted, so that two unions of the same types have the same tags.
 _ORDER: dict[Type | None, int] = {kind: rank for rank, kind in enumerate((*PYTHON_CLASSES, *DTYPES))}
+#: A union of dtypes has a principal type too, so that `np.zeros(n, a.dtype)` has the same rare members as `a`.
+_NAMED = {type_of(Static(name)): kind for kind in DTYPES for name in (to_dtype(kind), to_dtype(kind).type)}
 _MAX_MEMBERS = 256
 
 
@@ -81,10 +85,12 @@ def members_of(kind: Type) -> Sequence[Type]:
 
 
 def principal_of(kind: Type) -> ScalarType | None:
-    """The type of a number, the dtype of an array, or the principal type of a union."""
+    """The type of a number, the dtype of an array, the type that a dtype names, or the principal type of a union."""
     if isinstance(kind, UnionType):
         return kind.principal
-    return kind if isinstance(kind, ScalarType) else kind.dtype if isinstance(kind, ArrayType) else None
+    if isinstance(kind, ScalarType | ArrayType):
+        return kind if isinstance(kind, ScalarType) else kind.dtype
+    return _NAMED.get(kind)
 
 
 def principal_case(union: UnionType) -> int | None:

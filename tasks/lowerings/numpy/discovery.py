@@ -50,7 +50,7 @@ def _dtypes_in(kind: Type, *, promoted: bool = False) -> Iterator[ScalarType]:
         yield INT64
     elif isinstance(kind, TupleType | ListLiteralType | HeapListType):
         yield from (found for part in kind.parts for found in _dtypes_in(part, promoted=promoted))
-    elif isinstance(kind, UnionType) and kind.principal is not None:
+    elif isinstance(kind, UnionType) and kind.principal is not None and (kind.of_numbers or kind.of_arrays):
         yield from (STRONG[kind.principal],) if promoted else (d for member in kind.members for d in _dtypes_in(member))
     else:
         raise CompileError(f"`{analysis().label}` needs numbers here, and is given {kind}")

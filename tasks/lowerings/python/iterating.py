@@ -76,7 +76,7 @@ def iterate(term: Term) -> Iteration:
 @lowers((Union, "__iter__"))
 def _iterate_union(union: Union) -> Iteration:
     """One loop serves arrays of several dtypes, with a union for each item."""
-    if union.type.of_numbers or union.type.principal is None:
+    if not union.type.of_arrays:
         raise arguments.wrong(union, "something to loop over")
 
     def item(k: Value) -> Term:

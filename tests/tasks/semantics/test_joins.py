@@ -92,6 +92,15 @@ def test_a_loop_over_the_array_of_an_empty_list(code):
     snippet(f"a, ix, t = np.arange(5), np.array([k for k in range(n)]), 0\n{code}\nt", "n = 0", "n = 3")
 
 
+@pytest.mark.parametrize(
+    "derived",
+    ["np.concatenate(([0], np.cumsum(x)))", "np.stack((ix, ix))[0]", "np.ones(3, ix.dtype)", "ix + ix.dtype.type(1)"],
+)
+def test_what_takes_its_dtype_from_a_list_of_ints_can_index(derived):
+    code = f"x = [k for k in range(n)]\nix = np.array(x)\nd = {derived}\nd, [np.arange(9)[d[k]] for k in range(n)]"
+    snippet(code, "n = 0", "n = 3")
+
+
 def test_a_loop_that_one_dtype_cannot_run_all_of():
     snippet("b, t = a if c else a / 2, 0.0\nfor k in range(2):\n  if not c: t += np.sqrt(b[k])\nt", *FLAGS)
 
