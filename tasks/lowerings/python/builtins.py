@@ -139,7 +139,8 @@ def _pow(base: Term, exp: Term, mod: Term = NOTHING) -> Term:
 def _with_bounds(chosen: Term, extreme: Callable[[Value, Value], Value], *rivals: Term) -> Term:
     """The choice between two integers of one width as a `min` or `max`, of which later passes know more."""
     kind = type_of(chosen)
-    if not all(member in LIMITS and member.leaves == kind.leaves[-1:] for member in members_of(kind)):
+    one_width = all(member in LIMITS and member.leaves == kind.leaves[-1:] for member in members_of(kind))
+    if not one_width or any(map(is_big, rivals)):
         return chosen
     # Every case then keeps its value in the last leaf.
     x, y = (flatten(rival, type_of(rival))[-1] for rival in rivals)

@@ -265,20 +265,6 @@ def comb(n: int, k: int, /) -> int:
     return result
 
 
-def perm_as_float(n: int, k: int) -> float:
-    result = float(k <= n)
-    for j in range(min(k, 171)):  # The factorial of 171 is infinite as a float.
-        result *= n - j
-    return result
-
-
-def comb_as_float(n: int, k: int) -> float:
-    result = float(k <= n)
-    for j in range(min(k, n - k, 1030)):  # So is the number of ways to choose this many.
-        result = result / (j + 1) * (n - j)
-    return result
-
-
 def isqrt(n: int, /) -> int:
     n = index(n)
     if n < 0:

@@ -86,7 +86,24 @@ def test_a_power_as_an_operand(code):
     ],
 )
 def test_intermediates_that_feed_a_float(code):
-    snippet(code, *(f"n = {n}" for n in (0, 1, 20, 21, 25, 63, 64, 170)), rtol=1e-14)
+    snippet(code, *(f"n = {n}" for n in (0, 1, 20, 21, 25, 63, 64, 170)))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "int(math.factorial(n) / (math.factorial(k) * math.factorial(n - k))), math.comb(2 * n, n) / math.comb(n, k)",
+        "int(10**n / 10 ** (n - k)), (-7) ** n / (3**n + k), (k << n + 60) / 3, 0 * 9**n / -(5**n), float(5**n - 2**n)",
+        "n * 10**17 * 48000 / (k * 10**9 + 7), (n * 0x9E3779B97F4A7C15 & 2**64 - 1) / (12345 - k), -n * 9**19 / 9**30",
+        "1 / (n * 10**18 * (k - 1)), 9**n / (k - 2)",
+    ],
+)
+def test_a_quotient_is_rounded_once(code):
+    snippet(code, *(f"n, k = {n}, {k}" for n in range(9, 90) for k in (1, 2, 5, 9)))
+
+
+def test_the_extreme_of_an_int_and_a_larger_literal():
+    snippet("min(a, 2**70), max(a, -(2**70)), min(10**20, a)", "a = 5")
 
 
 @pytest.mark.parametrize(
@@ -96,6 +113,7 @@ def test_intermediates_that_feed_a_float(code):
         "n * n // 2",
         f"(n * n & {M64} | 1 << 63) * 4",
         "math.factorial(n % 100) % 7",
+        "n / 10**400",
         "1.0 * (3**90 - 3 ** (n % 103))",
     ],
 )

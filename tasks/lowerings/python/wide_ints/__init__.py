@@ -263,12 +263,9 @@ def _as_float(term: Term) -> Term:
 
 
 def _divide(x: Term, y: Term) -> Term:
-    def as_floats() -> Term:
-        return apply(operator.truediv, evaluation.large_as_float(x), evaluation.large_as_float(y))
-
     if _is_unchecked_sum((x, y)):
         return apply(operator.truediv, _compute(x), _compute(y))
-    return _either_way((x, y), partial(apply, operator.truediv), as_floats)
+    return _either_way((x, y), partial(apply, operator.truediv), lambda: evaluation.large_quotient(x, y))
 
 
 def _is_inexact(term: Term) -> bool:

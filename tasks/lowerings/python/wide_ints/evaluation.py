@@ -8,17 +8,16 @@ import operator
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import apply
 from kernelyard.tasks.analyze.constants import lift
-from kernelyard.tasks.analyze.in_python import compiled
-from kernelyard.tasks.analyze.terms import Scalar, Static, Term, Union, Wide, assemble, python_int
-from kernelyard.tasks.analyze.terms.casting import astype
+from kernelyard.tasks.analyze.terms import Scalar, Static, Term, Union, Wide, assemble, python_float, python_int
+from kernelyard.tasks.analyze.terms.casting import astype, operand
 from kernelyard.tasks.dialects.arith import EXACT, OVERFLOWS, RING, cast, differs, equals, minimum, select, within
 from kernelyard.tasks.dialects.flow import check, choose, repeat_while
-from kernelyard.tasks.dialects.libm import fabs, intrinsic, is_finite, real
+from kernelyard.tasks.dialects.libm import fabs, is_finite
 from kernelyard.tasks.dialects.wide import COMPUTE, Expression
-from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Value, integer
+from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Value, constant, integer
 from kernelyard.tasks.lowerings import formulas
-from kernelyard.tasks.lowerings.python import in_python
 from kernelyard.tasks.lowerings.python.numbers import OVERFLOW
+from kernelyard.tasks.lowerings.python.wide_ints import floats
 from kernelyard.tasks.lowerings.python.wide_ints.expressions import (
     KEPT,
     MAX_SHIFT,
@@ -31,12 +30,15 @@ from kernelyard.tasks.lowerings.python.wide_ints.expressions import (
     node,
     walk,
 )
-from kernelyard.tasks.model.types import FLOAT, INT, INT64, UINT, UINT64, UnionType
+from kernelyard.tasks.lowerings.python.wide_ints.floats import Estimate
+from kernelyard.tasks.model.types import FLOAT, FLOAT64, INT, INT64, UINT, UINT64, UnionType
 
 RING_OPERATORS = operator.add, operator.sub, operator.mul
 _BITWISE = operator.and_, operator.or_, operator.xor
-#: The functions of `math` whose results outgrow 64 bits, each with one that gives the same as a float.
-COUNTING = {math.perm: in_python.perm_as_float, math.comb: in_python.comb_as_float}
+#: The functions of `math` whose results outgrow 64 bits, each with its estimate.
+COUNTING = {math.perm: floats.permutations, math.comb: floats.combinations}
+#: The bits of a digit that a double holds exactly.
+_DIGIT = 52
 
 
 def both(first: Value, second: Value) -> Value:
@@ -54,7 +56,7 @@ def in_64_bits(term: Term) -> tuple[Value, Value]:
         return _plain(term), TRUE
     function = term.function
     if function in COUNTING:
-        small = _estimate(term) < 2.0**62
+        small = _estimate(term).value < 2.0**62
         return choose(small, lambda: [_plain(apply(function, *term.operands))], lambda: [ZERO])[0], small
     (x, first), (y, second) = map(in_64_bits, term.operands)
     so_far = both(first, second)
@@ -121,7 +123,7 @@ def bounded(term: Term) -> Term:
 
 def _power(term: Wide) -> Term:
     """A power or a count, which must fit in an int64."""
-    x, y = (python_int(arguments.exact_index(kept(operand))) for operand in term.operands)
+    x, y = (python_int(arguments.exact_index(kept(side))) for side in term.operands)
     return apply(term.function, x, python_int(within(y.value, 0, SIGNED[1])))
 
 
@@ -129,7 +131,7 @@ def _exactly(term: Term, root: str | None = None, other: Term | None = None) -> 
     """For bounded terms: the low bits of one, or else it as a `float`, or its comparison with the other."""
     operands: dict[Value, int] = {}
 
-    def operand(value: Value) -> Expression:
+    def leaf(value: Value) -> Expression:
         return "operand", operands.setdefault(value, len(operands))
 
     def expression(part: Term) -> Expression:
@@ -138,12 +140,12 @@ def _exactly(term: Term, root: str | None = None, other: Term | None = None) -> 
         if isinstance(part, Wide):
             return part.function.__name__, *map(expression, part.operands)
         if not isinstance(part, Union):
-            return operand(arguments.number(part).value)
+            return leaf(arguments.number(part).value)
         bits = low_bits(part)
-        unsigned = operand(cast(bits, UINT64))
+        unsigned = leaf(cast(bits, UINT64))
         if fits(part, UNSIGNED):
             return unsigned
-        return "sub", unsigned, ("lshift", operand(~part.tag & (bits < 0)), ("constant", 64))
+        return "sub", unsigned, ("lshift", leaf(~part.tag & (bits < 0)), ("constant", 64))
 
     terms = [term] if other is None else [term, other]
     ends = [end for each in terms for part in walk(each) for end in bounds(part) or ()]
@@ -190,29 +192,64 @@ def long_int(bits: Value, unsigned: Value, *, usually_signed: bool) -> Term:
     return assemble(kind, iter([unsigned, *(cast(bits, INT64 if slot is INT else UINT64) for slot in kind.slots)]))
 
 
-def _estimate(term: Term) -> Value:
-    """The value as a float, to within a few roundings. It is infinite if it is too large."""
+def _estimate(term: Term) -> Estimate:
     if not isinstance(term, Wide):
-        return arguments.number(apply(float, term)).value
-    function = term.function
+        return _by_digits(term)
+    function, (left, right) = term.function, term.operands
     if function in COUNTING:
-        return arguments.number(compiled(COUNTING[function])(*term.operands)).value
+        return COUNTING[function](_plain(left), _plain(right))
     if term.bounds is not None or function not in (*RING_OPERATORS, operator.pow, operator.lshift):
-        exact = bounded(term)
-        return _exactly(exact, "float") if isinstance(exact, Wide) else _estimate(exact)
+        return _by_digits(bounded(term))
     if function is operator.lshift:
-        return formulas.scale(_estimate(term.operands[0]), _plain(term.operands[1]))
-    x, y = map(_estimate, term.operands)
+        return Estimate(*(formulas.scale(part, _plain(right)) for part in _estimate(left)))
     if function is operator.pow:
-        sign = select(differs(low_bits(term.operands[1]) & 1, 0), x, fabs(x))  # The float may have lost the low bit.
-        return intrinsic("copysign", real("pow", fabs(x), y), sign)
-    result: Value = function(x, y)
-    if function is not operator.mul:  # A difference of nearly equal estimates has no right digit.
-        small = (fabs(x) < 2.0**53) & (fabs(y) < 2.0**53)
-        check(small | (4 * fabs(result) >= fabs(x)), OverflowError, OVERFLOW)
+        return floats.power(_estimate(left), _plain(right))
+    x, y = _estimate(left), _estimate(right)
+    if function is operator.mul:
+        return floats.multiply(x, y)
+    result = (floats.add if function is operator.add else floats.subtract)(x, y)
+    # A difference of nearly equal estimates has few right digits.
+    small = (fabs(x.value) < 2.0**53) & (fabs(y.value) < 2.0**53)
+    check(small | (4 * fabs(result.value) >= fabs(x.value)), OverflowError, OVERFLOW)
     return result
 
 
+def _by_digits(term: Term) -> Estimate:
+    """The estimate of a bounded term, from digits that are each exact as a float."""
+    if (number := literal(term)) is not None:
+        nearest = _nearest_float(lift(number))
+        return Estimate(nearest, constant(FLOAT64, number - int(float(number))))
+    top, *others = range((max(map(abs, bounds(term) or ())).bit_length() - 1) // _DIGIT * _DIGIT, -1, -_DIGIT)
+    total = floats.exactly(low_bits(node(operator.rshift, term, lift(top))))
+    for place in others:
+        digit = low_bits(node(operator.rshift, term, lift(place))) & 2**_DIGIT - 1
+        total = floats.add(Estimate(*(part * 2.0**_DIGIT for part in total)), floats.exactly(digit))
+    return total
+
+
+def _nearest_float(term: Term) -> Value:
+    if isinstance(term, Wide) and term.bounds is None:
+        return _estimate(term).rounded
+    exact = bounded(term)
+    if isinstance(exact, Wide):
+        return _exactly(exact, "float")
+    return (operand(exact, FLOAT) if isinstance(exact, Static) else arguments.number(apply(float, exact))).value
+
+
+def _require_finite(value: Value) -> None:
+    check(is_finite(value), OverflowError, "int too large to convert to float")
+
+
 def large_as_float(term: Term) -> Scalar:
-    check(is_finite(value := _estimate(term)), OverflowError, "int too large to convert to float")
-    return Scalar(FLOAT, (value,))
+    _require_finite(value := _nearest_float(term))
+    return python_float(value)
+
+
+def large_quotient(x: Term, y: Term) -> Term:
+    if (divisor := literal(y)) is not None and divisor.bit_count() == 1:  # Then the division does not round.
+        return apply(operator.truediv, large_as_float(x), large_as_float(y))
+    top, bottom = _estimate(x), _estimate(y)
+    for each in top, bottom:
+        _require_finite(each.rounded)
+    check(differs(bottom.value, 0), ZeroDivisionError, "division by zero")
+    return python_float(floats.divide(top, bottom).rounded)
