@@ -28,6 +28,7 @@ from kernelyard.tasks.model.types import (
     FLOAT,
     FLOAT64,
     INT,
+    INT64,
     LIMITS,
     STRONG,
     UINT,
@@ -47,7 +48,7 @@ def resolve(
 ) -> tuple[ScalarType, ...]:
     """The types of the operands and then the results of the loop that NumPy would run."""
     if all(kind.weak for kind in types):
-        types = tuple(STRONG[kind] for kind in types)
+        types = tuple(INT64 if kind is UINT and len(types) > 1 else STRONG[kind] for kind in types)
     if ufunc is np.signbit and types[0].kind in "biu":  # NumPy would go through float16.
         types = (FLOAT64,)
     given: Any = (*(_WEAK.get(kind) or to_dtype(kind) for kind in types), *[None] * ufunc.nout)

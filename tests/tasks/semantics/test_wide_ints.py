@@ -102,6 +102,11 @@ def test_a_quotient_is_rounded_once(code):
     snippet(code, *(f"n, k = {n}, {k}" for n in range(9, 90) for k in (1, 2, 5, 9)))
 
 
+@pytest.mark.parametrize("code", ["np.maximum(x, 1)", "np.add(x, x)", "np.sqrt(x), np.add(x, 0.5), np.less(1, x)"])
+def test_a_ufunc_of_python_ints_alone(code):
+    snippet(f"x = a & {M64}\n{code}", "a = 5", "a = -5")
+
+
 def test_the_extreme_of_an_int_and_a_larger_literal():
     snippet("min(a, 2**70), max(a, -(2**70)), min(10**20, a)", "a = 5")
 
