@@ -110,6 +110,8 @@ class Analysis(ControlBuilder):
         self.inlining: list[Procedure] = []
         #: How many copies of this code there are, for the cases of the unions that are being split.
         self.copies = 1
+        #: The tags of the unions whose type the author has asked for, perhaps to keep one case away from some code.
+        self.inspected: set[Value] = set()
 
     @property
     def label(self) -> str:
@@ -277,12 +279,13 @@ class Analysis(ControlBuilder):
         principal: int | None = None,
     ) -> Term:
         """Call `use` for each case of a union, with what the terms are in that case."""
-        rewind = rewinder(terms)
+        rewind, results = rewinder(terms), list[Term]()
 
         def in_case(position: int) -> Term:
             rewind()
             with self.unrolled_copy(position):
-                return use([given_case(term, union.tag, position) for term in terms])
+                results.append(use([given_case(term, union.tag, position) for term in terms]))
+            return results[-1]
 
         if (copies := self.copies) * len(union.cases) > _MAX_CASES:
             raise CompileError(
@@ -291,9 +294,12 @@ class Analysis(ControlBuilder):
             )
         self.copies *= len(union.cases)
         try:
-            return cases.split(self, union, in_case, error, principal)
+            result = cases.split(self, union, in_case, error, principal, strict=union.tag not in self.inspected)
         finally:
             self.copies = copies
+        if self.in_authors_code and cases.tell_apart(results):
+            self.inspected.add(union.tag)
+        return result
 
     def _explain_mismatch(
         self, lowering: Callable[..., Term], args: Sequence[Term], keywords: Mapping[str, Term]

@@ -15,7 +15,7 @@ from functools import reduce
 from typing import NoReturn, TypeVar
 
 from kernelyard.tasks.analyze.control import ControlBuilder
-from kernelyard.tasks.analyze.terms import Term, Union, assemble, flatten, join, type_of
+from kernelyard.tasks.analyze.terms import Scalar, Static, Term, Union, assemble, flatten, join, type_of
 from kernelyard.tasks.analyze.terms.unions import by_tag, is_rare, principal_case, with_rare
 from kernelyard.tasks.dialects import arith, flow
 from kernelyard.tasks.dialects.arith import equals
@@ -55,10 +55,13 @@ class _Case:
     shared: dict[Value, Value] = field(default_factory=dict)
 
 
-def split(builder: ControlBuilder, union: Union, use: _Use, error: type[Exception], principal: int | None) -> Term:
+def split(
+    builder: ControlBuilder, union: Union, use: _Use, error: type[Exception], principal: int | None, *, strict: bool
+) -> Term:
     """Call `use` with the position of each case. One that cannot be compiled raises `error`, if it is reached.
 
-    The principal case must compile, and says what the result's principal type is. By default it is the union's own.
+    The principal case says what the result's principal type is, and if `strict` it must compile. By default it is the
+    union's own.
     """
     members = union.type.members
     if principal is not None:
@@ -66,7 +69,13 @@ def split(builder: ControlBuilder, union: Union, use: _Use, error: type[Exceptio
     else:
         built = [_Case(k, is_rare(member, union.type)) for k, member in enumerate(members)]
         principal = principal_case(union.type)
-    return _split(builder, union.tag, built, use, error, principal)
+    return _split(builder, union.tag, built, use, error, principal if strict else None)
+
+
+def tell_apart(results: Sequence[Term]) -> bool:
+    """Whether what the cases gave are different constants, as from `isinstance` or `.dtype`."""
+    known = all(isinstance(r, Static) or (isinstance(r, Scalar) and r.literal is not None) for r in results)
+    return known and len({type_of(result, literals=True) for result in results}) > 1
 
 
 def _split(

@@ -115,6 +115,18 @@ def test_the_principal_case_must_compile():
     assert "needs an integer here, and is given int | float" in refusal(kernel, "(bool,)")
 
 
+@pytest.mark.parametrize(
+    "code",
+    [
+        "x = 3 if c else 2.5\nx << 1 if isinstance(x, int) else x",
+        "x = 1 if c else 2.5\nif type(x) is float: return x\na[x]",
+        "b = a if c else a / 2\nb & 1 if b.dtype.kind == 'u' else b % 2",
+    ],
+)
+def test_a_test_of_the_type_may_guard_what_the_principal_case_cannot_do(code):
+    snippet(code, *FLAGS)
+
+
 def test_a_message_prints_each_value_as_its_own_type():
     code = "x = a[0] if c else 1\ny = np.float32(0.1) if c else 0.1\nraise ValueError(f'{x} {y} {x!r}', x)"
     program_ = snippet_program(code, "c = True; a = np.ones(1)")
