@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
-from functools import partial
+from functools import partial, wraps
 
 import numpy as np
 
@@ -36,12 +36,29 @@ from kernelyard.tasks.lowerings.numpy import arrays, creation, gathering, orders
 from kernelyard.tasks.lowerings.numpy.arrays import as_array
 from kernelyard.tasks.lowerings.numpy.axes import with_axes, with_axis
 from kernelyard.tasks.lowerings.numpy.discovery import with_dtype
-from kernelyard.tasks.lowerings.numpy.registry import lowers, primitive
+from kernelyard.tasks.lowerings.numpy.registry import F, lowers, primitive
 from kernelyard.tasks.lowerings.python import in_python
 from kernelyard.tasks.lowerings.python.iterating import iterate, length_of
 from kernelyard.tasks.lowerings.python.operators import test
 from kernelyard.tasks.model import versions
 from kernelyard.tasks.model.types import BOOLEAN, INT64, MAX_EXTENT, STRONG, UINT64, ScalarType, UnionType
+
+
+def implements_by_dtype(*subjects: Hashable) -> Callable[[F], F]:
+    """As `implements`, for a function that branches on the dtype of its first argument.
+
+    A list's may depend on its items. It becomes an array first, so that the function is compiled for each dtype.
+    """
+
+    def register(function: F) -> F:
+        @wraps(function)
+        def lowering(*args: Term, **keywords: Term) -> Term:
+            return compiled(function)(*map(arrays.as_operand, args[:1]), *args[1:], **keywords)
+
+        lowers(*subjects)(lowering)
+        return function
+
+    return register
 
 
 @primitive

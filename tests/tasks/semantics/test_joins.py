@@ -67,7 +67,8 @@ def test_an_int_to_a_negative_power_is_a_float(group):
     "code",
     [
         "np.cumsum(x), np.meshgrid(x, x)[0], np.diag(x), np.sort(x), np.unique(x), np.searchsorted(x, 1)",
-        "np.median(x), np.nanmean(x), np.nanvar(x)",
+        "np.median(x), np.nanmean(x), np.nanvar(x), np.nanstd(x), np.nan_to_num(x), np.isneginf(x)",
+        "np.ones(9)[np.round(x)], np.ones(9)[np.nanmax(x)], np.ones(9)[np.nanmin(x)]",
         "np.concatenate([x[:k] for k in range(n + 1)]), np.vstack([x for _ in range(n + 1)])",
         "rows = [np.arange(2)]\nfor k in x: rows.append(np.arange(2) / 2)\nnp.concatenate(rows), np.stack(rows)",
         "w, t = np.array(x), 0\nfor k, v in enumerate(x): t += w[k] * v\nt",

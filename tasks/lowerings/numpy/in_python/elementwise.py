@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelyard.tasks.analyze.in_python import unsupported
 from kernelyard.tasks.analyze.terms import Array
-from kernelyard.tasks.lowerings.numpy.primitives import strong, write_out
+from kernelyard.tasks.lowerings.numpy.primitives import implements_by_dtype, strong, write_out
 from kernelyard.tasks.lowerings.numpy.registry import implements, method
 from kernelyard.tasks.model import versions
 
@@ -57,7 +57,7 @@ def _power_of_ten(n: int) -> float:
     return power
 
 
-@implements(np.round, np.around, *method("round"))
+@implements_by_dtype(np.round, np.around, *method("round"))
 def round_(a: Any, decimals: int = 0, out: Any = None) -> Any:
     a = strong(a)
     if a.dtype.kind == "c":
@@ -93,7 +93,7 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
     return a1.shape == a2.shape and bool(np.all((a1 == a2) | (np.isnan(a1) & np.isnan(a2) & bool(equal_nan))))
 
 
-@implements(np.nan_to_num)
+@implements_by_dtype(np.nan_to_num)
 def nan_to_num(x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     x = strong(x)
     if x.dtype.kind == "c":
@@ -113,12 +113,12 @@ def nan_to_num(x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, ne
     return result if x.ndim else result[()]
 
 
-@implements(np.isposinf)
+@implements_by_dtype(np.isposinf)
 def isposinf(x: Any, out: Any = None) -> Any:
     return np.logical_and(np.isinf(x), ~np.signbit(x * 1.0), out=out)
 
 
-@implements(np.isneginf)
+@implements_by_dtype(np.isneginf)
 def isneginf(x: Any, out: Any = None) -> Any:
     return np.logical_and(np.isinf(x), np.signbit(x * 1.0), out=out)
 

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze.in_python import unsupported
-from kernelyard.tasks.lowerings.numpy.primitives import count_along, strong, write_out
+from kernelyard.tasks.lowerings.numpy.primitives import count_along, implements_by_dtype, strong, write_out
 from kernelyard.tasks.lowerings.numpy.registry import implements, method
 from kernelyard.tasks.model import versions
 
@@ -234,14 +234,14 @@ def _extreme(propagating: Any, skipping: Any, worst: float, a: Any, *options: An
     return skipping.reduce(a, axis, keepdims=keepdims, initial=initial, where=where)
 
 
-@implements(np.nanmax)
+@implements_by_dtype(np.nanmax)
 def nanmax(
     a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
 ) -> Any:
     return write_out(_extreme(np.maximum, np.fmax, -np.inf, a, axis, keepdims, initial, where), out)
 
 
-@implements(np.nanmin)
+@implements_by_dtype(np.nanmin)
 def nanmin(
     a: Any, axis: Any = None, out: Any = None, keepdims: bool = False, initial: Any = None, where: Any = True
 ) -> Any:
@@ -274,16 +274,14 @@ def _numbers(a: Any, dtype: Any, where: Any) -> Any:
     return np.asarray(~np.isnan(a) if where is True else ~np.isnan(a) & where)
 
 
-@implements(np.nanmean)
+@implements_by_dtype(np.nanmean)
 def nanmean(
     a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> Any:
-    if isinstance(a, (list, tuple)):  # Its dtype may depend on its items, and a NumPy call is compiled for each.
-        return np.nanmean(np.asarray(a), axis, dtype, out, keepdims, where=where)
     return mean(a, axis, dtype, out, keepdims, where=_numbers(strong(a), dtype, where))
 
 
-@implements(np.nanvar)
+@implements_by_dtype(np.nanvar)
 def nanvar(
     a: Any,
     axis: Any = None,
@@ -296,8 +294,6 @@ def nanvar(
     mean: Any = None,
     correction: Any = None,
 ) -> Any:
-    if isinstance(a, (list, tuple)):  # As in `nanmean`.
-        return np.nanvar(np.asarray(a), axis, dtype, out, ddof, keepdims, where=where, mean=mean, correction=correction)
     a = strong(a)
     variance = var(
         a, axis, dtype, None, ddof, keepdims, where=_numbers(a, dtype, where), mean=mean, correction=correction
@@ -308,7 +304,7 @@ def nanvar(
     return write_out(variance, out)
 
 
-@implements(np.nanstd)
+@implements_by_dtype(np.nanstd)
 def nanstd(
     a: Any,
     axis: Any = None,
