@@ -86,13 +86,13 @@ def usually(condition: Scalar, then: Term, otherwise: Term) -> Term:
 
 
 @primitive
-def rarely_other_rank(condition: Term, rare: Term, usual: Term) -> Term:
+def rarely_other_rank(condition: Term, rare: Term, usual: Term, *args: Term) -> Term:
     """Call one of two functions whose results differ in rank. In a loop the choice costs too much, so it raises."""
     a, is_rare = analysis(), test(condition)
     if not isinstance(is_rare, Constant) and (a.loops or not a.may_allocate):
         flow.check(~is_rare, ValueError, "the number of axes of this result depends on its lengths")
-        return a.call(usual, (), {})
-    return cases.usually(a, ~is_rare, lambda: a.call(usual, (), {}), lambda: a.call(rare, (), {}))
+        return a.call(usual, args, {})
+    return cases.usually(a, ~is_rare, lambda: a.call(usual, args, {}), lambda: a.call(rare, args, {}))
 
 
 @primitive

@@ -84,15 +84,19 @@ def cross(a: Any, b: Any) -> Any:
     if not (least <= m <= 3 and least <= n <= 3):
         raise ValueError(f"incompatible dimensions for cross product: {a.shape} and {b.shape}")
     flat = not CROSS_REFUSES_2_VECTORS and m + n == 4
-    return rarely_other_rank(flat, lambda: np.asarray(_cross_in_plane(a, b)), lambda: _cross_in_space(a, b))
+    return rarely_other_rank(flat, _cross_in_plane, _cross_in_space, a, b)
 
 
 def _cross_in_plane(a: Any, b: Any) -> Any:
+    return np.asarray(_third_component(a, b))
+
+
+def _third_component(a: Any, b: Any) -> Any:
     return a[..., 0] * b[..., 1] - a[..., 1] * b[..., 0]
 
 
 def _cross_in_space(a: Any, b: Any) -> Any:
-    m, n, z = a.shape[-1], b.shape[-1], _cross_in_plane(a, b)
+    m, n, z = a.shape[-1], b.shape[-1], _third_component(a, b)
     made = np.empty((*z.shape, 3), z.dtype)
     made[..., 2] = z
     if m == 2:
