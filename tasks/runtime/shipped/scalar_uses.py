@@ -67,7 +67,8 @@ class Trail:
             old = value.get(key, (low, high))
             value[key] = min(low, old[0]), max(high, old[1])
         for key, old in before.items():
-            if rule == "join" and isinstance(key, Case) and value[key] != old:
+            # A number that goes round a loop passes a join, or else is an item of a sequence that does.
+            if rule in ("join", "item") and isinstance(key, Case) and value[key] != old:
                 self._growths[number, key] += 1
                 if self._growths[number, key] > _PATIENCE:
                     most = (-(2**63), 2**63 - 1) if key.actual is int else limits(key.actual)

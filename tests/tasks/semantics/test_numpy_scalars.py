@@ -76,6 +76,8 @@ CASES = [
     ("return u * int(x), u * len(range(x))", "int", INTS, []),
     ("kept = []\nfor i in range(len(a)): kept.append(x)\nreturn u * kept[0]", "int", [], INTS),
     ("kept = [0]\nkept += [x]\nreturn u * sum(kept)", "int", [], INTS),
+    ("todo = [(x, 0)]\nwhile todo[-1][0] < 5: todo.append((todo[-1][0] + 1, 0))", "int", ["np.int64(3)"], []),
+    ("p = x, 0\nfor i in range(len(a)): p = p[0] + 1, i\nreturn p", "int", ["np.int64(3)"], ["np.int8(125)"]),
     ("y = 1\nfor i in range(len(a)): y, x = x, y\nreturn u * y", "int", [], INTS),
     ("for p, q in zip((x, 1), a): u *= p", "int", [], INTS),
     ("def scaled(v): return v * x\nreturn scaled(u)", "int", [], INTS),
