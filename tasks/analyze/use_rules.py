@@ -66,8 +66,11 @@ _UFUNCS = {
 #: The parameters of NumPy's functions that take integers for their values alone, and those that it may compute with.
 _INDICES = frozenset("shape dimensions axis axes axis1 axis2 source destination offset repeats num minlength".split())  # noqa: SIM905
 _COUNTS = frozenset("k n N M reps shift decimals bins pad_width indices ddof".split())  # noqa: SIM905
-#: Those that are cast to the dtype of an array.
-_STORED = frozenset(("fill_value", "object", "value", "constant_values"))
+#: Those that are cast to the dtype of the result, and those that are if the call has one and otherwise decide it.
+_STORED = frozenset(("constant_values", "nan", "posinf", "neginf"))
+_CONTENTS = frozenset(("fill_value", "object", "value"))
+#: Those that are looked up among an array's elements.
+_SOUGHT = ((np.searchsorted, "v"), (np.digitize, "x"), (np.interp, "x"))
 
 #: The methods that give a number for a number, exactly.
 _OF_NUMBERS = frozenset(("conjugate", "conj", "is_integer", "item"))
@@ -302,17 +305,25 @@ class Rules(Graph, abc.ABC):
     def numpy(self, lowering: Any, function: Any, args: list[Node], keywords: dict[str, Node], result: Node) -> None:
         names = _parameter_names(lowering) if lowering and not isinstance(function, np.ufunc) else []
         named = [*zip([*names, *[""] * len(args)], args, strict=False), *keywords.items()]
-        typed = function is np.full_like or any(name == "dtype" for name, _ in named)
+        typed = function is np.full_like or any(name == "dtype" and NOTHING not in node.cases for name, node in named)
         operands = []
         for name, node in named:
             if name in _INDICES or name in _COUNTS:
                 self.add("index", node, detail="count" * (name in _COUNTS))
-            elif name in _STORED and typed:
+            elif name in _STORED or (name in _CONTENTS and typed):
                 self.add("store", node, detail=_dtypes(result))
+            elif function is np.fill_diagonal and name == "val":
+                self.add("store", node, detail=_dtypes(dict(named)["a"]))
+            elif (function, name) in _SOUGHT:
+                self.add("sought", node)
+            elif name in ("where", "condition"):
+                self.add("value", node)
             elif self.procedures_of(node) or function in (np.result_type, np.can_cast, np.real, np.imag):
                 self.unknown([node])
-            elif name not in ("out", "where", "condition", "dtype"):
+            elif name not in ("out", "dtype"):
                 operands.append(node)
+                if function is np.clip and name == "a":
+                    self.add("numpy", node, detail="")  # It is made an array first, so a Python scalar is not weak.
         promotes = isinstance(function, np.ufunc) or function in (np.where, np.clip)
         self.add("arange" if function is np.arange else "numpy", *operands, detail="promotes" * promotes)
 

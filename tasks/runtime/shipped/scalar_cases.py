@@ -241,6 +241,8 @@ def _check_operands(operation: Operation, cases: tuple[Case, ...], result: Case)
         raise TellsError
     if State.WRAPPED in states and (operation.name not in _MODULAR or result[:3] != (int, np.int64, 0)):
         raise TellsError
+    if operation.name == "pow" and cases[0].ndim and cases[0].actual is np.bool:
+        raise TellsError  # Only Python's 2 makes it `np.square`, which has another dtype.
     if result.ndim and result.declared is not result.actual:
         target = cases[0].actual if operation.in_place and cases[0].ndim else object
         integers = kind(target) == kind(result.declared) == kind(result.actual) == "i"

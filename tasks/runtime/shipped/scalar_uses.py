@@ -161,6 +161,8 @@ class Trail:
         for known in itertools.product(*map(self._known, operands)):
             if (result := cases.apply(operation, known, self.raised)) is not None:
                 yield result
+                if operation.name == "pow" and result[0].actual is int and known[1][1][0] < 0:
+                    yield Case(float, float), ANY  # Python's ints give one for a negative exponent.
 
     def _attribute(self, name: str, owner: int, given: int) -> _Found:
         """An attribute such as `.real`, or the call of a method such as `.item()`."""
@@ -249,6 +251,13 @@ class Trail:
                 raise TellsError
         if any(cases.promotion(group, 0) is not cases.promotion(group, 1) for group in groups):
             raise TellsError
+
+    def _sought(self, detail: None, operand: int) -> None:
+        """It is made an array, and only compared with numbers or interpolated."""
+        self._value(None, operand)
+        for case, interval in self._differing(operand):
+            if np.dtype(case.declared) != np.dtype(case.actual) and not holds(float, case.actual, interval):
+                raise TellsError
 
     def _arange(self, detail: None, *operands: int) -> None:
         """It computes with its arguments as they are, and gives at least an int64."""

@@ -60,6 +60,15 @@ CASES = [
     ("return np.full(2, x)", "int", ["np.int64(3)"], ["np.int32(3)"]),
     ("return np.where(a > 2, a, x), np.full(2, x, np.float32), np.sqrt(a + x)", "float", [*DOUBLE, *SINGLE], []),
     ("return np.clip(f, 0, x)", "float", SINGLE, DOUBLE),
+    ("return np.clip(x, f, f + 1)", "float", [], SINGLE),
+    ("return np.full(2, x, None)", "float", DOUBLE, SINGLE),
+    ("return np.array([x], dtype=None)", "int", ["np.int64(3)"], ["np.int32(3)"]),
+    ("return f * (x * 10 ** (4 - len(a)))", "int", [], ["np.int8(1)"]),
+    ("return (a > 2) ** x", "int", [], ["np.int64(2)"]),
+    ("return np.searchsorted(w, x), np.digitize(x, f)", "int", [*INTS, "np.uint8(3)"], ["np.uint64(2**60)"]),
+    ("return f.searchsorted(x), np.interp(x, f, a)", "float", [*DOUBLE, *SINGLE, *INTS], []),
+    ("return np.pad(f, 1, constant_values=x), np.nan_to_num(f * np.nan, nan=x)", "float", [*DOUBLE, *SINGLE], []),
+    ("np.fill_diagonal(f.reshape(2, 3), x)", "float", [*DOUBLE, *SINGLE], []),
     ("return np.sqrt(x)", "float", [*DOUBLE, *INTS], SINGLE),
     ("return a[1:x], a[x - 1 :: x]", "int", [*INTS, "np.uint8(3)"], ["np.uint8(0)"]),
     ("return np.mgrid[0:1:x]", "float", DOUBLE, SINGLE),
@@ -224,3 +233,10 @@ def test_a_type_that_depends_on_the_path_stays_the_declared_one():
         return x if x > 0 else math.pi
 
     assert_same(compiled(positive, "(float,)")(np.float64(2)), 2.0)
+
+
+def test_a_negative_power_of_an_int_is_not_taken_for_an_int():
+    def scaled(x, digits):
+        return x * 10**-digits
+
+    assert compiled(scaled, "(float, int)")(np.int64(3), 2) == scaled(np.int64(3), 2)
