@@ -26,6 +26,7 @@ from kernelyard.tasks.analyze.terms import (
     is_sequence,
 )
 from kernelyard.tasks.analyze.terms.transient import Either
+from kernelyard.tasks.model.diagnostics import Site
 from kernelyard.tasks.model.types import (
     LIMITS,
     UINT,
@@ -42,6 +43,8 @@ from kernelyard.tasks.model.types import (
 _PLAIN = frozenset(("length", "counter", "whole"))
 #: Those that only move values, and so never find that the kernel could tell.
 _MOVING = _PLAIN | {"join", "among", "tuple", "many", "parameter", "given", "text"}
+#: Those at which the kernel may raise where Python would not.
+_RAISING = frozenset(("operate", "store", "numpy", "arange"))
 _MAX_ITEMS = 32
 
 
@@ -52,6 +55,8 @@ class Node:
     operands: list[Node] = field(default_factory=list)
     #: The terms that analysis had for it.
     terms: Sequence[Term] = ()
+    #: Of the statement that it was read from.
+    site: Site | None = None
 
     @cached_property
     def cases(self) -> list[Term]:
@@ -77,11 +82,12 @@ def is_wide(node: Node) -> bool:
 class Graph:
     def __init__(self) -> None:
         self.nodes: list[Node] = []
+        self.site: Site | None = None
         #: All that has been put in any list.
         self.kept = self.add("join")
 
     def add(self, rule: str, *operands: Node, detail: Hashable = None, terms: Sequence[Term] = ()) -> Node:
-        self.nodes.append(node := Node(rule, detail, list(operands), terms))
+        self.nodes.append(node := Node(rule, detail, list(operands), terms, self.site))
         return node
 
     def given(self, terms: Sequence[Term]) -> Node:
@@ -211,7 +217,10 @@ def _closure(starts: Iterable[Node], following: Callable[[Node], Iterable[Node]]
 
 
 def _listing(nodes: Sequence[Node]) -> str:
-    """Nodes that only pass one value on are left out, and equal given ones are listed once."""
+    """The rows, and the positions of those that may raise.
+
+    Nodes that only pass one value on are left out, and equal given ones are listed once.
+    """
     same: dict[Node, Node] = {}
     givens: dict[Hashable, Node] = {}
 
@@ -230,4 +239,5 @@ def _listing(nodes: Sequence[Node]) -> str:
     listed = sorted((node for node in nodes if node not in same), key=lambda node: node.rule != "given")
     numbers = {node: number for number, node in enumerate(listed)}
     rows = [(node.rule, node.detail, *(numbers[original(each)] for each in node.operands)) for node in listed]
-    return repr(tuple(rows)) if rows else ""
+    positions = {numbers[node]: node.site.position for node in listed if node.site and node.rule in _RAISING}
+    return f"{tuple(rows)!r}, {positions!r}" if rows else ""

@@ -108,15 +108,18 @@ class _Reader(Rules):
         """What it returns."""
         if procedure not in self.returned:
             returned = self.returned[procedure] = self.add("join")
+            site = self.site
             for param in procedure.region.params:
                 self.join(param)
             self.region(procedure.region, {flow.RETURN: [returned]})
+            self.site = site
         return self.returned[procedure]
 
     def region(self, region: Region, targets: Mapping[object, Sequence[Node]]) -> None:
         for s in region.body:
             if s not in self.reached and s.op not in targets:
                 return
+            self.site = s.site or self.site
             args = [self.node(arg) for arg in s.args]
             if s.op in targets:
                 for target, arg in zip(targets[s.op], args, strict=True):
@@ -202,7 +205,8 @@ class _Reader(Rules):
             return args[0]
         if s.op is untyped.FORMAT:
             return self.add("text", *args, detail=any(conversion in ("r", "a") for _, conversion, _ in s.detail))
-        self.add("raise" if s.op is untyped.RAISE else "tell", *args)
+        if s.op is not untyped.RAISE:  # The author's exception is Python's, even if it spells a number otherwise.
+            self.add("tell", *args)
         return None
 
     def call(self, s: Statement, args: list[Node], result: Node) -> Node | None:

@@ -1,5 +1,7 @@
 /* The one trampoline from Python to every kernel. It handles the common call itself, and leaves the rare and the
  * wrong ones to the methods of its subclass in shipped/kernel.py. */
+#include <string.h>
+
 #include "../float_flags.h"
 #include "module.h"
 
@@ -11,6 +13,7 @@ typedef struct {
     PyObject *names;    /* a tuple */
     PyObject *defaults; /* a dict by name */
     PyObject *objects;  /* a tuple */
+    PyObject *permits;  /* a dict by outline */
 } dispatcher;
 
 PyObject *ky_object_of(PyObject *kernel, const ky_type *type) {
@@ -73,7 +76,23 @@ static PyObject *discard(dispatcher *self, const ky_type *result, const ky_word 
     return NULL;
 }
 
-static PyObject *run(dispatcher *self, const ky_variant *variant, PyObject **values, PyObject *substitutes) {
+/* The fields of a `Permit` in shipped/conversions.py. */
+enum { PERMIT_NUMBER, PERMIT_RETYPING };
+
+/* Give a result the class that Python's would have had. */
+static PyObject *retyped(PyObject *result, PyObject *permit) {
+    PyObject *class = ky_is_instance(result, &PyTuple_Type) ? &PyTuple_Type : result->type;
+    PyObject *function = PyDict_GetItem(PyTuple_GetItem(permit, PERMIT_RETYPING), class);
+    if (!function)
+        return result;
+    PyObject *made = PyObject_CallFunctionObjArgs(function, result, NULL);
+    Py_DecRef(result);
+    return made;
+}
+
+/* `permit` is None unless NumPy scalars are converted. */
+static PyObject *run(dispatcher *self, const ky_variant *variant, PyObject **values, PyObject *substitutes,
+                     PyObject *permit) {
     const ky_type *parameters = ky_follow(&variant->parameters), *result = ky_follow(&variant->result);
     ky_word arguments[parameters->words + 1], results[result->words + 1];
     ky_argument owners[parameters->nodes];
@@ -98,33 +117,42 @@ static PyObject *run(dispatcher *self, const ky_variant *variant, PyObject **val
     if (variant->loops && PyErr_Occurred()) /* A ufunc's loop has set it, and had no way to stop the kernel. */
         return failed ? NULL : discard(self, result, results);
     if (failed) {
-        ky_raise(&self->head, &state);
+        ky_raise(permit == Py_None ? &self->head : permit, &state);
         return NULL;
     }
     PyObject *made = ky_take_result(&self->head, result, results);
+    if (made && permit != Py_None)
+        made = retyped(made, permit);
     if (!float_flags || !made || ky_report_float_errors(&self->head, variant, float_flags))
         return made;
     Py_DecRef(made);
     return NULL;
 }
 
-static PyObject *run_through_copies(dispatcher *self, int index, PyObject **values) {
+static PyObject *tuple_of(PyObject **values, int count) {
+    PyObject *tuple = PyTuple_New(count);
+    for (int k = 0; tuple && k < count; k++)
+        PyTuple_SetItem(tuple, k, ky_new_reference(values[k]));
+    return tuple;
+}
+
+static PyObject *run_through_copies(dispatcher *self, int index, PyObject **values, PyObject *permit) {
     const ky_type *parameters = ky_follow(&self->variants[index].parameters);
-    PyObject *passed = PyTuple_New(parameters->count), *arrays = passed ? PyList_New(0) : NULL, *result = NULL;
-    for (int k = 0; passed && k < parameters->count; k++)
-        PyTuple_SetItem(passed, k, ky_new_reference(values[k]));
+    PyObject *passed = tuple_of(values, parameters->count), *arrays = passed ? PyList_New(0) : NULL, *result = NULL;
     if (arrays && ky_list_arrays(&self->head, parameters, passed, arrays))
-        result = PyObject_CallMethod(&self->head, "_run_through_copies", "iOO", index, passed, arrays);
+        result = PyObject_CallMethod(&self->head, "_run_through_copies", "iOOO", index, passed, arrays, permit);
     Py_DecRef(arrays);
     Py_DecRef(passed);
     return result;
 }
 
-static PyObject *run_as(dispatcher *self, int index, ky_fit fit, PyObject **values) {
-    return fit & KY_COPIED ? run_through_copies(self, index, values) : run(self, self->variants + index, values, NULL);
+static PyObject *run_as(dispatcher *self, int index, ky_fit fit, PyObject **values, PyObject *permit) {
+    if (fit & KY_COPIED)
+        return run_through_copies(self, index, values, permit);
+    return run(self, self->variants + index, values, NULL, permit);
 }
 
-/* Enough of a call's arguments to remember, for most, whether their NumPy scalars may convert. */
+/* A signature's number, and enough of a call's arguments to remember, for most, whether they may convert. */
 typedef struct {
     char letters[256];
     size_t length;
@@ -138,24 +166,42 @@ static void add_to_outline(outline *made, PyObject *value) {
         return;
     }
     made->has_numpy_scalar |= ky_is_numpy_scalar(value);
-    made->complete &= made->length + 2 < sizeof made->letters && ky_outline(value, made->letters + made->length);
+    made->complete &= made->length + 2 <= sizeof made->letters && ky_outline(value, made->letters + made->length);
     made->length += 2 * made->complete;
+}
+
+static PyObject *permit_for(dispatcher *self, int index, PyObject **values, const outline *made) {
+    PyObject *key = made->complete ? PyBytes_FromStringAndSize(made->letters, made->length) : ky_new_reference(Py_None);
+    if (!key)
+        return NULL;
+    PyObject *permit = ky_new_reference(PyDict_GetItem(self->permits, key));
+    PyObject *passed = permit ? NULL : tuple_of(values, self->parameter_count);
+    if (passed)
+        permit = PyObject_CallMethod(&self->head, "_permit", "iOO", index, passed, key);
+    Py_DecRef(passed);
+    Py_DecRef(key);
+    return permit;
 }
 
 /* Python's own scalars always convert. Whether NumPy's may is for shipped/conversions.py to say. */
 static PyObject *run_converted(dispatcher *self, int index, ky_fit fit, PyObject **values) {
-    outline made = {.complete = true};
+    outline made = {.length = sizeof index, .complete = true};
+    memcpy(made.letters, &index, sizeof index);
     for (int k = 0; k < self->parameter_count; k++)
         add_to_outline(&made, values[k]);
     if (!made.has_numpy_scalar)
-        return run_as(self, index, fit, values);
-    PyObject *passed = PyTuple_New(self->parameter_count), *result = NULL;
-    for (int k = 0; passed && k < self->parameter_count; k++)
-        PyTuple_SetItem(passed, k, ky_new_reference(values[k]));
-    const char *letters = made.complete ? made.letters : NULL;
-    if (passed)
-        result = PyObject_CallMethod(&self->head, "_convert", "iOy", index, passed, letters);
-    Py_DecRef(passed);
+        return run_as(self, index, fit, values, Py_None);
+    PyObject *permit = permit_for(self, index, values, &made), *result = NULL;
+    if (!permit)
+        return NULL;
+    int permitted = PyLong_AsLong(PyTuple_GetItem(permit, PERMIT_NUMBER));
+    if (permitted != index)
+        fit = variant_fit(self, self->variants + permitted, values);
+    if (fit < KY_UNFIT)
+        result = run_as(self, permitted, fit, values, permit);
+    else if (!(fit & KY_RAISED))
+        PyErr_Format(PyExc_ValueError, "an array changed its shape or dtype while it was being passed");
+    Py_DecRef(permit);
     return result;
 }
 
@@ -177,7 +223,7 @@ static PyObject *call(PyObject *object, PyObject *arguments, PyObject *keywords)
     }
     if (best == KY_UNFIT)
         return PyObject_CallMethod(object, "_refuse", "OO", arguments, keywords ? keywords : Py_None);
-    return best & KY_CONVERTED ? run_converted(self, chosen, best, values) : run_as(self, chosen, best, values);
+    return best & KY_CONVERTED ? run_converted(self, chosen, best, values) : run_as(self, chosen, best, values, Py_None);
 }
 
 static const ky_variant *variant_at(const dispatcher *self, int index) {
@@ -187,11 +233,11 @@ static const ky_variant *variant_at(const dispatcher *self, int index) {
     return NULL;
 }
 
-/* _run(index, values, arrays): the second half of run_through_copies. */
+/* _run(index, values, arrays, permit): the second half of run_through_copies. */
 static PyObject *run_with_substitutes(PyObject *object, PyObject *arguments) {
     int index;
-    PyObject *passed, *substitutes;
-    if (!PyArg_ParseTuple(arguments, "iO!O!", &index, &PyTuple_Type, &passed, &PyTuple_Type, &substitutes))
+    PyObject *passed, *substitutes, *permit;
+    if (!PyArg_ParseTuple(arguments, "iO!O!O", &index, &PyTuple_Type, &passed, &PyTuple_Type, &substitutes, &permit))
         return NULL;
     const ky_variant *variant = variant_at((dispatcher *)object, index);
     if (!variant)
@@ -199,39 +245,18 @@ static PyObject *run_with_substitutes(PyObject *object, PyObject *arguments) {
     PyObject *values[PyTuple_Size(passed) + 1];
     for (int k = 0; k < PyTuple_Size(passed); k++)
         values[k] = PyTuple_GetItem(passed, k);
-    return run((dispatcher *)object, variant, values, substitutes);
-}
-
-static bool spread(const dispatcher *self, PyObject *passed, PyObject **values) {
-    if (PyTuple_Size(passed) != self->parameter_count) {
-        PyErr_Format(PyExc_ValueError, "there must be a value for each parameter");
-        return false;
-    }
-    for (int k = 0; k < self->parameter_count; k++)
-        values[k] = PyTuple_GetItem(passed, k);
-    return true;
-}
-
-/* _run_as(index, values): the second half of run_converted. */
-static PyObject *run_chosen(PyObject *object, PyObject *arguments) {
-    dispatcher *self = (dispatcher *)object;
-    int index;
-    PyObject *passed, *values[self->parameter_count + 1];
-    if (!PyArg_ParseTuple(arguments, "iO!", &index, &PyTuple_Type, &passed) || !variant_at(self, index) ||
-        !spread(self, passed, values))
-        return NULL;
-    ky_fit fit = variant_fit(self, self->variants + index, values);
-    if (fit >= KY_UNFIT)
-        return fit & KY_RAISED ? NULL : PyErr_Format(PyExc_TypeError, "the arguments do not fit this signature");
-    return run_as(self, index, fit, values);
+    return run((dispatcher *)object, variant, values, substitutes, permit);
 }
 
 /* _fits(values): the `ky_fit` of each signature. */
 static PyObject *fits(PyObject *object, PyObject *arguments) {
     dispatcher *self = (dispatcher *)object;
     PyObject *passed, *values[self->parameter_count + 1];
-    if (!PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &passed) || !spread(self, passed, values))
+    if (!PyArg_ParseTuple(arguments, "O!", &PyTuple_Type, &passed))
         return NULL;
+    for (int k = 0; k < self->parameter_count; k++)
+        if (!(values[k] = PyTuple_GetItem(passed, k)))
+            return NULL;
     PyObject *list = PyList_New(0);
     for (int k = 0; list && k < self->variant_count; k++) {
         ky_fit fit = variant_fit(self, self->variants + k, values);
@@ -252,13 +277,13 @@ static PyObject *address(PyObject *object, PyObject *arguments) {
     return variant ? ky_plain_address(object, variant) : NULL;
 }
 
-/* _attach(export, names, positional only, positional, defaults, objects) */
+/* _attach(export, names, positional only, positional, defaults, objects, permits) */
 static PyObject *attach(PyObject *object, PyObject *arguments) {
     dispatcher *self = (dispatcher *)object;
     int index, positional_only, positional;
-    PyObject *names, *defaults, *objects;
-    if (!PyArg_ParseTuple(arguments, "iO!iiO!O!", &index, &PyTuple_Type, &names, &positional_only, &positional,
-                          &PyDict_Type, &defaults, &PyTuple_Type, &objects))
+    PyObject *names, *defaults, *objects, *permits;
+    if (!PyArg_ParseTuple(arguments, "iO!iiO!O!O!", &index, &PyTuple_Type, &names, &positional_only, &positional,
+                          &PyDict_Type, &defaults, &PyTuple_Type, &objects, &PyDict_Type, &permits))
         return NULL;
     if (self->names || index < 0 || index >= ky_export_count)
         return PyErr_Format(PyExc_ValueError, "cannot attach kernel number %d", index);
@@ -275,6 +300,7 @@ static PyObject *attach(PyObject *object, PyObject *arguments) {
     self->names = ky_new_reference(names);
     self->defaults = ky_new_reference(defaults);
     self->objects = ky_new_reference(objects);
+    self->permits = ky_new_reference(permits);
     return ky_new_reference(Py_None);
 }
 
@@ -282,6 +308,7 @@ static void free_dispatcher(PyObject *object) {
     Py_DecRef(((dispatcher *)object)->names);
     Py_DecRef(((dispatcher *)object)->defaults);
     Py_DecRef(((dispatcher *)object)->objects);
+    Py_DecRef(((dispatcher *)object)->permits);
     ky_free_instance(object);
 }
 
@@ -290,7 +317,6 @@ static PyMethodDef methods[] = {
     {"_attach", attach, METH_VARARGS, NULL},
     {"_fits", fits, METH_VARARGS, NULL},
     {"_run", run_with_substitutes, METH_VARARGS, NULL},
-    {"_run_as", run_chosen, METH_VARARGS, NULL},
     {0},
 };
 

@@ -42,13 +42,14 @@ PyObject *ky_unpack_scalar(const ky_type *type, const ky_word *words);
 /* arguments.c. The last two take values that fit. */
 ky_fit ky_argument_fit(PyObject *kernel, const ky_type *type, PyObject *value);
 bool ky_pack(const ky_type *type, PyObject *value, ky_packer *packer);
-/* Append (array, layout, needs a copy, written, returned) to `list` for each array in the value. */
+/* Append (array, layout, needs a copy, written, returned, visible) to `list` for each array in the value. */
 bool ky_list_arrays(PyObject *kernel, const ky_type *type, PyObject *value, PyObject *list);
 
 /* results.c */
 bool ky_prepare_results(void);
 /* Make an object of a kernel's result, and give up the references in it. */
 PyObject *ky_take_result(PyObject *kernel, const ky_type *type, const ky_word *words);
+/* Only the `_exception` method of `kernel` is used, so a `Permit` may stand in for it. */
 void ky_raise(PyObject *kernel, const ky_state *state);
 
 /* plain.c. The address of the variant as a plain C function, whose failures `kernel` will report. */

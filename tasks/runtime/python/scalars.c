@@ -133,8 +133,8 @@ bool ky_outline(PyObject *value, char letters[2]) {
         return false;
     }
     uint64_t magnitude = integer < 0 ? -integer : integer;
-    letters[0] = 2 + number;
-    letters[1] = 1 + 2 * (magnitude ? 64 - __builtin_clzll(magnitude) : 0) + (integer < 0);
+    letters[0] = number;
+    letters[1] = 2 * (magnitude ? 64 - __builtin_clzll(magnitude) : 0) + (integer < 0);
     return true;
 }
 

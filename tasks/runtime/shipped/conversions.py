@@ -5,27 +5,41 @@ from __future__ import annotations
 import functools
 import math
 import operator
-from collections.abc import Callable, Sequence
+from collections.abc import Sequence
 from typing import Any, NamedTuple
 
 import numpy as np
 
-from . import values
+from . import errors, values
 from .scalar_cases import ANY, Case, Known, State, TellsError, holds, kind, limits
-from .scalar_uses import Trail, class_named
+from .scalar_uses import Retyping, Trail, class_named
 
 _REMEMBERED = 1024
 
 
 class Permit(NamedTuple):
-    """How a call may go ahead."""
+    """How a call goes ahead. The dispatcher reads the first two fields, and calls `_exception` if the kernel fails."""
 
-    #: As `Trail.classes`.
-    classes: dict[Any, Any]
-    #: As `Trail.raised`.
-    raised: tuple[type[Exception], ...]
-    #: Whether it follows an array without axes.
-    boxed: bool
+    #: That of the signature.
+    number: int
+    retyping: Retyping
+    #: What the kernel may raise where Python would not, by the position that raises it, or None for any.
+    raised: dict[str | None, tuple[type[Exception], ...]]
+    conversions: Conversions
+    #: The signature that would take the arguments as they are.
+    wanted: str = ""
+
+    def _exception(self, spelling: str, text: bytes, numbers: list[object], positions: list[str]) -> BaseException:
+        error = errors.traced(self.conversions.name, spelling, text, numbers, positions)
+        innermost = " ".join(positions).partition(" ")[0]
+        if not isinstance(error, self.raised.get(innermost, ()) + self.raised.get(None, ())):
+            return error
+        if self.conversions.writes:  # A refusal promises that nothing has changed.
+            error.add_note(f"NumPy's scalars might have given another outcome\n{self.conversions.hint(self.wanted)}")
+            return error
+        refusal = self.conversions.refusal(self.wanted)
+        refusal.__cause__ = error
+        return refusal
 
 
 def _known(value: Any, name: str, ndim: int, roughly: bool) -> Known:
@@ -56,96 +70,66 @@ def _known(value: Any, name: str, ndim: int, roughly: bool) -> Known:
     return Case(declared, actual, 0, state), interval
 
 
-def _retyped(result: Any, classes: dict[Any, Any]) -> Any:
-    if isinstance(result, tuple) and len(classes.get(tuple, ())) == len(result):
-        return tuple.__new__(type(result), map(_retyped, result, classes[tuple]))
-    actual = None if isinstance(result, tuple) else classes.get(type(result))
-    if actual is None:
-        return result
-    return actual(result.real if isinstance(result, complex | np.complex64) and kind(actual) != "c" else result)
-
-
 def _arrays(value: object) -> list[Any]:
     if isinstance(value, tuple):
         return [array for item in value for array in _arrays(item)]
     return [value] if isinstance(value, np.ndarray | np.void) else []
 
 
-def _unboxed(value: Any) -> Any:
-    if isinstance(value, tuple):
-        return tuple.__new__(type(value), map(_unboxed, value))
-    return value[()] if isinstance(value, np.ndarray) and not value.ndim else value
+def _is_boxed(value: object) -> bool:
+    return isinstance(value, np.ndarray) and not value.ndim
 
 
 class Conversions:
     """What one signature of a kernel allows. The text is that of the compiler's `Interface.uses`."""
 
-    def __init__(self, name: str, signature: str, uses: str, writes: bool) -> None:
-        self.name, self.signature, self.writes = name, signature, writes
-        described: Any = eval(uses, {"inf": math.inf}) if uses else ((), ())
-        self.types, self.nodes = described
+    def __init__(self, name: str, number: int, signature: str, uses: str, writes: bool) -> None:
+        self.name, self.number, self.signature, self.writes = name, number, signature, writes
+        described: Any = eval(uses, {"inf": math.inf}) if uses else ((), (), {})
+        self.types, self.nodes, self.positions = described
         #: The node of each parameter that counts, the subscripts that lead to it, its type's name and its axes.
-        self.parameters: list[Any] = [
-            (number, *node[1]) for number, node in enumerate(self.nodes) if node[0] == "parameter"
-        ]
-        self._outlined: dict[bytes | None, Permit | None] = {}
+        self.parameters: list[Any] = [(at, *node[1]) for at, node in enumerate(self.nodes) if node[0] == "parameter"]
         self._follow = functools.lru_cache(_REMEMBERED)(self._followed)
 
-    def permit(self, passed: Sequence[Any], outline: bytes | None) -> Permit | None:
-        """None if the kernel could tell. Calls with one outline have the same classes, and integers of as many bits."""
-        if permit := self._outlined.get(outline):
-            return permit
+    def permit(self, passed: Sequence[Any], roughly: bool) -> Permit | None:
+        """None if the kernel could tell. Roughly, it holds for all the calls that have the same outline."""
         leaves = [functools.reduce(operator.getitem, path, passed) for _, path, _, _ in self.parameters]
-        if outline is not None and outline not in self._outlined:
-            if len(self._outlined) > _REMEMBERED:
-                self._outlined.clear()
-            permit = self._outlined[outline] = self._decide(leaves, roughly=True)
-        elif outline is None:
-            permit = self._decide(leaves, roughly=True)
-        permit = permit or self._decide(leaves, roughly=False)
-        if permit and permit.boxed and self.writes:
+        if self.writes:
             arrays = _arrays(tuple(passed))
-            boxes = [leaf for leaf in leaves if isinstance(leaf, np.ndarray) and not leaf.ndim]
-            if any(sum(np.may_share_memory(box, array) for array in arrays) > 1 for box in boxes):
+            if any(sum(np.may_share_memory(box, each) for each in arrays) > 1 for box in filter(_is_boxed, leaves)):
                 return None
-        return permit
-
-    def _decide(self, leaves: Sequence[Any], roughly: bool) -> Permit | None:
         try:
             pairs = zip(leaves, self.parameters, strict=True)
-            return self._follow(tuple((at, _known(leaf, name, ndim, roughly)) for leaf, (at, _, name, ndim) in pairs))
+            known = tuple((at, _known(leaf, name, ndim, roughly)) for leaf, (at, _, name, ndim) in pairs)
         except TellsError:
             return None
+        permit = self._follow(known)
+        return permit._replace(wanted=self.wanted(passed)) if permit and permit.raised else permit
 
     def _followed(self, arguments: tuple[tuple[int, Known], ...]) -> Permit | None:
         try:
             trail = Trail(self.nodes, dict(arguments))
         except TellsError:
             return None
-        results = [number for number, node in enumerate(self.nodes) if node[0] == "result"]
-        boxed = any(case.state is State.BOXED for _, (case, _) in arguments)
-        return Permit(trail.classes(*results), tuple(trail.raised), boxed)
+        raised: dict[str | None, tuple[type[Exception], ...]] = {}
+        for node, classes in trail.raised.items():
+            if classes:
+                position = self.positions.get(node)
+                raised[position] = (*raised.get(position, ()), *classes)
+        results = [at for at, node in enumerate(self.nodes) if node[0] == "result"]
+        return Permit(self.number, trail.retyping(*results), raised, self)
 
-    def run(self, permit: Permit, kernel: Callable[[int, Any], object], index: int, passed: Sequence[Any]) -> object:
-        try:
-            result = kernel(index, passed)
-        except permit.raised as error:
-            if not self.writes:
-                raise self.refusal(passed) from error
-            # A refusal promises that nothing has changed.
-            error.add_note(f"NumPy's scalars might have given another outcome\n{self._hint(passed)}")
-            raise
-        return _retyped(result, permit.classes) if permit.classes else result
+    def wanted(self, passed: Sequence[Any]) -> str:
+        types = list(map(_spelt, passed, self.types))
+        return f"({', '.join(types)}{',' * (len(types) == 1)})"
 
-    def refusal(self, passed: Sequence[Any]) -> TypeError:
+    def refusal(self, wanted: str) -> TypeError:
         return TypeError(
             f"{self.name}{self.signature} would convert a NumPy scalar to the signature's type, but what the kernel "
-            f"does may depend on which it has\n{self._hint(passed)}"
+            f"does may depend on which it has\n{self.hint(wanted)}"
         )
 
-    def _hint(self, passed: Sequence[Any]) -> str:
-        types = [_spelt(_unboxed(value), own) for value, own in zip(passed, self.types, strict=False)]
-        wanted = f"({', '.join(types)}{',' * (len(types) == 1)})"
+    def hint(self, wanted: str) -> str:
         exists = not any(name in wanted for name in ("float16", "float128", "complex256"))
         add = f"add the signature {wanted}, or " if exists and wanted != self.signature else ""
         return f"hint: {add}convert the scalar yourself"
@@ -154,7 +138,8 @@ class Conversions:
 def _spelt(value: object, own: Any) -> str:
     """A parameter's type, with those of the NumPy scalars in its argument. A tuple's comes with its items'."""
     if isinstance(own, str):
-        return values.describe(value) if isinstance(value, np.number | np.bool) and "[" not in own else own
+        scalar = isinstance(value, np.number | np.bool) or _is_boxed(value)
+        return values.describe(value) if scalar and "[" not in own else own
     assert isinstance(value, tuple)
     whole, *items = own
     spelt = list(map(_spelt, value, items))

@@ -39,3 +39,12 @@ def _argument(template: str, values: list[object]) -> object:
 def exception(spelling: str, text: bytes, values: list[object]) -> BaseException:
     templates = text.decode("utf-8", "surrogatepass").split("\x1e")[:-1]
     return _make(spelling, [_argument(template, values) for template in templates])
+
+
+def traced(kernel: str, spelling: str, text: bytes, values: list[object], positions: list[str]) -> BaseException:
+    made = exception(spelling, text, values)
+    try:
+        from .tracebacks import traceback  # It needs `ast`, which would slow every import of a package.
+    except ImportError:  # Python is shutting down, or the package's folder has gone.
+        return made
+    return made.with_traceback(traceback(kernel, positions))

@@ -13,7 +13,9 @@ from . import copies, error_state, errors, values
 if TYPE_CHECKING:
     import inspect
 
-    from .conversions import Conversions
+    from .conversions import Conversions, Permit
+
+_MAX_PERMITS = 1024
 
 
 class Kernel:
@@ -22,7 +24,6 @@ class Kernel:
     _address: Callable[[int], int]
     _attach: Callable[..., None]
     _run: Callable[..., object]
-    _run_as: Callable[[int, Any], object]
     _fits: Callable[[Any], list[int]]
 
     _is_plain_array = staticmethod(values.is_plain_array)
@@ -42,7 +43,10 @@ class Kernel:
         self._defaults: dict[str, object] = defaults
         kinds = list(parameters.values())
         names = tuple(map(sys.intern, parameters))
-        self._attach(number, names, kinds.count("positional"), len(kinds) - kinds.count("keyword"), defaults, objects)
+        #: By the outline of a call. The dispatcher looks here before it asks `_permit`.
+        self._permits: dict[bytes, Permit] = {}
+        positional = kinds.count("positional"), len(kinds) - kinds.count("keyword")
+        self._attach(number, names, *positional, defaults, objects, self._permits)
 
     @functools.cached_property
     def __signature__(self) -> inspect.Signature:
@@ -105,19 +109,16 @@ class Kernel:
         return found[0]
 
     def _exception(self, spelling: str, text: bytes, numbers: list[object], positions: list[str]) -> BaseException:
-        exception = errors.exception(spelling, text, numbers)
-        try:
-            from .tracebacks import traceback  # It needs `ast`, which would slow every import of a package.
-        except ImportError:  # Python is shutting down, or the package's folder has gone.
-            return exception
-        return exception.with_traceback(traceback(self.__name__, positions))
+        return errors.traced(self.__name__, spelling, text, numbers, positions)
 
     def _report_float_errors(self, errors: int) -> bool:
         return error_state.report(errors, self.__name__)
 
-    def _run_through_copies(self, index: int, passed: tuple[object, ...], arrays: list[tuple[Any, ...]]) -> object:
+    def _run_through_copies(
+        self, index: int, passed: tuple[object, ...], arrays: list[tuple[Any, ...]], permit: Permit | None
+    ) -> object:
         return copies.run(
-            lambda substitutes: self._run(index, passed, substitutes),
+            lambda substitutes: self._run(index, passed, substitutes, permit),
             [copies.Argument(*array) for array in arrays],
             self.__name__,
             self.signatures[index],
@@ -127,17 +128,25 @@ class Kernel:
     def _conversions(self) -> list[Conversions]:
         from .conversions import Conversions  # Most programs never need it.
 
-        return [Conversions(self.__name__, own, *uses) for own, uses in zip(self.signatures, self._uses, strict=True)]
+        rows = enumerate(zip(self.signatures, self._uses, strict=True))
+        return [Conversions(self.__name__, index, signature, *uses) for index, (signature, uses) in rows]
 
-    def _convert(self, index: int, passed: tuple[object, ...], outline: bytes | None) -> object:
-        """Call with NumPy scalars that no signature matches. `index` is that of the one which fits best."""
+    def _permit(self, index: int, passed: tuple[object, ...], outline: bytes | None) -> Permit:
+        """For NumPy scalars that no signature matches. `index` is that of the one which fits best."""
         best = self._conversions[index]
-        if permit := best.permit(passed, outline):
-            return best.run(permit, self._run_as, index, passed)
+        if permit := best.permit(passed, roughly=True):
+            if outline is not None:
+                if len(self._permits) >= _MAX_PERMITS:
+                    self._permits.clear()
+                self._permits[outline] = permit
+            return permit
+        if permit := best.permit(passed, roughly=False):
+            return permit
         for fit, other in sorted((fit, other) for other, fit in enumerate(self._fits(passed)) if other != index):
-            if fit < values.UNFIT and (permit := self._conversions[other].permit(passed, outline)):
-                return self._conversions[other].run(permit, self._run_as, other, passed)
-        raise best.refusal(passed)
+            each = self._conversions[other]
+            if fit < values.UNFIT and (permit := each.permit(passed, True) or each.permit(passed, False)):
+                return permit
+        raise best.refusal(best.wanted(passed))
 
     def _refuse(self, arguments: tuple[object, ...], keywords: dict[str, object] | None) -> NoReturn:
         keywords = keywords or {}

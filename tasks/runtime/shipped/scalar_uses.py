@@ -8,8 +8,9 @@ from __future__ import annotations
 
 import builtins
 import itertools
-from collections import Counter
-from collections.abc import Iterator, Mapping, Sequence
+from collections import Counter, defaultdict
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -19,6 +20,8 @@ from .scalar_cases import ANY, OTHER, REWORDED, Case, Interval, Known, State, Te
 from .values import look_up
 
 Node = tuple[Any, ...]
+#: For a class that the kernel may return, what makes Python's value of it. `tuple` stands for namedtuples too.
+Retyping = dict[type, Callable[[Any], object]]
 _Found = Iterator[tuple[Case | int, Interval]]
 
 _LENGTHS = 0, 2**48
@@ -47,14 +50,15 @@ class Trail:
     def __init__(self, nodes: Sequence[Node], arguments: Mapping[int, Known]) -> None:
         self.nodes, self.arguments = nodes, arguments
         self.values: list[dict[Case | int, Interval]] = [{} for _ in nodes]
-        #: What the kernel may raise where Python would not, or would in other words.
-        self.raised: set[type[Exception]] = set()
+        #: What the kernel may raise where Python would not, by the node that raises it, or None for any.
+        self.raised: dict[int | None, set[type[Exception]]] = defaultdict(set)
         self._growths: Counter[tuple[int, Case | int]] = Counter()
         while sum(map(self._update, range(len(nodes)))):
             pass
 
     def _update(self, number: int) -> bool:
         rule, detail, *operands = self.nodes[number]
+        self._raising = self.raised[number]
         if rule in ("tuple", "many"):
             found: list[tuple[Case | int, Interval]] = [(number, ANY)]
         elif rule == "parameter":
@@ -159,8 +163,10 @@ class Trail:
             module = "scipy.special"
         operation = cases.Operation(look_up(module, name), *detail[2:])
         for known in itertools.product(*map(self._known, operands)):
-            if (result := cases.apply(operation, known, self.raised)) is not None:
+            if (result := cases.apply(operation, known, self._raising)) is not None:
                 yield result
+                if result[0].state is State.WRAPPED:  # The kernel raises where it has to keep it.
+                    self.raised[None].add(OverflowError)
                 if operation.name == "pow" and result[0].actual is int and known[1][1][0] < 0:
                     yield Case(float, float), ANY  # Python's ints give one for a negative exponent.
 
@@ -188,10 +194,6 @@ class Trail:
     def _tell(self, detail: None, *operands: int) -> None:
         if self._differing(*operands):
             raise TellsError
-
-    def _raise(self, detail: None, exception: int) -> None:
-        if self._differing(exception):
-            self.raised.add(Exception)
 
     def _value(self, function: tuple[str, str] | None, *operands: int) -> None:
         """Only the number counts, and the result is of one class whatever the operands'."""
@@ -221,7 +223,7 @@ class Trail:
             if kind(target) == "i" and not holds(target, case.actual, interval):
                 if kind(case.declared) != kind(case.actual) or case.state is State.BOXED:
                     raise TellsError
-                self.raised.update((OverflowError, ValueError))
+                self._raising.update((OverflowError, ValueError))
 
     def _compare(self, detail: None, *operands: int) -> None:
         for pair in itertools.combinations(self._leaves(*operands), 2):
@@ -241,7 +243,7 @@ class Trail:
         rows = [[case for case, _ in self._leaves(operand) if case.actual is not object] for operand in operands]
         if not self._differing(*operands):
             return
-        self.raised.add(ArithmeticError)
+        self._raising.add(ArithmeticError)
         if how == "promotes" and not any(isinstance(key, int) for operand in operands for key in self.values[operand]):
             groups = list(itertools.product(*filter(None, rows)))
         else:
@@ -273,15 +275,30 @@ class Trail:
             raise TellsError
         yield from self.values[operand].items()
 
-    def classes(self, *nodes: int, depth: int = 0) -> dict[Any, Any]:
-        """For each class that the kernel may return, Python's, where that is certain. `tuple` has a list of these."""
+    def retyping(self, *nodes: int, depth: int = 0) -> Retyping:
+        """How to give these values Python's classes, where those are certain."""
         keys = {key for node in nodes for key in self.values[node]}
-        found: dict[Any, Any] = {}
+        found: Retyping = {}
         for case in (numbers := [key for key in keys if isinstance(key, Case) and not key.ndim]):
             if case.differs and all(other.actual is case.actual for other in numbers if other[0] is case[0]):
-                found[case.declared] = case.actual
+                real = kind(case.declared) == "c" and kind(case.actual) != "c"
+                found[case.declared] = partial(_real_part, case.actual) if real else case.actual
         made = [self.nodes[key] for key in keys if isinstance(key, int)]
         if depth < 8 and made and all(node[0] == "tuple" and len(node) == len(made[0]) for node in made):
-            items = [self.classes(*column, depth=depth + 1) for column in zip(*(n[2:] for n in made), strict=True)]
-            found |= {tuple: items} if any(items) else {}
+            items = [self.retyping(*column, depth=depth + 1) for column in zip(*(n[2:] for n in made), strict=True)]
+            found |= {tuple: partial(_retyped_items, items)} if any(items) else {}
         return found
+
+
+def _real_part(cls: type, number: complex) -> object:
+    return cls(number.real)
+
+
+def _retyped_items(retypings: Sequence[Retyping], items: tuple[Any, ...]) -> object:
+    if len(items) != len(retypings):
+        return items
+    retyped = list(items)
+    for position, item in enumerate(items):
+        if function := retypings[position].get(tuple if isinstance(item, tuple) else type(item)):
+            retyped[position] = function(item)
+    return tuple.__new__(type(items), retyped)

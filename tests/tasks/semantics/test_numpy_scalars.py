@@ -3,6 +3,7 @@
 import collections
 import itertools
 import math
+import sys
 
 import numpy as np
 import pytest
@@ -54,7 +55,13 @@ CASES = [
     ("return x", "float64", SINGLE, ["np.array(0.3)"]),
     ("return 1 / x", "float", DOUBLE, ["np.float64(0)"]),
     ("return 10 ** x", "int", INTS, ["np.int64(-1)"]),
-    ("if x > 1: raise ValueError(f'{x!r}')", "float", DOUBLE, ["np.float64(2)"]),
+    ("if x > 1: raise ValueError('%d' % x)", "int", INTS, []),
+    ("if x < 1: raise ValueError('small')\nreturn x**2", "float", DOUBLE, []),
+    ("return math.log(-x) + x**2", "float", DOUBLE, []),
+    ("return math.exp(1000 * x * x) / x**2", "int", INTS, []),
+    ("return 1 / x + 1 / len(a[:0])", "float", DOUBLE, ["np.float64(0)"]),
+    ("w[0] = x\nraise ValueError('full')", "int", INTS, []),
+    ("y = x * x\nfor i in range(len(a)): y = y * x\nreturn y", "int", ["np.int64(3)"], ["np.int64(2**40)"]),
     ("if x > 1: raise ValueError(f'{x}')", "int", INTS, []),
     ("return np.linspace(0, 1, x), np.arange(x), a.reshape(x, -1), np.eye(x)", "int", INTS, ["np.uint64(3)"]),
     ("return np.full(2, x)", "int", ["np.int64(3)"], ["np.int32(3)"]),
@@ -129,6 +136,45 @@ def test_the_refusal_names_a_signature_that_gives_pythons_answer():
     with pytest.raises(TypeError, match=r"add the signature \(uint8\[:\], int64\), or convert"):
         compiled(gain, "(uint8[:], int)")(*arguments)
     agree(compiled(gain, "(uint8[:], int64)"), gain, arguments, (arguments[0], np.array(3)))
+
+
+def test_the_refusal_of_an_array_without_axes_names_its_own_type():
+    def advance(x):
+        x += 1
+
+    with pytest.raises(TypeError, match=r"add the signature \(int64\[\(\)\],\), or convert"):
+        compiled(advance, "(int,)")(np.array(3))
+    agree(compiled(advance, "(int64[()],)"), advance, lambda: (np.array(3),))
+
+
+def test_a_call_like_an_earlier_one_runs_no_python():
+    kernel, calls = compiled(gain, "(float, int)"), []
+    kernel(np.float64(2), np.int64(5))
+    sys.setprofile(lambda frame, event, _: calls.append(event))
+    try:
+        result = kernel(np.float64(0.5), np.int64(6))
+    finally:
+        sys.setprofile(None)
+    assert "call" not in calls
+    assert_same(result, np.float64(3))
+
+
+def test_a_call_through_a_copy_has_pythons_types_and_is_refused_alike():
+    def share(a, x):
+        return float(a[0]) / x
+
+    kernel, column = compiled(share, "(float64[::1], float)"), np.ones((3, 2))[:, 0]
+    agree(kernel, share, (column, np.float64(2)))
+    with pytest.raises(TypeError, match="would convert"):
+        kernel(column, np.float64(0))
+
+
+def test_the_callers_error_state_is_not_taken_for_a_difference():
+    def squares(a, x):
+        return a * x**2
+
+    with np.errstate(over="raise"), pytest.raises(FloatingPointError):
+        compiled(squares, "(float64[:], float)")(np.array([1e300]), np.float64(1e10))
 
 
 def test_a_later_signature_is_tried_if_the_first_could_tell(tmp_path):
