@@ -42,7 +42,7 @@ from kernelyard.tasks.model.types import (
 #: The rules whose results have the same classes whatever their operands' are.
 _PLAIN = frozenset(("length", "counter", "whole"))
 #: Those that only move values, and so never find that the kernel could tell.
-_MOVING = _PLAIN | {"join", "among", "tuple", "many", "parameter", "given", "text"}
+_MOVING = _PLAIN | {"join", "guarded", "shaped", "among", "tuple", "many", "parameter", "given", "text"}
 #: Those at which the kernel may raise where Python would not.
 _RAISING = frozenset(("operate", "store", "numpy", "arange"))
 _MAX_ITEMS = 32

@@ -71,6 +71,9 @@ _STORED = frozenset(("constant_values", "nan", "posinf", "neginf"))
 _CONTENTS = frozenset(("fill_value", "object", "value"))
 #: Those that are looked up among an array's elements.
 _SOUGHT = ((np.searchsorted, "v"), (np.digitize, "x"), (np.interp, "x"))
+#: The functions that take a shape first, and those that take an array for its shape.
+_FILLED = np.empty, np.zeros, np.ones, np.full
+_LIKE = np.empty_like, np.zeros_like, np.ones_like, np.full_like
 
 #: The methods that give a number for a number, exactly.
 _OF_NUMBERS = frozenset(("conjugate", "conj", "is_integer", "item"))
@@ -105,6 +108,7 @@ class Rules(Graph, abc.ABC):
     def __init__(self, units: Mapping[str, Unit], lowerings: Mapping[Any, Any]) -> None:
         super().__init__()
         self.units, self.lowerings = units, lowerings
+        self.zero = self.add("given", detail=(("int", 0, 0, 0),))
         #: For each procedure of another job's copy of a function, this job's.
         self.originals: dict[Procedure, Procedure] = {}
 
@@ -242,6 +246,7 @@ class Rules(Graph, abc.ABC):
             self.add("store", *every, detail=_dtypes(result))
         elif isinstance(getattr(function, "__self__", function), np.ufunc) or module.partition(".")[0] == "numpy":
             self.numpy(self.lowerings.get(function), function, args, keywords, result)
+            return self.shaped(function, args, keywords, result)
         elif module in ("math", "cmath") and function.__name__ != "prod":
             integers = function.__name__ in ("comb", "perm", "factorial", "gcd", "lcm", "isqrt")
             self.add("tell", *every[1:] * (function.__name__ == "ldexp"))  # It takes only Python's own ints.
@@ -250,6 +255,14 @@ class Rules(Graph, abc.ABC):
         else:
             return self.builtin(function, args, keywords, result)
         return None
+
+    def shaped(self, function: Any, args: list[Node], keywords: dict[str, Node], result: Node) -> Node | None:
+        """The size of a new array bounds the counters of the loops over it."""
+        if not args or not result.cases or not all(type(case) is Array and case.shape for case in result.cases):
+            return None
+        arrays = [type(case) is Array for case in args[0].cases]
+        like = function in _LIKE and all(arrays) and len(args) < 4 and "shape" not in keywords
+        return self.add("shaped", args[0], result) if like or (function in _FILLED and not any(arrays)) else None
 
     def builtin(self, function: Any, args: list[Node], keywords: dict[str, Node], result: Node) -> Node | None:
         every = [*args, *keywords.values()]
@@ -287,7 +300,7 @@ class Rules(Graph, abc.ABC):
             self.add("compare", *args)
             return self.add("join", *args) if len(args) > 1 else self.item(args[0])
         elif function is sum:
-            total = self.add("join", *every[1:] or [self.add("given", detail=(("int", 0, 0, 0),))])
+            total = self.add("join", *every[1:] or [self.zero])
             total.operands.append(self.operate(operator.add, [total, self.item(args[0])], result))
             return total
         elif function is divmod:

@@ -21,15 +21,19 @@ from typing import Any
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.specialize import Specialization
 from kernelyard.tasks.analyze.terms import (
+    Array,
     Compound,
     List,
     Method,
+    Scalar,
     Static,
     Term,
     Tuple,
+    Wide,
     type_of,
 )
 from kernelyard.tasks.analyze.use_graph import Node
+from kernelyard.tasks.analyze.use_guards import guards
 from kernelyard.tasks.analyze.use_rules import Rules
 from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.ir.core import Constant, Procedure, Region, Statement, Value
@@ -80,9 +84,13 @@ class _Reader(Rules):
                 for value, term in zip(statement.args, args, strict=True):
                     self.terms[value].append(term)
         self.values: dict[Value, Node] = {}
+        #: The integers of which more is known where the statement being read stands.
+        self.guarded: dict[Value, Node] = {}
         self.returned: dict[Procedure, Node] = {}
 
     def node(self, value: Value) -> Node:
+        if value in self.guarded:
+            return self.guarded[value]
         if value not in self.values:
             self.values[value] = self.given(self.terms[value][: 1 if type(value) is Constant else None])
         return self.values[value]
@@ -108,11 +116,11 @@ class _Reader(Rules):
         """What it returns."""
         if procedure not in self.returned:
             returned = self.returned[procedure] = self.add("join")
-            site = self.site
+            outer, self.guarded = (self.site, self.guarded), {}
             for param in procedure.region.params:
                 self.join(param)
             self.region(procedure.region, {flow.RETURN: [returned]})
-            self.site = site
+            self.site, self.guarded = outer
         return self.returned[procedure]
 
     def region(self, region: Region, targets: Mapping[object, Sequence[Node]]) -> None:
@@ -125,8 +133,7 @@ class _Reader(Rules):
                 for target, arg in zip(targets[s.op], args, strict=True):
                     target.operands.append(arg)
             elif s.op is flow.IF:
-                for inner in s.regions:
-                    self.region(inner, {**targets, flow.YIELD: [*map(self.join, s.results)]})
+                self.branch(s, targets)
             elif s.op.loop:
                 self.loop(s, args, targets)
             elif s.op is untyped.UNPACK:
@@ -141,6 +148,36 @@ class _Reader(Rules):
                     if found.rule == "operate":
                         found.terms = result.terms
                 self.values.update(dict.fromkeys(s.results, result))
+                if s.op is untyped.APPLY and s.detail in (operator.getitem, operator.setitem):
+                    self.indexed(args[0], s.args[1])
+
+    def branch(self, s: Statement, targets: Mapping[object, Sequence[Node]]) -> None:
+        before, ends = self.guarded, []
+        for truth, inner in zip((True, False), s.regions, strict=True):
+            self.guarded = dict(before)
+            for value, name, other in guards(s.args[0], truth):
+                if self.is_integer(value) and (other is None or self.is_integer(other)):
+                    self.guard(value, name, self.zero if other is None else self.node(other))
+            self.region(inner, {**targets, flow.YIELD: [*map(self.join, s.results)]})
+            if inner.body[-1].op is flow.YIELD:
+                ends.append(self.guarded)
+        self.guarded = ends[0] if len(ends) == 1 else before
+
+    def indexed(self, owner: Node, index: Value) -> None:
+        """A variable that has been an array's index is within its size."""
+        variable = index.source is None or index.source.regions
+        if variable and self.is_integer(index) and owner.cases and all(type(case) is Array for case in owner.cases):
+            self.guard(index, "index", self.add("length", owner))
+
+    def is_integer(self, value: Value) -> bool:
+        cases = self.node(value).cases if value in self.values or type(value) is Constant else ()
+        return bool(cases) and all(
+            type(case) is Wide or (type(case) is Scalar and case.type.kind in "iu") for case in cases
+        )
+
+    def guard(self, value: Value, name: str, other: Node) -> None:
+        if type(value) is not Constant:
+            self.guarded[value] = self.add("guarded", self.node(value), other, detail=name, terms=self.terms[value])
 
     def loop(self, s: Statement, args: Sequence[Node], targets: Mapping[object, Sequence[Node]]) -> None:
         carried, results = [*map(self.join, s.carried)], [*map(self.join, s.results)]
@@ -149,7 +186,9 @@ class _Reader(Rules):
             result.operands += [node] * (s.op is untyped.EACH)
         if s.op is untyped.EACH:
             self.join(s.regions[0].params[0]).operands.append(self.item(args[0]))
+        before, self.guarded = self.guarded, dict(self.guarded)
         self.region(s.regions[0], {**targets, flow.CONTINUE: carried, flow.BREAK: results})
+        self.guarded = before
 
     def unpack(self, s: Statement, whole: Node) -> None:
         count, star = s.detail

@@ -8,7 +8,8 @@ from __future__ import annotations
 
 import builtins
 import itertools
-from collections import Counter, defaultdict
+import math
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
 from typing import Any
@@ -27,8 +28,8 @@ _Found = Iterator[tuple[Case | int, Interval]]
 _LENGTHS = 0, 2**48
 #: A value that has grown this often is taken to go on growing.
 _PATIENCE = 4
-#: One that grows by at most a step each time stays below the bound, since no loop has 2**40 trips.
-_STEP, _COUNTED = 2**22, 2**62
+#: One that grows by at most this step stays well within 64 bits, since no loop has more trips than these.
+_STEP, _TRIPS = 2**20, 2**40
 
 
 def class_named(name: str) -> Any:
@@ -38,10 +39,29 @@ def class_named(name: str) -> Any:
     return np.bool if name == "boolean" else np.dtype(name).type
 
 
-def _widened(old: Any, new: Any, limit: Any) -> Any:
-    if new == old or abs(new - old) > _STEP or abs(limit) < _COUNTED:
-        return old if new == old else limit
-    return old if abs(old) >= _COUNTED else _COUNTED if limit > 0 else -_COUNTED
+class _Bound:
+    """One end of an interval that may go on growing, as those in loops do."""
+
+    def __init__(self) -> None:
+        self.growths = self.jumps = 0
+        #: It has room for a step of this size in every trip.
+        self.step = 0
+
+    def widened(self, old: Any, new: Any, limit: Any) -> Any:
+        self.growths += new != old
+        if new == old or self.growths <= _PATIENCE:
+            return new
+        if limit < 0 <= new:  # A count that falls is likely to stop there.
+            return 0
+        if abs(limit) < _TRIPS:
+            return limit
+        if (step := abs(new - old)) > _STEP:  # Perhaps another bound in the loop has just been given room.
+            self.jumps += 1
+            return new if self.jumps <= 2 * _PATIENCE else limit
+        if step <= self.step:
+            return old
+        self.step = 2 ** int(step).bit_length()
+        return min(new + self.step * _TRIPS, limit) if limit > 0 else max(new - self.step * _TRIPS, limit)
 
 
 class Trail:
@@ -52,7 +72,7 @@ class Trail:
         self.values: list[dict[Case | int, Interval]] = [{} for _ in nodes]
         #: What the kernel may raise where Python would not, by the node that raises it, or None for any.
         self.raised: dict[int | None, set[type[Exception]]] = defaultdict(set)
-        self._growths: Counter[tuple[int, Case | int]] = Counter()
+        self._bounds: dict[tuple[int, Case, int], _Bound] = defaultdict(_Bound)
         while sum(map(self._update, range(len(nodes)))):
             pass
 
@@ -73,11 +93,10 @@ class Trail:
         for key, old in before.items():
             # A number that goes round a loop passes a join, or else is an item of a sequence that does.
             if rule in ("join", "item") and isinstance(key, Case) and value[key] != old:
-                self._growths[number, key] += 1
-                if self._growths[number, key] > _PATIENCE:
-                    most = (-(2**63), 2**63 - 1) if key.actual is int else limits(key.actual)
-                    most = most if within(value[key], most) else (-(2**130), 2**130)
-                    value[key] = _widened(old[0], value[key][0], most[0]), _widened(old[1], value[key][1], most[1])
+                most = (-(2**63), 2**63 - 1) if key.actual is int else limits(key.actual)
+                most = most if within(value[key], most) else (-(2**130), 2**130)
+                low, high = (self._bounds[number, key, k].widened(old[k], value[key][k], most[k]) for k in range(2))
+                value[key] = low, high
         return value != before
 
     def _known(self, node: int) -> list[Known]:
@@ -110,6 +129,19 @@ class Trail:
         for operand in operands:
             yield from self.values[operand].items()
 
+    def _guarded(self, name: str, operand: int, other: int) -> _Found:
+        """An integer that has passed a comparison with another, or has been an index for this length."""
+        for (case, (low, high)), (_, (least, most)) in itertools.product(self._known(operand), self._known(other)):
+            if name == "ne":
+                low, high = low + (low == least == most), high - (high == least == most)
+            elif name == "index":
+                low, high = max(low, -most), min(high, most - 1)
+            else:
+                low = max(low, least + (name == "gt")) if name in ("gt", "ge", "eq") else low
+                high = min(high, most - (name == "lt")) if name in ("lt", "le", "eq") else high
+            if low <= high:
+                yield case, (low, high)
+
     def _among(self, detail: None, given: int, kept: int) -> _Found:
         """An item of a list: one of its own type, or anything of that type that any list has been given."""
         own = {key.declared if isinstance(key, Case) else tuple for key in self.values[given]}
@@ -136,6 +168,16 @@ class Trail:
     def _length(self, detail: None, owner: int) -> _Found:
         for case, interval in self._known(owner):
             yield Case(int, int), (0, interval[1]) if case.ndim else _LENGTHS
+
+    def _shaped(self, detail: None, shape: int, given: int) -> _Found:
+        """A new array with this shape, or with that of this array."""
+        for key, (_, size) in self.values[shape].items():
+            if not isinstance(key, Case):
+                rule, _, *items = self.nodes[key]
+                lengths = (max([1, *(high for _, (_, high) in self._known(item))]) for item in items)
+                size = math.prod(lengths) if rule == "tuple" else math.inf
+            for case, _ in self._known(given):
+                yield case, (0, min(max(size, 1), _LENGTHS[1]))
 
     def _counter(self, detail: None, *bounds: int) -> _Found:
         """An item of a range."""
