@@ -26,6 +26,8 @@ Retyping = dict[type, Callable[[Any], object]]
 _Found = Iterator[tuple[Case | int, Interval]]
 
 _LENGTHS = 0, 2**48
+#: They keep Python's int as it is, and make a float of NumPy's.
+_THROUGH_FLOAT = ("math", "floor"), ("math", "ceil")
 #: A value that has grown this often is taken to go on growing.
 _PATIENCE = 4
 #: One that grows by at most this step stays well within 64 bits, since no loop has more trips than these.
@@ -239,8 +241,10 @@ class Trail:
 
     def _value(self, function: tuple[str, str] | None, *operands: int) -> None:
         """Only the number counts, and the result is of one class whatever the operands'."""
-        for case, _ in self._differing(*operands):
+        for case, interval in self._differing(*operands):
             if case.state in (State.WRAPPED, State.ROUNDED) or case.actual is object:
+                raise TellsError
+            if function in _THROUGH_FLOAT and kind(case.actual) == "i" and not holds(float, case.actual, interval):
                 raise TellsError
             if function and (result := cases.answers(look_up(*function), (case,))) and result.differs:
                 raise TellsError
@@ -262,7 +266,9 @@ class Trail:
                 raise TellsError
             if case.state is State.ROUNDED and np.dtype(target) != np.dtype(case.declared):
                 raise TellsError
-            if kind(target) == "i" and not holds(target, case.actual, interval):
+            if target is object:  # A record's field may be a narrow integer.
+                self._raising.update((OverflowError, ValueError))
+            elif kind(target) == "i" and not holds(target, case.actual, interval):
                 if kind(case.declared) != kind(case.actual) or case.state is State.BOXED:
                     raise TellsError
                 self._raising.update((OverflowError, ValueError))

@@ -16,6 +16,7 @@ from support.compare import agree, assert_same, compile_many, compiled, program
 from support.generated.programs import Program
 
 Grid = collections.namedtuple("Grid", "cells step")
+Cell = np.dtype([("level", "u1")])
 
 ARRAYS = (
     "a = np.arange(1.0, 7.0); f = np.arange(1, 7, dtype=np.float32); u = np.array([100, 200], np.uint8); "
@@ -85,6 +86,7 @@ CASES = [
     ("return x.is_integer()", "float", [*DOUBLE, *SINGLE], ["np.True_"]),
     ("return round(x), round(2.675, int(x))", "float", [*DOUBLE, *SINGLE], ["np.array(0.3)"]),
     ("return round(x, 2)", "float", [], ["np.float64(2.675)"]),
+    ("return math.floor(x), math.ceil(x)", "int", INTS, ["np.int64(2**60 + 1)"]),
     ("return math.ldexp(1.0, x)", "int", [], INTS),
     ("return x < 2**70", "int", INTS, ["np.True_"]),
     ("def times(v, *rest): return v * rest[0]\nreturn times(*(u, x))", "int", [], INTS),
@@ -302,3 +304,15 @@ def test_a_negative_power_of_an_int_is_not_taken_for_an_int():
         return x * 10**-digits
 
     assert compiled(scaled, "(float, int)")(np.int64(3), 2) == scaled(np.int64(3), 2)
+
+
+def test_a_number_that_a_records_field_cannot_hold_is_refused():
+    def cell(level):
+        cells = np.zeros(1, Cell)
+        cells[0]["level"] = level
+        return cells["level"]
+
+    kernel = compiled(cell, "(int,)")
+    agree(kernel, cell, (np.int64(200),))
+    with pytest.raises(TypeError, match="add the signature"):
+        kernel(np.int64(300))
