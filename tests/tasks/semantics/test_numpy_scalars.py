@@ -77,6 +77,7 @@ CASES = [
     ("return f.searchsorted(x), np.interp(x, f, a)", "float", [*DOUBLE, *SINGLE, *INTS], []),
     ("return np.pad(f, 1, constant_values=x), np.nan_to_num(f * np.nan, nan=x)", "float", [*DOUBLE, *SINGLE], []),
     ("np.fill_diagonal(f.reshape(2, 3), x)", "float", [*DOUBLE, *SINGLE], []),
+    ("return np.fft.rfft2(f.reshape(2, 3), s=(x, x)).shape", "int", INTS, []),
     ("return np.sqrt(x)", "float", [*DOUBLE, *INTS], SINGLE),
     ("return a[1:x], a[x - 1 :: x]", "int", [*INTS, "np.uint8(3)"], ["np.uint8(0)"]),
     ("return np.mgrid[0:1:x]", "float", DOUBLE, SINGLE),
