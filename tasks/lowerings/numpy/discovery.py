@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterator
 from contextlib import suppress
-from functools import partial
+from functools import reduce
 
 from kernelyard.tasks.analyze.analysis import analysis
 from kernelyard.tasks.analyze.terms import (
@@ -38,6 +38,10 @@ from kernelyard.tasks.model.types import (
     Type,
     UnionType,
 )
+
+#: The dtypes that are yet to be promoted together.
+_Seen = frozenset[ScalarType]
+_See = Callable[[_Seen, ScalarType], _Seen]
 
 _NO_ITEMS = Static("no items")
 
@@ -74,36 +78,48 @@ def has_fixed_dtype(term: Term) -> bool:
     return _is_uniform(kind := type_of(term)) or set(_dtypes_in(kind)) == {FLOAT64}
 
 
-def _after(so_far: Term, term: Term) -> Term:
-    """The dtype once a term has been seen too. It is a `Static`, or a union of those."""
+def _after(so_far: Term, term: Term, see: _See) -> Term:
+    """What is known once a term's dtypes have been seen too. It is a `Static`, or a union of those."""
     a = analysis()
     if isinstance(term, Union):
-        return a.each_type(term, partial(_after, so_far))
+        return a.each_type(term, lambda case: _after(so_far, case, see))
     if isinstance(term, Compound) and is_sequence(term) and not _is_uniform(type_of(term)):
         for item in term.items:
-            so_far = _after(so_far, item)
+            so_far = _after(so_far, item, see)
         return so_far
     if not isinstance(term, List):
-        return a.each_type(so_far, partial(_promoted, type_of(term)))
+        return a.each_type(so_far, lambda seen: Static(reduce(see, _dtypes_in(type_of(term)), _value(seen))))
     items = iterate(term)
     if _is_uniform(term.element):
-        return a.branch(length_of(items) > 0, lambda: _after(so_far, items.item(ZERO)), lambda: so_far)
-    return a.loop(items, [so_far], lambda terms: [_after(terms[1], terms[0])])[0]
+        return a.branch(length_of(items) > 0, lambda: _after(so_far, items.item(ZERO), see), lambda: so_far)
+    return a.loop(items, [so_far], lambda terms: [_after(terms[1], terms[0], see)])[0]
 
 
-def _promoted(kind: Type, so_far: Term) -> Term:
-    assert isinstance(so_far, Static)
-    dtype = so_far.value
-    for new in _dtypes_in(kind):
-        dtype = promote(dtype, new) if isinstance(dtype, ScalarType) else new
-    return Static(dtype)
+def _value(seen: Term) -> _Seen:
+    assert isinstance(seen, Static)
+    return frozenset(seen.value)
 
 
-def with_dtype(term: Term, use: Callable[[ScalarType], Term], if_empty: ScalarType = FLOAT64) -> Term:
-    """Call `use` for each dtype that an array made from the term may have."""
+def _one_by_one(seen: _Seen, new: ScalarType) -> _Seen:
+    return frozenset({promote(*seen, new)})
+
+
+def _all_at_once(seen: _Seen, new: ScalarType) -> _Seen:
+    return seen | {new}
+
+
+def with_dtype(
+    term: Term, use: Callable[[ScalarType], Term], if_empty: ScalarType = FLOAT64, *, at_once: bool = False
+) -> Term:
+    """Call `use` for each dtype that an array made from the term may have.
+
+    `np.concatenate` promotes `at_once`, so its `int16`, `uint16` and `float32` make `float32`, and not `float64`.
+    """
     if _is_uniform(type_of(term)) or (has_fixed_dtype(term) and if_empty is FLOAT64):
         return use(usual_dtype(term, if_empty))
-    a, usual, found = analysis(), usual_dtype(term), _after(_NO_ITEMS, term)
+    a, usual = analysis(), usual_dtype(term)
+    sets = _after(Static(frozenset()), term, _all_at_once if at_once else _one_by_one)
+    found = a.each_type(sets, lambda seen: Static(promote(*_value(seen))) if _value(seen) else _NO_ITEMS)
 
     def in_case(dtype: Term) -> Term:
         assert isinstance(dtype, Static)

@@ -28,6 +28,7 @@ from kernelyard.tasks.analyze.terms import (
     python_int,
 )
 from kernelyard.tasks.analyze.terms.casting import astype, operand
+from kernelyard.tasks.analyze.terms.unions import unions_in
 from kernelyard.tasks.dialects import flow, routines
 from kernelyard.tasks.dialects.array import ADVANCE
 from kernelyard.tasks.dialects.memory import to_dtype
@@ -41,7 +42,7 @@ from kernelyard.tasks.lowerings.python import in_python
 from kernelyard.tasks.lowerings.python.iterating import iterate, length_of
 from kernelyard.tasks.lowerings.python.operators import test
 from kernelyard.tasks.model import versions
-from kernelyard.tasks.model.types import BOOLEAN, INT64, MAX_EXTENT, STRONG, UINT64, ScalarType, UnionType
+from kernelyard.tasks.model.types import BOOLEAN, INT64, MAX_EXTENT, STRONG, UINT64, UnionType
 
 
 def implements_by_dtype(*subjects: Hashable) -> Callable[[F], F]:
@@ -114,16 +115,18 @@ def each(function: Term, sequence: Term, *extra: Term) -> Term:
 
 
 @primitive
-def in_one_dtype(function: Term, parts: Term, *extra: Term) -> Term:
-    """`function(parts, *extra)`. A list of arrays that may differ in dtype is first converted to their common one."""
+def in_one_dtype(function: Term, parts: Term, dtype: Term, *extra: Term) -> Term:
+    """`function(parts, dtype, *extra)`. Parts with many combinations of dtypes are first converted to the result's."""
     a = analysis()
-    if not (isinstance(parts, List) and isinstance(parts.element, UnionType)):
-        return a.call(function, (parts, *extra), {})
+    if not (isinstance(parts.element, UnionType) if isinstance(parts, List) else len([*unions_in([parts])]) > 3):
+        return a.call(function, (parts, dtype, *extra), {})
 
-    def converted(dtype: ScalarType) -> Term:
-        return a.call(function, (each(Static(np.asarray), parts, Static(to_dtype(dtype))), *extra), {})
+    def converted(to: Term) -> Term:
+        return a.call(function, (each(Static(np.asarray), parts, to), to, *extra), {})
 
-    return with_dtype(parts, converted)
+    if dtype is not NOTHING:
+        return converted(dtype)
+    return with_dtype(parts, lambda common: converted(Static(to_dtype(common))), at_once=True)
 
 
 @primitive

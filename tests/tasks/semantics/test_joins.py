@@ -102,6 +102,15 @@ def test_what_takes_its_dtype_from_a_list_of_ints_can_index(derived):
     snippet(code, "n = 0", "n = 3")
 
 
+def test_joining_arrays_whose_dtypes_depend_on_the_path():
+    columns = ", ".join(f"np.array([k + {j} for k in range(n)])" for j in range(11))
+    snippet(f"np.column_stack(({columns}))", "n = 0", "n = 3")
+    parts = "x = [np.ones(1, np.int16)]\nif n: x += [np.ones(1, np.uint16), np.ones(1, np.float32)]"
+    snippet(f"{parts}\nnp.concatenate(x), np.array(x)", "n = 0", "n = 3")
+    rows = "[np.array([2**62 + k for k in range(j)]) for j in range(n)]"
+    snippet(f"np.concatenate({rows}, dtype=np.int64, casting='unsafe')", "n = 3")
+
+
 def test_a_loop_that_one_dtype_cannot_run_all_of():
     snippet("b, t = a if c else a / 2, 0.0\nfor k in range(2):\n  if not c: t += np.sqrt(b[k])\nt", *FLAGS)
 

@@ -59,17 +59,17 @@ def concatenate(
         raise ValueError("need at least one array to concatenate")
     if axis is None:
         return concatenate(each(_flattened, arrays), 0, out, dtype=dtype, casting=casting)
-    return in_one_dtype(_joined, each(np.asarray, arrays), axis, out, dtype, casting)
+    parts, dtype = each(np.asarray, arrays), dtype if out is None else out.dtype
+    if dtype is not None:
+        each(_require_castable, parts, dtype, casting)
+    return in_one_dtype(_joined, parts, dtype, axis, out)
 
 
-def _joined(parts: Any, axis: Any, out: Any, dtype: Any, casting: Any) -> Any:
+def _joined(parts: Any, dtype: Any, axis: Any, out: Any) -> Any:
     first = parts[0]
     if first.ndim == 0:
         raise ValueError("zero-dimensional arrays cannot be concatenated")
     common = np.result_type(*parts) if isinstance(parts, tuple) else first.dtype
-    dtype = dtype if out is None else out.dtype
-    if dtype is not None:
-        each(_require_castable, parts, dtype, casting)
     shape = resized(first, axis, _length_of_all(parts, first, axis))
     # As in NumPy, a part that overlaps `out` is read after the earlier parts were stored.
     made = empty_for(parts, shape, common if dtype is None else dtype) if out is None else out
