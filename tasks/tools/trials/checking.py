@@ -36,6 +36,7 @@ _MAX_TOO_LONG = 5
 _SHRINKING_S = 10.0
 _PERTURBATIONS = 6
 _CONVERTED_CALLS = 5
+_UNDEFINED = "the answer is undefined"
 #: How a kernel's messages show that it stopped at one of the documented differences from Python.
 _LIMITS = {
     "a Python number would outgrow its type": ("64 bits", "would be complex"),
@@ -142,6 +143,8 @@ class Trial:
             for limit, phrases in _LIMITS.items():
                 if seconds and any(phrase in str(got.error) for phrase in phrases):
                     return limit
+            if seconds and not self.subject.group.checked and _outgrows_int64(expected.result):
+                return _UNDEFINED
             _note_progress(f"the original again, after {arguments}")
             reason = self._why_unstable(call, expected, seconds)
             return reason or Difference(arguments, message)
@@ -168,7 +171,7 @@ class Trial:
         if isinstance(expected.error, TypeError) and "Cannot interpret" in str(expected.error):
             return "the original runs only under Numba"
         unchecked = isinstance(expected.error, IndexError | OverflowError) and not self.subject.group.checked
-        return "the answer is undefined" if unchecked or expected.undefined else None
+        return _UNDEFINED if unchecked or expected.undefined else None
 
     def _why_unstable(self, call: Call, expected: Outcome, seconds: float) -> str | None:
         """A difference says nothing where the original does not even agree with itself."""
@@ -190,6 +193,12 @@ class Trial:
             aliased = first < place and isinstance(value, np.ndarray)
             spelt.append(f"{names[place]}={names[first] if aliased else brief(value) + _layout_of(value)}")
         return ", ".join(spelt)
+
+
+def _outgrows_int64(value: Any) -> bool:
+    if isinstance(value, tuple | list):
+        return any(map(_outgrows_int64, value))
+    return isinstance(value, int) and not -(2**63) <= value < 2**63
 
 
 def _is_refusal(error: Exception | None) -> bool:

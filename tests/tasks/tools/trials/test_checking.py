@@ -54,6 +54,12 @@ def test_exceptions_must_be_of_one_type(compare):
     assert "raises IndexError" in compare(lambda n: 1 // 0, lambda n: [][n], "(int,)").difference.message
 
 
+def test_an_int_that_overflows_is_undefined_only_where_it_is_not_checked(compare):
+    original, kernel = lambda n: (0, int(n) * 2**62), lambda n: (0, (int(n) * 2**62 + 2**63) % 2**64 - 2**63)
+    assert compare(original, kernel, "(int,)").difference
+    assert compare(original, kernel, "(int,)", group="fast").difference is None
+
+
 def test_rounding_is_no_difference(compare):
     assert compare(lambda v: v.sum(), lambda v: v[::-1].sum(), "(float32[:],)").returned == 20
 
