@@ -102,7 +102,8 @@ class LiteralPrinter:
             cls: Any = type(value)
             fields = [(field, cls._field_defaults.get(field, dataclasses.MISSING)) for field in cls._fields]
         else:
-            fields = [(field.name, field.default) for field in dataclasses.fields(value) if field.init and field.repr]
+            shown = (f for f in dataclasses.fields(value) if f.init and (f.repr or f.default is dataclasses.MISSING))
+            fields = [(field.name, field.default) for field in shown]
         for field, default in fields[skip:]:
             part = getattr(value, field)
             if default is dataclasses.MISSING or isinstance(value, types.Type):
