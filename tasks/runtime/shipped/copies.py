@@ -110,6 +110,21 @@ def _restore_identity(result: object, originals: dict[int, Argument]) -> object:
     return argument.given
 
 
+def _write_changes(array: Any, before: Any, after: Any) -> None:
+    """Store only what the kernel changed in a copy: meanwhile another thread may have written to the rest."""
+    if after.dtype.names is not None:
+        for name in after.dtype.names:
+            _write_changes(array[name], before[name], after[name])
+    elif after.dtype.kind == "c":
+        _write_changes(array.real, before.real, after.real)
+        _write_changes(array.imag, before.imag, after.imag)
+    elif size := after.itemsize:
+        # By their bits, so that a NaN equals itself and the two zeros differ. A record's field may have any size.
+        bits = f"u{size}" if size in (1, 2, 4, 8) else f"V{size}"
+        changed = before.view(bits) != after.view(bits)
+        np.copyto(array, after, where=True if changed.all() else changed)
+
+
 def run(kernel: Callable[[tuple[Any, ...]], object], arguments: list[Argument], name: str, signature: str) -> object:
     def refuse(reason: str) -> NoReturn:
         _refuse(name, signature, arguments, reason)
@@ -124,7 +139,7 @@ def run(kernel: Callable[[tuple[Any, ...]], object], arguments: list[Argument], 
     copies = [(argument, copy) for argument, copy in zip(arguments, substitutes, strict=True) if argument.copied]
     if any(argument.visible and argument.tells_from(copy) for argument, copy in copies):
         refuse("what the kernel does depends on how the array is stored")
-    write_back = [(argument.array, copy) for argument, copy in copies if argument.written]
+    write_back = [(argument.array, copy.copy("K"), copy) for argument, copy in copies if argument.written]
     # Whether the result is a view shows only afterwards, and a call that is refused must leave no trace.
     may_return_copy = any(argument.returned for argument, _ in copies)
     undo = [(a.array, a.array.copy()) for a in arguments if may_return_copy and a.written and not a.copied]
@@ -135,9 +150,11 @@ def run(kernel: Callable[[tuple[Any, ...]], object], arguments: list[Argument], 
         try:
             return _restore_identity(result, {id(copy): argument for argument, copy in copies})
         except LookupError:
-            write_back = undo
+            write_back.clear()
+            for array, contents in undo:
+                array[...] = contents
     finally:
         # Also after an exception: NumPy would have kept the writes before it.
-        for array, contents in write_back:
-            array[...] = contents
+        for array, before, after in write_back:
+            _write_changes(array, before, after)
     refuse("the kernel returns a view of it")

@@ -5,6 +5,8 @@ import re
 import numpy as np
 import pytest
 
+from kernelyard.tasks.model.record_types import element_of
+from kernelyard.tasks.resolve.signatures import parse_signature
 from support.compare import agree, assert_same, compile_many, compiled
 from support.snippets import snippet_program
 from support.tables import rows
@@ -160,6 +162,57 @@ def read_afresh(m):
 
 def test_a_view_that_is_made_afresh_in_each_iteration():
     agree(compiled(read_afresh, C_MATRIX), read_afresh, with_gaps, fortran)
+
+
+Reading = np.dtype([("level", "f8"), ("phase", "c16"), ("name", "U3"), ("unused", "S0"), ("history", "i2", 3)])
+
+
+def top_row(m, x):
+    m[0] = -m[0] / x
+
+
+def real_parts(m, x):
+    m.real[...] = 1 / x[0]
+
+
+def levels(m, x):
+    m[0, 1] = m[0, 0]
+    m["level"][...] = 1 / x[0]
+
+
+@pytest.mark.parametrize(
+    ("function", "dtype", "rest"),
+    [
+        (top_row, np.dtype(float), lambda m: m[1]),
+        (real_parts, np.dtype(np.complex64), lambda m: m.imag),
+        (levels, Reading, lambda m: m["phase"][1]),
+    ],
+)
+@pytest.mark.parametrize("byte_order", "<>")
+def test_what_another_thread_writes_meanwhile_is_kept(function, dtype, rest, byte_order):
+    """The handler of an error stands for the thread: it runs after the kernel, and before the copy is written back."""
+
+    def outcome(call):
+        m = np.asfortranarray(numbered.astype(dtype.newbyteorder(byte_order)))
+        with np.errstate(divide="call", call=lambda *_: rest(m).fill(7)):
+            call(m, np.zeros(3))
+        return m
+
+    numbered = np.arange(1, 7).reshape(2, 3)
+    text = f"({'Reading' if dtype.names else dtype}[:, ::1], float64[::1])"
+    kernel = compiled(function, parse_signature(text, {"Reading": element_of(Reading)}))
+    assert outcome(kernel).tobytes() == outcome(function).tobytes()
+
+
+def negate(v):
+    for i in range(1, len(v)):
+        v[i] = -v[i]
+
+
+def test_a_change_of_sign_alone_is_written_back():
+    v = np.array([0.0, np.nan, 0.0])[::-1]
+    compiled(negate, "(float64[::1],)")(v)
+    assert np.signbit(v).tolist() == [False, True, True]
 
 
 class Shifted(np.ndarray):
