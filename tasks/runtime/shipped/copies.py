@@ -44,12 +44,14 @@ class Argument:
         ours, theirs = ([array.strides[axis] for axis in axes] for array in (self.array, copy))
         if self.visible & STRIDES and ours != theirs:
             return True
-        return bool(self.visible & ORDER) and _comparisons(ours) != _comparisons(theirs)
+        # A copy runs forwards. A store by index arrays follows their direction, as well as the order of their axes.
+        forwards = all(stride > 0 for stride in ours)
+        return bool(self.visible & ORDER) and (not forwards or _comparisons(ours) != _comparisons(theirs))
 
 
-def _comparisons(strides: list[int]) -> list[tuple[bool, bool]]:
-    """All that NumPy asks of an array's strides when it gives their order to a new one."""
-    return [(abs(outer) < abs(inner), outer == 0 or inner == 0) for outer, inner in itertools.combinations(strides, 2)]
+def _comparisons(strides: list[int]) -> list[bool]:
+    """All that NumPy asks of positive strides when it gives their order to a new one."""
+    return [outer < inner for outer, inner in itertools.combinations(strides, 2)]
 
 
 def _overlap(a: Any, b: Any) -> bool:

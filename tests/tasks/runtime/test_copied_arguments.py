@@ -1,5 +1,6 @@
 """An argument goes through a copy only where the kernel cannot tell."""
 
+import itertools
 import re
 
 import numpy as np
@@ -112,6 +113,43 @@ def test_a_kernel_that_can_tell_only_the_order_of_the_axes():
     for kernel, function in kernels_of("out = np.zeros_like(m); out.ravel()[1] = 1; out\n (m * 2).ravel('K')"):
         agree(kernel, function, with_gaps)
         assert_refused(kernel, function, fortran, "(float64[::1, :],)")
+
+
+def scatter(i, v):
+    out = np.zeros(3)
+    out[i] = v
+    return out
+
+
+def scatter_pairs(i, v):
+    out = np.zeros((3, 3))
+    out[i, 2 - i] = v
+    return out
+
+
+LAYOUTS = {
+    "C": np.ascontiguousarray,
+    "gaps": lambda x: np.repeat(x, 2, 1)[:, ::2],
+    "Fortran": np.asfortranarray,
+    "rows reversed": lambda x: x[::-1].copy()[::-1],
+    "both reversed": lambda x: np.flip(np.flip(x).copy()),
+    "broadcast": lambda x: np.broadcast_to(x[:1], x.shape),
+}
+
+
+@pytest.mark.parametrize("function", [scatter, scatter_pairs])
+def test_a_repeated_index_keeps_numpys_value_or_the_call_is_refused(function):
+    kernel = compiled(function, "(int64[:, ::1], float64[:, ::1])")
+    general = compiled(function, "(int64[:, :], float64[:, :])")
+    for names in itertools.product(LAYOUTS, repeat=2):
+        given = np.array([[0, 1, 1, 2], [1, 0, 2, 0]]), table()
+        args = tuple(LAYOUTS[name](x) for name, x in zip(names, given, strict=True))
+        assert_same(general(*args), function(*args))
+        if {*names} <= {"C", "gaps"}:
+            assert_same(kernel(*args), function(*args))
+        else:
+            with pytest.raises(TypeError, match="how the array is stored\nhint: add the signature"):
+                kernel(*args)
 
 
 def test_a_kernel_that_can_tell_only_the_byte_order():
