@@ -199,6 +199,7 @@ class Rules(Graph, abc.ABC):
             self.add("tell", *args)
         elif plain in COMPARISONS:
             self.add("compare", *args)
+            return None if plain in (operator.eq, operator.ne) else self.add("ordered", *args, result)
         else:
             self.add("index", *(arg for arg in args if arg not in sequences), detail="view")
             items = [*map(self.item, sequences)]

@@ -9,6 +9,7 @@ from __future__ import annotations
 import builtins
 import itertools
 import math
+import operator
 from collections import defaultdict
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from functools import partial
@@ -213,6 +214,13 @@ class Trail:
                     self.raised[None].add(OverflowError)
                 if operation.name == "pow" and result[0].actual is int and known[1][1][0] < 0:
                     yield Case(float, float), ANY  # Python's ints give one for a negative exponent.
+
+    def _ordered(self, detail: None, left: int, right: int, given: int) -> _Found:
+        """`<` or the like of two sequences gives what it does for their first unequal items, perhaps NumPy's bool."""
+        yield from self.values[given].items()
+        for (a, _), (b, _) in itertools.product(self._leaves(left), self._leaves(right)):
+            if (a.differs or b.differs) and (result := cases.answers(operator.lt, (a, b))):
+                yield result._replace(ndim=0), limits(bool)
 
     def _attribute(self, name: str, owner: int, given: int) -> _Found:
         """An attribute such as `.real`, or the call of a method such as `.item()`."""
