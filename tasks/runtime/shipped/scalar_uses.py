@@ -323,6 +323,8 @@ class Trail:
         signed = all(case.actual in (int, np.int32, np.int64) and kind(case.declared) == "i" for case, _ in leaves)
         if signed and all(within(interval, (-(2**29), 2**29)) for _, interval in leaves):
             self._value(None, *operands)
+            if self._differing(*operands):  # Only Python's zero raises it as a step.
+                self._raising.add(ZeroDivisionError)
         else:
             self._numpy("", *operands)
 

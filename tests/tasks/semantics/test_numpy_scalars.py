@@ -68,6 +68,7 @@ CASES = [
     ("y = x * x\nfor i in range(len(a)): y = y * x\nreturn y", "int", ["np.int64(3)"], ["np.int64(2**40)"]),
     ("if x > 1: raise ValueError(f'{x}')", "int", INTS, []),
     ("return np.linspace(0, 1, x), np.arange(x), a.reshape(x, -1), np.eye(x)", "int", INTS, ["np.uint64(3)"]),
+    ("return np.arange(0, 9, x)", "int", INTS, ["np.int64(0)"]),
     ("return np.full(2, x)", "int", ["np.int64(3)"], ["np.int32(3)"]),
     ("return np.where(a > 2, a, x), np.full(2, x, np.float32), np.sqrt(a + x)", "float", [*DOUBLE, *SINGLE], []),
     ("return np.clip(f, 0, x)", "float", SINGLE, DOUBLE),
