@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 
 from kernelyard.tasks.analyze.analysis import Analysis
 from kernelyard.tasks.analyze.constants import lift
+from kernelyard.tasks.analyze.dtype_uses import tells_byte_order
 from kernelyard.tasks.analyze.float_errors import reported_errors
 from kernelyard.tasks.analyze.specialize import Specialization
 from kernelyard.tasks.analyze.terms import HeapLists, ListLiteralType, Outdated, from_signature, heap_lists, to_result
@@ -20,6 +21,7 @@ from kernelyard.tasks.ir.units import Program, Unit
 from kernelyard.tasks.model import metrics
 from kernelyard.tasks.model.diagnostics import MAX_ERRORS, CompileError, Site, raise_all
 from kernelyard.tasks.model.groups import Group
+from kernelyard.tasks.model.interface import Visible
 from kernelyard.tasks.model.recursion import deep_recursion
 from kernelyard.tasks.model.types import BUFFER, FLOAT, NONE, ArrayType, Signature, Type, spell
 
@@ -42,8 +44,9 @@ def analyze(units: Mapping[str, Unit], entry: str, signature: Signature, group: 
             raise_all(job.errors_after(error, lists))
         procedure, result, findings = job.with_numpys_orders(made.procedure, result)
         uses = scalar_uses(units, unit, made, signature, tables(group).lowerings)
+        of_all = Visible.BYTES if findings.byte_order or tells_byte_order(made) else Visible.NOTHING
     params = enumerate(procedure.region.params)
-    visible = tuple(int(findings.parameters[position]) for position, param in params if param.type is BUFFER)
+    visible = tuple(int(findings.parameters[position] | of_all) for position, param in params if param.type is BUFFER)
     return Program(
         procedure,
         signature,

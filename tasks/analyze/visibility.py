@@ -55,6 +55,8 @@ class Findings:
     guessed: set[Hashable] = field(default_factory=set)
     #: What the kernel can tell of each parameter, by its position among the leaves.
     parameters: dict[int, Visible] = field(default_factory=lambda: defaultdict(lambda: Visible.NOTHING))
+    #: Whether it can tell some array's byte order. That may be any parameter's: new arrays inherit it with the dtype.
+    byte_order: bool = False
 
 
 def examine(entry: Procedure, result: Type) -> tuple[Procedure, Findings]:
@@ -145,13 +147,14 @@ class _Kernel:
     def trace(self, start: Hashable, seen: Visible) -> None:
         """Note all that decides how a buffer is stored. With nothing seen, only the kernel's caller sees its order."""
         findings, params = self.findings, self.entry.region.params
-        pending = [(start, seen)]
+        findings.byte_order |= Visible.BYTES in seen
+        pending = [] if seen == Visible.BYTES else [(start, seen & ~Visible.BYTES)]
         while pending:
             if (item := pending.pop()) in self.seen:
                 continue
             self.seen.add(item)
             buffer, seen = item
-            for s in self.followed.get(buffer, ()) if seen not in (Visible.BYTES, Visible.IDENTITY) else ():
+            for s in self.followed.get(buffer, ()) if seen != Visible.IDENTITY else ():
                 (findings.told if seen else findings.returned).add(place_of(s.site))
                 if s.detail.guessed:
                     findings.guessed.add(place_of(s.site))
@@ -162,7 +165,6 @@ class _Kernel:
                 and mark.op is MAY_SHARE
                 and mark.detail.contiguous
             ):
-                pending += [(mark["buffer"], Visible.BYTES)] * (Visible.BYTES in seen)
                 continue
             if buffer in params:
                 findings.parameters[params.index(buffer)] |= seen

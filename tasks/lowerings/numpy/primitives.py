@@ -10,6 +10,7 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments, cases
 from kernelyard.tasks.analyze.analysis import analysis
+from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
@@ -42,6 +43,7 @@ from kernelyard.tasks.lowerings.python import in_python
 from kernelyard.tasks.lowerings.python.iterating import iterate, length_of
 from kernelyard.tasks.lowerings.python.operators import test
 from kernelyard.tasks.model import versions
+from kernelyard.tasks.model.interface import Visible
 from kernelyard.tasks.model.types import BOOLEAN, INT64, MAX_EXTENT, STRONG, UINT64, UnionType
 
 
@@ -100,6 +102,14 @@ def rarely_other_rank(condition: Term, rare: Term, usual: Term, *args: Term) -> 
 def write_out(result: Term, out: Term) -> Term:
     assert isinstance(result, Scalar | Array)
     return reductions.write_out(result, out)
+
+
+@primitive
+def has_very_dtype(a: Term, dtype: Term) -> Term:
+    """`a.dtype == dtype`, for where NumPy minds the byte order too."""
+    array = as_array(a)
+    array.inspect(Visible.BYTES)
+    return lift(array.dtype is arguments.dtype(dtype))
 
 
 @primitive

@@ -152,13 +152,59 @@ def test_a_repeated_index_keeps_numpys_value_or_the_call_is_refused(function):
                 kernel(*args)
 
 
+TELLS_BYTE_ORDER = """
+    m.view(np.int64)[0, 0]
+    np.asarray(m, np.float64)[0, 0] = -1; None
+    m.copy().view(np.int64)
+    np.sort(m).view(np.int64)
+    m[m > 0].view(np.int64)
+    np.ones(3, m.dtype).view(np.int64)
+    np.arange(3).view(m.dtype)
+    c = m.copy(); np.asarray(c, np.float64)[0, 0] = -1; c
+    c = np.ones(3); np.asarray(c, m.dtype)[0] = -1; c
+    c = np.ones(2, m.dtype); np.dot(m, m[0], out=c); c
+    m.dtype == np.float64
+    np.zeros_like(m).dtype != np.dtype(float)
+    m.dtype in (np.float32, np.float64)
+    (m.dtype, 1) == (np.dtype(float), 1)
+    (m.dtype if m[0, 0] else np.dtype(int)) == np.float64
+    (lambda kind: kind == np.float64)(m.dtype)
+    m.dtype.isnative
+    m.dtype.str == "<f8"
+    m.astype(np.float64, casting="no")
+    np.add(m, 1, dtype=m.dtype)
+"""
+
+
 def test_a_kernel_that_can_tell_only_the_byte_order():
-    for kernel, function in kernels_of("m.view(np.int64)[0, 0]\n np.asarray(m, np.float64)[0, 0] = -1; None"):
+    for kernel, function in kernels_of(TELLS_BYTE_ORDER):
         agree(kernel, function, with_gaps, fortran)
-        args = swapped()
-        with pytest.raises(TypeError, match="hint: pass a copy yourself"):
-            kernel(*args)
-        assert (args[0] == table()).all()
+        assert_refused(kernel, function, swapped, None)
+
+
+def zeros_of(n, dtype=None):
+    for _ in range(2):
+        n += 1
+    return np.zeros(n, float if dtype is None else dtype)
+
+
+def hands_on_its_dtype(m):
+    return zeros_of(2, m.dtype) + m[0]
+
+
+BLIND_TO_BYTE_ORDER = """
+    out = np.zeros(4, m.dtype); out += m[0]; out + np.arange(4).astype(m.dtype)
+    m.dtype.kind == "f", m.dtype.itemsize, m.dtype.type(2), np.finfo(m.dtype).eps, np.issubdtype(m.dtype, np.floating)
+    m[0, 0].dtype == np.float64, m[0, 0].view(np.int64)
+    np.asarray(m, np.float64).sum()
+    np.median(m), np.dot(m, m.T), np.linalg.norm(m), -np.concatenate((m, m)), -np.unique(m), -np.gradient(m[0])
+"""
+
+
+def test_a_kernel_that_cannot_tell_the_byte_order():
+    handing_on = compiled(hands_on_its_dtype, C_MATRIX), hands_on_its_dtype
+    for kernel, function in [*kernels_of(BLIND_TO_BYTE_ORDER), handing_on]:
+        agree(kernel, function, swapped)
 
 
 CANNOT_TELL = """

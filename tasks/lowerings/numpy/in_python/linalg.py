@@ -12,6 +12,7 @@ from numpy.linalg import LinAlgError
 from kernelyard.tasks.analyze.terms import Array
 from kernelyard.tasks.lowerings.numpy.in_python.statistics import inexact, squared_size
 from kernelyard.tasks.lowerings.numpy.primitives import (
+    has_very_dtype,
     rarely_other_rank,
     restore_axes,
     routine,
@@ -44,7 +45,7 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
         result = a @ b
     else:
         result = _contract(a, np.moveaxis(b, -2, 0), 1)
-    if out is not None and (out.dtype != result.dtype or not out.flags.c_contiguous):
+    if out is not None and not (has_very_dtype(out, result.dtype) and out.flags.c_contiguous):
         raise ValueError("output array is not acceptable (must have the right datatype and be a C-Array)")
     return write_out(result, out)
 
