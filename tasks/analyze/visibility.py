@@ -22,14 +22,14 @@ from typing import NamedTuple
 
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.aliasing import KEPT, Aliases, analyze_aliases
-from kernelyard.tasks.dialects.orders import FOLLOWS, INSPECTS, MAY_SHARE
+from kernelyard.tasks.dialects.orders import FOLLOWS, INSPECTS, MAY_SHARE, TURNS
 from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value
 from kernelyard.tasks.model.diagnostics import Site
 from kernelyard.tasks.model.interface import Visible
 from kernelyard.tasks.model.types import BUFFER, ArrayType, ListType, Type
 from kernelyard.tasks.rewrite import run_passes
 
-_MARKS = frozenset((FOLLOWS, INSPECTS, MAY_SHARE))
+_MARKS = frozenset((FOLLOWS, INSPECTS, MAY_SHARE, TURNS))
 
 
 def place_of(site: Site | None) -> Hashable:
@@ -123,7 +123,8 @@ class _Kernel:
         #: For each buffer, the others that it may be, in any procedure.
         self.sources: dict[Hashable, list[Hashable]] = defaultdict(list)
         self.followed: dict[Hashable, list[Statement]] = defaultdict(list)
-        self.seen: set[tuple[Hashable, Visible]] = set()
+        self.turned: dict[Hashable, set[Visible]] = defaultdict(set)
+        self.seen: set[tuple[Hashable, Visible, bool]] = set()
         for procedure, aliases in self.aliases.items():
             self.sources[KEPT] += aliases.kept
             for buffer, sources in aliases.direct.items():
@@ -131,6 +132,8 @@ class _Kernel:
             for s in procedure.region.walk():
                 if s.op is FOLLOWS:
                     self.followed[s["buffer"]].append(s)
+                elif s.op is TURNS:
+                    self.turned[s["buffer"]].add(s.detail)
                 elif s.op.call:
                     self._link(procedure, s)
 
@@ -144,21 +147,30 @@ class _Kernel:
             if target.type is BUFFER:
                 self.sources[target].append(source)
 
-    def trace(self, start: Hashable, seen: Visible) -> None:
-        """Note all that decides how a buffer is stored. With nothing seen, only the kernel's caller sees its order."""
+    def trace(self, start: Hashable, seen: Visible, *, exact: bool = True) -> None:
+        """Note all that decides how a buffer is stored. With nothing seen, only the kernel's caller sees its order.
+
+        Without `exact`, only the parameters are noted, and the orders that were guessed on the way stay guesses.
+        """
         findings, params = self.findings, self.entry.region.params
         findings.byte_order |= Visible.BYTES in seen
-        pending = [] if seen == Visible.BYTES else [(start, seen & ~Visible.BYTES)]
+        if seen == Visible.BYTES:
+            return
+        pending: list[tuple[Hashable, Visible, bool]] = [(start, seen & ~Visible.BYTES, exact)]
         while pending:
             if (item := pending.pop()) in self.seen:
                 continue
             self.seen.add(item)
-            buffer, seen = item
-            for s in self.followed.get(buffer, ()) if seen != Visible.IDENTITY else ():
-                (findings.told if seen else findings.returned).add(place_of(s.site))
-                if s.detail.guessed:
-                    findings.guessed.add(place_of(s.site))
-                pending += ((model, s.detail.depends_on if seen else seen) for model in s.rest)
+            buffer, seen, exact = item
+            if Visible.DIRECTION in seen:
+                pending += ((buffer, more, False) for more in self.turned.get(buffer, ()))
+            # A new array runs forwards, whatever its models do.
+            for s in self.followed.get(buffer, ()) if seen not in (Visible.DIRECTION, Visible.IDENTITY) else ():
+                if exact:
+                    (findings.told if seen else findings.returned).add(place_of(s.site))
+                    if s.detail.guessed:
+                        findings.guessed.add(place_of(s.site))
+                pending += ((model, s.detail.depends_on if seen else seen, exact) for model in s.rest)
             if (
                 isinstance(buffer, Value)
                 and (mark := buffer.source)
@@ -168,7 +180,7 @@ class _Kernel:
                 continue
             if buffer in params:
                 findings.parameters[params.index(buffer)] |= seen
-            pending += ((source, seen) for source in self.sources.get(buffer, ()))
+            pending += ((source, seen, exact) for source in self.sources.get(buffer, ()))
 
     def who_tells(
         self, procedure: Procedure, at: Statement, result: Hashable, sources: Sequence[Hashable], tried: set[Hashable]

@@ -92,6 +92,8 @@ class Following(NamedTuple):
 FOLLOWS = dialect.define("follows", "buffer *models", Effects(reads="models"))
 #: A value or an exception depends on how an array is stored, in the ways that the detail gives.
 INSPECTS = dialect.define("inspects", "buffer", Effects(reads="buffer"))
+#: Which way some view of an array runs depends on more than which way the array does: on what the detail gives.
+TURNS = dialect.define("turns", "buffer", Effects(reads="buffer"))
 
 
 class Sharing(NamedTuple):

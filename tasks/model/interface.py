@@ -38,6 +38,8 @@ class Visible(enum.IntFlag):
     BYTES = 4
     #: Its strides, but only if the result turns out to be the array itself.
     IDENTITY = 8
+    #: Whether each axis runs forwards in memory, as by which of two stores comes last.
+    DIRECTION = 16
 
 
 @dataclass(frozen=True)

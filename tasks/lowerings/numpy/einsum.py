@@ -17,6 +17,7 @@ from kernelyard.tasks.dialects.arith import equals
 from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import ONE, ZERO
 from kernelyard.tasks.lowerings.numpy import arrays, orders
+from kernelyard.tasks.lowerings.numpy.orders import diagonal_stride
 from kernelyard.tasks.lowerings.numpy.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
 
@@ -33,7 +34,7 @@ def _aligned(array: Array, own: str, letters: str) -> Array:
             square, ValueError, f"the axes named {letter} differ in an operand of shape {{}}", array.shape
         )
         shape.append(array.shape[axes[0]] if axes else ONE)
-        strides.append(sum((array.strides[axis] for axis in axes), ZERO))
+        strides.append(diagonal_stride(array, [array.strides[axis] for axis in axes]) if axes else ZERO)
     if len(set(own)) < len(own):
         return array.view(shape, strides)
     return array.part([own.index(letter) if letter in own else None for letter in letters], shape, strides)

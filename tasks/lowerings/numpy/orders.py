@@ -27,6 +27,7 @@ from kernelyard.tasks.dialects.orders import (
     SLOWER,
     SORTED_STRIDE,
     STRIDE,
+    TURNS,
     Following,
     Sharing,
 )
@@ -280,8 +281,8 @@ def visit(shape: Shape, operands: Sequence[Array], condition: Value) -> tuple[Sh
     """
     axes = range(len(shape))
     for operand in operands:
-        if len(long_axes(operand.shape)) > 1:
-            operand.inspect(Visible.ORDER)
+        if long := long_axes(operand.shape):
+            operand.inspect(Visible.DIRECTION | Visible.ORDER if len(long) > 1 else Visible.DIRECTION)
     found = plan(shape, replace(iterated(len(shape), *(only_if(condition, x) for x in operands)), needed=True))
     depths: Shape = [integer(found.axes.index(axis)) for axis in axes]
     if (strides := found.strides) is not None:
@@ -304,6 +305,13 @@ def _runs_backwards(operands: Sequence[Array], axis: int) -> Value:
     steps = [(differs(x.shape[axis], 1), x.strides[axis]) for x in operands if x.ndim >= -axis]
     back = reduce(operator.or_, [long & (stride < 0) for long, stride in steps], FALSE)
     return back & ~reduce(operator.or_, [long & (stride > 0) for long, stride in steps], FALSE)
+
+
+def diagonal_stride(array: Array, strides: Sequence[Value]) -> Value:
+    """The step along several of an array's axes at once. Where they run different ways, the slowest has its way."""
+    if len(strides) > 1 and any(stride.low < 0 for stride in strides):
+        TURNS(array.buffer, detail=Visible.ORDER)
+    return reduce(operator.add, strides)
 
 
 def unmarked(buffer: Value) -> Value:

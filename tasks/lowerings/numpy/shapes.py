@@ -34,6 +34,7 @@ from kernelyard.tasks.dialects.arith import (
     select,
 )
 from kernelyard.tasks.dialects.array import ADVANCE, PROTECT, RESTRIDE
+from kernelyard.tasks.dialects.orders import TURNS
 from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Statement, Value, integer
 from kernelyard.tasks.lowerings.numpy import arrays, creation, orders
 from kernelyard.tasks.lowerings.numpy.arrays import Shape, as_array
@@ -104,6 +105,8 @@ def _reshaped(array: Array, shape: Shape) -> Array:
     possible, view = _restrided(array, shape)
     if array.ndim < 2:
         return view
+    if any(stride.low < 0 for stride in array.strides):  # A view may run backwards, and a copy does not.
+        TURNS(array.buffer, detail=Visible.STRIDES)
     made = analysis().branch(
         possible, lambda: view, lambda: arrays.copy(array, order="C").view(shape, packed_strides(shape))
     )
@@ -281,9 +284,8 @@ def _diagonal(
         (*shape, rows, columns), (*strides, down, right) = view.shape, view.strides
         row, column = minimum(maximum(-maximum(k, -MAX_EXTENT), 0), rows), minimum(maximum(k, 0), columns)
         length = extent(minimum(rows - row, columns - column))
-        return read_only(
-            view.view([*shape, length], [*strides, down + right], view.offset + row * down + column * right)
-        )
+        step = orders.diagonal_stride(view, [down, right])
+        return read_only(view.view([*shape, length], [*strides, step], view.offset + row * down + column * right))
 
     return with_axes(Tuple([axis1, axis2]), array.ndim, along)
 

@@ -15,7 +15,7 @@ from . import values
 #: Deciding overlap exactly can take exponential time.
 _OVERLAP_EFFORT = 100_000
 #: As the compiler's `Visible`.
-STRIDES, ORDER, BYTES, IDENTITY = 1, 2, 4, 8
+STRIDES, ORDER, BYTES, IDENTITY, DIRECTION = 1, 2, 4, 8, 16
 
 
 class Argument:
@@ -44,14 +44,14 @@ class Argument:
         ours, theirs = ([array.strides[axis] for axis in axes] for array in (self.array, copy))
         if self.visible & STRIDES and ours != theirs:
             return True
-        # A copy runs forwards. A store by index arrays follows their direction, as well as the order of their axes.
-        forwards = all(stride > 0 for stride in ours)
-        return bool(self.visible & ORDER) and (not forwards or _comparisons(ours) != _comparisons(theirs))
+        if self.visible & DIRECTION and any(stride <= 0 for stride in ours):
+            return True
+        return bool(self.visible & ORDER) and _comparisons(ours) != _comparisons(theirs)
 
 
-def _comparisons(strides: list[int]) -> list[bool]:
-    """All that NumPy asks of positive strides when it gives their order to a new one."""
-    return [outer < inner for outer, inner in itertools.combinations(strides, 2)]
+def _comparisons(strides: list[int]) -> list[tuple[bool, bool, bool]]:
+    """All that NumPy asks of the strides of an array, or of its transpose, when it gives their order to a new one."""
+    return [(x < y, x > y, 0 in (x, y)) for x, y in itertools.combinations(map(abs, strides), 2)]
 
 
 def _overlap(a: Any, b: Any) -> bool:

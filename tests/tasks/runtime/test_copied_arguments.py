@@ -152,6 +152,50 @@ def test_a_repeated_index_keeps_numpys_value_or_the_call_is_refused(function):
                 kernel(*args)
 
 
+def backwards():
+    return (np.flip(np.flip(table()).copy()),)
+
+
+def test_a_kernel_that_can_tell_the_order_of_the_axes_but_not_their_direction():
+    text = """
+        out = np.zeros_like(m); out.ravel()[1] = 1; out
+        m.flatten("K")
+        out = np.zeros(3); i = (m % 3).astype(np.int64); out[i] = m * 2; out
+        out = np.zeros(3); out[np.arange(4) % 3] = m[0]; out
+    """
+    for kernel, function in kernels_of(text):
+        agree(kernel, function, backwards, lambda: (table()[:, ::-1],))
+
+
+def test_axes_with_equal_strides_have_no_order_that_a_copy_keeps():
+    [(kernel, function)] = kernels_of("out = np.zeros_like(m.T); out.ravel()[1] = 1; out")
+    windows = np.lib.stride_tricks.sliding_window_view(np.arange(5.0), 3)
+    assert_refused(kernel, function, lambda: (windows,), "(float64[:, :],)")
+
+
+def test_a_repeated_index_in_vectors_that_run_backwards():
+    def reversed_vectors():
+        return np.array([1, 0, 1, 0])[::-1], table()[0, ::-1]
+
+    kernel = compiled(scatter_pairs, "(int64[::1], float64[::1])")
+    agree(kernel, scatter_pairs, lambda: (np.array([1, 0, 1, 0])[::2], table()[0, ::2]))
+    assert_refused(kernel, scatter_pairs, reversed_vectors, "(int64[:], float64[:])")
+
+
+@pytest.mark.parametrize(
+    ("values", "make", "hint"),
+    [
+        ("m[0]", backwards, "(float64[:, :],)"),
+        ("m[::-1].diagonal()", fortran, "(float64[::1, :],)"),
+        ("np.einsum('ii->i', m[::-1, :2])", fortran, "(float64[::1, :],)"),
+        ("m[::-1, ::-1].reshape(-1)", with_gaps, "(float64[:, :],)"),
+    ],
+)
+def test_a_repeated_index_with_a_view_whose_direction_depends_on_the_layout(values, make, hint):
+    [(kernel, function)] = kernels_of(f"v = {values}; i = np.zeros(len(v), int)[::-1]; o = np.eye(2); o[i, i] = v; o")
+    assert_refused(kernel, function, make, hint)
+
+
 TELLS_BYTE_ORDER = """
     m.view(np.int64)[0, 0]
     np.asarray(m, np.float64)[0, 0] = -1; None
