@@ -22,14 +22,14 @@ from typing import NamedTuple
 
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.aliasing import KEPT, Aliases, analyze_aliases
-from kernelyard.tasks.dialects.orders import FOLLOWS, INSPECTS, MAY_SHARE, TURNS
+from kernelyard.tasks.dialects.orders import FOLLOWS, INSPECTS, MAY_OVERLAP, MAY_SHARE, TURNS
 from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value
 from kernelyard.tasks.model.diagnostics import Site
 from kernelyard.tasks.model.interface import Visible
 from kernelyard.tasks.model.types import BUFFER, ArrayType, ListType, Type
 from kernelyard.tasks.rewrite import run_passes
 
-_MARKS = frozenset((FOLLOWS, INSPECTS, MAY_SHARE, TURNS))
+_MARKS = frozenset((FOLLOWS, INSPECTS, MAY_OVERLAP, MAY_SHARE, TURNS))
 
 
 def place_of(site: Site | None) -> Hashable:
@@ -71,6 +71,10 @@ def examine(entry: Procedure, result: Type) -> tuple[Procedure, Findings]:
     for procedure, s in marks:
         if s.op is INSPECTS:
             kernel.trace(s["buffer"], s.detail)
+        elif s.op is MAY_OVERLAP:
+            # Two arguments that overlap are never copied, so only what both come from counts.
+            for buffer in kernel.ancestors(s["buffer"]) & kernel.ancestors(s["source"]):
+                kernel.trace(buffer, s.detail, exact=False)
         elif s.op is MAY_SHARE and (told := kernel.who_tells(procedure, s, s.result, [s["source"]], set())):
             # Whether the result is a view of an argument is seen after the call, which is exact.
             later = told == _Teller.CALLER and s.detail.certain and s.detail.depends_on == Visible.STRIDES
@@ -146,6 +150,14 @@ class _Kernel:
         for target, source in pairs:
             if target.type is BUFFER:
                 self.sources[target].append(source)
+
+    def ancestors(self, buffer: Hashable) -> set[Hashable]:
+        """A buffer, and all that it may be or be a view of."""
+        found = set(pending := [buffer])
+        while pending:
+            pending += (new := set(self.sources.get(pending.pop(), ())) - found)
+            found |= new
+        return found
 
     def trace(self, start: Hashable, seen: Visible, *, exact: bool = True) -> None:
         """Note all that decides how a buffer is stored. With nothing seen, only the kernel's caller sees its order.

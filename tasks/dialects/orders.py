@@ -94,6 +94,8 @@ FOLLOWS = dialect.define("follows", "buffer *models", Effects(reads="models"))
 INSPECTS = dialect.define("inspects", "buffer", Effects(reads="buffer"))
 #: Which way some view of an array runs depends on more than which way the array does: on what the detail gives.
 TURNS = dialect.define("turns", "buffer", Effects(reads="buffer"))
+#: As `inspects` of both, if they may be parts of one array.
+MAY_OVERLAP = dialect.define("may_overlap", "buffer source", Effects(reads="buffer source"))
 
 
 class Sharing(NamedTuple):

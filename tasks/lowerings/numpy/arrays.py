@@ -329,6 +329,7 @@ def copy_into(target: Array, value: Term) -> None:
         return
     source = as_source(value, target.dtype, target.shape)
     if isinstance(value, Array) and isinstance(source, Array) and _may_smear(target, source):
+        orders.overlapping(target, source)
         stride = select(equals(source.shape[0], 1), ZERO, source.strides[0])
         return on_views(COPY_VECTOR, described(target), described(source.view(target.shape, [stride])))
     assign(target, lambda at: astype(element(source, at), target.dtype))

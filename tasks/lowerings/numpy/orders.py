@@ -23,6 +23,7 @@ from kernelyard.tasks.dialects.orders import (
     ANY,
     FASTEST,
     FOLLOWS,
+    MAY_OVERLAP,
     MAY_SHARE,
     SLOWER,
     SORTED_STRIDE,
@@ -312,6 +313,15 @@ def diagonal_stride(array: Array, strides: Sequence[Value]) -> Value:
     if len(strides) > 1 and any(stride.low < 0 for stride in strides):
         TURNS(array.buffer, detail=Visible.ORDER)
     return reduce(operator.add, strides)
+
+
+def overlapping(target: Array, source: Array) -> None:
+    """Mark a store between two vectors, for which NumPy chooses the end to start from by their addresses."""
+    ours, theirs = target.strides[0], source.strides[0]
+    if not (isinstance(ours, Constant) and isinstance(theirs, Constant)):
+        MAY_OVERLAP(target.buffer, source.buffer, detail=Visible.DIRECTION | Visible.ORDER)
+    elif ours.value * theirs.value > 0:  # They lie along one axis. For two that run opposite ways, NumPy reads first.
+        MAY_OVERLAP(target.buffer, source.buffer, detail=Visible.DIRECTION)
 
 
 def unmarked(buffer: Value) -> Value:

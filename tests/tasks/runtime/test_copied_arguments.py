@@ -196,6 +196,49 @@ def test_a_repeated_index_with_a_view_whose_direction_depends_on_the_layout(valu
     assert_refused(kernel, function, make, hint)
 
 
+def spread(target, source):
+    for _ in range(1):
+        target[::2] = source[:2]
+
+
+def spreads_in_a_callee(m):
+    spread(m[0], m[0])
+
+
+def spreads_to_a_new_array(m):
+    out = np.zeros(4)
+    spread(out, m[0])
+    return out
+
+
+def test_a_store_between_overlapping_vectors():
+    text = "v = m[0]; v[::2] = v[:2]; None\n v = m[0]; np.copyto(v[:2], v[::2])"
+    in_a_callee = compiled(spreads_in_a_callee, C_MATRIX), spreads_in_a_callee
+    for kernel, function in [*kernels_of(text), in_a_callee]:
+        agree(kernel, function, fortran, swapped)
+        assert_refused(kernel, function, backwards, "(float64[:, :],)")
+
+
+def test_a_store_between_a_row_and_a_column():
+    square = np.arange(16.0).reshape(4, 4)
+    for kernel, function in kernels_of("m[1] = m[:, 2]; None\n o = m * 2; o[1] = o[:, 2]; o.sum()"):
+        agree(kernel, function, lambda: (LAYOUTS["gaps"](square),))
+        assert_refused(kernel, function, lambda: (square.copy("F"),), "(float64[::1, :],)")
+
+
+def test_a_store_that_is_the_same_in_either_direction():
+    text = """
+        m[0, 1:] = m[0, :-1]; None
+        m[0, ::-1] = m[0]; None
+        m[1:] = m[:-1]; None
+        v = m[0] * 2; v[::2] = v[:2]; v
+    """
+    to_a_new_array = compiled(spreads_to_a_new_array, C_MATRIX), spreads_to_a_new_array
+    for kernel, function in [*kernels_of(text), to_a_new_array]:
+        agree(kernel, function, backwards, fortran)
+    agree(compiled(spread, "(float64[::1], float64[::1])"), spread, lambda: (table()[0, ::-1], table()[1, ::-1]))
+
+
 TELLS_BYTE_ORDER = """
     m.view(np.int64)[0, 0]
     np.asarray(m, np.float64)[0, 0] = -1; None
