@@ -14,6 +14,8 @@ from . import values
 
 #: Deciding overlap exactly can take exponential time.
 _OVERLAP_EFFORT = 100_000
+#: The size in bytes from which glibc's `malloc` may give memory back to the system when it is freed.
+_LARGE = 128 * 1024
 #: As the compiler's `Visible`.
 STRIDES, ORDER, BYTES, IDENTITY, DIRECTION = 1, 2, 4, 8, 16
 
@@ -28,11 +30,20 @@ class Argument:
         self.written = bool(written) and array.flags.writeable
         self.returned = bool(returned)
         self.visible = visible
+        #: For a copy that may be written, what it held at first.
+        self.before: Any = None
 
     def substitute(self) -> Any:
         if not self.copied:
             return self.given
-        copy = np.array(self.array, self.array.dtype.newbyteorder("="), order=self.layout)
+        dtype = self.array.dtype.newbyteorder("=")
+        if self.written and self.array.nbytes >= _LARGE:
+            copy, self.before = _two_like(self.array, dtype, self.layout)
+            copy[...] = self.array
+            self.before[...] = copy  # Not from the array, which another thread may have changed since.
+            return copy
+        copy = np.array(self.array, dtype, order=self.layout)
+        self.before = copy.copy("K") if self.written else None
         copy.flags.writeable = self.array.flags.writeable
         return copy
 
@@ -47,6 +58,20 @@ class Argument:
         if self.visible & DIRECTION and any(stride <= 0 for stride in ours):
             return True
         return bool(self.visible & ORDER) and _comparisons(ours) != _comparisons(theirs)
+
+
+def _two_like(array: Any, dtype: Any, layout: str) -> tuple[Any, Any]:
+    """Two empty arrays in one allocation.
+
+    glibc keeps freed memory up to twice its largest recent block. Two blocks and a mask exceed that, so each call would
+    take a page fault for every page, which costs more than the copying.
+    """
+    axes = [*range(array.ndim)][:: -1 if layout == "F" else 1]
+    if layout == "K":
+        axes.sort(key=lambda axis: -abs(array.strides[axis]))
+    both = np.empty([2, *(array.shape[axis] for axis in axes)], dtype)
+    places = [axes.index(axis) for axis in range(array.ndim)]
+    return both[0, ...].transpose(places), both[1, ...].transpose(places)
 
 
 def _comparisons(strides: list[int]) -> list[tuple[bool, bool, bool]]:
@@ -101,15 +126,15 @@ def _restore_identity(result: object, originals: dict[int, Argument]) -> object:
     if isinstance(result, tuple | list):
         items = [_restore_identity(item, originals) for item in result]
         return result if all(map(operator.is_, items, result)) else getattr(type(result), "_make", type(result))(items)
+    if (argument := originals.get(id(result))) is not None:
+        if argument.visible & IDENTITY:  # NumPy may have made a copy of the original.
+            raise LookupError
+        return argument.given
     base = result
     while isinstance(base, np.ndarray | np.void):
         if id(base := base.base) in originals:
             raise LookupError
-    if (argument := originals.get(id(result))) is None:
-        return result
-    if argument.visible & IDENTITY:  # NumPy may have made a copy of the original.
-        raise LookupError
-    return argument.given
+    return result
 
 
 def _write_changes(array: Any, before: Any, after: Any) -> None:
@@ -141,7 +166,7 @@ def run(kernel: Callable[[tuple[Any, ...]], object], arguments: list[Argument], 
     copies = [(argument, copy) for argument, copy in zip(arguments, substitutes, strict=True) if argument.copied]
     if any(argument.visible and argument.tells_from(copy) for argument, copy in copies):
         refuse("what the kernel does depends on how the array is stored")
-    write_back = [(argument.array, copy.copy("K"), copy) for argument, copy in copies if argument.written]
+    write_back = [(argument.array, argument.before, copy) for argument, copy in copies if argument.written]
     # Whether the result is a view shows only afterwards, and a call that is refused must leave no trace.
     may_return_copy = any(argument.returned for argument, _ in copies)
     undo = [(a.array, a.array.copy()) for a in arguments if may_return_copy and a.written and not a.copied]
@@ -149,8 +174,10 @@ def run(kernel: Callable[[tuple[Any, ...]], object], arguments: list[Argument], 
         result = kernel(substitutes)
         if not may_return_copy:
             return result
+        # A view's base is the array that owns the memory, which a large copy does not.
+        originals = {id(x): argument for argument, copy in copies for x in (copy, copy.base) if x is not None}
         try:
-            return _restore_identity(result, {id(copy): argument for argument, copy in copies})
+            return _restore_identity(result, originals)
         except LookupError:
             write_back.clear()
             for array, contents in undo:

@@ -360,7 +360,8 @@ def levels(m, x):
     ],
 )
 @pytest.mark.parametrize("byte_order", "<>")
-def test_what_another_thread_writes_meanwhile_is_kept(function, dtype, rest, byte_order):
+@pytest.mark.parametrize("rows", [2, 10_000])
+def test_what_another_thread_writes_meanwhile_is_kept(function, dtype, rest, byte_order, rows):
     """The handler of an error stands for the thread: it runs after the kernel, and before the copy is written back."""
 
     def outcome(call):
@@ -369,10 +370,34 @@ def test_what_another_thread_writes_meanwhile_is_kept(function, dtype, rest, byt
             call(m, np.zeros(3))
         return m
 
-    numbered = np.arange(1, 7).reshape(2, 3)
+    numbered = np.arange(1, 1 + 3 * rows).reshape(rows, 3)
     text = f"({'Reading' if dtype.names else dtype}[:, ::1], float64[::1])"
     kernel = compiled(function, parse_signature(text, {"Reading": element_of(Reading)}))
     assert outcome(kernel).tobytes() == outcome(function).tobytes()
+
+
+def double_first(m, whole):
+    m[0] *= 2
+    return m if whole else m[1:]
+
+
+def doubled(m):
+    m[0] *= 2
+    return m
+
+
+@pytest.mark.parametrize("axes", [":, :, ::1", "::1, :, :", ":, :, :"])
+def test_a_large_copy_that_is_written(axes):
+    def make():
+        return np.arange(30.0 * 40 * 50).astype(">f8").reshape(30, 40, 50).transpose(1, 2, 0)
+
+    m = make()
+    assert compiled(doubled, f"(float64[{axes}],)")(m) is m
+    assert_same(m, doubled(make()))
+    m = make()
+    with pytest.raises(TypeError, match="returns a view of it"):
+        compiled(double_first, f"(float64[{axes}], bool)")(m, False)
+    assert_same(m, make())
 
 
 def negate(v):
