@@ -74,7 +74,7 @@ def examine(entry: Procedure, result: Type) -> tuple[Procedure, Findings]:
         elif s.op is MAY_OVERLAP:
             # Two arguments that overlap are never copied, so only what both come from counts.
             for buffer in kernel.ancestors(s["buffer"]) & kernel.ancestors(s["source"]):
-                kernel.trace(buffer, s.detail, exact=False)
+                kernel.trace(buffer, s.detail)
         elif s.op is MAY_SHARE and (told := kernel.who_tells(procedure, s, s.result, [s["source"]], set())):
             # Whether the result is a view of an argument is seen after the call, which is exact.
             later = told == _Teller.CALLER and s.detail.certain and s.detail.depends_on == Visible.STRIDES
@@ -159,16 +159,14 @@ class _Kernel:
             found |= new
         return found
 
-    def trace(self, start: Hashable, seen: Visible, *, exact: bool = True) -> None:
-        """Note all that decides how a buffer is stored. With nothing seen, only the kernel's caller sees its order.
-
-        Without `exact`, only the parameters are noted, and the orders that were guessed on the way stay guesses.
-        """
+    def trace(self, start: Hashable, seen: Visible) -> None:
+        """Note all that decides how a buffer is stored. With nothing seen, only the kernel's caller sees its order."""
         findings, params = self.findings, self.entry.region.params
         findings.byte_order |= Visible.BYTES in seen
         if seen == Visible.BYTES:
             return
-        pending: list[tuple[Hashable, Visible, bool]] = [(start, seen & ~Visible.BYTES, exact)]
+        # Where the flag is false, only the parameters are noted, and the orders that were guessed stay guesses.
+        pending: list[tuple[Hashable, Visible, bool]] = [(start, seen & ~Visible.BYTES, True)]
         while pending:
             if (item := pending.pop()) in self.seen:
                 continue

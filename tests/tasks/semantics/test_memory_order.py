@@ -225,3 +225,12 @@ def test_an_order_found_at_run_time_on_threads():
     kernel = compiled(add, MATRICES, replace(GROUPS["numpy"], parallel=True))
     for a in layouts(numbers((600, 500))):
         assert_same_order(kernel, add, a, a)
+
+
+def test_a_store_from_a_column_to_a_row_of_a_new_array():
+    def kernel(m):
+        made = m * 2
+        made[1] = made[:, 2]
+        return made.sum()
+
+    agree(compiled(kernel, "(float64[:, :],)"), kernel, *(lambda a=a: (a,) for a in layouts(numbers((4, 4)))))
