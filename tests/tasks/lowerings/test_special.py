@@ -94,7 +94,8 @@ def test_the_interpreter_runs_them():
 def test_every_loop_of_every_ufunc():
     jobs = []
     for name, ufunc in vars(special).items():
-        if isinstance(ufunc, np.ufunc) and name[0] != "_":
+        # SciPy itself never returns from some spheroidal functions of these arguments.
+        if isinstance(ufunc, np.ufunc) and not name.startswith(("_", "obl_", "pro_")):
             loops = [codes.partition("->")[0] for codes in ufunc.types if not {*codes} & {*"gG"}]
             names = ", ".join(f"x{code}" for code in sorted({*"".join(loops)}))
             calls = [f"sp.{name}({', '.join(f'x{code}' for code in codes)})" for codes in loops]
