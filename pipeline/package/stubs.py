@@ -8,8 +8,18 @@ import itertools
 from collections.abc import Sequence
 
 from kernelyard.tasks.model.interface import Export, Interface, Parameter
+from kernelyard.tasks.model.object_types import CalledType, ConstantType, HashTableType, StringType
 from kernelyard.tasks.model.record_types import NamedTupleType, RecordsType
-from kernelyard.tasks.model.types import ArrayType, ListType, OptionalType, ScalarType, TupleType, Type, UnionType
+from kernelyard.tasks.model.types import (
+    NONE,
+    ArrayType,
+    ListType,
+    OptionalType,
+    ScalarType,
+    TupleType,
+    Type,
+    UnionType,
+)
 
 # Every name has an alias, because a kernel may be called `float`, and a group is called `numpy`. Signatures that
 # differ only in rank or layout look alike to a type checker.
@@ -47,12 +57,18 @@ def _annotation(type_: Type, converting: bool) -> str:
         case TupleType():
             return f"_builtins.tuple[{', '.join(_annotation(item, converting) for item in type_.items) or '()'}]"
         case ListType():
-            return f"_builtins.list[{_annotation(type_.element, converting)}]"
+            return f"_builtins.list[{_annotation(type_.element, False)}]"
         case OptionalType():
             return f"{_annotation(type_.present, converting)} | None"
+        case ConstantType() | StringType() | CalledType():
+            return f"_builtins.{type_}"
+        case HashTableType():
+            items = (dict.fromkeys(_annotation(kind, False) for kind in kinds) for kinds in type_.item_types)
+            base = type_.name if len(type_.item_types) == 1 else "dict"
+            return f"_builtins.{base}[{', '.join(' | '.join(item) or '_typing.Any' for item in items)}]"
         case UnionType():
             return " | ".join(dict.fromkeys(_annotation(member, converting) for member in type_.members))
-    return "None"
+    return "None" if type_ is NONE else "_typing.Any"
 
 
 @functools.cache

@@ -5,14 +5,15 @@ from __future__ import annotations
 import inspect
 from collections.abc import Callable, Collection, Hashable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import partial
 from typing import NoReturn, cast
 
 from kernelyard.tasks.analyze import calls, cases, deferral, library, recovery
-from kernelyard.tasks.analyze.constants import lift
+from kernelyard.tasks.analyze.constants import as_mixed_in, lift
 from kernelyard.tasks.analyze.control import ControlBuilder
 from kernelyard.tasks.analyze.namedtuples import refuse_own_operators
+from kernelyard.tasks.analyze.places import root_of
 from kernelyard.tasks.analyze.specialize import Specialization, Specializer
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
@@ -21,6 +22,8 @@ from kernelyard.tasks.analyze.terms import (
     ConflictType,
     Either,
     ExceptionObject,
+    Generator,
+    Instance,
     Maybe,
     Method,
     Packed,
@@ -30,6 +33,8 @@ from kernelyard.tasks.analyze.terms import (
     Union,
     Wide,
     assemble,
+    class_of,
+    described_by,
     flatten,
     heap_lists,
     holds,
@@ -46,9 +51,11 @@ from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Constant, Procedure, Region, Statement, Value
 from kernelyard.tasks.ir.operations import tables
 from kernelyard.tasks.ir.units import Unit
+from kernelyard.tasks.model import limit_errors
 from kernelyard.tasks.model.diagnostics import CompileError, Site
 from kernelyard.tasks.model.functions import Callee, Shipped, UserException
 from kernelyard.tasks.model.groups import Group
+from kernelyard.tasks.model.limit_errors import BeyondTypes
 from kernelyard.tasks.model.types import Type
 from kernelyard.tasks.resolve.limits import MAX_CALL_DEPTH
 
@@ -59,6 +66,7 @@ _MAX_INLINE_DEPTH = 8
 #: How often one operation may be analysed, for the combinations of its operands' types.
 _MAX_CASES = 1024
 _ESCAPING_CLOSURE = "this keeps a function while a variable that it reads may yet change"
+_ESCAPING_HINT = "pass the variable as an argument"
 _UNDECIDED = "the type of a variable depends on whether a loop runs, and it does not"
 
 
@@ -177,7 +185,7 @@ class Analysis(ControlBuilder):
     def _decided(self, term: Term) -> Term:
         if not isinstance(term, Either):
             return term
-        flow.check(term.ran, ValueError, _UNDECIDED)
+        flow.check(term.ran, BeyondTypes, _UNDECIDED)
         return term.after
 
     def _apply_to_either(self, function: object, args: Sequence[Term]) -> Term:
@@ -196,7 +204,7 @@ class Analysis(ControlBuilder):
                 if after:
                     raise
             self.undo(mark)
-            flow.fail(ValueError, _UNDECIDED)
+            flow.fail(BeyondTypes, _UNDECIDED)
 
         return self.branch(ran, partial(side, True), partial(side, False))
 
@@ -232,8 +240,8 @@ class Analysis(ControlBuilder):
         def again(terms: Sequence[Term]) -> Term:
             return self.lower(lowering, terms[: len(args)], dict(zip(keywords, terms[len(args) :], strict=True)))
 
-        for position, term in enumerate(everything):
-            if type(term) is Union and not hasattr(lowering, "takes_unions"):
+        for position, term in enumerate(() if hasattr(lowering, "takes_anything") else everything):
+            if type(term) is Union and not cases.is_taken_whole(term, lowering):
                 return self.split(term, everything, again)
             if type(term) is Maybe or type(term) is Conflict or type(term) is Packed:
 
@@ -262,11 +270,13 @@ class Analysis(ControlBuilder):
             raise
 
     def _by_cases(self, refusal: CompileError, terms: Sequence[Term], use: _Use) -> Callable[[], Term] | None:
-        """Another way to try, if a lowering may have refused these terms only for a union somewhere in them."""
+        """Another way to try, if a lowering may have refused these terms only for a union or an enum in them."""
         if isinstance(refusal, Undecided) and any(holds(term, lambda part: part is refusal.term) for term in terms):
             return lambda: refusal.retry(
                 lambda new: use([substituted(t, lambda part: new if part is refusal.term else part) for t in terms])
             )
+        if (plain := [substituted(term, as_mixed_in) for term in terms]) != list(terms):
+            return partial(use, plain)
         union = next(unions_in(terms), None)
         return None if union is None else partial(self.split, union, terms, use)
 
@@ -355,11 +365,16 @@ class Analysis(ControlBuilder):
                 procedure, procedure, [*captured, *calls.bind(procedure, args, keywords, defaults.get, self.label)]
             )
             if callee.changing and holds(result, lambda term: isinstance(term, Closure) and bool(term.items)):
-                raise CompileError(_ESCAPING_CLOSURE)
+                if not isinstance(result, Generator):
+                    raise CompileError(_ESCAPING_CLOSURE, _ESCAPING_HINT)
+                cells, resume = result.items
+                return Generator((cells, replace(cast(Closure, resume), changing=True)))
             return result
         if isinstance(callee, Maybe | Conflict | Union):
             return self.each_type(callee, lambda narrowed: self.call(narrowed, args, keywords))
         value = callee.value if isinstance(callee, Static) else None
+        if class_of(callee) or described_by(value):
+            return self.lower(self.lowerings[Instance, "__call__"], (callee, *args), keywords)
         if isinstance(value, Callee):
             unit = self.unit(value.key)
             return self._invoke(unit.key, unit.entry, self.bind(unit, args, keywords))
@@ -368,6 +383,8 @@ class Analysis(ControlBuilder):
         if isinstance(value, UserException) or (isinstance(value, type) and issubclass(value, BaseException)):
             if keywords:
                 raise CompileError("an exception takes only positional arguments here")
+            if isinstance(value, UserException) and value.module == limit_errors.__name__:
+                value = getattr(limit_errors, value.name)
             if isinstance(value, UserException):
                 return ExceptionObject(args, flow.ExceptionClass(value.module, value.name, value.base))
             return ExceptionObject(args, flow.ExceptionClass.of(value))
@@ -398,7 +415,7 @@ class Analysis(ControlBuilder):
         if library.contains(identity):
             if len(self.inlining) > MAX_CALL_DEPTH:
                 raise CompileError(f"`{self.label}` is given too many items, or needs a constant here")
-            inline = not calls.profile(procedure).returns_from_loop
+            inline = not calls.profile(procedure).returns_from_loop and not library.is_out_of_line(identity)
         else:
             inline = (
                 len(self.inlining) < _MAX_INLINE_DEPTH
@@ -423,9 +440,10 @@ class Analysis(ControlBuilder):
     ) -> Specialization:
         """`complete` turns the terms of these types into the procedure's arguments."""
 
-        def build(key: Hashable, terms: Sequence[Term]) -> None:
+        def build(terms: Sequence[Term]) -> None:
             self.site = None
-            self._run_in(Frame((key,), None, not library.contains(identity)), procedure, complete(terms))
+            frame = Frame((root_of(identity, types),), None, not library.contains(identity))
+            self._run_in(frame, procedure, complete(terms))
 
         outer = self.inlining, self.site, self.checked, self.speculative
         self.inlining, self.checked, self.speculative = [], self.group.checked, False
@@ -501,4 +519,4 @@ def refuse_operands(*terms: Term, hint: str | None = None) -> NoReturn:
 
 def refuse_escaping_closures(term: Term) -> None:
     if holds(term, lambda inner: isinstance(inner, Closure) and inner.changing):
-        raise CompileError(_ESCAPING_CLOSURE)
+        raise CompileError(_ESCAPING_CLOSURE, _ESCAPING_HINT)

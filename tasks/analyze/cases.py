@@ -15,12 +15,13 @@ from functools import reduce
 from typing import NoReturn, TypeVar
 
 from kernelyard.tasks.analyze.control import ControlBuilder
-from kernelyard.tasks.analyze.terms import Scalar, Static, Term, Union, assemble, flatten, join, type_of
+from kernelyard.tasks.analyze.terms import Scalar, Static, Term, Union, assemble, flatten, join, string_type_of, type_of
 from kernelyard.tasks.analyze.terms.unions import by_tag, is_rare, principal_case, with_rare
 from kernelyard.tasks.dialects import arith, flow
 from kernelyard.tasks.dialects.arith import equals
 from kernelyard.tasks.ir.core import FALSE, TRUE, Region, Statement, Value
 from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.limit_errors import BeyondTypes, IndexNotCompiled, NotCompiled
 from kernelyard.tasks.model.types import Type
 from kernelyard.tasks.rewrite.clone import Cloner
 
@@ -36,6 +37,22 @@ def takes_unions(lowering: F) -> F:
     """Mark a lowering that is given unions whole. If it refuses one, it is tried for each case after all."""
     lowering.takes_unions = True  # type: ignore[attr-defined]
     return lowering
+
+
+def takes_anything(lowering: F) -> F:
+    """Mark a lowering that only passes its arguments on, and so is also given optional values as they are."""
+    lowering.takes_anything = True  # type: ignore[attr-defined]
+    return lowering
+
+
+def takes_strings(lowering: F) -> F:
+    """As `takes_unions`, for unions of strings alone. Case by case, a loop could make ever more constants of them."""
+    lowering.takes_strings = True  # type: ignore[attr-defined]
+    return lowering
+
+
+def is_taken_whole(union: Union, lowering: object) -> bool:
+    return hasattr(lowering, "takes_unions") or (hasattr(lowering, "takes_strings") and bool(string_type_of(union)))
 
 
 class BadIndex(CompileError):
@@ -116,7 +133,7 @@ def _result_type(builder: ControlBuilder, cases: list[_Case]) -> Type | None:
         if (wider := with_rare(kind, type_of(results[k]))) is None:
             cases[k].result = None
             with builder.resume(cases[k].body):
-                flow.fail(ValueError, "the number of axes of this result depends on its lengths")
+                flow.fail(BeyondTypes, "the number of axes of this result depends on its lengths")
         kind = wider or kind
     return kind
 
@@ -129,9 +146,8 @@ def usually(builder: ControlBuilder, condition: Value, then: Callable[[], Term],
 
 
 def _raise_at_run_time(error: type[Exception], refusal: CompileError) -> NoReturn:
-    flow.fail(
-        IndexError if isinstance(refusal, BadIndex) else error, refusal.message.replace("{", "{{").replace("}", "}}")
-    )
+    cls = IndexNotCompiled if isinstance(refusal, BadIndex) else NotCompiled if error is TypeError else error
+    flow.fail(cls, refusal.message.replace("{", "{{").replace("}", "}}"))
 
 
 def _build(

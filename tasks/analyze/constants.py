@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import builtins
 import importlib
+from enum import Enum
 from functools import cache, reduce
 from typing import Any
 
 import numpy as np
 
+from kernelyard.tasks.analyze.cases import takes_anything
 from kernelyard.tasks.analyze.namedtuples import constructor
 from kernelyard.tasks.analyze.terms import (
     GLOBAL_LIST,
     Array,
+    ConstantObject,
+    HashTable,
     ListLiteral,
+    Method,
     Range,
     Slice,
     Static,
@@ -22,15 +28,20 @@ from kernelyard.tasks.analyze.terms import (
     packed_strides,
     scalar,
     static,
+    type_of,
 )
 from kernelyard.tasks.analyze.terms.casting import from_dtype
+from kernelyard.tasks.analyze.terms.compounds import PlainCompounds
+from kernelyard.tasks.analyze.terms.objects import stand_in
 from kernelyard.tasks.dialects.array import DATA
+from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import ZERO, integer
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.functions import External, NamedTuple, Opaque
+from kernelyard.tasks.model.functions import BoundMethod, Entries, External, NamedTuple, Opaque, UserClass, UserObject
 from kernelyard.tasks.model.layouts import CARRIERS, grain
+from kernelyard.tasks.model.object_types import EnumType, NamedFunctionType
 from kernelyard.tasks.model.record_types import NamedTupleClass, RecordType, element_of
-from kernelyard.tasks.model.types import UINT, WEAK_TYPES, Layout
+from kernelyard.tasks.model.types import UINT, WEAK_TYPES, Layout, Type, UnionType
 
 
 def prange(*bounds: int) -> range:
@@ -50,10 +61,22 @@ def lift(value: Any) -> Term:
         return Tuple([lift(item) for item in value])
     if kind is list:
         return ListLiteral([lift(item) for item in value], GLOBAL_LIST)
+    if kind is Entries:
+        keys, values = (None if column is None else [*map(lift, column)] for column in (value.keys, value.values))
+        table: Term = current().lowerings[HashTable, "constant"](getattr(builtins, value.cls), keys, values)  # type: ignore[attr-defined]
+        return table
     if kind is NamedTuple:
         module, name = value.home or ("", "")
         cls = NamedTupleClass(module, name, value.fields, (), value.overridden)
         return Tuple([lift(item) for item in value.values], cls)
+    if kind is UserClass:
+        return Static(stand_in(value))
+    if kind is UserObject:
+        if value.cls.enum_bases:
+            return Static(stand_in(value.cls)(value.attributes["_value_"]))
+        return ConstantObject([*map(lift, value.attributes.values())], value.cls, tuple(value.attributes))
+    if kind is BoundMethod:
+        return Method((lift(value.function), lift(value.owner)), call_with)
     if kind is NamedTupleClass:
         return constructor(value, lift)
     if isinstance(value, np.ndarray | np.void) and isinstance(record := element_of(value.dtype), RecordType):
@@ -68,6 +91,29 @@ def lift(value: Any) -> Term:
         dtype = from_dtype(value.dtype)
         return Array(dtype, DATA(detail=value.tobytes(order="A")), ZERO, shape, packed_strides(shape, order))
     return static(value)
+
+
+def as_mixed_in(term: Term) -> Term:
+    """The member of an `IntEnum` or the like as a plain value, and any other term as it is."""
+    member = term.value if isinstance(term, Static) else None
+    return lift(member.value) if isinstance(member, Enum) and isinstance(member, int | float | str | bytes) else term
+
+
+@takes_anything
+def call_with(function: Term, /, *args: Term, **keywords: Term) -> Term:
+    """The lowering of a `Method` that holds a function and its first arguments."""
+    result: Term = current().call(function, args, keywords)  # type: ignore[attr-defined]
+    return result
+
+
+class _Named(PlainCompounds, classes=(EnumType, NamedFunctionType)):
+    """What a signature names becomes constants."""
+
+    def from_signature(self, kind: Any) -> Type:
+        if isinstance(kind, NamedFunctionType):
+            return type_of(lift(kind.function))
+        members = tuple(type_of(Static(stand_in(kind.cls)(value))) for value in kind.values)
+        return UnionType(members, None) if members[1:] else members[0]
 
 
 def _records(array: np.ndarray[Any, Any], record: RecordType, single: bool) -> Term:

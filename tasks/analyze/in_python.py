@@ -34,6 +34,12 @@ def unsupported(what: str) -> NoReturn:
     raise NotImplementedError(what)
 
 
+def out_of_line(function: F) -> F:
+    """Mark such a function as large and seldom run, so that its callers share one copy."""
+    library.OUT_OF_LINE.add(function)
+    return function
+
+
 def trusted(function: F) -> F:
     """Mark such a function as keeping its own indices in range, so that they are not checked in any group."""
     library.TRUSTED.add(function)

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Collection, Hashable, Mapping
+from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from kernelyard.tasks.analyze.analysis import Analysis
@@ -10,7 +10,18 @@ from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.dtype_uses import tells_byte_order
 from kernelyard.tasks.analyze.float_errors import reported_errors
 from kernelyard.tasks.analyze.specialize import Specialization
-from kernelyard.tasks.analyze.terms import HeapLists, ListLiteralType, Outdated, from_signature, heap_lists, to_result
+from kernelyard.tasks.analyze.terms import (
+    ColumnsType,
+    HashTable,
+    HeapLists,
+    ListLiteralType,
+    Outdated,
+    Term,
+    Tuple,
+    from_signature,
+    heap_lists,
+    to_result,
+)
 from kernelyard.tasks.analyze.uses import scalar_uses
 from kernelyard.tasks.analyze.visibility import Findings, Orders, examine
 from kernelyard.tasks.dialects import flow
@@ -22,27 +33,29 @@ from kernelyard.tasks.model import metrics
 from kernelyard.tasks.model.diagnostics import MAX_ERRORS, CompileError, Site, raise_all
 from kernelyard.tasks.model.groups import Group
 from kernelyard.tasks.model.interface import Visible
+from kernelyard.tasks.model.object_types import HashTableType, is_plain
 from kernelyard.tasks.model.recursion import deep_recursion
-from kernelyard.tasks.model.types import BUFFER, FLOAT, NONE, ArrayType, Signature, Type, spell
+from kernelyard.tasks.model.types import BUFFER, FLOAT, NONE, ArrayType, Signature, TupleType, Type, spell
 
 #: A pass learns about all of a kernel's lists at once. It takes another for each level of lists inside lists.
-_MAX_PASSES = 32
+_MAX_PASSES = 64
 
 
 def analyze(units: Mapping[str, Unit], entry: str, signature: Signature, group: Group) -> Program:
     """`units` holds, by key, every function that the entry reaches. An error comes with all that follow it."""
     unit = units[entry]
     try:
-        types = _parameter_types(unit, signature, group)
+        _check_signature(unit, signature, group)
     except CompileError as error:
         raise CompileError(error.message, error.hint, _definition(unit)) from None
-    job, lists = _Job(units, unit, types, group, Orders()), HeapLists()
+    job, lists = _Job(units, unit, signature, group, Orders()), HeapLists()
     with deep_recursion():
         try:
             made, result = job.compile(lists)
         except CompileError as error:
             raise_all(job.errors_after(error, lists))
         procedure, result, findings = job.with_numpys_orders(made.procedure, result)
+        storage = () if is_plain(TupleType(signature)) else tuple(map(_stored, signature, made.parameters))
         uses = scalar_uses(units, unit, made, signature, tables(group).lowerings)
         of_all = Visible.BYTES if findings.byte_order or tells_byte_order(made) else Visible.NOTHING
     params = enumerate(procedure.region.params)
@@ -55,7 +68,14 @@ def analyze(units: Mapping[str, Unit], entry: str, signature: Signature, group: 
         visible=visible if any(visible) else (),
         float_errors=reported_errors(units.values(), signature),
         uses=uses,
+        storage=storage,
     )
+
+
+def _stored(declared: Type, inside: Type) -> Type:
+    if isinstance(declared, TupleType):
+        return declared.with_items(tuple(map(_stored, declared.items, inside.parts)))
+    return declared if is_plain(declared) or not inside.leaves else to_result(inside)
 
 
 def _definition(unit: Unit) -> Site:
@@ -66,15 +86,20 @@ def _definition(unit: Unit) -> Site:
 class _Job:
     units: Mapping[str, Unit]
     unit: Unit
-    types: tuple[Type, ...]
+    signature: Signature
     group: Group
     orders: Orders
+
+    @property
+    def _containers(self) -> list[Type]:
+        """The parameters in which the caller may find arrays that the kernel has made."""
+        return [kind for kind in self.signature if not is_plain(kind)]
 
     def with_numpys_orders(self, procedure: Procedure, result: Type) -> tuple[Procedure, Type, Findings]:
         """Compile again until no one can tell a memory order that is a guess."""
         orders, compiles = self.orders, True
         while True:
-            unmarked, found = examine(procedure, result)
+            unmarked, found = examine(procedure, TupleType((result, *self._containers)))
             if found.guessed.isdisjoint(found.told | found.returned if compiles else found.told):
                 return unmarked, result, found
             metrics.add("restarts")
@@ -99,7 +124,8 @@ class _Job:
                 raise
             suspect = True
         if suspect:  # An item that was read before its list was widened had the wrong type.
-            made = self._to_fixed_point(HeapLists(restart_at_once=True), _MAX_PASSES * (8 + len(lists.elements)))
+            passes = _MAX_PASSES * (4 + len(lists.elements))
+            made = self._to_fixed_point(HeapLists(restart_at_once=True), passes)
         try:
             return made, to_result(made.result or NONE)
         except CompileError as error:
@@ -131,6 +157,8 @@ class _Job:
                     if not lists.outdated:
                         raise
                 if not lists.outdated:
+                    if lists.missing:
+                        raise lists.missing[0]
                     if not refused:
                         analysis.specializer.share()
                     return made
@@ -141,17 +169,27 @@ class _Job:
 
     def _pass(self, analysis: Analysis) -> Specialization:
         unit = self.unit
-        defaults = [unit.defaults[name] for name in unit.entry.parameters.names[len(self.types) :]]
+        defaults = [unit.defaults[name] for name in unit.entry.parameters.names[len(self.signature) :]]
+        has_tables = any(isinstance(part, HashTableType) for part in TupleType(self.signature).walk())
+
+        def complete(terms: Sequence[Term]) -> list[Term]:
+            if has_tables:
+                analysis.lowerings[HashTable, "passed in"](Tuple(terms))
+            return [*terms, *map(lift, defaults)]
+
         with building(analysis):
-            made = analysis.specialize(unit.key, unit.entry, self.types, lambda terms: [*terms, *map(lift, defaults)])
+            # With that first step, it is not the procedure that a call of the same function wants.
+            identity = (unit.key, "entry") if has_tables else unit.key
+            made = analysis.specialize(identity, unit.entry, tuple(map(from_signature, self.signature)), complete)
             if analysis.lists.outdated:  # The type of the result is not yet to be trusted.
                 return made
             try:
-                for part in (made.result or NONE).walk():
-                    if isinstance(part, ListLiteralType):  # The caller needs a real list.
-                        known = any(origin in analysis.lists.elements for origin in part.origins)
-                        analysis.lists.widen(part.origins, part.items or ([] if known else [FLOAT]))
-                        analysis.lists.outdate()
+                for part in _literals_in(
+                    TupleType((made.result or NONE, *made.parameters))
+                ):  # The caller needs real lists.
+                    known = any(origin in analysis.lists.elements for origin in part.origins)
+                    analysis.lists.widen(part.origins, part.items or ([] if known else [FLOAT]))
+                    analysis.lists.outdate()
             except CompileError as error:
                 raise CompileError(error.message, error.hint, self._last_return()) from None
         return made
@@ -162,7 +200,16 @@ class _Job:
         return returns[-1] if returns else _definition(self.unit)
 
 
-def _parameter_types(unit: Unit, signature: Signature, group: Group) -> tuple[Type, ...]:
+def _literals_in(result: Type) -> Iterator[ListLiteralType]:
+    """The lists in a result that are not yet on the heap. The entries of a dict or a set need not be."""
+    if isinstance(result, ListLiteralType):
+        yield result
+    for part in result.parts:
+        for inner in part.parts if isinstance(result, ColumnsType) and part in result.entries else (part,):
+            yield from _literals_in(inner)
+
+
+def _check_signature(unit: Unit, signature: Signature, group: Group) -> None:
     parameters = unit.entry.parameters
     if parameters.variadic:
         raise CompileError("a kernel cannot take `*args`", "take a tuple instead")
@@ -176,4 +223,3 @@ def _parameter_types(unit: Unit, signature: Signature, group: Group) -> tuple[Ty
             f"the signature {spell(signature)} has an array, and group `{group.name}` does not allow that",
             "use group `loops` or `numpy`",
         )
-    return tuple(map(from_signature, signature))

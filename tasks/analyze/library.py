@@ -17,6 +17,8 @@ _describer = Describer()
 
 #: The functions whose indices need no checks.
 TRUSTED: set[Callable[..., Any]] = set()
+#: Those that are never inlined.
+OUT_OF_LINE: set[Callable[..., Any]] = set()
 
 
 @cache
@@ -28,10 +30,19 @@ def contains(identity: Hashable) -> bool:
     return identity in _describer.functions
 
 
+def _is_among(key: str, functions: set[Callable[..., Any]]) -> bool:
+    name = _describer.functions[key].name
+    return any(callee(function).key == key for function in functions if function.__name__ == name)
+
+
 @cache
 def is_trusted(key: str) -> bool:
-    name = _describer.functions[key].name
-    return any(callee(function).key == key for function in TRUSTED if function.__name__ == name)
+    return _is_among(key, TRUSTED)
+
+
+@cache
+def is_out_of_line(key: str) -> bool:
+    return _is_among(key, OUT_OF_LINE)
 
 
 @cache

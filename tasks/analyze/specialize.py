@@ -23,6 +23,7 @@ _MAX_SHARED = 4096
 @dataclass(eq=False)
 class Specialization:
     procedure: Procedure
+    parameters: tuple[Type, ...] = ()
     #: None if it never returns.
     result: Type | None = None
     #: How deep the calls below it nest.
@@ -68,7 +69,7 @@ class Specializer:
         identity: Hashable,
         name: str,
         types: tuple[Type, ...],
-        build: Callable[[Hashable, Sequence[Term]], object],
+        build: Callable[[Sequence[Term]], object],
     ) -> Specialization:
         key = (self.scope, identity, types)
         if key in self.open:
@@ -80,10 +81,10 @@ class Specializer:
         if found is None:
             self.note_depth()
             deepest, self.deepest = self.deepest, self.depth
-            made = self.open[key] = Specialization(Procedure(name), units=self.units)
+            made = self.open[key] = Specialization(Procedure(name), types, units=self.units)
             before, caller, self.current = len(self.done), self.current, made
             try:
-                self._build(made, types, lambda terms: build(key, terms))
+                self._build(made, types, build)
                 found, made.depth = made, self.deepest - self.depth
             except CompileError as error:
                 error.site = error.site or self.builder.site

@@ -23,6 +23,11 @@ from kernelyard.tasks.analyze.specialize import Specialization
 from kernelyard.tasks.analyze.terms import (
     Array,
     Compound,
+    ConstantObject,
+    DictView,
+    Generator,
+    HashTable,
+    Instance,
     List,
     Method,
     Scalar,
@@ -41,6 +46,9 @@ from kernelyard.tasks.ir.units import Unit
 from kernelyard.tasks.model.record_types import NamedTupleClass
 from kernelyard.tasks.model.types import ArrayType, ScalarType, TupleType, Type
 
+#: No rule says what the operators of these do with a number.
+_UNMODELLED = HashTable, DictView, Instance, ConstantObject, Generator
+
 
 def scalar_uses(
     units: Mapping[str, Unit], unit: Unit, made: Specialization, signature: Sequence[Type], lowerings: Mapping[Any, Any]
@@ -54,6 +62,9 @@ def scalar_uses(
     for position, (param, kind) in enumerate(zip(unit.entry.region.params, types, strict=True)):
         reader.join(param).operands.append(reader.parameter(kind, (position,), reader.terms[param]))
     reader.add("result", reader.procedure(unit.entry))
+    for closure in reader.closures:  # Library code calls these, as a loop does a generator.
+        if closure not in reader.returned:
+            reader.add("tell", reader.call_procedure(closure, (), {}))
     nodes = reader.text()
     return nodes and f"{tuple(map(_spelling, signature))!a}, {nodes}"
 
@@ -87,6 +98,7 @@ class _Reader(Rules):
         #: The integers of which more is known where the statement being read stands.
         self.guarded: dict[Value, Node] = {}
         self.returned: dict[Procedure, Node] = {}
+        self.closures: list[Procedure] = []
 
     def node(self, value: Value) -> Node:
         if value in self.guarded:
@@ -134,6 +146,8 @@ class _Reader(Rules):
                     target.operands.append(arg)
             elif s.op is flow.IF:
                 self.branch(s, targets)
+            elif s.op is untyped.ATTEMPT:
+                self.attempt(s, targets)
             elif s.op.loop:
                 self.loop(s, args, targets)
             elif s.op is untyped.UNPACK:
@@ -162,6 +176,13 @@ class _Reader(Rules):
             if inner.body[-1].op is flow.YIELD:
                 ends.append(self.guarded)
         self.guarded = ends[0] if len(ends) == 1 else before
+
+    def attempt(self, s: Statement, targets: Mapping[object, Sequence[Node]]) -> None:
+        """Whether the body raises may depend on the class of any number that it uses, as in `1 / x`."""
+        before, self.guarded = self.guarded, dict(self.guarded)
+        self.add("tell", *map(self.node, s.regions[0].captured()))
+        self.region(s.regions[0], {**targets, flow.YIELD: [*map(self.join, s.results)]})
+        self.guarded = before
 
     def indexed(self, owner: Node, index: Value) -> None:
         """A variable that has been an array's index is within its size."""
@@ -213,6 +234,10 @@ class _Reader(Rules):
     # Statements. Each gives the node of its result, or None if that is as analysis found it.
 
     def statement(self, s: Statement, args: list[Node], result: Node) -> Node | None:
+        if s.op in (untyped.KEEP, untyped.IS_BOUND):
+            return None
+        if s.op is untyped.APPLY and any(arg.may_be(*_UNMODELLED) for arg in args):
+            return self.unknown(args)
         if s.op is untyped.APPLY:
             return self.function(s.detail, args, {}, result)
         if s.op is untyped.CALL:
@@ -230,6 +255,7 @@ class _Reader(Rules):
                 return self.operate(operator.add, [args[0], args[2]], result)
             return args[0] if s.detail == "final_total" else None
         if s.op is untyped.CLOSURE:
+            self.closures.append(s.detail)
             params, held = s.detail.region.params, args[1:]
             names = s.detail.parameters
             captured = len(params) - len(names.names)

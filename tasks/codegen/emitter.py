@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from kernelyard.tasks.codegen.module import Module
 from kernelyard.tasks.dialects.flow import RARELY, USUALLY, Failure, Hints
 from kernelyard.tasks.dialects.llvm_syntax import ABSENT_OWNER, CONSTANT_OWNER, LLVM, OWNER_READ_ONLY, literal, suffix
-from kernelyard.tasks.ir.core import NULL, Procedure, Region, Statement, Value
+from kernelyard.tasks.ir.core import NULL, Procedure, Region, Statement, Value, constant
 from kernelyard.tasks.model.diagnostics import Site
 from kernelyard.tasks.model.types import BOOLEAN, BUFFER, FLOAT32, FLOAT64, UINT64, ScalarType, Type
 
@@ -61,6 +61,8 @@ class Emitter:
         self.slots: dict[Value, int] = {}
         self.destinations: dict[str, Join] = {}
         self.current = "entry"
+        #: Whether a failure returns zeros, as `dialects/catching.py` describes.
+        self.catches = False
         #: Results that a later statement may use again, by block and computation.
         self.shared: dict[tuple[str, ...], str] = {}
         self._count = 0
@@ -327,7 +329,8 @@ class Emitter:
             self.call("ky_release", "void", self.context, "ptr %slots", f"i64 {len(self.slots)}")
         fields = ["i1", *registers(procedure.results)]
         self.lines += ["br label %exit", self._exit]
-        self._exit.edges.append(("failed", ["false", *["poison"] * (len(fields) - 1)]))
+        zeros = ["true", *self.operands([constant(kind, 0) for kind in procedure.results])] if self.catches else None
+        self._exit.edges.append(("failed", zeros or ["false", *["poison"] * (len(fields) - 1)]))
         self._exit.phis = [f"%result{k} = phi {kind}" for k, kind in enumerate(fields)]
         packed, kind = "poison", result_type(procedure)
         for k, name in enumerate(fields):

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from kernelyard.tasks.dialects.cpython import python_calls
 from kernelyard.tasks.dialects.llvm_syntax import ABSENT_OWNER, CONSTANT_OWNER, IMMORTAL, string
 from kernelyard.tasks.ir.core import Procedure, Value
 from kernelyard.tasks.model.interface import symbol_part
@@ -13,6 +14,7 @@ class Module:
         self.target = target
         self._symbols = 0
         self.names = {procedure: self.symbol(procedure.name) for procedure in procedures}
+        self.python_calls = python_calls(procedures)
         self.functions: list[str] = []
         self.declarations: dict[str, str] = {}
         self._constants: dict[tuple[bytes, int], str] = {}

@@ -12,6 +12,7 @@ from kernelyard.tasks.codegen.opt_level import needs_optimiser
 from kernelyard.tasks.codegen.type_metadata import enzyme_attributes, has_distinct_fields
 from kernelyard.tasks.codegen.vectorise import vectorise
 from kernelyard.tasks.dialects.aliasing import Origins, analyze_aliases
+from kernelyard.tasks.dialects.cpython import python_calls
 from kernelyard.tasks.dialects.flow import repeats
 from kernelyard.tasks.dialects.routines import NUMPY_ROUTINES
 from kernelyard.tasks.ir.units import Program
@@ -20,7 +21,7 @@ from kernelyard.tasks.model.inner_loops import Loop
 from kernelyard.tasks.model.interface import Interface, MachineCode
 from kernelyard.tasks.model.recursion import deep_recursion
 from kernelyard.tasks.model.targets import Target
-from kernelyard.tasks.model.types import BUFFER, ListType
+from kernelyard.tasks.model.types import BUFFER, ListType, TupleType
 
 
 def llvm_text(program: Program, target: Target, symbol: str) -> str:
@@ -56,7 +57,8 @@ def _interface(program: Program) -> Interface:
         return frozenset(number for number, position in enumerate(arrays) if position in origins)
 
     summary = aliases[program.entry].summary()
-    returns_list = any(isinstance(part, ListType) for part in program.result.walk())
+    leaving = TupleType((program.result, *program.parameters))
+    returns_list = any(isinstance(part, ListType) for part in leaving.walk())
     statements = [s for procedure in aliases for s in procedure.region.walk()]
     routines = frozenset(NUMPY_ROUTINES[s.op] for s in statements if s.op in NUMPY_ROUTINES)
     recursive = any(procedure.recursive for procedure in aliases)
@@ -73,4 +75,6 @@ def _interface(program: Program) -> Interface:
         program.float_errors,
         program.uses,
         tuple(dict.fromkeys(s.detail for s in statements if type(s.detail) is Loop)),
+        program.storage,
+        python_calls(program.entry.reachable()),
     )

@@ -2,11 +2,13 @@
 
 from __future__ import annotations
 
+from kernelyard.tasks.dialects import catching
 from kernelyard.tasks.ir.core import Procedure
 from kernelyard.tasks.ir.operations import load_dialect
 from kernelyard.tasks.ir.units import Program
 from kernelyard.tasks.model.diagnostics import CompileError, Site, raise_all, subject_at
 from kernelyard.tasks.model.groups import GROUPS, Group
+from kernelyard.tasks.model.object_types import is_plain
 from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.model.types import NONE
 
@@ -44,11 +46,16 @@ def require_launchable(program: Program, target: Target, group: Group) -> None:
         for s in procedure.region.walk()
         if s.op.dialect.listed_as in dialects and not s.op.pure
     )
+    for procedure, call in call_sites(program.entry).items():
+        if first := next((s for s in procedure.region.body if s.op is catching.CATCH), None):
+            raise CompileError("a GPU does not allow `try`", "test for the condition instead", first.site_under(call))
     if lacking:
         raise CompileError(
             f"target `{target.name}` takes kernels of group `loops`, not of group `{group.name}`",
             'set `groups = ["loops"]` for this kernel, or give it only CPU `targets`',
         )
+    if held := [kind for kind in program.parameters if not is_plain(kind)]:
+        raise CompileError(f"the kernel takes a `{held[0]}`, and a GPU takes only numbers, arrays and tuples of them")
     if program.result is not NONE:
         raise CompileError(
             f"the kernel returns {program.result}, and a launch on a GPU returns nothing",

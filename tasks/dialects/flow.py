@@ -9,6 +9,8 @@ from kernelyard.tasks.ir.builder import counter, current
 from kernelyard.tasks.ir.core import FALSE, NULL, TRUE, Region, Statement, Value
 from kernelyard.tasks.ir.effects import PURE, UNKNOWN, Effects, Trait
 from kernelyard.tasks.ir.operations import Dialect, Operation
+from kernelyard.tasks.model import limit_errors
+from kernelyard.tasks.model.functions import ancestry
 from kernelyard.tasks.model.types import BOOLEAN
 from kernelyard.tasks.runtime.shipped import errors
 
@@ -28,12 +30,17 @@ RARELY, USUALLY = "rarely", "usually"
 class ExceptionClass(NamedTuple):
     module: str
     name: str
-    #: For a class of the user's own, which a built package may not find: its nearest built-in base, as `module:name`.
+    #: For any class but Python's and NumPy's own: its other ancestors as `module:name`, with colons between. The first
+    #: and the last are its nearest built-in base, which serves a built package that cannot find the class.
     base: str = ""
 
     @staticmethod
     def of(cls: type[BaseException]) -> ExceptionClass:
-        return ExceptionClass(cls.__module__, cls.__name__)
+        if cls.__module__ == limit_errors.__name__:
+            return ExceptionClass(errors.LIMIT, cls.__bases__[0].__name__)
+        if cls.__module__.partition(".")[0] in ("builtins", "numpy"):
+            return ExceptionClass(cls.__module__, cls.__name__)
+        return ExceptionClass(cls.__module__, cls.__qualname__, ancestry(cls))
 
     def __str__(self) -> str:
         """As `ky_fail` spells it."""
@@ -191,7 +198,9 @@ class _Fail:
 
     @staticmethod
     def evaluate(kind: None, failure: Failure, *values: Any) -> NoReturn:
-        raise errors.exception(str(failure.exception), failure.text, list(values))
+        error = errors.exception(str(failure.exception), failure.text, list(values))
+        vars(error)["is_limit"] = failure.exception.module == errors.LIMIT
+        raise error
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:

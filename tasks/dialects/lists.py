@@ -13,7 +13,7 @@ from kernelyard.tasks.dialects.memory import Buffer, HeapObject, MemoryFault
 from kernelyard.tasks.ir.core import Statement, Value, integer
 from kernelyard.tasks.ir.effects import Effects
 from kernelyard.tasks.ir.operations import Dialect, Operation, View
-from kernelyard.tasks.model.types import BUFFER, INT64, MAX_EXTENT, Type
+from kernelyard.tasks.model.types import BOOLEAN, BUFFER, INT64, MAX_EXTENT, Role, Type
 
 if TYPE_CHECKING:
     from kernelyard.tasks.codegen.emitter import Emitter
@@ -25,6 +25,11 @@ class ElementLayout(NamedTuple):
     width: int
     #: A bit for each word that is an owner.
     owners: int = 0
+
+    @staticmethod
+    def of(element: Type) -> ElementLayout:
+        owners = sum(1 << at for at, word in enumerate(element.words) if word.role is Role.OWNER)
+        return ElementLayout(max(len(element.words), 1), owners)
 
 
 class Item(NamedTuple):
@@ -80,7 +85,11 @@ class _New:
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
-        made = out.call("ky_list_new", "ptr", out.context, out.slot(s.result), *map(integer, s.detail))
+        width, owners = s.detail
+        made = out.call("ky_list_new", "ptr", out.context, out.slot(s.result), integer(width), integer(owners))
+        for word in range(64, width):
+            if owners >> word & 1:
+                out.call("ky_list_own", "void", f"ptr {made}", integer(word))
         out.bind([s.result], iter([made, made]))
         out.succeeds(s, out.temporary(f"icmp ne ptr {made}, null"))
 
@@ -115,6 +124,16 @@ class _Length:
 
 
 LENGTH = dialect.define("length", "list", Effects(reads="list"), _Length)
+
+#: Whether two references are to one object.
+SAME = dialect.define(
+    "same",
+    "first second",
+    Effects(reads="first second"),
+    infer=lambda detail, first, second: BOOLEAN,
+    evaluate=lambda kind, detail, first, second: first.alive() is second.alive(),
+    emit=lambda out, s: out.define(s.result, f"icmp eq ptr {out.owner(s['first'])}, {out.owner(s['second'])}"),
+)
 
 
 def _resizing(name: str, operands: str, method: Callable[..., None], *, raises: bool) -> Operation:

@@ -37,6 +37,14 @@ class HeapObject:
         """Release whatever this object keeps."""
 
 
+class HeldObject(HeapObject):
+    """What holds one of Python's own objects."""
+
+    def __init__(self, value: Any) -> None:
+        super().__init__()
+        self.value = value
+
+
 @contextmanager
 def no_leaks() -> Iterator[None]:
     """Insist that every heap object made inside is freed by the end."""

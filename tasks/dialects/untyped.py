@@ -13,6 +13,7 @@ from typing import Any, NamedTuple, NoReturn
 
 import numpy as np
 
+from kernelyard.tasks.dialects import catching
 from kernelyard.tasks.ir.core import Constant, Value
 from kernelyard.tasks.ir.effects import UNKNOWN, Effects, Trait
 from kernelyard.tasks.ir.operations import Dialect, Operation
@@ -96,6 +97,9 @@ CALL = _object("call", "callee *arguments", evaluate=_call)
 #: The detail says which items are starred.
 TUPLE = _object("tuple", "*items", evaluate=lambda kind, starred, *items: tuple(_expand_starred(items, starred)))
 LIST = _object("list", "*items", evaluate=lambda kind, starred, *items: list(_expand_starred(items, starred)))
+#: Keys and values, in turn.
+DICT = _object("dict", "*items", evaluate=lambda kind, detail, *items: dict(zip(items[::2], items[1::2], strict=True)))
+SET = _object("set", "*items", evaluate=lambda kind, detail, *items: set(items))
 #: A comprehension's list, with one more item.
 COLLECT = _object("collect", "list item", evaluate=lambda kind, detail, items, item: items.append(item) or items)
 
@@ -134,6 +138,34 @@ def _bound(kind: object, name: str, value: Any) -> Any:
 
 #: Its operand, or an exception if the variable that the detail names is unbound.
 BOUND = _object("bound", "value", Effects(raises=True), evaluate=_bound)
+
+
+#: Whether it is anything but `UNBOUND`.
+IS_BOUND = _object("is_bound", "value", Effects(reads="value"), evaluate=lambda kind, _, x: x is not Unbound.UNBOUND)
+
+#: A place on the heap for variables that outlive their SSA values: those of a generator, a `try` or a `nonlocal`.
+CELLS = _object("cells", "", Effects(allocates=True), evaluate=lambda kind, detail: {})
+#: The variable that the detail names, or `UNBOUND`.
+LOAD = _object(
+    "load", "cells", Effects(reads="cells"), evaluate=lambda kind, name, cells: cells.get(name, Unbound.UNBOUND)
+)
+STORE = _object("store", "cells value", evaluate=lambda kind, name, cells, value: cells.__setitem__(name, value))
+
+#: Refuses a value that holds a closure whose variables may yet change.
+KEEP = _object("keep", "value", evaluate=lambda kind, detail, value: None)
+
+
+def _generator(kind: object, detail: None, cells: object, resume: Callable[[], Any]) -> Iterator[Any]:
+    while (item := resume()) is not Unbound.UNBOUND:
+        yield item
+
+
+#: `resume` gives the next item, or `UNBOUND` at the end, and keeps its state in the cells.
+GENERATOR = _object("generator", "cells resume", evaluate=_generator)
+#: What a generator keeps of an iterable while it loops over that.
+CURSOR = _object("cursor", "iterable", evaluate=lambda kind, detail, iterable: iter(iterable))
+#: The item after so many, or `UNBOUND`.
+STEP = _object("step", "cursor count", evaluate=lambda kind, detail, cursor, count: next(cursor, Unbound.UNBOUND))
 
 
 def _format(kind: object, fields: Sequence[tuple[str, str, str]], *values: Any) -> str:
@@ -175,6 +207,13 @@ def _raise(kind: None, detail: None, exception: Any) -> NoReturn:
 
 
 RAISE = dialect.define("raise", "exception", traits=Trait.TERMINATOR, evaluate=_raise)
+
+
+#: Runs its region, which gives its results. If that raises, they are all `UNBOUND`, and the next three are about why.
+ATTEMPT = dialect.define("attempt", "", traits=Trait.BRANCH)
+MATCHES = _object("matches", "classes", evaluate=lambda kind, _, cls: isinstance(catching.last_failure.get(), cls))
+CAUGHT = _object("caught", "", evaluate=lambda kind, detail: catching.last_failure.get())
+RERAISE = dialect.define("reraise", "", traits=Trait.TERMINATOR, evaluate=catching.raise_again)
 
 
 def _refuse(kind: object, refusal: Refusal) -> NoReturn:

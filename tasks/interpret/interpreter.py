@@ -16,8 +16,9 @@ from typing import Any, NoReturn, TypeVar
 
 import numpy as np
 
-from kernelyard.tasks.dialects import flow, references, untyped
-from kernelyard.tasks.ir.core import TRUE, Constant, Procedure, Region, Statement, Value, to_float32
+from kernelyard.tasks.dialects import catching, flow, references, untyped
+from kernelyard.tasks.dialects.memory import MemoryFault
+from kernelyard.tasks.ir.core import TRUE, Constant, Procedure, Region, Statement, Value, constant, to_float32
 from kernelyard.tasks.ir.operations import Operation
 from kernelyard.tasks.model.types import BOOLEAN, FLOAT32, FLOAT64, LIMITS, ScalarType, Type
 
@@ -79,16 +80,20 @@ class Translation:
         self.holds: dict[int, int] = {}
         body = self.region(procedure.region)
         rest, holds = [*self._initial[count:], None], self.holds
+        catches = any(s.op is catching.CATCH for s in procedure.region.body)
 
         def entry(*arguments: Any) -> Sequence[Any]:
             frame: Frame = [*arguments, *rest]
             try:
                 body(frame)
-            except Exception:
+            except Exception as error:
                 for buffer, held in holds.items():
                     if frame[held]:
                         frame[buffer].release()
-                raise
+                if not catches or isinstance(error, MemoryFault):
+                    raise
+                catching.last_failure.set(error)
+                return [interpreter.literal(constant(kind, 0)) for kind in procedure.results]
             return frame[-1]  # type: ignore[no-any-return]
 
         self.entry = entry
@@ -233,6 +238,21 @@ def _branch(t: Translation, s: Statement) -> Step:
     def step(frame: Frame) -> Exit | None:
         exit = then(frame) if frame[condition] else otherwise(frame)
         return None if exit is _YIELD else exit
+
+    return step
+
+
+@stepping(untyped.ATTEMPT)
+def _attempt(t: Translation, s: Statement) -> Step:
+    body, write = _branch(t, s), t.writer(s.results)
+
+    def step(frame: Frame) -> Exit | None:
+        try:
+            return body(frame)
+        except Exception as error:
+            catching.last_failure.set(error)
+            write(frame, [untyped.Unbound.UNBOUND] * len(s.results))
+            return None
 
     return step
 

@@ -6,6 +6,7 @@ import sys
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 from inspect import Parameter, Signature
+from types import MethodType
 from typing import Any
 
 from kernelyard.tasks.dialects import untyped
@@ -16,6 +17,7 @@ from kernelyard.tasks.ir.units import Unit
 from kernelyard.tasks.model import functions
 from kernelyard.tasks.model.record_types import NamedTupleClass
 from kernelyard.tasks.resolve.extension.shipping import unpack
+from kernelyard.tasks.runtime.shipped.errors import make
 from kernelyard.tasks.runtime.shipped.values import look_up
 
 
@@ -91,10 +93,26 @@ class Functions:
                 return unpack(constant)[name]
             case functions.UserException(module, name, base):
                 found = look_up(module, name) if module in sys.modules and "<" not in name else None
-                return found or type(name.rpartition(".")[2], (look_up(*base.split(":")),), {"__module__": module})
+                return found or type(make(f"{module}:{name}:{base}", []))
             case functions.NamedTuple(fields, values, home):
                 module, name = home or ("", "constant")
                 return named_tuple(NamedTupleClass(module, name, fields))._make(map(self._materialise, values))
+            case functions.Entries(cls, keys, values):
+                items = self._materialise(keys)
+                return look_up("builtins", cls)(
+                    items if values is None else zip(items, self._materialise(values), strict=True)
+                )
+            case functions.UserClass(module, name):  # Its methods run in Python, and not from their IR.
+                return look_up(module, name)
+            case functions.UserObject(cls, attributes) if cls.enum_bases:
+                return self._materialise(cls)(attributes["_value_"])
+            case functions.UserObject(cls, attributes):
+                made = object.__new__(self._materialise(cls))
+                for name, value in attributes.items():
+                    object.__setattr__(made, name, self._materialise(value))
+                return made
+            case functions.BoundMethod(function, owner):
+                return MethodType(self._materialise(function), self._materialise(owner))
             case NamedTupleClass():
                 return named_tuple(constant)
             case tuple() | list():

@@ -2,33 +2,36 @@
 
 from __future__ import annotations
 
-import operator
 from collections.abc import Callable
 from typing import Any
 
+from kernelyard.tasks.dialects import cpython
 from kernelyard.tasks.dialects.memory import Buffer, no_leaks
-from kernelyard.tasks.interpret.boxing import box, unbox
-from kernelyard.tasks.interpret.interpreter import Interpreter
+from kernelyard.tasks.interpret.boxing import Boxing, leaves_of, release, words_of
+from kernelyard.tasks.interpret.interpreter import Frame, Interpreter, Step, Translation, stepping
+from kernelyard.tasks.ir.core import Statement
 from kernelyard.tasks.ir.units import Program
 from kernelyard.tasks.model.recursion import deep_recursion
-from kernelyard.tasks.model.types import BOOL, BUFFER, FLOAT, INT, Role, TupleType
+from kernelyard.tasks.model.types import BOOL, BUFFER, FLOAT, INT, TupleType
 
 
 def runnable(program: Program) -> Callable[..., Any]:
     """A function of arguments that have the program's types. If its references are explicit, a leak is an error."""
     interpreter = Interpreter(lambda c: Buffer() if c.type is BUFFER else c.value, explicit=program.explicit)
-    entry, parameters, result = interpreter.entry(program.entry), TupleType(program.parameters), program.result
+    entry, declared, result = interpreter.entry(program.entry), TupleType(program.parameters), program.result
+    parameters = TupleType(program.storage or program.parameters)
 
     def run(*arguments: Any) -> Any:
-        by_leaf = dict(zip((word.leaf for word in parameters.words), unbox(parameters, arguments), strict=True))
-        leaves = entry(*(by_leaf[leaf] for leaf in range(len(parameters.leaves))))
-        words = [
-            word.implied(leaves, int, operator.mul) if word.leaf is None else leaves[word.leaf] for word in result.words
-        ]
-        made = box(result, iter(words))
-        for word, value in zip(result.words, words, strict=True):
-            if word.role is Role.OWNER and program.explicit:
-                value.release()
+        boxing = Boxing()
+        given = boxing.unbox(parameters, arguments, declared)
+        try:
+            words = words_of(result, entry(*leaves_of(parameters, given)))
+            made = boxing.box(result, iter(words))
+        finally:
+            boxing.write_back()
+            release(parameters, given)
+        if program.explicit:
+            release(result, words)
         return made
 
     def run_on_numbers(*arguments: Any) -> Any:
@@ -44,3 +47,17 @@ def runnable(program: Program) -> Callable[..., Any]:
     if program.explicit and any(s.op.effects.allocates for each in procedures for s in each.region.walk()):
         chosen = no_leaks()(chosen)
     return deep_recursion()(chosen) if len(procedures) > 1 or program.entry.recursive else chosen
+
+
+@stepping(cpython.CALL, cpython.MUTATE)
+def _call_python(t: Translation, s: Statement) -> Step:
+    (given, result, keywords), read, write = s.detail, t.reader(s.args), t.writer(t.results(s))
+
+    def step(frame: Frame) -> None:
+        boxing = Boxing(lasting=False)
+        function, *args = boxing.box(given, iter(words_of(given, read(frame))))
+        count = len(args) - len(keywords)
+        value = function(*args[:count], **dict(zip(keywords, args[count:], strict=True)))
+        write(frame, leaves_of(result, boxing.unbox(result, value)))
+
+    return step

@@ -22,7 +22,7 @@ _PACKAGE = "kernelyard.tasks"
 _DIALECTS = ("flow", "array", "heap", "lists", "untyped")
 #: The modules whose classes go by their bare names.
 _UNQUALIFIED = (
-    *("model.types", "model.record_types", "model.functions", "ir.core", "lowerings.custom"),
+    *("model.types", "model.record_types", "model.object_types", "model.functions", "ir.core", "lowerings.custom"),
     *(f"dialects.{name}" for name in _DIALECTS),
 )
 #: Longer bytes are given a name, and stand at the end of the text.
@@ -31,6 +31,7 @@ _SHORT_BYTES = 24
 #: Python's own numbers are spelt as their classes, so the weak types need other names.
 _NAMED: dict[str, object] = {
     **{f"py{kind}" if kind.weak else str(kind): kind for kind in types.SCALARS.values()},
+    "pyuint": types.UINT,
     "buffer": types.BUFFER,
     "object": types.OBJECT,
     "none": types.NONE,

@@ -49,6 +49,8 @@ class Program(_Compact):
     float_errors: tuple[str, ...] = FLOAT_ERRORS
     #: As in its `Interface`. It is no part of the IR's text.
     uses: str = field(default="", repr=False)
+    #: As in its `Interface`.
+    storage: Signature = ()
 
 
 def _flatten(entry: Procedure) -> list[tuple[Any, ...]]:

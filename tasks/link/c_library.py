@@ -15,6 +15,7 @@ from kernelyard.tasks.link.linker import link_shared
 from kernelyard.tasks.link.toolchain import LinkError, scratch
 from kernelyard.tasks.link.type_trees import leaves
 from kernelyard.tasks.model.interface import CLibrary, Export, Interface
+from kernelyard.tasks.model.object_types import is_plain
 from kernelyard.tasks.model.record_types import RecordsType
 from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.model.types import ArrayType, OptionalType, ScalarType, TupleType, Type
@@ -39,7 +40,11 @@ def c_refusal(interface: Interface) -> str | None:
         if names:
             listed = ", ".join(f"`{name}`" for name in sorted(names))
             return f"it calls {library}'s own {listed} at run time, and a C library has no {library}"
-    if foreign := _foreign_types(TupleType((*interface.parameters, interface.result))):
+    if interface.python_calls:
+        function = interface.python_calls[0].arguments.items[0]
+        return f"it calls Python's own {function} at run time, and a C library has no Python"
+    given = [kind for kind in leaves(TupleType(interface.parameters)) if not is_plain(kind)]
+    if foreign := given or _foreign_types(interface.result):
         return f"a C function cannot take or return a `{foreign[0]}`; use an array"
     return None
 

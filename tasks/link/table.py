@@ -3,20 +3,29 @@
 from __future__ import annotations
 
 import enum
-from collections.abc import Sequence
+from collections.abc import Hashable, Sequence
 
 from kernelyard.tasks.link.assembler import string_literal
 from kernelyard.tasks.link.systems import system_of
 from kernelyard.tasks.link.toolchain import LinkError
-from kernelyard.tasks.link.type_trees import Objects, leaves, parameter_tree, promoted, result_tree
+from kernelyard.tasks.link.type_trees import Objects, leaves, parameter_tree, promoted, python_calls_tree, result_tree
 from kernelyard.tasks.model.inner_loops import Loop
 from kernelyard.tasks.model.interface import Export, Interface
-from kernelyard.tasks.model.record_types import NamedTupleClass, RecordType, numpy_spelling
+from kernelyard.tasks.model.object_types import is_plain
+from kernelyard.tasks.model.record_types import NamedTupleClass, RecordsType, RecordType, numpy_spelling
 from kernelyard.tasks.model.targets import Target
-from kernelyard.tasks.model.types import DTYPES, NONE, ArrayType, ScalarType, TupleType, Type, spell
+from kernelyard.tasks.model.types import (
+    DTYPES,
+    NONE,
+    ArrayType,
+    ScalarType,
+    TupleType,
+    Type,
+    spell,
+)
 
 #: The fields of a `ky_variant` and of a `ky_export`, in order. Each has four bytes.
-VARIANT_FIELDS = "entry", "parameters", "result", "plain", "loops", "flags"
+VARIANT_FIELDS = "entry", "parameters", "result", "python_calls", "plain", "loops", "flags"
 EXPORT_FIELDS = "name", "group", "description", "variants", "variant_count", "primary"
 #: The size of a `ky_loop`.
 LOOP_BYTES = 16
@@ -24,13 +33,17 @@ LOOP_BYTES = 16
 
 class Flag(enum.IntEnum):
     LENGTHY, RECURSIVE, USES_MATMUL, USES_LINALG, USES_SORT = 1, 2, 4, 8, 16
+    TAKES_OBJECTS, TAKES_HELD_ARRAYS = 1 << 14, 1 << 15
     REPORTS_DIVIDE, REPORTS_OVER, REPORTS_UNDER, REPORTS_INVALID = 1 << 16, 1 << 17, 1 << 18, 1 << 19
 
 
 def _flags(interface: Interface) -> int:
     routines = sum({Flag[f"USES_{routine.loops.upper()}"] for routine in interface.routines})
     errors = sum(Flag[f"REPORTS_{error.upper()}"] for error in interface.float_errors)
-    return Flag.LENGTHY * interface.lengthy | Flag.RECURSIVE * interface.recursive | routines | errors
+    objects = [kind for kind in leaves(TupleType(interface.parameters)) if not is_plain(kind)]
+    held = any(isinstance(part, ArrayType | RecordsType) for kind in objects for part in kind.walk())
+    takes = Flag.TAKES_OBJECTS * bool(objects) | Flag.TAKES_HELD_ARRAYS * held
+    return Flag.LENGTHY * interface.lengthy | Flag.RECURSIVE * interface.recursive | routines | errors | takes
 
 
 def _ctypes_names(type_: Type) -> list[str | None]:
@@ -50,16 +63,19 @@ def _ctypes_names(type_: Type) -> list[str | None]:
 def _prototype(interface: Interface) -> tuple[str | None, ...] | None:
     """The result and parameters of the kernel as a plain C function, if it can be one."""
     returned = promoted(interface.result)
-    if returned is not NONE and not isinstance(returned, ScalarType):
+    if interface.python_calls or (returned is not NONE and not isinstance(returned, ScalarType)):
         return None
     result = [""] if returned is NONE else _ctypes_names(returned)
     names = (*result, *(name for leaf in leaves(TupleType(interface.parameters)) for name in _ctypes_names(leaf)))
     return None if None in names else names
 
 
-def _object(kind: RecordType | ScalarType | NamedTupleClass) -> str:
+def _object(kind: Hashable) -> str:
+    if type(kind) is tuple:
+        return f"adapter{kind!a}"
     if isinstance(kind, NamedTupleClass):
         return f"NamedTuples({kind.module!a}, {kind.name!a}, {kind.fields!a})"
+    assert isinstance(kind, RecordType | ScalarType)
     return f"dtype({numpy_spelling(kind)!a})"
 
 
@@ -120,6 +136,7 @@ def table(exports: Sequence[Export], target: Target) -> str:
                 entry=_offset(f'"{code.symbol}"'),
                 parameters=_offset(constant(parameter_tree(interface, objects))),
                 result=_offset(constant(result_tree(interface, objects))),
+                python_calls=_offset(constant(python_calls_tree(interface, objects))),
                 plain=plain,
                 loops=_offset(f"{label}_loops") if interface.loops else "0",
                 flags=_flags(interface),

@@ -5,12 +5,22 @@ from __future__ import annotations
 import enum
 import itertools
 import struct
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Hashable, Iterator, Sequence
 
 from kernelyard.tasks.link.toolchain import LinkError
 from kernelyard.tasks.model.interface import Interface
-from kernelyard.tasks.model.record_types import NamedTupleClass, NamedTupleType, RecordsType, RecordType
+from kernelyard.tasks.model.object_types import (
+    CaughtType,
+    ConstantType,
+    ForeignType,
+    HashTableType,
+    ObjectType,
+    StringType,
+)
+from kernelyard.tasks.model.record_types import NamedTupleType, RecordsType
 from kernelyard.tasks.model.types import (
+    BOOLEAN,
+    BUFFER,
     DTYPES,
     STRONG,
     ArrayType,
@@ -25,7 +35,7 @@ from kernelyard.tasks.model.types import (
 
 
 class NodeKind(enum.IntEnum):
-    NONE, WEAK, SCALAR, ARRAY, TUPLE, OPTIONAL, LIST, UNION = range(8)
+    NONE, WEAK, SCALAR, ARRAY, TUPLE, OPTIONAL, LIST, UNION, STRING, OBJECT, FOREIGN, CAUGHT = range(12)
 
 
 class Usage(enum.IntEnum):
@@ -34,8 +44,14 @@ class Usage(enum.IntEnum):
     VISIBLE = 8
 
 
-#: The dtypes and classes that the trees refer to, each with its number.
-Objects = dict[RecordType | ScalarType | NamedTupleClass, int]
+class Remark(enum.IntEnum):
+    """In the place of a `Usage`, for anything but an array."""
+
+    HAS_IDENTITY, HIDDEN, NEVER_NONE = 1, 2, 4
+
+
+#: The dtypes, classes and adapters that the trees refer to, each with its number.
+Objects = dict[Hashable, int]
 
 #: The fields of a `ky_type`, each with its `struct` format.
 NODE_FIELDS = dict.fromkeys(("kind", "dtype", "layout", "usage"), "B")
@@ -43,38 +59,77 @@ NODE_FIELDS |= dict.fromkeys(("count", "words", "nodes", "object", "itemsize", "
 _NODE = struct.Struct("<" + "".join(NODE_FIELDS.values()))
 
 
-def _encode(type_: Type, next_usage: Callable[[], int], objects: Objects, offset: int = 0) -> bytes:
-    """A type's tree of `ky_type` nodes."""
-    dtype = layout = usage = count = place = itemsize = 0
+def _encode(
+    type_: Type, objects: Objects, declared: Type | None = None, usages: Iterator[int] | None = None, **given: int
+) -> bytes:
+    """A type's tree of `ky_type` nodes.
+
+    For a parameter, `declared` is what the signature has in its place, and `usages` has a number for each buffer.
+    """
+    node = dict.fromkeys(NODE_FIELDS, 0) | given
+
+    def number(thing: Hashable) -> int:
+        return objects.setdefault(thing, len(objects) + 1)
+
+    if usages is not None and not isinstance(type_, TupleType):
+        own, usages = list(itertools.islice(usages, type_.leaves.count(BUFFER))), None
+        node["usage"] |= own[0] if isinstance(type_, ArrayType | RecordsType) else 0
     children: Sequence[Type] = ()
-    offsets: Iterable[int] = itertools.repeat(0)
+    declared_children: Sequence[Type | None] = declared.parts if declared else ()
+    extras: list[dict[str, int]] = []
     match type_:
         case NoneType():
             kind = NodeKind.NONE
         case ScalarType():
-            kind, dtype = NodeKind.WEAK if type_.weak else NodeKind.SCALAR, DTYPES.index(STRONG[type_])
+            kind, node["dtype"] = NodeKind.WEAK if type_.weak else NodeKind.SCALAR, DTYPES.index(STRONG[type_])
         case ArrayType() | RecordsType():
             array = type_ if isinstance(type_, ArrayType) else type_.carrier
-            kind, count, itemsize = NodeKind.ARRAY, array.ndim, array.dtype.itemsize
-            dtype, layout, usage = DTYPES.index(STRONG[array.dtype]), ord(type_.layout), next_usage()
+            kind = NodeKind.ARRAY
+            node.update(count=array.ndim, itemsize=array.dtype.itemsize, dtype=DTYPES.index(STRONG[array.dtype]))
+            node["layout"] = ord(type_.layout)
             if isinstance(type_, RecordsType):
-                place, itemsize = objects.setdefault(type_.element, len(objects) + 1), type_.element.itemsize
-                usage |= Usage.SINGLE * type_.single
+                node.update(object=number(type_.element), itemsize=type_.element.itemsize)
+                node["usage"] |= Usage.SINGLE * type_.single
         case TupleType():
-            kind, count, children = NodeKind.TUPLE, len(type_.items), type_.items
-            place = objects.setdefault(type_.cls, len(objects) + 1) if isinstance(type_, NamedTupleType) else 0
+            kind, children = NodeKind.TUPLE, type_.items
+            node["object"] = number(type_.cls) if isinstance(type_, NamedTupleType) else 0
         case OptionalType():
             kind, children = NodeKind.OPTIONAL, [type_.present]
+            declared_children = [declared.present if isinstance(declared, OptionalType) else declared]
+            node["usage"] |= Remark.NEVER_NONE * (declared is not None and not isinstance(declared, OptionalType))
         case ListType():
             kind, children = NodeKind.LIST, [type_.element]
-        case UnionType(principal=ScalarType() as principal):
-            kind, count, dtype = NodeKind.UNION, len(type_.members), DTYPES.index(STRONG[principal])
-            children, offsets = type_.members, type_.offsets
+        case UnionType():
+            kind, children, extras = NodeKind.UNION, type_.members, [{"offset": at} for at in type_.offsets]
+            node["dtype"] = DTYPES.index(STRONG[type_.principal or BOOLEAN])
+            node["object"] = type_.position_of(declared) if declared else 0
+            declared = None if isinstance(declared, UnionType) else declared
+            declared_children = [declared if k == node["object"] else None for k in range(len(children))]
+        case StringType():
+            kind, node["dtype"] = NodeKind.STRING, DTYPES.index(type_.unit)
+        case ObjectType():
+            kind, children, node["object"] = NodeKind.OBJECT, type_.parts, number(type_.adapter)
+            node["usage"] |= Remark.HAS_IDENTITY * type_.has_identity
+            declared_children = type_.parts_as_in(declared) if declared else ()
+            extras = [{"usage": Remark.HIDDEN}] * isinstance(type_, HashTableType)
+        case ForeignType():
+            kind, node["object"] = NodeKind.FOREIGN, number(("Foreign", type_.module, type_.name))
+        case CaughtType():
+            kind = NodeKind.CAUGHT
         case _:
             raise LinkError(f"a value of type {type_} cannot pass between Python and a kernel")
-    below = b"".join(_encode(child, next_usage, objects, at) for child, at in zip(children, offsets, strict=False))
-    nodes = 1 + len(below) // _NODE.size
-    return _NODE.pack(kind, dtype, layout, usage, count, len(type_.words), nodes, place, itemsize, offset) + below
+    below = b"".join(
+        _encode(child, objects, own_declared, usages, **extra)
+        for child, own_declared, extra in zip(
+            children,
+            itertools.chain(declared_children, itertools.repeat(None)),
+            itertools.chain(extras, itertools.repeat({})),
+            strict=False,
+        )
+    )
+    node.update(kind=kind, count=node["count"] or len(children), words=len(type_.words))
+    node["nodes"] = 1 + len(below) // _NODE.size
+    return _NODE.pack(*node.values()) + below
 
 
 def parameter_tree(interface: Interface, objects: Objects) -> bytes:
@@ -82,11 +137,21 @@ def parameter_tree(interface: Interface, objects: Objects) -> bytes:
         Usage.WRITTEN * (k in interface.written) | Usage.RETURNED * (k in interface.returned) | Usage.VISIBLE * visible
         for k, visible in enumerate(itertools.chain(interface.visible, itertools.repeat(0)))
     )
-    return _encode(TupleType(interface.parameters), usages.__next__, objects)
+    declared = TupleType(interface.parameters)
+    return _encode(TupleType(interface.storage) if interface.storage else declared, objects, declared, usages)
 
 
 def result_tree(interface: Interface, objects: Objects) -> bytes:
-    return _encode(interface.result, lambda: 0, objects)
+    return _encode(interface.result, objects)
+
+
+def python_calls_tree(interface: Interface, objects: Objects) -> bytes:
+    """For each call, the tree of its arguments, that of its keywords' names, and that of its result."""
+    return b"".join(
+        _encode(kind, objects)
+        for call in interface.python_calls
+        for kind in (call.arguments, TupleType(tuple(map(ConstantType, call.keywords))), call.result)
+    )
 
 
 def promoted(type_: Type) -> Type:

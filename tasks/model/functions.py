@@ -2,7 +2,7 @@
 
 A *constant* is one of
 
-- None, Ellipsis, a bool, int, float, complex, str, slice or range, of exactly that class;
+- None, Ellipsis, a bool, int, float, complex, str, bytes, slice or range, of exactly that class;
 - a NumPy scalar, dtype or C- or Fortran-contiguous array, in native byte order;
 - a tuple or list of constants;
 - a `NamedTupleClass`, from `model.record_types`;
@@ -13,6 +13,7 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from dataclasses import dataclass, field
+from typing import Any
 
 
 @dataclass(frozen=True)
@@ -44,11 +45,19 @@ class Shipped:
 
 @dataclass(frozen=True)
 class UserException:
-    """An exception class of the user's own. `base` is its nearest built-in ancestor, as `module:name`."""
+    """An exception class of the user's own. `base` is its `ancestry`."""
 
     module: str
     name: str
     base: str
+
+
+def ancestry(cls: type[BaseException]) -> str:
+    """An exception class's ancestors as `module:name`, with its nearest one of Python's or NumPy's first and last."""
+    nearest = next(each for each in cls.__mro__ if each.__module__.partition(".")[0] in ("builtins", "numpy"))
+    others = [each for each in cls.__mro__[1:] if each not in nearest.__mro__]
+    listed = [nearest, *others, nearest] if others else [nearest]
+    return ":".join(f"{each.__module__}:{each.__qualname__}" for each in listed)
 
 
 @dataclass(frozen=True)
@@ -64,10 +73,74 @@ class NamedTuple:
 
 
 @dataclass(frozen=True)
+class Entries:
+    """A dict or a set. The items of a set are in an order that is the same in every process."""
+
+    #: The name of its built-in class.
+    cls: str
+    keys: tuple[object, ...]
+    #: None for a set.
+    values: tuple[object, ...] | None
+
+
+@dataclass(frozen=True)
+class Wrapped:
+    """A class's member that is a `property`, a `staticmethod` or a `classmethod`."""
+
+    how: str
+    function: object
+    setter: object = None
+
+
+@dataclass(frozen=True)
+class UserClass:
+    """A plain class, a dataclass or an enum."""
+
+    module: str
+    name: str
+    #: Of all that it holds, and of the keys of its methods.
+    digest: str
+    #: The class and its ancestors, in the order of lookup: each one's `module:name`, and its own members by name.
+    layers: tuple[tuple[str, Mapping[str, object]], ...] = field(repr=False, compare=False)
+    #: Whether it is a frozen dataclass.
+    frozen: bool = False
+    #: For an enum, its bases in the standard library as `module:name`, and its members' names and values.
+    enum_bases: tuple[str, ...] = ()
+    enum_values: tuple[tuple[str, object], ...] = ()
+
+    def __str__(self) -> str:
+        return self.name.rpartition(".")[2]
+
+    @property
+    def ancestors(self) -> list[str]:
+        """Itself first."""
+        return [name for name, _ in self.layers]
+
+    def member(self, name: str, default: Any = None, after: UserClass | None = None) -> Any:
+        """With `after`, as `super` finds it."""
+        start = self.ancestors.index(after.ancestors[0]) + 1 if after else 0
+        return next((own[name] for _, own in self.layers[start:] if name in own), default)
+
+
+@dataclass(frozen=True)
+class UserObject:
+    """An instance of such a class. An enum's member has its value under `_value_`."""
+
+    cls: UserClass
+    attributes: Mapping[str, object]
+
+
+@dataclass(frozen=True)
+class BoundMethod:
+    function: object
+    owner: object
+
+
+@dataclass(frozen=True)
 class Opaque:
     """Something that no kernel can use. It is an error only where compiled code reaches it.
 
-    `reason` completes a sentence that starts with the name: "is not defined", "is a dict".
+    `reason` completes a sentence that starts with the name: "is not defined", "is a class".
     """
 
     reason: str

@@ -8,6 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from kernelyard.tasks.model.inner_loops import Loop
+from kernelyard.tasks.model.object_types import PythonCall
 from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.model.types import Signature, Type
 
@@ -45,9 +46,8 @@ class Visible(enum.IntFlag):
 @dataclass(frozen=True)
 class Interface:
     parameters: Signature
-    #: Built from scalars, arrays, tuples, lists, optionals and None.
     result: Type
-    #: The arrays that the kernel may write, numbered left to right through `parameters`, tuples included.
+    #: The arrays that the kernel may write, by their number among the buffers in the leaves of its parameters.
     written: frozenset[int]
     #: The arrays, numbered likewise, that the result may be or be a view of.
     returned: frozenset[int]
@@ -65,6 +65,10 @@ class Interface:
     uses: str = ""
     #: The inner loops of ufuncs that it runs.
     loops: tuple[Loop, ...] = ()
+    #: The parameters as the kernel keeps them, if they hold containers: a `list[int]` may have room for floats too.
+    storage: Signature = ()
+    #: By the numbers that the code has for them.
+    python_calls: tuple[PythonCall, ...] = ()
 
 
 @dataclass(frozen=True)

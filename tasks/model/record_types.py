@@ -171,9 +171,11 @@ def numpy_spelling(element: Element) -> Any:
 
 
 def fingerprint(kind: Type) -> str:
-    """For a key. A type's spelling names a record or a namedtuple, but does not say what that is."""
+    """For a key. A type's spelling names a record, a class or a function, but does not say what that is."""
     if isinstance(kind, RecordsType):
         return f"{kind} {kind.element.digest if isinstance(kind.element, RecordType) else ''}"
     if isinstance(kind, TupleType):
         return f"{kind.cls if isinstance(kind, NamedTupleType) else ''}({', '.join(map(fingerprint, kind.items))})"
-    return str(kind)
+    own = getattr(kind, "cls", None) or getattr(kind, "function", None)
+    inner = (fingerprint(part) for part in kind.parts if not isinstance(part, ScalarType))
+    return " ".join([str(kind), *([repr(own)] if own else []), *inner])

@@ -83,6 +83,11 @@ class Type(metaclass=_Interning):
             count += len(part.leaves)
         return tuple(words)
 
+    @property
+    def outline(self) -> Hashable:
+        """What tells it from the other members of a union."""
+        return self
+
     def walk(self) -> Iterator[Type]:
         """This type, and every type inside it."""
         yield self
@@ -167,6 +172,10 @@ class ArrayType(Type):
             axes[-1 if self.layout == "C" else 0] = "::1"
         return f"{self.dtype}[{', '.join(axes) or '()'}]"
 
+    @property
+    def outline(self) -> Hashable:
+        return self.dtype, self.ndim
+
     @cached_property
     def free_axes(self) -> range:
         """The axes whose strides do not follow from the layout."""
@@ -202,6 +211,9 @@ class TupleType(Type):
     def parts(self) -> tuple[Type, ...]:
         return self.items
 
+    def with_items(self, items: tuple[Type, ...]) -> TupleType:
+        return type(self)(items, *self.__reduce__()[1][1:])
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class NoneType(Type):
@@ -214,7 +226,7 @@ NONE = NoneType()
 
 @dataclass(frozen=True, eq=False, repr=False)
 class OptionalType(Type):
-    """A value or None, decided at run time. It can be a result, but not a parameter."""
+    """A value or None, decided at run time."""
 
     present: Type
 
@@ -285,6 +297,10 @@ class UnionType(Type):
     def parts(self) -> tuple[Type, ...]:
         return self.tag, *self.slots
 
+    def position_of(self, declared: Type) -> int:
+        """That of the member which a signature's type has become, once it was joined with others."""
+        return next((k for k, member in enumerate(self.members) if member.outline == declared.outline), 0)
+
 
 @dataclass(frozen=True, eq=False, repr=False)
 class HeapType(Type):
@@ -301,7 +317,7 @@ class HeapType(Type):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ListType(HeapType):
-    """A list of one element type. It can be a result, but not a parameter."""
+    """A list of one element type."""
 
     element: Type
 

@@ -147,8 +147,9 @@ def _can_defer(
         ):
             return False
     read = [buffer for s in statements for buffer in s.buffers(s.op.reads)]
+    kept = aliases.trace(aliases.kept)
     return all(
-        all(isinstance(origin, Statement) for origin in aliases.origins(written))
+        all(isinstance(origin, Statement) and origin not in kept for origin in aliases.origins(written))
         and not any(aliases.may_share(written, buffer) for buffer in read)
         for s in statements
         for written in s.buffers(s.op.writes)

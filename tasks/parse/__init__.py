@@ -13,6 +13,7 @@ To support more syntax, delete its row in `unsupported.py` and write its rule. A
 from __future__ import annotations
 
 import ast
+from functools import partial
 
 from kernelyard.tasks.ir.builder import Builder, building
 from kernelyard.tasks.ir.core import Procedure
@@ -26,9 +27,11 @@ from kernelyard.tasks.parse import (  # noqa: F401  Importing a module registers
     closures,
     comprehensions,
     control,
+    exceptions,
     literals,
     names,
     operators,
+    patterns,
     unsupported,
 )
 from kernelyard.tasks.parse.functions import parse_function
@@ -43,5 +46,5 @@ def parse(function: Function, observer: Observer | None = None) -> Unit:
         assert isinstance(definition, ast.FunctionDef)
         numbers = {node: number for number, node in enumerate(numbered(definition))}
         procedure = Procedure(function.name)
-        parse_function(Parser(function, definition, numbers, observer), procedure)
+        parse_function(partial(Parser, function, definition, numbers, observer), procedure)
     return Unit(procedure, function.key, function.defaults)

@@ -32,7 +32,7 @@ def _assign(parser: Parser, node: ast.Assign) -> None:
 @parses_expression(ast.NamedExpr)
 def _walrus(parser: Parser, node: ast.NamedExpr) -> Value:
     value = parser.expression(node.value)
-    parser.variables.assign(node.target, value)
+    parser.bind(node.target, node.target.id, value)
     return value
 
 
@@ -63,7 +63,7 @@ def _augmented(parser: Parser, node: ast.AugAssign) -> None:
 def store(parser: Parser, target: ast.expr, value: Value) -> None:
     """Assign a value to the target of an `=`, a `for` or a `with`."""
     if isinstance(target, ast.Name):
-        parser.variables.assign(target, value)
+        parser.bind(target, target.id, value)
     elif isinstance(target, ast.Subscript):
         container, index = parser.expression(target.value), parser.expression(target.slice)
         parser.apply(target, "[] =", operator.setitem, container, index, value)
@@ -92,7 +92,7 @@ def _set_shape(parser: Parser, target: ast.Attribute, name: str, shape: Value) -
     array = parser.expression(target.value)
     others = [value for other, value in parser.variables.values.items() if other != name]
     parser.at(target, ".shape =")
-    parser.variables.values[name] = py.SET_SHAPE(array, shape, *others)
+    parser.bind(target, name, py.SET_SHAPE(array, shape, *others))
 
 
 def _fill_view(parser: Parser, target: ast.Attribute, view: Value, value: Value) -> None:
@@ -108,7 +108,7 @@ def _delete(parser: Parser, node: ast.Delete) -> None:
     for target in node.targets:
         if isinstance(target, ast.Name):
             parser.expression(target)  # Deleting an unbound variable raises, as reading it does.
-            parser.variables.values[target.id] = UNBOUND
+            parser.bind(target, target.id, UNBOUND)
         elif isinstance(target, ast.Subscript):
             container, index = parser.expression(target.value), parser.expression(target.slice)
             parser.apply(target, "del", operator.delitem, container, index)

@@ -2,19 +2,21 @@
 
 A Python closure sees its variables as they are when it is called, while ours holds their values. The two differ if a
 captured variable is assigned after the function is defined. A name for such a function holds a placeholder, and a new
-closure is made wherever the name is read. That closure may be called, passed to a call or returned, but not stored.
+closure is made wherever the name is read. That closure may be called, passed to a call or returned.
+If it is stored, or assigns to such a variable with `nonlocal`, the variable lives in cells on the heap instead.
 """
 
 from __future__ import annotations
 
 import ast
 from collections.abc import Sequence
+from functools import partial
 
 from kernelyard.tasks.dialects import untyped as py
 from kernelyard.tasks.ir.core import Procedure, Value
 from kernelyard.tasks.model.functions import Opaque
 from kernelyard.tasks.parse import scopes
-from kernelyard.tasks.parse.functions import parse_function
+from kernelyard.tasks.parse.functions import NeedsCells, parse_function
 from kernelyard.tasks.parse.parser import Parser, parses_expression, parses_statement
 from kernelyard.tasks.parse.scopes import Node
 from kernelyard.tasks.parse.variables import NestedFunction, literal
@@ -32,41 +34,47 @@ def _def(parser: Parser, node: ast.FunctionDef) -> None:
 
 @parses_expression(ast.Lambda)
 def _lambda(parser: Parser, node: ast.Lambda) -> Value:
-    return storable_closure(parser, node, _parse_nested(parser, node))
+    return storable_closure(parser, node, parse_nested(parser, node))
 
 
 def define(parser: Parser, name: str, node: ast.stmt, definition: scopes.Definition) -> None:
     """Bind a name to a nested function."""
-    nested = _parse_nested(parser, definition, name if len(parser.bindings[name]) == 1 else "")
-    if _captures_may_change(parser, node, nested):
+    nested = parse_nested(parser, definition, name if len(parser.bindings[name]) == 1 else "")
+    if parser.is_cell(name):
+        value = storable_closure(parser, node, nested)
+    elif _changing_captures(parser, node, nested):
         # A branch or a loop that joins this placeholder loses track of it, and analysis refuses the result.
         value = literal(Opaque(_ESCAPES))
         parser.variables.functions[value] = nested
     else:
         value = _closure(parser, node, nested, may_change=False)
-    parser.variables.values[name] = value
+    parser.bind(node, name, value)
 
 
-def storable_closure(parser: Parser, node: ast.expr, nested: NestedFunction) -> Value:
+def storable_closure(parser: Parser, node: Node, nested: NestedFunction) -> Value:
     """A closure that may be called at any later time."""
-    if _captures_may_change(parser, node, nested):
+    if changing := _changing_captures(parser, node, nested):
+        variables = parser.variables
+        if not any(n in parser.comprehension_variables or variables.values[n] in variables.functions for n in changing):
+            raise NeedsCells(changing)
         return parser.refuse(node, f"this {_ESCAPES}", "call it where it is made, or pass the variable as an argument")
     return _closure(parser, node, nested, may_change=False)
 
 
-def call_operand(parser: Parser, node: ast.expr) -> Value:
-    """Parse the callee or an argument of a call, which uses a closure before its variables can change."""
-    nested = _function_in(parser, node)
-    if nested is None:
-        return parser.expression(node)
+def fleeting_closure(parser: Parser, node: ast.expr, nested: NestedFunction) -> Value:
+    """A closure that is used before its variables can change."""
     if parser.has_walrus:  # A later argument may assign to what it reads.
         return storable_closure(parser, node, nested)
-    return _closure(parser, node, nested, may_change=_captures_may_change(parser, node, nested))
+    changing = _changing_captures(parser, node, nested)
+    closure = _closure(parser, node, nested, may_change=bool(changing))
+    if changing:
+        parser.fleeting[closure] = changing
+    return closure
 
 
 def returned_value(parser: Parser, statement: ast.Return, node: ast.expr) -> Value:
     """Parse the operand of a `return`, after which no captured variable can change."""
-    nested = _function_in(parser, node)
+    nested = function_in(parser, node)
     return parser.expression(node) if nested is None else _closure(parser, statement, nested, may_change=False)
 
 
@@ -78,15 +86,15 @@ def is_function(parser: Parser, node: ast.expr) -> bool:
     )
 
 
-def _function_in(parser: Parser, node: ast.expr) -> NestedFunction | None:
+def function_in(parser: Parser, node: ast.expr) -> NestedFunction | None:
     if isinstance(node, ast.Lambda):
-        return _parse_nested(parser, node)
+        return parse_nested(parser, node)
     if isinstance(node, ast.Name) and node.id in parser.variables.values:
         return parser.variables.functions.get(parser.variables.values[node.id])
     return None
 
 
-def _parse_nested(parser: Parser, definition: scopes.Definition, name: str = "") -> NestedFunction:
+def parse_nested(parser: Parser, definition: scopes.Definition, name: str = "") -> NestedFunction:
     """`name` is a variable that only ever holds this function, so that reading it inside is recursion."""
     args = definition.args
     positional = [*args.posonlyargs, *args.args]
@@ -96,24 +104,28 @@ def _parse_nested(parser: Parser, definition: scopes.Definition, name: str = "")
     ]
     defaults = [parser.expression(default) for _, default in with_defaults]
     captured = [free for free in scopes.free_names(definition) if free in parser.variables.values]
-    recursive = name in captured and not defaults
+    recursive = name in captured and not defaults and not parser.is_cell(name)
     if recursive:
         captured.remove(name)
     procedure = Procedure(getattr(definition, "name", "<lambda>"))
     defaulted = tuple(arg.arg for arg, _ in with_defaults)
-    parse_function(parser.for_nested(definition), procedure, captured, defaulted, name if recursive else "")
+    cells = set(filter(parser.is_cell, captured))
+    own_name = name if recursive else ""
+    parse_function(partial(parser.for_nested, definition), procedure, captured, cells, defaulted, own_name)
     return NestedFunction(procedure, captured, defaults, len(parser.comprehension_variables))
 
 
-def _captures_may_change(parser: Parser, node: Node, nested: NestedFunction) -> bool:
-    """Whether a captured variable may be assigned after `node` runs. In a loop, an earlier line runs later too."""
+def _changing_captures(parser: Parser, node: Node, nested: NestedFunction) -> set[str]:
+    """The captured variables that may be assigned after `node` runs. In a loop, an earlier line runs later too."""
     start, variables = parser.outermost_loop or node, parser.variables
-    return any(
-        variables.values.get(name) in variables.functions
+    return {
+        name
+        for name in nested.captured
+        if not parser.is_cell(name)
+        if variables.values.get(name) in variables.functions
         or name in parser.comprehension_variables
         or any(binding.lineno >= start.lineno for binding in parser.bindings.get(name, ()))
-        for name in nested.captured
-    )
+    }
 
 
 def _closure(

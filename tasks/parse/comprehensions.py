@@ -1,4 +1,4 @@
-"""List comprehensions, and generator expressions that go straight into a builtin. Both become loops."""
+"""Comprehensions, and generator expressions that go straight into a builtin. Both become loops."""
 
 from __future__ import annotations
 
@@ -11,8 +11,11 @@ from kernelyard.tasks.dialects import untyped as py
 from kernelyard.tasks.ir.core import Value
 from kernelyard.tasks.model import summation
 from kernelyard.tasks.model.functions import External
+from kernelyard.tasks.parse import trees
 from kernelyard.tasks.parse.assignments import store
 from kernelyard.tasks.parse.closures import is_function
+from kernelyard.tasks.parse.literals import call_method
+from kernelyard.tasks.parse.names import dotted
 from kernelyard.tasks.parse.operators import condition
 from kernelyard.tasks.parse.parser import Parser, parses_expression
 from kernelyard.tasks.parse.variables import UNBOUND, literal
@@ -30,6 +33,21 @@ def _list_comprehension(parser: Parser, node: ast.ListComp) -> Value:
     return _accumulate(parser, node, lambda: [empty], append)[0]
 
 
+@parses_expression(ast.DictComp, ast.SetComp)
+def _table_comprehension(parser: Parser, node: ast.DictComp | ast.SetComp) -> Value:
+    def add() -> list[Value]:
+        if isinstance(node, ast.SetComp):
+            call_method(parser, node, made, "add", parser.expression(node.elt))
+        else:
+            parser.apply(node, "{...}", operator.setitem, made, *map(parser.expression, (node.key, node.value)))
+        return []
+
+    parser.at(node, "{...}")
+    made = py.SET() if isinstance(node, ast.SetComp) else py.DICT()
+    _accumulate(parser, node, list, add)
+    return made
+
+
 def builtin_over_generator(parser: Parser, call: ast.Call) -> Value | None:
     """Parse a call such as `sum(x * x for x in v)`. For any other call, emit nothing and return None."""
     if not (call.args and isinstance(generator := call.args[0], ast.GeneratorExp)):
@@ -39,6 +57,8 @@ def builtin_over_generator(parser: Parser, call: ast.Call) -> Value | None:
         return [condition(parser, generator.elt)]
 
     only_argument = len(call.args) == 1 and not call.keywords
+    if isinstance(call.func, ast.Attribute) and isinstance(call.func.value, ast.Constant) and call.func.attr == "join":
+        return _call_with_list(parser, call, generator)
     match _builtin_name(parser, call.func):
         case "sum" if len(call.args) <= 2 and not call.keywords and not isinstance(call.args[-1], ast.Starred):
             return _sum(parser, call, generator)
@@ -46,7 +66,7 @@ def builtin_over_generator(parser: Parser, call: ast.Call) -> Value | None:
             return _accumulate(parser, generator, lambda: [literal(False)], test, until=operator.truth)[0]
         case "all" if only_argument:
             return _accumulate(parser, generator, lambda: [literal(True)], test, until=operator.not_)[0]
-        case "sum" | "min" | "max" | "list" | "tuple" | "sorted":
+        case "sum" | "min" | "max" | "list" | "tuple" | "sorted" | "set" | "frozenset" | "dict" | "Counter":
             return _call_with_list(parser, call, generator)
     return None
 
@@ -71,10 +91,11 @@ def _sum(parser: Parser, call: ast.Call, generator: ast.GeneratorExp) -> Value:
 
 
 def _builtin_name(parser: Parser, node: ast.expr) -> str | None:
-    if not isinstance(node, ast.Name) or node.id in parser.variables.values:
-        return None
-    found = parser.function.references.get(node.id)
-    return found.name if isinstance(found, External) and found.module == "builtins" else None
+    names = dotted(node)
+    found = (
+        None if names[:1] and names[0] in parser.variables.values else parser.function.references.get(".".join(names))
+    )
+    return found.name if isinstance(found, External) and found.module in ("builtins", "collections") else None
 
 
 def _call_with_list(parser: Parser, call: ast.Call, generator: ast.GeneratorExp) -> Value:
@@ -104,16 +125,20 @@ def _call_with_list(parser: Parser, call: ast.Call, generator: ast.GeneratorExp)
     return result
 
 
+def _iterable(parser: Parser, clause: ast.comprehension) -> Value:
+    return parser.expression(parser.stand_in(trees.Iterable(ast.For(clause.target, clause.iter, [], [])), clause.iter))
+
+
 def _accumulate(
     parser: Parser,
-    node: ast.ListComp | ast.GeneratorExp,
+    node: ast.ListComp | ast.SetComp | ast.DictComp | ast.GeneratorExp,
     initial: Callable[[], Sequence[Value]],
     step: Callable[..., Sequence[Value]],
     until: Callable[[object], bool] | None = None,
 ) -> list[Value]:
     """Emit loops that replace some values by `step` of them for each element, or until a test of the first holds."""
     variables = parser.variables
-    first_iterable = parser.expression(node.generators[0].iter)
+    first_iterable = _iterable(parser, node.generators[0])
     state = [variables.temporary(value) for value in initial()]
     targets = parser.assigned_in(*(clause.target for clause in node.generators))
     shadowed = {name: variables.values[name] for name in targets if name in variables.values}
@@ -125,7 +150,7 @@ def _accumulate(
             if tests:
                 variables.branch(condition(parser, tests[0]), lambda: if_clauses(tests[1:]), lambda: None)
             elif clauses[1:]:
-                for_clauses(clauses[1:], parser.expression(clauses[1].iter))
+                for_clauses(clauses[1:], _iterable(parser, clauses[1]))
             else:
                 stepped = step(*(variables.values[name] for name in state))
                 variables.values.update(zip(state, stepped, strict=True))

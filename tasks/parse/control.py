@@ -13,6 +13,7 @@ from kernelyard.tasks.dialects import untyped as py
 from kernelyard.tasks.ir.core import Value
 from kernelyard.tasks.ir.operations import Operation
 from kernelyard.tasks.model.functions import External
+from kernelyard.tasks.parse import trees
 from kernelyard.tasks.parse.assignments import store
 from kernelyard.tasks.parse.closures import returned_value
 from kernelyard.tasks.parse.operators import condition
@@ -66,7 +67,7 @@ def _for(parser: Parser, node: ast.For) -> None:
         store(parser, node.target, item)
         parser.block(node.body)
 
-    iterable = parser.expression(node.iter)
+    iterable = parser.expression(parser.stand_in(trees.Iterable(node), node.iter))
     parser.at(node.iter, "for")
     _loop(parser, node, py.EACH, (iterable,), node.target, body)
 
@@ -114,10 +115,10 @@ def _return(parser: Parser, node: ast.Return) -> None:
 
 @parses_statement(ast.Raise)
 def _raise(parser: Parser, node: ast.Raise) -> None:
-    if node.exc is None:
-        parser.refuse(node, "`raise` needs an exception here")
+    if node.exc is None and not parser.handling:
+        parser.refuse(node, "`raise` needs an exception, outside an `except`")
         parser.builder.terminate(flow.UNREACHABLE)
-    exception = parser.expression(node.exc)
+    exception = parser.expression(node.exc) if node.exc else parser.handling[-1]
     parser.at(node, "raise")
     parser.builder.terminate(py.RAISE, (exception,))
 

@@ -1,19 +1,22 @@
-"""Constants, tuples, lists and f-strings."""
+"""Constants, tuples, lists, dicts, sets and f-strings."""
 
 from __future__ import annotations
 
 import ast
+import operator
 from collections.abc import Callable, Sequence
 
 from kernelyard.tasks.dialects import untyped as py
 from kernelyard.tasks.ir.core import Value
+from kernelyard.tasks.model.functions import External
 from kernelyard.tasks.parse.parser import Parser, parses_expression
-from kernelyard.tasks.parse.variables import literal
+from kernelyard.tasks.parse.scopes import Node
+from kernelyard.tasks.parse.variables import UNBOUND, literal
 
 
 @parses_expression(ast.Constant)
 def _constant(parser: Parser, node: ast.Constant) -> Value:
-    return parser.refuse(node, "bytes are not supported") if isinstance(node.value, bytes) else literal(node.value)
+    return UNBOUND if node.value is py.Unbound.UNBOUND else literal(node.value)  # type: ignore[comparison-overlap]
 
 
 @parses_expression(ast.Tuple, ast.List)
@@ -21,6 +24,44 @@ def _sequence(parser: Parser, node: ast.Tuple | ast.List) -> Value:
     items, starred = parse_items(parser, node.elts, Parser.expression)
     parser.at(node, "[...]")
     return (py.TUPLE if isinstance(node, ast.Tuple) else py.LIST)(*items, detail=starred)
+
+
+@parses_expression(ast.Dict)
+def _dict(parser: Parser, node: ast.Dict) -> Value:
+    """The pairs before any `**` make the dict, and the rest are added to it."""
+    pairs = list(zip(node.keys, node.values, strict=True))
+    count = node.keys.index(None) if None in node.keys else len(pairs)
+    items = [parser.expression(part) for pair in pairs[:count] for part in pair if part]
+    parser.at(node, "{...}")
+    made = py.DICT(*items)
+    for key, value in pairs[count:]:
+        if key is None:
+            parser.apply(value, "**", operator.ior, made, parser.expression(value))
+        else:
+            parser.apply(key, "{...}", operator.setitem, made, parser.expression(key), parser.expression(value))
+    return made
+
+
+@parses_expression(ast.Set)
+def _set(parser: Parser, node: ast.Set) -> Value:
+    count = next((k for k, item in enumerate(node.elts) if isinstance(item, ast.Starred)), len(node.elts))
+    items = [parser.expression(item) for item in node.elts[:count]]
+    parser.at(node, "{...}")
+    made = py.SET(*items)
+    for item in node.elts[count:]:
+        name, given = ("update", item.value) if isinstance(item, ast.Starred) else ("add", item)
+        call_method(parser, item, made, name, parser.expression(given))
+    return made
+
+
+def call_method(parser: Parser, node: ast.expr, owner: Value, name: str, argument: Value) -> Value:
+    parser.at(node, "{...}")
+    return py.CALL(py.ATTRIBUTE(owner, detail=name), argument, detail=py.CallShape((False,), ()))
+
+
+def call_builtin(parser: Parser, node: Node, name: str, *args: Value) -> Value:
+    parser.at(node, name)
+    return py.CALL(literal(External("builtins", name)), *args, detail=py.CallShape((False,) * len(args), ()))
 
 
 def parse_items(
@@ -39,10 +80,14 @@ def _f_string(parser: Parser, node: ast.JoinedStr) -> Value:
         if isinstance(part, ast.FormattedValue):
             spec = part.format_spec.values if isinstance(part.format_spec, ast.JoinedStr) else []
             literals = [str(piece.value) for piece in spec if isinstance(piece, ast.Constant)]
-            if len(literals) < len(spec):
-                return parser.skip(node, "a computed format is not supported")
-            pieces.append((text, chr(part.conversion) if part.conversion > 0 else "", "".join(literals)))
-            values.append(parser.expression(part.value))
+            conversion, value = chr(part.conversion) if part.conversion > 0 else "", parser.expression(part.value)
+            if part.format_spec and len(literals) < len(spec):
+                parser.at(node, "f-string")
+                value = py.FORMAT(value, detail=(("", conversion, ""),)) if conversion else value
+                value = call_builtin(parser, node, "format", value, parser.expression(part.format_spec))
+                conversion, literals = "", []
+            pieces.append((text, conversion, "".join(literals)))
+            values.append(value)
             text = ""
         elif isinstance(part, ast.Constant):
             text += str(part.value)

@@ -9,6 +9,7 @@ from kernelyard.tasks.ir.core import Value
 from kernelyard.tasks.model.functions import Opaque
 from kernelyard.tasks.parse.closures import storable_closure
 from kernelyard.tasks.parse.parser import Parser, parses_expression
+from kernelyard.tasks.parse.trees import Emit, Unchecked
 from kernelyard.tasks.parse.variables import literal
 
 _UNDEFINED = Opaque("is not defined")
@@ -20,6 +21,9 @@ def _name(parser: Parser, node: ast.Name) -> Value:
     value = variables.values.get(node.id)
     if value is None:
         return _global(parser, node, node.id)
+    if parser.is_cell(node.id):
+        parser.at(node, node.id)
+        return py.BOUND(py.LOAD(value, detail=node.id), detail=node.id)
     if value in variables.functions:
         return storable_closure(parser, node, variables.functions[value])
     if value in variables.maybe_unbound:
@@ -50,3 +54,19 @@ def dotted(node: ast.expr) -> list[str]:
     if isinstance(node, ast.Attribute):
         return [*(dotted(node.value) or [""]), node.attr]
     return [node.id] if isinstance(node, ast.Name) else []
+
+
+@parses_expression(Unchecked)
+def _unchecked(parser: Parser, node: Unchecked) -> Value:
+    value = parser.variables.values[node.variable.id]
+    return parser.expression(node.variable) if value in parser.variables.functions else value
+
+
+@parses_expression(Emit)
+def _emit(parser: Parser, node: Emit) -> Value:
+    operands = [*map(parser.expression, node.operands)]
+    parser.at(node, "for" if node.op in (py.CURSOR, py.STEP) else "a generator")
+    result = node.op(*operands, detail=node.detail)
+    if node.op in (py.LOAD, py.STEP):
+        parser.variables.maybe_unbound.add(result)
+    return result

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Collection, Iterator, Sequence
 from contextlib import contextmanager
 from typing import Any, TypeVar
 
@@ -14,7 +14,7 @@ from kernelyard.tasks.model.diagnostics import Site
 from kernelyard.tasks.model.functions import Function
 from kernelyard.tasks.parse import scopes
 from kernelyard.tasks.parse.scopes import Node
-from kernelyard.tasks.parse.variables import Observer, Variables
+from kernelyard.tasks.parse.variables import UNBOUND, Observer, Variables
 
 ExpressionRule = Callable[["Parser", Any], Value]
 StatementRule = Callable[["Parser", Any], None]
@@ -59,11 +59,19 @@ class Parser:
         self.bindings: dict[str, list[Any]] = {}
         for name, node in scopes.bindings(scopes.body_of(definition), walrus=self.has_walrus):
             self.bindings.setdefault(name, []).append(node)
-            if isinstance(node, ast.Name) and isinstance(node.ctx, ast.Del):
+            if isinstance(node, ast.ExceptHandler) or (isinstance(node, ast.Name) and isinstance(node.ctx, ast.Del)):
                 self.variables.deleted.add(name)
         #: The targets of the enclosing comprehensions, outermost first.
         self.comprehension_variables: list[str] = []
         self.outermost_loop: Node | None = None
+        #: The variables that live on the heap, since a closure must see them change. The value of each is its cells.
+        self.cells: set[str] = set()
+        #: For each enclosing `try`, the cells that keep a copy of what it assigns, and for which variables.
+        self.mirrors: list[tuple[Value, Collection[str]]] = []
+        #: What a bare `raise` raises, in each enclosing `except`.
+        self.handling: list[Value] = []
+        #: The values that may hold a closure whose variables may yet change, with those variables.
+        self.fleeting: dict[Value, set[str]] = {}
         self._refused: dict[Node, Value] = {}
 
     def for_nested(self, definition: scopes.Definition) -> Parser:
@@ -100,6 +108,33 @@ class Parser:
         """Give a node that a rule has made the position and number of the one that it stands for."""
         self.numbers[made] = self.numbers[original]
         return ast.copy_location(made, original)
+
+    def generated(self, made: _Node, original: Node) -> _Node:
+        """The same for a tree, in which the nodes that are from the source keep their own."""
+        for node in ast.walk(made):
+            if isinstance(node, ast.expr | ast.stmt) and node not in self.numbers:
+                self.stand_in(node, original)
+        return made
+
+    # Variables
+
+    def is_cell(self, name: str) -> bool:
+        return name in self.cells and name not in self.comprehension_variables
+
+    def bind(self, node: Node, name: str, value: Value) -> None:
+        """Assign a variable, or with `UNBOUND` delete it."""
+        if self.cells or self.mirrors:
+            self.at(node, name)
+        if self.is_cell(name):
+            py.KEEP(value)
+            py.STORE(self.variables.values[name], value, detail=name)
+            return
+        for cells, names in self.mirrors:
+            if name in names and name not in self.comprehension_variables:
+                py.STORE(cells, value, detail=name)
+        self.variables.values[name] = value
+        if self.variables.observer and isinstance(node, ast.Name) and value is not UNBOUND:
+            self.variables.observer.assigned(node, value)
 
     # Unsupported code
 

@@ -87,5 +87,21 @@ def free_names(definition: Definition) -> list[str]:
     """The names that a function may take from the scopes around it."""
     body = body_of(definition)
     own = {*(parameter.arg for parameter in parameters(definition)), *(name for name, _ in bindings(body))}
+    own -= nonlocals(own_nodes(definition))
     read = (node.id for statement in body for node in ast.walk(statement) if isinstance(node, ast.Name))
     return [name for name in dict.fromkeys(read) if name not in own]
+
+
+def nonlocals(nodes: Iterable[ast.AST]) -> set[str]:
+    return {name for node in nodes if isinstance(node, ast.Nonlocal) for name in node.names}
+
+
+def reads(*trees: ast.AST) -> set[str]:
+    """The variables whose values the code may need, in any scope."""
+    return {name for tree in trees for node in ast.walk(tree) if (name := name_read_by(node))}
+
+
+def name_read_by(node: ast.AST) -> str | None:
+    if isinstance(node, ast.AugAssign):
+        return getattr(node.target, "id", None)
+    return node.id if isinstance(node, ast.Name) and not isinstance(node.ctx, ast.Store) else None

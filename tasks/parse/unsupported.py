@@ -4,33 +4,16 @@ from __future__ import annotations
 
 import ast
 
-from kernelyard.tasks.ir.core import Value
-from kernelyard.tasks.parse.parser import Parser, parses_expression, parses_statement
-
-_EXPRESSIONS: dict[type[ast.expr], str] = {
-    ast.Dict: "a dict",
-    ast.DictComp: "a dict",
-    ast.Set: "a set",
-    ast.SetComp: "a set",
-    ast.Yield: "a generator",
-    ast.YieldFrom: "a generator",
-    ast.GeneratorExp: "a generator, other than as the argument of a builtin such as `sum`,",
-}
+from kernelyard.tasks.parse.parser import Parser, parses_statement
 
 #: What to call each statement, and a hint.
 _STATEMENTS: dict[type[ast.stmt], tuple[str, str | None]] = {
-    ast.Try: ("`try`", "test for the condition instead, or catch the exception in the caller"),
+    ast.TryStar: ("`except*`", None),
     ast.Import: ("`import` here", "import at the top of the module"),
     ast.ImportFrom: ("`import` here", "import at the top of the module"),
     ast.AsyncFunctionDef: ("`async`", None),
-    ast.ClassDef: ("`class`", None),
-    ast.Match: ("`match`", "use `if` and `elif`"),
+    ast.ClassDef: ("`class` here", "define it in the module"),
 }
-
-
-@parses_expression(*_EXPRESSIONS)
-def _expression(parser: Parser, node: ast.expr) -> Value:
-    return parser.skip(node, f"{_EXPRESSIONS[type(node)]} is not supported")
 
 
 @parses_statement(*_STATEMENTS)

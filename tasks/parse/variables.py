@@ -74,11 +74,6 @@ class Variables:
         self._in_branch = False
         self._temporaries = 0
 
-    def assign(self, target: ast.Name, value: Value) -> None:
-        self.values[target.id] = value
-        if self.observer:
-            self.observer.assigned(target, value)
-
     def temporary(self, value: Value) -> str:
         """A new variable, with a name that no source can spell."""
         self._temporaries += 1
@@ -123,6 +118,22 @@ class Variables:
             if values[name] is not value and not (refused and value in self.functions)
         }
         return [name for name in before if name in changed]
+
+    def attempt(self, body: Callable[[], object]) -> Value:
+        """Emit the body of a `try`, and return whether it ran to its end. If not, what it changed is unbound."""
+        ended = self.temporary(UNBOUND)
+        before, region, ends = self.values, Region(), []
+        self.values = before | {ended: literal(True)}
+        with self.builder.inside(region):
+            body()
+            ends.append(_BranchEnd(region, self.values, False))
+        changed = self._changed(before, ends)
+        if ends:
+            region.body.append(Statement(flow.YIELD, [self.values[name] for name in changed]))
+        results = self.builder.append(py.ATTEMPT, (), [OBJECT] * len(changed), None, (region,))
+        self.values = before | dict(zip(changed, results, strict=True))
+        self.maybe_unbound.update(results)
+        return py.IS_BOUND(self.values.pop(ended))
 
     def choose(self, condition: Value, then: Callable[[], Value], otherwise: Callable[[], Value]) -> Value:
         """Emit an `if` for a conditional expression, and return its value."""

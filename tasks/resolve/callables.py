@@ -12,7 +12,7 @@ from kernelyard.tasks.resolve.dispatchers import is_dispatcher
 from kernelyard.tasks.resolve.lazy_annotations import annotations_of
 
 #: How the file name of a function that we wrote starts. Errors skip its frame.
-GENERATED = "<kernelyard partial"
+GENERATED = "<kernelyard generated"
 
 _Parameter = inspect.Parameter
 
@@ -42,6 +42,15 @@ def _undecorated(function: FunctionType) -> FunctionType:
     return bare
 
 
+def generated_function(name: str, text: str, namespace: dict[str, Any]) -> FunctionType:
+    """The function that a text defines, with source that can be read like any other's."""
+    path = f"{GENERATED} {text!r}>"
+    linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
+    exec(compile(text, path, "exec"), namespace)
+    function: FunctionType = namespace.pop(name)
+    return function
+
+
 def _expand_partial(partial: functools.partial[Any]) -> FunctionType | None:
     """Write `partial(f, 2, tol=0.1)` as `def f(x, *, tol=0.1): return _function(_bound0, x, tol=tol)`."""
     target = python_function(partial.func)
@@ -60,10 +69,7 @@ def _expand_partial(partial: functools.partial[Any]) -> FunctionType | None:
     arguments += [f"{p.name}={p.name}" if p.kind is _Parameter.KEYWORD_ONLY else p.name for p in remaining]
     header = inspect.Signature([p if p.default is p.empty else p.replace(default=None) for p in remaining])
     text = f"def partial{header}:\n    return _function({', '.join(arguments)})\n"
-    path = f"{GENERATED} {header} {arguments}>"
-    linecache.cache[path] = (len(text), None, text.splitlines(keepends=True), path)
-    exec(compile(text, path, "exec"), namespace)
-    function: FunctionType = namespace["partial"]
+    function = generated_function("partial", text, namespace)
     defaulted = [p for p in remaining if p.default is not p.empty]
     function.__defaults__ = tuple(p.default for p in defaulted if p.kind is not _Parameter.KEYWORD_ONLY)
     function.__kwdefaults__ = {p.name: p.default for p in defaulted if p.kind is _Parameter.KEYWORD_ONLY}

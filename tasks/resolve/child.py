@@ -10,6 +10,7 @@ import os
 import pickle
 import sys
 import traceback
+from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace
 from typing import BinaryIO
@@ -19,7 +20,8 @@ from kernelyard.tasks.resolve.callables import python_function
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.extension.binding import describer, find_dialect
 from kernelyard.tasks.resolve.importing import Importer, Missing, is_installed
-from kernelyard.tasks.resolve.kernels import describe_kernel, matches, naming_for
+from kernelyard.tasks.resolve.kernels import describe_kernel, matches, namespaces_of, naming_for
+from kernelyard.tasks.resolve.mentioned import mentioned_types, mentions_any, with_types
 from kernelyard.tasks.resolve.results import Failure, Kernel, Request, Resolution
 
 
@@ -43,6 +45,7 @@ class _Session:
                 self._import(name)
         kernels = {pattern: self._resolve(pattern) for pattern in self._request.patterns}
         self._record(kernels)
+        kernels = {pattern: [self._with_types(pattern, each) for each in found] for pattern, found in kernels.items()}
         sources = self._describer.sources
         files = {*self._importer.files, *self._request.workloads, *(origin.path for origin in sources.values())}
         existing = sorted({os.path.abspath(path) for path in files if os.path.isfile(path)})
@@ -102,6 +105,22 @@ class _Session:
             keys[names] = self._extended[names].describe(value).key
             copies |= self._extended[names].copies_reached(value)
         return replace(kernel, extended=keys, copies=copies)
+
+    def _with_types(self, pattern: str, kernel: Kernel | Failure) -> Kernel | Failure:
+        if isinstance(kernel, Failure) or not (function := python_function(self._values[pattern, kernel.name])):
+            return kernel
+        step = f"reading the types of `{pattern}`"
+        texts = [*kernel.signatures, *self._request.type_texts.get(pattern, ())]
+        namespace = ChainMap(*namespaces_of(kernel.module, function)[::-1])
+        if not mentions_any(texts, namespace, kernel.types):
+            return kernel
+        if not self._begin(step):
+            return Failure(kernel.name, self._failed[step])
+        try:
+            types = mentioned_types(texts, namespace, kernel.types, self._describer, self._importer.load)
+        except BaseException as error:
+            return Failure(kernel.name, _explain(step, error))
+        return with_types(kernel, types, self._describer)
 
     def _record(self, kernels: dict[str, list[Kernel | Failure]]) -> None:
         """Give the kernels that have no signatures those of the workloads' calls."""

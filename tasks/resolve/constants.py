@@ -2,22 +2,42 @@
 
 from __future__ import annotations
 
+import dataclasses
+import enum
+import functools
 import hashlib
 import struct
 import sys
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Iterator
+from dataclasses import dataclass, replace
+from functools import partial
 from types import BuiltinMethodType, FunctionType, MethodType, ModuleType
-from typing import Any
+from typing import Any, TypeVar
 
 from kernelyard.tasks.model.fingerprints import version
-from kernelyard.tasks.model.functions import Callee, External, NamedTuple, Opaque, Shipped, UserException
+from kernelyard.tasks.model.functions import (
+    BoundMethod,
+    Callee,
+    Entries,
+    External,
+    NamedTuple,
+    Opaque,
+    Shipped,
+    UserClass,
+    UserException,
+    UserObject,
+    Wrapped,
+    ancestry,
+)
+from kernelyard.tasks.resolve import classes
 from kernelyard.tasks.resolve.callables import python_function
 from kernelyard.tasks.resolve.dispatchers import is_dispatcher, numba_constant
 from kernelyard.tasks.resolve.externals import external, is_intrinsic, is_library
 from kernelyard.tasks.resolve.keys import Node, digest
 from kernelyard.tasks.resolve.limits import MAX_ARRAY_BYTES, MAX_ITEMS, MAX_NESTING
 from kernelyard.tasks.resolve.named_types import changes_reading, is_named_tuple, named_tuple_class, own_methods
+
+T = TypeVar("T")
 
 _SPELLINGS: dict[type, Callable[[Any], str]] = {
     type(None): repr,
@@ -27,6 +47,7 @@ _SPELLINGS: dict[type, Callable[[Any], str]] = {
     float: lambda value: struct.pack("<d", value).hex(),
     complex: lambda value: struct.pack("<dd", value.real, value.imag).hex(),
     str: digest,
+    bytes: lambda value: hashlib.sha256(value).hexdigest(),
     range: lambda value: f"{value.start:x}:{value.stop:x}:{value.step:x}",
 }
 
@@ -56,7 +77,7 @@ def leaf(value: Shipped | External | UserException | Opaque) -> Frozen:
 def is_data(value: object) -> bool:
     """Whether the compiler reads this value's attributes itself, so that an attribute chain stops at it."""
     kind = type(value)
-    if kind in _SPELLINGS or kind in (tuple, list, slice, dict, set, frozenset, bytes) or _is_namedtuple(value):
+    if kind in _SPELLINGS or kind in (tuple, list, slice, dict, set, frozenset) or _is_namedtuple(value):
         return True
     numpy = sys.modules.get("numpy")
     return numpy is not None and issubclass(kind, numpy.ndarray | numpy.generic | numpy.dtype)
@@ -87,8 +108,15 @@ class Freezer:
         if id(value) not in self._seen:
             if kind in (tuple, list, slice) or _is_namedtuple(value):
                 self._seen[id(value)] = value, self._container(value, depth)
+            elif kind in (dict, set, frozenset):
+                self._seen[id(value)] = value, self._entries(value, depth)
             else:
-                self._seen[id(value)] = value, _numpy_data(value) or self._object(value)
+                self._seen[id(value)] = value, leaf(Opaque("is, or holds, an object that refers to itself"))
+                try:
+                    self._seen[id(value)] = value, _numpy_data(value) or self._object(value, depth)
+                except BaseException:
+                    del self._seen[id(value)]
+                    raise
         frozen = self._seen[id(value)][1]
         if depth + frozen.depth > MAX_NESTING:
             raise _TooNested
@@ -118,7 +146,24 @@ class Freezer:
         callees = tuple(node for item in items for node in item.callees)
         return Frozen(built, fingerprint, callees, count, 1 + max((item.depth for item in items), default=0))
 
-    def _object(self, value: object) -> Frozen:
+    def _entries(self, table: Any, depth: int) -> Frozen:
+        if type(table) is dict:
+            columns = self._container((tuple(table), tuple(table.values())), depth)
+        else:
+            columns = self._container((tuple(sorted(table, key=self._set_order)), None), depth)
+        match columns.value:
+            case (tuple() as keys, tuple() | None as values):
+                made = Entries(type(table).__name__, keys, values)
+                return replace(columns, value=made, fingerprint=digest(made.cls, columns.fingerprint))
+            case (Opaque() as refused, _) | (_, Opaque() as refused):
+                return leaf(refused)
+        return columns
+
+    def _set_order(self, item: object) -> tuple[int, str]:
+        """Python's own order changes with the seed of its hashes."""
+        return (item, "") if type(item) is int else (0, self.freeze(item).fingerprint)
+
+    def _object(self, value: Any, depth: int) -> Frozen:
         value = self._substitute(value)
         if type(value) is Shipped or type(value) is Opaque:
             return leaf(value)
@@ -141,9 +186,68 @@ class Freezer:
         if is_named_tuple(value) and (cls := named_tuple_class(value)):
             return Frozen(cls, repr(cls))
         if isinstance(value, type) and issubclass(value, BaseException):
-            base = next(found for ancestor in value.__mro__ if (found := external(ancestor)))
-            return leaf(UserException(value.__module__, value.__qualname__, f"{base.module}:{base.name}"))
-        return leaf(Opaque(_what_is(value)))
+            return leaf(UserException(value.__module__, value.__qualname__, ancestry(value)))
+        if type(value) is MethodType and python_function(value.__func__):
+            return self._made_of(BoundMethod, (value.__func__, value.__self__), depth)
+        if type(value) in (property, classmethod, enum.property):
+            parts = (value.__func__, None) if type(value) is classmethod else (value.fget, value.fset)
+            return self._made_of(partial(Wrapped, type(value).__name__), parts, depth)
+        if issubclass(type(value), type):
+            return self._class(value, depth) if classes.is_users(value) else leaf(Opaque(_what_is(value)))
+        return self._instance(value, depth) if classes.is_users(type(value)) else leaf(Opaque(_what_is(value)))
+
+    def _made_of(self, make: Callable[..., object], parts: tuple[object, ...], depth: int) -> Frozen:
+        frozen = self._container(parts, depth)
+        if not isinstance(frozen.value, tuple):
+            return frozen
+        made = make(*frozen.value)
+        return replace(
+            frozen, value=made, fingerprint=digest(getattr(made, "how", ""), type(made).__name__, frozen.fingerprint)
+        )
+
+    def _class(self, cls: Any, depth: int) -> Frozen:
+        if obstacle := classes.obstacle(cls):
+            return leaf(Opaque(f"is a class that {obstacle}"))
+        layers, parts = [], list[Frozen]()
+        for each in classes.own_classes(cls):
+            members = {name: self._member(value, depth + 1) for name, value in classes.members_of(each)}
+            layers.append((f"{each.__module__}:{each.__qualname__}", {name: m.value for name, m in members.items()}))
+            parts += members.values()
+        made = UserClass(cls.__module__, cls.__qualname__, "", tuple(layers), classes.is_frozen(cls))
+        if issubclass(cls, enum.Enum):
+            values = tuple((name, member.value) for name, member in cls.__members__.items())
+            made = replace(made, enum_bases=classes.enum_bases(cls), enum_values=values)
+            own = [{k: v for k, v in vars(member).items() if k[0] != "_"} for member in cls.__members__.values()]
+            for name in sorted(set().union(*own)):  # What an `__init__` has given the members, in their order.
+                parts.append(column := self._freeze(tuple(each.get(name, ...) for each in own), depth + 1))
+                layers[0][1][name] = Wrapped("attribute", column.value)
+        names = [(name, list(members)) for name, members in layers]
+        made = replace(made, digest=digest(repr((made, names)), *(part.fingerprint for part in parts)))
+        return Frozen(made, made.digest, tuple(node for part in parts for node in part.callees))
+
+    def _member(self, value: Any, depth: int) -> Frozen:
+        if type(value) is staticmethod:
+            return self._made_of(partial(Wrapped, "staticmethod"), (value.__func__,), depth)
+        if type(value) is functools.cached_property:
+            return self._made_of(partial(Wrapped, "cached_property"), (value.func,), depth)
+        binds = type(value) in (FunctionType, property, classmethod, enum.property) or is_dispatcher(value)
+        if hasattr(type(value), "__get__") and not binds:
+            return leaf(Opaque(f"is a {type(value).__name__}"))
+        if callable(value) and not binds:  # Such as `np.sin`, which is not given the instance.
+            return self._made_of(partial(Wrapped, "staticmethod"), (value,), depth)
+        return self._freeze(value, depth)
+
+    def _instance(self, value: Any, depth: int) -> Frozen:
+        cls = self._freeze(type(value), depth + 1)
+        if not isinstance(cls.value, UserClass):
+            return leaf(Opaque(_what_is(value)))
+        attributes = {"_value_": value.value} if cls.value.enum_bases else classes.attributes_of(value)
+        frozen = self._container(tuple(attributes.values()), depth)
+        if not isinstance(frozen.value, tuple):
+            return frozen
+        made = UserObject(cls.value, dict(zip(attributes, frozen.value, strict=True)))
+        fingerprint = digest(cls.fingerprint, *attributes, frozen.fingerprint)
+        return replace(frozen, value=made, fingerprint=fingerprint, callees=cls.callees + frozen.callees)
 
 
 def _is_namedtuple(value: object) -> bool:
@@ -194,8 +298,34 @@ def _with_keys(value: Any) -> Any:
             return Callee(value.key)
         case NamedTuple():
             return NamedTuple(value.fields, _with_keys(value.values), value.home, value.overridden)
+        case Entries():
+            return Entries(value.cls, _with_keys(value.keys), _with_keys(value.values))
+        case Wrapped():
+            return Wrapped(value.how, _with_keys(value.function), _with_keys(value.setter))
+        case BoundMethod():
+            return BoundMethod(_with_keys(value.function), _with_keys(value.owner))
+        case UserObject():
+            return UserObject(_with_keys(value.cls), _with_keys(value.attributes))
+        case UserClass():
+            keys = [node.key for node in found_in(value.layers, Node)]
+            return (
+                replace(value, digest=digest(value.digest, *keys), layers=_with_keys(value.layers)) if keys else value
+            )
+        case dict():
+            return {name: _with_keys(item) for name, item in value.items()}
         case slice():
             return slice(*_with_keys((value.start, value.stop, value.step)))
         case tuple() | list():
             return type(value)(map(_with_keys, value))
     return value
+
+
+def found_in(value: Any, cls: type[T]) -> Iterator[T]:
+    """The instances of a class anywhere in a constant."""
+    if isinstance(value, cls):
+        yield value
+    elif isinstance(value, tuple | list | dict) or dataclasses.is_dataclass(value):
+        for part in (
+            value if isinstance(value, tuple | list) else (value if type(value) is dict else vars(value)).values()
+        ):
+            yield from found_in(part, cls)

@@ -3,13 +3,17 @@
 from __future__ import annotations
 
 import ast
+import enum
 import sys
 import typing
-from types import FunctionType
+from collections.abc import Iterable, Sequence
+from itertools import islice
+from types import FunctionType, UnionType
 from typing import Any
 
 from kernelyard.tasks.model.types import SCALARS
 from kernelyard.tasks.resolve.callables import parameters
+from kernelyard.tasks.resolve.classes import attributes_of, obstacle
 from kernelyard.tasks.resolve.dispatchers import spell_type
 from kernelyard.tasks.resolve.lazy_annotations import annotations_of
 from kernelyard.tasks.resolve.limits import MAX_NESTING
@@ -18,6 +22,7 @@ from kernelyard.tasks.resolve.named_types import (
     Named,
     Naming,
     is_named_tuple,
+    is_plain_class,
     name_of,
     named_types,
     naming_in,
@@ -28,6 +33,14 @@ from kernelyard.tasks.resolve.spelling import spell_array, spell_tuple
 _types: dict[tuple[int, ...], tuple[object, dict[str, Named], Naming]] = {}
 
 _PYTHON_SCALARS = (bool, int, float, complex)
+
+
+_SIMPLE = (*_PYTHON_SCALARS, str, bytes, slice)
+_CONTAINERS = (list, set, frozenset, dict)
+#: A default of one of these classes stays a constant, since the kernel may need it to be one.
+_OPTIONS = (str, bytes, slice, *_CONTAINERS)
+#: So many of a container's items are looked at for their type.
+_SAMPLE = 100
 
 
 class Unspellable(Exception):
@@ -42,12 +55,14 @@ def annotated_signature(function: FunctionType, naming: Naming) -> str | None:
         return None if declared else "()"
     spelt = []
     for place, parameter in enumerate(declared):
-        spelling = _spell_annotation(annotations[parameter.name], naming) if parameter.name in annotations else None
-        if spelling is None:
-            if all(later.default is not later.empty for later in declared[place:]):
+        spelling = spell_annotation(annotations[parameter.name], naming) if parameter.name in annotations else None
+        optional = all(later.default is not later.empty for later in declared[place:])
+        if spelling is None or (optional and type(parameter.default) in _OPTIONS):
+            spelling = None
+            if optional:
                 # A default stands in for a missing annotation only so that the annotations after it can be reached.
                 if any(later.name in annotations for later in declared[place + 1 :]):
-                    spelling = spell_value(parameter.default, naming)
+                    spelling = spell_default(parameter.default, naming)
                 if spelling is None:
                     break
             elif parameter.name in annotations:
@@ -73,30 +88,44 @@ def _search(namespaces: tuple[dict[str, Any], ...]) -> tuple[dict[str, Named], N
     if key not in _types:
         merged = {name: value for namespace in namespaces for name, value in namespace.items()}
         naming = naming_in(merged)
-        _types[key] = namespaces, named_types(merged, lambda field: _spell_annotation(field, naming)), naming
+        _types[key] = namespaces, named_types(merged, lambda field: spell_annotation(field, naming)), naming
     return _types[key][1:]
 
 
-def _spell_annotation(annotation: Any, naming: Naming) -> str | None:
+def spell_annotation(annotation: Any, naming: Naming) -> str | None:
     if isinstance(annotation, str):
         return _spell_postponed(annotation)
     if annotation is None or annotation is type(None):
         return "None"
-    if any(annotation is scalar for scalar in _PYTHON_SCALARS):
+    if any(annotation is cls for cls in _SIMPLE) or _is_generator(annotation):
         return str(annotation.__name__)
     if name := name_of(annotation, naming):
         return name
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is typing.Annotated:
         note = next((note for note in arguments[1:] if isinstance(note, str)), None)
-        return note or _spell_annotation(arguments[0], naming)
-    if origin is tuple:
-        items = [spelling for item in arguments if (spelling := _spell_annotation(item, naming))]
-        return spell_tuple(items) if len(items) == len(arguments) else None
+        return note or spell_annotation(arguments[0], naming)
+    if origin in (tuple, *_CONTAINERS, typing.Union, UnionType):
+        name = "union" if origin in (typing.Union, UnionType) else origin.__name__
+        return _generic(name, [spell_annotation(getattr(item, "__forward_arg__", item), naming) for item in arguments])
     numpy = sys.modules.get("numpy")
     if numpy and isinstance(annotation, type) and annotation in numpy.sctypeDict.values():
         return _spell_dtype(numpy.dtype(annotation), naming)
     return spell_type(annotation)
+
+
+def _is_generator(cls: object) -> bool:
+    return cls is getattr(sys.modules.get("numpy.random"), "Generator", ...)
+
+
+def _generic(name: str, spelt: Sequence[str | None]) -> str | None:
+    items = [item for item in spelt if item]
+    if len(items) < len(spelt) or (not items and name != "tuple"):
+        return None
+    if name in ("union", "optional"):
+        others = [item for item in items if item != "None"]
+        return f"{others[0]} | None" if len(others) == 1 else None
+    return spell_tuple(items) if name == "tuple" else f"{name}[{', '.join(items)}]"
 
 
 def _spell_postponed(text: str) -> str | None:
@@ -115,14 +144,13 @@ def _spell_postponed(text: str) -> str | None:
             if name == "Annotated":
                 notes = [item for item in items[1:] if isinstance(item, ast.Constant) and isinstance(item.value, str)]
                 return _spell_postponed(ast.unparse((notes or items)[0]))
-            if name in ("tuple", "Tuple"):
-                spelt = [spelling for item in items if (spelling := _spell_postponed(ast.unparse(item)))]
-                return spell_tuple(spelt) if len(spelt) == len(items) else None
+            if name.lower() in ("tuple", "list", "set", "frozenset", "dict", "union", "optional"):
+                return _generic(name.lower(), [_spell_postponed(ast.unparse(item)) for item in items])
             return text if all(isinstance(item, ast.Slice) for item in items) else None
-        case ast.Name(id=name) | ast.Attribute(attr=name) if name in ("ndarray", "NDArray", "ArrayLike", "Any", "str"):
+        case ast.Name(id=name) | ast.Attribute(attr=name) if name in ("ndarray", "NDArray", "ArrayLike", "Any"):
             return None
-        case ast.BinOp():
-            return None
+        case ast.BinOp(left, _, right):
+            return _generic("union", [_spell_postponed(ast.unparse(side)) for side in (left, right)])
         case ast.Constant(value=constant) if constant is not None:
             return None
     return text
@@ -133,9 +161,18 @@ def spell_value(value: Any, naming: Naming = ANY_MODULE, depth: int = 0) -> str 
     kind = type(value)
     if value is None:
         return "None"
-    if kind in _PYTHON_SCALARS:
+    if kind in _SIMPLE or _is_generator(kind):
         return kind.__name__
-    if (kind is tuple or name_of(kind, naming)) and depth < MAX_NESTING:
+    if depth >= MAX_NESTING:
+        return None
+    if kind in _CONTAINERS:
+        columns = (value, value.values()) if kind is dict else (value,)
+        return _generic(kind.__name__, [_spell_items(column, naming, depth + 1) for column in columns])
+    if is_plain_class(kind):
+        return _spell_instance(value, naming, depth + 1)
+    if callable(value) and (path := _path_of(value)):
+        return f"function[{path}]"
+    if kind is tuple or name_of(kind, naming):
         items = [spelling for item in value if (spelling := spell_value(item, naming, depth + 1))]
         return (name_of(kind, naming) or "") + spell_tuple(items) if len(items) == len(value) else None
     numpy = sys.modules.get("numpy")
@@ -147,6 +184,44 @@ def spell_value(value: Any, naming: Naming = ANY_MODULE, depth: int = 0) -> str 
     return spell_array(dtype, value.ndim, "C" if value.flags.c_contiguous else "F" if value.flags.f_contiguous else "A")
 
 
+def _spell_items(items: Iterable[Any], naming: Naming, depth: int) -> str | None:
+    """The one type of a container's items. An empty container among them may be of any."""
+    sample = (item for item in islice(items, _SAMPLE) if type(item) not in _CONTAINERS or item)
+    spelt = list(dict.fromkeys(spell_value(item, naming, depth) for item in sample))
+    return spelt[0] if len(spelt) == 1 else _generic("union", spelt)
+
+
+def _spell_instance(value: Any, naming: Naming, depth: int) -> str | None:
+    name = name_of(type(value), naming)
+    if name is None or isinstance(value, enum.Enum):
+        return name
+    if obstacle(type(value)):
+        return None
+    spelt = []
+    for field, item in attributes_of(value).items():
+        if spelling := spell_value(item, naming, depth):
+            spelt.append(f"{field}={spelling}")
+        elif type(item) not in _CONTAINERS or item:  # An annotation may yet say what an empty one holds.
+            return None
+    return f"{name}({', '.join(spelt)})"
+
+
+def _path_of(function: Any) -> str | None:
+    module, name = getattr(function, "__module__", None) or "numpy", getattr(function, "__name__", "")
+    return f"{module}:{name}" if getattr(sys.modules.get(module), name, None) is function else None
+
+
+def spell_default(value: object, naming: Naming) -> str | None:
+    """Only numbers, arrays, None and tuples of those. Any other default stays a constant."""
+
+    def is_plain(part: object) -> bool:
+        if isinstance(part, tuple):
+            return all(map(is_plain, part))
+        return part is None or type(part) in _PYTHON_SCALARS or (hasattr(part, "dtype") and not callable(part))
+
+    return spell_value(value, naming) if is_plain(value) else None
+
+
 def _spell_dtype(dtype: Any, naming: Naming) -> str | None:
     name = "boolean" if dtype.kind == "b" else str(dtype.name)
     return name if name in SCALARS else name_of(dtype, naming)
@@ -156,13 +231,19 @@ def called_signature(arguments: list[tuple[str, Any, object]], naming: Naming) -
     """The signature of a call, from each parameter's name, value and default."""
     spelt = []
     for place, (name, value, _) in enumerate(arguments):
-        spelling = spell_value(value, naming)
+        left_alone = all(given is default for _, given, default in arguments[place:])
+        spelling = (spell_default if left_alone else spell_value)(value, naming)
         if spelling is None:
-            if all(given is default for _, given, default in arguments[place:]):
+            if left_alone:
                 break
             what = f"array of {value.dtype}" if type(value).__name__ == "ndarray" else type(value).__name__
-            unnamed = is_named_tuple(type(value)) or getattr(getattr(value, "dtype", None), "names", None)
+            unnamed = (
+                is_named_tuple(type(value))
+                or (is_plain_class(type(value)) and type(value) not in naming)
+                or getattr(getattr(value, "dtype", None), "names", None)
+            )
             unless = " unless its module has a name for that type" if unnamed else ""
+            unless = " unless it has items, all of one type" if type(value) in _CONTAINERS else unless
             raise Unspellable(f"a workload's `{name}` has type `{what}`, which a kernel cannot take{unless}")
         spelt.append(spelling)
     return spell_tuple(spelt)

@@ -7,8 +7,8 @@ import builtins
 import inspect
 import linecache
 import os
-from collections.abc import Callable
-from dataclasses import dataclass, field
+from collections.abc import Callable, Sequence
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 from types import CodeType, FunctionType
 
@@ -17,7 +17,7 @@ from kernelyard.tasks.model.functions import Callee, Function, Opaque
 from kernelyard.tasks.model.recursion import deep_recursion
 from kernelyard.tasks.resolve import syntax
 from kernelyard.tasks.resolve.callables import GENERATED
-from kernelyard.tasks.resolve.constants import Freezer, Frozen, is_data, leaf
+from kernelyard.tasks.resolve.constants import Freezer, Frozen, found_in, is_data, leaf
 from kernelyard.tasks.resolve.dispatchers import PRANGE, is_overloaded
 from kernelyard.tasks.resolve.keys import Node, assign_keys, count_reached, digest
 from kernelyard.tasks.resolve.limits import MAX_FUNCTIONS
@@ -104,6 +104,17 @@ class Describer:
             raise CompileError(_TOO_MANY)
         return frozen.finish()
 
+    def needing(self, key: str, constants: Sequence[object]) -> str:
+        """The key of a copy of a function that also reaches those in some constants, as its signatures name them."""
+        keys = sorted({callee.key for callee in found_in(constants, Callee)})
+        if not keys:
+            return key
+        new, function = digest(key, *keys), self.functions[key]
+        self.functions[new] = replace(function, key=new, callees=tuple(dict.fromkeys([*function.callees, *keys])))
+        if key in self.sources:
+            self.sources[new] = self.sources[key]
+        return new
+
     def copies_reached(self, value: object) -> dict[str, Origin]:
         """Identical functions share a key, and `sources` has the first. These are the others that `value` reaches.
 
@@ -162,6 +173,8 @@ class Describer:
             node = self._waiting.pop()
             draft = self._drafts[node]
             draft.references.update(self._follow(chain, draft) for chain in draft.body.chains)
+            if "__class__" in draft.function.__code__.co_freevars:  # For `super()`.
+                draft.references.update([self._follow(("__class__",), draft)])
             draft.defaults.update((name, self._freezer.freeze(value)) for name, value in _defaults(draft.function))
             entries = [*draft.references.items(), *((f"={name}", value) for name, value in draft.defaults.items())]
             prints = (f"{name} {frozen.fingerprint}" for name, frozen in entries)

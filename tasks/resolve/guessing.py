@@ -10,7 +10,7 @@ from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 
 from kernelyard.tasks.model.functions import Callee, Function
-from kernelyard.tasks.resolve.declared import spell_value
+from kernelyard.tasks.resolve.declared import spell_default
 from kernelyard.tasks.resolve.results import Kernel
 from kernelyard.tasks.resolve.spelling import spell_array, spell_tuple
 
@@ -41,7 +41,7 @@ def guess_signatures(kernel: Kernel, functions: Mapping[str, Function]) -> list[
     for parameter in kernel.parameters:
         options = _options(parameter.name, evidence[parameter.name])
         if parameter.has_default:
-            default = spell_value(parameter.default)
+            default = spell_default(parameter.default, {})
             if default is None:
                 break
             # `scale=1` does not mean that 0.5 is unwelcome.

@@ -73,7 +73,7 @@ def describe_kernel(describer: Describer, module: str, name: str, value: Any) ->
             return Failure(name, f"`{module}:{name}` cannot be a kernel: it takes `{starred}`{hint}")
         kind = cast(Any, parameter.kind.name.lower())
         described.append(Parameter(parameter.name, kind, parameter.name in defaults, defaults.get(parameter.name)))
-    types = types_of(*_namespaces(module, function))
+    types = types_of(*namespaces_of(module, function))
     docstring = function.__doc__ if isinstance(function.__doc__, str) else None
     signatures, reason = _own_signatures(value, function, naming_for(module, function))
     jitted = is_dispatcher(value)
@@ -82,10 +82,10 @@ def describe_kernel(describer: Describer, module: str, name: str, value: Any) ->
 
 def naming_for(module: str, function: FunctionType) -> Naming:
     """What the signatures of this kernel of this module call each dtype and namedtuple class."""
-    return naming_of(*_namespaces(module, function))
+    return naming_of(*namespaces_of(module, function))
 
 
-def _namespaces(module: str, function: FunctionType) -> tuple[dict[str, Any], ...]:
+def namespaces_of(module: str, function: FunctionType) -> tuple[dict[str, Any], ...]:
     return function.__globals__, vars(sys.modules[module]) if module in sys.modules else function.__globals__
 
 

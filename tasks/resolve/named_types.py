@@ -2,7 +2,9 @@
 
 from __future__ import annotations
 
+import abc
 import ast
+import enum
 import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
@@ -10,7 +12,10 @@ from itertools import takewhile
 from typing import Any
 
 from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.functions import UserClass
+from kernelyard.tasks.model.object_types import NamedFunctionType
 from kernelyard.tasks.model.record_types import NamedTupleClass, RecordType, element_of
+from kernelyard.tasks.resolve.classes import is_users
 from kernelyard.tasks.resolve.lazy_annotations import annotations_of
 
 
@@ -22,8 +27,16 @@ class Annotated:
     fields: tuple[str, ...] | None
 
 
-#: A string says why a dtype cannot be used.
-Named = RecordType | Annotated | str
+@dataclass(frozen=True)
+class AnnotatedClass:
+    """Any other class, with the name and the spelling of each attribute that is annotated."""
+
+    cls: UserClass
+    fields: tuple[tuple[str, str | None], ...]
+
+
+#: A string says why it cannot be used.
+Named = RecordType | Annotated | AnnotatedClass | NamedFunctionType | str
 
 #: The name of each dtype and class. Modules may differ over it, so a signature needs those of its kernel's.
 Naming = Mapping[object, str]
@@ -88,7 +101,17 @@ def named_types(namespace: Mapping[str, Any], spell: Callable[[Any], str | None]
 
 def naming_in(namespace: Mapping[str, Any]) -> dict[object, str]:
     """The first name that each has among a module's globals."""
-    return {value: name for name, value in reversed(list(namespace.items())) if _is_named(value)}
+    return {value: name for name, value in reversed(list(namespace.items())) if _has_name(value)}
+
+
+def is_plain_class(value: Any) -> bool:
+    """Whether it is a class of the user's own that signatures name by its attributes, or an enum."""
+    kinds = type, abc.ABCMeta, enum.EnumType
+    return any(type(value) is kind for kind in kinds) and not is_named_tuple(value) and is_users(value)
+
+
+def _has_name(value: object) -> bool:
+    return _is_named(value) or is_plain_class(value)
 
 
 def _is_named(value: object) -> bool:
@@ -120,4 +143,4 @@ def _named(value: Any, spell: Callable[[Any], str | None]) -> Named:
 
 
 def name_of(value: object, naming: Naming) -> str | None:
-    return naming.get(value) if _is_named(value) else None
+    return naming.get(value) if _has_name(value) else None

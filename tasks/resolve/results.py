@@ -24,6 +24,8 @@ class Request:
     folder: str | None = None
     #: By pattern, the `extensions` of each of its groups that has any.
     extensions: Mapping[str, frozenset[tuple[str, ...]]] = field(default_factory=dict)
+    #: By pattern, the config's signatures and `where` types, for the classes and functions that they name.
+    type_texts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
 
 
 @dataclass(frozen=True)
@@ -50,7 +52,7 @@ class Kernel:
     no_signature_reason: str = ""
     #: Whether it is a Numba dispatcher.
     jitted: bool = False
-    #: The structured dtypes and namedtuple classes of its module, which its signatures may name.
+    #: Its module's structured dtypes and namedtuples, and the other classes and functions that its signatures name.
     types: Mapping[str, Named] = field(default_factory=dict)
     #: The key of its `Function` as each set of the user's dialects sees it.
     extended: Mapping[tuple[str, ...], str] = field(default_factory=dict)

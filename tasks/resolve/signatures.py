@@ -11,6 +11,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from kernelyard.tasks.model.layouts import records_type
+from kernelyard.tasks.model.object_types import BYTES, GENERATOR, SLICE, STR, EnumType, HashTableType, InstanceType
 from kernelyard.tasks.model.record_types import NamedTupleType, RecordsType, RecordType
 from kernelyard.tasks.model.types import (
     BOOL,
@@ -22,6 +23,8 @@ from kernelyard.tasks.model.types import (
     SCALARS,
     ArrayType,
     Layout,
+    ListType,
+    OptionalType,
     ScalarType,
     Signature,
     TupleType,
@@ -29,7 +32,7 @@ from kernelyard.tasks.model.types import (
     spell,
 )
 from kernelyard.tasks.resolve.limits import MAX_ITEMS, MAX_NESTING, MAX_SIGNATURES, MAX_UNPACKED
-from kernelyard.tasks.resolve.named_types import Annotated, Named
+from kernelyard.tasks.resolve.named_types import Annotated, AnnotatedClass, Named
 from kernelyard.tasks.resolve.suggestions import suggestion
 
 if TYPE_CHECKING:
@@ -38,6 +41,8 @@ if TYPE_CHECKING:
 _MAX_LENGTH = 20_000
 #: NumPy's own limit.
 _MAX_RANK = 64
+#: As many as a union may have.
+_MAX_MEMBERS = 256
 #: Levels of syntax, which bound our own recursion. A level of tuples takes at most two, and what is innermost a few.
 _MAX_SYNTAX_LEVELS = 4 * MAX_NESTING
 _TOO_NESTED = f"it is nested more than {MAX_NESTING} levels deep"
@@ -63,9 +68,13 @@ _NAMES: dict[str, Type] = {
     "none": NONE,
     "void": NONE,
 }
+#: A module's own name hides one of these.
+_OBJECTS: dict[str, Type] = {"str": STR, "unicode_type": STR, "bytes": BYTES, "slice": SLICE, "Generator": GENERATOR}
+#: Each container, with the number of types in its brackets.
+_CONTAINERS = {"list": 1, "set": 1, "frozenset": 1, "dict": 2}
 #: As NumPy reads `dtype=float`.
 _AS_DTYPE = {BOOL: "boolean", INT: "int64", FLOAT: "float64", COMPLEX: "complex128"}
-_PREFIXES = ("numba", "nb", "types", "numba.types", "nb.types", "numpy", "np")
+_PREFIXES = ("numba", "nb", "types", "numba.types", "nb.types", "numpy", "np", "numpy.random", "np.random")
 _TUPLES = ("Tuple", "UniTuple")
 
 
@@ -100,7 +109,7 @@ def _expand(
     own = {
         name: records_type(named, None, name=name) if isinstance(named, RecordType) else named for name, named in types
     }
-    known: Names = {**own, **_NAMES}
+    known: Names = {**_OBJECTS, **own, **_NAMES}
     choices = {variable: _choices(variable, spellings, known) for variable, spellings in where}
     signatures: dict[Signature, None] = {}
     for text in texts:
@@ -176,7 +185,7 @@ def _expression(text: str) -> ast.expr:
 def _parameters(node: ast.expr, variables: Mapping[str, object], names: Names) -> list[ast.expr]:
     if isinstance(node, ast.Tuple):
         return node.elts
-    if isinstance(node, ast.Call) and isinstance(names.get(_name(node.func) or ""), Annotated):
+    if isinstance(node, ast.Call) and isinstance(names.get(_name(node.func) or ""), Annotated | AnnotatedClass):
         return [node]
     if isinstance(node, ast.Call) and not node.keywords and _name(node.func) not in (*_TUPLES, "Array"):
         # The result's type is inferred, as CPython would give it, but a misspelling is still an error.
@@ -196,6 +205,8 @@ def _type(node: ast.expr, names: Names) -> Type:
     if name := _name(node):
         if name not in names:
             hint = suggestion(name, names) or ("; is it missing from `where`?" if name[0].isupper() else "")
+            if name in _CONTAINERS:
+                raise SignatureError(f"`{name}` needs its items' types, as in `{_example(name)}`")
             if name in ("float16", "f2", "half", "float128", "longdouble"):
                 hint = "; the floating-point types are `float32` and `float64`"
             raise UnknownTypeError(f"`{name}` is not a type{hint}")
@@ -205,6 +216,24 @@ def _type(node: ast.expr, names: Names) -> Type:
             return NONE
         case ast.Tuple(elts=items):
             return _within_limits(TupleType(tuple(_type(item, names) for item in items)))
+        case ast.Subscript(value=ast.Name(id="tuple"), slice=index):
+            return _type(index if isinstance(index, ast.Tuple) else ast.Tuple([index], ast.Load()), names)
+        case ast.Subscript(value=ast.Name(id=name), slice=index) if name in _CONTAINERS and name not in names:
+            return _container(name, index, names)
+        case ast.Subscript(value=ast.Name(id="function"), slice=index):
+            path = ast.unparse(index)
+            if not isinstance(index, ast.Slice) or not (index.lower and index.upper):
+                raise SignatureError("a function is named as in `function[package.module:name]`")
+            if path not in names:
+                raise UnknownTypeError(f"`{path}` is not a function that the config names")
+            return _named(path, names)
+        case ast.Call(func=ast.Name(id=name), args=[], keywords=given) if isinstance(names.get(name), AnnotatedClass):
+            return _instance(name, names, {str(each.arg): each.value for each in given})
+        case ast.BinOp(op=ast.BitOr(), left=left, right=right):
+            sides = {_type(left, names), _type(right, names)}
+            if len(sides - {NONE}) != 1 or NONE not in sides:
+                raise SignatureError(f"`{ast.unparse(node)}` is a union; only `T | None` is one type, so list each")
+            return OptionalType((sides - {NONE}).pop())
         case ast.Subscript(value=dtype, slice=axes):
             return _array(_type(dtype, names), *_rank_and_layout(axes))
         case ast.Call(func=function, args=arguments, keywords=[]):
@@ -222,11 +251,43 @@ def _type(node: ast.expr, names: Names) -> Type:
     raise SignatureError(f"`{ast.unparse(node)}` is not a type; write a scalar, an array, a tuple or `None`")
 
 
+def _example(container: str) -> str:
+    return "dict[str, float]" if container == "dict" else f"{container}[int]"
+
+
+def _container(name: str, index: ast.expr, names: Names) -> Type:
+    items = index.elts if isinstance(index, ast.Tuple) else [index]
+    if _CONTAINERS[name] == 1 and isinstance(index, ast.Tuple):  # Python reads `[(int, int)]` as `[int, int]`.
+        items = [index]
+    if len(items) != _CONTAINERS[name]:
+        raise SignatureError(f"`{name}` takes two types, as in `{_example(name)}`")
+    types = [_type(item, names) for item in items]
+    if name == "list":
+        return ListType(types[0])
+    if not _is_hashable(types[0]):
+        raise SignatureError(f"`{types[0]}` cannot be hashed, so it cannot be in a set or be a key")
+    return HashTableType.of(name, *types)
+
+
+def _is_hashable(kind: Type) -> bool:
+    if isinstance(kind, HashTableType):
+        return kind.name == "frozenset"
+    if isinstance(kind, InstanceType):
+        return kind.cls.member("__hash__") is not None
+    return not isinstance(kind, ArrayType | RecordsType | ListType) and all(map(_is_hashable, kind.parts))
+
+
 def _named(name: str, names: Names, fields: Sequence[ast.expr] | None = None) -> Type:
     """What a name stands for. A namedtuple's `fields` may be given after it, and otherwise are its annotations."""
     found = names[name]
     if isinstance(found, str):
         raise SignatureError(f"`{name}` cannot be used: {found}")
+    if isinstance(found, AnnotatedClass):
+        if len(fields or ()) > len(found.fields):
+            raise SignatureError(f"`{name}` takes its attributes' types by name, as in `{name}(x=float)`")
+        return _instance(
+            name, names, {field: node for (field, _), node in zip(found.fields, fields or (), strict=False)}
+        )
     if not isinstance(found, Annotated):
         if fields is not None:
             raise SignatureError(f"`{name}` is not a namedtuple, so it takes no types")
@@ -238,6 +299,22 @@ def _named(name: str, names: Names, fields: Sequence[ast.expr] | None = None) ->
         raise SignatureError(f"`{name}` needs a type for each field, from its annotations or as in `{example}`")
     items = tuple(_type(field, names) for field in fields)
     return _within_limits(NamedTupleType(items, replace(found.cls, defaults=())))
+
+
+def _instance(name: str, names: Names, given: Mapping[str, ast.expr]) -> Type:
+    """An enum's member, or an instance whose attributes have the given types, and otherwise their annotations'."""
+    found = names[name]
+    assert isinstance(found, AnnotatedClass)
+    if found.cls.enum_bases:
+        values = tuple(dict.fromkeys(value for _, value in found.cls.enum_values))
+        if given or not 0 < len(values) <= _MAX_MEMBERS:
+            raise SignatureError(f"`{name}` is an enum, which takes no types and may have 1 to {_MAX_MEMBERS} members")
+        return EnumType(found.cls, values)
+    if unknown := next((field for field, spelling in found.fields if not spelling and field not in given), None):
+        raise SignatureError(f"the annotation of `{name}.{unknown}` is not a type; write `{name}({unknown}=...)`")
+    nodes = {field: _expression(spelling) for field, spelling in found.fields if spelling} | dict(given)
+    inner = {**names, name: "it holds itself"}
+    return InstanceType(found.cls, tuple(sorted(nodes)), tuple(_type(nodes[field], inner) for field in sorted(nodes)))
 
 
 def _within_limits(kind: TupleType) -> Type:

@@ -21,7 +21,7 @@ typedef struct {
     ky_list list;
     int64_t capacity;
     int64_t width;
-    uint64_t owners;
+    uint64_t owners[]; /* a bit for each word of an element */
 } ky_growing_list;
 
 #define KY_MAX_POSITIONS 64
@@ -41,7 +41,16 @@ typedef struct {
     int64_t spare_count;
     ky_block *spare[KY_SPARE_BLOCKS]; /* released blocks that may be used again, oldest first */
     ky_failure failure;
+    const void *host; /* for the extension module: which kernel this is */
+    ky_owner *raised; /* what holds the Python exception that a failure stands for, or NULL */
 } ky_state;
+
+/* A failure that a kernel has caught, and keeps. */
+typedef struct {
+    ky_object object;
+    ky_failure failure;
+    ky_owner *raised;
+} ky_caught;
 
 static inline int64_t ky_itemsize(int64_t dtype) {
     static const uint8_t sizes[] = {1, 1, 2, 4, 8, 1, 2, 4, 8, 4, 8, 8, 16};
@@ -57,6 +66,7 @@ void ky_free_spares(ky_state *state);
 static inline void ky_begin(ky_state *state, bool recursive) {
     state->call.stack_limit = recursive ? ky_stack_limit() : 0;
     state->spare_count = 0;
+    state->raised = NULL;
 }
 
 static inline void ky_end(ky_state *state) {
@@ -77,6 +87,9 @@ static inline void ky_count_live(int64_t change) { __atomic_fetch_add(&ky_live_c
 
 /* How many loops are running on several threads. */
 extern int64_t ky_threaded_loops;
+
+/* Replace the slot's owner by that of a string of so many bytes, and return their address. Or fail, and return NULL. */
+void *ky_string_new(ky_call *call, ky_owner **slot, int64_t bytes, int64_t room);
 
 /* The parts of ky_fail's `error`, after the class. */
 const char *ky_error_kinds(const char *error);

@@ -49,9 +49,11 @@ struct ky_object {
  *   array           owner, address of its first element, each length, each stride in elements
  *   tuple           its items in order
  *   None            nothing
- *   optional        a bool, then the value's words, which mean nothing if it is false (their owners are NULL)
+ *   optional        a bool, then the value's words, which mean nothing if it is false (their owners are immortal)
  *   union           a byte that says which member it holds, then the slots that `UnionType` describes
  *   list            its owner, a ky_list
+ *   string          owner, address, length
+ *   other objects   their parts in order
  *
  * A kernel computes the strides of a contiguous parameter itself. The caller owns one reference to each owner
  * among the results. */
@@ -66,7 +68,8 @@ typedef int32_t ky_entry(ky_call *call, const ky_word *arguments, ky_word *resul
 
 /* Errors. `error` is three strings, each ended by NUL:
  *
- *   class   "module:name", or "module:name:base module:base name" for a class of the user's own
+ *   class   "module:name". A class of the user's own is followed by its nearest built-in base and its other ancestors,
+ *           with colons between. An exception that Python raised has "!:!" and then all its classes.
  *   kinds   a letter for each further argument: i int64_t, u uint64_t, b int64_t holding a bool, d double,
  *           f double holding a float32
  *   text    the exception's arguments, each ended by '\x1e'. One is a template for Python's str.format with
@@ -79,6 +82,12 @@ void ky_fail(ky_call *call, const char *error, ...);
 void ky_trace(ky_call *call, const char *position);
 /* ky_fail, and then ky_trace unless the position is NULL. */
 void ky_fail_at(ky_call *call, const char *position, const char *error, ...);
+/* Whether the last failure's spelling has one of these classes. Each is "module:name" and NUL, and the last is empty. */
+int32_t ky_failure_is(ky_call *call, const char *classes);
+/* Replace the slot's owner by a copy of the last failure and return it, or fail and return NULL. */
+ky_object *ky_keep_failure(ky_call *call, ky_owner **slot);
+/* Make that copy the last failure again. */
+void ky_restore_failure(ky_call *call, const ky_object *kept);
 
 /* Memory. Each compiled function keeps the references that it owns in an array of slots, NULL when empty, and
  * releases them all when it fails. Every function here accepts a NULL owner. */
@@ -106,12 +115,22 @@ typedef struct ky_list {
 
 /* Replace the slot's owner by an empty list and return it, or fail and return NULL. */
 ky_list *ky_list_new(ky_call *call, ky_owner **slot, int64_t width, uint64_t owners);
+/* Mark another word as an owner, in a list that is still empty or is NULL. */
+void ky_list_own(ky_list *list, int64_t word);
 /* Make room for `times` runs of `count` more elements, or none if either is negative. Return 0, or 1 after failing. */
 int32_t ky_list_reserve(ky_call *call, ky_list *list, int64_t count, int64_t times);
 /* Open a zeroed element before `index`, 0 to length. Return 0, or 1 after failing. */
 int32_t ky_list_insert(ky_call *call, ky_list *list, int64_t index);
 /* Release the element at `index` and close the gap. */
 void ky_list_delete(ky_call *call, ky_list *list, int64_t index);
+
+/* Join two strings, given in bytes, as ky_allocate makes an array. If `owner` has room just after the first, the result
+ * is a longer view of that memory. */
+void *ky_concatenate(ky_call *call, ky_owner **slot, ky_owner *owner, const void *first, int64_t first_bytes,
+                     const void *second, int64_t second_bytes);
+
+/* Make the call to Python that has this number in the kernel's table. Return 0, or 1 after failing. */
+int32_t ky_call_python(ky_call *call, int64_t number, const ky_word *arguments, ky_word *results);
 
 /* NumPy's own routines, run without the GIL. Strides count elements, results do not overlap operands, and each
  * returns 0, or 1 after failing as NumPy would (LinAlgError). Matrix results are C-contiguous. */

@@ -4,14 +4,20 @@
 
 #include "core.h"
 
+static int64_t mask_count(int64_t width) { return (width + 63) / 64; }
+
+static bool has_owners(const ky_growing_list *self) { return self->owners[0] || self->width > 64; }
+
 static void release_element(ky_call *call, ky_growing_list *self, int64_t index) {
-    for (uint64_t owners = self->owners; owners; owners &= owners - 1)
-        ky_drop(call, self->list.words[index * self->width + __builtin_ctzll(owners)].pointer);
+    const ky_word *words = self->list.words + index * self->width;
+    for (int64_t k = 0; k < mask_count(self->width); k++)
+        for (uint64_t owners = self->owners[k]; owners; owners &= owners - 1)
+            ky_drop(call, words[64 * k + __builtin_ctzll(owners)].pointer);
 }
 
 static void destroy_list(ky_call *call, ky_object *object) {
     ky_growing_list *self = (ky_growing_list *)object;
-    if (self->owners)
+    if (has_owners(self))
         for (int64_t index = 0; index < self->list.length; index++)
             release_element(call, self, index);
     free(self->list.words);
@@ -21,12 +27,18 @@ static void destroy_list(ky_call *call, ky_object *object) {
 static const ky_class list_class = {"list", destroy_list};
 
 ky_list *ky_list_new(ky_call *call, ky_owner **slot, int64_t width, uint64_t owners) {
-    ky_growing_list *self = (ky_growing_list *)ky_new(call, slot, &list_class, sizeof *self);
+    int64_t bytes = sizeof(ky_growing_list) + mask_count(width) * sizeof owners;
+    ky_growing_list *self = (ky_growing_list *)ky_new(call, slot, &list_class, bytes);
     if (self) {
         self->width = width;
-        self->owners = owners;
+        self->owners[0] = owners;
     }
     return (ky_list *)self;
+}
+
+void ky_list_own(ky_list *list, int64_t word) {
+    if (list)
+        ((ky_growing_list *)list)->owners[word / 64] |= (uint64_t)1 << word % 64;
 }
 
 static bool resize(ky_growing_list *self, int64_t capacity) {
@@ -76,7 +88,8 @@ int32_t ky_list_insert(ky_call *call, ky_list *list, int64_t index) {
 
 void ky_list_delete(ky_call *call, ky_list *list, int64_t index) {
     ky_growing_list *self = (ky_growing_list *)list;
-    release_element(call, self, index);
+    if (has_owners(self))
+        release_element(call, self, index);
     ky_word *gap = list->words + index * self->width;
     if (index < --list->length)
         memmove(gap, gap + self->width, (list->length - index) * self->width * sizeof(ky_word));

@@ -35,6 +35,15 @@ static void store(int dtype, char *to, number x) {
     }
 }
 
+void ky_fill_principal(const ky_type *type, ky_word *words) {
+    const ky_type *member = ky_member(type, words);
+    number x = load(member->dtype, (char *)(words + member->offset), sizeof *words);
+    int part = type->dtype >= KY_COMPLEX64 ? type->dtype - KY_COMPLEX64 + KY_FLOAT32 : type->dtype;
+    store(part, (char *)(words + 1), x);
+    if (part != type->dtype)
+        store(part, (char *)(words + 2), (number){x.imag});
+}
+
 /* Floats may round, but nothing else may change. */
 static bool check_kept(ky_call *call, int from, number before, int to, number after) {
     if ((from >= KY_FLOAT32 && to < KY_FLOAT32) || (from >= KY_COMPLEX64 && to < KY_COMPLEX64))

@@ -5,6 +5,7 @@ same(f, None, (1, 2.0), (3, 0.0))                             # or as tuples; No
 """
 
 import copy
+import enum
 import importlib
 import tempfile
 import warnings
@@ -16,6 +17,7 @@ import pytest
 from kernelyard.tasks.analyze import analyze
 from kernelyard.tasks.analyze.terms.casting import from_dtype
 from kernelyard.tasks.codegen import codegen
+from kernelyard.tasks.interpret import boxing
 from kernelyard.tasks.model import types
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.groups import GROUPS
@@ -23,9 +25,11 @@ from kernelyard.tasks.model.targets import host_target
 from kernelyard.tasks.optimize import optimize
 from kernelyard.tasks.parse import parse
 from kernelyard.tasks.resolve.describe import Describer
+from kernelyard.tasks.resolve.mentioned import mentioned_types
 from kernelyard.tasks.resolve.render import render
 from kernelyard.tasks.resolve.signatures import parse_signature
 from kernelyard.tasks.rewrite import rewrite
+from kernelyard.tasks.tools.trials.objects import contents
 from kernelyard.tasks.verifier import verify
 from support import loading
 from support.layouts import order_of
@@ -41,19 +45,23 @@ def type_of(value):
     if isinstance(value, np.ndarray):
         layout = "C" if value.flags.c_contiguous else "F" if value.flags.f_contiguous else "A"
         return types.ArrayType(from_dtype(value.dtype), value.ndim, layout)
-    return from_dtype(value.dtype) if isinstance(value, np.generic) else types.SCALARS[type(value).__name__]
+    return boxing.type_of(value)
 
 
-def _signature(signature):
-    return parse_signature(signature) if isinstance(signature, str) else tuple(signature)
+def _signature(signature, function, describer):
+    if not isinstance(signature, str):
+        return tuple(signature)
+    namespace = getattr(function, "__globals__", {})
+    return parse_signature(signature, mentioned_types([signature], namespace, {}, describer, importlib.import_module))
 
 
 def program(function, signature, group="numpy", describer=None):
     """The optimised IR, which the verifier has passed."""
     describer = describer or Describer()
     key, group = describer.describe(function).key, GROUPS.get(group, group)
+    signature = _signature(signature, function, describer)
     units = {each.key: rewrite(parse(each), group) for each in describer.functions.values()}
-    verify(typed := analyze(units, key, _signature(signature), group))
+    verify(typed := analyze(units, key, signature, group))
     verify(optimized := optimize(typed, group))
     return optimized
 
@@ -66,7 +74,9 @@ def compile_many(jobs, group="numpy"):
         try:
             code = codegen(program(function, signature, group, describer), host_target(), f"ky_job{number}")
         except CompileError as error:
-            error.add_note(render(error, describer.sources, function.__name__, _signature(signature)))
+            error.add_note(
+                render(error, describer.sources, function.__name__, _signature(signature, function, describer))
+            )
             raise
         exports.append(loading.export(describer.describe(function), [code], name=f"kernel{number}"))
     module = loading.load(exports, Path(tempfile.mkdtemp(dir=_folder.name)))
@@ -82,7 +92,7 @@ def refusal(function, signature, group="numpy"):
     describer = Describer()
     with pytest.raises(CompileError) as caught:
         program(function, signature, group, describer)
-    return render(caught.value, describer.sources, function.__name__, _signature(signature))
+    return render(caught.value, describer.sources, function.__name__, _signature(signature, function, describer))
 
 
 def assert_same(got, expected, rtol=0.0, atol=0.0):
@@ -92,6 +102,14 @@ def assert_same(got, expected, rtol=0.0, atol=0.0):
         assert len(got) == len(expected), f"{got!r} should be {expected!r}"
         for pair in zip(got, expected, strict=True):
             assert_same(*pair, rtol, atol)
+    elif isinstance(expected, dict):
+        assert_same(list(got.items()), list(expected.items()), rtol, atol)
+    elif isinstance(expected, set | frozenset):
+        assert_same(sorted(got, key=repr), sorted(expected, key=repr))
+    elif isinstance(expected, str | bytes | slice | range | enum.Enum) or callable(expected):
+        assert got == expected
+    elif (parts := contents(expected)) is not None:
+        assert_same(contents(got), parts, rtol, atol)
     elif expected is not None:
         got, expected = np.asarray(got), np.asarray(expected)
         assert (got.dtype, got.shape) == (expected.dtype, expected.shape)
@@ -138,7 +156,7 @@ def agree(kernel, function, *calls, rtol=0.0, atol=0.0, orders=False):
         except AssertionError as failure:
             failure.add_note(f"for the arguments {make()!r}")
             raise
-        del got
+        del got, ours  # A container may hold arrays that the kernel has made.
         assert loading.live_blocks(module) == before
 
 

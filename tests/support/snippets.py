@@ -16,7 +16,7 @@ def snippet_program(code, *calls):
     if isinstance(statements[-1], ast.Expr):
         statements[-1] = ast.Return(statements[-1].value)
     used = {node.id for node in ast.walk(ast.parse(code)) if isinstance(node, ast.Name)}
-    targets = [node for statement in ast.parse(calls[0]).body for node in ast.walk(statement.targets[0])]
+    targets = [node for statement in ast.parse(calls[0]).body for node in ast.walk(ast.Tuple(statement.targets))]
     parameters = dict.fromkeys(node.id for node in targets if isinstance(node, ast.Name) and node.id in used)
     return Program(tuple(parameters), tuple("\n".join(map(ast.unparse, statements)).splitlines()), calls)
 

@@ -70,7 +70,12 @@ def resolve_library(config: Config, session: Session) -> Library:
     for table in config.kernels:
         own = {group.extensions for group in table.groups if group.extensions}
         extensions[table.function] = extensions.get(table.function, frozenset()) | own
+    texts: dict[str, tuple[str, ...]] = {}
+    for table in config.kernels:
+        chosen = (text for choices in table.where.values() for text in choices)
+        texts[table.function] = (*texts.get(table.function, ()), *table.signatures, *chosen)
     request = results.Request(
+        type_texts=texts,
         extensions=extensions,
         patterns=tuple(dict.fromkeys(table.function for table in config.kernels)),
         sources=tuple(map(str, config.sources)),

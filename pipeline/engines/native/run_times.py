@@ -156,7 +156,7 @@ def _subjects(
 ) -> Iterator[_Subject]:
     seen: set[Label] = set()
     for item, built in linked:
-        label, kernel, writes = _python_label(item), item.job.kernel, bool(item.code.interface.written)
+        label, kernel, writes = _python_label(item), item.job.kernel, _writes(item)
         location = location_of(library, kernel)
         yield _Subject("run", item.job.label, item.key, location, built, calls[label], item.job.signature, writes)
         if label not in seen:
@@ -191,3 +191,8 @@ def _record(subject: _Subject, key: str, results: Results, session: MeasuringSes
 def _node(stage: str, function: str, label: Label, arguments: tuple[object, ...]) -> Node:
     key = digest(stage, repr(label))
     return Node(key, stage, function, arguments, label, affinity=stage, fresh=True)
+
+
+def _writes(item: Compiled) -> bool:
+    """Whether the job may change its arguments."""
+    return bool(item.code.interface.written or item.code.interface.storage)

@@ -10,14 +10,14 @@ from kernelyard.tasks.analyze.terms.compounds import (
     Compound,
     CompoundType,
     ExceptionObject,
-    Field,
     Flags,
     Method,
     Range,
     Slice,
-    Text,
     Tuple,
 )
+from kernelyard.tasks.analyze.terms.handles import Handle
+from kernelyard.tasks.analyze.terms.hash_tables import ColumnsType, Dict, DictView, HashTable, Set
 from kernelyard.tasks.analyze.terms.lists import (
     FEW_ITEMS,
     GLOBAL_LIST,
@@ -33,6 +33,7 @@ from kernelyard.tasks.analyze.terms.lists import (
     is_sequence,
 )
 from kernelyard.tasks.analyze.terms.numbers import LiteralType
+from kernelyard.tasks.analyze.terms.objects import ConstantObject, Generator, Instance, class_of, described_by
 from kernelyard.tasks.analyze.terms.optionals import Maybe
 from kernelyard.tasks.analyze.terms.poison import POISON
 from kernelyard.tasks.analyze.terms.protocol import (
@@ -52,6 +53,7 @@ from kernelyard.tasks.analyze.terms.protocol import (
 from kernelyard.tasks.analyze.terms.records import Carried, Packed, Records, carried
 from kernelyard.tasks.analyze.terms.scalars import Scalar, numpy_scalar, python_bool, python_float, python_int, scalar
 from kernelyard.tasks.analyze.terms.statics import NOTHING, UNBOUND, UNBOUND_TYPE, Static, StaticType, is_big, static
+from kernelyard.tasks.analyze.terms.strings import Field, String, Text, as_string, string_type_of
 from kernelyard.tasks.analyze.terms.transient import Either, Iteration
 from kernelyard.tasks.analyze.terms.unions import Union
 from kernelyard.tasks.analyze.terms.wide import Wide
@@ -67,16 +69,24 @@ __all__ = [
     "Array",
     "Carried",
     "Closure",
+    "ColumnsType",
     "Compound",
     "CompoundType",
     "Conflict",
     "ConflictType",
+    "ConstantObject",
+    "Dict",
+    "DictView",
     "Either",
     "ExceptionObject",
     "Field",
     "Flags",
+    "Generator",
+    "Handle",
+    "HashTable",
     "HeapListType",
     "HeapLists",
+    "Instance",
     "Iteration",
     "Kind",
     "List",
@@ -90,16 +100,21 @@ __all__ = [
     "Range",
     "Records",
     "Scalar",
+    "Set",
     "Slice",
     "Static",
     "StaticType",
+    "String",
     "Term",
     "Text",
     "Tuple",
     "Union",
     "Wide",
+    "as_string",
     "assemble",
     "carried",
+    "class_of",
+    "described_by",
     "extent",
     "flatten",
     "from_signature",
@@ -118,6 +133,7 @@ __all__ = [
     "python_int",
     "scalar",
     "static",
+    "string_type_of",
     "to_result",
     "type_of",
 ]

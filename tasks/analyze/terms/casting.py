@@ -16,6 +16,7 @@ from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import TRUE, Constant, Value, constant
 from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.limit_errors import BeyondInt64
 from kernelyard.tasks.model.types import (
     BOOLEAN,
     DTYPES,
@@ -92,7 +93,8 @@ def _check_fits(x: Value, kind: ScalarType) -> None:
     if current().checked or x.low == x.high:
         (low, high), (least, greatest) = LIMITS[kind], LIMITS[x.type]
         fits = (x >= low if low > least else TRUE) & (x <= high if high < greatest else TRUE)
-        check(fits, OverflowError, f"Python integer {{0}} out of bounds for {STRONG[kind]}", x)
+        error = BeyondInt64 if kind.weak else OverflowError
+        check(fits, error, f"Python integer {{0}} out of bounds for {STRONG[kind]}", x)
 
 
 def to_integer(x: Scalar, kind: ScalarType = INT) -> Scalar:
@@ -108,7 +110,10 @@ def to_integer(x: Scalar, kind: ScalarType = INT) -> Scalar:
             check(~is_nan(value), ValueError, "cannot convert float NaN to integer")
             above = value >= float(low) if low == -(2**63) else value > float(low - 1)
             fits = above & (value < float(high + 1)) if current().checked else is_finite(value)
-            check(fits, OverflowError, f"cannot convert float {{0}} to {STRONG[kind]}", value)
+            message = f"cannot convert float {{0}} to {STRONG[kind]}"
+            if kind.weak:
+                check(is_finite(value), OverflowError, message, value)
+            check(fits, BeyondInt64 if kind.weak else OverflowError, message, value)
 
         if low < 0 and not isinstance(value, Constant):  # One comparison serves nearly every number.
             rarely(~(fabs(value) < float(high + 1)), check_range)

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
-from typing import Any, ClassVar, NamedTuple, TypeVar
+from typing import Any, ClassVar, TypeVar
 
 from kernelyard.tasks.analyze.terms.protocol import (
     Kind,
@@ -18,6 +18,7 @@ from kernelyard.tasks.analyze.terms.protocol import (
 )
 from kernelyard.tasks.dialects.flow import ExceptionClass
 from kernelyard.tasks.ir.core import FALSE, TRUE, Procedure, Value
+from kernelyard.tasks.model.object_types import CalledType
 from kernelyard.tasks.model.record_types import NamedTupleClass, NamedTupleType
 from kernelyard.tasks.model.types import TupleType, Type
 
@@ -129,21 +130,6 @@ class Method(Compound):
     lowering: Callable[..., Term]
 
 
-class Field(NamedTuple):
-    """Where a number stands in a string."""
-
-    #: What follows the number in a replacement field, such as `:.2f`.
-    format: str
-
-
-@dataclass(slots=True, eq=False)
-class Text(Compound):
-    """The numbers in a string."""
-
-    described = "str"
-    pieces: tuple[str | Field, ...]
-
-
 @dataclass(slots=True, eq=False)
 class ExceptionObject(Compound):
     """An exception's arguments."""
@@ -176,13 +162,17 @@ class CompoundType(Type):
 
 class PlainCompounds(
     CompoundKind[Compound, CompoundType],
-    classes=(Slice, Range, Closure, Method, Text, ExceptionObject, Flags, CompoundType),
+    classes=(Slice, Range, Closure, Method, ExceptionObject, Flags, CompoundType),
 ):
     """A subclass gives this kind to another compound."""
 
+    type_class = CompoundType
+
     def type_of(self, term: Compound, literals: bool) -> Type:
         names: Any = type(term).__match_args__[1:]
-        return CompoundType(type(term), tuple(getattr(term, name) for name in names), self.item_types(term, literals))
+        return self.type_class(
+            type(term), tuple(getattr(term, name) for name in names), self.item_types(term, literals)
+        )
 
     def assemble(self, kind: CompoundType, leaves: Iterator[Value]) -> Term:
         return kind.cls(self.items(kind, leaves), *kind.fields)
@@ -191,13 +181,23 @@ class PlainCompounds(
         if not (isinstance(a, CompoundType) and isinstance(b, CompoundType)):
             return None
         alike = (a.cls, a.fields, len(a.items)) == (b.cls, b.fields, len(b.items))
-        return CompoundType(a.cls, a.fields, tuple(map(join, a.items, b.items))) if alike else None
+        return type(a)(a.cls, a.fields, tuple(map(join, a.items, b.items))) if alike else None
 
     def family(self, kind: CompoundType) -> Hashable:
-        return "static" if kind.cls is Text else None
+        return "static" if kind.cls is Closure else None
 
     def truth(self, term: Compound) -> Value:
         return TRUE if isinstance(term, Slice | Closure | Method | ExceptionObject) else super().truth(term)
 
     def python_class(self, term: Compound) -> type:
-        return {Range: range, Slice: slice, Text: str}.get(type(term)) or super().python_class(term)
+        return {Range: range, Slice: slice}.get(type(term)) or super().python_class(term)
+
+    def to_result(self, kind: CompoundType) -> Type:
+        if kind.cls not in (Range, Slice):
+            return super().to_result(kind)
+        return CalledType(kind.cls.__name__.lower(), tuple(map(to_result, kind.items)), "")
+
+
+class _Called(PlainCompounds, classes=(CalledType,)):
+    def from_signature(self, kind: Any) -> Type:
+        return CompoundType(Slice, (), kind.items)

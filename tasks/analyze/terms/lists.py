@@ -12,15 +12,18 @@ from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from functools import reduce
+from typing import NoReturn
 
 from kernelyard.tasks.analyze.terms.compounds import Compound, CompoundKind, Tuple
-from kernelyard.tasks.analyze.terms.protocol import ConflictType, Kind, Term, join, to_result, type_of
+from kernelyard.tasks.analyze.terms.fields import FieldsType
+from kernelyard.tasks.analyze.terms.protocol import ConflictType, Kind, Term, from_signature, join, to_result, type_of
 from kernelyard.tasks.analyze.terms.scalars import Scalar
-from kernelyard.tasks.analyze.terms.statics import NOTHING
+from kernelyard.tasks.analyze.terms.statics import NOTHING, Static
 from kernelyard.tasks.dialects.lists import LENGTH
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import FALSE, NULL, TRUE, Value
 from kernelyard.tasks.model.diagnostics import CompileError, Site
+from kernelyard.tasks.model.object_types import CalledType
 from kernelyard.tasks.model.types import ListType, Type
 
 #: The places in the program where a list may have been made.
@@ -57,7 +60,9 @@ def is_sequence(term: Term) -> bool:
 def _is_constant(term: Term) -> bool:
     if isinstance(term, Tuple | ListLiteral):
         return all(map(_is_constant, term.items))
-    return term is NOTHING or (isinstance(term, Scalar) and term.literal is not None)
+    if isinstance(term, Static):
+        return term is NOTHING or type(term.value) in (str, bytes)
+    return isinstance(term, Scalar) and term.literal is not None
 
 
 def is_long_constant(term: Term) -> bool:
@@ -101,6 +106,10 @@ class HeapLists:
         self.outdated = False
         #: Whether any pass has gone on after the type of a list's items had changed.
         self.guessed = False
+        #: The places whose iterators are kept or used twice, and so must be generators.
+        self.generators: set[Hashable] = set()
+        #: The reads of attributes that this pass has not seen set. If it is the last, they never are.
+        self.missing: list[CompileError] = []
         #: For each pass, the items that each line of code put in the lists of each origin.
         self._stored: list[dict[tuple[Hashable, Site | None], list[Term]]] = []
 
@@ -123,26 +132,38 @@ class HeapLists:
         """The type of the lists made at these places, which are on the heap and hold items of these types too."""
         if origins & GLOBAL_LIST:
             raise CompileError(
-                "a global list is a constant, and cannot be changed or returned", "use `list(...)` to copy it"
+                "a global list, dict or set is a constant, and cannot be changed or returned", "use its `copy`"
             )
         known = [self.elements.get(origin) for origin in origins]
         distinct = dict.fromkeys([*filter(None, known), *types])
+        if not distinct:
+            raise CompileError("nothing is ever put in this list, so it has no type")
         element = reduce(join, distinct)
         if any(old is not element for old in known):
-            for part in element.walk():
-                if isinstance(part, ConflictType):
-                    raise CompileError(f"a list holds one type, and this one would hold {element}")
-                if isinstance(part, AnyListType) and part.origins & origins:
-                    raise CompileError("a list cannot hold itself, or other lists that were made at the same place")
+            if _has_conflict(element):
+                raise CompileError(f"a list, dict or set holds one kind of item, and this would hold {element}")
+            if any(isinstance(part, AnyListType) and part.origins & origins for part in element.walk()):
+                what = "an object or a generator" if isinstance(element, FieldsType) else "a list"
+                message = f"{what} cannot hold itself, or others that were made at the same place"
+                raise CompileError(message, "keep the nodes of a tree or a graph in one list, and link them by index")
             self.elements.update(dict.fromkeys(origins, element))
             self.guessed |= len(distinct) > 1
             self.outdate()
         return HeapListType(element, origins)
 
+    def of_parameter(self, origin: Hashable, element: Type) -> HeapListType:
+        """The type of the caller's lists, which are on the heap from the start."""
+        return HeapListType(self.elements.setdefault(origin, element), frozenset([origin]))
+
     def outdate(self) -> None:
         self.outdated = True
         if self.restart_at_once:
             raise Outdated
+
+    def need_generator(self, place: Hashable) -> NoReturn:
+        self.generators.add(place)
+        self.outdated = True
+        raise Outdated
 
     def on_heap(self, items: ListLiteral | List, new: Iterable[Type] = ()) -> List:
         """A list that is about to change, and to be given items of these types."""
@@ -161,7 +182,7 @@ class HeapLists:
 
     def start_pass(self) -> None:
         """A list of lists learns its type afresh, if that of its items has changed."""
-        self.outdated = False
+        self.outdated, self.missing = False, []
         self._stored.append({})
         for origin, element in list(self.elements.items()):
             if any(isinstance(part, AnyListType) and self._has_changed(part) for part in element.walk()):
@@ -170,6 +191,11 @@ class HeapLists:
     def _has_changed(self, kind: AnyListType) -> bool:
         assumed = kind.element if isinstance(kind, HeapListType) else None
         return any(self.elements.get(origin) is not assumed for origin in kind.origins)
+
+
+def _has_conflict(kind: Type) -> bool:
+    """That of an attribute is an error only if it is read."""
+    return isinstance(kind, ConflictType) or (not isinstance(kind, FieldsType) and any(map(_has_conflict, kind.parts)))
 
 
 def _covers(new: Sequence[Term], old: Sequence[Term]) -> bool:
@@ -213,8 +239,11 @@ class _Literals(CompoundKind[ListLiteral, ListLiteralType], classes=(ListLiteral
     def python_class(self, term: ListLiteral) -> type:
         return list
 
+    def to_result(self, kind: ListLiteralType) -> Type:
+        return CalledType("list", tuple(map(to_result, kind.items)), "")
 
-class _Lists(Kind[List, HeapListType], classes=(List, HeapListType)):
+
+class _Lists(Kind[List, HeapListType], classes=(List, HeapListType, ListType)):
     def type_of(self, term: List, literals: bool) -> Type:
         return HeapListType(term.element, term.origins)
 
@@ -232,6 +261,10 @@ class _Lists(Kind[List, HeapListType], classes=(List, HeapListType)):
 
     def python_class(self, term: List) -> type:
         return list
+
+    def from_signature(self, kind: ListType) -> Type:
+        """Lists that are declared alike may be one object, so they have one origin."""
+        return heap_lists.get().of_parameter(kind, from_signature(kind.element))
 
     def to_result(self, kind: HeapListType) -> Type:
         return ListType(to_result(kind.element))

@@ -12,6 +12,7 @@ from kernelyard.tasks.analyze.terms.protocol import (
     assemble,
     blank_leaves,
     flatten,
+    from_signature,
     join,
     to_result,
     type_of,
@@ -67,6 +68,9 @@ class _Optionals(Kind[Maybe, Type], classes=(Maybe, OptionalType, MaybeUnboundTy
 
     def parts(self, term: Maybe) -> Sequence[Term]:
         return (term.term,)
+
+    def from_signature(self, kind: Type) -> Type:
+        return OptionalType(from_signature(kind.present)) if isinstance(kind, OptionalType) else kind
 
     def to_result(self, kind: Type) -> Type:
         if isinstance(kind, OptionalType):

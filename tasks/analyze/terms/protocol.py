@@ -74,9 +74,7 @@ class Kind(ABC, Generic[T, K]):
 
     def to_result(self, kind: K) -> Type:
         """The type, with the same leaves, by which the runtime makes a Python object of a result."""
-        raise CompileError(
-            f"a kernel cannot return {kind}", "return numbers, arrays, None, or tuples and lists of them"
-        )
+        raise CompileError(f"a kernel cannot return {kind}", "return numbers, arrays, strings, or containers of them")
 
 
 def _unsupported(term: Term) -> CompileError:

@@ -5,13 +5,16 @@ from __future__ import annotations
 import re
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
+from enum import Enum
 from typing import Any
 
 from kernelyard.tasks.analyze.terms.protocol import Kind, Term
 from kernelyard.tasks.dialects.untyped import Unbound
 from kernelyard.tasks.ir.core import FALSE, TRUE, Value
-from kernelyard.tasks.model.functions import Callee, Opaque
+from kernelyard.tasks.model.functions import Callee, External, Opaque, UserClass
+from kernelyard.tasks.model.object_types import ConstantType, EnumType, ImportedType
 from kernelyard.tasks.model.types import NONE, Type
+from kernelyard.tasks.resolve.externals import external, is_intrinsic
 
 
 @dataclass(slots=True, eq=False)
@@ -29,6 +32,10 @@ def static(value: object) -> Static:
     return NOTHING if value is None else UNBOUND if value is Unbound.UNBOUND else Static(value)
 
 
+#: The user's enums, by the classes that stand for them here.
+ENUMS: dict[object, UserClass] = {}
+
+
 def is_big(term: Term) -> bool:
     return isinstance(term, Static) and type(term.value) is int
 
@@ -44,6 +51,8 @@ class StaticType(Type):
             return "a function"
         if isinstance(self.value, Opaque):
             return f"something that {self.value.reason}"
+        if isinstance(self.value, UserClass | Enum):
+            return f"`{self.value}`"
         if hasattr(self.value, "__name__"):
             return f"`{self.value.__name__}`"
         return re.sub(" at 0x[0-9a-f]+", "", repr(self.value))
@@ -78,3 +87,13 @@ class _Statics(Kind[Static, StaticType], classes=(Static, StaticType)):
 
     def python_class(self, term: Static) -> type:
         return super().python_class(term) if isinstance(term.value, Opaque) else type(term.value)
+
+    def to_result(self, kind: StaticType) -> Type:
+        if kind.cls in (str, bytes):
+            return ConstantType(kind.value)
+        if isinstance(kind.value, Enum) and (cls := ENUMS.get(kind.cls)):
+            return EnumType(cls, (kind.value.value,))
+        if isinstance(kind.value, External):
+            return ImportedType(kind.value.module, kind.value.name)
+        found = external(kind.value) if callable(kind.value) and not is_intrinsic(kind.value) else None
+        return ImportedType(found.module, found.name) if found else super().to_result(kind)

@@ -2,10 +2,11 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NoReturn
 
+from kernelyard.tasks.analyze.terms.lists import heap_lists
 from kernelyard.tasks.analyze.terms.protocol import Kind, Term
 from kernelyard.tasks.ir.core import TRUE, Value
 from kernelyard.tasks.model.diagnostics import CompileError
@@ -25,7 +26,7 @@ class Either(Term):
 class Iteration(Term):
     """The items of a loop, by a counter from `start` to just below `stop`.
 
-    As a term it is what `zip`, `enumerate` and `reversed` return, which only one loop can use up.
+    As a term it is what `zip`, `map` and the like return, as long as only one loop uses that up.
     """
 
     start: Value
@@ -38,6 +39,14 @@ class Iteration(Term):
     #: How many loops enclosed it when it was made; -1 once it is used up.
     depth: int = 0
     parallel: bool = False
+    #: Where it was made, if a generator could be made there instead.
+    origin: Hashable = None
+
+    def keep(self) -> NoReturn:
+        """It is wanted for more than one loop, and so needs a state."""
+        if self.origin is None:
+            raise CompileError("this iterator can only be looped over, and only once", "write it in the `for` itself")
+        heap_lists.get().need_generator(self.origin)
 
 
 def rewinder(terms: Sequence[Term]) -> Callable[[], None]:
@@ -55,9 +64,8 @@ class _Transient(Kind[Term, Type], classes=(Either, Iteration)):
     def type_of(self, term: Term, literals: bool) -> NoReturn:
         if isinstance(term, Either):
             raise CompileError("the type of this variable depends on whether a loop runs")
-        raise CompileError(
-            "an iterator can only be looped over", "write `zip`, `enumerate` or `reversed` in the `for` itself"
-        )
+        assert isinstance(term, Iteration)
+        term.keep()
 
     def flatten(self, term: Term, kind: Type) -> NoReturn:
         raise AssertionError("no type is of this kind")
@@ -67,3 +75,6 @@ class _Transient(Kind[Term, Type], classes=(Either, Iteration)):
 
     def truth(self, term: Term) -> Value:
         return TRUE if isinstance(term, Iteration) else super().truth(term)
+
+    def python_class(self, term: Term) -> type:
+        return Iterator if isinstance(term, Iteration) else super().python_class(term)

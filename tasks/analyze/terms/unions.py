@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Hashable, Iterator, Sequence
 from dataclasses import dataclass, replace
-from functools import cache
+from functools import cache, reduce
 from itertools import islice
 from typing import TypeGuard
 
@@ -28,6 +28,7 @@ from kernelyard.tasks.dialects.flow import choose
 from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import Constant, Unused, Value, constant, unused
 from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.object_types import STR, EnumType
 from kernelyard.tasks.model.types import (
     BUFFER,
     DTYPES,
@@ -205,6 +206,8 @@ def _union(a: Type, b: Type) -> Type:
         else:
             members.append(new)
     if len(members) > _MAX_MEMBERS:
+        if not isinstance(string := reduce(join, [STR, *members]), ConflictType):
+            return string
         raise CompileError(f"this is one of more than {_MAX_MEMBERS} constants, depending on the path that led here")
     first, second = principal_of(a), principal_of(b)
     if first is None or second is None:
@@ -249,4 +252,8 @@ class _Unions(Kind[Union, UnionType], classes=(Union, UnionType)):
         return term.cases
 
     def to_result(self, kind: UnionType) -> Type:
-        return UnionType(tuple(map(to_result, kind.members)), kind.principal)
+        members = tuple(map(to_result, kind.members))
+        enums = [member for member in members if isinstance(member, EnumType)]
+        if len(enums) == len(members) and len({member.cls for member in enums}) == 1:
+            return EnumType(enums[0].cls, tuple(member.values[0] for member in enums))
+        return UnionType(members, kind.principal)

@@ -42,6 +42,7 @@ from kernelyard.tasks.lowerings.python.iterating import fixed_items, iterate, le
 from kernelyard.tasks.lowerings.python.tables import is_table
 from kernelyard.tasks.model import versions
 from kernelyard.tasks.model.interface import Visible
+from kernelyard.tasks.model.limit_errors import BeyondTypes
 from kernelyard.tasks.model.types import (
     COMPLEX,
     FLOAT64,
@@ -325,7 +326,7 @@ def _nested_shape(term: Term) -> Shape:
     length = length_of(iteration)
     if isinstance(term, Range) or isinstance(members_of(term.element)[0], ScalarType):
         return [length]
-    flow.check(length > 0, ValueError, "the number of axes of an array made from this list depends on its being empty")
+    flow.check(length > 0, BeyondTypes, "the number of axes of an array made from this list depends on its being empty")
     return [length, *_nested_shape(iteration.item(ZERO))]
 
 

@@ -34,6 +34,7 @@ from kernelyard.tasks.lowerings.numpy.registry import implements, lowers
 from kernelyard.tasks.model import versions
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.inner_loops import Loop
+from kernelyard.tasks.model.limit_errors import BeyondTypes
 from kernelyard.tasks.model.types import COMPLEX, FLOAT, INT, MACHINE, MAX_EXTENT, ScalarType
 
 _LAST = scalar(INT, -1)
@@ -95,7 +96,7 @@ def _transform(
         if not loops:
             raise CompileError(f"NumPy has no `{name}` from {array.dtype} to {dtype}")
         if to_real:  # NumPy would read an element that is not there.
-            flow.check((array.shape[k] > 0) | equals(arrays.size_of(shape), 0), ValueError, "there are no frequencies")
+            flow.check((array.shape[k] > 0) | equals(arrays.size_of(shape), 0), BeyondTypes, "there are no frequencies")
 
         order = creation.order_for(creation.KEEP_ORDER, array, shape) if versions.fft_keeps_order() else "C"
         made = arrays.allocate(shape, loops[0].outputs[0], order)

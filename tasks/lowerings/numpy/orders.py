@@ -34,6 +34,7 @@ from kernelyard.tasks.dialects.orders import (
 )
 from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Value, integer
 from kernelyard.tasks.model.interface import Visible
+from kernelyard.tasks.model.limit_errors import BeyondTypes
 from kernelyard.tasks.model.types import BUFFER, INT64, Layout
 
 Shape = Sequence[Value]
@@ -172,7 +173,7 @@ def _check(shape: Shape, strides: Sequence[Value], axes: Sequence[int]) -> None:
     same = [equals(x, y) | equals(n, 1) for n, x, y in zip(shape, strides, guessed, strict=True)]
     empty = reduce(operator.or_, [equals(n, 0) for n in shape])
     message = "the result depends on this array's memory order, and NumPy's is not the one that was compiled"
-    flow.check(reduce(operator.and_, same) | empty, ValueError, message)
+    flow.check(reduce(operator.and_, same) | empty, BeyondTypes, message)
 
 
 def _certain(rule: Rule, shape: Shape) -> Sequence[int] | None:

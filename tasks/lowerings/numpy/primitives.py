@@ -44,6 +44,7 @@ from kernelyard.tasks.lowerings.python.iterating import iterate, length_of
 from kernelyard.tasks.lowerings.python.operators import test
 from kernelyard.tasks.model import versions
 from kernelyard.tasks.model.interface import Visible
+from kernelyard.tasks.model.limit_errors import BeyondTypes
 from kernelyard.tasks.model.types import BOOLEAN, INT64, MAX_EXTENT, STRONG, UINT64, UnionType
 
 
@@ -93,7 +94,7 @@ def rarely_other_rank(condition: Term, rare: Term, usual: Term, *args: Term) -> 
     """Call one of two functions whose results differ in rank. In a loop the choice costs too much, so it raises."""
     a, is_rare = analysis(), test(condition)
     if not isinstance(is_rare, Constant) and (a.loops or not a.may_allocate):
-        flow.check(~is_rare, ValueError, "the number of axes of this result depends on its lengths")
+        flow.check(~is_rare, BeyondTypes, "the number of axes of this result depends on its lengths")
         return a.call(usual, args, {})
     return cases.usually(a, ~is_rare, lambda: a.call(usual, args, {}), lambda: a.call(rare, args, {}))
 

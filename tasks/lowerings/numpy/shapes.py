@@ -44,6 +44,7 @@ from kernelyard.tasks.lowerings.numpy.orders import Order
 from kernelyard.tasks.lowerings.numpy.registry import lowers, method
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.interface import Visible
+from kernelyard.tasks.model.limit_errors import BeyondTypes
 from kernelyard.tasks.model.types import INT64, MAX_EXTENT
 
 _FLAT = python_int(integer(-1))
@@ -254,7 +255,7 @@ def _squeeze(a: Term, axis: Term = NOTHING) -> Term:
         return with_axes(axis, array.ndim, without)
     message = "how many axes squeeze leaves of shape {} depends on its lengths: give it `axis`"
     arrays.check_shapes(
-        arrays.all_of([differs(n, 1) for n in array.shape if n.high > 1]), ValueError, message, array.shape
+        arrays.all_of([differs(n, 1) for n in array.shape if n.high > 1]), BeyondTypes, message, array.shape
     )
     return without([k for k, length in enumerate(array.shape) if length.high == 1])
 

@@ -109,10 +109,8 @@ def _as_field(records: Records, name: str) -> str:
 lowers((Records, "__getattr__"))(lambda records, name: _get_field(records, _as_field(records, name)))
 
 
-@lowers(setattr)
-def _set_attribute(owner: Term, name: Term, value: Term, /) -> Term:
-    if not isinstance(owner, Records):
-        raise CompileError("assigning to an attribute is not supported")
+@lowers((Records, "__setattr__"))
+def _set_attribute(owner: Records, name: Term, value: Term, /) -> Term:
     _set_field(owner, _as_field(owner, arguments.known(name, "the name")), value)
     return NOTHING
 

@@ -2,14 +2,30 @@
 
 from kernelyard.tasks.lowerings.python import (
     builtins,
+    containers,
+    exceptions,
+    generators,
     iterating,
     lists,
     loops,
     mathematics,
     operators,
     statements,
-    text,
+    strings,
 )
 from kernelyard.tasks.lowerings.python.registry import dialect
 
-__all__ = ["builtins", "dialect", "iterating", "lists", "loops", "mathematics", "operators", "statements", "text"]
+__all__ = [
+    "builtins",
+    "containers",
+    "dialect",
+    "exceptions",
+    "generators",
+    "iterating",
+    "lists",
+    "loops",
+    "mathematics",
+    "operators",
+    "statements",
+    "strings",
+]

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import operator
+from abc import ABCMeta
 from collections.abc import Callable
 from functools import partial, reduce
 from typing import Any
@@ -17,13 +18,19 @@ from kernelyard.tasks.analyze.in_python import compiled, unsupported
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Compound,
+    ConstantObject,
+    Instance,
     List,
+    Method,
     Range,
     Scalar,
     Static,
     Term,
     Tuple,
+    Union,
     assemble,
+    class_of,
+    described_by,
     flatten,
     is_big,
     is_sequence,
@@ -32,21 +39,26 @@ from kernelyard.tasks.analyze.terms import (
     python_float,
     python_int,
     scalar,
+    string_type_of,
     type_of,
 )
 from kernelyard.tasks.analyze.terms.casting import astype, operand, rounded, to_integer
+from kernelyard.tasks.analyze.terms.objects import stand_in
 from kernelyard.tasks.analyze.terms.unions import by_case, holds_only, members_of
 from kernelyard.tasks.dialects import untyped
 from kernelyard.tasks.dialects.arith import cast, maximum, minimum
 from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.dialects.libm import intrinsic, is_finite, real
 from kernelyard.tasks.ir.core import ZERO, Value
-from kernelyard.tasks.lowerings.python import in_python, wide_ints
+from kernelyard.tasks.lowerings.python import exceptions, in_python, objects, wide_ints
 from kernelyard.tasks.lowerings.python.iterating import pick
 from kernelyard.tasks.lowerings.python.operators import test
 from kernelyard.tasks.lowerings.python.registry import lowers
+from kernelyard.tasks.lowerings.python.strings.conversions import parsed
 from kernelyard.tasks.model import summation
 from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.functions import UserClass
+from kernelyard.tasks.model.record_types import NamedTupleClass
 from kernelyard.tasks.model.types import BOOL, COMPLEX, FLOAT, INT, INT64, LIMITS, MACHINE, UINT, UINT64
 
 _ZERO = python_int(ZERO)
@@ -65,7 +77,11 @@ def _parsed(convert: Callable[[Any], object], term: Static) -> Term:
 
 
 @lowers(int)
-def _int(x: Term = _ZERO, /) -> Term:
+def _int(x: Term = _ZERO, /, base: Term | None = None) -> Term:
+    if isinstance(x, Instance | ConstantObject):
+        return objects.special("__int__", x)
+    if string_type_of(x) or base:
+        return parsed(int, x, *filter(None, [base]))
     if isinstance(x, Static):
         return _parsed(int, x)
     found = arguments.number(x)
@@ -95,11 +111,17 @@ def as_float(x: Term) -> Scalar:
 @lowers(float)
 @takes_unions
 def _float(x: Term = _ZERO, /) -> Term:
+    if isinstance(x, Instance | ConstantObject):
+        return objects.special("__float__", x)
+    if string_type_of(x) and not isinstance(x, Union):
+        return parsed(float, x)
     return _parsed(float, x) if isinstance(x, Static) else as_float(x)
 
 
 @lowers(complex)
 def _complex(real: Term = _ZERO, imag: Term = NOTHING) -> Term:
+    if imag is NOTHING and string_type_of(real):
+        return parsed(complex, real)
     if imag is NOTHING:
         return _parsed(complex, real) if isinstance(real, Static) else astype(arguments.number(real), COMPLEX)
     return Scalar(COMPLEX, (as_float(real).value, as_float(imag).value))
@@ -200,22 +222,53 @@ def _sum_step(step: str, total: Term, error: Term, *item: Term) -> Term:
 lowers(untyped.SUM)(lambda s, *state: _sum_step(s.detail, *state))
 lowers(any)(compiled(in_python.any_of))
 lowers(all)(compiled(in_python.all_of))
-lowers((List, "__contains__"), (Range, "__contains__"))(takes_unions(compiled(in_python.contains)))
+lowers((List, "__contains__"))(takes_unions(compiled(in_python.contains)))
+lowers((Range, "__contains__"))(compiled(in_python.range_contains))
 
 
 @lowers(type)
 def _type(x: Term, /) -> Term:
     if isinstance(x, Tuple) and x.cls is not None:
         raise CompileError("`type` is not supported for a namedtuple")
-    return Static(kind_of(x).python_class(x))
+    return Static(stand_in(cls) if (cls := class_of(x)) else kind_of(x).python_class(x))
 
 
 @lowers(isinstance)
 def _isinstance(x: Term, classes: Term, /) -> Term:
+    if exceptions.is_caught(x):
+        return exceptions.is_instance(x, classes)
+    return python_bool(any(_is_instance(x, each) for each in _alternatives(classes)))
+
+
+def _alternatives(classes: Term) -> list[Any]:
+    if isinstance(classes, Tuple):
+        return [each for item in classes.items for each in _alternatives(item)]
+    return [arguments.known(classes.items[0] if isinstance(classes, Method) else classes, "the class")]
+
+
+def _is_instance(x: Term, cls: Any) -> bool:
+    if own := described_by(cls):
+        return objects.is_instance(x, own)
+    if isinstance(cls, NamedTupleClass):
+        return isinstance(x, Tuple) and x.cls is not None and (x.cls.module, x.cls.name) == (cls.module, cls.name)
+    if isinstance(x, Instance | ConstantObject) and isinstance(cls, ABCMeta):
+        raise CompileError(f"`isinstance` cannot ask whether {type_of(x)} is a `{cls.__name__}`")
     try:
-        return python_bool(issubclass(kind_of(x).python_class(x), arguments.known(classes, "the class")))
+        return issubclass(kind_of(x).python_class(x), cls)
     except TypeError:
-        raise arguments.wrong(classes, "a class of Python's or NumPy's") from None
+        raise arguments.wrong(Static(cls), "a class") from None
+
+
+@lowers(issubclass)
+def _issubclass(cls: Term, classes: Term, /) -> Term:
+    def derives(own: Any, other: Any) -> bool:
+        mine, theirs = described_by(own), described_by(other)
+        if theirs or isinstance(own, UserClass):
+            return other is object or bool(mine and theirs and theirs.ancestors[0] in mine.ancestors)
+        return issubclass(own, other)
+
+    with arguments.at_compile_time():
+        return python_bool(any(derives(arguments.known(cls, "the class"), each) for each in _alternatives(classes)))
 
 
 # What numbers have as attributes

@@ -6,10 +6,13 @@ None of this runs as it stands: it is compiled into the kernels that use it.
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable
-from operator import index
+from operator import eq, index
 from typing import Any
 
+import numpy as np
+
 from kernelyard.tasks.analyze.in_python import intrinsic, unsupported
+from kernelyard.tasks.model.limit_errors import BeyondInt64, BeyondTypes
 
 # Builtins
 
@@ -35,6 +38,19 @@ def contains(items: Iterable[Any], wanted: Any) -> bool:
     return any(item == wanted for item in items)
 
 
+def range_contains(steps: range, wanted: Any) -> bool:
+    if isinstance(wanted, (float, np.floating)):
+        return bool(abs(float(wanted)) < 2.0**63 and wanted.is_integer()) and _has_int(steps, int(wanted))
+    return _has_int(steps, int(wanted)) if isinstance(wanted, (int, np.integer)) else contains(steps, wanted)
+
+
+def _has_int(steps: range, n: int) -> bool:
+    if steps.stop == 2**63 - 1 and n >= steps.stop:  # A greater stop is kept as this one.
+        raise BeyondInt64("a Python int does not fit in 64 bits")
+    between = steps.start <= n < steps.stop if steps.step > 0 else steps.stop < n <= steps.start
+    return between and n % steps.step == steps.start % steps.step
+
+
 def extreme(items: Iterable[Any], better: Callable[[Any, Any], Any], key: Any, default: tuple[Any, ...]) -> Any:
     found = False
     for item in items:
@@ -53,7 +69,7 @@ def round_int(x: int, digits: int) -> int:
         return x
     if digits < -18:
         if digits == -19 and abs(x) > 5 * 10**18:
-            raise OverflowError("a Python int does not fit in 64 bits")
+            raise BeyondInt64("a Python int does not fit in 64 bits")
         return 0
     unit: int = 10 ** abs(digits)
     quotient, rest = divmod(x, unit)
@@ -157,11 +173,38 @@ def take(items: list[Any], first: int, count: int, step: int) -> list[Any]:
     return [items[first + k * step] for k in range(count)]
 
 
-def find(items: list[Any], wanted: Any, /) -> int:
-    for k, item in enumerate(items):
-        if item == wanted:
+def assign_slice(items: list[Any], new: list[Any], first: int, count: int, step: int) -> None:
+    if step != 1 and len(new) != count:
+        raise ValueError(f"attempt to assign sequence of size {len(new)} to extended slice of size {count}")
+    for k in range(min(count, len(new))):
+        items[first + k * step] = new[k]
+    if len(new) > count:
+        after = items[first + count :]
+        delete_slice(items, first + count, len(after), 1)
+        items.extend(new[count:])
+        items.extend(after)
+    else:
+        delete_slice(items, first + len(new), count - len(new), 1)
+
+
+def delete_slice(items: list[Any], first: int, count: int, step: int) -> None:
+    if count:
+        first, step = (first, step) if step > 0 else (first + (count - 1) * step, -step)
+        kept = first
+        for k in range(first, len(items)):
+            if (k - first) % step or (k - first) // step >= count:
+                items[kept] = items[k]
+                kept += 1
+        for _ in range(count):
+            items.pop()
+
+
+def find(items: Any, wanted: Any, start: int = 0, stop: int = 2**62, /) -> int:
+    start, stop = [max(index(bound) + len(items), 0) if bound < 0 else index(bound) for bound in (start, stop)]
+    for k in range(start, min(stop, len(items))):
+        if items[k] == wanted:
             return k
-    raise ValueError("the value is not in the list")
+    raise ValueError("the value is not in the sequence")
 
 
 def count(items: list[Any], wanted: Any, /) -> int:
@@ -180,6 +223,16 @@ def clear(items: list[Any]) -> None:
 def reverse(items: list[Any]) -> None:
     for k in range(len(items) // 2):
         items[k], items[-1 - k] = items[-1 - k], items[k]
+
+
+def compare(function: Callable[[Any, Any], Any], first: list[Any], second: list[Any]) -> Any:
+    """By the first items that differ, or else by the lengths."""
+    same = 0
+    while same < min(len(first), len(second)) and first[same] == second[same]:
+        same += 1
+    if same == min(len(first), len(second)):
+        return function(len(first), len(second))
+    return False if function is eq else function(first[same], second[same])
 
 
 def sort(items: list[Any], *, key: Any = None, reverse: bool = False) -> None:
@@ -205,7 +258,7 @@ def _merge_sort(items: list[Any], rank: Callable[[Any], Any], reverse: bool) -> 
                 if not from_right and right < end:
                     x, y = rank(runs[left]), rank(runs[right])
                     if x != x or y != y:
-                        raise ValueError("a list with a NaN has no order: sort an array instead")
+                        raise BeyondTypes("a list with a NaN has no order: sort an array instead")
                     from_right = bool(x < y if reverse else y < x)
                 items[k] = runs[right if from_right else left]
                 right += from_right

@@ -5,6 +5,7 @@ from __future__ import annotations
 import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
+from enum import EnumType
 from functools import reduce
 
 from kernelyard.tasks.analyze import arguments
@@ -17,22 +18,28 @@ from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Compound,
     ConflictType,
+    Generator,
     Iteration,
     ListLiteral,
     Maybe,
     Range,
     Slice,
+    Static,
     Term,
     Tuple,
     Union,
+    as_string,
     assemble,
+    class_of,
     flatten,
     is_sequence,
     join,
     python_bool,
     python_int,
+    string_type_of,
     type_of,
 )
+from kernelyard.tasks.analyze.terms.strings import constant_among
 from kernelyard.tasks.analyze.terms.unions import by_tag
 from kernelyard.tasks.dialects.arith import (
     ADD,
@@ -54,6 +61,7 @@ from kernelyard.tasks.lowerings.python.numbers import exact
 from kernelyard.tasks.lowerings.python.operators import test
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.object_types import StringType
 from kernelyard.tasks.model.types import BUFFER, INT64, UINT64, Type
 from kernelyard.tasks.resolve.limits import MAX_ITEMS, MAX_UNPACKED
 
@@ -63,9 +71,11 @@ FALSE_TERM = python_bool(False)
 def iterate(term: Term) -> Iteration:
     if isinstance(term, Iteration):
         if term.depth != len(analysis().loops):
-            raise CompileError("this iterator is looped over more than once", "write it in each `for` itself")
+            term.keep()
         term.depth = -1
         return term
+    if isinstance(term, Static) and isinstance(term.value, EnumType):
+        return iterate(Tuple([*map(Static, term.value)]))
     lowering = analysis().lowerings.get((type(term), "__iter__"))
     if lowering is None:
         raise arguments.wrong(term, "something to loop over")
@@ -76,6 +86,8 @@ def iterate(term: Term) -> Iteration:
 @lowers((Union, "__iter__"))
 def _iterate_union(union: Union) -> Iteration:
     """One loop serves arrays of several dtypes, with a union for each item."""
+    if string_type_of(union):
+        return iterate(as_string(union))
     if not union.type.of_arrays:
         raise arguments.wrong(union, "something to loop over")
 
@@ -87,7 +99,7 @@ def _iterate_union(union: Union) -> Iteration:
 
 def length_of(iteration: Iteration) -> Value:
     if iteration.more and not iteration.size:
-        raise CompileError("this iterator can only be used in a `for`")
+        raise CompileError(f"`{analysis().label}` needs to know how long this iterator is", "make a list of it")
     return iteration.size() if iteration.size else count_steps(iteration.start, iteration.stop, ONE)
 
 
@@ -229,30 +241,22 @@ def slice_steps(part: Slice, length: Value) -> tuple[Value, Value, Value]:
     return first, count, step
 
 
-# Iterators
+# Iterators, as one loop uses them up
 
 
-def _iterator(iteration: Iteration) -> Iteration:
-    return replace(iteration, depth=len(analysis().loops), parallel=False)
-
-
-@lowers(enumerate)
-@takes_unions
-def _enumerate(iterable: Term, start: Term = python_int(ZERO)) -> Term:
+def enumerate_(iterable: Term, start: Term = python_int(ZERO)) -> Iteration:
     inner, first = iterate(iterable), arguments.exact_index(start)
 
     def item(k: Value) -> Term:
         return Tuple([python_int(exact("add", k - inner.start, first)), inner.item(k)])
 
-    return _iterator(replace(inner, item=item))
+    return replace(inner, item=item)
 
 
-@lowers(zip)
-@takes_unions
-def _zip(*iterables: Term, strict: Term = FALSE_TERM) -> Term:
+def zip_(*iterables: Term, strict: Term = FALSE_TERM) -> Iteration:
     inner = [iterate(iterable) for iterable in iterables]
     if not inner:
-        return _iterator(Iteration(ZERO, ZERO, python_int))
+        return Iteration(ZERO, ZERO, python_int)
 
     def size() -> Value:
         return reduce(minimum, map(length_of, inner))
@@ -270,25 +274,21 @@ def _zip(*iterables: Term, strict: Term = FALSE_TERM) -> Term:
             )
             return k < size()
 
-        return _iterator(Iteration(ZERO, integer(2**63 - 1), item, more))
+        return Iteration(ZERO, integer(2**63 - 1), item, more)
     if any(each.more for each in inner):
-        return _iterator(
-            Iteration(
-                ZERO,
-                reduce(minimum, [count_steps(each.start, each.stop, ONE) for each in inner]),
-                item,
-                lambda k: reduce(operator.and_, [each.more(each.start + k) for each in inner if each.more]),
-                size,
-            )
+        return Iteration(
+            ZERO,
+            reduce(minimum, [count_steps(each.start, each.stop, ONE) for each in inner]),
+            item,
+            lambda k: reduce(operator.and_, [each.more(each.start + k) for each in inner if each.more]),
+            size,
         )
-    return _iterator(Iteration(ZERO, size(), item))
+    return Iteration(ZERO, size(), item)
 
 
-@lowers(reversed)
-@takes_unions
-def _reversed(sequence: Term, /) -> Term:
-    if isinstance(sequence, Iteration):
-        raise CompileError("`reversed` needs a sequence, and is given an iterator")
+def reversed_(sequence: Term, /) -> Iteration:
+    if isinstance(sequence, Iteration | Generator) or class_of(sequence):
+        raise CompileError("`reversed` needs a built-in sequence", "make a list of this first")
     inner = iterate(sequence)
     count = length_of(inner)
     last = inner.start + count - 1
@@ -297,7 +297,7 @@ def _reversed(sequence: Term, /) -> Term:
         return within(last - k, inner.start, ADD(inner.stop, integer(-1), detail=EXACT))
 
     more = inner.more
-    return _iterator(Iteration(ZERO, count, lambda k: inner.item(place(k)), more and (lambda k: more(place(k)))))
+    return Iteration(ZERO, count, lambda k: inner.item(place(k)), more and (lambda k: more(place(k))))
 
 
 # Tuples, and lists that nothing changes
@@ -310,6 +310,8 @@ def pick(items: Sequence[Term], k: Value, kind: Type | None = None) -> Term:
     kind = kind or reduce(join, map(type_of, items))
     if isinstance(kind, ConflictType):
         raise CompileError(f"these items are {kind}, so only a constant index can choose among them")
+    if isinstance(kind, StringType) and all(isinstance(item, Static) for item in items):
+        return constant_among([arguments.known(item, "") for item in items], k, kind)
     rows = [flatten(item, kind) for item in items]
     if any(leaf.type is BUFFER for leaf in rows[0]):  # A branch keeps track of which buffer is owned.
         return assemble(kind, iter(_bisect(rows, k, 0)))

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Iterator, Sequence
+from functools import partial
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, refuse_escaping_closures
@@ -16,10 +17,13 @@ from kernelyard.tasks.analyze.terms import (
     List,
     ListLiteral,
     Slice,
+    Static,
     Term,
+    Tuple,
     assemble,
     flatten,
     is_sequence,
+    python_bool,
     python_int,
     type_of,
 )
@@ -27,12 +31,22 @@ from kernelyard.tasks.dialects import untyped
 from kernelyard.tasks.dialects.arith import EXACT, MUL, maximum, minimum
 from kernelyard.tasks.dialects.array import INSIDE, WRAP
 from kernelyard.tasks.dialects.flow import check, fail, repeat
-from kernelyard.tasks.dialects.lists import DELETE, GET, INSERT, LENGTH, NEW_LIST, PUT, RESERVE, ElementLayout, Item
+from kernelyard.tasks.dialects.lists import (
+    DELETE,
+    GET,
+    INSERT,
+    LENGTH,
+    NEW_LIST,
+    PUT,
+    RESERVE,
+    SAME,
+    ElementLayout,
+    Item,
+)
 from kernelyard.tasks.ir.core import ONE, ZERO, Constant, Statement, Value, integer
 from kernelyard.tasks.lowerings.python import in_python, tables
 from kernelyard.tasks.lowerings.python.iterating import item_of, iterate, length_of, pick, position, slice_steps
 from kernelyard.tasks.lowerings.python.registry import lowers
-from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.types import BUFFER, INT64, MAX_EXTENT, Role, Type, Word
 
 AnyList = ListLiteral | List
@@ -56,19 +70,24 @@ def _stored(element: Type) -> Iterator[tuple[int, Word, Item]]:
             yield at, word, Item(kind)
 
 
+def read_words(buffer: Value, first: Value, kind: Type) -> Term:
+    """The value that a list holds from a word on."""
+    leaves = [GET(buffer, first + at, detail=item) for at, word, item in _stored(kind) if word.leaf is not None]
+    return assemble(kind, iter(leaves))
+
+
+def write_words(buffer: Value, first: Value, kind: Type, leaves: Sequence[Value]) -> None:
+    for at, word, item in _stored(kind):
+        value = word.implied(leaves, integer, operator.mul) if word.leaf is None else leaves[word.leaf]
+        PUT(buffer, first + at, value, detail=item)
+
+
 def _get(items: List, k: Value) -> Term:
-    first = MUL(k, integer(_width(items.element)), detail=EXACT)
-    leaves = [
-        GET(items.buffer, first + at, detail=item) for at, w, item in _stored(items.element) if w.leaf is not None
-    ]
-    return assemble(items.element, iter(leaves))
+    return read_words(items.buffer, MUL(k, integer(_width(items.element)), detail=EXACT), items.element)
 
 
 def _put(items: List, k: Value, leaves: Sequence[Value]) -> None:
-    first = MUL(k, integer(_width(items.element)), detail=EXACT)
-    for at, word, item in _stored(items.element):
-        value = word.implied(leaves, integer, operator.mul) if word.leaf is None else leaves[word.leaf]
-        PUT(items.buffer, first + at, value, detail=item)
+    write_words(items.buffer, MUL(k, integer(_width(items.element)), detail=EXACT), items.element, leaves)
 
 
 def new_list(items: Sequence[Term]) -> Term:
@@ -77,10 +96,7 @@ def new_list(items: Sequence[Term]) -> Term:
     if element is None:
         analysis().lists.note_items(origins, items)
         return ListLiteral(items, origins)
-    owners = [at for at, word in enumerate(element.words) if word.role is Role.OWNER]
-    if any(at >= 64 for at in owners):
-        raise CompileError("an item of this list holds too many arrays")
-    made = List(NEW_LIST(detail=ElementLayout(_width(element), sum(1 << at for at in owners))), element, origins)
+    made = List(NEW_LIST(detail=ElementLayout.of(element)), element, origins)
 
     def append_item(k: Value) -> None:
         _append(made, pick(items, k, element))
@@ -175,9 +191,15 @@ def _pop(items: AnyList, index: Term = _LAST, /) -> Term:
     return item
 
 
+def _steps(items: AnyList, index: Slice) -> list[Term]:
+    return [*map(python_int, slice_steps(index, length_of(iterate(items))))]
+
+
 @lowers(*_both("__delitem__"))
 @takes_unions
 def _delete(items: AnyList, index: Term) -> Term:
+    if isinstance(index, Slice):
+        return compiled(in_python.delete_slice)(items, *_steps(items, index))
     _pop(items, index)
     return NOTHING
 
@@ -185,6 +207,8 @@ def _delete(items: AnyList, index: Term) -> Term:
 @lowers(*_both("__setitem__"))
 @takes_unions
 def _set(items: AnyList, index: Term, item: Term) -> Term:
+    if isinstance(index, Slice):
+        return compiled(in_python.assign_slice)(items, _list(item), *_steps(items, index))
     arguments.index(index)
     heap, k = _place(items, index, item)
     _put(heap, k, flatten(item, heap.element))
@@ -200,9 +224,7 @@ def _item(items: AnyList, index: Term) -> Term:
             if isinstance(items, ListLiteral)
             else _get(items, position(index, LENGTH(items.buffer), "list"))
         )
-    first, count, step = slice_steps(
-        index, LENGTH(items.buffer) if isinstance(items, List) else integer(len(items.items))
-    )
+    first, count, step = slice_steps(index, length_of(iterate(items)))
     if (
         isinstance(items, ListLiteral)
         and isinstance(first, Constant)
@@ -211,6 +233,15 @@ def _item(items: AnyList, index: Term) -> Term:
     ):
         return new_list([items.items[first.value + k * step.value] for k in range(count.value)])
     return compiled(in_python.take)(items, python_int(first), python_int(count), python_int(step))
+
+
+@lowers(*_both("is"))
+def _is(items: AnyList, other: Term) -> Term:
+    """Only lists on the heap have addresses, so two that may be one are moved there."""
+    if not isinstance(other, AnyList) or items is other or not items.origins & other.origins:
+        return python_bool(items is other)
+    first, second = (_on_heap(each) for each in (items, other))
+    return python_bool(SAME(first.buffer, second.buffer))
 
 
 @lowers((List, "__len__"))
@@ -259,5 +290,8 @@ def _repeat_in_place(items: AnyList, count: Term) -> Term:
 
 for _name in ("extend", "count", "remove", "clear", "reverse", "sort"):
     lowers(*_both(_name))(takes_unions(compiled(getattr(in_python, _name))))
-lowers(*_both("index"))(takes_unions(compiled(in_python.find)))
+lowers((Tuple, "count"))(takes_unions(compiled(in_python.count)))
+lowers(*_both("index"), (Tuple, "index"))(takes_unions(compiled(in_python.find)))
 lowers(sorted)(compiled(in_python.in_order))
+for _name in ("eq", "lt", "le", "gt", "ge"):
+    lowers(*_both(f"__{_name}__"))(partial(compiled(in_python.compare), Static(getattr(operator, _name))))

@@ -28,6 +28,7 @@ from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import ZERO, Value
 from kernelyard.tasks.lowerings import formulas
 from kernelyard.tasks.lowerings.python import complex_numbers
+from kernelyard.tasks.model.limit_errors import BeyondInt64, BeyondTypes
 from kernelyard.tasks.model.types import BOOL, COMPLEX, FLOAT, FLOAT64, INT, LIMITS, MACHINE, UINT
 
 OVERFLOW = "a Python int does not fit in 64 bits"
@@ -36,13 +37,13 @@ OVERFLOW = "a Python int does not fit in 64 bits"
 def exact(name: str, x: Value, y: Value) -> Value:
     """The sum, difference or product of two Python ints."""
     if current().checked or (x.low == x.high and y.low == y.high):
-        check(~OVERFLOWS(x, y, detail=name), OverflowError, OVERFLOW)
+        check(~OVERFLOWS(x, y, detail=name), BeyondInt64, OVERFLOW)
     return RING[name](x, y, detail=EXACT)
 
 
 def _no_overflow(condition: Callable[[], Value]) -> None:
     if current().checked:
-        check(condition(), OverflowError, OVERFLOW)
+        check(condition(), BeyondInt64, OVERFLOW)
 
 
 def check_divisor(y: Value) -> None:
@@ -112,7 +113,7 @@ def _float_power(x: Value, y: Value) -> Scalar:
     finite = is_finite(x) & is_finite(y)
     check(~(equals(x, 0) & (y < 0) & is_finite(y)), ZeroDivisionError, "0.0 cannot be raised to a negative power")
     fractional = differs(intrinsic("floor", y), y)
-    check(~(finite & (x < 0) & fractional), ValueError, "a negative float to a fractional power would be complex")
+    check(~(finite & (x < 0) & fractional), BeyondTypes, "a negative float to a fractional power would be complex")
     result = formulas.float_power(x, y, loosely=current().reassociate)
     if current().checked:
         check(~(finite & is_infinite(result)), OverflowError, "numerical result out of range")

@@ -12,28 +12,35 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze.analysis import analysis, apply, refuse_operands
-from kernelyard.tasks.analyze.cases import takes_unions
+from kernelyard.tasks.analyze.cases import takes_strings, takes_unions
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.deferral import OPERATORS
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Array,
     Compound,
+    DictView,
+    HashTable,
+    Instance,
     List,
     ListLiteral,
     Records,
     Scalar,
     Slice,
     Static,
+    String,
     Term,
     Text,
     Tuple,
     Union,
+    class_of,
+    described_by,
     is_big,
     is_sequence,
     kind_of,
     python_bool,
     python_float,
+    string_type_of,
 )
 from kernelyard.tasks.analyze.terms.casting import operand
 from kernelyard.tasks.dialects.arith import select
@@ -41,6 +48,7 @@ from kernelyard.tasks.ir.core import FALSE, TRUE, Value
 from kernelyard.tasks.lowerings.python import numbers, wide_ints
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.functions import Callee, UserClass
 from kernelyard.tasks.model.types import COMPLEX, FLOAT, FLOAT64
 
 _ARITHMETIC: dict[Callable[..., Any], Hashable] = {
@@ -74,6 +82,8 @@ _UNARY: dict[Callable[..., Any], np.ufunc] = {
 }
 #: On ints beyond 64 bits, these could take for ever, or have no meaning.
 _NOT_FOLDED = operator.pow, operator.lshift, operator.matmul
+#: These take a choice among strings whole: see `takes_strings`.
+_MAKE_STRINGS = "__add__", "__mul__", "__getitem__"
 
 
 def test(term: Term) -> Value:
@@ -103,21 +113,33 @@ def _as_python_sees(x: Term, y: Term) -> Term:
 
 
 def method(owner: Term, name: str, *args: Term) -> Term:
-    if isinstance(owner, Union):
+    if isinstance(owner, Static) and (class_of(owner) or described_by(owner.value)):
+        return analysis().lower(analysis().lowerings[Instance, "of an enum"], (owner, Static(name), *args), {})
+    as_one = isinstance(owner, Union) and name in _MAKE_STRINGS and string_type_of(owner)
+    if isinstance(owner, Union) and not as_one:
         return analysis().split(owner, (owner, *args), lambda terms: method(terms[0], name, *terms[1:]))
-    lowering = analysis().lowerings.get((type(owner), name))
+    lowering = analysis().lowerings.get((String if string_type_of(owner) else type(owner), name))
     if lowering is None:
         refuse_operands(owner, *args[:1])
     return analysis().lower(lowering, (owner, *args), {})
 
 
+def _own_operator(function: Callable[..., Any], *operands: Term, in_place: bool = False) -> Term:
+    result: Term = analysis().lowerings[Instance, "own operator"](function, *operands, in_place=in_place)
+    return result
+
+
 def _binary(function: Callable[..., Any], x: Term, y: Term) -> Term:
+    if class_of(x) or (class_of(y) and not (function is operator.mod and string_type_of(x))):
+        return _own_operator(function, x, y)
     y = _as_python_sees(x, y)
     if _is_python(x) and _is_python(y):
         return _python_binary(function, x, y)
     name = f"__{function.__name__.rstrip('_')}__"
-    if isinstance(x, Static | Text) and not is_big(x):
+    if isinstance(x, Static | Text | String | Union | HashTable | DictView) and not is_big(x):
         return method(x, name, y)
+    if function is operator.mul and isinstance(x, Scalar) and string_type_of(y):
+        return method(y, name, x)
     if function is operator.mul and not isinstance(x, Array) and not isinstance(y, Array):
         if isinstance(y, Tuple | ListLiteral | List):
             return method(y, name, x)
@@ -147,6 +169,8 @@ def _python_binary(function: Callable[..., Any], x: Term, y: Term) -> Term:
 
 
 def _in_place(function: Callable[..., Any], x: Term, y: Term) -> Term:
+    if class_of(x):
+        return _own_operator(function, x, y, in_place=True)
     if isinstance(x, Array):
         return apply(_ARITHMETIC[function], x, y, out=x)
     if isinstance(x, ListLiteral | List):
@@ -157,10 +181,13 @@ def _in_place(function: Callable[..., Any], x: Term, y: Term) -> Term:
         else:
             refuse_operands(x, y)
         return x
-    return _binary(function, x, y)
+    name = f"__i{function.__name__.rstrip('_')}__"
+    return method(x, name, y) if (type(x), name) in analysis().lowerings else _binary(function, x, y)
 
 
 def _compare(function: Callable[..., Any], x: Term, y: Term) -> Term:
+    if class_of(x) or class_of(y):
+        return _own_operator(function, x, y)
     y = _as_python_sees(x, y)
     if _is_python(x) and _is_python(y):
         if not is_big(x) and not is_big(y) and (long := _on_long_ints(function, x, y)) is not None:
@@ -174,12 +201,19 @@ def _compare(function: Callable[..., Any], x: Term, y: Term) -> Term:
             function(_literal(x) or 0, _literal(y) or 0)
         )  # Any smaller int compares with it as zero does.
     equality = function is operator.eq or function is operator.ne
-    if isinstance(x, Static) and isinstance(y, Static) and (equality or type(x.value) is type(y.value) is str):
+    if isinstance(x, String | Text) or isinstance(y, String | Text):
+        same: Term = analysis().lowerings[String, "compare"](operator.eq if function is operator.ne else function, x, y)
+        return _not(same) if function is operator.ne else same
+    if isinstance(x, HashTable | DictView) or {type(x), type(y)} in ({List}, {List, ListLiteral}):
+        return _not(method(x, "__eq__", y)) if function is operator.ne else method(x, f"__{function.__name__}__", y)
+    if equality and isinstance(y, HashTable | DictView) and not isinstance(x, Array):
+        return _compare(function, y, x)
+    if isinstance(x, Static) and isinstance(y, Static) and (equality or type(x.value) is type(y.value) in (str, bytes)):
         return python_bool(bool(function(x.value, y.value)))
     if equality and (x is NOTHING or y is NOTHING) and isinstance(array := y if x is NOTHING else x, Array):
         return apply(np.full_like, array, python_bool(function is operator.ne), Static(bool))
     if equality and any(isinstance(t, Static) and not is_big(t) for t in (x, y)):
-        if not any(isinstance(t, Array | Text | Records) for t in (x, y)):
+        if not any(isinstance(t, Array | Records) for t in (x, y)):
             return python_bool(function is operator.ne)
     elif _is_numpy(x) or _is_numpy(y):
         return apply(_COMPARISONS[function], x, y)
@@ -211,6 +245,8 @@ def _compare_items(function: Callable[..., Any], xs: list[Term], ys: list[Term])
 
 
 def _unary(function: Callable[..., Any], x: Term) -> Term:
+    if class_of(x):
+        return _own_operator(function, x)
     if isinstance(x, Static) and is_big(x):
         return lift(function(x.value))
     if _is_numpy(x):
@@ -221,8 +257,9 @@ def _unary(function: Callable[..., Any], x: Term) -> Term:
 
 
 for _function in _ARITHMETIC:
-    lowers(_function)(partial(_binary, _function))
-    lowers(getattr(operator, f"i{_function.__name__.rstrip('_')}"))(partial(_in_place, _function))
+    for _subject, _apply in (_function, _binary), (getattr(operator, f"i{_function.__name__.rstrip('_')}"), _in_place):
+        _lowering = partial(_apply, _function)
+        lowers(_subject)(takes_strings(_lowering) if _function in (operator.add, operator.mul) else _lowering)
 for _function in _COMPARISONS:
     lowers(_function)(partial(_compare, _function))
 for _function in _UNARY:
@@ -243,14 +280,19 @@ def _not(x: Term) -> Term:
 @lowers(operator.is_)
 def _is(x: Term, y: Term) -> Scalar:
     if isinstance(x, Static) and isinstance(y, Static):
-        return python_bool(x.value is y.value)
-    if x is NOTHING or y is NOTHING or (type(x) is not type(y) and not isinstance(x, ListLiteral | List)):
+        return python_bool(x.value == y.value if isinstance(x.value, UserClass | Callee) else x.value is y.value)
+    if string_type_of(x) and string_type_of(y):
+        refuse_operands(x, y, hint="compare strings with `==`")
+    if x is not NOTHING and y is not NOTHING and (own := analysis().lowerings.get((type(x), "is"))) is not None:
+        identical: Scalar = own(x, y)
+        return identical
+    if x is NOTHING or y is NOTHING or type(x) is not type(y):
         return python_bool(FALSE)
     if isinstance(x, Scalar) and isinstance(y, Scalar) and "b" in (x.type.kind, y.type.kind):
         return python_bool(~(x.value ^ y.value) if x.type is y.type else FALSE)
-    if (x is y and isinstance(x, List)) or (isinstance(x, Array) and isinstance(y, Array) and x.is_certainly(y)):
+    if isinstance(x, Array) and isinstance(y, Array) and x.is_certainly(y):
         return python_bool(TRUE)
-    refuse_operands(x, y, hint="`is` is supported for None, dtypes and bools")
+    refuse_operands(x, y, hint="`is` is supported for None, dtypes, bools and mutable objects")
 
 
 @lowers(operator.is_not)

@@ -2,45 +2,48 @@
 
 from __future__ import annotations
 
+import operator
 from collections.abc import Sequence
+from dataclasses import replace
+from types import NoneType
 from typing import NoReturn
 
-from kernelyard.tasks.analyze.analysis import analysis, refuse_escaping_closures
-from kernelyard.tasks.analyze.arguments import known, wrong
+from kernelyard.tasks.analyze.analysis import analysis, apply, refuse_escaping_closures
+from kernelyard.tasks.analyze.arguments import known
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.deferral import OPERATORS
+from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import (
-    UNBOUND,
+    NOTHING,
     Closure,
     Compound,
-    ExceptionObject,
-    Maybe,
+    Generator,
     Method,
     Scalar,
+    Slice,
     Static,
     Term,
     Tuple,
-    Union,
+    class_of,
+    described_by,
     is_big,
     is_sequence,
+    python_int,
     type_of,
 )
-from kernelyard.tasks.analyze.terms.unions import substituted, unions_in
 from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.dialects.arith import equals
-from kernelyard.tasks.ir.core import FALSE, Statement
-from kernelyard.tasks.lowerings.python import wide_ints
+from kernelyard.tasks.ir.core import Statement
+from kernelyard.tasks.lowerings.python import generators, objects, wide_ints
+from kernelyard.tasks.lowerings.python.fields import bound_part, presence
 from kernelyard.tasks.lowerings.python.iterating import fixed_items, iterate, length_of
 from kernelyard.tasks.lowerings.python.lists import new_list
 from kernelyard.tasks.lowerings.python.registry import lowers
-from kernelyard.tasks.lowerings.python.text import failure
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import Callee
 
 #: A context manager that changes nothing in compiled code.
 NO_CONTEXT = Static("a context manager")
-#: Each union in a message multiplies the code that raises it, so any after these are printed promoted.
-_MAX_SPLITS = 3
 
 
 @lowers(untyped.APPLY)
@@ -100,8 +103,12 @@ def _unpack(s: Statement, whole: Term) -> Sequence[Term]:
         if is_sequence(narrowed):
             return Tuple(_unpack(s, narrowed))
         if star is not None:
-            raise wrong(narrowed, "a tuple")
+            return _unpack_around_star(apply(list, narrowed), star, count - 1 - star)
         iteration = iterate(narrowed)
+        if iteration.more and not iteration.size:
+            iteration = iterate(
+                compiled(generators.at_most)(replace(iteration, depth=len(analysis().loops)), lift(count + 1))
+            )
         length = length_of(iteration)
         flow.check(equals(length, count), ValueError, f"expected {count} values to unpack, got {{0}}", length)
         return Tuple([iteration.item(iteration.start + k) for k in range(count)])
@@ -111,19 +118,35 @@ def _unpack(s: Statement, whole: Term) -> Sequence[Term]:
     return unpacked.items
 
 
+def _unpack_around_star(items: Term, before: int, after: int) -> Term:
+    length = length_of(iterate(items))
+    message = f"not enough values to unpack (expected at least {before + after}, got {{0}})"
+    flow.check(length >= before + after, ValueError, message, length)
+    middle = Slice([lift(before), python_int(length - after), NOTHING])
+    indices = [*map(lift, range(before)), middle, *map(lift, range(-after, 0))]
+    return Tuple([apply(operator.getitem, items, index) for index in indices])
+
+
 @lowers(untyped.ATTRIBUTE)
 def _attribute(s: Statement, owner: Term) -> Term:
     return analysis().each_type(owner, lambda narrowed: attribute(narrowed, s.detail), AttributeError)
+
+
+@lowers(getattr)
+def _getattr(owner: Term, name: Term, /) -> Term:
+    return attribute(owner, known(name, "the name"))
 
 
 def attribute(owner: Term, name: str) -> Term:
     lowerings = analysis().lowerings
     if isinstance(owner, Tuple) and owner.cls and name in owner.cls:
         return owner.items[owner.cls.index(name)]
+    if class_of(owner) or (isinstance(owner, Static) and described_by(owner.value)):
+        return objects.attribute(owner, name)
     if (getter := lowerings.get((type(owner), f".{name}"))) is not None:
         found: Term = getter(owner)
         return found
-    if isinstance(owner, Static) and type(owner.value) is not str and owner.value is not None:
+    if isinstance(owner, Static) and type(owner.value) not in (str, bytes, NoneType):
         if hasattr(owner.value, name) and type(owner.value).__module__.partition(".")[0] in ("numpy", "builtins"):
             return lift(getattr(owner.value, name))
     elif (method := lowerings.get((type(owner), name))) is not None:
@@ -136,11 +159,8 @@ def attribute(owner: Term, name: str) -> Term:
 
 @lowers(untyped.BOUND)
 def _bound(s: Statement, term: Term) -> Term:
-    missing = isinstance(term, Maybe) and term.missing is UNBOUND
-    if term is UNBOUND or missing:
-        message = untyped.unbound_message(s.detail)
-        flow.check(term.present if isinstance(term, Maybe) else FALSE, UnboundLocalError, message)
-    return term.term if isinstance(term, Maybe) and missing else term
+    flow.check(presence(term), UnboundLocalError, untyped.unbound_message(s.detail))
+    return bound_part(term)
 
 
 @lowers(untyped.CLOSURE)
@@ -160,24 +180,6 @@ def _unsupported(s: Statement) -> NoReturn:
     raise CompileError(*s.detail)
 
 
-@lowers(untyped.RAISE)
-def _raise(s: Statement, exception: Term) -> NoReturn:
-    if isinstance(exception, Static | Union):
-        exception = analysis().call(exception, (), {})
-    if not isinstance(exception, ExceptionObject):
-        raise wrong(exception, "an exception")
-    _raise_for_each_type(exception, _MAX_SPLITS)
-
-
-def _raise_for_each_type(exception: Term, splits: int) -> NoReturn:
-    union = next(unions_in((exception,)), None)
-    if union is not None and (splits > 0 or not union.type.of_numbers):
-        analysis().split(union, (exception,), lambda terms: _raise_for_each_type(terms[0], splits - 1))
-    promoted = substituted(exception, lambda part: part.promoted if isinstance(part, Union) else part)
-    assert isinstance(promoted, ExceptionObject)
-    analysis().terminate(flow.FAIL, *failure(promoted))
-
-
 @lowers(flow.IF)
 def _if(s: Statement, condition: Scalar) -> Sequence[Term]:
     run = analysis().run
@@ -191,7 +193,8 @@ def _leave(s: Statement, *terms: Term) -> NoReturn:
 
 @lowers(flow.RETURN)
 def _return(s: Statement, result: Term) -> NoReturn:
-    refuse_escaping_closures(result)
+    if not isinstance(result, Generator):  # The parser has its caller check where that goes.
+        refuse_escaping_closures(result)
     analysis().leave(s.op, (result,))
 
 

@@ -80,36 +80,39 @@ static ky_fit array_fit(PyObject *kernel, const ky_type *type, PyObject *value) 
     return layout_fit(type, array);
 }
 
+ky_fit ky_tuple_fit(PyObject *kernel, const ky_type *type, PyObject *value) {
+    if (!ky_is_instance(value, &PyTuple_Type) || PyTuple_Size(value) != type->count)
+        return KY_UNFIT;
+    if (!type->object)
+        return KY_EXACT;
+    return fit_if(PyObject_CallMethod(ky_object_of(kernel, type), "accepts", "(O)", value), KY_EXACT);
+}
+
 ky_fit ky_argument_fit(PyObject *kernel, const ky_type *type, PyObject *value) {
     switch (type->kind) {
     case KY_ARRAY: return array_fit(kernel, type, value);
     case KY_NONE: return value == Py_None ? KY_EXACT : KY_UNFIT;
+    case KY_WEAK:
+    case KY_SCALAR: return ky_scalar_fit(type, value);
     case KY_TUPLE: break;
-    default: return ky_scalar_fit(type, value);
+    default: return ky_item_fit(kernel, type, value, NULL);
     }
-    if (!ky_is_instance(value, &PyTuple_Type) || PyTuple_Size(value) != type->count)
-        return KY_UNFIT;
-    ky_fit fit = KY_EXACT;
-    if (type->object)
-        fit = fit_if(PyObject_CallMethod(ky_object_of(kernel, type), "accepts", "(O)", value), KY_EXACT);
+    ky_fit fit = ky_tuple_fit(kernel, type, value);
     const ky_type *item = type + 1;
     for (int k = 0; k < type->count && fit < KY_UNFIT; k++, item += item->nodes)
         fit |= ky_argument_fit(kernel, item, PyTuple_GetItem(value, k));
     return fit;
 }
 
-static bool pack_array(const ky_type *type, PyObject *value, ky_packer *packer) {
-    if (packer->substitutes && !(value = PyTuple_GetItem(packer->substitutes, packer->arrays)))
-        return false;
+bool ky_pack_array(const ky_type *type, PyObject *value, ky_argument *owner, ky_word *words) {
     const PyArrayObject *array = type->usage & KY_SINGLE ? (PyArrayObject[]){as_array(value)} : (PyArrayObject *)value;
     /* Python code may have run since the array was found to fit, and may have reshaped it. */
     if (array->ndim != type->count || array->descr->itemsize != type->itemsize) {
         PyErr_Format(PyExc_ValueError, "an array changed its shape or dtype while it was being passed");
         return false;
     }
-    ky_argument *owner = packer->owners + packer->arrays++;
     *owner = (ky_argument){{KY_BORROWED, !(array->flags & NPY_ARRAY_WRITEABLE)}, value};
-    ky_word *words = packer->words, *lengths = words + 2, *strides = lengths + array->ndim;
+    ky_word *lengths = words + 2, *strides = lengths + array->ndim;
     words[0].pointer = owner;
     words[1].pointer = array->data;
     int shift = __builtin_ctzll(ky_itemsize(type->dtype));
@@ -131,10 +134,17 @@ bool ky_pack(const ky_type *type, PyObject *value, ky_packer *packer) {
         const ky_type *item = type + 1;
         for (int k = 0; k < type->count && packed; k++, item += item->nodes)
             packed = ky_pack(item, PyTuple_GetItem(value, k), packer);
-    } else if (type->kind != KY_NONE) {
-        packed = type->kind == KY_ARRAY ? pack_array(type, value, packer) : ky_pack_scalar(type, value, packer->words);
-        packer->words += type->words;
+        return packed;
     }
+    if (type->kind == KY_ARRAY) {
+        value = packer->substitutes ? PyTuple_GetItem(packer->substitutes, packer->arrays) : value;
+        packed = value && ky_pack_array(type, value, packer->owners + packer->arrays++, packer->words);
+    } else if (type->kind == KY_WEAK || type->kind == KY_SCALAR) {
+        packed = ky_pack_scalar(type, value, packer->words);
+    } else if (type->kind != KY_NONE) {
+        packed = ky_pack_item(type, value, packer->words, packer);
+    }
+    packer->words += type->words;
     return packed;
 }
 

@@ -58,6 +58,7 @@ typedef struct {
 
 extern PyObject _Py_NoneStruct, _Py_TrueStruct;
 extern PyObject PyBool_Type, PyLong_Type, PyFloat_Type, PyComplex_Type, PyTuple_Type, PyDict_Type;
+extern PyObject PyList_Type, PyUnicode_Type, PyBytes_Type;
 extern PyObject *PyExc_ImportError, *PyExc_OverflowError, *PyExc_TypeError, *PyExc_ValueError;
 
 void Py_IncRef(PyObject *);
@@ -77,11 +78,14 @@ void PyErr_Fetch(PyObject **, PyObject **, PyObject **);
 void PyErr_Restore(PyObject *, PyObject *, PyObject *);
 PyObject *PyErr_Format(PyObject *, const char *, ...);
 void PyErr_SetObject(PyObject *, PyObject *);
+PyObject *PyErr_NoMemory(void);
+void PyErr_NormalizeException(PyObject **, PyObject **, PyObject **);
 void PyErr_WriteUnraisable(PyObject *);
 
 PyObject *PyObject_CallMethod(PyObject *, const char *, const char *, ...);
 PyObject *PyObject_CallFunctionObjArgs(PyObject *, ...);
 PyObject *PyObject_CallNoArgs(PyObject *);
+PyObject *PyObject_Call(PyObject *, PyObject *, PyObject *);
 PyObject *PyObject_GetAttrString(PyObject *, const char *);
 int PyObject_RichCompareBool(PyObject *, PyObject *, int);
 
@@ -110,7 +114,13 @@ PyObject *PyComplex_FromDoubles(double, double);
 double PyComplex_RealAsDouble(PyObject *);
 double PyComplex_ImagAsDouble(PyObject *);
 
+Py_ssize_t PyUnicode_GetLength(PyObject *);
+uint32_t *PyUnicode_AsUCS4(PyObject *, uint32_t *, Py_ssize_t, int);
+PyObject *PyUnicode_DecodeUTF32(const char *, Py_ssize_t, const char *, int *);
+Py_ssize_t PyBytes_Size(PyObject *);
+char *PyBytes_AsString(PyObject *);
 PyObject *PyBytes_FromStringAndSize(const char *, Py_ssize_t);
+
 PyObject *PyTuple_New(Py_ssize_t);
 Py_ssize_t PyTuple_Size(PyObject *);
 PyObject *PyTuple_GetItem(PyObject *, Py_ssize_t);
@@ -118,6 +128,9 @@ int PyTuple_SetItem(PyObject *, Py_ssize_t, PyObject *);
 PyObject *PyList_New(Py_ssize_t);
 int PyList_SetItem(PyObject *, Py_ssize_t, PyObject *);
 int PyList_Append(PyObject *, PyObject *);
+int PyList_SetSlice(PyObject *, Py_ssize_t, Py_ssize_t, PyObject *);
+PyObject *PyList_AsTuple(PyObject *);
+PyObject *PyTuple_GetSlice(PyObject *, Py_ssize_t, Py_ssize_t);
 PyObject *PyDict_New(void);
 int PyDict_SetItem(PyObject *, PyObject *, PyObject *);
 Py_ssize_t PyDict_Size(PyObject *);

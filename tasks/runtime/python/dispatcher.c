@@ -58,6 +58,8 @@ static ky_fit variant_fit(dispatcher *self, const ky_variant *variant, PyObject 
         fit |= ky_argument_fit(&self->head, type, values[k]);
     for (; k < self->parameter_count && fit < KY_UNFIT; k++)
         fit |= constant_fit(self, k, values[k]);
+    if (fit & KY_COPIED && variant->flags & KY_TAKES_HELD_ARRAYS) /* One of those may overlap it. */
+        fit |= KY_UNFIT;
     /* Among signatures that need a copy or a conversion, the order decides and a loose layout does not. */
     return fit == KY_LOOSE ? fit : fit & ~KY_LOOSE;
 }
@@ -68,10 +70,10 @@ static bool find_loops(const ky_variant *variant) {
 }
 
 /* Give up a result, and keep the exception that is set. */
-static PyObject *discard(dispatcher *self, const ky_type *result, const ky_word *words) {
+static PyObject *discard(PyObject *kernel, const ky_type *result, const ky_word *words) {
     PyObject *type, *value, *traceback;
     PyErr_Fetch(&type, &value, &traceback);
-    Py_DecRef(ky_take_result(&self->head, result, words));
+    Py_DecRef(ky_take_result(kernel, result, words));
     PyErr_Restore(type, value, traceback);
     return NULL;
 }
@@ -91,42 +93,61 @@ static PyObject *retyped(PyObject *result, PyObject *permit) {
 }
 
 /* `permit` is None unless NumPy scalars are converted. */
-static PyObject *run(dispatcher *self, const ky_variant *variant, PyObject **values, PyObject *substitutes,
-                     PyObject *permit) {
-    const ky_type *parameters = ky_follow(&variant->parameters), *result = ky_follow(&variant->result);
-    ky_word arguments[parameters->words + 1], results[result->words + 1];
-    ky_argument owners[parameters->nodes];
-    ky_packer packer = {arguments, owners, substitutes, 0};
-    const ky_type *type = parameters + 1;
-    for (int k = 0; k < parameters->count; k++, type += type->nodes)
-        if (!ky_pack(type, values[k], &packer))
-            return NULL;
-
-    ky_state state;
-    ky_begin(&state, variant->flags & KY_RECURSIVE);
+static PyObject *run_packed(const ky_variant *variant, const ky_word *arguments, ky_packer *packer,
+                            PyObject *permit) {
+    const ky_type *result = ky_follow(&variant->result);
+    ky_word results[result->words + 1];
+    ky_state *state = (ky_state *)packer->call;
     void *thread = variant->flags & KY_LENGTHY ? PyEval_SaveThread() : NULL;
     bool reports = variant->flags & KY_REPORTS_ANY;
     if (reports)
         ky_take_float_flags();
-    int32_t failed = ((ky_entry *)ky_follow(&variant->entry))(&state.call, arguments, results);
+    int32_t failed = ((ky_entry *)ky_follow(&variant->entry))(&state->call, arguments, results);
     uint32_t float_flags = reports ? ky_take_float_flags() : 0;
-    ky_end(&state);
+    ky_end(state);
     if (thread)
         PyEval_RestoreThread(thread);
 
+    if (packer->loans)
+        ky_write_back(packer); /* What follows passes on any exception. */
     if (variant->loops && PyErr_Occurred()) /* A ufunc's loop has set it, and had no way to stop the kernel. */
-        return failed ? NULL : discard(self, result, results);
+        return failed ? NULL : discard(packer->kernel, result, results);
     if (failed) {
-        ky_raise(permit == Py_None ? &self->head : permit, &state);
+        ky_raise(permit == Py_None ? packer->kernel : permit, state);
         return NULL;
     }
-    PyObject *made = ky_take_result(&self->head, result, results);
+    PyObject *made = ky_take_result(packer->kernel, result, results);
     if (made && permit != Py_None)
         made = retyped(made, permit);
-    if (!float_flags || !made || ky_report_float_errors(&self->head, variant, float_flags))
+    if (!float_flags || !made || ky_report_float_errors(packer->kernel, variant, float_flags))
         return made;
     Py_DecRef(made);
     return NULL;
+}
+
+static PyObject *run(dispatcher *self, const ky_variant *variant, PyObject **values, PyObject *substitutes,
+                     PyObject *permit) {
+    const ky_type *parameters = ky_follow(&variant->parameters), *type = parameters + 1;
+    ky_word arguments[parameters->words + 1];
+    ky_argument owners[parameters->nodes];
+    ky_state state;
+    ky_begin(&state, variant->flags & KY_RECURSIVE);
+    ky_host host = {&self->head, variant};
+    state.host = &host;
+    ky_packer packer = {arguments, owners, substitutes, 0, &self->head, &state.call};
+    bool packed = true, takes_objects = variant->flags & KY_TAKES_OBJECTS;
+    if (takes_objects)
+        memset(arguments, 0, sizeof arguments);
+    for (int k = 0; packed && k < parameters->count; k++, type += type->nodes)
+        packed = ky_pack(type, values[k], &packer);
+    PyObject *result = packed ? run_packed(variant, arguments, &packer, permit) : NULL;
+    if (takes_objects) {
+        ky_release_value(parameters, arguments);
+        ky_end_loans(&packer);
+    }
+    if (state.raised)
+        ky_drop(NULL, state.raised);
+    return result;
 }
 
 static PyObject *tuple_of(PyObject **values, int count) {
@@ -268,6 +289,21 @@ static PyObject *fits(PyObject *object, PyObject *arguments) {
     return list;
 }
 
+/* _misfits(index, position, value): the item in an argument that does not fit, and each container around it. */
+static PyObject *misfits(PyObject *object, PyObject *arguments) {
+    int index, position;
+    PyObject *value;
+    if (!PyArg_ParseTuple(arguments, "iiO", &index, &position, &value) || !variant_at((dispatcher *)object, index))
+        return NULL;
+    const ky_type *parameters = ky_follow(&((dispatcher *)object)->variants[index].parameters);
+    PyObject *list = PyList_New(0);
+    bool declared = list && position >= 0 && position < parameters->count;
+    if (!declared || !(ky_item_fit(object, ky_child(parameters, position), value, list) & KY_RAISED))
+        return list;
+    Py_DecRef(list);
+    return NULL;
+}
+
 /* _address(index) */
 static PyObject *address(PyObject *object, PyObject *arguments) {
     int index;
@@ -316,6 +352,7 @@ static PyMethodDef methods[] = {
     {"_address", address, METH_VARARGS, NULL},
     {"_attach", attach, METH_VARARGS, NULL},
     {"_fits", fits, METH_VARARGS, NULL},
+    {"_misfits", misfits, METH_VARARGS, NULL},
     {"_run", run_with_substitutes, METH_VARARGS, NULL},
     {0},
 };

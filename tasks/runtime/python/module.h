@@ -28,7 +28,31 @@ typedef struct {
     ky_argument *owners;
     PyObject *substitutes; /* a tuple of arrays to pass in place of those given, or NULL */
     Py_ssize_t arrays;     /* how many have been passed */
+    PyObject *kernel;
+    ky_call *call;
+    bool copies;            /* whether the words may outlive the objects, as those of a Python function's result do */
+    struct ky_loan *loans;  /* the caller's containers and held arrays, the last packed first */
+    PyObject *loans_by_id;  /* a dict, or NULL */
 } ky_packer;
+
+/* Where a value goes. A heap object remembers the Python object of a result, so that two references give one object. */
+typedef struct {
+    PyObject *kernel;
+    bool remembers;
+} ky_unpacker;
+
+/* A Python object that a kernel holds. For a random generator, `pointer` is its `bitgen_t`. */
+typedef struct {
+    ky_object object;
+    PyObject *value;
+    void *pointer;
+} ky_foreign;
+
+/* What `ky_state.host` points to. */
+typedef struct {
+    PyObject *kernel;
+    const ky_variant *variant;
+} ky_host;
 
 /* scalars.c */
 bool ky_is_numpy_scalar(PyObject *value); /* or an array without axes */
@@ -45,10 +69,28 @@ bool ky_pack(const ky_type *type, PyObject *value, ky_packer *packer);
 /* Append (array, layout, needs a copy, written, returned, visible) to `list` for each array in the value. */
 bool ky_list_arrays(PyObject *kernel, const ky_type *type, PyObject *value, PyObject *list);
 
+/* Whether it has the class and the length of a tuple type. */
+ky_fit ky_tuple_fit(PyObject *kernel, const ky_type *type, PyObject *value);
+bool ky_pack_array(const ky_type *type, PyObject *value, ky_argument *owner, ky_word *words);
+
+/* containers.c. A list of `misfits` is given the item that does not fit, and then each container around it. */
+ky_fit ky_item_fit(PyObject *kernel, const ky_type *type, PyObject *value, PyObject *misfits);
+/* The words must be zero. They have a reference to each of their owners afterwards, even if this fails. */
+bool ky_pack_item(const ky_type *type, PyObject *value, ky_word *words, ky_packer *packer);
+/* Give the caller's containers the changes that the kernel has made. */
+bool ky_write_back(ky_packer *packer);
+void ky_end_loans(ky_packer *packer);
+/* An owner with one reference. */
+ky_foreign *ky_foreign_new(ky_call *call, PyObject *value);
+
 /* results.c */
 bool ky_prepare_results(void);
 /* Make an object of a kernel's result, and give up the references in it. */
 PyObject *ky_take_result(PyObject *kernel, const ky_type *type, const ky_word *words);
+PyObject *ky_unpack(const ky_unpacker *how, const ky_type *type, const ky_word *words);
+/* Call `visit` with each owner in a value. */
+void ky_visit_owners(const ky_type *type, const ky_word *words, void (*visit)(ky_owner *));
+void ky_release_value(const ky_type *type, const ky_word *words);
 /* Only the `_exception` method of `kernel` is used, so a `Permit` may stand in for it. */
 void ky_raise(PyObject *kernel, const ky_state *state);
 
@@ -57,7 +99,8 @@ PyObject *ky_plain_address(PyObject *kernel, const ky_variant *variant);
 
 /* dispatcher.c */
 extern PyType_Spec ky_dispatcher_spec;
-/* The dtype of records, or the `NamedTuples` of shipped/values.py. The reference is borrowed. */
+/* The dtype of records, the `NamedTuples` of shipped/values.py, or an adapter of shipped/objects.py.
+ * The reference is borrowed. */
 PyObject *ky_object_of(PyObject *kernel, const ky_type *type);
 
 /* numpy.c. Look up what a variant with these flags calls. */

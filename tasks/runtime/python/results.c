@@ -100,10 +100,10 @@ static PyObject *record_of(PyObject *array) {
     return record;
 }
 
-static PyObject *unpack_array(PyObject *kernel, const ky_type *type, const ky_word *words) {
-    PyArray_Descr *descr = type->object ? (PyArray_Descr *)ky_object_of(kernel, type) : ky_numpy.descrs[type->dtype];
+static PyObject *unpack_array(const ky_unpacker *how, const ky_type *type, const ky_word *words) {
+    PyArray_Descr *descr = type->object ? (void *)ky_object_of(how->kernel, type) : ky_numpy.descrs[type->dtype];
     ky_owner *owner = words[0].pointer;
-    ky_block *block = owner && owner->references > 0 ? (ky_block *)owner : NULL;
+    ky_block *block = how->remembers && owner && owner->references > 0 ? (ky_block *)owner : NULL;
     PyObject *known = block ? block->object.wrapper : NULL;
     if (owner && owner->references == KY_BORROWED)
         known = ((ky_argument *)owner)->object;
@@ -118,13 +118,12 @@ static PyObject *unpack_array(PyObject *kernel, const ky_type *type, const ky_wo
     return array;
 }
 
-static PyObject *unpack(PyObject *kernel, const ky_type *type, const ky_word *words);
-
-static PyObject *unpack_tuple(PyObject *kernel, const ky_type *type, const ky_word *words) {
+static PyObject *unpack_parts(const ky_unpacker *how, const ky_type *type, const ky_word *words) {
     PyObject *tuple = PyTuple_New(type->count);
     const ky_type *item = type + 1;
     for (int k = 0; tuple && k < type->count; k++, words += item->words, item += item->nodes) {
-        PyObject *object = unpack(kernel, item, words);
+        bool hidden = item->kind != KY_ARRAY && item->usage & KY_HIDDEN;
+        PyObject *object = hidden ? ky_new_reference(Py_None) : ky_unpack(how, item, words);
         if (!object) {
             Py_DecRef(tuple);
             return NULL;
@@ -133,56 +132,85 @@ static PyObject *unpack_tuple(PyObject *kernel, const ky_type *type, const ky_wo
     }
     if (!tuple || !type->object)
         return tuple;
-    PyObject *named = PyObject_CallMethod(ky_object_of(kernel, type), "make", "(O)", tuple);
+    PyObject *made = PyObject_CallMethod(ky_object_of(how->kernel, type), "make", "(O)", tuple);
     Py_DecRef(tuple);
-    return named;
+    return made;
 }
 
-static PyObject *unpack_list(PyObject *kernel, const ky_type *element, ky_growing_list *source) {
-    if (source->list.object.wrapper)
-        return ky_new_reference(source->list.object.wrapper);
+static PyObject *unpack_list(const ky_unpacker *how, const ky_type *element, const ky_growing_list *source) {
     PyObject *list = PyList_New(source->list.length);
     for (int64_t k = 0; list && k < source->list.length; k++) {
-        PyObject *object = unpack(kernel, element, source->list.words + k * source->width);
+        PyObject *object = ky_unpack(how, element, source->list.words + k * source->width);
         if (!object) {
             Py_DecRef(list);
             return NULL;
         }
         PyList_SetItem(list, k, object);
     }
-    return source->list.object.wrapper = list;
+    return list;
 }
 
-static PyObject *unpack(PyObject *kernel, const ky_type *type, const ky_word *words) {
+static PyObject *unpack_container(const ky_unpacker *how, const ky_type *type, const ky_word *words) {
+    bool is_list = type->kind == KY_LIST;
+    ky_object *identity = how->remembers && (is_list || type->usage & KY_HAS_IDENTITY) ? words->pointer : NULL;
+    if (identity && identity->wrapper)
+        return ky_new_reference(identity->wrapper);
+    PyObject *made = is_list ? unpack_list(how, type + 1, words->pointer) : unpack_parts(how, type, words);
+    if (identity)
+        identity->wrapper = made;
+    return made;
+}
+
+static PyObject *unpack_string(const ky_type *type, const ky_word *words) {
+    if (type->dtype == KY_UINT8)
+        return PyBytes_FromStringAndSize(words[1].pointer, words[2].integer);
+    int little_endian = -1; /* and so a byte order mark is a character like any other */
+    return PyUnicode_DecodeUTF32(words[1].pointer, 4 * words[2].integer, "surrogatepass", &little_endian);
+}
+
+static PyObject *exception_of(PyObject *kernel, const ky_failure *failure, const ky_owner *raised);
+
+PyObject *ky_unpack(const ky_unpacker *how, const ky_type *type, const ky_word *words) {
     switch (type->kind) {
     case KY_NONE: return ky_new_reference(Py_None);
-    case KY_ARRAY: return unpack_array(kernel, type, words);
-    case KY_TUPLE: return unpack_tuple(kernel, type, words);
-    case KY_LIST: return unpack_list(kernel, type + 1, words->pointer);
+    case KY_ARRAY: return unpack_array(how, type, words);
+    case KY_TUPLE: return unpack_parts(how, type, words);
+    case KY_LIST:
+    case KY_OBJECT: return unpack_container(how, type, words);
+    case KY_STRING: return unpack_string(type, words);
+    case KY_FOREIGN: return ky_new_reference(((ky_foreign *)words->pointer)->value);
+    case KY_CAUGHT: {
+        const ky_caught *caught = words->pointer;
+        return exception_of(how->kernel, &caught->failure, caught->raised);
+    }
     case KY_OPTIONAL:
-        return *(const uint8_t *)words ? unpack(kernel, type + 1, words + 1) : ky_new_reference(Py_None);
-    case KY_UNION: type = ky_member(type, words); return unpack(kernel, type, words + type->offset);
+        return *(const uint8_t *)words ? ky_unpack(how, type + 1, words + 1) : ky_new_reference(Py_None);
+    case KY_UNION: type = ky_member(type, words); return ky_unpack(how, type, words + type->offset);
     default: return ky_unpack_scalar(type, words);
     }
 }
 
-static void release(const ky_type *type, const ky_word *words) {
+void ky_visit_owners(const ky_type *type, const ky_word *words, void (*visit)(ky_owner *)) {
     const ky_type *item = type + 1;
-    if (type->kind == KY_ARRAY || type->kind == KY_LIST)
-        ky_drop(NULL, words->pointer);
+    if (ky_has_owner(type))
+        visit(words->pointer);
     else if (type->kind == KY_OPTIONAL && *(const uint8_t *)words)
-        release(item, words + 1);
+        ky_visit_owners(item, words + 1, visit);
     else if (type->kind == KY_UNION)
-        release(ky_member(type, words), words + ky_member(type, words)->offset);
-    else if (type->kind == KY_TUPLE)
+        ky_visit_owners(ky_member(type, words), words + ky_member(type, words)->offset, visit);
+    else if (type->kind == KY_TUPLE || type->kind == KY_OBJECT)
         for (int k = 0; k < type->count; k++, words += item->words, item += item->nodes)
-            release(item, words);
+            ky_visit_owners(item, words, visit);
 }
+
+static void drop(ky_owner *owner) { ky_drop(NULL, owner); }
+
+void ky_release_value(const ky_type *type, const ky_word *words) { ky_visit_owners(type, words, drop); }
 
 PyObject *ky_take_result(PyObject *kernel, const ky_type *type, const ky_word *words) {
     /* NumPy's routines report a lack of memory by setting an exception themselves. */
-    PyObject *result = PyErr_Occurred() ? NULL : unpack(kernel, type, words);
-    release(type, words);
+    PyObject *result = PyErr_Occurred() ? NULL : ky_unpack(&(ky_unpacker){kernel, true}, type, words);
+    ky_release_value(type, words);
     return result;
 }
 
@@ -197,22 +225,26 @@ static PyObject *error_value(char kind, ky_word word) {
     }
 }
 
-void ky_raise(PyObject *kernel, const ky_state *state) {
-    if (PyErr_Occurred())
-        return;
-    const ky_failure *failure = &state->failure;
+static PyObject *exception_of(PyObject *kernel, const ky_failure *failure, const ky_owner *raised) {
     const char *error = failure->error, *kinds = ky_error_kinds(error);
     PyObject *values = PyList_New(0), *positions = values ? PyList_New(0) : NULL, *exception = NULL;
     bool listed = positions;
+    if (listed && *error == '!')
+        listed = !PyList_Append(values, PyTuple_GetItem(((const ky_foreign *)raised)->value, 0));
     for (int k = 0; listed && k < KY_MAX_ERROR_VALUES && kinds[k]; k++)
         listed = ky_append(values, error_value(kinds[k], failure->values[k]));
     for (uint64_t k = 0; listed && k < failure->depth; k++)
         listed = ky_append(positions, Py_BuildValue("s", failure->positions[k]));
     if (listed)
         exception = PyObject_CallMethod(kernel, "_exception", "syOO", error, ky_error_text(error), values, positions);
+    Py_DecRef(positions);
+    Py_DecRef(values);
+    return exception;
+}
+
+void ky_raise(PyObject *kernel, const ky_state *state) {
+    PyObject *exception = PyErr_Occurred() ? NULL : exception_of(kernel, &state->failure, state->raised);
     if (exception)
         PyErr_SetObject(exception->type, exception);
     Py_DecRef(exception);
-    Py_DecRef(positions);
-    Py_DecRef(values);
 }

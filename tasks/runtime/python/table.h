@@ -10,6 +10,8 @@ typedef int32_t ky_offset;
 static inline const void *ky_follow(const ky_offset *field) { return (const char *)field + *field; }
 
 enum { KY_LENGTHY = 1, KY_RECURSIVE = 2, KY_USES_MATMUL = 4, KY_USES_LINALG = 8, KY_USES_SORT = 16 };
+/* Whether an argument is more than numbers, arrays and tuples, and whether such a one holds arrays. */
+enum { KY_TAKES_OBJECTS = 1 << 14, KY_TAKES_HELD_ARRAYS = 1 << 15 };
 /* More flags: the errors that the caller's np.errstate applies to, in the order of NumPy's own bits. */
 enum {
     KY_REPORTS_DIVIDE = 1 << 16, KY_REPORTS_OVER = 1 << 17, KY_REPORTS_UNDER = 1 << 18, KY_REPORTS_INVALID = 1 << 19
@@ -31,6 +33,7 @@ typedef struct {
     ky_offset entry;
     ky_offset parameters; /* a tuple type */
     ky_offset result;
+    ky_offset python_calls; /* three types for each: its function and arguments, its keywords, and its result */
     ky_offset plain; /* the kernel as a plain C function, or 0 */
     ky_offset loops; /* a ky_loop_list, or 0 */
     uint32_t flags;

@@ -7,25 +7,29 @@ import sys
 
 from .values import look_up
 
+#: In the place of a module: a built-in class that stands for a limit of compiled code.
+LIMIT = "<limit>"
+
 
 @functools.cache
 def _stand_in(module: str, name: str, base: type) -> type[BaseException]:
     return type(name.rpartition(".")[2], (base,), {"__module__": module, "__qualname__": name})
 
 
-def _make(spelling: str, arguments: list[object]) -> BaseException:
+def make(spelling: str, arguments: list[object]) -> BaseException:
     module, name, *base = spelling.split(":")
     # The package must not need the kernels' source, so a class of the user's own is never imported.
-    if not base or module in sys.modules:
+    module = "builtins" if module == LIMIT else module
+    if not base or module in sys.modules or module.partition(".")[0] in sys.stdlib_module_names:
         try:
             found = look_up(module, name)
-        except AttributeError:
+        except (AttributeError, ImportError):
             if not base:
                 raise
         else:
             if isinstance(found, type) and issubclass(found, BaseException):
                 return found(*arguments)
-    return _stand_in(module, name, look_up(*base))(*arguments)
+    return _stand_in(module, name, look_up(*base[:2]))(*arguments)
 
 
 def _argument(template: str, values: list[object]) -> object:
@@ -37,8 +41,10 @@ def _argument(template: str, values: list[object]) -> object:
 
 
 def exception(spelling: str, text: bytes, values: list[object]) -> BaseException:
+    if isinstance(raised := values and values[0], BaseException):
+        return raised
     templates = text.decode("utf-8", "surrogatepass").split("\x1e")[:-1]
-    return _make(spelling, [_argument(template, values) for template in templates])
+    return make(spelling, [_argument(template, values) for template in templates])
 
 
 def traced(kernel: str, spelling: str, text: bytes, values: list[object], positions: list[str]) -> BaseException:
@@ -48,3 +54,9 @@ def traced(kernel: str, spelling: str, text: bytes, values: list[object], positi
     except ImportError:  # Python is shutting down, or the package's folder has gone.
         return made
     return made.with_traceback(traceback(kernel, positions))
+
+
+def with_spelling(raised: BaseException) -> tuple[BaseException, bytes]:
+    """For an exception from Python's own code, the `error` that stands for it in `ky_fail`."""
+    classes = (f"{cls.__module__}:{cls.__qualname__}" for cls in type(raised).__mro__)
+    return raised, f"!:!:{':'.join(classes)}\0\0".encode(errors="replace")

@@ -25,9 +25,11 @@ class Kernel:
     _attach: Callable[..., None]
     _run: Callable[..., object]
     _fits: Callable[[Any], list[int]]
+    _misfits: Callable[[int, int, object], list[object]]
 
     _is_plain_array = staticmethod(values.is_plain_array)
     _is_swapped = staticmethod(values.is_swapped)
+    _with_spelling = staticmethod(errors.with_spelling)
     _constant_fit = staticmethod(values.constant_fit)
 
     def __init__(self, number: int, name: str, module: str, description: str) -> None:
@@ -152,14 +154,23 @@ class Kernel:
         keywords = keywords or {}
         given = [*map(values.describe, arguments), *(f"{k}={values.describe(v)}" for k, v in keywords.items())]
         try:
-            self.__signature__.bind(*arguments, **keywords)
+            bound = self.__signature__.bind(*arguments, **keywords).arguments
             problem = f"has no signature for ({', '.join(given)})"
         except TypeError as error:
-            problem = f"cannot take ({', '.join(given)}): {error}"
+            bound, problem = {}, f"cannot take ({', '.join(given)}): {error}"
         lines = [f"{self.__name__}{self.__signature__} {problem}", "its signatures are:"]
-        lines += [f"  {signature}" for signature in self.signatures]
+        lines += [f"  {signature}{self._wrong_item(index, bound)}" for index, signature in enumerate(self.signatures)]
         if self._defaults:
             lines.append("a parameter that a signature leaves out is fixed at its default")
-        if any(isinstance(value, list) for value in (*arguments, *keywords.values())):
+        if any(isinstance(value, list) for value in bound.values()) and "list[" not in "".join(self.signatures):
             lines.append("hint: make an array of the list with np.asarray")
         raise TypeError("\n".join(lines))
+
+    def _wrong_item(self, index: int, bound: dict[str, object]) -> str:
+        for position, name in enumerate(self._parameters):
+            value = bound.get(name)
+            if not isinstance(value, tuple) and len(misfits := self._misfits(index, position, value)) > 1:
+                from .objects import path_to
+
+                return f", but {path_to(name, misfits)} is {misfits[0]!r:.60}, of type {values.describe(misfits[0])}"
+        return ""

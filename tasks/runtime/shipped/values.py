@@ -7,6 +7,7 @@ import collections
 import functools
 import importlib
 import sys
+from itertools import islice
 from typing import Any
 
 import numpy as np
@@ -79,9 +80,16 @@ class NamedTuples:
         return tuple.__new__(cls, items)
 
 
+def adapter(name: str, *arguments: object) -> Any:
+    from . import objects  # Most kernels take and return only numbers and arrays.
+
+    return getattr(objects, name)(*arguments)
+
+
 #: The names that a kernel's description may use, beside the builtins.
 VOCABULARY = {
     "NamedTuples": NamedTuples,
+    "adapter": adapter,
     "absent": Absent,
     "array": _array,
     "dtype": np.dtype,
@@ -171,6 +179,11 @@ def describe(value: object, depth: int = 0) -> str:
     if isinstance(value, tuple) and len(value) <= 32 and depth < 8:
         name = type(value).__name__ if hasattr(value, "_fields") else ""
         return f"{name}({', '.join(describe(item, depth + 1) for item in value)}{',' if len(value) == 1 else ''})"
+    if type(value) in (list, set, frozenset, dict) and value and depth < 8:
+        items: Any = value
+        columns = [items, items.values()] if type(value) is dict else [items]
+        types = (dict.fromkeys(describe(item, depth + 1) for item in islice(column, 1000)) for column in columns)
+        return f"{type(value).__name__}[{', '.join(map(' | '.join, types))}]"
     return "None" if value is None else type(value).__name__
 
 

@@ -7,6 +7,7 @@ takes and what it answers, so a call keeps blocks of memory, and arrays as views
 from __future__ import annotations
 
 import ctypes
+import pickle
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
@@ -16,6 +17,7 @@ from numpy.lib.array_utils import byte_bounds
 
 #: A copy starts at the same place within a cache line each time, so that vector loops take the same time.
 _LINE = 64
+_NUMBERS = bool, int, float, complex
 
 
 @dataclass(frozen=True)
@@ -29,11 +31,21 @@ class _View:
 
 
 @dataclass(frozen=True)
+class _Object:
+    """A container or an instance, by its position among those that are pickled."""
+
+    position: int
+    spelling: str
+
+
+@dataclass(frozen=True)
 class Call:
     #: In the order of the parameters, with a `_View` for each array.
     template: tuple[Any, ...]
     #: For each block, its address modulo 16 and its bytes.
     blocks: tuple[tuple[int, bytes], ...]
+    #: The other objects, pickled together. Only a process that has the user's modules can read them.
+    objects: bytes = b""
 
     @classmethod
     def of(cls, values: Sequence[Any]) -> Call:
@@ -51,10 +63,21 @@ class Call:
             offset = start - spans[block][0] if array.size else 0
             views[id(array)] = _View(block, offset, array.dtype.str, array.shape, array.strides, array.flags.writeable)
 
+        objects: list[Any] = []
+
         def outline(value: Any) -> Any:
+            if (
+                value is not None
+                and not isinstance(value, tuple | np.ndarray | np.generic)
+                and type(value) not in _NUMBERS
+            ):
+                objects.append(value)
+                size = f" of {len(value)}" if type(value) in (list, dict, set, frozenset, str, bytes) else ""
+                return _Object(len(objects) - 1, type(value).__name__ + size)
             return tuple(map(outline, value)) if isinstance(value, tuple) else views.get(id(value), value)
 
-        return cls(outline(tuple(values)), tuple((low % 16, ctypes.string_at(low, high - low)) for low, high in spans))
+        blocks = tuple((low % 16, ctypes.string_at(low, high - low)) for low, high in spans)
+        return cls(outline(tuple(values)), blocks, pickle.dumps(objects) if objects else b"")
 
     def values(self) -> tuple[Any, ...]:
         """A new copy, in which an array that was passed twice is again one object."""
@@ -66,7 +89,11 @@ class Call:
             blocks[-1][:] = np.frombuffer(data, np.uint8)
         made: dict[int, Any] = {}
 
+        objects = pickle.loads(self.objects) if self.objects else []
+
         def fill(part: Any) -> Any:
+            if isinstance(part, _Object):
+                return objects[part.position]
             if not isinstance(part, _View):
                 return tuple(map(fill, part)) if isinstance(part, tuple) else part
             if id(part) not in made:
@@ -80,12 +107,14 @@ class Call:
     @property
     def size(self) -> int:
         """In bytes."""
-        return sum(len(data) for _, data in self.blocks)
+        return len(self.objects) + sum(len(data) for _, data in self.blocks)
 
     def describe(self) -> str:
         """Numbers by value and arrays by shape: `(10, float64[300, 300])`."""
 
         def spell(part: Any) -> str:
+            if isinstance(part, _Object):
+                return part.spelling
             if isinstance(part, _View):
                 return f"{np.dtype(part.dtype).name}[{', '.join(map(str, part.shape)) or '()'}]"
             return f"({', '.join(map(spell, part))})" if isinstance(part, tuple) else str(part)
@@ -102,6 +131,7 @@ def arrays_in(values: Sequence[Any]) -> Iterator[np.ndarray[Any, Any]]:
 
 
 def estimated_work(values: Sequence[Any]) -> tuple[int, int]:
-    """A sort key for calls: the number of array elements, and then the size of the integer arguments."""
+    """A sort key for calls: the number of elements, and then the size of the integer arguments."""
     counts = (abs(int(value)) for value in values if isinstance(value, int | np.integer))
-    return sum(array.size for array in arrays_in(values)), sum(counts)
+    items = sum(len(value) for value in values if type(value) in (list, dict, set, str, bytes))
+    return items + sum(array.size for array in arrays_in(values)), sum(counts)

@@ -16,6 +16,7 @@ import numpy as np
 from kernelyard.tasks.model.types import LIMITS, NONE, ArrayType, ScalarType, Signature, TupleType, Type
 from kernelyard.tasks.resolve.callables import parameters
 from kernelyard.tasks.tools.trials.captured_calls import Call
+from kernelyard.tasks.tools.trials.objects import parts_by_type
 
 _RANKS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 PYTHON_TYPES = {"b": bool, "i": int, "f": float, "c": complex}
@@ -77,7 +78,10 @@ def _convert(value: Any, kind: Type, done: dict[tuple[int, Type], Any]) -> Any:
         return value if type(number) is type(value) else number
     if kind is NONE and value is None:
         return None
-    raise _Incompatible
+    parts = parts_by_type(value, kind)
+    if parts is None or any(_convert(part, wanted, done) is not part for part, wanted in parts):
+        raise _Incompatible
+    return value
 
 
 def _cast(array: np.ndarray[Any, Any], kind: ScalarType, order: Any) -> np.ndarray[Any, Any]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import random
 import warnings
 from collections.abc import Callable
 from dataclasses import dataclass
@@ -12,6 +13,7 @@ import numpy as np
 
 from kernelyard.tasks.resolve.callables import parameters
 from kernelyard.tasks.tools.trials.coercion import bind
+from kernelyard.tasks.tools.trials.objects import contents
 
 #: Relative to an array's largest value. Sums in another order stay well within these.
 _SINGLE_TOLERANCE, _DOUBLE_TOLERANCE = 1e-4, 1e-9
@@ -31,6 +33,8 @@ def attempt(function: Callable[..., Any], original: FunctionType, values: tuple[
     """Call the original, or the kernel that was built from it."""
     args, keywords = bind(original, values)
     result, error = None, None
+    random.seed(0)
+    np.random.seed(0)
     with warnings.catch_warnings(record=True, action="always") as caught:
         try:
             result = function(*args, **keywords)
@@ -73,6 +77,8 @@ def brief(value: Any) -> str:
 def _has_singles(value: Any) -> bool:
     if isinstance(value, tuple | list):
         return any(map(_has_singles, value))
+    if (parts := contents(value)) is not None:
+        return any(map(_has_singles, parts.values()))
     if not isinstance(value, np.ndarray | np.generic):
         return False
     array: Any = np.asarray(value)
@@ -90,6 +96,12 @@ def _compare(what: str, expected: Any, got: Any, tolerance: float, scalar_types:
     def mismatch() -> str:
         return f"{what} is {brief(expected)} in the original, and {brief(got)} in the kernel"
 
+    if (parts := contents(expected)) is not None:
+        others = contents(got) if type(got) is type(expected) else None
+        if others is None:
+            return mismatch()
+        found = (_compare(what + name, part, others.get(name), tolerance, scalar_types) for name, part in parts.items())
+        return next(filter(None, found), None)
     if isinstance(expected, tuple | list):
         if not isinstance(got, tuple if isinstance(expected, tuple) else list) or len(got) != len(expected):
             return mismatch()

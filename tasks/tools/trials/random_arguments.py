@@ -11,11 +11,13 @@ from typing import Any
 
 import numpy as np
 
+from kernelyard.tasks.model.object_types import is_plain
 from kernelyard.tasks.model.record_types import RecordsType
-from kernelyard.tasks.model.types import DTYPES, ArrayType, ScalarType, Signature, TupleType, Type
+from kernelyard.tasks.model.types import DTYPES, INT, ArrayType, ScalarType, Signature, TupleType, Type
 from kernelyard.tasks.tools.trials.captured_calls import Call, arrays_in
 from kernelyard.tasks.tools.trials.coercion import PYTHON_TYPES
-from kernelyard.tasks.tools.trials.retyping import dtype_of
+from kernelyard.tasks.tools.trials.objects import made_up
+from kernelyard.tasks.tools.trials.retyping import dtype_of, typed
 
 Array = np.ndarray[Any, Any]
 
@@ -54,12 +56,18 @@ class _Draw:
             )
             self._fill(records)
             return records[()] if kind.single else records
+        if not is_plain(kind):
+            return made_up(kind, min(self._length, 8), self._rng, self._held)
         if not isinstance(kind, ScalarType):
             return None
         number = self._numbers(kind, (), wide=self._wide and not kind.weak)[()]
         if kind.kind in "iu" and not self._wide and self._rng.random() < 0.5:
             number = type(number)(self._length)
         return PYTHON_TYPES[kind.kind](number) if kind.weak else number
+
+    def _held(self, kind: Type) -> Any:
+        """An int in a container is more often an index than a length."""
+        return int(self._rng.integers(max(min(self._length, 8), 1))) if kind is INT else typed(self.value(kind), kind)
 
     def _fill(self, field: Array) -> None:
         for name in field.dtype.names or ():

@@ -23,10 +23,10 @@ def dtype_of(kind: RecordsType) -> np.dtype[Any]:
 
 def typed_values(call: Call, signature: Signature) -> tuple[Any, ...]:
     """A new copy of the arguments, as the signature says that they are."""
-    return tuple(map(_typed, call.values(), signature))
+    return tuple(map(typed, call.values(), signature))
 
 
-def _typed(value: Any, kind: Type) -> Any:
+def typed(value: Any, kind: Type) -> Any:
     if isinstance(kind, RecordsType):
         return (
             np.frombuffer(bytearray(value.tobytes()), dtype_of(kind))[0] if kind.single else value.view(dtype_of(kind))
@@ -35,8 +35,8 @@ def _typed(value: Any, kind: Type) -> Any:
         path = kind.cls.name.split(".")
         cls = functools.reduce(lambda owner, name: getattr(owner, name, None), path, sys.modules.get(kind.cls.module))
         make: Any = cls or collections.namedtuple(path[-1], kind.cls.fields)
-        return make._make(map(_typed, value, kind.items))
-    return tuple(map(_typed, value, kind.items)) if isinstance(kind, TupleType) else value
+        return make._make(map(typed, value, kind.items))
+    return tuple(map(typed, value, kind.items)) if isinstance(kind, TupleType) else value
 
 
 def fit_with_records(call: Call, signature: Signature, function: FunctionType) -> Fitted | None:

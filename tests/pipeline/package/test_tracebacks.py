@@ -45,6 +45,15 @@ def raising(a, k):
         raise KeyError(k)
 
 
+def passing(a, k):
+    try:
+        return deep(a, k)
+    except TypeError:
+        return 0
+    finally:
+        a[0] = 1
+
+
 def threaded(a, k):
     b = np.zeros(1_000_000)
     for i in prange(len(b)):
@@ -94,7 +103,7 @@ def frames(project, module, name):
     return run(project, FRAMES.format(module=module, name=name, folder=f"{project.folder}/"))
 
 
-@pytest.mark.parametrize("name", ["looping", "deep", "allocating", "raising", "threaded"])
+@pytest.mark.parametrize("name", ["looping", "deep", "allocating", "raising", "passing", "threaded"])
 def test_the_frames_are_pythons(project, name):
     ours = frames(project, "traced", name)
     assert len(ours) > 1

@@ -24,12 +24,12 @@ def kernel_of(lines):
 @pytest.mark.parametrize(
     "lines",
     [
-        "d = {}  #!\ns = np.loadtxt(a)  #!\nreturn a.nonsense  #!",
-        "d = {}  #!\nx = d[1] + 2\nfor k in d:\n    a[0] = k + x\n    a.nonsense()  #!\nreturn x.shape",
-        "if np.unheard_of(a):  #!\n    x = {1}  #!\nelse:\n    x = a[1.5]  #!\nreturn x + 1",
+        "d = id(a)  #!\ns = np.loadtxt(a)  #!\nreturn a.nonsense  #!",
+        "d = id(a)  #!\nx = d[1] + 2\nfor k in d:\n    a[0] = k + x\n    a.nonsense()  #!\nreturn x.shape",
+        "if np.unheard_of(a):  #!\n    x = id(1)  #!\nelse:\n    x = a[1.5]  #!\nreturn x + 1",
         "t = 0.0\nfor x in a:\n    t += hex(x)  #!\n    while t > 1:\n        t @= 2\n    a.sort(x=1)  #!\nreturn t",
-        "items = []\nitems.append(1)\nitems.append(a)  #!\nd = {}  #!\nreturn d, items",
-        "def inner(x):\n    y = {}  #!\n    return x.nope  #!\nz = inner(a)\nraise z\n",
+        "items = []\nitems.append(1)\nitems.append(a)  #!\nd = id(a)  #!\nreturn d, items",
+        "def inner(x):\n    y = id(x)  #!\n    return x.nope  #!\nz = inner(a)\nraise z\n",
         "x = 1 if a[0] else a\ny = x + 1  #!\nprint(y)\nreturn a.nope  #!",
         "t = 0\nfor k in range(hash(0)):  #!\n    t += a\nreturn t",
         "items = []\nitems.append(hash(1))  #!\nx, y = items\nreturn a.nope  #!",

@@ -26,9 +26,9 @@ def refusals(parsed):
 
 
 def test_each_unsupported_line_is_marked():
-    found = refusals(statements("a = {n: v}", "class B: pass", "c = missing + b'x'", "return abs(**a)"))
+    found = refusals(statements("a = (x for x in v)", "class B: pass", "c = missing + b'x'", "return abs(**a)"))
     assert [s.detail.message for s in found] == [
-        "a dict is not supported",
+        "a generator, other than as the argument of a builtin such as `sum`, is not supported",
         "`class` is not supported",
         "`missing` is not defined",
         "bytes are not supported",

@@ -109,7 +109,7 @@ def test_constants():
     disguised = type("Disguised", (point,), {"x": property(lambda self: 100)})
     assert constant(disguised(1, 2)) == Opaque("is a namedtuple whose class changes how it is read")
     assert type(constant(np.float32(1.5))) is np.float32
-    assert constant({}) == Opaque("is a dict")
+    assert constant(bytearray()) == Opaque("is a bytearray")
     assert constant(np.array(["a"])) == Opaque("has dtype str32")
     assert constant(np.ma.array([1])) == Opaque("is a MaskedArray")
     assert constant(np.random.default_rng()) == Opaque("is a Generator")

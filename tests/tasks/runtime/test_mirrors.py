@@ -9,7 +9,7 @@ from kernelyard.tasks.link import table, type_trees
 from kernelyard.tasks.link.clang import compile_c
 from kernelyard.tasks.link.runtime import SOURCES
 from kernelyard.tasks.link.toolchain import LinkError
-from kernelyard.tasks.lowerings.python import text
+from kernelyard.tasks.lowerings.python.strings import formatting
 from kernelyard.tasks.model.interface import Visible
 from kernelyard.tasks.model.targets import TARGETS
 from kernelyard.tasks.model.types import DTYPES, MAX_EXTENT
@@ -21,7 +21,7 @@ MIRRORS = {
     **{f"KY_{dtype.name.upper()}": number for number, dtype in enumerate(DTYPES)},
     **{f"KY_{fit}": getattr(values, fit) for fit in ("EXACT", "CONVERTED", "UNFIT")},
     "KY_MAX_EXTENT": MAX_EXTENT,
-    "KY_MAX_ERROR_VALUES": text.MAX_VALUES,
+    "KY_MAX_ERROR_VALUES": formatting.MAX_VALUES,
     "KY_MAX_CHUNKS": threads.MAX_CHUNKS,
     "KY_IMMORTAL": llvm_syntax.IMMORTAL,
     "offsetof(ky_call, stack_limit)": 0,
@@ -32,7 +32,10 @@ MIRRORS = {
     "sizeof(ky_object)": 8 * llvm_syntax.OBJECT_WORDS,
     "offsetof(ky_list, length)": 8 * llvm_syntax.LIST_LENGTH,
     "offsetof(ky_list, words)": 8 * llvm_syntax.LIST_WORDS,
-    **{f"KY_{member.name}": member.value for member in (*type_trees.NodeKind, *type_trees.Usage, *table.Flag)},
+    **{
+        f"KY_{member.name}": member.value
+        for member in (*type_trees.NodeKind, *type_trees.Usage, *type_trees.Remark, *table.Flag)
+    },
     "sizeof(ky_type)": struct.calcsize(NODE),
     **{f"offsetof(ky_type, {name})": struct.calcsize(NODE[: k + 1]) for k, name in enumerate(type_trees.NODE_FIELDS)},
     "sizeof(ky_variant)": 4 * len(table.VARIANT_FIELDS),

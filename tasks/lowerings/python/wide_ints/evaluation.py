@@ -31,6 +31,7 @@ from kernelyard.tasks.lowerings.python.wide_ints.expressions import (
     walk,
 )
 from kernelyard.tasks.lowerings.python.wide_ints.floats import Estimate
+from kernelyard.tasks.model.limit_errors import BeyondInt64
 from kernelyard.tasks.model.types import FLOAT, FLOAT64, INT, INT64, UINT, UINT64, UnionType
 
 RING_OPERATORS = operator.add, operator.sub, operator.mul
@@ -112,12 +113,12 @@ def bounded(term: Term) -> Term:
         return _power(term) if literal(term) is None else lift(literal(term))
     x, y = map(bounded, term.operands)
     if term.function is operator.lshift and not fits(y, (0, MAX_SHIFT)) and literal(y) is None:
-        check((count := _plain(y)) <= MAX_SHIFT, OverflowError, OVERFLOW)
+        check((count := _plain(y)) <= MAX_SHIFT, BeyondInt64, OVERFLOW)
         y = python_int(within(count, 0, MAX_SHIFT))
     made = node(term.function, x, y)
     if made.bounds is None:
         made = node(term.function, *(kept(side) if isinstance(side, Wide) else side for side in (x, y)))
-    check(TRUE if made.bounds else FALSE, OverflowError, OVERFLOW)
+    check(TRUE if made.bounds else FALSE, BeyondInt64, OVERFLOW)
     return made
 
 
@@ -174,7 +175,7 @@ def kept(term: Term) -> Term:
     if not fits(term, SIGNED) and not fits(term, UNSIGNED):
         term = bounded(term)
         inside = compare(operator.le, lift(room[0]), term) & compare(operator.le, term, lift(room[1]))
-        check(inside, OverflowError, OVERFLOW)
+        check(inside, BeyondInt64, OVERFLOW)
     bits, (low, high) = low_bits(term), bounds(term) or room
     if min(high, room[1]) <= SIGNED[1]:
         return python_int(within(bits, max(low, SIGNED[0]), min(high, SIGNED[1])))
@@ -210,7 +211,7 @@ def _estimate(term: Term) -> Estimate:
     result = (floats.add if function is operator.add else floats.subtract)(x, y)
     # A difference of nearly equal estimates has few right digits.
     small = (fabs(x.value) < 2.0**53) & (fabs(y.value) < 2.0**53)
-    check(small | (4 * fabs(result.value) >= fabs(x.value)), OverflowError, OVERFLOW)
+    check(small | (4 * fabs(result.value) >= fabs(x.value)), BeyondInt64, OVERFLOW)
     return result
 
 

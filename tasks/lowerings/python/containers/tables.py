@@ -1,0 +1,199 @@
+"""Making dicts and sets, looping over them, and what `entries` needs of the compiler."""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from enum import Enum
+from typing import Any, TypeVar
+
+from kernelyard.tasks.analyze import arguments
+from kernelyard.tasks.analyze.analysis import analysis, apply
+from kernelyard.tasks.analyze.cases import takes_unions
+from kernelyard.tasks.analyze.constants import lift
+from kernelyard.tasks.analyze.in_python import compiled
+from kernelyard.tasks.analyze.terms import (
+    GLOBAL_LIST,
+    NOTHING,
+    ColumnsType,
+    Compound,
+    Dict,
+    DictView,
+    HashTable,
+    Instance,
+    Iteration,
+    List,
+    ListLiteral,
+    Scalar,
+    Set,
+    Static,
+    Term,
+    Tuple,
+    class_of,
+    kind_of,
+    python_bool,
+    python_int,
+    type_of,
+)
+from kernelyard.tasks.dialects.arith import equals
+from kernelyard.tasks.dialects.flow import check
+from kernelyard.tasks.ir.core import ZERO, Value, integer
+from kernelyard.tasks.lowerings.python.containers import entries, hashing
+from kernelyard.tasks.lowerings.python.fields import field_names, read_field
+from kernelyard.tasks.lowerings.python.iterating import iterate
+from kernelyard.tasks.lowerings.python.lists import new_list
+from kernelyard.tasks.lowerings.python.operators import method, test
+from kernelyard.tasks.lowerings.python.registry import lowers
+from kernelyard.tasks.lowerings.python.strings.sequences import folded
+from kernelyard.tasks.model.types import MAX_EXTENT
+
+F = TypeVar("F", bound=Callable[..., Any])
+
+
+def implements(*subjects: object) -> Callable[[F], F]:
+    """Make a function in the kernels' own language the meaning of each subject. It is given unions whole."""
+
+    def register(function: F) -> F:
+        lowers(*subjects)(takes_unions(compiled(function)))
+        return function
+
+    return register
+
+
+class _NotConstant(Exception):
+    pass
+
+
+def _constant(key: Term) -> Any:
+    if isinstance(key, Tuple):
+        return tuple(map(_constant, key.items))
+    if key is NOTHING or (isinstance(key, Static) and isinstance(key.value, str | bytes | Enum)):
+        return key.value
+    if not isinstance(key, Scalar) or key.literal is None or key.literal != key.literal:
+        raise _NotConstant
+    return kind_of(key).python_class(key)(key.literal)
+
+
+def _positions(keys: Sequence[Term]) -> dict[Any, int] | None:
+    """Where each key stands, if they are all constants and all differ."""
+    try:
+        found = {_constant(key): position for position, key in enumerate(keys)}
+    except _NotConstant:
+        return None
+    return found if len(found) == len(keys) else None
+
+
+def new_table(
+    cls: type, keys: Sequence[Term], values: Sequence[Term] | None, factory: Term = NOTHING, *, is_global: bool = False
+) -> HashTable:
+    """A dict or, without values, a set. If the keys are constants, it is laid out at compile time."""
+    positions = _positions(keys)
+    hashes = [hashing.hash_by_type(key) for key in positions or ()]
+    slots = [len(hashes), 0, *[hashing.FREE] * hashing.SMALLEST_TABLE]
+    hashing.rebuild(slots, hashes)
+    given = [keys] if values is None else [keys, values]
+    made = []
+    for number, items in enumerate(
+        [[*map(lift, slots)], [*map(lift, hashes)], *(each[: len(hashes)] for each in given)]
+    ):
+        with analysis().unrolled_copy(number):
+            made.append(ListLiteral(items, GLOBAL_LIST) if is_global else new_list(items))
+    table = Set(made, cls) if values is None else Dict([*made, factory], cls)
+    for number, entry in enumerate(zip(*given, strict=True) if positions is None else ()):
+        with analysis().unrolled_copy(("entry", number)):
+            compiled(_store)(table, *entry)
+    return table
+
+
+def _store(table: Any, key: Any, *value: Any) -> None:
+    if (entry := entries.add(table, key, *value)) != hashing.FREE and value:
+        entries.columns(table)[3][entry] = value[0]
+
+
+lowers((Dict, "__setitem__"))(takes_unions(compiled(_store)))
+
+
+@lowers((HashTable, "constant"))
+def _global(cls: type, keys: Sequence[Term], values: Sequence[Term] | None) -> Term:
+    if _positions(keys) is None:
+        raise arguments.wrong(Tuple(keys), "keys that are numbers, strings, None or tuples of those")
+    return new_table(cls, keys, values, is_global=True)
+
+
+@lowers(entries.columns)
+def _columns(table: HashTable) -> Term:
+    return Tuple([analysis().lists.refreshed(column) for column in table.columns])
+
+
+@lowers(entries.fixed_position)
+@takes_unions
+def _fixed_position(table: HashTable, key: Term) -> Term:
+    _, hashes, keys = map(analysis().lists.refreshed, table.columns[:3])
+    if not isinstance(hashes, ListLiteral) or not isinstance(keys, ListLiteral):
+        return NOTHING
+    wanted = _positions([key])
+    positions = wanted and _positions(keys.items)
+    return NOTHING if wanted is None or positions is None else lift(positions.get(next(iter(wanted)), hashing.FREE))
+
+
+lowers(hashing.hash_of)(compiled(hashing.hash_by_type))
+lowers(hashing.is_object)(lambda key: python_bool(class_of(key) is not None))
+lowers(hashing.defines_hash)(lambda key: python_bool(key.cls.member("__hash__") is not None))
+lowers(hashing.text_hash)(lambda text: folded(hashing.hash_codes, text) or compiled(hashing.hash_codes)(text))
+lowers((HashTable, "passed in"), entries.index_each)(compiled(entries.index_tables))
+
+
+@lowers(entries.parts_of)
+def _parts_of(value: Term) -> Term:
+    if isinstance(value, Instance):
+        return Tuple([read_field(value, name, lambda: NOTHING) for name in field_names(value)])
+    return Tuple(value.items) if isinstance(value, Compound) else value
+
+
+lowers(entries.holds_tables)(
+    takes_unions(lambda value: python_bool(any(isinstance(part, ColumnsType) for part in type_of(value).walk())))
+)
+lowers((Dict, "is"), (Set, "is"))(
+    lambda table, other: apply(operator.is_, table.items[0], other.items[0] if isinstance(other, HashTable) else other)
+)
+for _cls in Dict, Set:
+    implements((_cls, "__contains__"))(entries.contains)
+    implements((_cls, "__len__"))(entries.size)
+    lowers((_cls, "__bool__"))(lambda table: python_bool(test(apply(len, table))))
+
+
+def over_entries(table: HashTable, item: Callable[[Sequence[Term]], Term]) -> Iteration:
+    """`item` is given an entry's key and any value."""
+    slots, hashes, *columns = map(analysis().lists.refreshed, table.columns)
+    items = [iterate(column) for column in columns]
+
+    def entry(k: Value) -> Term:
+        return item([each.item(k) for each in items])
+
+    if not isinstance(hashes, List):  # No entry is ever added or deleted.
+        return Iteration(ZERO, iterate(hashes).stop, entry)
+    compiled(entries.make_dense)(table)
+
+    def slot(place: int) -> Value:
+        return arguments.index(method(slots, "__getitem__", python_int(integer(place))))
+
+    def more(k: Value) -> Value:
+        check(equals(slot(hashing.CHANGES), changes), RuntimeError, f"{table.cls.__name__} changed during iteration")
+        return k < count
+
+    changes, count = slot(hashing.CHANGES), slot(hashing.LIVE)
+    return Iteration(ZERO, integer(MAX_EXTENT), entry, more, lambda: count)
+
+
+_SHOWN: dict[str, Callable[[Sequence[Term]], Term]] = {
+    "keys": lambda entry: entry[0],
+    "values": lambda entry: entry[1],
+    "items": Tuple,
+}
+
+lowers((Dict, "__iter__"), (Set, "__iter__"))(lambda table: over_entries(table, _SHOWN["keys"]))
+lowers((DictView, "__iter__"))(lambda view: over_entries(view.items[0], _SHOWN[view.shows]))
+lowers((DictView, "__len__"))(lambda view: apply(len, view.items[0]))
+lowers((DictView, "__bool__"))(lambda view: apply(bool, view.items[0]))
+for _shows in _SHOWN:
+    lowers((Dict, _shows))(lambda table, *, shows=_shows: DictView((table,), shows))

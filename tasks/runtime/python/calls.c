@@ -1,0 +1,66 @@
+/* Calls from a kernel to Python's own code, for what must be done Python's way and is seldom a hot spot. */
+#include <string.h>
+
+#include "../float_flags.h"
+#include "module.h"
+
+/* The first item is the function, and the last are the values of the keywords. */
+static PyObject *call_with(PyObject *items, PyObject *names) {
+    Py_ssize_t positional = PyTuple_Size(items) - PyTuple_Size(names);
+    PyObject *arguments = PyTuple_GetSlice(items, 1, positional), *keywords = PyDict_New();
+    bool ready = arguments && keywords;
+    for (Py_ssize_t k = 0; ready && k < PyTuple_Size(names); k++)
+        ready = !PyDict_SetItem(keywords, PyTuple_GetItem(names, k), PyTuple_GetItem(items, positional + k));
+    PyObject *result = ready ? PyObject_Call(PyTuple_GetItem(items, 0), arguments, keywords) : NULL;
+    Py_DecRef(arguments);
+    Py_DecRef(keywords);
+    return result;
+}
+
+/* Take Python's exception as the call's failure, so that the kernel may catch it. */
+static void fail_as_python_has(ky_state *state, PyObject *kernel) {
+    PyObject *type, *exception, *traceback;
+    PyErr_Fetch(&type, &exception, &traceback);
+    PyErr_NormalizeException(&type, &exception, &traceback);
+    PyObject *pair = PyObject_CallMethod(kernel, "_with_spelling", "(O)", exception);
+    ky_foreign *held = pair ? ky_foreign_new(&state->call, pair) : NULL;
+    PyErr_Clear();
+    if (held) {
+        ky_hold(&state->call, &state->raised, &held->object.owner);
+        ky_fail(&state->call, PyBytes_AsString(PyTuple_GetItem(pair, 1)));
+    } else {
+        ky_fail_memory(&state->call, sizeof *held);
+    }
+    Py_DecRef(pair);
+    Py_DecRef(type);
+    Py_DecRef(exception);
+    Py_DecRef(traceback);
+}
+
+int32_t ky_call_python(ky_call *call, int64_t number, const ky_word *arguments, ky_word *results) {
+    const ky_host *host = ((ky_state *)call)->host;
+    const ky_type *given = ky_follow(&host->variant->python_calls);
+    for (int64_t k = 0; k < 3 * number; k++)
+        given += given->nodes;
+    const ky_type *keywords = given + given->nodes, *result = keywords + keywords->nodes;
+
+    int lock = PyGILState_Ensure();
+    uint32_t float_flags = ky_take_float_flags();
+    const ky_unpacker how = {host->kernel, false};
+    PyObject *items = ky_unpack(&how, given, arguments), *names = items ? ky_unpack(&how, keywords, NULL) : NULL;
+    PyObject *value = names ? call_with(items, names) : NULL;
+    memset(results, 0, result->words * sizeof *results);
+    ky_packer packer = {.kernel = host->kernel, .call = call, .copies = true};
+    bool packed = value && ky_pack_item(result, value, results, &packer);
+    if (!packed) {
+        ky_release_value(result, results);
+        fail_as_python_has((ky_state *)call, host->kernel);
+    }
+    Py_DecRef(value);
+    Py_DecRef(names);
+    Py_DecRef(items);
+    ky_take_float_flags();
+    ky_add_float_flags(float_flags);
+    PyGILState_Release(lock);
+    return !packed;
+}

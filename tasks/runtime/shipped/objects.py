@@ -1,0 +1,215 @@
+"""Adapters between Python's objects and the parts that a kernel has for them. The dispatcher calls three methods:
+
+split(value)            its parts, or None if it is not of this type
+make(parts)             a new object
+update(value, parts)    give an argument the changes that the kernel has made to the lists among its parts
+"""
+
+from __future__ import annotations
+
+import builtins
+import collections
+import functools
+import operator
+import sys
+import types
+from collections.abc import Iterable, Sequence
+from typing import Any
+
+from .values import look_up
+
+Parts = tuple[Any, ...]
+
+
+class Constant:
+    def __init__(self, value: object) -> None:
+        self.value = value
+
+    def make(self, parts: Parts) -> object:
+        return self.value
+
+
+class Imported:
+    def __init__(self, module: str, name: str) -> None:
+        self.module, self.name = module, name
+
+    @functools.cached_property
+    def value(self) -> Any:
+        return globals()[self.name] if self.module == "" else look_up(self.module, self.name)
+
+    def make(self, parts: Parts) -> object:
+        return self.value
+
+
+class Foreign(Imported):
+    """Instances of a class, which are passed whole."""
+
+    def accepts(self, value: object) -> bool:
+        return type(value) is self.value
+
+    def address(self, generator: Any) -> int:
+        return int(generator.bit_generator.ctypes.bit_generator.value)
+
+
+class Called:
+    def __init__(self, name: str, template: str) -> None:
+        self.cls, self.template = getattr(builtins, name), template
+
+    def split(self, value: Any) -> Parts | None:
+        return (value.start, value.stop, value.step) if type(value) is self.cls else None
+
+    def make(self, parts: Parts) -> object:
+        if self.cls is list:
+            return list(parts)
+        return self.template.format(*parts) if self.cls is str else self.cls(*parts)
+
+
+class Table:
+    """The parts are slots, hashes, keys and, for a dict, values. The kernel works out the first two itself."""
+
+    def __init__(self, name: str, factory: str) -> None:
+        self.cls = getattr(builtins if hasattr(builtins, name) else collections, name)
+        self.first = [getattr(builtins, factory, None)] if name == "defaultdict" else []
+
+    def split(self, value: Any) -> Parts | None:
+        return ([], [], *self._columns(value)) if type(value) is self.cls else None
+
+    def make(self, parts: Parts) -> Any:
+        keys, *values = self._live(parts)
+        return self.cls(*self.first, dict(zip(keys, *values, strict=True))) if values else self.cls(keys)
+
+    def update(self, value: Any, parts: Parts) -> None:
+        """An argument that has not changed is left alone, since its caller may be looping over it."""
+        if len(parts[1]) < len(parts[2]):  # The kernel raised before it had hashed the keys.
+            return
+        (keys, *values), (old_keys, *old_values) = self._live(parts), self._columns(value)
+        if not _are_same(keys, old_keys):
+            value.clear()
+        elif not values or _are_same(values[0], old_values[0]):
+            return
+        value.update(zip(keys, *values, strict=True) if values else keys)
+
+    @staticmethod
+    def _columns(value: Any) -> list[list[Any]]:
+        return [list(value), list(value.values())] if isinstance(value, dict) else [list(value)]
+
+    @staticmethod
+    def _live(parts: Parts) -> Sequence[Sequence[Any]]:
+        """A deleted entry has a negative hash."""
+        _, hashes, *columns = parts
+        if min(hashes, default=0) >= 0:
+            return columns
+        return [[item for item, hashed in zip(column, hashes, strict=True) if hashed >= 0] for column in columns]
+
+
+def _are_same(new: Sequence[object], old: Sequence[object]) -> bool:
+    return len(new) == len(old) and all(map(operator.is_, new, old))
+
+
+def _imported(module: str, name: str) -> Any:
+    """The package must not need the kernels' source, so a module of the user's own is never imported."""
+    return functools.reduce(lambda owner, part: getattr(owner, part, None), name.split("."), sys.modules.get(module))
+
+
+def _is_of(value: object, module: str, name: str) -> bool:
+    return (type(value).__module__, type(value).__qualname__) == (module, name)
+
+
+@functools.cache
+def _plain_class(module: str, name: str) -> Any:
+    return type(name.rpartition(".")[2], (types.SimpleNamespace,), {"__module__": module, "__qualname__": name})
+
+
+class Instance:
+    """The part is a list of one tuple, which has for each attribute None or a tuple of its value."""
+
+    def __init__(self, module: str, name: str, names: tuple[str, ...]) -> None:
+        self.module, self.name, self.names = module, name, names
+
+    def split(self, value: Any) -> Parts | None:
+        if not _is_of(value, self.module, self.name):
+            return None
+        # The kernel would read the class's member, and not the attribute that hides it.
+        if any(hasattr(type(value), name) for name in getattr(value, "__dict__", {}).keys() - set(self.names)):
+            return None
+        return ([self._attributes(value)],)
+
+    def make(self, parts: Parts) -> object:
+        cls = _imported(self.module, self.name)
+        made = object.__new__(cls) if isinstance(cls, type) else _plain_class(self.module, self.name)()
+        self.update(made, parts)
+        return made
+
+    def update(self, value: Any, parts: Parts) -> None:
+        for name, old, new in zip(self.names, self._attributes(value), parts[0][0], strict=True):
+            if new and not (old and old[0] is new[0]):
+                object.__setattr__(value, name, new[0])
+
+    def _attributes(self, value: Any) -> Parts:
+        own = getattr(value, "__dict__", {})
+        slots = (name for name in self.names if type(getattr(type(value), name, None)) is types.MemberDescriptorType)
+        held = own | {name: getattr(value, name) for name in slots if hasattr(value, name)}
+        return tuple((held[name],) if name in held else None for name in self.names)
+
+
+@functools.cache
+def enum_like(module: str, name: str, bases: tuple[str, ...], members: tuple[tuple[str, object], ...]) -> Any:
+    *mixed, base = (look_up(*each.split(":")) for each in bases)
+    return base(name.rpartition(".")[2], members, module=module, qualname=name, type=mixed[0] if mixed else None)
+
+
+class Member:
+    """One of some members of an enum. If there are several, the part is its position among them."""
+
+    def __init__(
+        self, module: str, name: str, bases: tuple[str, ...], members: tuple[tuple[str, object], ...], values: Parts
+    ) -> None:
+        self.module, self.name, self.bases, self.members, self.values = module, name, bases, members, values
+
+    def split(self, member: Any) -> Parts | None:
+        if not _is_of(member, self.module, self.name) or member.value not in self.values:
+            return None
+        position = self.values.index(member.value)
+        return () if len(self.values) == 1 else (bool(position) if len(self.values) == 2 else position,)
+
+    def make(self, parts: Parts) -> object:
+        cls = _imported(self.module, self.name) or enum_like(self.module, self.name, self.bases, self.members)
+        return cls(self.values[int(parts[0]) if parts else 0])
+
+
+class Function:
+    def __init__(self, module: str, name: str) -> None:
+        self.module, self.name = module, name
+
+    def split(self, value: object) -> Parts | None:
+        return () if value is not None and value is _imported(self.module, self.name) else None
+
+
+def path_to(name: str, misfits: Sequence[Any]) -> str:
+    """How to say which item of an argument does not fit. `misfits` has it, and then each container around it."""
+    outer, *inner = reversed(misfits)
+    for found in inner:
+        step = next((step for step, item in _steps(outer, name) if item is found), None)
+        if step is not None:  # Otherwise it is only a part that an adapter made.
+            name, outer = step, found
+    return name
+
+
+def _steps(container: Any, name: str) -> Iterable[tuple[str, object]]:
+    if isinstance(container, dict):
+        keys = ((f"a key of {name}", key) for key in container)
+        return [*((f"{name}[{key!r:.40}]", item) for key, item in container.items()), *keys]
+    if isinstance(container, list | tuple):
+        return ((f"{name}[{position}]", item) for position, item in enumerate(container))
+    if isinstance(container, set | frozenset):
+        return ((f"an item of {name}", item) for item in container)
+    return ((f"{name}.{field}", getattr(container, field, None)) for field in dir(container) if field[:2] != "__")
+
+
+# What kernels call, as an `Imported` with no module.
+
+
+def throw(spelling: str, *arguments: object) -> None:
+    from .errors import make
+
+    raise make(spelling, list(arguments))

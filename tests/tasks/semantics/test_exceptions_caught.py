@@ -1,0 +1,129 @@
+"""`try`, with `except`, `else` and `finally`."""
+
+import numpy as np
+import pytest
+
+from support.compare import compiled, refusal, same
+from support.snippets import snippet, snippet_program
+from support.stages import check_stages
+
+CALLS = [f"a, k = np.arange(4.0), {k}" for k in (0, 1, 3, 9, -9)]
+PROGRAMS = {
+    "value": "try: x = 1 / k\nexcept ZeroDivisionError: x = -1.0\nx",
+    "by base": "try: return a[k] // k\nexcept (KeyError, LookupError): return 0",
+    "not caught": "try: x = a[k] + 1 // k\nexcept IndexError: x = 0\nelse: x = 1 // (k - 1)\nx",
+    "what was assigned": """
+n, b = 0, a
+try:
+    b = a * 2
+    for i in range(k):
+        n += 1
+        b[i] = -1.0
+    c = 6 // k
+except IndexError:
+    n = -n
+except ArithmeticError:
+    pass
+n, b, c""",
+    "loops": """
+log = []
+for i in range(-2, 6):
+    try:
+        if i == k: continue
+        if i == 2 * k: break
+        if i == 5 - k: return log
+        log.append(12 // i + int(a[i]))
+    except ZeroDivisionError:
+        log.append(-1)
+        continue
+    finally:
+        log.append(i)
+        a[0] += 1
+    log.append(100)
+log + [0]""",
+    "returns": "try:\n  for x in a:\n    if x == k: return x\n  a[k] = 1\nfinally:\n  if k < 0: return -1.0\n0.5",
+    "nested": """
+try:
+    try:
+        try: x = [1, 2][k]
+        finally: a[0] = 7
+    except IndexError as error:
+        try: 1 // 0
+        except ZeroDivisionError: a[1] = 8
+        if k > 5: raise
+        raise ValueError(k) from error
+except ValueError as error:
+    return str(error), isinstance(error, (TypeError, ValueError)), isinstance(error, KeyError)
+'', False, x == 2""",
+    "Python's own": "try: return float('1.5' * k)\nexcept ValueError as error: return len(repr(error)) + 0.0",
+    "NumPy's own": "try: return np.linalg.inv(np.eye(2) * k)[0] + np.ones(k)\nexcept ValueError: return a",
+    "the name is unbound": "e = 0\ntry: 1 // k\nexcept ZeroDivisionError as e: pass\ne",
+    "a key": "d = {'a': 1}\ntry: return d['a' * k]\nexcept KeyError: return len(d) + 1",
+}
+
+
+@pytest.mark.parametrize("name", PROGRAMS)
+def test_it_agrees_with_python(name):
+    snippet(PROGRAMS[name], *CALLS)
+
+
+@pytest.mark.parametrize("name", ["what was assigned", "loops", "nested"])
+def test_the_interpreter_agrees(name):
+    program = snippet_program(PROGRAMS[name], *CALLS)
+    check_stages(program.function(), *(lambda call=call: program.arguments(call) for call in CALLS))
+
+
+class Failure(ArithmeticError):
+    pass
+
+
+class Diverged(Failure, KeyError):
+    pass
+
+
+def converge(k):
+    if k > 0:
+        raise Diverged(k)
+    raise Failure("slow")
+
+
+def test_the_users_classes():
+    def kernel(k):
+        try:
+            try:
+                converge(k)
+            except LookupError:
+                if k > 1:
+                    raise
+                return 1
+        except Diverged:
+            return 2
+        except Failure:
+            if k:
+                raise
+            return 3
+
+    same(kernel, "(int,)", (0,), (1,), (2,), (-1,))
+
+
+@pytest.mark.parametrize("code", ["k * k", "int(k * 1e30)", "(-1.5) ** (1 / k)", "len({k * np.nan})"])
+def test_a_limit_of_compiled_code_is_not_caught(code):
+    program = snippet_program(f"try: return {code}\nexcept: return 0\nfinally: a[0] = 1", "k, a = 0, 0")
+    with pytest.raises((OverflowError, ValueError)):
+        compiled(program.function(), "(int, float64[:])")(2**40, a := np.zeros(1))
+    assert a[0] == 1
+
+
+def test_a_simple_try_needs_no_heap():
+    snippet(PROGRAMS["value"], "k = 0", "k = 2", group="scalar")
+
+
+def test_a_numpy_scalar_that_could_change_the_path_is_refused():
+    with pytest.raises(TypeError, match="signature"):
+        compiled(snippet_program(PROGRAMS["value"], "k = 0").function(), "(float,)")(np.float64(0))
+
+
+def test_only_classes_can_be_caught():
+    assert "a class of exceptions" in refusal(
+        snippet_program("try: 1 / k\nexcept k: pass", "k = 0").function(), "(int,)"
+    )
