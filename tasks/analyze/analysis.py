@@ -368,7 +368,7 @@ class Analysis(ControlBuilder):
                 if not isinstance(result, Generator):
                     raise CompileError(_ESCAPING_CLOSURE, _ESCAPING_HINT)
                 cells, resume = result.items
-                return Generator((cells, replace(cast(Closure, resume), changing=True)))
+                return Generator((cells, replace(cast(Closure, resume), changing=True)), result.cls)
             return result
         if isinstance(callee, Maybe | Conflict | Union):
             return self.each_type(callee, lambda narrowed: self.call(narrowed, args, keywords))

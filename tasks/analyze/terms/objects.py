@@ -48,6 +48,8 @@ class Generator(Compound):
     """The cells that hold its state, and the closure that gives its next item."""
 
     described = "a generator"
+    #: What it stands for, such as `itertools.chain`.
+    cls: type = GeneratorType
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -108,4 +110,5 @@ class _Generators(PlainCompounds, classes=(Generator,)):
         return TRUE
 
     def python_class(self, term: Compound) -> type:
-        return GeneratorType
+        assert isinstance(term, Generator)
+        return term.cls
