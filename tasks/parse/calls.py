@@ -19,7 +19,13 @@ from kernelyard.tasks.parse.literals import parse_items
 from kernelyard.tasks.parse.names import dotted
 from kernelyard.tasks.parse.parser import Parser, parses_expression
 
-_LAZY = frozenset(External("builtins", name) for name in ("enumerate", "filter", "iter", "map", "zip"))
+_LAZY = frozenset(
+    [
+        *(External("builtins", name) for name in ("enumerate", "filter", "iter", "map", "zip")),
+        External("functools", "partial"),
+        External("heapq", "merge"),
+    ]
+)
 
 
 @parses_expression(ast.Call)
