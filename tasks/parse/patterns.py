@@ -17,7 +17,7 @@ from kernelyard.tasks.parse.parser import Parser, parses_statement
 from kernelyard.tasks.parse.variables import UNBOUND, literal
 
 _Test = Callable[[], Value]
-_SEQUENCES = tuple(External("builtins", name) for name in ("tuple", "list", "range"))
+_SEQUENCES = *(External("builtins", name) for name in ("tuple", "list", "range")), External("collections", "deque")
 
 
 @parses_statement(ast.Match)
@@ -120,7 +120,7 @@ class _Matcher:
         return self.every(tests)
 
     def _part_as_list(self, subject: Value, part: Value) -> Value:
-        return self._call("list", self._apply(operator.getitem, subject, part))
+        return self._apply(operator.getitem, self._call("list", subject), part)
 
     def _mapping(self, node: ast.MatchMapping, subject: Value) -> Value:
         keys = [*map(self._parser.expression, node.keys)]
