@@ -183,6 +183,28 @@ class HashTableType(ObjectType):
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class DequeType(ObjectType):
+    """A deque that a kernel has made. `analyze.terms.deques` says what its parts hold."""
+
+    items: tuple[Type, ...]
+
+    def __str__(self) -> str:
+        return f"deque[{' | '.join(map(str, self.items[1].parts)) or 'Never'}]"
+
+    @property
+    def parts(self) -> tuple[Type, ...]:
+        return self.items
+
+    @property
+    def adapter(self) -> tuple[Any, ...]:
+        return ("Deque",)
+
+    @property
+    def has_identity(self) -> bool:
+        return isinstance(self.items[0], ListType)
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class InstanceType(ObjectType):
     """An instance of a user's class: a list of one item, which has for each attribute None or a tuple of its value."""
 

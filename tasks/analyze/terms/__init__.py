@@ -16,6 +16,7 @@ from kernelyard.tasks.analyze.terms.compounds import (
     Slice,
     Tuple,
 )
+from kernelyard.tasks.analyze.terms.deques import Deque
 from kernelyard.tasks.analyze.terms.handles import Handle
 from kernelyard.tasks.analyze.terms.hash_tables import ColumnsType, Dict, DictView, HashTable, Set
 from kernelyard.tasks.analyze.terms.lists import (
@@ -75,6 +76,7 @@ __all__ = [
     "Conflict",
     "ConflictType",
     "ConstantObject",
+    "Deque",
     "Dict",
     "DictView",
     "Either",

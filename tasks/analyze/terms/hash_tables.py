@@ -66,7 +66,7 @@ class ColumnsType(CompoundType):
         return self.items[1:4]
 
 
-def _column_result(kind: Type) -> Type:
+def column_result(kind: Type) -> Type:
     return to_result(TupleType(kind.items) if isinstance(kind, ListLiteralType) else kind)
 
 
@@ -89,7 +89,7 @@ class _HashTables(PlainCompounds, classes=(Dict, Set, ColumnsType, HashTableType
         if factory is not NONE and not (isinstance(factory, StaticType) and factory.value in _FACTORIES):
             raise CompileError(f"a kernel cannot return a `defaultdict` of {factory}", "return `dict(...)` of it")
         name = factory.value.__name__ if isinstance(factory, StaticType) else ""
-        return HashTableType(cls.__name__, name, tuple(map(_column_result, kind.items[:4])))
+        return HashTableType(cls.__name__, name, tuple(map(column_result, kind.items[:4])))
 
 
 _FACTORIES = bool, int, float, complex, tuple, list, set, dict

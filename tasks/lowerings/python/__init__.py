@@ -1,4 +1,4 @@
-"""What Python's own statements, operators and builtins mean, with `math` and `cmath`."""
+"""What Python's own statements, operators and builtins mean, with the standard library."""
 
 from kernelyard.tasks.lowerings.python import (
     builtins,
@@ -10,6 +10,7 @@ from kernelyard.tasks.lowerings.python import (
     loops,
     mathematics,
     operators,
+    standard_library,
     statements,
     strings,
 )
@@ -26,6 +27,7 @@ __all__ = [
     "loops",
     "mathematics",
     "operators",
+    "standard_library",
     "statements",
     "strings",
 ]

@@ -7,6 +7,7 @@ Anywhere else they are the generators that are written here.
 from __future__ import annotations
 
 import operator
+from collections import deque
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import replace
 from functools import wraps
@@ -20,6 +21,7 @@ from kernelyard.tasks.analyze.cases import takes_unions
 from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import (
     UNBOUND,
+    Deque,
     DictView,
     Generator,
     HashTable,
@@ -37,11 +39,11 @@ from kernelyard.tasks.lowerings.python.fields import bound_part, presence
 from kernelyard.tasks.lowerings.python.iterating import iterate
 from kernelyard.tasks.lowerings.python.registry import lowers
 
-lowers(untyped.GENERATOR)(lambda s, cells, resume: Generator((cells, resume)))
+lowers(untyped.GENERATOR)(lambda s, cells, step: Generator((cells, step)))
 lowers((Generator, "__contains__"), (Iteration, "__contains__"))(takes_unions(compiled(in_python.contains)))
 
 
-def _resume(generator: Generator) -> Term:
+def resume(generator: Generator) -> Term:
     return analysis().call(generator.items[1], (), {})
 
 
@@ -51,7 +53,7 @@ def _iterate(generator: Generator) -> Iteration:
     latest: list[Term] = []
 
     def more(k: Value) -> Value:
-        latest[:] = [_resume(generator)]
+        latest[:] = [resume(generator)]
         return presence(latest[0])
 
     return Iteration(ZERO, integer(2**63 - 1), lambda k: bound_part(latest[0]), more)
@@ -64,7 +66,7 @@ def _iterate(generator: Generator) -> Iteration:
 def _cursor(s: Statement, iterable: Term) -> Term:
     if isinstance(iterable, HashTable | DictView):
         return Method((iterable, apply(len, iterable)), _unchanged)
-    return apply(iter, iterable) if class_of(iterable) else iterable
+    return apply(iter, iterable) if class_of(iterable) or isinstance(iterable, Deque) else iterable
 
 
 def _unchanged(table: Term, size: Term) -> Term:
@@ -108,6 +110,8 @@ def _iter(source: Term, sentinel: Term | None = None, /) -> Term:
         source.keep()
     if class_of(source):
         return analysis().lowerings[Instance, "own iterator"](source)  # type: ignore[no-any-return]
+    if isinstance(source, Deque):
+        return analysis().lower(analysis().lowerings[Deque, "own iterator"], (source,), {})
     return source if isinstance(source, Generator) else compiled(each)(source)
 
 
@@ -123,7 +127,7 @@ def _next(iterator: Term, default: Term | None = None, /) -> Term:
     def ended() -> Term:
         return default or analysis().terminate(flow.FAIL, (), flow.Failure.of(StopIteration))
 
-    item = _resume(iterator)
+    item = resume(iterator)
     return analysis().branch(presence(item), lambda: bound_part(item), ended)
 
 
@@ -162,6 +166,8 @@ def _enumerated(iterable: Iterable[Any], start: int = 0) -> Iterator[Any]:
 
 
 def _backwards(sequence: Any) -> Iterator[Any]:
+    if isinstance(sequence, deque):
+        return sequence.__reversed__()
     items = sequence if isinstance(sequence, (list, tuple, range, str, bytes, np.ndarray)) else list(sequence)
     return _down_from(items, len(items) - 1)
 

@@ -19,6 +19,7 @@ from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Array,
     Compound,
+    Deque,
     DictView,
     HashTable,
     Instance,
@@ -141,9 +142,9 @@ def _binary(function: Callable[..., Any], x: Term, y: Term) -> Term:
     if function is operator.mul and isinstance(x, Scalar) and string_type_of(y):
         return method(y, name, x)
     if function is operator.mul and not isinstance(x, Array) and not isinstance(y, Array):
-        if isinstance(y, Tuple | ListLiteral | List):
+        if isinstance(y, Tuple | ListLiteral | List | Deque):
             return method(y, name, x)
-        if isinstance(x, Tuple | ListLiteral | List):
+        if isinstance(x, Tuple | ListLiteral | List | Deque):
             return method(x, name, y)
     if _is_numpy(x) or _is_numpy(y):
         return apply(_ARITHMETIC[function], x, y)
@@ -204,9 +205,9 @@ def _compare(function: Callable[..., Any], x: Term, y: Term) -> Term:
     if isinstance(x, String | Text) or isinstance(y, String | Text):
         same: Term = analysis().lowerings[String, "compare"](operator.eq if function is operator.ne else function, x, y)
         return _not(same) if function is operator.ne else same
-    if isinstance(x, HashTable | DictView) or {type(x), type(y)} in ({List}, {List, ListLiteral}):
+    if isinstance(x, HashTable | DictView | Deque) or {type(x), type(y)} in ({List}, {List, ListLiteral}):
         return _not(method(x, "__eq__", y)) if function is operator.ne else method(x, f"__{function.__name__}__", y)
-    if equality and isinstance(y, HashTable | DictView) and not isinstance(x, Array):
+    if equality and isinstance(y, HashTable | DictView | Deque) and not isinstance(x, Array):
         return _compare(function, y, x)
     if isinstance(x, Static) and isinstance(y, Static) and (equality or type(x.value) is type(y.value) in (str, bytes)):
         return python_bool(bool(function(x.value, y.value)))

@@ -102,6 +102,14 @@ class Table:
         return [[item for item, hashed in zip(column, hashes, strict=True) if hashed >= 0] for column in columns]
 
 
+class Deque:
+    """The parts are a list that starts with the first item's place and the count, a ring of items, and `maxlen`."""
+
+    def make(self, parts: Parts) -> object:
+        (head, size, *_), ring, maxlen = parts
+        return collections.deque([*ring[head:], *ring[:head]][:size], maxlen)
+
+
 def _are_same(new: Sequence[object], old: Sequence[object]) -> bool:
     return len(new) == len(old) and all(map(operator.is_, new, old))
 

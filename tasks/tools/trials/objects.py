@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import builtins
 import enum
+from collections import deque
 from collections.abc import Callable, Sequence
 from typing import Any
 
@@ -77,6 +78,8 @@ def contents(value: Any) -> dict[str, Any] | None:
     """What is compared of an object, by how a message names each part. None for a number, an array or a sequence."""
     if isinstance(value, dict):
         return {"'s keys": list(value), **{f"[{key!r}]": item for key, item in value.items()}}
+    if isinstance(value, deque):
+        return {"'s items": list(value), ".maxlen": value.maxlen}
     if isinstance(value, np.random.Generator):
         return {"'s state": value.bit_generator.state}
     if is_plain_class(type(value)) and not isinstance(
