@@ -2,9 +2,16 @@
 
 from __future__ import annotations
 
+import bisect
 import builtins
 import cmath
+import collections
+import copy
+import dataclasses
+import functools
+import heapq
 import inspect
+import itertools
 import math
 import operator
 import textwrap
@@ -14,11 +21,13 @@ from typing import Any
 
 import numpy as np
 
-from kernelyard.tasks.analyze.terms import Array, List, Scalar
+from kernelyard.tasks.analyze.terms import Array, Deque, Dict, List, Scalar, Set, String
 from kernelyard.tasks.ir.operations import tables
 from kernelyard.tasks.model.groups import GROUPS
 
 LOWERINGS = tables(GROUPS["numpy"]).lowerings
+
+MODULES = math, cmath, operator, itertools, functools, bisect, heapq, collections, copy, dataclasses
 
 HEADER = """\
 # Supported functions
@@ -43,9 +52,14 @@ def supported(module: ModuleType) -> dict[str, Any]:
     return {name: value for name, value in public.items() if value in LOWERINGS}
 
 
+def _is_public(name: str) -> bool:
+    """The others are the compiler's own hooks."""
+    return name[0] != "_" and name.lstrip(".").isidentifier() and name not in ("is", "compare")
+
+
 def members(kind: type) -> list[str]:
     names = [key[1] for key in LOWERINGS if isinstance(key, tuple) and key[0] is kind]
-    return sorted(name if name[0] == "." else f".{name}()" for name in names if name[0] != "_")
+    return sorted(name if name[0] == "." else f".{name}()" for name in names if _is_public(name))
 
 
 def paragraph(title: str, names: Iterable[str], note: str = "") -> str:
@@ -75,8 +89,12 @@ def page() -> str:
         [
             HEADER,
             paragraph("Builtins", supported(builtins)),
-            *(paragraph(f"`{module.__name__}`", supported(module)) for module in (math, cmath, operator)),
+            *(paragraph(f"`{module.__name__}`", supported(module)) for module in MODULES),
             paragraph("Lists", members(List)),
+            paragraph("Dicts", members(Dict), "With those of `defaultdict` and `Counter`."),
+            paragraph("Sets", members(Set)),
+            paragraph("Deques", members(Deque)),
+            paragraph("Strings and bytes", members(String)),
             paragraph("Numbers", members(Scalar)),
             paragraph("Arrays", members(Array), "A method takes the parameters of the function of the same name."),
             paragraph("Scalar types", types),

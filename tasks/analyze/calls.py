@@ -11,7 +11,7 @@ from kernelyard.tasks.analyze.terms import Array, Term, Tuple
 from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.ir.core import Constant, Procedure, Region, Statement, Value
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.functions import Callee
+from kernelyard.tasks.model.functions import Callee, External
 from kernelyard.tasks.model.types import OBJECT
 
 #: A function without loops is inlined up to this many statements, its callees' included. Array expressions then
@@ -63,12 +63,39 @@ _profiles: WeakKeyDictionary[Procedure, Profile] = WeakKeyDictionary()
 
 def compilable(region: Region) -> list[Statement]:
     """The statements of `region.walk()` that do not follow unsupported code, and so may end up in a kernel."""
+    return _up_to(region, _is_refused)
+
+
+def usual(region: Region) -> list[Statement]:
+    """Less also what follows output, a dict, a set or a `try` in a branch, which is most often turned off by a flag."""
+
+    def is_aside(s: Statement) -> bool:
+        prints = s.op is untyped.CALL and _is_print(s.args[0])
+        return prints or s.op in (untyped.UNSUPPORTED, untyped.DICT, untyped.SET, untyped.ATTEMPT)
+
+    return _up_to(region, is_aside)
+
+
+def _is_print(callee: Value) -> bool:
+    return (
+        isinstance(callee, Constant)
+        and type(callee.value) is External
+        and callee.value == External("builtins", "print")
+    )
+
+
+def _is_refused(s: Statement) -> bool:
+    return s.op is untyped.UNSUPPORTED
+
+
+def _up_to(region: Region, ends_branch: Callable[[Statement], bool]) -> list[Statement]:
     dropped: set[Statement] = set()
     statements = region.walk()
-    for each in (region, *(inner for s in statements for inner in s.regions)):
-        refused = next((k for k, s in enumerate(each.body) if s.op is untyped.UNSUPPORTED), None)
-        if refused is not None:
-            dropped.update(Region((), each.body[refused + 1 :]).walk())
+    inner = ((each, ends_branch if s.op is flow.IF else _is_refused) for s in statements for each in s.regions)
+    for each, is_last in ((region, _is_refused), *inner):
+        last = next((k for k, s in enumerate(each.body) if is_last(s)), None)
+        if last is not None:
+            dropped.update(Region((), each.body[last + 1 :]).walk())
     return [s for s in statements if s not in dropped]
 
 
@@ -81,11 +108,11 @@ def captured(body: Region) -> list[Value]:
 def profile(procedure: Procedure) -> Profile:
     found = _profiles.get(procedure)
     if found is None:
-        statements = compilable(procedure.region)
-        loops = [s.regions[0] for s in statements if s.op.loop]
+        statements = usual(procedure.region)
+        loops = [s.regions[0] for s in compilable(procedure.region) if s.op.loop]
         found = _profiles[procedure] = Profile(
             len(statements),
-            bool(loops),
+            any(s.op.loop for s in statements),
             any(s.op is flow.RETURN for loop in loops for s in compilable(loop)),
             tuple(
                 arg.value.key
@@ -104,7 +131,7 @@ def is_small(procedure: Procedure, args: Sequence[Term], find: Callable[[str], P
     while pending:
         shape = profile(pending.pop())
         budget -= shape.size
-        if shape.loops or budget < 0:
+        if shape.loops or shape.returns_from_loop or budget < 0:
             return False
         pending += map(find, shape.callees)
     return True

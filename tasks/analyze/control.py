@@ -72,6 +72,10 @@ class CarriedConflict(CompileError):
     """A loop cannot be compiled while a variable that it carries has no one type."""
 
 
+class LeavesEarly(Exception):
+    """An iteration cannot be built in place."""
+
+
 class ControlBuilder(Builder):
     def __init__(self, group: Group) -> None:
         super().__init__(group)
@@ -267,7 +271,8 @@ class ControlBuilder(Builder):
             self.speculative = False
 
     def once(self, terms: Sequence[Term], step: Callable[[Sequence[Term]], Sequence[Term]]) -> Sequence[Term]:
-        """Build one iteration of a loop in place. Its only `break` or `continue` must be the one at its end."""
+        """Build one iteration of a loop in place. It may reach no `break` or `continue` but the one at its end."""
+        body = self.body
         self.loops.append([])
         try:
             with suppress(Diverged):
@@ -276,6 +281,8 @@ class ControlBuilder(Builder):
             exits = self.loops.pop()
         if not exits:
             raise Diverged
+        if exits[1:] or exits[0].op is flow.BREAK or exits[0].body is not body:
+            raise LeavesEarly
         return exits[0].terms
 
     def _carrying(

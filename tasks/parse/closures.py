@@ -43,7 +43,7 @@ def define(parser: Parser, name: str, node: ast.stmt, definition: scopes.Definit
     if parser.is_cell(name):
         value = storable_closure(parser, node, nested)
     elif _changing_captures(parser, node, nested):
-        # A branch or a loop that joins this placeholder loses track of it, and analysis refuses the result.
+        # A loop that joins this placeholder loses track of it, and analysis refuses the result.
         value = literal(Opaque(_ESCAPES))
         parser.variables.functions[value] = nested
     else:
@@ -53,12 +53,19 @@ def define(parser: Parser, name: str, node: ast.stmt, definition: scopes.Definit
 
 def storable_closure(parser: Parser, node: Node, nested: NestedFunction) -> Value:
     """A closure that may be called at any later time."""
-    if changing := _changing_captures(parser, node, nested):
-        variables = parser.variables
-        if not any(n in parser.comprehension_variables or variables.values[n] in variables.functions for n in changing):
-            raise NeedsCells(changing)
+    if _changing_captures(parser, node, nested):
+        need_cells_for(parser, nested)
         return parser.refuse(node, f"this {_ESCAPES}", "call it where it is made, or pass the variable as an argument")
     return _closure(parser, node, nested, may_change=False)
+
+
+def need_cells_for(parser: Parser, nested: NestedFunction) -> None:
+    """Have the function parsed again, unless what the nested one reads cannot be put on the heap."""
+    variables = parser.variables
+    names = {name for name in nested.captured if name in parser.bindings and not parser.is_cell(name)}
+    held = (variables.values.get(name) in variables.functions for name in nested.captured)
+    if names and not any(held) and set(nested.captured).isdisjoint(parser.comprehension_variables):
+        raise NeedsCells(_changing_captures(parser, nested.definition, nested) or names)
 
 
 def fleeting_closure(parser: Parser, node: ast.expr, nested: NestedFunction) -> Value:
@@ -112,7 +119,7 @@ def parse_nested(parser: Parser, definition: scopes.Definition, name: str = "") 
     cells = set(filter(parser.is_cell, captured))
     own_name = name if recursive else ""
     parse_function(partial(parser.for_nested, definition), procedure, captured, cells, defaulted, own_name)
-    return NestedFunction(procedure, captured, defaults, len(parser.comprehension_variables))
+    return NestedFunction(definition, procedure, captured, defaults, len(parser.comprehension_variables))
 
 
 def _changing_captures(parser: Parser, node: Node, nested: NestedFunction) -> set[str]:

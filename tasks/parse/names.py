@@ -7,7 +7,7 @@ import ast
 from kernelyard.tasks.dialects import untyped as py
 from kernelyard.tasks.ir.core import Value
 from kernelyard.tasks.model.functions import Opaque
-from kernelyard.tasks.parse.closures import storable_closure
+from kernelyard.tasks.parse.closures import need_cells_for, storable_closure
 from kernelyard.tasks.parse.parser import Parser, parses_expression
 from kernelyard.tasks.parse.trees import Emit, Unchecked
 from kernelyard.tasks.parse.variables import literal
@@ -24,6 +24,8 @@ def _name(parser: Parser, node: ast.Name) -> Value:
     if parser.is_cell(node.id):
         parser.at(node, node.id)
         return py.BOUND(py.LOAD(value, detail=node.id), detail=node.id)
+    for nested in variables.lost.get(value, ()):
+        need_cells_for(parser, nested)
     if value in variables.functions:
         return storable_closure(parser, node, variables.functions[value])
     if value in variables.maybe_unbound:

@@ -35,6 +35,7 @@ class Observer(Protocol):
 class NestedFunction:
     """A nested `def` or lambda that is parsed, but has not yet captured the values of its variables."""
 
+    definition: ast.FunctionDef | ast.Lambda
     procedure: Procedure
     captured: Sequence[str]
     defaults: Sequence[Value]
@@ -66,6 +67,8 @@ class Variables:
         self.deleted: set[str] = set()
         #: The nested function that a variable holds, by the placeholder that is its value. See `closures.py`.
         self.functions: dict[Value, NestedFunction] = {}
+        #: The results of branches that may be such a placeholder, with the functions that they have lost track of.
+        self.lost: dict[Value, list[NestedFunction]] = {}
         #: The enclosing loops, innermost last.
         self.loops: list[Loop] = []
         #: Whether this point follows unsupported code in a branch, inside the innermost loop if there is one.
@@ -107,7 +110,12 @@ class Variables:
             self.values[name] = result
             if any(end.values[name] in self.maybe_unbound for end in ends):
                 self.maybe_unbound.add(result)
+            if self.functions and (lost := [each for end in ends for each in self._held_by(end.values[name])]):
+                self.lost[result] = lost
         self._report_joins(changed, results)
+
+    def _held_by(self, value: Value) -> list[NestedFunction]:
+        return [self.functions[value]] if value in self.functions else self.lost.get(value, [])
 
     def _changed(self, before: dict[str, Value], ends: Sequence[_BranchEnd]) -> list[str]:
         changed = {

@@ -11,7 +11,7 @@ from itertools import product
 
 from kernelyard.tasks.analyze import calls
 from kernelyard.tasks.analyze.analysis import analysis
-from kernelyard.tasks.analyze.control import CarriedConflict
+from kernelyard.tasks.analyze.control import CarriedConflict, LeavesEarly
 from kernelyard.tasks.analyze.terms import (
     UNBOUND,
     AnyListType,
@@ -130,14 +130,19 @@ def _cases_to_copy(terms: Sequence[Term], copies: int) -> dict[Union, list[int]]
 def _for(body: Region, iterable: Term, carried: Sequence[Term]) -> Sequence[Term]:
     a, iteration = analysis(), iterate(iterable)
     place, site, start, stop = a.place, a.site, iteration.start, iteration.stop
-    step = partial(a.run, body)
+    step, statement = partial(a.run, body), a.frame.statement
     if stop is start:
         return carried
     if isinstance(stop, Constant) and start is ZERO and _should_unroll(body, iterable, stop.value):
-        for k in range(stop.value):
-            with a.unrolled_copy(k):
-                carried = a.once([iteration.item(integer(k)), *carried], step)
-        return carried
+        mark, returns, unrolled = a.mark(), len(a.returns), carried
+        with suppress(LeavesEarly):
+            for k in range(stop.value):
+                with a.unrolled_copy(k):
+                    unrolled = a.once([iteration.item(integer(k)), *unrolled], step)
+            return unrolled
+        a.undo(mark)
+        del a.returns[returns:]
+        a.site, a.frame.statement = site, statement
     if not (body in a.peeled and _should_outline(body)):
         try:
             return a.loop(iteration, carried, step, place)
@@ -231,5 +236,5 @@ def _should_unroll(body: Region, iterable: Term, count: int) -> bool:
         alike = True
     else:
         return False
-    small = all(not s.op.loop and n < _UNROLLED_STATEMENTS for n, s in enumerate(calls.compilable(body)))
-    return count <= _UNROLLED_TRIPS and (small or not alike) and _has_one_exit(body)
+    small = all(not s.op.loop and n < _UNROLLED_STATEMENTS for n, s in enumerate(calls.usual(body)))
+    return count <= _UNROLLED_TRIPS and (not alike or (small and _has_one_exit(body)))

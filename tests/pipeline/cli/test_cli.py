@@ -19,7 +19,7 @@ def invoke(*words):
 
 def test_a_failed_build_prints_one_object_and_explains_itself(built):
     built.edit("kernels.py", "SCALE = 3.0", "SCALE = 3.0\nprint('a chatty module')")
-    built.add_kernel("bad", "return {n: n}")
+    built.add_kernel("bad", "return id(n)")
     result = built.run("build", "demo.toml", "--json")
     summary = json.loads(result.stdout)
     assert result.returncode == 1

@@ -14,7 +14,7 @@ SOURCE = """
         return k * x
 
     def tally(words):
-        return {word: 1 for word in words}
+        return eval(words)
 
     def starred(*xs):
         return xs

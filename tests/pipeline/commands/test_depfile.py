@@ -102,7 +102,7 @@ def test_a_partial_package_is_never_up_to_date(built):
     target = built.out / "demo" / "__init__.py"
     built.build(depfile=built.folder / "rules.d")
     assert is_current(built.folder, target)
-    built.edit("kernels.py", "return 2 * n", "return {n: n}")
+    built.edit("kernels.py", "return 2 * n", "return id(n)")
     assert built.build(depfile=built.folder / "rules.d", allow_partial=True).failed == 2
     assert not is_current(built.folder, target)
 

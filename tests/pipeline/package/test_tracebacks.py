@@ -112,7 +112,7 @@ def test_the_frames_are_pythons(project, name):
 
 def test_a_runaway_recursion_keeps_a_bounded_traceback(project):
     error, *found = frames(project, "traced", "endless")
-    assert (error, len(found), set(found)) == ("RecursionError", 64, {"kernels.py endless 43 return endless(a, k) + 1"})
+    assert (error, len(found), set(found)) == ("RecursionError", 64, {"kernels.py endless 52 return endless(a, k) + 1"})
 
 
 TWINS = """

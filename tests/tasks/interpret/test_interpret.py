@@ -66,8 +66,8 @@ def test_each_call_has_the_types_of_its_arguments():
     for too_large in (2**63 - 1, 2**63):
         with pytest.raises(OverflowError):
             run(too_large)
-    with pytest.raises(TypeError, match="not this list"):
-        run([1])
+    with pytest.raises(TypeError, match="cannot take this object"):
+        run(object())
 
 
 def test_a_result_may_be_a_view_of_an_argument():

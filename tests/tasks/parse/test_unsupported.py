@@ -26,12 +26,11 @@ def refusals(parsed):
 
 
 def test_each_unsupported_line_is_marked():
-    found = refusals(statements("a = (x for x in v)", "class B: pass", "c = missing + b'x'", "return abs(**a)"))
+    found = refusals(statements("import no_such_module", "class B: pass", "c = missing", "return abs(**c)"))
     assert [s.detail.message for s in found] == [
-        "a generator, other than as the argument of a builtin such as `sum`, is not supported",
-        "`class` is not supported",
+        "`import` here is not supported",
+        "`class` here is not supported",
         "`missing` is not defined",
-        "bytes are not supported",
         "`**` in a call is not supported",
     ]
 
@@ -39,21 +38,12 @@ def test_each_unsupported_line_is_marked():
 @pytest.mark.parametrize(
     "lines",
     [
-        ["x = {n}"],
-        ["{(x := n)}"],
-        ["x = f'{n:{n}}'"],
         ["x = max((k for k in v), **{'default': n})"],
-        ["try: x = 1", "finally: pass"],
-        ["try: pass", "except ValueError as x: pass"],
         ["class x: pass"],
         ["import no_such_module as x"],
         ["async def x(): pass"],
         ["@staticmethod", "def x(): pass"],
-        ["match n:", "    case x: pass"],
-        ["match n:", "    case [1, *x]: pass"],
-        ["match n:", "    case {1: 2, **x}: pass"],
         ["x = 1", "del (x, n)"],
-        ["x = yield n"],
         ["global x", "x = x"],
     ],
     ids="; ".join,
@@ -66,16 +56,15 @@ def test_the_names_that_it_binds_take_its_result(lines):
 
 
 def test_refusals_of_the_whole_function_come_first_and_once():
-    parsed = statements("global total", "n += 1", "if n: yield 1", "total = yield 2", "return total")
-    assert refusals(parsed) == parsed[:3]
-    assert [s.site.line for s in parsed[:3]] == [2, 5, 6]
+    parsed = statements("global total", "n += 1", "if n: total = 1", "total = 2", "return total")
+    assert refusals(parsed) == parsed[:1]
+    assert parsed[0].site.line == 2
 
 
 @pytest.mark.parametrize(
     ("lines", "reason"),
     [
-        (["def f():", "    nonlocal n", "    n += 1", "f()"], "`nonlocal` is not supported"),
-        (["def f(): yield n", "f()"], "a generator is not supported"),
+        (["def f(): return (yield n)", "f()"], "a `yield` must be a statement"),
         (["def f(k, **options): return k", "f(n)"], "`**kwargs` is not supported"),
         (["def f(*rest, **options): return options", "f(n)"], "`**kwargs` is not supported"),
         (["missing.count += 1"], "`missing` is not defined"),

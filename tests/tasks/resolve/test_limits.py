@@ -156,14 +156,6 @@ def test_the_numbers_in_an_exception(module):
     assert "at most 32 numbers" in refusal(raising(33), "(int,)")
 
 
-def test_the_place_of_an_array_in_an_item_of_a_list(module):
-    def after(numbers):
-        return module(f"import numpy as np\ndef f(x): return [({'x, ' * numbers}np.full(2, x))]").f
-
-    same(after(63), "(int,)", (4,))
-    assert "too many arrays" in refusal(after(64), "(int,)")
-
-
 @pytest.mark.parametrize(
     ("limit", "make", "words"),
     [

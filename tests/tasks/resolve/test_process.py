@@ -181,7 +181,7 @@ def test_signatures_from_workloads(tmp_path):
                     f(x)
                 double(1)
                 thread = threading.Thread(target=triple, args=[True]); thread.start(); thread.join()
-                listed([1])
+                listed([1, 'a'])
                 sys.exit()
             """,
     }
@@ -192,7 +192,7 @@ def test_signatures_from_workloads(tmp_path):
         ],
         "double": ["(int,)"],
         "triple": ["(bool,)"],
-        "listed": "a workload's `x` has type `list`, which a kernel cannot take",
+        "listed": "a workload's `x` has type `list`, which a kernel cannot take unless it has items, all of one type",
         "idle": "no workload calls it",
     }
 

@@ -85,7 +85,7 @@ def test_dtype_and_rank_never_convert(k):
         r"float64\[\(\)\]": np.zeros(()),
         r"object\[::1\]": np.zeros(2, object),
         r"datetime64\[s\]\[::1\]": np.zeros(2, "M8[s]"),
-        "list": [1.0],
+        r"list\[float\]": [1.0],
         "float": 1.0,
         r"MaskedArray of float64\[::1\]": np.ma.zeros(2),
     }

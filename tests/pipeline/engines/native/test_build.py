@@ -64,7 +64,7 @@ def test_a_second_build_compiles_nothing_and_touches_nothing(built):
 
 def test_a_failure_leaves_the_output_unless_partial_ones_are_allowed(built):
     built.edit("kernels.py", "2 * n", "3 * n")
-    built.add_kernel("bad", "return {n: n}")
+    built.add_kernel("bad", "return id(n)")
     built.add_kernel("unreachable", module="broken")
     built.write("broken.py", "raise RuntimeError('no licence')")
     before = built.outputs()
@@ -74,7 +74,7 @@ def test_a_failure_leaves_the_output_unless_partial_ones_are_allowed(built):
     unreachable, bad = summary.failures
     assert (bad.kernel, bad.signature, bad.dialect_group, bad.target) == ("bad", "(int,)", "numpy", BASELINE)
     assert "kernels.py:" in bad.message
-    assert "return {n: n}" in bad.message
+    assert "return id(n)" in bad.message
     assert (unreachable.kernel, unreachable.stage) == ("unreachable", "resolve")
     assert "no licence" in unreachable.message
 
@@ -84,19 +84,19 @@ def test_a_failure_leaves_the_output_unless_partial_ones_are_allowed(built):
 
 
 def test_all_of_a_kernels_errors_reach_the_summary_and_the_report(built):
-    built.add_kernel("bad", "a = {n: n}\n    b = {n}\n    return n.missing")
+    built.add_kernel("bad", "a = id(n)\n    b = vars(n)\n    return n.missing")
     (failure,) = built.build().failures
     errors = [line.removeprefix("error: ") for line in failure.message.splitlines() if line.startswith("error: ")]
     assert len(errors) == 3
     assert built.run("report").stdout.splitlines()[-3:] == [f"  {error}" for error in errors]
-    built.edit("kernels.py", "    b = {n}\n", "    b = {n}\n    c = n.absent\n")
+    built.edit("kernels.py", "    b = vars(n)\n", "    b = vars(n)\n    c = n.absent\n")
     built.build()
     assert built.run("report").stdout.endswith("  --json has the other 1 line\n")
 
 
 def test_an_error_is_shown_in_the_copy_of_a_function_that_the_kernel_calls(built):
     for module in ("east", "west"):
-        built.write(f"{module}.py", "def lookup(n):\n    return {n: n}\n")
+        built.write(f"{module}.py", "def lookup(n):\n    return id(n)\n")
         built.add_kernel(f"via_{module}", "return lookup(n)", module)
     east, west = built.build().failures
     assert "east.py:2:" in east.message and "west.py" not in east.message
