@@ -66,6 +66,7 @@ _UFUNCS = {
 #: The parameters of NumPy's functions that take integers for their values alone, and those that it may compute with.
 _INDICES = frozenset("shape dimensions axis axes axis1 axis2 source destination offset repeats num minlength".split())  # noqa: SIM905
 _COUNTS = frozenset("k n N M reps shift decimals s bins pad_width indices ddof".split())  # noqa: SIM905
+_COUNTS |= {"kth", "obj", "window_shape", "new_shape", "indices_or_sections"}
 #: Those that are cast to the dtype of the result, and those that are if the call has one and otherwise decide it.
 _STORED = frozenset(("constant_values", "nan", "posinf", "neginf"))
 _CONTENTS = frozenset(("fill_value", "object", "value"))

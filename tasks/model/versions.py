@@ -148,6 +148,18 @@ def rfftn_goes_backwards(np: Any) -> object:
 
 
 @_about_numpy
+def insert_takes_masks(np: Any) -> object:
+    """2.1.2: `np.insert` takes an array of booleans as a mask. Before, they are the positions 0 and 1."""
+    return len(np.insert(np.zeros(2), np.array([False, True]), 0)) == 3
+
+
+@_about_numpy
+def trim_zeros_takes_any_rank(np: Any) -> object:
+    """2.2: `np.trim_zeros` trims an array of any rank, and has the parameter `axis`."""
+    return not _raises(TypeError, lambda: np.trim_zeros(np.ones(1), axis=0))
+
+
+@_about_numpy
 def empty_array_has_no_truth(np: Any) -> object:
     """2.2: the truth of an empty array raises ValueError. Before, it is false."""
     return _raises(ValueError, bool, np.zeros(0))
@@ -275,3 +287,33 @@ def interp_of_nothing_needs_no_samples(np: Any) -> object:
 def cross_refuses_2_vectors(np: Any) -> object:
     """2.5: `np.cross` raises ValueError for vectors of length two. Before, their third component is zero."""
     return _raises(ValueError, np.cross, np.zeros(2), np.zeros(2))
+
+
+@_about_numpy
+def joining_checks_python_ints(np: Any) -> object:
+    """2.6: `np.concatenate` and `np.choose` raise OverflowError for a Python int out of range. Before, it wraps."""
+    return _raises(OverflowError, np.concatenate, (300, np.zeros(1, np.uint8)), None)
+
+
+@_about_numpy
+def ufunc_at_takes_weak_scalars(np: Any) -> object:
+    """2.6: `ufunc.at` promotes a Python number as a call of the ufunc does. Before, it makes an array of it."""
+    return _raises(OverflowError, np.add.at, np.zeros(1, np.uint8), 0, 300)
+
+
+@_about_numpy
+def i0_overflows_late(np: Any) -> object:
+    """2.6: `np.i0` overflows only if its result does, and is infinite at infinity. Before, it is NaN there."""
+    return np.i0(np.inf) == np.inf
+
+
+@_about_numpy
+def unwrap_is_a_ufunc(np: Any) -> object:
+    """2.6: `np.unwrap` promotes first, and its axis is the result's fastest. Before, it starts from a copy."""
+    return np.unwrap(np.zeros((2, 2)), axis=0).flags.f_contiguous
+
+
+@_about_numpy
+def nanquantile_of_nans_promotes(np: Any) -> object:
+    """2.5.5: several quantiles of NaNs alone have the dtype that numbers would give. Before, they have the array's."""
+    return np.nanquantile(np.full(1, np.nan, np.float32), np.ones(1)).dtype == np.float64

@@ -183,7 +183,7 @@ def _ask(function: Callable[..., Any], /, *args: Term, **keywords: Term) -> Term
 
 
 _QUESTIONS = np.dtype, np.finfo, np.iinfo, np.result_type, np.promote_types, np.can_cast, np.issubdtype
-for _question in (*_QUESTIONS, np.isscalar, np.iscomplexobj, np.isrealobj):
+for _question in (*_QUESTIONS, np.isscalar, np.iscomplexobj, np.isrealobj, np.isdtype, np.common_type):
     lowers(_question)(partial(_ask, _question))
 
 

@@ -75,7 +75,7 @@ def order_for(order: Term, model: Term = NOTHING, shape: Shape | None = None) ->
     if not isinstance(model, Array) or model.ndim < 2:
         return "C"
     if name == "A":
-        return fortran_if_it_is(model, model.ndim if shape is None else len(shape))
+        return fortran_if_it_is(model, model.ndim if shape is None else len(shape), resized=shape is not None)
     if shape is None:
         return orders.like(model)
     if len(shape) != model.ndim:
@@ -96,12 +96,13 @@ def is_fortran(array: Array) -> Value:
     return FALSE if array.c_contiguous else is_packed(array, "F") & ~is_packed(array, "C")
 
 
-def fortran_if_it_is(model: Array, ndim: int) -> Order:
+def fortran_if_it_is(model: Array, ndim: int, *, resized: bool = False) -> Order:
+    """With `resized`, an axis of length one in the model may be longer in the new array."""
     fortran = is_fortran(model)
     strides = [select(fortran, integer(axis + 1), ndim - axis) for axis in range(ndim)]
     stand_in = model.view([integer(2)] * ndim, strides)
     stand_in.inherited = range(ndim) if fortran is FALSE else None
-    if model.f_contiguous and model.ndim == ndim and fortran is not FALSE:
+    if model.f_contiguous and model.ndim == ndim and fortran is not FALSE and not (resized and ndim > 2):
         stand_in = model
     return Order(
         [orders.Rule(range(ndim), [stand_in])],

@@ -17,12 +17,15 @@ from kernelyard.tasks.analyze.terms import (
     Array,
     Compound,
     Iteration,
+    List,
+    ListLiteral,
     Maybe,
     Slice,
     Static,
     Term,
     Tuple,
     extent,
+    numpy_scalar,
     python_bool,
     python_int,
 )
@@ -35,10 +38,11 @@ from kernelyard.tasks.ir.core import ZERO, Value, integer
 from kernelyard.tasks.lowerings.numpy import arrays, creation
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, Shape, as_array
 from kernelyard.tasks.lowerings.numpy.gathering import position
-from kernelyard.tasks.lowerings.numpy.in_python import series
+from kernelyard.tasks.lowerings.numpy.in_python import blocks, placing, series
 from kernelyard.tasks.lowerings.numpy.primitives import index_along
 from kernelyard.tasks.lowerings.numpy.registry import lowers
-from kernelyard.tasks.model.types import FLOAT, INT, STRONG, ScalarType
+from kernelyard.tasks.lowerings.python.iterating import slice_steps
+from kernelyard.tasks.model.types import FLOAT, INT, INT64, STRONG, ScalarType
 
 _NO, _YES = python_bool(False), python_bool(True)
 
@@ -66,6 +70,10 @@ def _bound_type(bound: Term) -> ScalarType:
 
 @lowers((Static, "__getitem__"))
 def _grid(maker: Static, key: Term) -> Term:
+    if maker.value is np.s_ or maker.value is np.index_exp:
+        return key if maker.value is np.s_ or isinstance(key, Tuple) else Tuple([key])
+    if maker.value is np.r_ or maker.value is np.c_:
+        return compiled(blocks.by_rows if maker.value is np.r_ else blocks.by_columns)(key)
     slices = [item for item in arguments.items(key) if isinstance(item, Slice)]
     if not any(maker.value is known for known in (np.mgrid, np.ogrid)) or len(slices) != len(arguments.items(key)):
         refuse_operands(maker, key)
@@ -89,8 +97,9 @@ def _meshgrid(*xi: Term, copy: Term = _YES, sparse: Term = _NO, indexing: Term =
 
 
 @lowers(np.indices)
-def _indices(dimensions: Term, dtype: Term = Static(int)) -> Term:
-    return _stacked([arrays.copy(index_along(n, lift(0)), arguments.dtype(dtype)) for n in arguments.items(dimensions)])
+def _indices(dimensions: Term, dtype: Term = Static(int), sparse: Term = _NO) -> Term:
+    lines = [arrays.copy(index_along(n, lift(0)), arguments.dtype(dtype)) for n in arguments.items(dimensions)]
+    return Tuple(_spread(lines)) if arguments.known(sparse, "`sparse`") else _stacked(lines)
 
 
 @lowers(np.fromfunction)
@@ -155,13 +164,30 @@ def _iterate_flat(flat: Flat) -> Iteration:
     return Iteration(ZERO, _flat_size(flat), lambda k: arrays.load(_flat_element(flat, k), ()))
 
 
+lowers((Flat, "__len__"))(lambda flat: python_int(_flat_size(flat)))
+
+
+def _flat_positions(flat: Flat, index: Term) -> Term | None:
+    """The positions that a subscript chooses, unless it is one integer."""
+    if isinstance(index, Slice):
+        first, count, step = slice_steps(index, _flat_size(flat))
+        return arrays.generate([count], INT64, lambda at: numpy_scalar(first + at[0] * step))
+    if isinstance(index, List | ListLiteral) or (isinstance(index, Array) and index.ndim):
+        return compiled(placing.flat_positions)(flat.items[0], index)
+    return None
+
+
 @lowers((Flat, "__getitem__"))
 def _get_flat(flat: Flat, index: Term) -> Term:
+    if (positions := _flat_positions(flat, index)) is not None:
+        return apply(np.take, flat.items[0], positions)
     return arrays.load(_flat_element(flat, position(arguments.index(index), _flat_size(flat), 0)), ())
 
 
 @lowers((Flat, "__setitem__"))
 def _set_flat(flat: Flat, index: Term, value: Term) -> Term:
+    if (positions := _flat_positions(flat, index)) is not None:
+        return compiled(placing.store_flat)(flat.items[0], positions, value)
     return apply(
         operator.setitem, _flat_element(flat, position(arguments.index(index), _flat_size(flat), 0)), Tuple(()), value
     )

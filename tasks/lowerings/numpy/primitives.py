@@ -178,6 +178,51 @@ def resized(a: Array, axis: Term, length: Term) -> Term:
 
 
 @primitive
+def at_axis(function: Term, a: Array, axis: Term, *extra: Term) -> Term:
+    """`function(a, axis, *extra)`, with the axis checked, counted from the first, and made a constant."""
+
+    def along(k: int) -> Term:
+        with analysis().unrolled_copy(k):
+            return analysis().call(function, (a, python_int(integer(k)), *extra), {})
+
+    return with_axis(axis, a.ndim, along)
+
+
+@primitive
+def require_writable(a: Term) -> Term:
+    if not isinstance(a, Array):
+        raise arguments.wrong(a, "an array")
+    arrays.require_writable(a)
+    return NOTHING
+
+
+@primitive
+def as_ufunc_orders(made: Array, *operands: Term) -> Term:
+    """A new array, in the memory order that a ufunc of these operands would give it."""
+    return arrays.arranged(made, orders.iterated(made.ndim, *operands))
+
+
+@primitive
+def outer_axes(a: Array) -> Term:
+    """All but the last axis, as a model of memory order. It may have no elements to read."""
+    return a.transposed(range(a.ndim - 1))
+
+
+@primitive
+def as_stack_orders(made: Array, model: Array) -> Term:
+    """A copy in the memory order that a generalised ufunc along the model's last axis would give it."""
+    outer = range(made.ndim - 1)
+    rules = [orders.Rule(outer, [model.transposed(outer)], iterated=True), orders.Rule([made.ndim - 1])]
+    return arrays.copy(made, made.dtype, orders.Order(rules))
+
+
+@primitive
+def as_copy_orders(made: Array, model: Array) -> Term:
+    """A new array, in the memory order of a copy of the model."""
+    return arrays.arranged(made, orders.like(model))
+
+
+@primitive
 def empty_for(parts: Term, shape: Term, dtype: Term) -> Term:
     """An array in the memory order that NumPy gives to a concatenation of these."""
     lengths = creation.as_shape(shape)

@@ -109,7 +109,7 @@ def _along(fold: Fold, array: Array, axes: Sequence[int], initial: Scalar | None
     return arrays.arranged(result.expanded(axes), orders.iterated(array.ndim, array)).transposed(kept)
 
 
-def _result_type(ufunc: np.ufunc, array: Array, dtype: Term, out: Term) -> ScalarType:
+def result_type(ufunc: np.ufunc, array: Array, dtype: Term, out: Term) -> ScalarType:
     if dtype is not NOTHING:
         kind = arguments.dtype(dtype)
     elif isinstance(out, Array):
@@ -166,7 +166,7 @@ def reduce(
     if isinstance(array, Scalar) and axis is NOTHING and dtype is NOTHING and ufunc in (np.logical_or, np.logical_and):
         return write_out(astype(array, BOOLEAN), out)
     source = arrays.as_array(array)
-    fold = Fold(ufunc, _result_type(ufunc, source, dtype, out))
+    fold = Fold(ufunc, result_type(ufunc, source, dtype, out))
     first = None if initial is NOTHING else constructed(arguments.number(initial), fold.dtype)
     if not ufuncs.is_everywhere(where):
         if fold.neutral is None or (ufunc.identity is None and first is None):
@@ -237,7 +237,7 @@ def accumulate(
     ufunc: np.ufunc, /, array: Term, axis: Term = FIRST_AXIS, dtype: Term = NOTHING, out: Term = NOTHING
 ) -> Term:
     source = arrays.as_array(array)
-    kind = _result_type(ufunc, source, dtype, out)
+    kind = result_type(ufunc, source, dtype, out)
 
     def along(k: int) -> Term:
         result = arrays.allocate(source.shape, kind)

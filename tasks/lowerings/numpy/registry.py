@@ -20,6 +20,11 @@ def method(name: str) -> tuple[Hashable, ...]:
     return (Array, name), (Scalar, name)
 
 
+def if_present(module: object, *names: str) -> tuple[Hashable, ...]:
+    """The subjects for functions that only some releases of NumPy have."""
+    return tuple(vars(module)[name] for name in names if name in vars(module))
+
+
 def implements(*subjects: Hashable) -> Callable[[F], F]:
     """Make the decorated function, written in the Python that kernels are written in, the meaning of each subject."""
 

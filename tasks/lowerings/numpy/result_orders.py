@@ -116,7 +116,9 @@ def _cleaned(made: Array, x: Term, given: Mapping[str, Term]) -> Term:
 
 @_arranges(np.pad)
 def _fortran_if_it_was(made: Array, array: Term, given: Mapping[str, Term]) -> Term:
-    return arrays.arranged(made, creation.fortran_if_it_is(array, made.ndim)) if isinstance(array, Array) else made
+    if not isinstance(array, Array):
+        return made
+    return arrays.arranged(made, creation.fortran_if_it_is(array, made.ndim, resized=made.shape != array.shape))
 
 
 @_arranges(np.round, np.around, (Array, "round"))

@@ -61,6 +61,14 @@ def resolve(
     return tuple(map(from_dtype, loop))
 
 
+def loop_for(
+    ufunc: np.ufunc, types: tuple[ScalarType, ...], dtype: ScalarType | None = None, casting: Any = "same_kind"
+) -> tuple[ScalarType, ...]:
+    """The types to compute in. The logical ufuncs look only at the truth of their operands."""
+    loop = resolve(ufunc, types, dtype, casting)
+    return (BOOLEAN,) * len(loop) if ufunc in _LOGICAL else loop
+
+
 def is_everywhere(where: Term) -> bool:
     return isinstance(where, Scalar) and where.value is TRUE
 
@@ -122,9 +130,7 @@ def call(
     if ufunc in ufunc_loops.COMPARISONS:
         given = _comparable(given)
     rule = arguments.option(casting, "casting", "no", "equiv", "safe", "same_kind", "unsafe")
-    loop = resolve(ufunc, tuple(map(_kind, given)), None if dtype is NOTHING else arguments.dtype(dtype), rule)
-    if ufunc in _LOGICAL:
-        loop = (BOOLEAN,) * len(loop)
+    loop = loop_for(ufunc, tuple(map(_kind, given)), None if dtype is NOTHING else arguments.dtype(dtype), rule)
     operands = [x if isinstance(x, Array) else operand(x, kind) for x, kind in zip(given, loop, strict=False)]
 
     def item(x: Scalar | Array, kind: ScalarType, at: Indices) -> Scalar:
@@ -154,7 +160,7 @@ def call(
         arrays.check_shapes(TRUE if len(shape) <= target.ndim else FALSE, ValueError, message, shape, target.shape)
         arrays.fit(shape, target.shape, message)
     if ufunc is np.power and loop[1].kind == "i":
-        _refuse_negative_powers(operands[1], shape)
+        refuse_negative_powers(operands[1], shape)
 
     if ufunc.nout == 1:
         return _new_or_assigned(partial(result, 0), loop[-1], shape, operands, targets[0], mask)
@@ -203,7 +209,7 @@ def _new_or_assigned(
     return target
 
 
-def _refuse_negative_powers(exponent: Scalar | Array, shape: arrays.Shape) -> None:
+def refuse_negative_powers(exponent: Scalar | Array, shape: arrays.Shape) -> None:
     negative = arguments.number(apply(np.any, apply(np.less, exponent, scalar(INT, 0)))).value
     empty = equals(arrays.size_of(shape), 0)
     flow.check(~negative | empty, ValueError, "Integers to negative integer powers are not allowed.")

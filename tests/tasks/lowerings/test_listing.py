@@ -5,7 +5,7 @@ DOCS = Path(__file__).parents[3] / "docs"
 
 
 def _names(page):
-    return set(page.split("`")[1::2])
+    return set(page.partition("## Refused")[0].split("`")[1::2])
 
 
 def test_the_docs_list_every_supported_function():

@@ -11,6 +11,7 @@ from kernelyard.tasks.analyze.in_python import unsupported
 from kernelyard.tasks.analyze.terms import Array
 from kernelyard.tasks.lowerings.numpy.primitives import (
     as_indices,
+    at_axis,
     count_along,
     each,
     empty_for,
@@ -20,20 +21,32 @@ from kernelyard.tasks.lowerings.numpy.primitives import (
 )
 from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.lowerings.python.in_python import reserve
+from kernelyard.tasks.model import versions
+
+JOINING_CHECKS_PYTHON_INTS = versions.joining_checks_python_ints()
+
+#: The modes in which `np.pad` reduces each axis.
+STATISTICS = ("maximum", "minimum", "mean", "median")
 
 
 @implements(np.atleast_1d)
-def atleast_1d(a: Any, /) -> Any:
+def atleast_1d(a: Any, /, *more: Any) -> Any:
+    if more:
+        return each(atleast_1d, (a, *more))
     return np.array(a, copy=None, ndmin=1)
 
 
 @implements(np.atleast_2d)
-def atleast_2d(a: Any, /) -> Any:
+def atleast_2d(a: Any, /, *more: Any) -> Any:
+    if more:
+        return each(atleast_2d, (a, *more))
     return np.array(a, copy=None, ndmin=2)
 
 
 @implements(np.atleast_3d)
-def atleast_3d(a: Any, /) -> Any:
+def atleast_3d(a: Any, /, *more: Any) -> Any:
+    if more:
+        return each(atleast_3d, (a, *more))
     a = atleast_2d(a)
     return a[:, :, None] if a.ndim == 2 else a
 
@@ -58,11 +71,27 @@ def concatenate(
     if len(arrays) == 0:
         raise ValueError("need at least one array to concatenate")
     if axis is None:
-        return concatenate(each(_flattened, arrays), 0, out, dtype=dtype, casting=casting)
+        flat = each(_flattened, arrays)
+        if dtype is None and out is None and isinstance(flat, tuple) and any(each(_is_weak, arrays)):
+            flat = each(_flattened, each(promoted, arrays, np.result_type(*each(weak_or_array, arrays))))
+        return concatenate(flat, 0, out, dtype=dtype, casting=casting)
     parts, dtype = each(np.asarray, arrays), dtype if out is None else out.dtype
     if dtype is not None:
         each(_require_castable, parts, dtype, casting)
     return in_one_dtype(_joined, parts, dtype, axis, out)
+
+
+def _is_weak(x: Any) -> bool:
+    return isinstance(x, (int, float, complex))
+
+
+def weak_or_array(x: Any) -> Any:
+    """A Python number stays one, so that it is weak in a promotion."""
+    return x if _is_weak(x) else np.asarray(x)
+
+
+def promoted(x: Any, dtype: Any) -> Any:
+    return np.asarray(x, dtype) if JOINING_CHECKS_PYTHON_INTS else np.asarray(x).astype(dtype, copy=False)
 
 
 def _joined(parts: Any, dtype: Any, axis: Any, out: Any) -> Any:
@@ -150,7 +179,7 @@ def column_stack(tup: Any) -> Any:
 
 @implements(np.append)
 def append(arr: Any, values: Any, axis: Any = None) -> Any:
-    return concatenate((arr, values), axis)
+    return concatenate((np.asarray(arr), np.asarray(values)), axis)
 
 
 # Repeating
@@ -231,20 +260,48 @@ def _part(a: Any, axis: int, which: slice) -> Any:
 
 @implements(np.pad)
 def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: Any = 0) -> Any:
-    if mode not in ("constant", "edge", "wrap", "reflect", "symmetric") or np.ndim(constant_values):
-        unsupported("in this mode, or with more than one constant")
+    if mode not in ("constant", "empty", "edge", "wrap", "reflect", "symmetric", *STATISTICS):
+        unsupported("in this mode")
+    if mode != "constant" and np.any(constant_values):
+        raise ValueError("`constant_values` is only for the mode 'constant'")
     array = np.asarray(array)
     widths = np.broadcast_to(pad_width, (array.ndim, 2))
     if np.any(widths < 0):
         raise ValueError("index can't contain negative values")
     shape, inside = _padded(array.shape, widths)
     made = np.empty(shape, array.dtype)
-    if mode == "constant":
+    if mode == "constant" and np.ndim(constant_values) == 0:
         made[...] = constant_values
     made[inside] = array
-    if mode != "constant":
+    if mode == "constant" and np.ndim(constant_values):
+        _fill_margins(made, inside, 0, mode, np.broadcast_to(constant_values, (array.ndim, 2)))
+    elif mode in STATISTICS:
+        _fill_margins(made, inside, 0, mode, None)
+    elif mode not in ("constant", "empty"):
         _extend(made, inside, 0, mode)
     return made
+
+
+def _fill_margins(made: Any, inside: Any, axis: int, mode: str, constants: Any) -> None:
+    """An axis at a time, so that the corners come from the last."""
+    if axis == made.ndim:
+        return
+    along = np.moveaxis(made[(slice(None),) * (axis + 1) + inside[axis + 1 :]], axis, 0)
+    first, end = inside[axis].start, inside[axis].stop
+    if constants is not None:
+        along[:first], along[end:] = constants[axis, 0], constants[axis, 1]
+    elif first < end:
+        along[:first] = along[end:] = _statistic(along[first:end], mode)
+    elif len(along):
+        raise ValueError(f"can't extend empty axis {axis} using modes other than 'constant' or 'empty'")
+    _fill_margins(made, inside, axis + 1, mode, constants)
+
+
+def _statistic(a: Any, mode: str) -> Any:
+    if mode in ("maximum", "minimum"):
+        return np.max(a, 0) if mode == "maximum" else np.min(a, 0)
+    found = np.mean(a, 0) if mode == "mean" else np.median(a, 0)
+    return np.rint(found) if a.dtype.kind in "iu" else found
 
 
 def _padded(shape: Any, widths: Any) -> Any:
@@ -276,14 +333,27 @@ def _extend(made: Any, inside: Any, axis: int, mode: str) -> None:
 # Picking
 
 
+def by_mode(indices: Any, length: Any, mode: str) -> Any:
+    """Indices brought into range, unless the mode is to raise."""
+    if mode not in ("raise", "wrap", "clip"):
+        unsupported("with this `mode`")
+    if mode == "raise":
+        return indices
+    return indices % max(length, 1) if mode == "wrap" else np.maximum(np.minimum(indices, length - 1), 0)
+
+
 @implements(np.take, (Array, "take"))
-def take(a: Any, indices: Any, axis: Any = None, out: Any = None) -> Any:
+def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "raise") -> Any:
     a, indices = np.asarray(a), np.asarray(as_indices(indices)).astype(np.intp, casting="same_kind", copy=False)
+    if mode != "raise":
+        indices = by_mode(indices, count_along(a, axis), mode)
     if axis is None:
         return write_out(_flattened(a)[indices], out)
-    if not -a.ndim <= axis < a.ndim:
-        raise np.exceptions.AxisError(axis, a.ndim)
-    return write_out(a[(slice(None),) * (axis % a.ndim) + (indices,)], out)
+    return write_out(at_axis(_take_along, a, axis, indices), out)
+
+
+def _take_along(a: Any, axis: int, indices: Any) -> Any:
+    return a[(slice(None),) * axis + (indices,)]
 
 
 @implements(np.flatnonzero)
@@ -297,11 +367,14 @@ def argwhere(a: Any) -> Any:
 
 
 @implements(np.unravel_index)
-def unravel_index(indices: Any, shape: Any) -> Any:
+def unravel_index(indices: Any, shape: Any, order: str = "C") -> Any:
+    if order not in ("C", "F"):
+        unsupported("with this `order`")
     flat = np.add(indices, np.intp(0))
     if np.any(flat < 0) or np.any(flat >= np.prod(shape)):
         raise ValueError("an index is out of bounds for an array of that shape")
-    return _digits(flat, tuple(shape))
+    lengths = (shape,) if np.ndim(shape) == 0 else tuple(shape)
+    return _digits(flat, lengths) if order == "C" else _digits(flat, lengths[::-1])[::-1]
 
 
 def _digits(flat: Any, shape: Any) -> Any:
@@ -309,13 +382,22 @@ def _digits(flat: Any, shape: Any) -> Any:
 
 
 @implements(np.take_along_axis)
-def take_along_axis(arr: Any, indices: Any, axis: int = -1) -> Any:
+def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
+    if axis is None:
+        return take_along_axis(_flattened(arr), indices, 0)
     if arr.ndim != indices.ndim:
         raise ValueError("`indices` and `arr` must have the same number of dimensions")
-    if not -arr.ndim <= axis < arr.ndim:
-        raise np.exceptions.AxisError(axis, arr.ndim)
-    grid, axis = np.ix_(*each(np.arange, arr.shape)), axis % arr.ndim
-    return arr[(*grid[:axis], indices, *grid[axis + 1 :])]
+    return at_axis(_take_each_along, arr, axis, indices)
+
+
+def along_axis(a: Any, axis: int, indices: Any) -> Any:
+    """The subscript that takes these indices along one axis, and keeps its place along the others."""
+    grid = np.ix_(*each(np.arange, a.shape))
+    return (*grid[:axis], indices, *grid[axis + 1 :])
+
+
+def _take_each_along(a: Any, axis: int, indices: Any) -> Any:
+    return a[along_axis(a, axis, indices)]
 
 
 @implements(np.ix_)

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze.in_python import trusted, unsupported
-from kernelyard.tasks.lowerings.numpy.primitives import as_indices, detached
+from kernelyard.tasks.lowerings.numpy.primitives import as_indices
 from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.model import versions
 
@@ -106,36 +106,3 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, we
             raise TypeError("boolean weights cannot be summed into bins that are given by their edges")
     totals = _tally(a.reshape(-1), weights, edges, np.ndim(bins) == 0)
     return (totals / np.diff(edges).astype(np.float64) / totals.sum() if density else totals), edges
-
-
-def _at(ufunc: Any, a: Any, indices: Any, b: Any) -> None:
-    """Unbuffered, so that a repeated index counts each time."""
-    places = np.arange(a.size).reshape(a.shape)[indices] if a.ndim > 1 else detached(as_indices(indices), a)
-    if a.ndim == 1 and (places.dtype.kind == "b" or isinstance(indices, tuple)):
-        unsupported("with this index")
-    places = np.ravel(places) if a.ndim > 1 else places
-    if a.ndim == 1 and np.any((places < -len(a)) | (places >= len(a))):
-        raise IndexError(f"an index is out of bounds for axis 0 with size {len(a)}")
-    values = np.broadcast_to(detached(b, a), np.shape(a[indices]) if a.ndim > 1 else places.shape).reshape(-1)
-    for k, place in enumerate(places.reshape(-1)):
-        a.flat[place] = ufunc(a.flat[place], values[k]).astype(a.dtype)
-
-
-@implements(np.add.at)
-def add_at(a: Any, indices: Any, b: Any, /) -> None:
-    _at(np.add, a, indices, b)
-
-
-@implements(np.subtract.at)
-def subtract_at(a: Any, indices: Any, b: Any, /) -> None:
-    _at(np.subtract, a, indices, b)
-
-
-@implements(np.maximum.at)
-def maximum_at(a: Any, indices: Any, b: Any, /) -> None:
-    _at(np.maximum, a, indices, b)
-
-
-@implements(np.minimum.at)
-def minimum_at(a: Any, indices: Any, b: Any, /) -> None:
-    _at(np.minimum, a, indices, b)

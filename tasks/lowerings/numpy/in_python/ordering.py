@@ -14,7 +14,6 @@ from kernelyard.tasks.lowerings.numpy.primitives import restore_axes, routine, r
 from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.model import versions
 
-QUANTILE_KEEPS_Q = versions.quantile_keeps_q()
 UNIQUE_INVERSE_IS_A_VECTOR = versions.unique_inverse_is_a_vector()
 UNIQUE_TAKES_SORTED = versions.unique_takes_sorted()
 
@@ -26,7 +25,7 @@ def _is_stable(kind: Any, stable: Any) -> bool:
 
 
 @trusted
-def _sorted_rows(a: Any, axis: Any, stable: bool = False) -> Any:
+def sorted_rows(a: Any, axis: Any, stable: bool = False) -> Any:
     rows = rows_along(a, axis)
     for at in np.ndindex(rows.shape[:-1]):
         routine("numpy_sort", stable, rows.shape[-1], rows[at])
@@ -39,7 +38,7 @@ def _restored(rows: Any, axis: Any) -> Any:
 
 @implements(np.sort)
 def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any:
-    return _restored(_sorted_rows(a, axis, kind != "heapsort" and _is_stable(kind, stable)), axis)
+    return _restored(sorted_rows(a, axis, kind != "heapsort" and _is_stable(kind, stable)), axis)
 
 
 @implements((Array, "sort"))
@@ -125,7 +124,11 @@ def digitize(x: Any, bins: Any, right: bool = False) -> Any:
 
 
 @implements(np.isin)
-def isin(element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False) -> Any:
+def isin(
+    element: Any, test_elements: Any, assume_unique: bool = False, invert: bool = False, *, kind: Any = None
+) -> Any:
+    if kind not in (None, "sort"):
+        unsupported("with this `kind`")
     element, known = np.asarray(element), sort(test_elements, None)
     if len(known) == 0:
         return np.full(element.shape, bool(invert))
@@ -162,7 +165,7 @@ def unique(
         differs = np.any(table[1:] != table[:-1], 1)
     else:
         if return_index or return_inverse:
-            order = argsort(items, stable=True)
+            order = argsort(items, stable=bool(return_index))  # As NumPy's, which decides between equal items.
             ordered = items[order]
         else:
             ordered = sort(items)
@@ -198,7 +201,7 @@ def _middle(row: Any, n: int) -> Any:
 
 def _medians(a: Any, axis: Any, keepdims: bool, skip_nan: bool) -> Any:
     a = np.asarray(a)
-    rows = _sorted_rows(a, axis)
+    rows = sorted_rows(a, axis)
     made = np.empty(rows.shape[:-1], inexact(a))
     for at in np.ndindex(made.shape):
         n = rows.shape[-1]
@@ -216,67 +219,3 @@ def median(a: Any, axis: Any = None, out: Any = None, overwrite_input: bool = Fa
 @implements(np.nanmedian)
 def nanmedian(a: Any, axis: Any = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False) -> Any:
     return write_out(_medians(a, axis, keepdims, True), out)
-
-
-def _quantile(row: Any, q: Any, kind: Any, whole: bool) -> Any:
-    if np.isnan(row[-1]):
-        return kind(row[-1])
-    place = (len(row) - 1) * q
-    below = min(int(place), len(row) - 1)
-    if whole:
-        return row[below]
-    low, high, part = row[below], row[min(below + 1, len(row) - 1)], kind(place - below)
-    return kind(low + (high - low) * part) if part < 0.5 else kind(high - (high - low) * (1 - part))
-
-
-def _quantiles(a: Any, q: Any, axis: Any, out: Any, method: str, keepdims: bool) -> Any:
-    if method != "linear" or a.dtype.kind in "bc" or (keepdims and np.ndim(q)):
-        unsupported("with this `method`, dtype or `keepdims`")
-    whole = strong(q).dtype.kind in "biu"  # Then an item is picked, and nothing is interpolated.
-    if whole:
-        kind = a.dtype.type
-    elif type(q) is float:
-        kind = np.dtype(inexact(a)).type
-    else:
-        kind = np.result_type(a.dtype, strong(q).dtype).type
-    fractions = np.asarray(q, np.float64)
-    if not np.all((fractions >= 0) & (fractions <= 1)):
-        raise ValueError("Quantiles must be in the range [0, 1]")
-    rows = _sorted_rows(a, axis)
-    if rows.shape[-1] == 0:
-        raise IndexError("the quantile of an empty array")
-    made = np.empty(fractions.shape + rows.shape[:-1], kind)
-    for at in np.ndindex(made.shape):
-        made[at] = _quantile(rows[at[fractions.ndim :]], fractions[at[: fractions.ndim]], kind, whole)
-    return write_out(restore_axes(made[()], a, axis, keepdims), out)
-
-
-@implements(np.quantile)
-def quantile(
-    a: Any,
-    q: Any,
-    axis: Any = None,
-    out: Any = None,
-    overwrite_input: bool = False,
-    method: str = "linear",
-    keepdims: bool = False,
-) -> Any:
-    a = np.asarray(a)
-    if not QUANTILE_KEEPS_Q and a.dtype.kind == "f" and isinstance(q, (int, float)):
-        q = a.dtype.type(q)
-    return _quantiles(a, q, axis, out, method, keepdims)
-
-
-@implements(np.percentile)
-def percentile(
-    a: Any,
-    q: Any,
-    axis: Any = None,
-    out: Any = None,
-    overwrite_input: bool = False,
-    method: str = "linear",
-    keepdims: bool = False,
-) -> Any:
-    a = np.asarray(a)
-    hundred = a.dtype.type(100) if not QUANTILE_KEEPS_Q and a.dtype.kind == "f" else 100
-    return _quantiles(a, (q if np.ndim(q) == 0 else np.asarray(q)) / hundred, axis, out, method, keepdims)

@@ -186,12 +186,15 @@ def diag(v: Any, k: int = 0) -> Any:
 
 
 @implements(np.fill_diagonal)
-def fill_diagonal(a: Any, val: Any) -> None:
-    if a.ndim != 2:
-        unsupported("for anything but a matrix")
+def fill_diagonal(a: Any, val: Any, wrap: bool = False) -> None:
+    if a.ndim < 2 or (a.ndim > 2 and min(a.shape) != max(a.shape)):
+        raise ValueError("the array must be a matrix, or have more axes that are all of one length")
+    if wrap and a.ndim == 2:
+        a.flat[:: a.shape[1] + 1] = val
+        return
     values = val if np.ndim(val) == 0 else np.asarray(val)  # Not a copy: NumPy reads each after the store before.
     for i in range(min(a.shape) if np.size(values) else 0):
-        a[i, i] = values if np.ndim(values) == 0 else values.flat[i % values.size]
+        a[(i,) * a.ndim] = values if np.ndim(values) == 0 else values.flat[i % values.size]
 
 
 @implements(np.trace, (Array, "trace"))
@@ -367,28 +370,62 @@ def correlate(a: Any, v: Any, mode: str = "valid") -> Any:
     return made[::-1].copy() if swapped else made
 
 
-def _slope(f: Any, spacing: Any, axis: int) -> Any:
+def _even_slope(f: Any, out: Any, step: Any, edge_order: int) -> None:
+    out[1:-1] = (f[2:] - f[:-2]) / (2.0 * step)
+    if edge_order == 1:
+        out[0], out[-1] = (f[1] - f[0]) / step, (f[-1] - f[-2]) / step
+    else:
+        out[0] = -1.5 / step * f[0] + 2.0 / step * f[1] - 0.5 / step * f[2]
+        out[-1] = 0.5 / step * f[-3] - 2.0 / step * f[-2] + 1.5 / step * f[-1]
+
+
+def _end_slope(end: Any, near: Any, far: Any, h: Any, k: Any) -> Any:
+    """That of the parabola through three points, at the first. They are `h` and then `k` apart."""
+    return (h + k) / (h * k) * near - (2.0 * h + k) / (h * (h + k)) * end - h / (k * (h + k)) * far
+
+
+def _uneven_slope(f: Any, out: Any, steps: Any, edge_order: int) -> None:
+    h, k = steps[(slice(-1),) + (None,) * (f.ndim - 1)], steps[(slice(1, None),) + (None,) * (f.ndim - 1)]
+    out[1:-1] = (k - h) / (h * k) * f[1:-1] - k / (h * (h + k)) * f[:-2] + h / (k * (h + k)) * f[2:]
+    if edge_order == 1:
+        out[0], out[-1] = (f[1] - f[0]) / steps[0], (f[-1] - f[-2]) / steps[-1]
+    else:
+        out[0] = _end_slope(f[0], f[1], f[2], steps[0], steps[1])
+        out[-1] = _end_slope(f[-1], f[-2], f[-3], -steps[-1], -steps[-2])
+
+
+def _slope(f: Any, spacing: Any, axis: int, edge_order: int) -> Any:
     made = np.empty(f.shape, f.dtype if f.dtype.kind in "fc" else np.float64)
     along, out = np.swapaxes(f.astype(made.dtype, copy=False), axis, 0), np.swapaxes(made, axis, 0)
     if np.ndim(spacing):
-        unsupported("with coordinates in place of a spacing")
-    if len(along) < 2:
-        raise ValueError("Shape of array too small to calculate a numerical gradient")
+        if f.dtype.kind == "b":
+            unsupported("for booleans at coordinates")
+        points = np.asarray(spacing)
+        if points.ndim != 1 or len(points) != len(along):
+            raise ValueError("distances must be scalars, or vectors as long as their axes")
+        if len(points) < 2:
+            raise IndexError("index 0 is out of bounds for axis 0 with size 0")
+    if not 1 <= edge_order <= 2 or len(along) <= edge_order:
+        raise ValueError("`edge_order` must be 1 or 2, and each axis must be longer than that")
     if f.dtype.kind == "b":
         raise TypeError("numpy boolean subtract, the `-` operator, is not supported")
-    out[1:-1] = (along[2:] - along[:-2]) / (2.0 * spacing)
-    out[0], out[-1] = (along[1] - along[0]) / spacing, (along[-1] - along[-2]) / spacing
+    if np.ndim(spacing) == 0:
+        _even_slope(along, out, spacing, edge_order)
+    elif np.all((steps := np.diff(points.astype(np.float64) if points.dtype.kind in "iu" else points)) == steps[0]):
+        _even_slope(along, out, steps[0], edge_order)
+    else:
+        _uneven_slope(along, out, steps, edge_order)
     return made
 
 
 @implements(np.gradient)
-def gradient(f: Any, *varargs: Any, axis: Any = None) -> Any:
+def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
     f = np.asarray(f)
     axes = tuple(range(f.ndim)) if axis is None else axis if isinstance(axis, tuple) else (axis,)
-    spacings = (varargs or (1.0,)) * (1 if len(varargs) > 1 else len(axes))
+    spacings = (varargs or (1.0,)) * (1 if len(varargs) > 1 or (varargs and np.ndim(varargs[0])) else len(axes))
     if len(spacings) != len(axes):
         raise TypeError("invalid number of arguments")
-    slopes = tuple(_slope(f, spacing, k) for spacing, k in zip(spacings, axes))  # noqa: B905
+    slopes = tuple(_slope(f, spacing, k, edge_order) for spacing, k in zip(spacings, axes))  # noqa: B905
     return slopes if len(slopes) > 1 else slopes[0]
 
 
@@ -396,5 +433,5 @@ def gradient(f: Any, *varargs: Any, axis: Any = None) -> Any:
 def logspace(start: Any, stop: Any, num: int = 50, endpoint: bool = True, base: Any = 10.0, dtype: Any = None) -> Any:
     if np.ndim(base):
         unsupported("with more than one base")
-    powers = np.power(base, linspace(start, stop, num, endpoint))
+    powers = np.power(base, np.linspace(start, stop, num, endpoint))
     return powers if dtype is None else powers.astype(dtype)

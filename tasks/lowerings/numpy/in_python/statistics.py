@@ -96,10 +96,11 @@ def ptp(a: Any, axis: Any = None, out: Any = None, keepdims: bool = False) -> An
 
 
 @implements(np.average)
-def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = False) -> Any:
+def average(a: Any, axis: Any = None, weights: Any = None, returned: bool = False, *, keepdims: bool = False) -> Any:
     a = np.asarray(a)
     if weights is None:
-        return mean(a, axis, keepdims=keepdims)
+        plain = mean(a, axis, keepdims=keepdims)
+        return (plain, np.full(plain.shape, a.size / plain.size, plain.dtype)[()]) if returned else plain
     weights = np.asarray(weights)
     if weights.ndim == a.ndim:
         if weights.shape != a.shape:
@@ -114,7 +115,10 @@ def average(a: Any, axis: Any = None, weights: Any = None, *, keepdims: bool = F
     scale = np.sum(weights, axis, dtype, None, keepdims)
     if np.any(scale == 0):
         raise ZeroDivisionError("Weights sum to zero, can't be normalized")
-    return np.sum(np.multiply(a, weights, dtype=dtype), axis, None, None, keepdims) / scale
+    weighted = np.sum(np.multiply(a, weights, dtype=dtype), axis, None, None, keepdims) / scale
+    if not returned:
+        return weighted
+    return weighted, scale if scale.shape == weighted.shape else np.broadcast_to(scale, weighted.shape).copy()
 
 
 @implements(np.cov)
