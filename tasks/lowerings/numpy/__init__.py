@@ -41,6 +41,7 @@ from kernelyard.tasks.lowerings.numpy.in_python import (
     signals,
     splitting,
     statistics,
+    tensors,
     variants,
 )
 from kernelyard.tasks.lowerings.numpy.registry import dialect
@@ -83,6 +84,7 @@ __all__ = [
     "statistics",
     "strided",
     "structured",
+    "tensors",
     "ufunc_methods",
     "ufuncs",
     "variants",

@@ -121,3 +121,27 @@ def test_the_interpreter_runs_them():
     function = kernel("la.lstsq(a, a[:, 0]), la.qr(a), la.svd(a), la.eigvals(a[:2, :2]), la.slogdet(a[:2, :2])")
     matrices = normal(4, 3), normal(2, 5)
     check_stages(function, *(lambda a=a: (a.copy(),) for a in matrices), typed_only=True)
+
+
+@pytest.mark.parametrize(
+    "expression",
+    [
+        "~la.vector_norm(a), la.vector_norm(a, axis=1, ord=1), la.vector_norm(a, axis=(2, 0), keepdims=True, ord=3)",
+        "~la.matrix_norm(a), la.matrix_norm(a, ord=2, keepdims=True), la.vector_norm(a, keepdims=True, ord=np.inf)",
+        "~la.matmul(a, la.matrix_transpose(a)), la.tensordot(a, a[0]), la.outer(a[0, 0], a[1, 1])",
+        "~la.cross(a, a[0, ::-1]), la.diagonal(a, offset=1), la.trace(a, dtype=np.complex128)",
+        "~la.vecdot(a, a[0], axis=-2)",
+        "la.tensorsolve(a, a[:, 0, 0]), la.tensorinv(a, 1)",
+        *("la.matrix_norm(a[0, 0])", "la.outer(a, a)", "la.tensorinv(a, 0)", "la.multi_dot([a, a, a])"),
+    ],
+)
+def test_what_rearranges_its_arguments(expression):
+    check(expression, (normal(6, 2, 3),), (normal(3, 2, 6).T,), (normal(4, 2, 2),), (normal(2, 3, 0),), strided=True)
+
+
+def test_a_chain_of_products():
+    expression = (
+        "~la.multi_dot([a, a.T, a, b, b.T]), la.multi_dot((a[:, 0], a, b)), la.multi_dot([a[:, 0], a, b[:, 0]])"
+    )
+    calls = [(normal(m, n), normal(k, 4)) for m, n, k in ((2, 9, 9), (9, 2, 2), (3, 3, 2))]
+    check(expression, *calls, parameters="a, b")
