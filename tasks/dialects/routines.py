@@ -129,7 +129,7 @@ def _linear(
     numbers: str,
     inputs: dict[str, str],
     compute: Callable[..., Any],
-    loops: Literal["matmul", "linalg", "sort"] | None,
+    loops: Literal["matmul", "sort"] | None,
 ) -> None:
     """`inputs` gives each buffer's lengths, among the numbers. A matrix is followed by its two strides.
 
@@ -164,10 +164,5 @@ def _linear(
 _FACTORS = {"a": "rows inner", "b": "inner columns"}
 _linear("small_matmul", "rows inner columns", _FACTORS, np.matmul, None)
 _linear("numpy_matmul", "rows inner columns", _FACTORS, np.matmul, "matmul")
-_linear("numpy_solve", "n columns", {"a": "n n", "b": "n columns"}, np.linalg.solve, "linalg")
-_linear("numpy_inv", "n", {"a": "n n"}, np.linalg.inv, "linalg")
-_linear("numpy_det", "n", {"a": "n n"}, np.linalg.det, "linalg")
-_linear("numpy_cholesky", "upper n", {"a": "n n"}, np.linalg.cholesky, "linalg")
-_linear("numpy_singular_values", "rows columns", {"a": "rows columns"}, np.linalg.svdvals, "linalg")
 _linear("numpy_sort", "stable n", {"out": "n"}, np.sort, "sort")
 _linear("numpy_argsort", "stable n", {"values": "n"}, np.argsort, "sort")

@@ -43,13 +43,21 @@ def _fft(name: str, signature: str) -> Ufunc:
     return Ufunc((Place("numpy.fft._pocketfft_umath", name, signature),))
 
 
+_SINGULAR = "Singular matrix"
+_INDEFINITE = "Matrix is not positive definite"
 _EIGENVALUES = "Eigenvalues did not converge"
 _SVD = "SVD did not converge"
 _LEAST_SQUARES = "SVD did not converge in Linear Least Squares"
 _QR = "Incorrect argument found while performing QR factorization"
 
 UFUNCS = {
+    "solve": _linalg("solve", "(m,m),(m,n)->(m,n)", _SINGULAR),
+    "solve_vector": _linalg("solve1", "(m,m),(m)->(m)", _SINGULAR),
+    "inv": _linalg("inv", "(m, m)->(m, m)", _SINGULAR),
     "inv_or_nan": _linalg("inv", "(m, m)->(m, m)", ""),
+    "cholesky_lo": _linalg("cholesky_lo", "(m,m)->(m,m)", _INDEFINITE),
+    "cholesky_up": _linalg("cholesky_up", "(m,m)->(m,m)", _INDEFINITE),
+    "det": _linalg("det", "(m,m)->()", None),
     "slogdet": _linalg("slogdet", "(m,m)->(),()", None),
     "eig": _linalg("eig", "(m,m)->(m),(m,m)", _EIGENVALUES),
     "eigvals": _linalg("eigvals", "(m,m)->(m)", _EIGENVALUES),

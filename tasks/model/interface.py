@@ -19,7 +19,7 @@ FLOAT_ERRORS = "divide", "over", "under", "invalid"
 class NumPyRoutine(NamedTuple):
     name: str
     #: The family of NumPy's own loops that it needs. A package looks those up when the kernel is first used.
-    loops: Literal["matmul", "linalg", "sort"]
+    loops: Literal["matmul", "sort"]
 
 
 def symbol_part(name: str) -> str:

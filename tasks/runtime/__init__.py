@@ -2,7 +2,7 @@
 
 - `*.c`: the core that kernels call, for errors, memory, lists, threads and arithmetic. It needs no Python.
 - `elementary/`: the core's exp, log and their kin, for every width of vector.
-- `routines/`: matrix products, linear algebra and sorting, through NumPy's own inner loops.
+- `routines/`: matrix products, sorting and any ufunc, through NumPy's and SciPy's own inner loops.
 - `python/`: the extension module, which leads from Python's arguments to a kernel and back.
 - `shipped/`: that module's Python half, which is copied into each package.
 - `probe/`: a tiny module that tells a package which target to load.

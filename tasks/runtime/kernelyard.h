@@ -133,20 +133,10 @@ void *ky_concatenate(ky_call *call, ky_owner **slot, ky_owner *owner, const void
 int32_t ky_call_python(ky_call *call, int64_t number, const ky_word *arguments, ky_word *results);
 
 /* NumPy's own routines, run without the GIL. Strides count elements, results do not overlap operands, and each
- * returns 0, or 1 after failing as NumPy would (LinAlgError). Matrix results are C-contiguous. */
+ * returns 0, or 1 after failing. Matrix results are C-contiguous. */
 int32_t ky_numpy_matmul(ky_call *call, int64_t dtype, int64_t rows, int64_t inner, int64_t columns,
                         const void *a, int64_t a_row, int64_t a_column,
                         const void *b, int64_t b_row, int64_t b_column, void *out);
-int32_t ky_numpy_solve(ky_call *call, int64_t dtype, int64_t n, int64_t columns,
-                       const void *a, int64_t a_row, int64_t a_column,
-                       const void *b, int64_t b_row, int64_t b_column, void *out);
-int32_t ky_numpy_inv(ky_call *call, int64_t dtype, int64_t n, const void *a, int64_t row, int64_t column, void *out);
-int32_t ky_numpy_det(ky_call *call, int64_t dtype, int64_t n, const void *a, int64_t row, int64_t column, void *out);
-int32_t ky_numpy_cholesky(ky_call *call, int64_t dtype, int64_t upper, int64_t n,
-                          const void *a, int64_t row, int64_t column, void *out);
-/* The min(rows, columns) singular values, largest first, in the real type of `dtype`. */
-int32_t ky_numpy_singular_values(ky_call *call, int64_t dtype, int64_t rows, int64_t columns,
-                                 const void *a, int64_t row, int64_t column, void *out);
 /* These take contiguous vectors. */
 int32_t ky_numpy_sort(ky_call *call, int64_t dtype, int64_t stable, int64_t n, void *values);
 int32_t ky_numpy_argsort(ky_call *call, int64_t dtype, int64_t stable, int64_t n, const void *values, int64_t *out);

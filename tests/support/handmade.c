@@ -250,14 +250,7 @@ KERNEL(routine) {
     case 0:
         return ky_numpy_matmul(call, dtype, a->rows, a->columns, b->columns, a->data, a->row, a->column, b->data,
                                b->row, b->column, result);
-    case 1:
-        return ky_numpy_solve(call, dtype, a->rows, b->columns, a->data, a->row, a->column, b->data, b->row,
-                              b->column, result);
-    case 2: return ky_numpy_inv(call, dtype, a->rows, a->data, a->row, a->column, result);
-    case 3: return ky_numpy_det(call, dtype, a->rows, a->data, a->row, a->column, result);
-    case 4: case 5: return ky_numpy_cholesky(call, dtype, which == 5, a->rows, a->data, a->row, a->column, result);
-    case 6: return ky_numpy_singular_values(call, dtype, a->rows, a->columns, a->data, a->row, a->column, result);
-    case 7: case 8: return ky_numpy_sort(call, dtype, which == 8, a->columns, result);
-    default: return ky_numpy_argsort(call, dtype, which == 10, a->columns, a->data, result);
+    case 1: case 2: return ky_numpy_sort(call, dtype, which == 2, a->columns, result);
+    default: return ky_numpy_argsort(call, dtype, which == 4, a->columns, a->data, result);
     }
 }

@@ -59,7 +59,7 @@ def _echo(name, scalar):
 
 def _routine(dtype):
     m = f"{dtype}[:, :]"
-    routines = map(NumPyRoutine, ("matmul", "solve", "sort"), ("matmul", "linalg", "sort"))
+    routines = map(NumPyRoutine, ("matmul", "sort"), ("matmul", "sort"))
     return code("routine", f"(int, int, {m}, {m}, uint8[:, ::1])", "None", [2], lengthy=True, routines=routines)
 
 

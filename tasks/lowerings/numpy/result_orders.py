@@ -165,11 +165,3 @@ def _as_a_copy_reduced(made: Array, a: Term, given: Mapping[str, Term]) -> Term:
         return arrays.arranged(made.expanded(axes), orders.like(a)).transposed(kept)
 
     return with_axes(axis, a.ndim, along)
-
-
-@_arranges(np.linalg.det, np.linalg.svdvals, np.linalg.inv, np.linalg.cholesky, np.linalg.solve)
-def _stacked(made: Array, first: Term, given: Mapping[str, Term]) -> Term:
-    """A stack of results follows the stacks of matrices that it is made from."""
-    stacks = [x.transposed(range(x.ndim - 2)) for x in given.values() if isinstance(x, Array) and x.ndim > 3]
-    outer = max((stack.ndim for stack in stacks), default=0)
-    return arrays.arranged(made, Order([Rule(range(outer), stacks, iterated=True), Rule(range(outer, made.ndim))]))

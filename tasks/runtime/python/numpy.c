@@ -65,19 +65,6 @@ static bool find_loops(const char *module, const char *name, ky_loop loops[]) {
     return found;
 }
 
-static bool find_linalg(void) {
-    const char *module = "numpy.linalg._umath_linalg";
-    if (!find_loops(module, "svd", ky_routines.singular_values)) {
-        /* NumPy 2.0 has a ufunc for wide matrices and one for tall ones, which share their loops. */
-        PyErr_Clear();
-        if (!find_loops(module, "svd_n", ky_routines.singular_values))
-            return false;
-    }
-    return find_loops(module, "solve", ky_routines.solve) && find_loops(module, "inv", ky_routines.inv) &&
-           find_loops(module, "det", ky_routines.det) && find_loops(module, "cholesky_lo", ky_routines.cholesky[0]) &&
-           find_loops(module, "cholesky_up", ky_routines.cholesky[1]);
-}
-
 static bool find_sorts(void) {
     for (int dtype = 0; dtype <= KY_COMPLEX128; dtype++) {
         PyArray_ArrFuncs *functions = ky_numpy.GetArrFuncs(ky_numpy.descrs[dtype]);
@@ -96,7 +83,7 @@ bool ky_find_routines(uint32_t flags) {
     static uint32_t found;
     uint32_t wanted = flags & ~found;
     if ((wanted & KY_USES_MATMUL && !find_loops("numpy._core._multiarray_umath", "matmul", ky_routines.matmul)) ||
-        (wanted & KY_USES_LINALG && !find_linalg()) || (wanted & KY_USES_SORT && !find_sorts()))
+        (wanted & KY_USES_SORT && !find_sorts()))
         return false;
     found |= wanted;
     return true;

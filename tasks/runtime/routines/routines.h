@@ -24,8 +24,7 @@ void ky_run_loop_once(const ky_loop *loop, char *cells, int64_t count);
 typedef ky_loop ky_loops[KY_COMPLEX128 + 1]; /* by ky_dtype; only the inexact ones are there */
 
 typedef struct {
-    ky_loops matmul, solve, inv, det, singular_values;
-    ky_loops cholesky[2]; /* lower, upper */
+    ky_loops matmul;
     /* By stability and ky_dtype. */
     int (*sort[2][KY_COMPLEX128 + 1])(void *values, int64_t n, void *array);
     int (*argsort[2][KY_COMPLEX128 + 1])(const void *values, int64_t *indices, int64_t n, void *array);

@@ -1,8 +1,11 @@
 """The factorisations of `np.linalg`, against NumPy itself. They run its own loops, so most agree to the last bit."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
+from kernelyard.tasks.model.groups import GROUPS
 from support.compare import agree, compiled, refusal, type_of
 from support.layouts import layouts
 from support.stages import check_stages
@@ -21,12 +24,13 @@ def normal(*shape, dtype="float64"):
 
 
 def samples(dtype, *stack):
-    """Square, symmetric, singular, tall, wide and empty matrices, and one with a NaN."""
+    """Square, symmetric, definite, singular, tall, wide and empty matrices, and one with a NaN."""
     square, spoilt = normal(*stack, 4, 4, dtype=dtype), normal(*stack, 2, 2, dtype=dtype)
     spoilt[..., 1, 0] = np.nan if spoilt.dtype.kind in "fc" else 0
+    definite = square + (60 * np.eye(4)).astype(dtype)
     shapes = (5, 3), (2, 6), (1, 1), (0, 0), (3, 0), (0, 2)
     others = [normal(*stack, *shape, dtype=dtype) for shape in shapes]
-    return [square, square + square.swapaxes(-1, -2), np.zeros_like(square), spoilt, *others]
+    return [square, square + square.swapaxes(-1, -2), definite, np.zeros_like(square), spoilt, *others]
 
 
 def check(expression, *calls, parameters="a", strided=False):
@@ -40,6 +44,9 @@ def check(expression, *calls, parameters="a", strided=False):
 
 
 FUNCTIONS = [
+    "la.solve(a, a[..., :3]), la.solve(a, np.ones(a.shape[-1], a.dtype)), la.inv(a)",
+    "la.det(a)",
+    "la.cholesky(a), la.cholesky(a, upper=True)",
     "la.eig(a)",
     "la.eigvals(a)",
     "la.eigh(a), la.eigh(a, 'u').eigenvectors, la.eigvalsh(a), la.eigvalsh(a, UPLO='U')",
@@ -73,7 +80,7 @@ def test_other_dtypes(expression, dtype, stack):
 
 def test_stacks_in_any_layout():
     stacks = [*layouts(normal(2, 3, 3, 3, dtype="complex64"))][::5]
-    expression = "la.eig(a), la.svd(a), la.qr(a), la.qr(a, 'raw'), la.slogdet(a)"
+    expression = "la.eig(a), la.svd(a), la.qr(a), la.qr(a, 'raw'), la.slogdet(a), la.solve(a, a[0]), la.svdvals(a)"
     check(expression, *zip(stacks), (stacks[0][:0],), (np.broadcast_to(stacks[0][0], (2, 3, 3, 3)),), strided=True)
 
 
@@ -110,6 +117,24 @@ def test_what_eig_gives_can_be_used():
 )
 def test_unusual_arguments(expression):
     check(expression, (normal(2, 2),))
+
+
+def test_a_failure_has_numpys_message_and_an_earlier_invalid_flag_is_none():
+    function = kernel("a[0, 0] / a[0, 0], la.inv(a)")
+    made = compiled(function, "(float64[:, ::1],)")
+    agree(made, function, (np.eye(2)[::-1].copy(),))
+    with pytest.raises(np.linalg.LinAlgError, match="Singular matrix"):
+        made(np.ones((2, 2)))
+
+
+def test_on_threads():
+    function = define(
+        "prange = range\n"
+        "def kernel(a):\n    made = np.empty(a.shape[:2], np.complex128)\n    for k in prange(len(a)):\n"
+        "        made[k] = np.fft.fft(np.linalg.solve(a[k], np.linalg.eigvalsh(a[k])))\n    return made\n"
+    )
+    made = compiled(function, "(float64[:, :, ::1],)", replace(GROUPS["numpy"], parallel=True))
+    agree(made, function, (normal(300, 6, 6),), (normal(300, 6, 6) * np.arange(-200, 100)[:, None, None],))
 
 
 def test_what_decides_the_type_must_be_constant():

@@ -6,8 +6,7 @@ import numpy as np
 import pytest
 
 DTYPES = [np.dtype(code) for code in ("?", "i1", "i2", "i4", "i8", "u1", "u2", "u4", "u8", "f4", "f8", "c8", "c16")]
-INEXACT = DTYPES[-4:]
-ROUTINES = "matmul solve inv det lower upper singular sort stable_sort argsort stable_argsort".split()  # noqa: SIM905
+ROUTINES = ["matmul", "sort", "stable_sort", "argsort", "stable_argsort"]
 
 LAYOUTS = [
     lambda x: x,
@@ -53,38 +52,6 @@ def test_matmul(k, dtype):
             assert np.array_equal(got, a @ b)
 
 
-@pytest.mark.parametrize("dtype", INEXACT, ids=str)
-def test_linear_algebra_gives_numpys_bits(k, dtype):
-    for n, layout in itertools.product((0, 1, 6), LAYOUTS):
-        a, b = layout(sample(dtype, n, n)), layout(sample(dtype, n, 3))
-        positive = layout(a @ a.conj().T + np.eye(n, dtype=dtype))
-        check(k, "solve", np.linalg.solve(a, b), a, b)
-        check(k, "inv", np.linalg.inv(a), a)
-        check(k, "det", np.linalg.det(a), a)
-        check(k, "lower", np.linalg.cholesky(positive), positive)
-        check(k, "upper", np.linalg.cholesky(positive, upper=True), positive)
-        for matrix in (b, b.T):
-            check(k, "singular", np.linalg.svd(matrix, compute_uv=False), matrix)
-
-
-@pytest.mark.parametrize("dtype", INEXACT, ids=str)
-def test_linear_algebra_fails_as_numpy_does(k, dtype):
-    ones = np.ones((2, 2), dtype)
-    failures = [
-        ("solve", ones, "Singular matrix"),
-        ("inv", ones, "Singular matrix"),
-        ("lower", -ones, "not positive definite"),
-        ("singular", ones * np.nan, "SVD did not converge"),
-    ]
-    for name, a, message in failures:
-        with pytest.raises(np.linalg.LinAlgError, match=message):
-            run(k, name, ones, a)
-    check(k, "det", dtype.type(0), ones)
-    identity, infinity = np.eye(2, dtype=dtype), float("inf")
-    assert infinity - infinity != 0  # leaves the invalid flag raised
-    check(k, "inv", identity, identity)
-
-
 @pytest.mark.parametrize("dtype", DTYPES, ids=str)
 def test_sorts_order_nans_and_ties_as_numpy_does(k, dtype):
     for n, nans in itertools.product((0, 1, 10, 500), (False, True)):
@@ -98,7 +65,7 @@ def test_sorts_order_nans_and_ties_as_numpy_does(k, dtype):
 
 def test_threads_with_small_stacks_run_routines_at_once(k):
     a = sample(np.dtype("f8"), 40, 40)
-    expected = [("matmul", a @ a), ("inv", np.linalg.inv(a)), ("argsort", np.argsort(a[:1]))]
+    expected = [("matmul", a @ a), ("argsort", np.argsort(a[:1]))]
 
     def check_all(_):
         for name, result in expected:

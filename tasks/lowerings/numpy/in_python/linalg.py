@@ -1,4 +1,4 @@
-"""Products and linear algebra. Factorisations are NumPy's own loops, called for each matrix of a stack."""
+"""Products and linear algebra. Factorisations are NumPy's own loops."""
 
 from __future__ import annotations
 
@@ -7,15 +7,15 @@ from operator import index
 from typing import Any
 
 import numpy as np
-from numpy.linalg import LinAlgError
 
 from kernelyard.tasks.analyze.terms import Array
+from kernelyard.tasks.lowerings.numpy.in_python.decompositions import is_single, rounded, square_matrices
 from kernelyard.tasks.lowerings.numpy.in_python.statistics import inexact, squared_size
+from kernelyard.tasks.lowerings.numpy.inner_loops import lapack
 from kernelyard.tasks.lowerings.numpy.primitives import (
     has_very_dtype,
     rarely_other_rank,
     restore_axes,
-    routine,
     strong,
     usually,
     write_out,
@@ -113,65 +113,35 @@ def _cross_in_space(a: Any, b: Any) -> Any:
 # Factorisations
 
 
-def _square(a: Any, dtype: Any = None) -> Any:
-    a = np.asarray(a)
-    if a.ndim < 2:
-        raise LinAlgError(f"{a.ndim}-dimensional array given. Array must be at least two-dimensional")
-    if a.shape[-1] != a.shape[-2]:
-        raise LinAlgError(f"Last 2 dimensions of the array must be square, and its shape is {a.shape}")
-    return a.astype(inexact(a, dtype), copy=False)
-
-
 @implements(np.linalg.solve)
 def solve(a: Any, b: Any) -> Any:
-    b = np.asarray(b)
-    dtype = np.result_type(inexact(np.asarray(a)), inexact(b))
-    a, columns = _square(a, dtype), (b[:, None] if b.ndim == 1 else b).astype(dtype, copy=False)
-    if b.ndim == 0 or columns.shape[-2] != a.shape[-1]:
+    a, b = square_matrices(a), np.asarray(b)
+    if b.ndim == 0 or b.shape[-min(b.ndim, 2)] != a.shape[-1]:
         raise ValueError(f"a system of shape {a.shape} cannot be solved for a right-hand side of shape {b.shape}")
-    batch = np.broadcast_shapes(a.shape[:-2], columns.shape[:-2])
-    a, columns = np.broadcast_to(a, batch + a.shape[-2:]), np.broadcast_to(columns, batch + columns.shape[-2:])
-    made = np.empty(columns.shape, dtype)
-    for at in np.ndindex(batch):
-        routine("numpy_solve", a.shape[-1], made.shape[-1], a[at], columns[at], made[at])
-    return made[..., 0] if b.ndim == 1 else made
+    return rounded(lapack("solve_vector" if b.ndim == 1 else "solve", "same", a, b), is_single(a) and is_single(b))
 
 
 @implements(np.linalg.inv)
 def inv(a: Any) -> Any:
-    a = _square(a)
-    made = np.empty(a.shape, a.dtype)
-    for at in np.ndindex(a.shape[:-2]):
-        routine("numpy_inv", a.shape[-1], a[at], made[at])
-    return made
+    a = square_matrices(a)
+    return rounded(lapack("inv", "same", a), is_single(a))
 
 
 @implements(np.linalg.det)
 def det(a: Any) -> Any:
-    a = _square(a)
-    made = np.empty(a.shape[:-2], a.dtype)
-    for at in np.ndindex(made.shape):
-        routine("numpy_det", a.shape[-1], a[at], made[(*at, ...)])
-    return made[()]
+    a = square_matrices(a)
+    return rounded(lapack("det", "same", a), is_single(a))
 
 
 @implements(np.linalg.cholesky)
 def cholesky(a: Any, /, *, upper: bool = False) -> Any:
-    a = _square(a)
-    made = np.empty(a.shape, a.dtype)
-    for at in np.ndindex(a.shape[:-2]):
-        routine("numpy_cholesky", bool(upper), a.shape[-1], a[at], made[at])
-    return made
+    a = square_matrices(a)
+    return rounded(lapack("cholesky_up", "same", a) if upper else lapack("cholesky_lo", "same", a), is_single(a))
 
 
 @implements(np.linalg.svdvals)
 def singular_values(x: Any, /) -> Any:
-    x = np.asarray(x)
-    x = x.astype(inexact(x), copy=False)
-    made = np.empty((*x.shape[:-2], min(x.shape[-2:])), x.real.dtype)
-    for at in np.ndindex(x.shape[:-2]):
-        routine("numpy_singular_values", x.shape[-2], x.shape[-1], x[at], made[at])
-    return made
+    return np.linalg.svd(x, compute_uv=False)
 
 
 @implements(np.linalg.norm)
@@ -218,8 +188,7 @@ def _matrix_norm(x: Any, ord: Any) -> Any:
 
 @implements(np.linalg.matrix_power)
 def matrix_power(a: Any, n: int) -> Any:
-    a = np.asarray(a)
-    _square(a)
+    a = square_matrices(a)
     n = index(n)
     if n == 0:
         identity = np.empty_like(a)

@@ -1,4 +1,4 @@
-"""The functions of `np.linalg` that rearrange their arguments for others: tensors, chains, and the array API's names."""
+"""The functions of `np.linalg` that rearrange their arguments for others: tensors, chains and aliases."""
 
 from __future__ import annotations
 
@@ -125,7 +125,7 @@ def _matrix(a: Any) -> Any:
 
 
 def _cheapest_steps(lengths: Any) -> Any:
-    """Each row joins the product of the factors `start:split` to that of `split:stop`, and precedes the rows for those."""
+    """Each row joins the products of the factors `start:split` and `split:stop`, and precedes the rows for those."""
     count = len(lengths) - 1
     work, splits = np.zeros((count, count + 1)), np.zeros((count, count + 1), np.int64)
     for stop in range(2, count + 1):
