@@ -22,8 +22,10 @@ other-numba: .cache/other-numba/ready  ## Install the older supported Numba, for
 
 foreign-python: .cache/foreign/ready  ## Fetch Python and NumPy for the other architecture, for the slow tests
 
+# With nothing here it takes the slow tests too.
+FOREIGN_OPTIONS ?= -m 'not slow'
 test-foreign: foreign-python  ## Cross-build the semantic tests' kernels, and run them under qemu-user
-	FOREIGN_TESTS="tests/tasks/semantics tests/tasks/lowerings tests/tasks/codegen/test_vectors.py" \
+	FOREIGN_TESTS="$(FOREIGN_OPTIONS) tests/tasks/semantics tests/tasks/lowerings tests/tasks/codegen/test_vectors.py" \
 		$(BIN)/pytest -q -m slow tests/test_foreign.py
 
 test-lowest: $(VENV)/dev  ## Build, call and verify with the oldest Python and packages that pyproject.toml allows

@@ -2,6 +2,7 @@
 
 import os
 import re
+import shlex
 import sys
 
 import pytest
@@ -13,7 +14,7 @@ from support.tools import output
 pytestmark = pytest.mark.slow
 
 #: Emulation is slow, so `make test-slow` takes the places where architectures differ, and `make test-foreign` all.
-SEMANTIC = os.environ.get("FOREIGN_TESTS", "tests/tasks/semantics/test_traps.py").split()
+SEMANTIC = shlex.split(os.environ.get("FOREIGN_TESTS", "tests/tasks/semantics/test_traps.py"))
 
 
 def passed(*arguments, paths, **variables):
@@ -33,7 +34,8 @@ def test_compiled_kernels_agree_with_numpy_there(tmp_path):
     (tmp_path / "kernelyard" / "pipeline").mkdir(parents=True)
     for name in ("pipeline/package", "tasks"):
         (tmp_path / "kernelyard" / name).symlink_to(foreign.REPOSITORY / name)
-    # Hypothesis too is built for the native machine.
-    options = ["-p", "support.cross", "-m", "", "--ignore=tests/tasks/semantics/test_generated.py"]
+    # Hypothesis and SciPy too are built for the native machine.
+    native = "semantics/test_generated.py", "lowerings/test_special.py"
+    options = ["-p", "support.cross", "-m", "", *(f"--ignore=tests/tasks/{name}" for name in native)]
     paths = [tmp_path, foreign.REPOSITORY / "tests"]
     assert passed(*options, *SEMANTIC, paths=paths, NATIVE_PYTHON=sys.executable) > 50

@@ -9,8 +9,6 @@ import pytest
 from support.projects import Project
 from support.tools import output
 
-pytest.importorskip("scipy.special")
-
 FILES = {
     "kernels.py": """
         import numpy as np

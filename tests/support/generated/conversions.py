@@ -62,7 +62,7 @@ def agrees_or_refuses(kernel, function, make, **tolerances):
             if isinstance(raised, TypeError) and "\nhint: " in str(raised):
                 assert_same(ours, make())
                 return False
-            if type(raised) is not expected_error and "\nhint: " in "".join(getattr(raised, "__notes__", ())):
+            if "\nhint: " in "".join(getattr(raised, "__notes__", ())):
                 return False  # It has written to its arguments, and so cannot refuse them.
             got, error = None, type(raised)
         assert error is expected_error, f"raised {error}, or gave {got!r}, for {expected_error or expected!r}"

@@ -31,9 +31,9 @@ def kernel_of(lines):
         "items = []\nitems.append(1)\nitems.append(a)  #!\nd = id(a)  #!\nreturn d, items",
         "def inner(x):\n    y = id(x)  #!\n    return x.nope  #!\nz = inner(a)\nraise z\n",
         "x = 1 if a[0] else a\ny = x + 1  #!\nprint(y)\nreturn a.nope  #!",
-        "t = 0\nfor k in range(hash(0)):  #!\n    t += a\nreturn t",
-        "items = []\nitems.append(hash(1))  #!\nx, y = items\nreturn a.nope  #!",
-        "items = []\nfor x in a:\n    items.append(hash(x))  #!\ny = max(items)\nreturn a.nope  #!",
+        "t = 0\nfor k in range(id(0)):  #!\n    t += a\nreturn t",
+        "items = []\nitems.append(id(1))  #!\nx, y = items\nreturn a.nope  #!",
+        "items = []\nfor x in a:\n    items.append(id(x))  #!\ny = max(items)\nreturn a.nope  #!",
     ],
 )
 def test_each_bad_line_is_reported_and_no_other(lines):

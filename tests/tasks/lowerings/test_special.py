@@ -2,13 +2,12 @@
 
 import numpy as np
 import pytest
+from scipy import special
 
 from support.compare import agree, compile_many, compiled, refusal, same, type_of
 from support.layouts import layouts
 from support.stages import check_stages
 from support.tables import define
-
-special = pytest.importorskip("scipy.special")
 
 X = np.array([0.3, -1.5, 0.0, 2.0, 7.25, np.inf, np.nan])
 
