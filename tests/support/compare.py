@@ -48,7 +48,7 @@ def type_of(value):
     return boxing.type_of(value)
 
 
-def _signature(signature, function, describer):
+def signature_of(signature, function, describer):
     if not isinstance(signature, str):
         return tuple(signature)
     namespace = getattr(function, "__globals__", {})
@@ -59,7 +59,7 @@ def program(function, signature, group="numpy", describer=None):
     """The optimised IR, which the verifier has passed."""
     describer = describer or Describer()
     key, group = describer.describe(function).key, GROUPS.get(group, group)
-    signature = _signature(signature, function, describer)
+    signature = signature_of(signature, function, describer)
     units = {each.key: rewrite(parse(each), group) for each in describer.functions.values()}
     verify(typed := analyze(units, key, signature, group))
     verify(optimized := optimize(typed, group))
@@ -75,7 +75,7 @@ def compile_many(jobs, group="numpy"):
             code = codegen(program(function, signature, group, describer), host_target(), f"ky_job{number}")
         except CompileError as error:
             error.add_note(
-                render(error, describer.sources, function.__name__, _signature(signature, function, describer))
+                render(error, describer.sources, function.__name__, signature_of(signature, function, describer))
             )
             raise
         exports.append(loading.export(describer.describe(function), [code], name=f"kernel{number}"))
@@ -92,7 +92,7 @@ def refusal(function, signature, group="numpy"):
     describer = Describer()
     with pytest.raises(CompileError) as caught:
         program(function, signature, group, describer)
-    return render(caught.value, describer.sources, function.__name__, _signature(signature, function, describer))
+    return render(caught.value, describer.sources, function.__name__, signature_of(signature, function, describer))
 
 
 def assert_same(got, expected, rtol=0.0, atol=0.0):

@@ -57,13 +57,13 @@ def compile_many(folder, jobs, group="numpy"):
     from kernelyard.pipeline.package.outputs import write_package
     from kernelyard.tasks.model.groups import GROUPS
     from kernelyard.tasks.resolve.describe import Describer
-    from kernelyard.tasks.resolve.signatures import parse_signature
+    from support.compare import signature_of
     from support.loading import import_package
 
     described = []
     for function, signature in jobs:
         describer = Describer()
-        types = parse_signature(signature) if isinstance(signature, str) else tuple(signature)
+        types = signature_of(signature, function, describer)
         described.append((describer.describe(function).key, dict(describer.functions), types))
     pickle.dump((described, GROUPS.get(group, group), find_target(platform.machine())), _builder().stdin)
     _builder().stdin.flush()
