@@ -5,7 +5,7 @@ from __future__ import annotations
 import gc
 import time
 from collections import defaultdict
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any
 
@@ -40,23 +40,30 @@ class CompileTimes:
     dispatchers: dict[Job, Any] = field(default_factory=dict)
 
 
-def compile_times(cases: Sequence[Case], groups: Sequence[str], repeats: int, numba_repeats: int) -> CompileTimes:
+def compile_times(
+    cases: Sequence[Case],
+    groups: Sequence[str],
+    repeats: int,
+    numba_repeats: int,
+    for_numba: Callable[[Case], Any] = lambda case: case.original,
+) -> CompileTimes:
     """Each repeat compiles every kernel once, in one process, as a build or an import would."""
     for group in groups:
         for function in _warm_loop, _warm_array:
             _compile_ours(function, (np.ones(3, np.float32),), group)
             assert compile_with_numba(function, (np.ones(3, np.float32),), group)
     jobs = {(group, case.name): (case.original, case.arguments(large=False)) for group in groups for case in cases}
+    theirs = {(group, case.name): (for_numba(case), jobs[group, case.name][1]) for group in groups for case in cases}
     times = CompileTimes()
     for repeat in range(repeats):
         for job, (total, llvm) in in_fork(lambda: _compile_all(jobs)).items():
             times.ours[job].append(total)
             times.llvm[job].append(llvm)
         if repeat < numba_repeats - 1:
-            for job, seconds in in_fork(lambda: _compile_numba(jobs, {})).items():
+            for job, seconds in in_fork(lambda: _compile_numba(theirs, {})).items():
                 times.numba[job].append(seconds)
     # The last of Numba's repeats runs here, to keep the dispatchers.
-    for job, seconds in _compile_numba(jobs, times.dispatchers).items():
+    for job, seconds in _compile_numba(theirs, times.dispatchers).items():
         times.numba[job].append(seconds)
     return times
 

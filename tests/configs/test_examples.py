@@ -1,5 +1,6 @@
 """Every native config in configs/ builds, and its kernels agree with their Python originals."""
 
+import itertools
 import os
 import subprocess
 import sys
@@ -10,7 +11,7 @@ import numpy as np
 import pytest
 
 from benchmarks.harness.cases import CONFIGS, assert_agree, build_library, load_cases, outcome
-from support.compare import compiled
+from support.compare import agree, compiled
 
 
 def check(package, cases, groups, seeds):
@@ -46,6 +47,13 @@ def test_example(tmp_path):
 @pytest.mark.slow
 def test_arrays(tmp_path):
     check(built("arrays", tmp_path), load_cases("arrays"), ["numpy", "fast"], seeds=3)
+
+
+@pytest.mark.slow
+def test_general(tmp_path):
+    package = built("general", tmp_path)
+    for case, seed in itertools.product(load_cases("general"), range(3)):
+        agree(getattr(package, case.name), case.original, case.arguments(large=False, seed=seed), rtol=1e-9, atol=1e-12)
 
 
 @pytest.mark.parametrize("group", ["numpy", "fast"])

@@ -18,6 +18,7 @@ from kernelyard.tasks.analyze.terms import (
     Closure,
     Compound,
     Generator,
+    ListLiteral,
     Method,
     Scalar,
     Slice,
@@ -95,6 +96,8 @@ def _unpack(s: Statement, whole: Term) -> Sequence[Term]:
         if star is not None and len(items) >= count - 1:
             end = len(items) - (count - 1 - star)
             return [*items[:star], new_list(items[star:end]), *items[end:]]
+        if len(items) != count and isinstance(whole, ListLiteral):  # A later pass may find that it changes.
+            flow.fail(ValueError, f"expected {count} values to unpack, got {len(items)}")
         if len(items) != count:
             raise CompileError(f"{type_of(whole)} has {len(items)} items, and is unpacked into {count}")
         return items

@@ -41,6 +41,8 @@ class Program:
     calls: tuple[str, ...]
     #: Whether the results may differ in their last places.
     rounds: bool = False
+    #: Classes that it names.
+    classes: tuple[type, ...] = ()
 
     @property
     def source(self):
@@ -52,7 +54,7 @@ class Program:
     def function(self):
         path = f"<generated {hash(self.source)}>"
         linecache.cache[path] = (len(self.source), None, self.source.splitlines(keepends=True), path)
-        scope = namespace()
+        scope = namespace() | {cls.__name__: cls for cls in self.classes}
         exec(compile(self.source, path, "exec"), scope)
         return scope["kernel"]
 

@@ -1,0 +1,1 @@
+"""Kernels that use containers, strings, classes, generators and exceptions."""
