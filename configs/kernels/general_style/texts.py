@@ -43,6 +43,6 @@ def evaluate_postfix(program):
             right, left = stack[-1], stack[-2]
             stack[-2] = (left + right if symbol == "+" else left - right if symbol == "-" else left // right) % 1009
             stack.pop()
-        except (IndexError, ZeroDivisionError):
+        except Exception:  # Too few values, or a division by zero. Numba can catch no narrower class.
             failures += 1
     return sum(stack), failures
