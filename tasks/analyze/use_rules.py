@@ -24,6 +24,7 @@ from kernelyard.tasks.analyze.terms import (
     Closure,
     Compound,
     ExceptionObject,
+    Handle,
     List,
     ListLiteral,
     Method,
@@ -38,6 +39,7 @@ from kernelyard.tasks.analyze.use_graph import Graph, Node, is_wide
 from kernelyard.tasks.ir.core import Procedure
 from kernelyard.tasks.ir.units import Unit
 from kernelyard.tasks.model.functions import Callee, Shipped
+from kernelyard.tasks.model.object_types import FOREIGN_TYPES
 from kernelyard.tasks.model.types import SCALARS
 from kernelyard.tasks.runtime.shipped.scalar_uses import class_named
 
@@ -165,6 +167,8 @@ class Rules(Graph, abc.ABC):
                 self.add("index", *every[1:], detail="")
             else:
                 self.numpy(method.lowering, getattr(np, name, None), args, keywords, result)
+        elif owner.cases and all(type(case) is Handle and case.type in FOREIGN_TYPES.values() for case in owner.cases):
+            self.numpy(None, None, args[1:], keywords, result)
         elif _is_text(owner):
             return self.add("text", *every, detail=True)
         elif not owner.may_be(List, ListLiteral, Tuple) or keywords.keys() - {"reverse"}:

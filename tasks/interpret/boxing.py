@@ -20,7 +20,7 @@ from kernelyard.tasks.dialects.memory import Buffer, HeapObject, HeldObject, to_
 from kernelyard.tasks.model.layouts import records_type
 from kernelyard.tasks.model.object_types import (
     BYTES,
-    GENERATOR,
+    FOREIGN_TYPES,
     SLICE,
     STR,
     CaughtType,
@@ -66,8 +66,8 @@ def type_of(value: Any) -> Type:
         return _SIMPLE[type(value)]
     if type(value) is tuple:
         return TupleType(tuple(map(type_of, value)))
-    if type(value) is np.random.Generator:
-        return GENERATOR
+    if type(value) in (np.random.Generator, np.random.RandomState):
+        return FOREIGN_TYPES[type(value).__name__]
     if type(value) in (list, set, frozenset, dict):
         items = [*map(_item_type, [value, value.values()] if type(value) is dict else [value])]
         return ListType(*items) if type(value) is list else HashTableType.of(type(value).__name__, *items)

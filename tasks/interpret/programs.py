@@ -12,7 +12,7 @@ from kernelyard.tasks.interpret.interpreter import Frame, Interpreter, Step, Tra
 from kernelyard.tasks.ir.core import Statement
 from kernelyard.tasks.ir.units import Program
 from kernelyard.tasks.model.recursion import deep_recursion
-from kernelyard.tasks.model.types import BOOL, BUFFER, FLOAT, INT, TupleType
+from kernelyard.tasks.model.types import BOOL, BUFFER, FLOAT, INT, NONE, TupleType
 
 
 def runnable(program: Program) -> Callable[..., Any]:
@@ -58,6 +58,6 @@ def _call_python(t: Translation, s: Statement) -> Step:
         function, *args = boxing.box(given, iter(words_of(given, read(frame))))
         count = len(args) - len(keywords)
         value = function(*args[:count], **dict(zip(keywords, args[count:], strict=True)))
-        write(frame, leaves_of(result, boxing.unbox(result, value)))
+        write(frame, leaves_of(result, boxing.unbox(result, None if result is NONE else value)))
 
     return step

@@ -63,7 +63,9 @@ class ForeignType(HeapType):
         return self.name
 
 
-GENERATOR = ForeignType("numpy.random", "Generator")
+GENERATOR, RANDOM_STATE = ForeignType("numpy.random", "Generator"), ForeignType("numpy.random", "RandomState")
+#: Those that a signature may have, by name.
+FOREIGN_TYPES = {kind.name: kind for kind in (GENERATOR, RANDOM_STATE)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)

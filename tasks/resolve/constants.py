@@ -50,6 +50,7 @@ _SPELLINGS: dict[type, Callable[[Any], str]] = {
     bytes: lambda value: hashlib.sha256(value).hexdigest(),
     range: lambda value: f"{value.start:x}:{value.stop:x}:{value.step:x}",
 }
+_RANDOM_SOURCES = {("numpy", "Generator"), ("numpy", "RandomState"), ("random", "Random")}
 
 
 @dataclass(frozen=True)
@@ -260,6 +261,9 @@ def _what_is(value: object) -> str:
         return "is a class"
     if issubclass(kind, ModuleType):
         return "is a module"
+    owner = type(getattr(value, "__self__", None)) if kind in (MethodType, BuiltinMethodType) else kind
+    if (str(owner.__module__).partition(".")[0], owner.__name__) in _RANDOM_SOURCES:
+        return "draws from a global generator, whose state a kernel cannot share; pass the generator in as an argument"
     if kind is MethodType:
         return "is a method of an object"
     if kind in (FunctionType, BuiltinMethodType):

@@ -11,6 +11,7 @@ from itertools import islice
 from types import FunctionType, UnionType
 from typing import Any
 
+from kernelyard.tasks.model.object_types import FOREIGN_TYPES
 from kernelyard.tasks.model.types import SCALARS
 from kernelyard.tasks.resolve.callables import parameters
 from kernelyard.tasks.resolve.classes import attributes_of, obstacle
@@ -115,7 +116,7 @@ def spell_annotation(annotation: Any, naming: Naming) -> str | None:
 
 
 def _is_generator(cls: object) -> bool:
-    return cls is getattr(sys.modules.get("numpy.random"), "Generator", ...)
+    return any(cls is getattr(sys.modules.get(kind.module), kind.name, ...) for kind in FOREIGN_TYPES.values())
 
 
 def _generic(name: str, spelt: Sequence[str | None]) -> str | None:

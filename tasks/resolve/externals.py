@@ -61,6 +61,8 @@ def _homes(value: object) -> Iterator[ModuleType]:
     home = getattr(value, "__module__", None)
     parts = (home if isinstance(home, str) else type(value).__module__).split(".")
     names = [parts[0].lstrip("_"), *(".".join(parts[:count]) for count in range(1, len(parts) + 1))]
+    if (owner := getattr(value, "__self__", None)) is not None:  # `random.random` is a method of a hidden object.
+        names.append(type(owner).__module__.removesuffix(".mtrand"))
     if type(value).__name__ == "ufunc":
         names += ["numpy", "scipy.special"]
     for name in dict.fromkeys(names):

@@ -11,7 +11,7 @@ from functools import lru_cache
 from typing import TYPE_CHECKING
 
 from kernelyard.tasks.model.layouts import records_type
-from kernelyard.tasks.model.object_types import BYTES, GENERATOR, SLICE, STR, EnumType, HashTableType, InstanceType
+from kernelyard.tasks.model.object_types import BYTES, FOREIGN_TYPES, SLICE, STR, EnumType, HashTableType, InstanceType
 from kernelyard.tasks.model.record_types import NamedTupleType, RecordsType, RecordType
 from kernelyard.tasks.model.types import (
     BOOL,
@@ -69,7 +69,7 @@ _NAMES: dict[str, Type] = {
     "void": NONE,
 }
 #: A module's own name hides one of these.
-_OBJECTS: dict[str, Type] = {"str": STR, "unicode_type": STR, "bytes": BYTES, "slice": SLICE, "Generator": GENERATOR}
+_OBJECTS: dict[str, Type] = {"str": STR, "unicode_type": STR, "bytes": BYTES, "slice": SLICE, **FOREIGN_TYPES}
 #: Each container, with the number of types in its brackets.
 _CONTAINERS = {"list": 1, "set": 1, "frozenset": 1, "dict": 2}
 #: As NumPy reads `dtype=float`.

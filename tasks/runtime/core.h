@@ -35,6 +35,11 @@ typedef struct {
     const char *positions[KY_MAX_POSITIONS];
 } ky_failure;
 
+/* The sources of random numbers that a call has to itself: see python/leases.h. */
+typedef struct ky_leases {
+    void (*end)(struct ky_leases *);
+} ky_leases;
+
 /* Every ky_call is the start of one of these. */
 typedef struct {
     ky_call call;
@@ -43,6 +48,7 @@ typedef struct {
     ky_failure failure;
     const void *host; /* for the extension module: which kernel this is */
     ky_owner *raised; /* what holds the Python exception that a failure stands for, or NULL */
+    ky_leases *leases; /* or NULL */
 } ky_state;
 
 /* A failure that a kernel has caught, and keeps. */
@@ -67,6 +73,16 @@ static inline void ky_begin(ky_state *state, bool recursive) {
     state->call.stack_limit = recursive ? ky_stack_limit() : 0;
     state->spare_count = 0;
     state->raised = NULL;
+    state->leases = NULL;
+}
+
+/* This comes before anything that may wait for another thread, or run Python's code. */
+static inline void ky_end_leases(ky_call *call) {
+    ky_state *state = (ky_state *)call;
+    if (state->leases) {
+        state->leases->end(state->leases);
+        state->leases = NULL;
+    }
 }
 
 static inline void ky_end(ky_state *state) {

@@ -127,6 +127,7 @@ int32_t ky_parallel_for(ky_call *call, ky_chunk *chunk, const ky_word *shared, k
                         double work, int64_t start, int64_t stop, int64_t size) {
     job self = {call, chunk, shared, results, width, start, stop, size, .recursive = call->stack_limit != 0};
     int32_t chunks = (stop - start - 1) / size + 1;
+    ky_end_leases(call);
     *in_chunk() = true;
     int32_t failed = run_chunks(&self, chunks, isinf(work) && chunks >= CHUNKS_TO_TIME);
     *in_chunk() = false;

@@ -11,6 +11,7 @@ from kernelyard.tasks.lowerings.python import (
     mathematics,
     operators,
     standard_library,
+    random_module,
     statements,
     strings,
 )
@@ -28,6 +29,7 @@ __all__ = [
     "mathematics",
     "operators",
     "standard_library",
+    "random_module",
     "statements",
     "strings",
 ]

@@ -34,6 +34,7 @@ def call_python(
 ) -> Term:
     """The function is a library's, or an `External`. If its result is not of the given type, that is a TypeError.
 
+    By default its result is dropped.
     It is given copies of lists and dicts, and views of arrays, which it may write only if `mutates` says so.
     """
     a, keywords = analysis(), keywords or {}

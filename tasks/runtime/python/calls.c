@@ -44,6 +44,7 @@ int32_t ky_call_python(ky_call *call, int64_t number, const ky_word *arguments, 
         given += given->nodes;
     const ky_type *keywords = given + given->nodes, *result = keywords + keywords->nodes;
 
+    ky_end_leases(call);
     int lock = PyGILState_Ensure();
     uint32_t float_flags = ky_take_float_flags();
     const ky_unpacker how = {host->kernel, false};
@@ -51,7 +52,7 @@ int32_t ky_call_python(ky_call *call, int64_t number, const ky_word *arguments, 
     PyObject *value = names ? call_with(items, names) : NULL;
     memset(results, 0, result->words * sizeof *results);
     ky_packer packer = {.kernel = host->kernel, .call = call, .copies = true};
-    bool packed = value && ky_pack_item(result, value, results, &packer);
+    bool packed = value && (result->kind == KY_NONE || ky_pack_item(result, value, results, &packer));
     if (!packed) {
         ky_release_value(result, results);
         fail_as_python_has((ky_state *)call, host->kernel);

@@ -123,16 +123,6 @@ ky_foreign *ky_foreign_new(ky_call *call, PyObject *value) {
     return self;
 }
 
-static bool pack_foreign(const ky_type *type, PyObject *value, ky_word *words, ky_packer *packer) {
-    ky_foreign *self = words->pointer = ky_foreign_new(packer->call, value);
-    if (!self)
-        return out_of_memory();
-    PyObject *address = PyObject_CallMethod(ky_object_of(packer->kernel, type), "address", "(O)", value);
-    self->pointer = address ? (void *)PyLong_AsUnsignedLong(address) : NULL;
-    Py_DecRef(address);
-    return address;
-}
-
 /* Call `visit` with the position of each word that is an owner, whatever a value of this type holds. */
 static void each_owner_word(const ky_type *type, int64_t at, void (*visit)(void *, int64_t), void *subject) {
     if (ky_has_owner(type))
@@ -242,7 +232,7 @@ bool ky_pack_item(const ky_type *type, PyObject *value, ky_word *words, ky_packe
     case KY_NONE: return true;
     case KY_ARRAY: return pack_held_array(type, value, words, packer);
     case KY_STRING: return pack_string(type, value, words, packer);
-    case KY_FOREIGN: return pack_foreign(type, value, words, packer);
+    case KY_FOREIGN: return (words->pointer = ky_foreign_new(packer->call, value)) || out_of_memory();
     default: return ky_pack_scalar(type, value, words);
     }
 }

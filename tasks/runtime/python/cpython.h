@@ -84,8 +84,11 @@ void PyErr_WriteUnraisable(PyObject *);
 
 PyObject *PyObject_CallMethod(PyObject *, const char *, const char *, ...);
 PyObject *PyObject_CallFunctionObjArgs(PyObject *, ...);
+PyObject *PyObject_CallFunction(PyObject *, const char *, ...);
 PyObject *PyObject_CallNoArgs(PyObject *);
 PyObject *PyObject_Call(PyObject *, PyObject *, PyObject *);
+PyObject *PyObject_GetAttr(PyObject *, PyObject *);
+int PyObject_SetAttr(PyObject *, PyObject *, PyObject *);
 PyObject *PyObject_GetAttrString(PyObject *, const char *);
 int PyObject_RichCompareBool(PyObject *, PyObject *, int);
 
@@ -114,6 +117,7 @@ PyObject *PyComplex_FromDoubles(double, double);
 double PyComplex_RealAsDouble(PyObject *);
 double PyComplex_ImagAsDouble(PyObject *);
 
+PyObject *PyUnicode_InternFromString(const char *);
 Py_ssize_t PyUnicode_GetLength(PyObject *);
 uint32_t *PyUnicode_AsUCS4(PyObject *, uint32_t *, Py_ssize_t, int);
 PyObject *PyUnicode_DecodeUTF32(const char *, Py_ssize_t, const char *, int *);

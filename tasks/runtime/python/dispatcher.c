@@ -104,6 +104,7 @@ static PyObject *run_packed(const ky_variant *variant, const ky_word *arguments,
         ky_take_float_flags();
     int32_t failed = ((ky_entry *)ky_follow(&variant->entry))(&state->call, arguments, results);
     uint32_t float_flags = reports ? ky_take_float_flags() : 0;
+    ky_end_leases(&state->call);
     ky_end(state);
     if (thread)
         PyEval_RestoreThread(thread);

@@ -41,11 +41,10 @@ typedef struct {
     bool remembers;
 } ky_unpacker;
 
-/* A Python object that a kernel holds. For a random generator, `pointer` is its `bitgen_t`. */
+/* A Python object that a kernel holds. */
 typedef struct {
     ky_object object;
     PyObject *value;
-    void *pointer;
 } ky_foreign;
 
 /* What `ky_state.host` points to. */

@@ -47,9 +47,6 @@ class Foreign(Imported):
     def accepts(self, value: object) -> bool:
         return type(value) is self.value
 
-    def address(self, generator: Any) -> int:
-        return int(generator.bit_generator.ctypes.bit_generator.value)
-
 
 class Called:
     def __init__(self, name: str, template: str) -> None:

@@ -12,9 +12,10 @@ import numpy as np
 
 from kernelyard.tasks.model.object_types import (
     BYTES,
-    GENERATOR,
+    RANDOM_STATE,
     SLICE,
     EnumType,
+    ForeignType,
     HashTableType,
     InstanceType,
     NamedFunctionType,
@@ -50,7 +51,9 @@ def made_up(kind: Type, length: int, rng: np.random.Generator, part: Callable[[T
             return made
         case NamedFunctionType():
             return look_up(kind.module, kind.name)
-    return slice(*map(part, kind.parts)) if kind is SLICE else np.random.default_rng(rng.integers(1000))
+        case ForeignType():
+            return (np.random.RandomState if kind is RANDOM_STATE else np.random.default_rng)(rng.integers(1000))
+    return slice(*map(part, kind.parts))
 
 
 def parts_by_type(value: Any, kind: Type) -> Sequence[tuple[Any, Type]] | None:
@@ -71,7 +74,9 @@ def parts_by_type(value: Any, kind: Type) -> Sequence[tuple[Any, Type]] | None:
             return [(item, declared[name]) for name, item in attributes_of(value).items() if name in declared]
         case NamedFunctionType() if value is look_up(kind.module, kind.name):
             return []
-    return [] if (kind, cls) in ((SLICE, slice), (GENERATOR, np.random.Generator)) else None
+        case ForeignType() if cls is look_up(kind.module, kind.name):
+            return []
+    return [] if kind is SLICE and cls is slice else None
 
 
 def contents(value: Any) -> dict[str, Any] | None:
@@ -82,6 +87,8 @@ def contents(value: Any) -> dict[str, Any] | None:
         return {"'s items": list(value), ".maxlen": value.maxlen}
     if isinstance(value, np.random.Generator):
         return {"'s state": value.bit_generator.state}
+    if isinstance(value, np.random.RandomState):
+        return {"'s state": value.get_state(legacy=False)}
     if is_plain_class(type(value)) and not isinstance(
         value, enum.Enum | int | float | complex | np.ndarray | tuple | list
     ):
