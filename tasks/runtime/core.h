@@ -48,7 +48,6 @@ typedef struct {
     ky_failure failure;
     const void *host; /* for the extension module: which kernel this is */
     ky_owner *raised; /* what holds the Python exception that a failure stands for, or NULL */
-    ky_leases *leases; /* or NULL */
 } ky_state;
 
 /* A failure that a kernel has caught, and keeps. */
@@ -73,15 +72,14 @@ static inline void ky_begin(ky_state *state, bool recursive) {
     state->call.stack_limit = recursive ? ky_stack_limit() : 0;
     state->spare_count = 0;
     state->raised = NULL;
-    state->leases = NULL;
+    state->call.leases = NULL;
 }
 
 /* This comes before anything that may wait for another thread, or run Python's code. */
 static inline void ky_end_leases(ky_call *call) {
-    ky_state *state = (ky_state *)call;
-    if (state->leases) {
-        state->leases->end(state->leases);
-        state->leases = NULL;
+    if (call->leases) {
+        call->leases->end(call->leases);
+        call->leases = NULL;
     }
 }
 

@@ -12,9 +12,10 @@ typedef enum {
     KY_FLOAT32, KY_FLOAT64, KY_COMPLEX64, KY_COMPLEX128
 } ky_dtype;
 
-/* The state of one call from outside. Kernels read only `stack_limit`. */
+/* The state of one call from outside. Kernels only read it. */
 typedef struct ky_call {
     uintptr_t stack_limit; /* a recursive function whose frame is below this raises RecursionError */
+    struct ky_leases *leases; /* NULL, unless it has drawn random numbers */
 } ky_call;
 
 /* The owner of a buffer's memory. Kernels read only `read_only`, and define one for each constant

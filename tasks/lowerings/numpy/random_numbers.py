@@ -37,7 +37,7 @@ from kernelyard.tasks.lowerings.numpy import arrays
 from kernelyard.tasks.lowerings.numpy.registry import lowers
 from kernelyard.tasks.lowerings.python import sampling
 from kernelyard.tasks.lowerings.python.operators import test
-from kernelyard.tasks.lowerings.python.sampling import METHODS, Call, as_integer, as_real, stand_in
+from kernelyard.tasks.lowerings.python.sampling import METHODS, Call, as_integer, as_real, padded, stand_in
 from kernelyard.tasks.model.object_types import GENERATOR, RANDOM_STATE, ForeignType
 from kernelyard.tasks.model.types import BOOL, FLOAT64, INT, INT64, NONE, ListType, Type
 
@@ -109,12 +109,12 @@ class _Distribution(NamedTuple):
 
 
 _DISTRIBUTIONS = {
-    "beta": _Distribution("a b"),
+    "beta": _Distribution("a b", "own"),
     "binomial": _Distribution("n p"),
-    "chisquare": _Distribution("df"),
+    "chisquare": _Distribution("df", "own"),
     "exponential": _Distribution("scale=1", "own"),
     "f": _Distribution("dfnum dfden"),
-    "gamma": _Distribution("shape scale=1"),
+    "gamma": _Distribution("shape scale=1", "own"),
     "geometric": _Distribution("p"),
     "gumbel": _Distribution("loc=0 scale=1", "shared"),
     "hypergeometric": _Distribution("ngood nbad nsample"),
@@ -133,9 +133,9 @@ _DISTRIBUTIONS = {
     "rayleigh": _Distribution("scale=1"),
     "standard_cauchy": _Distribution(""),
     "standard_exponential": _Distribution("", "own", "dtype method out"),
-    "standard_gamma": _Distribution("shape", "", "dtype out"),
+    "standard_gamma": _Distribution("shape", "own", "dtype out"),
     "standard_normal": _Distribution("", "own", "dtype out"),
-    "standard_t": _Distribution("df"),
+    "standard_t": _Distribution("df", "own"),
     "triangular": _Distribution("left mode right", "shared"),
     "uniform": _Distribution("low=0 high=1", "shared"),
     "vonmises": _Distribution("mu kappa"),
@@ -157,7 +157,7 @@ def _distribution(row: _Distribution, call: Call) -> Term:
         term = call.given.get(name) or python_float(constant(FLOAT64, float(default)))
         values.append((as_integer if (call.name, name) in _COUNTS else as_real)(term))
     if legacy == "own":
-        return call.quickly(f"legacy_{call.name}", [*values, *[constant(FLOAT64, 0.0)] * 2][:2], result)
+        return call.quickly(f"legacy_{call.name}", padded(values), result)
     return call.quickly(call.name, values, result)
 
 

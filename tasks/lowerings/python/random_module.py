@@ -19,7 +19,7 @@ from kernelyard.tasks.analyze.terms import NOTHING, Scalar, Term, kind_of, pytho
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.core import ONE, ZERO, constant, integer
 from kernelyard.tasks.lowerings.python.operators import test
-from kernelyard.tasks.lowerings.python.sampling import Call, as_integer, as_real, constructor, define, stand_in
+from kernelyard.tasks.lowerings.python.sampling import Call, as_integer, as_real, constructor, define, padded, stand_in
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.limit_errors import BeyondInt64, BeyondTypes
 from kernelyard.tasks.model.object_types import ForeignType
@@ -44,7 +44,7 @@ def _by_routine(name: str, **defaults: float) -> None:
         terms = [call.given.get(name) or python_float(constant(FLOAT64, value)) for name, value in defaults.items()]
         # Python would compute in the type of a narrower NumPy scalar.
         values = [as_real(x) if isinstance(x, Scalar) and x.type in (INT, FLOAT, FLOAT64) else None for x in terms]
-        return call.quickly(f"python_{name}", [*values, constant(FLOAT64, 0.0)][:2], result)
+        return call.quickly(f"python_{name}", padded(values), result)
 
     define(RANDOM, name, list(defaults), lower)
 
@@ -78,9 +78,9 @@ def _randint(call: Call) -> Term:
 
 
 def _getrandbits(call: Call) -> Term:
-    count = arguments.index(call["k"])
+    count = arguments.index(_required(call, "k"))
     flow.check(count < integer(64), BeyondInt64, "a Python int does not fit in 64 bits")
-    return replace(call, given={}).quickly("python_getrandbits", [count], INT, call["k"])
+    return call.quickly("python_getrandbits", [count], INT)
 
 
 def choice(source: Any, items: Any) -> Any:
@@ -113,6 +113,7 @@ def _several(call: Call) -> Term:
     return compiled(picked)(population, positions.in_python(ListType(INT)))
 
 
+_by_routine("random")
 _by_routine("uniform", a=0.0, b=0.0)
 _by_routine("expovariate", lambd=1.0)
 _by_routine("gauss", mu=0.0, sigma=1.0)
@@ -129,7 +130,6 @@ for _name, _parameters, _lower in (
     ("paretovariate", "alpha", _plain),
     ("randbytes", "n", _plain),
     ("randint", "a b", _randint),
-    ("random", "", lambda call: call.quickly("python_random", [], _result(call))),
     ("randrange", "start stop step", _randrange),
     ("sample", "population k", _several),
     ("seed", "a version", Call.in_python),

@@ -10,6 +10,7 @@ import warnings
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import cache
+from itertools import takewhile
 from typing import Any
 
 import numpy as np
@@ -21,7 +22,7 @@ from kernelyard.tasks.analyze.terms.casting import astype, from_dtype
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.draws import DRAW, Routine
 from kernelyard.tasks.dialects.memory import to_dtype
-from kernelyard.tasks.ir.core import NULL, ZERO, Value
+from kernelyard.tasks.ir.core import NULL, ZERO, Value, constant
 from kernelyard.tasks.lowerings.python.calling_python import call_python
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
@@ -51,32 +52,34 @@ class Call:
         """What the method is an attribute of."""
         return self.source or Static(look_up(self.cls.module, ""))
 
-    def in_python(self, result: Type = NONE, *args: Term, mutates: bool = False) -> Term:
-        """`args` come before the arguments that have names."""
+    def in_python(self, result: Type = NONE, *, mutates: bool = False) -> Term:
+        """Arguments go by position where they can, which is quicker."""
         function = External(self.cls.module, f"{self.cls.name}.{self.name}" if self.source else self.name)
-        return call_python(function, [*filter(None, [self.source]), *args], self.given, result, mutates=mutates)
+        keywords = dict(self.given)
+        args = [*map(keywords.pop, takewhile(self.given.__contains__, _PARAMETERS[self.cls, self.name]))]
+        return call_python(function, [self.source, *args] if self.source else args, keywords, result, mutates=mutates)
 
-    def rehearse(self, *args: object, **stand_ins: object) -> Type:
+    def rehearse(self, /, **stand_ins: object) -> Type:
         try:
             with warnings.catch_warnings(action="ignore"), np.errstate(all="ignore"):
-                made = getattr(_rehearser(self.cls), self.name)(*args, **stand_ins)
+                made = getattr(_rehearser(self.cls), self.name)(**stand_ins)
         except (TypeError, ValueError, OverflowError, NotImplementedError) as error:
             raise CompileError(f"`{analysis().label}` raises {type(error).__name__}: {error}") from None
         if isinstance(made, np.ndarray):
             return ArrayType(from_dtype(made.dtype), made.ndim, "C")
         return from_dtype(made.dtype) if isinstance(made, np.generic) else _RESULTS[type(made)]
 
-    def quickly(self, routine: str, parameters: Sequence[Value | None], result: Type, *args: Term) -> Term:
+    def quickly(self, routine: str, parameters: Sequence[Value | None], result: Type) -> Term:
         """By a routine if it has all its parameters and the result is one number, and otherwise as `in_python`."""
         values = [value for value in parameters if value is not None]
         machine = MACHINE.get(result) if isinstance(result, ScalarType) else None
         if len(values) < len(parameters) or not isinstance(result, ScalarType) or machine not in (FLOAT64, INT64):
-            return self.in_python(result, *args)
+            return self.in_python(result)
         source, detail = self.source.buffer if self.source else NULL, Routine(routine, MACHINE[result])
         number, drawn = analysis().append(DRAW, (source, *values), (detail.result, BOOLEAN), detail)
 
         def slowly() -> Sequence[Value]:
-            return arguments.number(self.in_python(result, *args)).parts
+            return arguments.number(self.in_python(result)).parts
 
         return Scalar(result, flow.choose(drawn, lambda: (number,), slowly, flow.USUALLY))
 
@@ -112,10 +115,16 @@ def as_integer(term: Term) -> Value | None:
     return astype(arguments.number(term), INT64).value if fits else None
 
 
+def padded(values: Sequence[Value | None]) -> list[Value | None]:
+    """Each routine that imitates a library's takes two parameters."""
+    return [*values, *[constant(FLOAT64, 0.0)] * (2 - len(values))]
+
+
 Lowering = Callable[..., Term]
 
 #: By class and name. Each takes the source, or None for the module's function, and then the arguments.
 METHODS: dict[tuple[ForeignType, str], Lowering] = {}
+_PARAMETERS: dict[tuple[ForeignType, str], Sequence[str]] = {}
 
 
 def define(cls: ForeignType, name: str, parameters: Sequence[str], lower: Callable[[Call], Term]) -> None:
@@ -129,6 +138,7 @@ def define(cls: ForeignType, name: str, parameters: Sequence[str], lower: Callab
             raise CompileError(f"`{analysis().label}` is given `{min(twice)}` twice")
         return lower(Call(cls, source, name, given | keywords))
 
+    _PARAMETERS[cls, name] = parameters
     register(cls, name, bind)
 
 

@@ -1,7 +1,7 @@
 /* Single random numbers without a call to Python. Only kernels refer to these, so the link keeps those that are used.
  *
- * Each `ky_draw_NAME` takes the call, the source or NULL for the default, where to put the number, and the parameters.
- * It may always return false, having drawn nothing, and the kernel then calls Python. So each takes only the parameters
+ * Each `ky_draw_NAME` takes the call, the source or NULL for the default, a flag, and the parameters. It may always
+ * decline, by setting the flag and drawing nothing, and the kernel then calls Python. So each takes only the parameters
  * that are plainly valid, and leaves the edges and the errors to the library. */
 #include <math.h>
 #include <string.h>
@@ -9,33 +9,66 @@
 #include "../float_flags.h"
 #include "leases.h"
 
-#define DRAW(name, type, ...) bool ky_draw_##name(ky_call *call, const ky_foreign *given, type *out, ##__VA_ARGS__)
-#define LIST(...) __VA_ARGS__
+/* What a routine needs is looked for once. */
+typedef struct {
+    void *found;
+    bool missing;
+} need;
 
-/* What is looked for once. It is NULL before that. */
-#define MISSING ((void *)-1)
+static inline void *known(need *self) { return __atomic_load_n(&self->found, __ATOMIC_ACQUIRE); }
 
-static inline void *found(void **slot, void *(*find)(const void *), const void *subject) {
-    void *known = __atomic_load_n(slot, __ATOMIC_ACQUIRE);
-    if (__builtin_expect(!known, 0)) {
-        known = ky_aside(find, subject);
-        __atomic_store_n(slot, known = known ? known : MISSING, __ATOMIC_RELEASE);
+static bool meet(need *self, void *(*find)(const void *), const void *subject) {
+    if (!known(self) && !self->missing) {
+        void *found = ky_aside(find, subject);
+        self->missing = !found;
+        if (found)
+            __atomic_store_n(&self->found, found, __ATOMIC_RELEASE);
     }
-    return known == MISSING ? NULL : known;
+    return known(self);
 }
+
+#define MORE(...) , ##__VA_ARGS__
+#define HEAD(parameters) (ky_call *call, const ky_foreign *given, bool *declined MORE parameters)
+
+/* `formula` may use `lease`, and what `find` has `found`. The rare work is in a function of its own, so that the common
+ * case needs no frame and can end in a jump. */
+#define ROUTINE(name, type, parameters, arguments, family, find, subject, valid, formula)                              \
+    static need need_##name;                                                                                           \
+    static inline type with_##name(ky_call *call, const ky_lease *lease, void *found MORE parameters) {                \
+        return formula;                                                                                                \
+    }                                                                                                                  \
+    static __attribute__((noinline)) type prepare_##name HEAD(parameters) {                                            \
+        bool ready = (valid) && meet(&need_##name, find, subject);                                                     \
+        const ky_lease *lease = ready ? ky_take_lease(call, given, family) : NULL;                                     \
+        return lease ? with_##name(call, lease, need_##name.found MORE arguments) : (*declined = true);                \
+    }                                                                                                                  \
+    type ky_draw_##name HEAD(parameters) {                                                                             \
+        const ky_lease *lease = ky_last_lease(call, given, family);                                                    \
+        if (__builtin_expect(lease && known(&need_##name) && (valid), 1))                                              \
+            return with_##name(call, lease, need_##name.found MORE arguments);                                         \
+        return prepare_##name(call, given, declined MORE arguments);                                                   \
+    }
 
 /* NumPy's draws never report a floating-point error. */
-static inline void restore_float_status(uint64_t before) {
-    if ((ky_float_status() ^ before) & KY_FLOAT_FLAGS)
-        ky_set_float_status(before);
-}
+#define QUIETLY(formula)                                                                                               \
+    ({                                                                                                                 \
+        uint64_t before = ky_float_status();                                                                           \
+        volatile __auto_type number = formula;                                                                         \
+        if ((ky_float_status() ^ before) & KY_FLOAT_FLAGS)                                                             \
+            ky_set_float_status(before);                                                                               \
+        number;                                                                                                        \
+    })
 
-static inline bool positive(double x) { return isfinite(x) && x > 0; }
-static inline bool not_negative(double x) { return isfinite(x) && !signbit(x); }
-static inline bool probability(double x) { return not_negative(x) && x <= 1; }
+/* These compare bits, which no NaN passes and which sets no flag. To NumPy, a negative zero is negative. */
+static inline uint64_t bits(double x) { return (ky_word){.real = x}.integer; }
+static inline bool inside(double x, double low, double high) { return bits(x) > bits(low) && bits(x) < bits(high); }
+static inline bool positive(double x) { return inside(x, 0, INFINITY); }
+static inline bool not_negative(double x) { return bits(x) < bits(INFINITY); }
+static inline bool probability(double x) { return bits(x) <= bits(1); }
 
 /* Arithmetic on these neither overflows nor underflows, and if they are ints their difference is exact. */
-static inline bool moderate(double x) { return x == 0 || (isfinite(x) && fabs(x) > 1e-100 && fabs(x) < 0x1p52); }
+static inline bool moderate(double x) { return inside(fabs(x), 1e-100, 0x1p52) || !bits(fabs(x)); }
+static inline bool moderate_scale(double x) { return inside(x, 1e-100, 0x1p52); }
 
 /* NumPy's C functions, which the extension module of `Generator` exports */
 
@@ -54,49 +87,36 @@ static void *find_export(const void *name) {
     return address;
 }
 
-/* Declare `function` and `lease`, or return false. */
-#define USE_EXPORT(name, valid)                                                                                        \
-    static void *slot;                                                                                                 \
-    void *function = valid ? found(&slot, find_export, "random_" #name) : NULL;                                        \
-    ky_lease *lease = function ? ky_lease_on(call, given, KY_NUMPY_SOURCE) : NULL;                                     \
-    if (!lease)                                                                                                        \
-    return false
+#define EXPORT(name, symbol, type, parameters, arguments, valid, formula)                                              \
+    ROUTINE(name, type, parameters, arguments, KY_NUMPY_SOURCE, find_export, "random_" #symbol, valid, formula)
+#define CALL(type, parameters, arguments) ((type (*)(void *MORE parameters))found)(lease->bits MORE arguments)
 
-#define STANDARD(name)                                                                                                 \
-    DRAW(name, double) {                                                                                               \
-        USE_EXPORT(name, true);                                                                                        \
-        *out = ((double (*)(void *))function)(lease->bits);                                                            \
-        return true;                                                                                                   \
-    }
+/* The first is for a function that sets no flag, given valid parameters. */
+#define TAME(name, type, parameters, arguments, valid)                                                                 \
+    EXPORT(name, name, type, parameters, arguments, valid, CALL(type, parameters, arguments))
+#define WILD(name, type, parameters, arguments, valid)                                                                 \
+    EXPORT(name, name, type, parameters, arguments, valid, QUIETLY(CALL(type, parameters, arguments)))
 
-#define EXPORTED(name, type, parameters, arguments, valid)                                                             \
-    DRAW(name, type, LIST parameters) {                                                                                \
-        uint64_t status = ky_float_status();                                                                           \
-        USE_EXPORT(name, (valid));                                                                                     \
-        *out = ((type (*)(void *, LIST parameters))function)(lease->bits, LIST arguments);                             \
-        restore_float_status(status);                                                                                  \
-        return true;                                                                                                   \
-    }
+#define STANDARD(name) TAME(name, double, (), (), true)
+#define OF_ONE(name, type, valid) WILD(name, type, (double a), (a), valid)
+#define OF_TWO(name, type, valid) WILD(name, type, (double a, double b), (a, b), valid)
+#define OF_THREE(name, type, valid) WILD(name, type, (double a, double b, double c), (a, b, c), valid)
 
-#define OF_ONE(name, type, valid) EXPORTED(name, type, (double a), (a), valid)
-#define OF_TWO(name, type, valid) EXPORTED(name, type, (double a, double b), (a, b), valid)
-#define OF_THREE(name, type, valid) EXPORTED(name, type, (double a, double b, double c), (a, b, c), valid)
+static __attribute__((noinline)) bool is_triangle(double a, double b, double c) { return a <= b && b <= c && a < c; }
 
-STANDARD(standard_normal)
 STANDARD(standard_exponential)
 STANDARD(standard_cauchy)
 OF_ONE(chisquare, double, positive(a))
-OF_ONE(exponential, double, not_negative(a))
-OF_ONE(geometric, int64_t, probability(a) && a > 0)
-OF_ONE(logseries, int64_t, probability(a) && a < 1)
+OF_ONE(geometric, int64_t, probability(a) && positive(a))
+OF_ONE(logseries, int64_t, inside(a, 0, 1))
 OF_ONE(pareto, double, positive(a))
-OF_ONE(poisson, int64_t, not_negative(a) && a < 1e18)
+OF_ONE(poisson, int64_t, bits(a) < bits(1e18))
 OF_ONE(power, double, positive(a))
 OF_ONE(rayleigh, double, not_negative(a))
 OF_ONE(standard_gamma, double, not_negative(a))
 OF_ONE(standard_t, double, positive(a))
 OF_ONE(weibull, double, not_negative(a))
-OF_ONE(zipf, int64_t, positive(a) && a > 1)
+OF_ONE(zipf, int64_t, inside(a, 1, INFINITY))
 OF_TWO(beta, double, positive(a) && positive(b))
 OF_TWO(f, double, positive(a) && positive(b))
 OF_TWO(gamma, double, not_negative(a) && not_negative(b))
@@ -104,65 +124,148 @@ OF_TWO(gumbel, double, not_negative(b))
 OF_TWO(laplace, double, not_negative(b))
 OF_TWO(logistic, double, not_negative(b))
 OF_TWO(lognormal, double, not_negative(b))
-OF_TWO(negative_binomial, int64_t, positive(a) && a < 1e9 && probability(b) && b > 1e-6)
+OF_TWO(negative_binomial, int64_t, inside(a, 0, 1e9) && inside(b, 1e-6, 1))
 OF_TWO(noncentral_chisquare, double, positive(a) && not_negative(b))
-OF_TWO(normal, double, not_negative(b))
 OF_TWO(vonmises, double, not_negative(b))
 OF_TWO(wald, double, positive(a) && positive(b))
 OF_THREE(noncentral_f, double, positive(a) && positive(b) && not_negative(c))
-OF_THREE(triangular, double, isfinite(a) && isfinite(b) && isfinite(c) && a <= b && b <= c && a < c)
-EXPORTED(hypergeometric, int64_t, (int64_t good, int64_t bad, int64_t count), (good, bad, count),
-         (good | bad | count) >= 0 && good < 1000000000 && bad < 1000000000 && count <= good + bad)
+OF_THREE(triangular, double, moderate(a) && moderate(b) && moderate(c) && is_triangle(a, b, c))
+WILD(hypergeometric, int64_t, (int64_t good, int64_t bad, int64_t count), (good, bad, count),
+     (good | bad | count) >= 0 && good < 1000000000 && bad < 1000000000 && count <= good + bad)
+TAME(exponential, double, (double scale), (scale), moderate_scale(scale))
+EXPORT(uniform, uniform, double, (double low, double high), (low, high),
+       moderate(low) && moderate(high) && isless(low, high), CALL(double, (double, double), (low, high - low)))
+EXPORT(binomial, binomial, int64_t, (int64_t n, double p), (n, p), n >= 0 && probability(p),
+       QUIETLY(CALL(int64_t, (double, int64_t, void *), (p, n, ky_leases_of(call)->binomial))))
 
-DRAW(random, double) {
-    ky_lease *lease = ky_lease_on(call, given, KY_NUMPY_SOURCE);
-    if (lease)
-        *out = lease->bits->next_double(lease->bits->state);
-    return lease;
+static inline double unit(const ky_lease *lease) { return lease->next_double(lease->state); }
+static void *nothing_to_find(const void *subject) { return (void *)subject; }
+
+ROUTINE(random, double, (), (), KY_NUMPY_SOURCE, nothing_to_find, "", true, unit(lease))
+
+/* NumPy's ziggurat makes 99% of its normal numbers from one word: 8 bits choose a layer, one is the sign, and 52 are
+ * scaled by the layer's width, if they are below its limit. Doing that here avoids a branch on the sign. The widths and
+ * limits are learnt from NumPy's function, by giving it chosen words, and any other word is handed back to it. */
+
+enum { LAYERS = 256 };
+#define SIGNIFICAND (((uint64_t)1 << 52) - 1)
+
+static struct {
+    double widths[LAYERS];
+    uint64_t limits[LAYERS]; /* all zero, if NumPy's function turns out to be of another kind */
+    double (*standard)(ky_bit_generator *);
+    bool scales_in_two_steps; /* and not by a fused multiplication and sum */
+} ziggurat;
+
+/* A bit generator that gives one word, and then those of another. */
+typedef struct {
+    uint64_t word;
+    int count;
+    ky_bit_generator *rest;
+} replay;
+
+static uint64_t replay_word(void *state) {
+    replay *self = state;
+    return self->count++ ? self->rest->next_uint64(self->rest->state) : self->word;
 }
 
-DRAW(uniform, double, double low, double high) {
-    USE_EXPORT(uniform, moderate(low) && moderate(high) && low < high);
-    *out = ((double (*)(void *, double, double))function)(lease->bits, low, high - low);
-    return true;
+static uint32_t replay_half(void *state) {
+    replay *self = state;
+    return self->count += 2, self->rest->next_uint32(self->rest->state);
 }
 
-DRAW(binomial, int64_t, int64_t n, double p) {
-    uint64_t status = ky_float_status();
-    USE_EXPORT(binomial, n >= 0 && probability(p));
-    *out = ((int64_t (*)(void *, double, int64_t, void *))function)(lease->bits, p, n, ky_leases_of(call)->binomial);
-    restore_float_status(status);
-    return true;
+static double replay_double(void *state) {
+    replay *self = state;
+    return self->count += 2, self->rest->next_double(self->rest->state);
 }
+
+static __attribute__((noinline)) double normal_from(replay *given) {
+    return ziggurat.standard(&(ky_bit_generator){given, replay_word, replay_half, replay_double, replay_word});
+}
+
+static inline double standard_normal(ky_bit_generator *source) {
+    uint64_t word = source->next_uint64(source->state), layer = word % LAYERS, size = word >> 9 & SIGNIFICAND;
+    if (__builtin_expect(size >= ziggurat.limits[layer], 0))
+        return normal_from(&(replay){word, 0, source});
+    uint64_t signed_bits = bits((int64_t)size * ziggurat.widths[layer]) | word >> 8 << 63;
+    return (ky_word){signed_bits}.real;
+}
+
+/* A stream for trials, by Knuth's multiplier. */
+static uint64_t trial_word(void *state) {
+    uint64_t x = *(uint64_t *)state = *(uint64_t *)state * 6364136223846793005 + 1;
+    return x ^ x >> 32;
+}
+
+static uint32_t trial_half(void *state) { return trial_word(state); }
+static double trial_double(void *state) { return (trial_word(state) >> 11) * 0x1p-53; }
+#define TRIAL_STREAM (&(ky_bit_generator){&(uint64_t){1}, trial_word, trial_half, trial_double, trial_word})
+
+static void learn_layer(uint64_t layer) {
+    ky_bit_generator *rest = TRIAL_STREAM;
+    uint64_t low = 0, high = SIGNIFICAND;
+    while (low < high) {
+        replay middle = {(low + high) / 2 << 9 | layer, 0, rest};
+        normal_from(&middle);
+        *(middle.count == 1 ? &low : &high) = (low + high) / 2 + (middle.count == 1);
+    }
+    ziggurat.widths[layer] = normal_from(&(replay){1 << 9 | layer, 0, rest});
+    ziggurat.limits[layer] = low;
+}
+
+/* It gives NumPy's `random_normal`. */
+static void *learn_ziggurat(const void *unused) {
+    double (*scaled)(ky_bit_generator *, double, double) = find_export("random_normal");
+    void *standard = scaled ? find_export("random_standard_normal") : NULL;
+    if (!standard || ziggurat.standard) /* Nothing below lets another thread have the GIL. */
+        return standard ? scaled : NULL;
+    ziggurat.standard = standard;
+    for (int layer = 0; layer < LAYERS; layer++)
+        learn_layer(layer);
+    ky_bit_generator *ours = TRIAL_STREAM, *theirs = TRIAL_STREAM;
+    bool same = true;
+    for (int k = 0; same && k < 16 * LAYERS; k++)
+        same = bits(standard_normal(ours)) == bits(ziggurat.standard(theirs));
+    if (!same)
+        memset(ziggurat.limits, 0, sizeof ziggurat.limits);
+    for (int k = 0; same && k < LAYERS; k++)
+        same = 0.3 + 1.7 * standard_normal(ours) == scaled(theirs, 0.3, 1.7);
+    ziggurat.scales_in_two_steps = same;
+    return scaled;
+}
+
+ROUTINE(standard_normal, double, (), (), KY_NUMPY_SOURCE, learn_ziggurat, NULL, true, standard_normal(lease->bits))
+ROUTINE(normal, double, (double mean, double scale), (mean, scale), KY_NUMPY_SOURCE, learn_ziggurat, NULL,
+        moderate(mean) && moderate_scale(scale),
+        ziggurat.scales_in_two_steps ? mean + scale * standard_normal(lease->bits)
+                                     : CALL(double, (double, double), (mean, scale)))
 
 /* `RandomState` rejects by a mask, and `Generator` by a product. */
-static inline DRAW(bounded, int64_t, int64_t low, int64_t high, bool closed, bool masked) {
-    USE_EXPORT(bounded_uint64_fill, (closed ? low <= high : low < high));
-    typedef void fill(void *, uint64_t offset, uint64_t range, intptr_t count, bool masked, int64_t *out);
-    ((fill *)function)(lease->bits, low, high - !closed - low, 1, masked, out);
-    return true;
+static inline int64_t bounded(const ky_lease *lease, void *found, int64_t low, int64_t last, bool masked) {
+    int64_t number;
+    CALL(void, (uint64_t, uint64_t, intptr_t, bool, int64_t *), (low, last - low, 1, masked, &number));
+    return number;
 }
 
-DRAW(integers, int64_t, int64_t low, int64_t high, int64_t closed) {
-    return ky_draw_bounded(call, given, out, low, high, closed, false);
-}
-
-DRAW(legacy_randint, int64_t, int64_t low, int64_t high) { return ky_draw_bounded(call, given, out, low, high, 0, 1); }
+EXPORT(integers, bounded_uint64_fill, int64_t, (int64_t low, int64_t high, int64_t closed), (low, high, closed),
+       closed ? low <= high : low < high, bounded(lease, found, low, high - !closed, false))
+EXPORT(legacy_randint, bounded_uint64_fill, int64_t, (int64_t low, int64_t high), (low, high), low < high,
+       bounded(lease, found, low, high - 1, true))
 
 /* Draws that neither library exports. Each is written here, and is used only if it gives the library's numbers to the
  * bit in a trial. That catches a release with another algorithm, and a build that fuses multiplications and sums. */
 
 typedef struct {
     ky_family family;
-    const char *method, *format; /* how to call the library's own, with TRIAL_A and TRIAL_B */
+    const char *method, *format; /* how to call the library's own, with the two parameters */
     double (*draw)(const ky_lease *, double, double);
     bool (*knows_layout)(PyObject *fresh, const ky_bit_generator *); /* It must be asked before `draw` writes. */
     int64_t integer; /* if not 0, the library's is called with this instead */
 } imitation;
 
-#define TRIAL_A 0.3
-#define TRIAL_B 1.7
-#define TRIAL_DRAWS 400
+/* The parameters reach each branch of the gamma distribution. */
+static const double trial_parameters[][2] = {{0.3, 1.7}, {2.3, 0.4}, {1, 2}};
+#define TRIAL_DRAWS 600
 
 static double real_result(PyObject *result) {
     double number = result ? PyFloat_AsDouble(result) : NAN;
@@ -184,13 +287,15 @@ static void *passes_trial(const void *subject) {
     PyObject *theirs = ours ? PyObject_CallFunction(model->type, "i", 1) : NULL;
     bool same = theirs, of_numpy = self->family == KY_NUMPY_SOURCE;
     PyObject *bit_generator = same && of_numpy ? PyObject_GetAttrString(ours, "_bit_generator") : NULL;
-    const ky_lease lease = {.source = ours, .bits = ky_bits_of(bit_generator)};
+    ky_lease lease = {.source = ours};
+    ky_find_bits(&lease, bit_generator);
     same = same && (lease.bits || !of_numpy) && (!self->knows_layout || self->knows_layout(ours, lease.bits));
     for (int k = 0; same && k < TRIAL_DRAWS; k++) {
+        double a = trial_parameters[k % 3][0], b = trial_parameters[k % 3][1];
         double expected =
             real_result(self->integer ? PyObject_CallMethod(theirs, self->method, "L", (long long)self->integer)
-                                      : PyObject_CallMethod(theirs, self->method, self->format, TRIAL_A, TRIAL_B));
-        same = !isnan(expected) && self->draw(&lease, TRIAL_A, TRIAL_B) == expected;
+                                      : PyObject_CallMethod(theirs, self->method, self->format, a, b));
+        same = !isnan(expected) && self->draw(&lease, a, b) == expected;
     }
     Py_DecRef(bit_generator);
     Py_DecRef(theirs);
@@ -198,30 +303,10 @@ static void *passes_trial(const void *subject) {
     return same ? (void *)self : NULL;
 }
 
-/* Other threads get the GIL after this many draws, a few milliseconds' worth. */
-#define DRAWS_WITH_GIL (1 << 19)
-
-static inline ky_lease *lease_to_imitate(ky_call *call, const ky_foreign *given, ky_family family) {
-    if (family == KY_PYTHON_SOURCE && ky_leases_of(call) && ++ky_leases_of(call)->draws_with_gil > DRAWS_WITH_GIL)
-        ky_end_leases(call);
-    return ky_lease_on(call, given, family);
-}
-
-/* Declare `lease`, or return false. */
-#define USE_IMITATION(valid, family, ...)                                                                              \
-    static void *slot;                                                                                                 \
-    static const imitation row = {family, __VA_ARGS__};                                                                \
-    ky_lease *lease = (valid) && found(&slot, passes_trial, &row) ? lease_to_imitate(call, given, family) : NULL;      \
-    if (!lease)                                                                                                        \
-    return false
-
 #define IMITATED(name, family, method, format, knows_layout, valid, formula)                                           \
-    static double name(const ky_lease *lease, double a, double b) { return formula; }                                  \
-    DRAW(name, double, double a, double b) {                                                                           \
-        USE_IMITATION(moderate(a) && moderate(b) && valid, family, method, format, name, knows_layout);                \
-        *out = name(lease, a, b);                                                                                      \
-        return true;                                                                                                   \
-    }
+    static inline double name(const ky_lease *lease, double a, double b) { return formula; }                           \
+    static const imitation row_##name = {family, method, format, name, knows_layout};                                  \
+    ROUTINE(name, double, (double a, double b), (a, b), family, passes_trial, &row_##name, valid, name(lease, a, b))
 
 /* `RandomState` makes normal numbers in pairs, and keeps the second in the object. */
 
@@ -233,10 +318,10 @@ typedef struct {
 
 static long legacy_offset;
 
-static bool knows_legacy_layout(PyObject *fresh, const ky_bit_generator *bits) {
+static bool knows_legacy_layout(PyObject *fresh, const ky_bit_generator *copied) {
     PyObject *other = PyObject_CallFunction(fresh->type, "i", 1);
     long last = other ? size_of_instances(fresh->type) - (long)sizeof(legacy_state) : 0, at = sizeof(PyObject);
-    while (at <= last && memcmp((char *)fresh + at, bits, sizeof *bits))
+    while (at <= last && memcmp((char *)fresh + at, copied, sizeof *copied))
         at += sizeof(void *);
     const legacy_state *state = at <= last ? (void *)((char *)other + at) : NULL;
     bool known = state && state->own_bits == &state->bits && !state->has_spare &&
@@ -250,8 +335,6 @@ static bool knows_legacy_layout(PyObject *fresh, const ky_bit_generator *bits) {
         legacy_offset = at;
     return known;
 }
-
-static inline double unit(const ky_lease *lease) { return lease->bits->next_double(lease->bits->state); }
 
 /* Marsaglia's polar method. */
 static double polar(const ky_lease *lease) {
@@ -271,13 +354,59 @@ static double polar(const ky_lease *lease) {
     }
 }
 
-#define LEGACY(name, ...) IMITATED(legacy_##name, KY_NUMPY_SOURCE, #name, __VA_ARGS__)
+static inline double exponential(const ky_lease *lease) { return -log(1 - unit(lease)); }
 
-LEGACY(standard_normal, NULL, knows_legacy_layout, true, polar(lease))
-LEGACY(normal, "dd", knows_legacy_layout, !signbit(b), a + b * polar(lease))
-LEGACY(lognormal, "dd", knows_legacy_layout, !signbit(b) && fabs(a) + 20 * b < 700, exp(a + b * polar(lease)))
-LEGACY(standard_exponential, NULL, NULL, true, -log(1 - unit(lease)))
-LEGACY(exponential, "(d)", NULL, !signbit(a), a * -log(1 - unit(lease)))
+/* By rejection from a power, with an exponential tail. */
+static double gamma_below_one(const ky_lease *lease, double shape) {
+    for (;;) {
+        double u = unit(lease), bound = exponential(lease);
+        bool in_tail = u > 1 - shape;
+        double tail = in_tail ? -log((1 - u) / shape) : 0, x = pow(in_tail ? 1 - shape + shape * tail : u, 1 / shape);
+        if (x <= bound + tail)
+            return x;
+    }
+}
+
+/* Marsaglia and Tsang's method. */
+static double gamma_above_one(const ky_lease *lease, double shape) {
+    for (double d = shape - 1.0 / 3, c = 1 / sqrt(9 * d);;) {
+        double x = polar(lease), root = 1 + c * x, v = root * root * root;
+        if (root <= 0)
+            continue;
+        double u = unit(lease);
+        if (u < 1 - 0.0331 * (x * x) * (x * x) || log(u) < 0.5 * x * x + d * (1 - v + log(v)))
+            return d * v;
+    }
+}
+
+static __attribute__((noinline)) double of_shape(const ky_lease *lease, double shape) {
+    return shape == 1 ? exponential(lease) : shape < 1 ? gamma_below_one(lease, shape) : gamma_above_one(lease, shape);
+}
+
+static double share_of_gammas(const ky_lease *lease, double a, double b) {
+    double first = of_shape(lease, a);
+    return first / (first + of_shape(lease, b));
+}
+
+static double student(const ky_lease *lease, double half) {
+    double normal = polar(lease);
+    return sqrt(half) * normal / sqrt(of_shape(lease, half));
+}
+
+#define LEGACY(name, format, ...)                                                                                      \
+    IMITATED(legacy_##name, KY_NUMPY_SOURCE, #name, format, knows_legacy_layout, __VA_ARGS__)
+
+LEGACY(standard_normal, NULL, true, polar(lease))
+LEGACY(normal, "dd", moderate(a) && moderate_scale(b), a + b * polar(lease))
+LEGACY(lognormal, "dd", moderate(a) && moderate_scale(b), QUIETLY(exp(a + b * polar(lease))))
+LEGACY(standard_exponential, NULL, true, exponential(lease))
+LEGACY(exponential, "(d)", moderate_scale(a), a * exponential(lease))
+LEGACY(standard_gamma, "(d)", moderate_scale(a), QUIETLY(of_shape(lease, a)))
+LEGACY(gamma, "dd", moderate_scale(a) && moderate_scale(b), QUIETLY(b * of_shape(lease, a)))
+LEGACY(chisquare, "(d)", moderate_scale(a), QUIETLY(2 * of_shape(lease, a / 2)))
+LEGACY(standard_t, "(d)", moderate_scale(a), QUIETLY(student(lease, a / 2)))
+LEGACY(beta, "dd", moderate_scale(a) && moderate_scale(b) && !(probability(a) && probability(b)),
+       QUIETLY(share_of_gammas(lease, a, b)))
 
 /* Python's `random.Random` is Matsumoto and Nishimura's MT19937, with the state in the object. */
 
@@ -374,20 +503,14 @@ static double ratio_of_uniforms(const ky_lease *lease) {
     }
 }
 
-#define PYTHON(name, format, ...) IMITATED(python_##name, KY_PYTHON_SOURCE, #name, format, knows_twister, __VA_ARGS__)
+#define PYTHON(name, format, valid, formula)                                                                           \
+    IMITATED(python_##name, KY_PYTHON_SOURCE, #name, format, knows_twister, valid, formula)
 
-PYTHON(uniform, "dd", true, a + (b - a) * fraction(lease))
-PYTHON(expovariate, "(d)", a != 0, -log(1 - fraction(lease)) / a)
-PYTHON(gauss, "dd", true, a + box_muller(lease) * b)
-PYTHON(normalvariate, "dd", true, a + ratio_of_uniforms(lease) * b)
-
-static double try_random(const ky_lease *lease, double a, double b) { return fraction(lease); }
-
-DRAW(python_random, double) {
-    USE_IMITATION(true, KY_PYTHON_SOURCE, "random", NULL, try_random, knows_twister);
-    *out = fraction(lease);
-    return true;
-}
+PYTHON(random, NULL, true, fraction(lease))
+PYTHON(uniform, "dd", moderate(a) && moderate(b), a + (b - a) * fraction(lease))
+PYTHON(expovariate, "(d)", moderate_scale(a), -log(1 - fraction(lease)) / a)
+PYTHON(gauss, "dd", moderate(a) && moderate(b), a + box_muller(lease) * b)
+PYTHON(normalvariate, "dd", moderate(a) && moderate(b), a + ratio_of_uniforms(lease) * b)
 
 /* A power of two is where a release would be likeliest to draw fewer bits. */
 #define TRIAL_LIMIT ((int64_t)1 << 40)
@@ -396,16 +519,11 @@ DRAW(python_random, double) {
 static double try_below(const ky_lease *lease, double a, double b) { return below(lease, TRIAL_LIMIT); }
 static double try_bits(const ky_lease *lease, double a, double b) { return some_bits(lease, TRIAL_BITS); }
 
-DRAW(python_randrange, int64_t, int64_t low, int64_t high, int64_t closed) {
-    int64_t width;
-    bool valid = !__builtin_add_overflow(high, closed, &high) && !__builtin_sub_overflow(high, low, &width) && width > 0;
-    USE_IMITATION(valid, KY_PYTHON_SOURCE, "randrange", NULL, try_below, knows_twister, TRIAL_LIMIT);
-    *out = low + below(lease, width);
-    return true;
-}
+static const imitation row_below = {KY_PYTHON_SOURCE, "randrange", NULL, try_below, knows_twister, TRIAL_LIMIT},
+                       row_bits = {KY_PYTHON_SOURCE, "getrandbits", NULL, try_bits, knows_twister, TRIAL_BITS};
 
-DRAW(python_getrandbits, int64_t, int64_t count) {
-    USE_IMITATION(count > 0 && count < 64, KY_PYTHON_SOURCE, "getrandbits", NULL, try_bits, knows_twister, TRIAL_BITS);
-    *out = some_bits(lease, count);
-    return true;
-}
+ROUTINE(python_randrange, int64_t, (int64_t low, int64_t high, int64_t closed), (low, high, closed), KY_PYTHON_SOURCE,
+        passes_trial, &row_below, low <= high && high - low >= 0 && high - low + closed > 0,
+        low + below(lease, high - low + closed))
+ROUTINE(python_getrandbits, int64_t, (int64_t count), (count), KY_PYTHON_SOURCE, passes_trial, &row_bits,
+        count > 0 && count < 64, some_bits(lease, count))

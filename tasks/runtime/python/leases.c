@@ -28,10 +28,12 @@ PyObject *ky_default_source(ky_family family) {
     return sources[family];
 }
 
-ky_bit_generator *ky_bits_of(PyObject *bit_generator) {
+bool ky_find_bits(ky_lease *lease, PyObject *bit_generator) {
     PyObject *capsule = bit_generator ? PyObject_GetAttrString(bit_generator, "capsule") : NULL;
     ky_bit_generator *bits = capsule ? PyCapsule_GetPointer(capsule, "BitGenerator") : NULL;
     Py_DecRef(capsule);
+    if (bits)
+        lease->bits = bits, lease->state = bits->state, lease->next_double = bits->next_double;
     return bits;
 }
 
@@ -39,8 +41,7 @@ static void *lock_source(const void *subject) {
     ky_lease *lease = (ky_lease *)subject;
     PyObject *source = lease->source ? lease->source : ky_default_source(KY_NUMPY_SOURCE);
     PyObject *bit_generator = source ? PyObject_GetAttrString(source, "_bit_generator") : NULL;
-    lease->bits = ky_bits_of(bit_generator);
-    lease->lock = lease->bits ? PyObject_GetAttrString(bit_generator, "lock") : NULL;
+    lease->lock = ky_find_bits(lease, bit_generator) ? PyObject_GetAttrString(bit_generator, "lock") : NULL;
     PyObject *acquired = lease->lock ? PyObject_CallMethod(lease->lock, "acquire", "i", 0) : NULL;
     Py_DecRef(acquired);
     Py_DecRef(bit_generator);
@@ -74,25 +75,33 @@ static void end(ky_leases *leases) {
     free(held);
 }
 
-ky_lease *ky_take_lease(ky_call *call, const ky_foreign *given, ky_family family) {
+static const ky_lease *as_last(ky_held_leases *held, int k) {
+    held->last = held->each[k];
+    return held->each + k;
+}
+
+const ky_lease *ky_take_lease(ky_call *call, const ky_foreign *given, ky_family family) {
     ky_lease lease = {ky_lease_key(given, family), given ? given->value : NULL};
     ky_held_leases *held = ky_leases_of(call);
+    if (held && held->draws_with_gil > KY_DRAWS_WITH_GIL)
+        ky_end_leases(call), held = NULL;
+    if (held && family == KY_PYTHON_SOURCE)
+        held->draws_with_gil++;
     for (int k = 0; held && k < held->count; k++)
         if (held->each[k].key == lease.key)
-            return held->last = held->each + k;
+            return as_last(held, k);
     if (held && held->count == KY_MAX_LEASES)
         ky_end_leases(call);
     if (!(held = ky_leases_of(call))) {
         if (!(held = malloc(sizeof *held)))
             return NULL;
-        *held = (ky_held_leases){.base.end = end, .last = held->each};
-        ((ky_state *)call)->leases = &held->base;
+        *held = (ky_held_leases){.base.end = end};
+        call->leases = &held->base;
     }
     if (family == KY_PYTHON_SOURCE && !held->has_gil)
         held->gil_state = PyGILState_Ensure(), held->has_gil = true;
     if (!ky_aside(family == KY_NUMPY_SOURCE ? lock_source : keep_source, &lease))
         return NULL;
-    held->last = held->each + held->count++;
-    *held->last = lease;
-    return held->last;
+    held->each[held->count] = lease;
+    return as_last(held, held->count++);
 }

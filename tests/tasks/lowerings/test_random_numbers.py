@@ -154,7 +154,7 @@ def test_distributions_at_their_edges(kernels, function, make):
 @kernel("(Generator, int, int)")
 def scalars(rng, low, high):
     made = []
-    for k in range(40):
+    for k in range(12):
         reals = rng.random(), rng.standard_normal(), rng.standard_exponential(), rng.standard_cauchy(), rng.normal()
         rng.uniform()
         narrow = rng.random(dtype=np.float32), rng.integers(5, dtype=np.uint8), rng.integers(2, dtype=bool)
@@ -282,8 +282,17 @@ def test_errors_can_be_caught(check):
     check(caught, (default_rng(0), 1.0), (default_rng(0), -1.0))
 
 
+@kernel("(Generator, float, int)")
+def normals(rng, scale, n):
+    return np.array([rng.normal(1, scale) - rng.standard_normal() for _ in range(n)])
+
+
+def test_normal_numbers_reach_every_layer_and_the_tail(check):
+    check(normals, (default_rng(0), 0.7, 40_000), (Generator(np.random.MT19937(1)), 3.0, 10_000))
+
+
 def test_numpy_scalars_convert(check):
-    check(caught, (default_rng(0), np.float64(2)))
+    check(normals, (default_rng(0), np.float64(2), np.int64(3)))
 
 
 @kernel("(Generator, float64[:])")

@@ -4,7 +4,7 @@ import struct
 
 import pytest
 
-from kernelyard.tasks.dialects import inner_loops, llvm_syntax, threads
+from kernelyard.tasks.dialects import draws, inner_loops, llvm_syntax, threads
 from kernelyard.tasks.link import table, type_trees
 from kernelyard.tasks.link.clang import compile_c
 from kernelyard.tasks.link.runtime import SOURCES
@@ -25,6 +25,12 @@ MIRRORS = {
     "KY_MAX_CHUNKS": threads.MAX_CHUNKS,
     "KY_IMMORTAL": llvm_syntax.IMMORTAL,
     "offsetof(ky_call, stack_limit)": 0,
+    "offsetof(ky_call, leases)": 8 * draws.CALL_LEASES,
+    "offsetof(ky_foreign, value)": 8 * draws.FOREIGN_VALUE,
+    "offsetof(ky_held_leases, last.key)": 8 * draws.LAST_KEY,
+    "offsetof(ky_held_leases, last.state)": 8 * draws.LAST_STATE,
+    "offsetof(ky_held_leases, last.next_double)": 8 * draws.LAST_NEXT_DOUBLE,
+    "KY_NUMPY_SOURCE": draws.NUMPY_SOURCE,
     "sizeof(ky_word)": 8,
     "sizeof(ky_owner)": 16,
     "offsetof(ky_owner, references)": 0,
@@ -52,7 +58,7 @@ MIRRORS = {
 
 
 def check(mirrors, target, folder):
-    includes = '#include "footprints.c"\n#include "python/module.h"\n#include "routines/routines.h"\n'
+    includes = '#include "footprints.c"\n#include "python/leases.h"\n#include "routines/routines.h"\n'
     assertions = "".join(f'_Static_assert({c} == {python}, "{c}");\n' for c, python in mirrors.items())
     (folder / "mirrors.c").write_text(includes + assertions)
     return compile_c("mirrors.c", folder, TARGETS[target], SOURCES)
