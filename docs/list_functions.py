@@ -15,6 +15,7 @@ import itertools
 import math
 import operator
 import re
+import random
 import textwrap
 from collections.abc import Iterable
 from types import ModuleType
@@ -24,7 +25,9 @@ import numpy as np
 
 from kernelyard.tasks.analyze.terms import Array, Deque, Dict, List, Scalar, Set, String
 from kernelyard.tasks.ir.operations import tables
+from kernelyard.tasks.lowerings.python.sampling import METHODS
 from kernelyard.tasks.model.groups import GROUPS
+from kernelyard.tasks.model.object_types import GENERATOR
 
 LOWERINGS = tables(GROUPS["numpy"]).lowerings
 
@@ -68,6 +71,7 @@ REASONS = {
     ),
     "Others": r".*",
 }
+RANDOM = "Each takes all its parameters, and {} has the same methods. See [random numbers](packages.md#random-numbers)."
 
 SPECIAL = """\
 ## `scipy.special`
@@ -169,6 +173,9 @@ def page() -> str:
             with_parameters("np.polynomial.polyutils.", supported(np.polynomial.polyutils)),
             with_parameters("np.linalg.", supported(np.linalg)),
             with_parameters("np.fft.", supported(np.fft)),
+            paragraph("`np.random`", supported(np.random), RANDOM.format("`RandomState`")),
+            paragraph("`np.random.Generator`", sorted(f".{name}()" for cls, name in METHODS if cls is GENERATOR)),
+            paragraph("`random`", supported(random), RANDOM.format("`Random`")),
             SPECIAL,
             refusals(),
         ]

@@ -37,7 +37,7 @@ def require_launchable(program: Program, target: Target, group: Group) -> None:
     dialects = set(map(load_dialect, lacking))
     raise_all(
         CompileError(
-            f"{subject_at(s.site_under(call))} {s.op.dialect.listed_as.refusal}, "
+            f"{subject_at(s.site_under(call))} {s.op.dialect.as_refused.refusal}, "
             f"and target `{target.name}` does not allow that",
             "pass the array in and use group `loops`, or give the kernel only CPU `targets`",
             s.site_under(call),

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 
 from kernelyard.tasks.dialects import heap
 from kernelyard.tasks.dialects.flow import USUALLY
-from kernelyard.tasks.ir.core import NULL, TRUE, Statement
+from kernelyard.tasks.ir.core import NULL, TRUE, Statement, Value
 from kernelyard.tasks.ir.effects import Effects
 from kernelyard.tasks.ir.operations import Dialect
 from kernelyard.tasks.model.types import FLOAT64, ScalarType
@@ -45,7 +45,7 @@ class _Draw:
             _emit_under_last_lease(out, s, source, end)
         (number, drawn), flag = s.results, out.stack("i8")
         out.line(f"store i8 0, ptr {flag}")
-        operands = out.context, f"ptr {source}", f"ptr {flag}", *s.args[1:]
+        operands: list[Value | str] = [out.context, f"ptr {source}", f"ptr {flag}", *s.args[1:]]
         out.alias(number, out.call(f"ky_draw_{s.detail.name}", out.llvm_type(number.type), *operands))
         out.define(drawn, f"icmp eq i8 {out.temporary(f'load i8, ptr {flag}')}, 0")
         out.jump(end, s.results)

@@ -146,6 +146,8 @@ class Dialect:
         #: Why a group without this dialect turns a statement down, and what to do about it.
         self.refusal = refusal
         self.hint = hint
+        #: The dialect whose refusal and hint explain that of this one's operations.
+        self.as_refused: Dialect = self if hint else self.listed_as
         self.lowerings: dict[object, Any] = {}
 
     def define(

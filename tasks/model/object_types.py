@@ -97,9 +97,9 @@ class ObjectType(Type):
 
 @dataclass(frozen=True, eq=False, repr=False)
 class ConstantType(ObjectType):
-    """A string that is known at build time."""
+    """A string, or an int beyond 64 bits, that is known at build time."""
 
-    text: str | bytes
+    text: str | bytes | int
 
     def __str__(self) -> str:
         return type(self.text).__name__

@@ -30,7 +30,7 @@ def require_legal(entry: Procedure, group: Group) -> None:
 def _foreign_statements(calls: Mapping[Statement, Site | None], group: Group) -> Iterator[CompileError]:
     allowed = tables(group).dialects
     for s, call in calls.items():
-        dialect = s.op.dialect if s.op.dialect.hint else s.op.dialect.listed_as
+        dialect = s.op.dialect.as_refused
         if dialect.listed_as not in allowed and not s.op.pure:
             site = s.site_under(call)
             message = f"{subject_at(site)} {dialect.refusal}, and group `{group.name}` does not allow that"

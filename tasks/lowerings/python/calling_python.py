@@ -10,6 +10,7 @@ from kernelyard.tasks.analyze.terms import (
     GLOBAL_LIST,
     HeapListType,
     Static,
+    StaticType,
     Term,
     Tuple,
     assemble,
@@ -20,8 +21,12 @@ from kernelyard.tasks.analyze.terms import (
 from kernelyard.tasks.dialects import cpython
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.object_types import PythonCall
+from kernelyard.tasks.model.object_types import ConstantType, PythonCall
 from kernelyard.tasks.model.types import NONE, ListType, TupleType, Type
+
+
+def _as_passed(kind: Type) -> Type:
+    return ConstantType(kind.value) if isinstance(kind, StaticType) and kind.cls is int else to_result(kind)
 
 
 def call_python(
@@ -41,7 +46,7 @@ def call_python(
     given = Tuple([Static(function), *map(a.lists.refreshed, (*args, *keywords.values()))])
     kind = type_of(given)
     try:
-        passed = TupleType(tuple(map(to_result, kind.parts)))
+        passed = TupleType(tuple(map(_as_passed, kind.parts)))
     except CompileError as error:
         raise CompileError(error.message.replace("a kernel cannot return", f"`{a.label}` cannot be given")) from None
     op = cpython.MUTATE if mutates else cpython.CALL

@@ -12,10 +12,12 @@ from collections.abc import Sequence
 from dataclasses import replace
 from typing import Any
 
+import numpy as np
+
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply
 from kernelyard.tasks.analyze.in_python import compiled
-from kernelyard.tasks.analyze.terms import NOTHING, Scalar, Term, kind_of, python_float
+from kernelyard.tasks.analyze.terms import NOTHING, Scalar, Term, is_big, kind_of, python_float, python_int
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.core import ONE, ZERO, constant, integer
 from kernelyard.tasks.lowerings.python.operators import test
@@ -23,7 +25,7 @@ from kernelyard.tasks.lowerings.python.sampling import Call, as_integer, as_real
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.limit_errors import BeyondInt64, BeyondTypes
 from kernelyard.tasks.model.object_types import ForeignType
-from kernelyard.tasks.model.types import FLOAT, FLOAT64, INT, INT64, ListType, Type
+from kernelyard.tasks.model.types import FLOAT, FLOAT64, INT, INT64, UINT, UINT64, ListType, Type
 
 RANDOM = ForeignType("random", "Random")
 constructor(random.Random, RANDOM)
@@ -66,12 +68,22 @@ def _triangular(call: Call) -> Term:
     return call.in_python(result)
 
 
+def _require_int64(call: Call) -> None:
+    for name, term in call.given.items():
+        beyond = is_big(term) or (isinstance(term, Scalar) and term.type in (UINT, UINT64))
+        excluded = name == "stop" or (name == "start" and call["stop"] is NOTHING)
+        if beyond and not (excluded and isinstance(term, Scalar) and term.literal == 2**63):
+            raise CompileError(f"the result of `{analysis().label}` may not fit in 64 bits", "use bounds below 2**63")
+
+
 def _randrange(call: Call) -> Term:
+    _require_int64(call)
     bounds = [None] if "step" in call.given else call.bounds("start", "stop")
     return call.quickly("python_randrange", [*bounds, ZERO], _result(call))
 
 
 def _randint(call: Call) -> Term:
+    _require_int64(call)
     result, last = _result(call), call["b"]
     wide = isinstance(last, Scalar) and last.type in (INT, INT64)  # Python may add one to it in its own type.
     return call.quickly("python_randrange", [as_integer(call["a"]), as_integer(last) if wide else None, ONE], result)
@@ -79,6 +91,10 @@ def _randint(call: Call) -> Term:
 
 def _getrandbits(call: Call) -> Term:
     count = arguments.index(_required(call, "k"))
+    if count is integer(64):  # The low half is drawn first.
+        half = replace(call, given={"k": python_int(integer(32))})
+        low, high = (apply(np.uint64, _getrandbits(half)) for _ in range(2))
+        return apply(int, apply(operator.or_, low, apply(operator.lshift, high, python_int(integer(32)))))
     flow.check(count < integer(64), BeyondInt64, "a Python int does not fit in 64 bits")
     return call.quickly("python_getrandbits", [count], INT)
 

@@ -59,7 +59,7 @@ typedef struct {
 extern PyObject _Py_NoneStruct, _Py_TrueStruct;
 extern PyObject PyBool_Type, PyLong_Type, PyFloat_Type, PyComplex_Type, PyTuple_Type, PyDict_Type;
 extern PyObject PyList_Type, PyUnicode_Type, PyBytes_Type;
-extern PyObject *PyExc_ImportError, *PyExc_OverflowError, *PyExc_TypeError, *PyExc_ValueError;
+extern PyObject *PyExc_ImportError, *PyExc_KeyboardInterrupt, *PyExc_OverflowError, *PyExc_TypeError, *PyExc_ValueError;
 
 void Py_IncRef(PyObject *);
 void Py_DecRef(PyObject *);
@@ -74,6 +74,7 @@ void PyGILState_Release(int);
 PyObject *PyObject_Str(PyObject *);
 PyObject *PyErr_Occurred(void);
 void PyErr_Clear(void);
+void PyErr_SetInterrupt(void);
 void PyErr_Fetch(PyObject **, PyObject **, PyObject **);
 void PyErr_Restore(PyObject *, PyObject *, PyObject *);
 PyObject *PyErr_Format(PyObject *, const char *, ...);

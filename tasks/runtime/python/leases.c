@@ -11,6 +11,8 @@ void *ky_aside(void *(*work)(const void *), const void *subject) {
     PyObject *type, *value, *traceback; /* One of SciPy's loops may have left an exception. */
     PyErr_Fetch(&type, &value, &traceback);
     void *result = work(subject);
+    if (PyErr_Occurred() == PyExc_KeyboardInterrupt) /* Ctrl-C is kept for later. */
+        PyErr_SetInterrupt();
     PyErr_Restore(type, value, traceback);
     ky_take_float_flags();
     ky_add_float_flags(float_flags);

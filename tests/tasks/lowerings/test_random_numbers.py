@@ -4,15 +4,23 @@ import random
 import sys
 import threading
 import warnings
+from dataclasses import replace
 from random import randint
 
 import numpy as np
 import pytest
 from numpy.random import PCG64, Generator, default_rng
 
-from support.compare import agree, assert_same, compile_many, outcome, refusal
+from kernelyard.tasks.codegen import codegen
+from kernelyard.tasks.cuda.legality import require_launchable
+from kernelyard.tasks.link.c_library import c_refusal
+from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.groups import GROUPS
+from kernelyard.tasks.model.targets import DEVICES, host_target
+from support.compare import agree, assert_same, compile_many, compiled, outcome, program, refusal
 from support.stages import check_stages
 
+prange = range
 SIGNATURES = {}
 
 
@@ -198,6 +206,7 @@ def made_inside(seed, words):
     many = default_rng([seed, 1]).spawn(12)
     many += [rng, default_rng(rng)]
     many += [default_rng(child) for child in np.random.SeedSequence(seed).spawn(2)]
+    many.append(default_rng(0x8C3C010CB4754C905776BDAC5EE7501))
     own = random.Random(seed)
     return [each.random() for _ in range(3) for each in many], rng, np.random.RandomState(seed).randn(), own.random()
 
@@ -232,7 +241,7 @@ def of_python(n, high, x):
         whole = randint(-3, high), random.randrange(high), random.randrange(2, 90, 7), random.getrandbits(k % 64)
         quick = random.random(), random.uniform(1, x), random.gauss(x, 2), random.normalvariate(0, np.float64(x))
         rest = random.expovariate(x), random.betavariate(2, 3), random.triangular(0, 5, 1), random.lognormvariate(0, 1)
-        made.append((whole, quick, rest, random.uniform(np.float32(0.1), 2)))
+        made.append((whole, quick, rest, random.uniform(np.float32(0.1), 2), np.uint64(random.getrandbits(64))))
         if k == 70:
             random.seed("again")
     return made
@@ -266,7 +275,7 @@ def circle(n):
 
 def test_loops_do_not_call_python(kernels, check):
     check(circle, (1000,))
-    assert python_calls(kernels[circle], 1000) == 0
+    assert python_calls(kernels[circle], 200_000) == 0
 
 
 @kernel("(Generator, float)")
@@ -304,6 +313,17 @@ def test_draws_report_no_floating_point_errors(kernels):
     with np.errstate(all="raise"), warnings.catch_warnings(action="error"):
         for seed in range(5):
             assert_same(kernels[extreme](default_rng(seed), np.ones(2)), extreme(default_rng(seed), np.ones(2)))
+
+
+def test_draws_in_a_parallel_kernel_keep_their_order():
+    def fill(rng, n):
+        out = np.empty(n)
+        for k in prange(n):
+            out[k] = rng.random() + random.random()
+        return np.sqrt(out + np.random.rand()), random.random()
+
+    parallel = compiled(fill, "(Generator, int)", replace(GROUPS["numpy"], parallel=True))
+    agree(with_global_states(parallel), with_global_states(fill), (default_rng(0), 100_000))
 
 
 @kernel("(Generator, Generator, int)")
@@ -363,6 +383,16 @@ def test_interpreter():
     check_stages(draw, lambda: (default_rng(1), 4), lambda: (default_rng(1), 0), typed_only=True)
 
 
+def test_c_libraries_and_gpus_refuse():
+    def draw():
+        return np.random.rand()
+
+    built = program(draw, "()")
+    assert "a C library has no Python" in c_refusal(codegen(built, host_target(), "ky_draw").interface)
+    with pytest.raises(CompileError, match="draws random numbers"):
+        require_launchable(built, DEVICES["cuda-sm_80"], GROUPS["numpy"])
+
+
 RNG = default_rng(0)
 
 
@@ -379,6 +409,10 @@ def test_refusals():
     def of_wrong_dtype(rng):
         return rng.random(dtype=np.int32)
 
+    def too_wide():
+        return random.randint(0, 2**64)
+
+    assert "may not fit in 64 bits" in refusal(too_wide, "()")
     assert "pass the generator in" in refusal(of_global, "()")
     assert "pass the generator in" in refusal(passes_global, "()")
     assert "`randn` of Generator" in refusal(of_wrong_class, "(Generator,)")
