@@ -188,7 +188,7 @@ class Freezer:
             return Frozen(cls, repr(cls))
         if isinstance(value, type) and issubclass(value, BaseException):
             return leaf(UserException(value.__module__, value.__qualname__, ancestry(value)))
-        if type(value) is MethodType and python_function(value.__func__):
+        if type(value) is MethodType and python_function(value.__func__) and not _is_random_source(value.__self__):
             return self._made_of(BoundMethod, (value.__func__, value.__self__), depth)
         if type(value) in (property, classmethod, enum.property):
             parts = (value.__func__, None) if type(value) is classmethod else (value.fget, value.fset)
@@ -255,14 +255,17 @@ def _is_namedtuple(value: object) -> bool:
     return issubclass(type(value), tuple) and hasattr(type(value), "_fields")
 
 
+def _is_random_source(value: object) -> bool:
+    return (str(type(value).__module__).partition(".")[0], type(value).__name__) in _RANDOM_SOURCES
+
+
 def _what_is(value: object) -> str:
     kind = type(value)
     if issubclass(kind, type):
         return "is a class"
     if issubclass(kind, ModuleType):
         return "is a module"
-    owner = type(getattr(value, "__self__", None)) if kind in (MethodType, BuiltinMethodType) else kind
-    if (str(owner.__module__).partition(".")[0], owner.__name__) in _RANDOM_SOURCES:
+    if _is_random_source(getattr(value, "__self__", None) if kind in (MethodType, BuiltinMethodType) else value):
         return "draws from a global generator, whose state a kernel cannot share; pass the generator in as an argument"
     if kind is MethodType:
         return "is a method of an object"

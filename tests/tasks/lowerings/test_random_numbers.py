@@ -393,12 +393,15 @@ def test_c_libraries_and_gpus_refuse():
         require_launchable(built, DEVICES["cuda-sm_80"], GROUPS["numpy"])
 
 
-RNG = default_rng(0)
+RNG, PYTHONS = default_rng(0), random.Random(0)
 
 
 def test_refusals():
     def of_global():
         return RNG.random()
+
+    def of_python_global():
+        return PYTHONS.gauss(0, 1)
 
     def passes_global():
         return caught(RNG, 1.0)
@@ -414,6 +417,7 @@ def test_refusals():
 
     assert "may not fit in 64 bits" in refusal(too_wide, "()")
     assert "pass the generator in" in refusal(of_global, "()")
+    assert "pass the generator in" in refusal(of_python_global, "()")
     assert "pass the generator in" in refusal(passes_global, "()")
     assert "`randn` of Generator" in refusal(of_wrong_class, "(Generator,)")
     assert "raises TypeError" in refusal(of_wrong_dtype, "(Generator,)")

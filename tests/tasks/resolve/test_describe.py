@@ -112,8 +112,8 @@ def test_constants():
     assert constant(bytearray()) == Opaque("is a bytearray")
     assert constant(np.array(["a"])) == Opaque("has dtype str32")
     assert constant(np.ma.array([1])) == Opaque("is a MaskedArray")
-    assert constant(np.random.default_rng()) == Opaque("is a Generator")
-    assert constant(np.random.default_rng().random) == Opaque("is a method of an object")
+    assert constant(np.random.PCG64()) == Opaque("is a PCG64")
+    assert constant(np.random.PCG64().advance) == Opaque("is a method of an object")
 
 
 def test_arrays_are_frozen_contiguous_and_native():
