@@ -8,7 +8,7 @@ from __future__ import annotations
 import dataclasses
 import tempfile
 from pathlib import Path
-from types import FunctionType
+from types import FunctionType, ModuleType
 from typing import Any
 
 import numba
@@ -56,8 +56,12 @@ def main() -> None:
     cases = picked(load_cases("general"))
     with tempfile.TemporaryDirectory() as folder:
         package, refused = build_library("general", Path(folder))
-    if refused:
-        raise SystemExit("\n".join(refused.values()))
+        if refused:
+            raise SystemExit("\n".join(refused.values()))
+        _race(cases, package)
+
+
+def _race(cases: list[Case], package: ModuleType) -> None:
     compiled = compile_times(cases, ["numpy"], 3, 1, for_numba=_for_numba)
     print(
         f"\nTarget {package.__target__}. CPU milliseconds, and the rival's time over ours; '-' marks what it refuses."

@@ -14,8 +14,8 @@ import inspect
 import itertools
 import math
 import operator
-import re
 import random
+import re
 import textwrap
 from collections.abc import Iterable
 from types import ModuleType

@@ -85,7 +85,7 @@ class Aliases:
         for result in s.results:
             if result.type is BUFFER:
                 if not op.counted:
-                    self.direct[result] = [s]
+                    self.direct[result] = [s, *inside] if op.effects.fetches and not op.call else [s]
                 elif s.has_unknown_origin:
                     self.direct[result] = [s, *s.args, KEPT]
                 else:

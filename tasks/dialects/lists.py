@@ -11,7 +11,7 @@ from kernelyard.tasks.dialects import heap
 from kernelyard.tasks.dialects.llvm_syntax import LIST_LENGTH, LIST_WORDS
 from kernelyard.tasks.dialects.memory import Buffer, HeapObject, MemoryFault
 from kernelyard.tasks.ir.core import Statement, Value, integer
-from kernelyard.tasks.ir.effects import Effects
+from kernelyard.tasks.ir.effects import Effects, Trait
 from kernelyard.tasks.ir.operations import Dialect, Operation, View
 from kernelyard.tasks.model.types import BOOLEAN, BUFFER, INT64, MAX_EXTENT, Role, Type
 
@@ -86,7 +86,8 @@ class _New:
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
         width, owners = s.detail
-        made = out.call("ky_list_new", "ptr", out.context, out.slot(s.result), integer(width), integer(owners))
+        routine = "ky_list_new" if s.op is NEW_LIST else "ky_list_single"
+        made = out.call(routine, "ptr", out.context, out.slot(s.result), integer(width), integer(owners))
         for word in range(64, width):
             if owners >> word & 1:
                 out.call("ky_list_own", "void", f"ptr {made}", integer(word))
@@ -95,6 +96,17 @@ class _New:
 
 
 NEW_LIST = dialect.define("new", "", Effects(allocates=True, raises=True), _New)
+
+
+def _single(kind: Type, layout: ElementLayout) -> Buffer:
+    (held := ListObject(layout)).insert(0)
+    return Buffer(owner=held)
+
+
+#: A list of one zeroed element, whose length never changes.
+NEW_SINGLE = dialect.define(
+    "single", "", Effects(allocates=True, raises=True), infer=_New.infer, evaluate=_single, emit=_New.emit
+)
 
 
 def _no_elements(s: Statement) -> list[View]:
@@ -179,8 +191,7 @@ class _Get:
 
     @staticmethod
     def evaluate(kind: Type, item: Item, items: Buffer, word: int) -> Any:
-        held: ListObject = items.alive()
-        found = held.words[held.checked(word)]
+        found = _peek(kind, item, items, word)
         return found.retain() if kind is BUFFER else found
 
     @staticmethod
@@ -190,10 +201,22 @@ class _Get:
             return out.read_word(s.result, address)
         out.owners[s.result] = out.temporary(f"load ptr, ptr {address}")
         out.read_word(s.result, out.word(address, int(s.detail.addressed)))
-        out.retain(s.result)
+        if s.op is GET:
+            out.retain(s.result)
 
 
 GET = dialect.define("get", "list word", Effects(reads="list", fetches=True), _Get)
+
+
+def _peek(kind: Type, item: Item, items: Buffer, word: int) -> Any:
+    held: ListObject = items.alive()
+    return held.words[held.checked(word)]
+
+
+#: A `get` that takes no reference, for a buffer that the list is certain to keep for as long as it is used.
+PEEK = dialect.define(
+    "peek", "list word", GET.effects, traits=Trait.UNCOUNTED, infer=_Get.infer, evaluate=_peek, emit=_Get.emit
+)
 
 
 class _Put:

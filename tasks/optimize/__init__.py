@@ -9,6 +9,7 @@ from kernelyard.tasks.ir.units import Program
 from kernelyard.tasks.model import metrics
 from kernelyard.tasks.model.groups import Group
 from kernelyard.tasks.model.recursion import deep_recursion
+from kernelyard.tasks.optimize.borrowing import borrow_items
 from kernelyard.tasks.optimize.branches import shape_branches
 from kernelyard.tasks.optimize.checks import hoist_write_checks, version_loops
 from kernelyard.tasks.optimize.errors import guard_stack, propagate_errors
@@ -41,6 +42,7 @@ def optimize(program: Program, group: Group) -> Program:
         ("branches", shape_branches),
         ("dead", remove_dead),
         ("lifetimes", allocate_in_frame),
+        ("lifetimes", borrow_items),
         ("lifetimes", own_buffers),
         ("errors", propagate_errors),
     ]

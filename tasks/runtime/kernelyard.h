@@ -116,7 +116,9 @@ typedef struct ky_list {
 
 /* Replace the slot's owner by an empty list and return it, or fail and return NULL. */
 ky_list *ky_list_new(ky_call *call, ky_owner **slot, int64_t width, uint64_t owners);
-/* Mark another word as an owner, in a list that is still empty or is NULL. */
+/* The same for a list of one zeroed element, in one allocation. Its length must never change. */
+ky_list *ky_list_single(ky_call *call, ky_owner **slot, int64_t width, uint64_t owners);
+/* Mark another word as an owner, in a list that is new or is NULL. */
 void ky_list_own(ky_list *list, int64_t word);
 /* Make room for `times` runs of `count` more elements, or none if either is negative. Return 0, or 1 after failing. */
 int32_t ky_list_reserve(ky_call *call, ky_list *list, int64_t count, int64_t times);

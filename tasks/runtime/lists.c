@@ -36,6 +36,24 @@ ky_list *ky_list_new(ky_call *call, ky_owner **slot, int64_t width, uint64_t own
     return (ky_list *)self;
 }
 
+static void destroy_single(ky_call *call, ky_object *object) {
+    release_element(call, (ky_growing_list *)object, 0);
+    ky_delete(object);
+}
+
+ky_list *ky_list_single(ky_call *call, ky_owner **slot, int64_t width, uint64_t owners) {
+    static const ky_class single_class = {"instance", destroy_single};
+    int64_t bytes = sizeof(ky_growing_list) + mask_count(width) * sizeof owners + width * sizeof(ky_word);
+    ky_growing_list *self = (ky_growing_list *)ky_new(call, slot, &single_class, bytes);
+    if (self) {
+        self->width = width;
+        self->owners[0] = owners;
+        self->list.length = self->capacity = 1;
+        self->list.words = (ky_word *)(self->owners + mask_count(width));
+    }
+    return (ky_list *)self;
+}
+
 void ky_list_own(ky_list *list, int64_t word) {
     if (list)
         ((ky_growing_list *)list)->owners[word / 64] |= (uint64_t)1 << word % 64;

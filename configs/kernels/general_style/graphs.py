@@ -33,8 +33,7 @@ def dijkstra(starts, targets, weights):
 
 
 def count_triangles(sources, targets):
-    edges = set()
-    neighbours = {}
+    edges, neighbours = {(-1, -1)}, {-1: [-2]}  # From these, Numba can tell the types.
     for k in range(len(sources)):
         low, high = min(int(sources[k]), int(targets[k])), max(int(sources[k]), int(targets[k]))
         if low != high and (low, high) not in edges:

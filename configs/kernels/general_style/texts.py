@@ -3,7 +3,7 @@
 
 def count_kmers(sequence, k):
     """How many runs of `k` letters are distinct, and how often the commonest occurs."""
-    counts = {}
+    counts = {sequence[:k]: 0}  # From this, Numba can tell the types.
     for start in range(len(sequence) - k + 1):
         kmer = sequence[start : start + k]
         counts[kmer] = counts.get(kmer, 0) + 1

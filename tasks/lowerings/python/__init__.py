@@ -10,8 +10,8 @@ from kernelyard.tasks.lowerings.python import (
     loops,
     mathematics,
     operators,
-    standard_library,
     random_module,
+    standard_library,
     statements,
     strings,
 )
@@ -28,8 +28,8 @@ __all__ = [
     "loops",
     "mathematics",
     "operators",
-    "standard_library",
     "random_module",
+    "standard_library",
     "statements",
     "strings",
 ]

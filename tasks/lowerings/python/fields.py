@@ -8,8 +8,8 @@ from kernelyard.tasks.analyze.analysis import analysis, refuse_escaping_closures
 from kernelyard.tasks.analyze.terms import NOTHING, UNBOUND, Instance, List, Maybe, Term, flatten, python_bool, type_of
 from kernelyard.tasks.analyze.terms.fields import NO_FIELDS, FieldsType
 from kernelyard.tasks.dialects import untyped
-from kernelyard.tasks.dialects.lists import GET, INSERT, NEW_LIST, PUT, ElementLayout, Item
-from kernelyard.tasks.ir.core import FALSE, TRUE, ZERO, Statement, Value, integer
+from kernelyard.tasks.dialects.lists import GET, NEW_SINGLE, PUT, ElementLayout, Item
+from kernelyard.tasks.ir.core import FALSE, TRUE, Statement, Value, integer
 from kernelyard.tasks.lowerings.python.lists import read_words, write_words
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.functions import UserClass
@@ -22,8 +22,7 @@ def new_instance(cls: UserClass | None) -> Instance:
     place = analysis().place
     fields = analysis().lists.elements.setdefault(place, NO_FIELDS)
     assert isinstance(fields, FieldsType)
-    buffer = NEW_LIST(detail=ElementLayout.of(fields))
-    INSERT(buffer, ZERO)
+    buffer = NEW_SINGLE(detail=ElementLayout.of(fields))
     for name in fields.names:
         PUT(buffer, integer(fields.locate(name)[0]), FALSE, detail=_FLAG)
     return Instance([List(buffer, fields, frozenset([place]))], cls)

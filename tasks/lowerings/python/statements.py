@@ -32,6 +32,7 @@ from kernelyard.tasks.analyze.terms import (
     python_int,
     type_of,
 )
+from kernelyard.tasks.analyze.terms.transient import rewinder
 from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.dialects.arith import equals
 from kernelyard.tasks.ir.core import Statement
@@ -85,7 +86,19 @@ def _tuple(s: Statement, *items: Term) -> Term:
 
 @lowers(untyped.LIST)
 def _list(s: Statement, *items: Term) -> Term:
-    return new_list(_spread(items, s.detail))
+    mark, rewind = analysis().mark(), rewinder(items)
+    try:
+        spread = _spread(items, s.detail)
+    except CompileError:  # Some length is not known.
+        analysis().undo(mark)
+        rewind()
+    else:
+        return new_list(spread)
+    made = new_list([])
+    for position, (item, star) in enumerate(zip(items, s.detail, strict=True)):
+        with analysis().unrolled_copy(position):
+            analysis().call(attribute(made, "extend" if star else "append"), (item,), {})
+    return made
 
 
 @lowers(untyped.UNPACK)

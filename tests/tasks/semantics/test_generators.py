@@ -47,7 +47,7 @@ for i in range(k):
 total""",
     "kept": "z = zip(a, reversed(a), 'xyz')\ne = enumerate(z, k)\nnext(e, None), [p for p in z], list(e)",
     "one iterator twice": "i = iter(a)\nlist(zip(i, i, strict=k == 0)), tuple(map(abs, (k, -1.5)))",
-    "unpacked": "x, y = (v for v in a if v > k)\np, *q = map(float, a)\nx, y, p, q",
+    "unpacked": "x, y = (v for v in a if v > k)\np, *q = map(float, a)\nx, y, [*q, p, *(1 / v for v in q)]",
     "over a dict": "def keys(d): yield from d\nd = dict.fromkeys(a)\nfor x in keys(d):\n  if k: d[x + 9] = None\nd",
     "that catches": """
 def inverses():
