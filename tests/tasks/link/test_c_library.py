@@ -87,7 +87,7 @@ def test_the_other_architecture_links_too(tmp_path):
 def test_what_c_cannot_have_is_refused_by_name():
     reasons = {k.name: c_refusal(k.codes[0].interface) for k in handmade.KERNELS if k not in FIT}
     assert reasons.keys() == {"routine", "collect"}
-    assert "NumPy's own `matmul`, `solve`, `sort`" in reasons["routine"]
+    assert "NumPy's own `matmul`, `sort`" in reasons["routine"]
     assert "`list[(int, float64[::1])]`" in reasons["collect"]
     with pytest.raises(LinkError, match="`collect` cannot be in a C library"):
         link_c_library("hand", handmade.exports(host_target()), host_target())

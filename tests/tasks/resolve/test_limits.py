@@ -138,7 +138,7 @@ def test_the_depth_of_calls_whatever_was_compiled_before(module):
     [
         (limits.MAX_ITEMS, "return len((x,) * {})", "more than 100,000 items"),
         (limits.MAX_UNPACKED, "return len(tuple(range({})))", "unpacks 1,001 items"),
-        (limits.MAX_UNPACKED, "return len([*range({})])", "unpacks 1,001 items"),
+        (limits.MAX_UNPACKED, "return len((*range({}),))", "unpacks 1,001 items"),
     ],
 )
 def test_the_length_of_a_tuple(module, limit, line, words):
