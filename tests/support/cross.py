@@ -85,5 +85,9 @@ def pytest_configure(config):
     compare.compile_many = functools.partial(compile_many, Path(folder.name))
 
 
+def pytest_collection_modifyitems(items):
+    items[:] = [item for item in items if not item.get_closest_marker("own_llvm")]
+
+
 if __name__ == "__main__":
     serve()

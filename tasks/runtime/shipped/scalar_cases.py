@@ -280,4 +280,6 @@ def _integer(operation: Operation, operands: Sequence[Known], result: Case, rais
         raise TellsError
     if kind(result.declared) != "i" and (kind(result.declared) != "f" or not _zero_keeps_sign(name, operands)):
         raise TellsError
+    if kind(result.declared) == "f" and name in ("floordiv", "mod") and within((0, 0), intervals[1]):
+        raise TellsError  # NumPy's integers give zero, and its floats NaN or infinity.
     return result, bounds

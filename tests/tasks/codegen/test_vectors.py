@@ -73,6 +73,7 @@ def test_other_strides_give_the_same_answers(layout):
     snippet("a * b + 1, (a - b).sum()", *calls, *pairs("float64"), signature="(float64[:], float64[:])")
 
 
+@pytest.mark.own_llvm
 def test_other_strides_take_the_plain_loop(width, monkeypatch):
     """The vector loop is made to add where the plain loop multiplies, so each element shows which of them made it."""
     real = vectorise._plan
@@ -168,6 +169,7 @@ def test_operands_of_different_orders_are_summed_in_numpys_order(case, expressio
 
 
 @pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.own_llvm
 def test_array_work_is_vectorised_without_the_optimiser(target):
     text = text_of("for k in range(9):\n    a[1:] += np.exp(b[:-1]) * (a * b).sum()", pairs("float32")[3], target)
     assert text.startswith(llvm.FEW_PASSES)

@@ -383,6 +383,7 @@ def test_interpreter():
     check_stages(draw, lambda: (default_rng(1), 4), lambda: (default_rng(1), 0), typed_only=True)
 
 
+@pytest.mark.own_llvm
 def test_c_libraries_and_gpus_refuse():
     def draw():
         return np.random.rand()

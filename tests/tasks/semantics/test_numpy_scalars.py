@@ -200,6 +200,7 @@ def test_the_callers_error_state_is_not_taken_for_a_difference():
         compiled(squares, "(float64[:], float)")(np.array([1e300]), np.float64(1e10))
 
 
+@pytest.mark.own_llvm
 def test_a_later_signature_is_tried_if_the_first_could_tell(tmp_path):
     describer = Describer()
     codes = [
@@ -321,3 +322,10 @@ def test_a_number_that_a_records_field_cannot_hold_is_refused():
     agree(kernel, cell, (np.int64(200),))
     with pytest.raises(TypeError, match="add the signature"):
         kernel(np.int64(300))
+
+
+@pytest.mark.parametrize("divide", [lambda x, y: x % y, lambda x, y: x // y])
+def test_an_integer_that_may_be_a_zero_divisor_is_not_made_a_float(divide):
+    kernel = compiled(divide, "(int8, float32)")
+    with pytest.raises(TypeError, match="signature"):
+        kernel(np.int8(3), np.int8(0))
