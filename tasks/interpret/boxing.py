@@ -150,7 +150,8 @@ class Boxing:
             if isinstance(kind, ListType):
                 value[:] = self._items(kind, words[0].alive())
             elif isinstance(kind, ObjectType):
-                adapter(*kind.adapter).update(value, parts)
+                adapted = adapter(*kind.adapter)
+                adapted.update(value, parts, adapted.split(value))
         for kind, _, words, _ in self._loans.values():
             release(kind, words)
 

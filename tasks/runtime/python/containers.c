@@ -186,23 +186,33 @@ static bool share(const ky_loan *loan, const ky_type *type, ky_word *words) {
     return true;
 }
 
+/* NULL if the value has not been lent, and also with an exception. */
+static ky_loan *loan_of(const ky_packer *packer, PyObject *value) {
+    PyObject *id = PyLong_FromLong((long)value), *found = id ? PyDict_GetItem(packer->loans_by_id, id) : NULL;
+    Py_DecRef(id);
+    return found ? (ky_loan *)PyLong_AsLong(found) : NULL;
+}
+
+static bool index_loan(ky_packer *packer, ky_loan *loan) {
+    PyObject *id = PyLong_FromLong((long)loan->value), *address = id ? PyLong_FromLong((long)loan) : NULL;
+    bool indexed = address && !PyDict_SetItem(packer->loans_by_id, id, address);
+    Py_DecRef(address);
+    Py_DecRef(id);
+    return indexed;
+}
+
 /* An object that is passed twice is one object in the kernel too. */
 static bool lend(const ky_type *type, PyObject *value, PyObject *parts, ky_word *words, ky_packer *packer) {
     if (!packer->loans_by_id && !(packer->loans_by_id = PyDict_New()))
         return false;
-    PyObject *id = PyLong_FromLong((long)value), *found = id ? PyDict_GetItem(packer->loans_by_id, id) : NULL;
-    ky_loan *loan = id && !found ? new_loan(type, value, parts, packer) : NULL;
-    bool lent = found ? share((ky_loan *)PyLong_AsLong(found), type, words) : loan && pack_parts(type, parts, words, packer);
-    if (lent && loan) {
-        copy_value(type, loan->words, words);
-        ((ky_object *)words->pointer)->wrapper = value;
-        PyObject *address = PyLong_FromLong((long)loan);
-        lent = address && !PyDict_SetItem(packer->loans_by_id, id, address);
-        lent = lent && (type->kind != KY_LIST || remember_items(loan));
-        Py_DecRef(address);
-    }
-    Py_DecRef(id);
-    return lent;
+    ky_loan *loan = loan_of(packer, value);
+    if (loan)
+        return share(loan, type, words);
+    if (PyErr_Occurred() || !(loan = new_loan(type, value, parts, packer)) || !pack_parts(type, parts, words, packer))
+        return false;
+    copy_value(type, loan->words, words);
+    ((ky_object *)words->pointer)->wrapper = value;
+    return index_loan(packer, loan) && (type->kind != KY_LIST || remember_items(loan));
 }
 
 bool ky_pack_item(const ky_type *type, PyObject *value, ky_word *words, ky_packer *packer) {
@@ -237,23 +247,61 @@ bool ky_pack_item(const ky_type *type, PyObject *value, ky_word *words, ky_packe
     }
 }
 
-/* An item that has not changed stays the caller's own object. */
+/* An instance's attributes are the optional fields of one tuple. Those that have not changed stay the caller's own. */
+static PyObject *changed_item(const ky_unpacker *how, const ky_type *type, const ky_word *words, const ky_word *before,
+                              PyObject *old) {
+    if (type->kind != KY_TUPLE || type->object)
+        return ky_unpack(how, type, words);
+    PyObject *tuple = PyTuple_New(type->count);
+    const ky_type *field = type + 1;
+    for (int k = 0, at = 0; tuple && k < type->count; k++, at += field->words, field += field->nodes) {
+        bool same = field->kind == KY_OPTIONAL && !memcmp(words + at, before + at, field->words * sizeof *words);
+        PyObject *item = same ? ky_new_reference(PyTuple_GetItem(old, k)) : ky_unpack(how, field, words + at);
+        if (!item) {
+            Py_DecRef(tuple);
+            return NULL;
+        }
+        PyTuple_SetItem(tuple, k, item);
+    }
+    return tuple;
+}
+
+/* Only the changes are stored, so threads may each fill their own part of one list. */
 static bool write_back_list(const ky_unpacker *how, const ky_loan *loan) {
     const ky_list *list = loan->words->pointer;
-    int64_t width = width_of(loan->type), bytes = width * sizeof(ky_word), count = PyTuple_Size(loan->parts);
-    if (list->length == count && (!count || !memcmp(list->words, loan->before, count * bytes)))
-        return true;
-    PyObject *items = PyList_New(0);
-    bool listed = items;
-    for (int64_t k = 0; listed && k < list->length; k++) {
-        const ky_word *words = list->words + k * width;
-        bool same = k < count && !memcmp(words, loan->before + k * width, bytes);
-        listed = ky_append(items, same ? ky_new_reference(PyTuple_GetItem(loan->parts, k))
-                                       : ky_unpack(how, loan->type + 1, words));
+    const ky_type *type = loan->type + 1;
+    int64_t width = width_of(loan->type), count = PyTuple_Size(loan->parts);
+    int64_t common = list->length < count ? list->length : count;
+    for (int64_t k = 0; k < common; k++) {
+        const ky_word *words = list->words + k * width, *before = loan->before + k * width;
+        if (!memcmp(words, before, width * sizeof *words))
+            continue;
+        PyObject *item = changed_item(how, type, words, before, PyTuple_GetItem(loan->parts, k));
+        if (!item || PyList_SetItem(loan->value, k, item))
+            return false;
     }
-    listed = listed && !PyList_SetSlice(loan->value, 0, INTPTR_MAX, items);
-    Py_DecRef(items);
+    if (list->length == count)
+        return true;
+    PyObject *added = PyList_New(0);
+    bool listed = added;
+    for (int64_t k = common; listed && k < list->length; k++)
+        listed = ky_append(added, ky_unpack(how, type, list->words + k * width));
+    listed = listed && !PyList_SetSlice(loan->value, common, count, added);
+    Py_DecRef(added);
     return listed;
+}
+
+/* For each of an object's parts, the items that it had when it was lent, or None if it was not. */
+static PyObject *parts_before(const ky_packer *packer, PyObject *parts) {
+    PyObject *before = PyList_New(0);
+    for (Py_ssize_t k = 0; before && k < PyTuple_Size(parts); k++) {
+        const ky_loan *loan = loan_of(packer, PyTuple_GetItem(parts, k));
+        if (PyErr_Occurred() || PyList_Append(before, loan ? loan->parts : Py_None)) {
+            Py_DecRef(before);
+            return NULL;
+        }
+    }
+    return before;
 }
 
 /* An object's parts were lent after it, so they are up to date by the time that it is. */
@@ -265,8 +313,11 @@ bool ky_write_back(ky_packer *packer) {
             written = write_back_list(&how, loan);
         } else if (loan->type->kind == KY_OBJECT) {
             PyObject *adapter = ky_object_of(how.kernel, loan->type);
-            PyObject *none = PyObject_CallMethod(adapter, "update", "OO", loan->value, loan->parts);
+            PyObject *before = parts_before(packer, loan->parts);
+            PyObject *none =
+                before ? PyObject_CallMethod(adapter, "update", "OOO", loan->value, loan->parts, before) : NULL;
             written = none;
+            Py_DecRef(before);
             Py_DecRef(none);
         }
     }

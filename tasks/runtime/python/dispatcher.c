@@ -50,6 +50,15 @@ static ky_fit constant_fit(dispatcher *self, int index, PyObject *value) {
     return fit;
 }
 
+static bool may_hold_arrays(const ky_type *parameters, PyObject **values) {
+    const ky_type *type = parameters + 1;
+    for (int k = 0; k < parameters->count; k++, type += type->nodes)
+        for (int inner = 1; inner < type->nodes && values[k] != Py_None; inner++)
+            if (type[inner].kind == KY_ARRAY)
+                return true;
+    return false;
+}
+
 static ky_fit variant_fit(dispatcher *self, const ky_variant *variant, PyObject **values) {
     const ky_type *parameters = ky_follow(&variant->parameters), *type = parameters + 1;
     ky_fit fit = KY_EXACT;
@@ -58,8 +67,8 @@ static ky_fit variant_fit(dispatcher *self, const ky_variant *variant, PyObject 
         fit |= ky_argument_fit(&self->head, type, values[k]);
     for (; k < self->parameter_count && fit < KY_UNFIT; k++)
         fit |= constant_fit(self, k, values[k]);
-    if (fit & KY_COPIED && variant->flags & KY_TAKES_HELD_ARRAYS) /* One of those may overlap it. */
-        fit |= KY_UNFIT;
+    if (fit & KY_COPIED && variant->flags & KY_TAKES_HELD_ARRAYS && may_hold_arrays(parameters, values))
+        fit |= KY_UNFIT; /* One of those may overlap it. */
     /* Among signatures that need a copy or a conversion, the order decides and a loose layout does not. */
     return fit == KY_LOOSE ? fit : fit & ~KY_LOOSE;
 }

@@ -168,8 +168,9 @@ class Kernel:
 
     def _wrong_item(self, index: int, bound: dict[str, object]) -> str:
         for position, name in enumerate(self._parameters):
-            value = bound.get(name)
-            if not isinstance(value, tuple) and len(misfits := self._misfits(index, position, value)) > 1:
+            misfits = self._misfits(index, position, bound.get(name))
+            # In nothing but tuples, an item passes as an argument does, by looser rules.
+            if not all(isinstance(container, tuple) for container in misfits[1:]):
                 from .objects import path_to
 
                 return f", but {path_to(name, misfits)} is {misfits[0]!r:.60}, of type {values.describe(misfits[0])}"

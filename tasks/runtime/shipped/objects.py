@@ -1,8 +1,10 @@
 """Adapters between Python's objects and the parts that a kernel has for them. The dispatcher calls three methods:
 
-split(value)            its parts, or None if it is not of this type
-make(parts)             a new object
-update(value, parts)    give an argument the changes that the kernel has made to the lists among its parts
+split(value)                    its parts, or None if it is not of this type
+make(parts)                     a new object
+update(value, parts, before)    give an argument the changes that the kernel has made to the lists among its parts
+
+`before` has the items that those lists had. Only changes are stored, since another thread may have made its own.
 """
 
 from __future__ import annotations
@@ -75,16 +77,18 @@ class Table:
         keys, *values = self._live(parts)
         return self.cls(*self.first, dict(zip(keys, *values, strict=True))) if values else self.cls(keys)
 
-    def update(self, value: Any, parts: Parts) -> None:
-        """An argument that has not changed is left alone, since its caller may be looping over it."""
+    def update(self, value: Any, parts: Parts, before: Parts) -> None:
         if len(parts[1]) < len(parts[2]):  # The kernel raised before it had hashed the keys.
             return
-        (keys, *values), (old_keys, *old_values) = self._live(parts), self._columns(value)
-        if not _are_same(keys, old_keys):
-            value.clear()
-        elif not values or _are_same(values[0], old_values[0]):
-            return
-        value.update(zip(keys, *values, strict=True) if values else keys)
+        (keys, *values), (old_keys, *old_values) = self._live(parts), before[2:]
+        kept, gone = _survivors(old_keys, keys)
+        for key in gone:
+            value.pop(key, None) if values else value.discard(key)
+        if values and (gone or not all(map(operator.is_, values[0], old_values[0]))):
+            new, old = values[0], old_values[0]
+            value.update((keys[k], new[k]) for k, place in enumerate(kept) if new[k] is not old[place])
+        if added := keys[len(kept) :]:
+            value.update(zip(added, values[0][len(kept) :], strict=True) if values else added)
 
     @staticmethod
     def _columns(value: Any) -> list[list[Any]]:
@@ -107,8 +111,18 @@ class Deque:
         return collections.deque([*ring[head:], *ring[:head]][:size], maxlen)
 
 
-def _are_same(new: Sequence[object], old: Sequence[object]) -> bool:
-    return len(new) == len(old) and all(map(operator.is_, new, old))
+def _survivors(old: Sequence[object], new: Sequence[object]) -> tuple[Sequence[int], list[object]]:
+    """The places of the old keys with which the new ones start, and the other old keys."""
+    if len(new) >= len(old) and all(map(operator.is_, new, old)):
+        return range(len(old)), []
+    kept: list[int] = []
+    gone = []
+    for place, key in enumerate(old):
+        if len(kept) < len(new) and type(key) is type(found := new[len(kept)]) and (key is found or key == found):
+            kept.append(place)
+        else:
+            gone.append(key)
+    return kept, gone
 
 
 def _imported(module: str, name: str) -> Any:
@@ -142,12 +156,12 @@ class Instance:
     def make(self, parts: Parts) -> object:
         cls = _imported(self.module, self.name)
         made = object.__new__(cls) if isinstance(cls, type) else _plain_class(self.module, self.name)()
-        self.update(made, parts)
+        self.update(made, parts, ([(None,) * len(self.names)],))
         return made
 
-    def update(self, value: Any, parts: Parts) -> None:
-        for name, old, new in zip(self.names, self._attributes(value), parts[0][0], strict=True):
-            if new and not (old and old[0] is new[0]):
+    def update(self, value: Any, parts: Parts, before: Parts) -> None:
+        for name, old, new in zip(self.names, before[0][0], parts[0][0], strict=True):
+            if new and new is not old:
                 object.__setattr__(value, name, new[0])
 
     def _attributes(self, value: Any) -> Parts:

@@ -1,6 +1,7 @@
 """Lists, dicts and sets that are passed in, and the changes to them that reach the caller."""
 
 import sys
+from types import SimpleNamespace
 
 import numpy as np
 import pytest
@@ -106,3 +107,59 @@ def test_what_cannot_be_packed_changes_nothing():
 
 def test_an_item_may_hold_many_arrays():
     snippet("x.append((a + 1,) * 20)\nx.pop(0), len(x)", "a, x = np.ones(2), [(np.zeros(1),) * 20]")
+
+
+class Tally:
+    hits: int
+    total: float
+
+
+def _changes_some(x, d, s, tally):
+    x[0] = 5
+    x.append(6)
+    d["a"] = d.pop("b")
+    s.discard(1)
+    tally.hits += 1
+    print()
+
+
+def test_only_changes_are_written_back(monkeypatch):
+    """The `print` stands for another thread, which changes other items while the kernel runs."""
+    x, d, s, tally = [0, 1], {"a": 0, "b": 1, "c": 2}, {1, 2}, Tally()
+    tally.hits, tally.total = 0, 0.5
+
+    def meanwhile(text):
+        x[1], d["c"], d["d"], tally.total = 7, 8, 9, 1.5
+        s.add(3)
+
+    kernel = compiled(_changes_some, "(list[int], dict[str, int], set[int], Tally)")
+    with monkeypatch.context() as patch:
+        patch.setattr(sys, "stdout", SimpleNamespace(write=meanwhile))
+        kernel(x, d, s, tally)
+    assert (x, d, s, vars(tally)) == ([5, 7, 6], {"a": 1, "c": 8, "d": 9}, {2, 3}, {"hits": 1, "total": 1.5})
+    tally.total = 2**60 + 1
+    kernel(x, d | {"b": 0}, s, tally)
+    assert tally.total == 2**60 + 1
+
+
+def test_keys_keep_the_order_that_the_kernel_gave_them():
+    code = "for k in list(d):\n    if k % 2: del d[k]\nd[1] = 5\nd[2] = d.pop(2, 0)\n"
+    code += "for k in range(n): d[-1] = k; del d[-1]"
+    snippet(code, "d, n = {k: k for k in range(9)}, 50", "d, n = {1: 1, 2: 2}, 0", "d, n = {2: 0, 1: 0, 4: 0}, 1")
+
+
+def _first(weights, a):
+    return a[0] if weights is None else weights[0][0]
+
+
+def test_an_absent_container_does_not_prevent_a_copy():
+    kernel = compiled(_first, "(list[float64[:]] | None, float64[::1])")
+    assert kernel(None, np.ones(4)[::2]) == 1
+    with pytest.raises(TypeError):
+        kernel([np.ones(1)], np.ones(4)[::2])
+
+
+def test_a_wrong_item_is_named_inside_a_tuple():
+    kernel = compiled(_first, "((list[int], int), int[:])")
+    with pytest.raises(TypeError, match=r"weights\[0\]\[1\] is 'a'"):
+        kernel(([1, "a"], 2), np.ones(1, int))
