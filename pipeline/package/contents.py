@@ -80,6 +80,8 @@ def package_files(package: Package) -> dict[str, bytes]:
     extensions = sorted(package.extensions, key=lambda extension: order.index(extension.target.name))
     files = {f"{_SUPPORT}/{path.name}": path.read_bytes() for path in sorted((SOURCES / "shipped").glob("*.py"))}
     runtime = hashlib.sha256(b"\0".join(files.values())).hexdigest()[:16]
+    if not any(export.has_objects for extension in extensions for export in extension.exports):
+        del files[f"{_SUPPORT}/objects.py"]
     files[f"{_SUPPORT}/lines.py"] += _lines(package).encode()
     modules: dict[str, dict[str, str | None]] = {}
     for extension in extensions:

@@ -28,7 +28,8 @@ def kernel_objects(exports: Sequence[Export]) -> list[bytes]:
 
 
 def link(exports: Sequence[Export], target: Target) -> Extension:
-    objects = [*extension_objects(target), assemble(table(exports, target), target), *kernel_objects(exports)]
+    runtime = extension_objects(target, containers=any(export.has_objects for export in exports))
+    objects = [*runtime, assemble(table(exports, target), target), *kernel_objects(exports)]
     module = _module_name(target, objects)
     binary = link_module(objects, module, target)
     metrics.add("object_bytes", len(binary))

@@ -31,21 +31,24 @@ def _object(path: Path, target: Target) -> bytes:
 
 
 @functools.cache
-def objects(pattern: str, target: Target) -> tuple[bytes, ...]:
+def objects(pattern: str, target: Target, but: str = "") -> tuple[bytes, ...]:
     """The object code of the runtime's files that match."""
+    paths = sorted(path for path in SOURCES.glob(pattern) if path.name != but)
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        return tuple(pool.map(lambda path: _object(path, target), sorted(SOURCES.glob(pattern))))
+        return tuple(pool.map(lambda path: _object(path, target), paths))
 
 
-def extension_objects(target: Target) -> tuple[bytes, ...]:
+def extension_objects(target: Target, *, containers: bool = True) -> tuple[bytes, ...]:
     """All that an extension module needs beside its kernels. The CPython side gains nothing from a better CPU."""
-    return (*objects("*.c", target), *objects("routines/*.c", target), *objects("python/*.c", fallbacks(target)[-1]))
+    python = objects("python/*.c", fallbacks(target)[-1], "without_containers.c" if containers else "containers.c")
+    return (*objects("*.c", target), *objects("routines/*.c", target), *python)
 
 
 def prepare(target: Target) -> None:
     """Fill the cache ahead of the link."""
     stub_libraries(target)
     extension_objects(target)
+    extension_objects(target, containers=False)
     probe(target)
 
 

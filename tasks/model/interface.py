@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
 from kernelyard.tasks.model.inner_loops import Loop
-from kernelyard.tasks.model.object_types import PythonCall
+from kernelyard.tasks.model.object_types import ForeignType, ImportedType, ObjectType, PythonCall, is_plain
 from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.model.types import Signature, Type
 
@@ -70,6 +70,17 @@ class Interface:
     #: By the numbers that the code has for them.
     python_calls: tuple[PythonCall, ...] = ()
 
+    @property
+    def needs_scipy(self) -> bool:
+        called = (call.arguments.items[0] for call in self.python_calls)
+        modules = {function.module for function in called if isinstance(function, ImportedType)}
+        return "scipy.special" in modules or any(loop.needs_scipy for loop in self.loops)
+
+    @property
+    def has_objects(self) -> bool:
+        adapted = any(isinstance(part, ObjectType | ForeignType) for part in self.result.walk())
+        return adapted or bool(self.python_calls or self.storage) or not all(map(is_plain, self.parameters))
+
 
 @dataclass(frozen=True)
 class MachineCode:
@@ -101,6 +112,12 @@ class Export:
     #: One for each signature, in the order in which a call tries them.
     codes: tuple[MachineCode, ...]
 
+    @property
+    def has_objects(self) -> bool:
+        """Whether it needs the part of the runtime that converts containers, strings and other objects."""
+        adapted = any("adapter(" in (parameter.default or "") for parameter in self.parameters)
+        return adapted or any(code.interface.has_objects for code in self.codes)
+
 
 @dataclass(frozen=True)
 class Extension:
@@ -115,7 +132,7 @@ class Extension:
 
     @property
     def needs_scipy(self) -> bool:
-        return any(loop.needs_scipy for each in self.exports for code in each.codes for loop in code.interface.loops)
+        return any(code.interface.needs_scipy for export in self.exports for code in export.codes)
 
 
 @dataclass(frozen=True)
