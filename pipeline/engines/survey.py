@@ -64,6 +64,7 @@ def survey(request: results.Request, options: Options) -> list[Finding]:
     ):
         session.library = request.patterns[0].partition(":")[0]
         tried = session.run(nodes.values(), reuse=False)
+    with_fallback = {m.name for m in matches if isinstance(m, results.Kernel) and _falls_back(m)}
     for name, node in nodes.items():
         if tried.status(node.key) == "failed":
             findings[name] = replace(findings[name], problem=f"error: {tried.failure(node.key).message}")
@@ -71,14 +72,20 @@ def survey(request: results.Request, options: Options) -> list[Finding]:
         errors = tried.value(node.key)
         compiled = tuple(signature for signature, error in errors.items() if error is None)
         problems = (render(error, sources[name], name, signature) for signature, error in errors.items() if error)
-        problem = None if compiled and findings[name].guessed else next(problems, None)
+        problem = None if compiled and (findings[name].guessed or name in with_fallback) else next(problems, None)
         findings[name] = replace(findings[name], signatures=compiled, problem=problem)
     return list(findings.values())
 
 
+def _falls_back(kernel: results.Kernel) -> bool:
+    """Whether its annotations give a second signature to try. A workload's fallback is among its signatures."""
+    return not set(kernel.fallback) <= set(kernel.signatures)
+
+
 def _node(kernel: results.Kernel, resolution: results.Resolution) -> Node:
     functions = reachable(resolution.functions, kernel.key)
-    signatures = signatures_of(kernel, kernel.signatures or guess_signatures(kernel, functions), {})
-    arguments = (functions, kernel.key, signatures, not kernel.signatures)
+    fallback = kernel.fallback if _falls_back(kernel) else ()
+    signatures = signatures_of(kernel, (*kernel.signatures, *fallback) or guess_signatures(kernel, functions), {})
+    arguments = (functions, kernel.key, signatures, bool(fallback) or not kernel.signatures)
     function = "kernelyard.tasks.tools.survey:try_signatures"
     return Node(digest("survey", kernel.name), "survey", function, arguments, Label(kernel.name), cost=0.1)

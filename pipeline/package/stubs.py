@@ -85,7 +85,8 @@ def _parameter_list(parameters: Sequence[Parameter], interface: Interface, conve
     for parameter, type_ in itertools.zip_longest(parameters, interface.parameters):
         annotation = _annotation(type_, converting) if type_ else "_builtins.object"
         # A default of None belongs only to the overloads that take None.
-        optional = parameter.default is not None and (parameter.default != "None" or not type_ or annotation == "None")
+        takes_none = not type_ or annotation.endswith("None")
+        optional = parameter.default is not None and (parameter.default != "None" or takes_none)
         before = parts["positional"] + parts["either"] if parameter.kind != "keyword" else []
         default = f" = {_default(parameter.default or '...') if optional else '...'}"
         needed = optional or any(" = " in part for part in before)

@@ -8,8 +8,9 @@ import math
 from typing import Any, Literal
 
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.functions import Callee, External, Function, NamedTuple, UserException
+from kernelyard.tasks.model.functions import Callee, Entries, External, Function, NamedTuple, UserException, UserObject
 from kernelyard.tasks.model.interface import Parameter
+from kernelyard.tasks.model.object_types import EnumType
 from kernelyard.tasks.model.record_types import NamedTupleClass, element_of, numpy_spelling
 
 Kind = Literal["positional", "either", "keyword"]
@@ -45,7 +46,7 @@ def _expression(constant: Any) -> str:
             return repr(constant) if math.isfinite(constant) else f"float('{constant}')"
         case complex():
             return f"complex({_expression(constant.real)}, {_expression(constant.imag)})"
-        case None | int() | str() | range():
+        case None | int() | str() | bytes() | range():
             return ascii(constant)
         case slice():
             return f"slice{_expression((constant.start, constant.stop, constant.step))}"
@@ -55,6 +56,12 @@ def _expression(constant: Any) -> str:
             return f"[{', '.join(map(_expression, constant))}]"
         case NamedTuple():
             return f"named({constant.fields!a}, {_expression(constant.values)})"
+        case Entries(values=None):
+            return f"{constant.cls}({_expression(constant.keys)})"
+        case Entries(cls="dict"):
+            return f"dict(zip({_expression(constant.keys)}, {_expression(constant.values)}))"
+        case UserObject(cls) if cls.enum_bases:
+            return f"adapter{EnumType(cls, (constant.attributes['_value_'],)).adapter!a}.make(())"
         case External():
             return f"external({constant.module!a}, {constant.name!a})"
         case UserException() | NamedTupleClass():

@@ -17,6 +17,7 @@ from typing import BinaryIO
 
 from kernelyard.tasks.parent_watch import die_with_parent
 from kernelyard.tasks.resolve.callables import python_function
+from kernelyard.tasks.resolve.declared import spells_objects
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.extension.binding import describer, find_dialect
 from kernelyard.tasks.resolve.importing import Importer, Missing, is_installed
@@ -122,13 +123,21 @@ class _Session:
             return Failure(kernel.name, _explain(step, error))
         return with_types(kernel, types, self._describer)
 
+    def _is_open(self, pattern: str, kernel: Kernel) -> bool:
+        """Whether the workloads have a say. They may pass an array where the annotation is `list[float]`."""
+        function = python_function(self._values[pattern, kernel.name])
+        naming = naming_for(kernel.module, function) if function else {}
+        return all(spells_objects(text, naming) for text in kernel.fallback or kernel.signatures)
+
     def _record(self, kernels: dict[str, list[Kernel | Failure]]) -> None:
-        """Give the kernels that have no signatures those of the workloads' calls."""
+        """Give the kernels that are open to them the signatures of the workloads' calls."""
         waiting = [
             (found, place, kernel, self._values[pattern, kernel.name])
             for pattern, found in kernels.items()
             for place, kernel in enumerate(found)
-            if pattern in self._request.without_signatures and isinstance(kernel, Kernel) and not kernel.signatures
+            if pattern in self._request.without_signatures
+            and isinstance(kernel, Kernel)
+            and self._is_open(pattern, kernel)
         ]
         if not waiting or not self._request.workloads:
             return
@@ -150,13 +159,17 @@ class _Session:
                     self._failed[step] = _explain(step, error)
             failure = failure or self._failed.get(step)
         for (found, place, kernel, _), calls in zip(waiting, watched, strict=True):
-            # What a workload did before it failed is not all that its author wants built.
-            if failure:
+            signatures = tuple(calls.signatures())
+            plain = tuple(text for text in signatures if not spells_objects(text, calls.naming))
+            if kernel.signatures:
+                if plain and not failure:
+                    found[place] = replace(kernel, signatures=(*plain, *kernel.signatures), fallback=plain)
+            elif failure:  # What a workload did before it failed is not all that its author wants built.
                 found[place] = Failure(kernel.name, failure)
             else:
-                signatures = tuple(calls.signatures())
                 reason = "" if signatures else calls.refusal or kernel.no_signature_reason or "no workload calls it"
-                found[place] = replace(kernel, signatures=signatures, no_signature_reason=reason)
+                fallback = plain if plain != signatures else ()
+                found[place] = replace(kernel, signatures=signatures, no_signature_reason=reason, fallback=fallback)
 
 
 def _explain(step: str, error: BaseException) -> str:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import ast
 import enum
+import re
 import sys
 import typing
 from collections.abc import Iterable, Sequence
@@ -22,12 +23,14 @@ from kernelyard.tasks.resolve.named_types import (
     ANY_MODULE,
     Named,
     Naming,
+    full_name,
     is_named_tuple,
     is_plain_class,
     name_of,
     named_types,
     naming_in,
 )
+from kernelyard.tasks.resolve.signatures import is_built_in
 from kernelyard.tasks.resolve.spelling import spell_array, spell_tuple
 
 #: Holding the namespaces stops their ids from being reused.
@@ -38,8 +41,7 @@ _PYTHON_SCALARS = (bool, int, float, complex)
 
 _SIMPLE = (*_PYTHON_SCALARS, str, bytes, slice)
 _CONTAINERS = (list, set, frozenset, dict)
-#: A default of one of these classes stays a constant, since the kernel may need it to be one.
-_OPTIONS = (str, bytes, slice, *_CONTAINERS)
+_OBJECT_WORDS = {*(cls.__name__ for cls in (str, bytes, slice, *_CONTAINERS)), *FOREIGN_TYPES, "function", "|"}
 #: So many of a container's items are looked at for their type.
 _SAMPLE = 100
 
@@ -48,8 +50,28 @@ class Unspellable(Exception):
     """No signature can express this. The message says why."""
 
 
-def annotated_signature(function: FunctionType, naming: Naming) -> str | None:
-    """The signature that the annotations give, up to the first parameter that has a default and no usable one."""
+def spells_objects(text: str, naming: Naming) -> bool:
+    """Whether a type or a signature has more than numbers, arrays, None and tuples."""
+    classes = {name for value, name in naming.items() if is_plain_class(value)}
+    words = re.findall(r"[\w.]+|\|", text)
+    ends = {word.rpartition(".")[2] for word in words if "." in word}
+    return not (classes | _OBJECT_WORDS).isdisjoint([*words, *ends]) or not all(map(is_built_in, ends))
+
+
+def _with_default(spelling: str, default: object, naming: Naming) -> str | None:
+    """The type of a parameter whose annotation spells objects, or None if it might not take its own default."""
+    if default is None:
+        return spelling if spelling.endswith("| None") else f"{spelling} | None"
+    if isinstance(default, tuple) and not spelling.startswith("("):
+        return None
+    return spelling if isinstance(default, (*_SIMPLE, tuple, enum.Enum)) and spell_value(default, naming) else None
+
+
+def annotated_signature(function: FunctionType, naming: Naming, *, fixing_objects: bool = False) -> str | None:
+    """The signature that the annotations give, up to the first parameter that has a default and no usable one.
+
+    With `fixing_objects`, a parameter that has a default can use only an annotation of numbers and arrays.
+    """
     annotations = annotations_of(function)
     declared = parameters(function)
     if not any(parameter.name in annotations for parameter in declared):
@@ -58,8 +80,9 @@ def annotated_signature(function: FunctionType, naming: Naming) -> str | None:
     for place, parameter in enumerate(declared):
         spelling = spell_annotation(annotations[parameter.name], naming) if parameter.name in annotations else None
         optional = all(later.default is not later.empty for later in declared[place:])
-        if spelling is None or (optional and type(parameter.default) in _OPTIONS):
-            spelling = None
+        if spelling and optional and spells_objects(spelling, naming):
+            spelling = None if fixing_objects else _with_default(spelling, parameter.default, naming)
+        if spelling is None:
             if optional:
                 # A default stands in for a missing annotation only so that the annotations after it can be reached.
                 if any(later.name in annotations for later in declared[place + 1 :]):
@@ -100,12 +123,14 @@ def spell_annotation(annotation: Any, naming: Naming) -> str | None:
         return "None"
     if any(annotation is cls for cls in _SIMPLE) or _is_generator(annotation):
         return str(annotation.__name__)
-    if name := name_of(annotation, naming):
+    if name := name_of(annotation, naming) or full_name(annotation):
         return name
     origin, arguments = typing.get_origin(annotation), typing.get_args(annotation)
     if origin is typing.Annotated:
         note = next((note for note in arguments[1:] if isinstance(note, str)), None)
         return note or spell_annotation(arguments[0], naming)
+    if origin is typing.Literal:
+        return _one_type(spell_value(choice, naming) for choice in arguments)
     if origin in (tuple, *_CONTAINERS, typing.Union, UnionType):
         name = "union" if origin in (typing.Union, UnionType) else origin.__name__
         return _generic(name, [spell_annotation(getattr(item, "__forward_arg__", item), naming) for item in arguments])
@@ -145,6 +170,8 @@ def _spell_postponed(text: str) -> str | None:
             if name == "Annotated":
                 notes = [item for item in items[1:] if isinstance(item, ast.Constant) and isinstance(item.value, str)]
                 return _spell_postponed(ast.unparse((notes or items)[0]))
+            if name == "Literal" and all(isinstance(item, ast.Constant) for item in items):
+                return _one_type(spell_value(ast.literal_eval(item)) for item in items)
             if name.lower() in ("tuple", "list", "set", "frozenset", "dict", "union", "optional"):
                 return _generic(name.lower(), [_spell_postponed(ast.unparse(item)) for item in items])
             return text if all(isinstance(item, ast.Slice) for item in items) else None
@@ -188,12 +215,19 @@ def spell_value(value: Any, naming: Naming = ANY_MODULE, depth: int = 0) -> str 
 def _spell_items(items: Iterable[Any], naming: Naming, depth: int) -> str | None:
     """The one type of a container's items. An empty container among them may be of any."""
     sample = (item for item in islice(items, _SAMPLE) if type(item) not in _CONTAINERS or item)
-    spelt = list(dict.fromkeys(spell_value(item, naming, depth) for item in sample))
+    return _one_type(spell_value(item, naming, depth) for item in sample)
+
+
+def _one_type(spellings: Iterable[str | None]) -> str | None:
+    """A type that takes the values of each. Arrays of several layouts all pass for `[:]`."""
+    spelt = list(dict.fromkeys(spellings))
+    if len(set(spelt) - {"None"}) > 1:
+        spelt = list(dict.fromkeys(each and each.replace("::1", ":") for each in spelt))
     return spelt[0] if len(spelt) == 1 else _generic("union", spelt)
 
 
 def _spell_instance(value: Any, naming: Naming, depth: int) -> str | None:
-    name = name_of(type(value), naming)
+    name = name_of(type(value), naming) or full_name(type(value))
     if name is None or isinstance(value, enum.Enum):
         return name
     if obstacle(type(value)):
@@ -240,7 +274,7 @@ def called_signature(arguments: list[tuple[str, Any, object]], naming: Naming) -
             what = f"array of {value.dtype}" if type(value).__name__ == "ndarray" else type(value).__name__
             unnamed = (
                 is_named_tuple(type(value))
-                or (is_plain_class(type(value)) and type(value) not in naming)
+                or (is_plain_class(type(value)) and type(value) not in naming and not full_name(type(value)))
                 or getattr(getattr(value, "dtype", None), "names", None)
             )
             unless = " unless its module has a name for that type" if unnamed else ""

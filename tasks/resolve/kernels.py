@@ -10,7 +10,7 @@ from typing import Any, cast
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import Callee, Opaque
 from kernelyard.tasks.resolve.callables import parameters, python_function
-from kernelyard.tasks.resolve.declared import Unspellable, annotated_signature, naming_of, types_of
+from kernelyard.tasks.resolve.declared import Unspellable, annotated_signature, naming_of, spells_objects, types_of
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.dispatchers import eager_signatures, is_dispatcher
 from kernelyard.tasks.resolve.importing import Missing
@@ -75,9 +75,10 @@ def describe_kernel(describer: Describer, module: str, name: str, value: Any) ->
         described.append(Parameter(parameter.name, kind, parameter.name in defaults, defaults.get(parameter.name)))
     types = types_of(*namespaces_of(module, function))
     docstring = function.__doc__ if isinstance(function.__doc__, str) else None
-    signatures, reason = _own_signatures(value, function, naming_for(module, function))
+    signatures, fallback, reason = _own_signatures(value, function, naming_for(module, function))
     jitted = is_dispatcher(value)
-    return Kernel(module, name, docstring, tuple(described), constant.key, signatures, reason, jitted, types)
+    key = constant.key
+    return Kernel(module, name, docstring, tuple(described), key, signatures, reason, jitted, types, fallback=fallback)
 
 
 def naming_for(module: str, function: FunctionType) -> Naming:
@@ -93,15 +94,19 @@ def _is_wrapper(function: FunctionType) -> bool:
     return hasattr(function, "__wrapped__")
 
 
-def _own_signatures(value: object, function: FunctionType, naming: Naming) -> tuple[tuple[str, ...], str]:
-    """Its signatures, or why it has none."""
+def _own_signatures(
+    value: object, function: FunctionType, naming: Naming
+) -> tuple[tuple[str, ...], tuple[str, ...], str]:
+    """Its signatures and their fallback, or why it has none."""
     reason = ""
+    eager = tuple(eager_signatures(value)) if is_dispatcher(value) else ()
     try:
-        if annotated := annotated_signature(function, naming):
-            return (annotated,), ""
+        annotated, fixed = (annotated_signature(function, naming, fixing_objects=fix) for fix in (False, True))
+        # Under Numba, `list[float]` is often a loose word for an array.
+        if annotated and fixed and not (eager and spells_objects(fixed, naming)):
+            return (annotated,), (fixed,) if fixed != annotated else (), ""
     except Unspellable as error:
         reason = str(error)
     except NameError as error:
         reason = f"its annotations cannot be read: {error}"
-    eager = tuple(eager_signatures(value)) if is_dispatcher(value) else ()
-    return eager, "" if eager else reason
+    return eager, (), "" if eager else reason

@@ -8,6 +8,7 @@ from __future__ import annotations
 import ast
 import inspect
 import re
+import sys
 import textwrap
 from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
@@ -21,17 +22,52 @@ from kernelyard.tasks.model.object_types import NamedFunctionType
 from kernelyard.tasks.resolve.classes import own_classes
 from kernelyard.tasks.resolve.declared import spell_annotation
 from kernelyard.tasks.resolve.describe import Describer
+from kernelyard.tasks.resolve.externals import is_library
 from kernelyard.tasks.resolve.importing import Missing
 from kernelyard.tasks.resolve.lazy_annotations import annotations_of
-from kernelyard.tasks.resolve.named_types import Annotated, AnnotatedClass, Named, Naming, is_plain_class, naming_in
+from kernelyard.tasks.resolve.named_types import (
+    Annotated,
+    AnnotatedClass,
+    Named,
+    Naming,
+    dotted,
+    has_name,
+    is_plain_class,
+    named_types,
+    naming_in,
+)
 from kernelyard.tasks.resolve.results import Kernel
+from kernelyard.tasks.resolve.signatures import is_built_in
 
-_NAME = re.compile(r"function\s*\[\s*([\w.]+\s*:\s*[\w.]+)\s*\]|(\w+)")
+_NAME = re.compile(r"function\s*\[\s*([\w.]+\s*:\s*[\w.]+)\s*\]|([\w.]+)")
 
 
 def mentions_any(texts: Iterable[str], namespace: Mapping[str, Any], known: Mapping[str, Named]) -> bool:
     names = (match for text in texts for match in _NAME.findall(text))
-    return any(path or word in known or is_plain_class(namespace.get(word)) for path, word in names)
+    return any(path or word in known or _meanings(word, namespace) for path, word in names)
+
+
+def _meanings(name: str, namespace: Mapping[str, Any]) -> list[Any]:
+    """The classes and dtypes that a name may stand for.
+
+    One that the kernel's module lacks may be in another of the user's, as that of an imported class's attribute is.
+    """
+    for scope in namespace, sys.modules:
+        if has_name(value := dotted(name, scope)):
+            return [value]
+    if name in namespace or is_built_in(name):
+        return []
+    modules = [vars(module) for module in list(sys.modules.values()) if type(module) is ModuleType]
+    found = (each[name] for each in modules if has_name(each.get(name)) and not is_library(each))
+    return list({id(value): value for value in found}.values())
+
+
+def _named(name: str, meanings: list[Any], describer: Describer, naming: Naming) -> Named:
+    if len(meanings) > 1:
+        return f"several modules have one, so write `module.{name}`"
+    if is_plain_class(meanings[0]):
+        return _class(meanings[0], describer, naming)
+    return named_types({name: meanings[0]}, lambda hint: spell_annotation(hint, naming))[name]
 
 
 def mentioned_types(
@@ -52,8 +88,8 @@ def mentioned_types(
             seen.add(name)
             if path:
                 found[name] = _function(name, describer, load)
-            elif is_plain_class(namespace.get(name)):
-                found[name] = _class(namespace[name], describer, naming_in(namespace))
+            elif name not in known and (meanings := _meanings(name, namespace)):
+                found[name] = _named(name, meanings, describer, naming_in(namespace))
             named = found.get(name) or known.get(name)
             if isinstance(named, AnnotatedClass):
                 waiting += (spelling for _, spelling in named.fields if spelling)

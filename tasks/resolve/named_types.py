@@ -9,6 +9,7 @@ import sys
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from itertools import takewhile
+from types import ModuleType
 from typing import Any
 
 from kernelyard.tasks.model.diagnostics import CompileError
@@ -101,7 +102,7 @@ def named_types(namespace: Mapping[str, Any], spell: Callable[[Any], str | None]
 
 def naming_in(namespace: Mapping[str, Any]) -> dict[object, str]:
     """The first name that each has among a module's globals."""
-    return {value: name for name, value in reversed(list(namespace.items())) if _has_name(value)}
+    return {value: name for name, value in reversed(list(namespace.items())) if has_name(value)}
 
 
 def is_plain_class(value: Any) -> bool:
@@ -110,7 +111,7 @@ def is_plain_class(value: Any) -> bool:
     return any(type(value) is kind for kind in kinds) and not is_named_tuple(value) and is_users(value)
 
 
-def _has_name(value: object) -> bool:
+def has_name(value: object) -> bool:
     return _is_named(value) or is_plain_class(value)
 
 
@@ -143,4 +144,19 @@ def _named(value: Any, spell: Callable[[Any], str | None]) -> Named:
 
 
 def name_of(value: object, naming: Naming) -> str | None:
-    return naming.get(value) if _has_name(value) else None
+    return naming.get(value) if has_name(value) else None
+
+
+def full_name(value: Any) -> str | None:
+    """`module.Name`, for a plain class that the kernel's module has no name for."""
+    name = f"{value.__module__}.{value.__qualname__}" if is_plain_class(value) else None
+    return name if name and not name.startswith("__main__.") and dotted(name, sys.modules) is value else None
+
+
+def dotted(name: str, namespace: Mapping[str, Any]) -> Any:
+    """What a name such as `shapes.Vec` stands for, or None. None of the user's code runs."""
+    first, *rest = name.split(".")
+    found = namespace.get(first)
+    for part in rest:
+        found = vars(found).get(part) if issubclass(type(found), ModuleType | type) else None
+    return found

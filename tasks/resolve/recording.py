@@ -24,14 +24,14 @@ class Calls:
         self.kernel = kernel
         self.function = function
         self.refusal = ""
-        self._naming = naming
+        self.naming = naming
         self._parameters = parameters(function)
         self._seen: dict[str, None] = {}
 
     def note(self, values: Mapping[str, object]) -> None:
         arguments = [(p.name, values.get(p.name, p.default), p.default) for p in self._parameters]
         try:
-            self._seen[called_signature(arguments, self._naming)] = None
+            self._seen[called_signature(arguments, self.naming)] = None
         except Unspellable as error:
             self.refusal = str(error)
 

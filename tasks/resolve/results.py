@@ -58,6 +58,8 @@ class Kernel:
     extended: Mapping[tuple[str, ...], str] = field(default_factory=dict)
     #: The functions that it reaches whose entries in `Resolution.sources` are identical ones written elsewhere.
     copies: SourceMap = field(default_factory=dict)
+    #: What to build if `signatures` cannot be: the same, less the objects that have defaults or only some calls pass.
+    fallback: tuple[str, ...] = ()
 
     def key_with(self, extensions: tuple[str, ...]) -> str:
         return self.extended[extensions] if extensions else self.key

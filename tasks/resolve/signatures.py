@@ -90,6 +90,10 @@ class UnknownTypeError(SignatureError):
 Names = Mapping[str, Type | Named]
 
 
+def is_built_in(name: str) -> bool:
+    return any(name in names for names in (_NAMES, _OBJECTS, _CONTAINERS, _TUPLES, ("Array", "tuple", "None")))
+
+
 def parse_signature(text: str, types: Mapping[str, Named] | None = None) -> Signature:
     return expand([text], {}, types)[0]
 
@@ -198,7 +202,7 @@ def _name(node: ast.expr) -> str | None:
     if isinstance(node, ast.Attribute) and ast.unparse(node.value) in _PREFIXES:
         numpy_spelling = {"bool": "boolean", "byte": "int8"} if ast.unparse(node.value) in ("np", "numpy") else {}
         return numpy_spelling.get(node.attr, node.attr)
-    return node.id if isinstance(node, ast.Name) else None
+    return ast.unparse(node) if isinstance(node, ast.Name | ast.Attribute) else None
 
 
 def _type(node: ast.expr, names: Names) -> Type:
@@ -227,8 +231,10 @@ def _type(node: ast.expr, names: Names) -> Type:
             if path not in names:
                 raise UnknownTypeError(f"`{path}` is not a function that the config names")
             return _named(path, names)
-        case ast.Call(func=ast.Name(id=name), args=[], keywords=given) if isinstance(names.get(name), AnnotatedClass):
-            return _instance(name, names, {str(each.arg): each.value for each in given})
+        case ast.Call(func=cls, args=[], keywords=given) if isinstance(names.get(ast.unparse(cls)), AnnotatedClass):
+            return _instance(ast.unparse(cls), names, {str(each.arg): each.value for each in given})
+        case ast.Call(func=cls, keywords=[_, *_]) if (name := _name(cls)) and not is_built_in(name):
+            _type(cls, names)  # It says so if the name is unknown, or cannot be used.
         case ast.BinOp(op=ast.BitOr(), left=left, right=right):
             sides = {_type(left, names), _type(right, names)}
             if len(sides - {NONE}) != 1 or NONE not in sides:

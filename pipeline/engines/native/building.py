@@ -73,6 +73,7 @@ def build(config: Config, session: Session) -> Report:
         failures=(*library.failures, *failed.values()),
         sources=tuple(map(Path, library.resolution.files)),
         outputs=tuple(written),
+        notes=tuple(kernel.note for kernel in library.kernels if kernel.note),
     )
 
 

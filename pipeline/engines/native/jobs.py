@@ -4,11 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Iterator, Sequence
 from contextlib import suppress
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kernelyard.pipeline.config import Config, KernelTable
 from kernelyard.pipeline.config.model import MAX_JOBS
 from kernelyard.pipeline.config.validation import name_problem
+from kernelyard.pipeline.engines.native.fallbacks import with_fallbacks
 from kernelyard.pipeline.model.errors import EnvironmentFailure
 from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.model.summary import Failure
@@ -33,6 +34,9 @@ class Kernel:
     signatures: tuple[Signature, ...]
     #: Its groups and targets, and whether it is parallel.
     table: KernelTable
+    #: The signatures to build if those cannot be, and what to tell the user if these have taken their place.
+    fallback: tuple[Signature, ...] = ()
+    note: str = ""
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -93,10 +97,12 @@ def resolve_library(config: Config, session: Session) -> Library:
         if library.failures:
             row.status = "failed"
             row.message = "\n".join(dict.fromkeys(failure.message for failure in library.failures))
-    return library
+    kernels = tuple(with_fallbacks(library.kernels, resolution.functions, session))
+    return replace(library, kernels=kernels, jobs=tuple(job for kernel in kernels for job in _jobs(kernel)))
 
 
 def _library(config: Config, resolution: results.Resolution) -> Library:
+    """It has no jobs yet."""
     kernels: list[Kernel] = []
     failures: list[Failure] = []
     count = 0
@@ -115,16 +121,25 @@ def _library(config: Config, resolution: results.Resolution) -> Library:
                         signatures = expand(table.signatures, table.where)
                     failures += _unresolved(name, signatures, table, match.message)
                 else:
-                    signatures = signatures_of(match, table.signatures, table.where)
-                    kernels.append(Kernel(name, match, signatures, table))
+                    kernels.append(_kernel(name, match, table))
+                    signatures = kernels[-1].signatures
             except SignatureError as error:
                 raise config.error(table.key("signatures"), str(error)) from None
             count += len(signatures) * len(table.groups) * len(table.targets)
             if count > MAX_JOBS:
                 raise config.error(f"kernel[{table.index}]", f"takes the library past the limit of {MAX_JOBS:,} jobs")
     _check_names(config, kernels)
-    jobs = tuple(job for kernel in kernels for job in _jobs(kernel))
-    return Library(config, resolution, tuple(kernels), jobs, tuple(failures))
+    return Library(config, resolution, tuple(kernels), (), tuple(failures))
+
+
+def _kernel(name: str, resolved: results.Kernel, table: KernelTable) -> Kernel:
+    fallback = () if table.signatures else expand(resolved.fallback, table.where, resolved.types)
+    try:
+        return Kernel(name, resolved, signatures_of(resolved, table.signatures, table.where), table, fallback)
+    except SignatureError as error:
+        if not fallback:
+            raise
+        return Kernel(name, resolved, fallback, table, note=f"`{name}` takes only {spell(fallback[0])}: {error}")
 
 
 def _jobs(kernel: Kernel) -> Iterator[Job]:

@@ -7,13 +7,17 @@ takes and what it answers, so a call keeps blocks of memory, and arrays as views
 from __future__ import annotations
 
 import ctypes
+import io
 import pickle
+import sys
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from typing import Any
 
 import numpy as np
 from numpy.lib.array_utils import byte_bounds
+
+from kernelyard.tasks.runtime.shipped.values import look_up
 
 #: A copy starts at the same place within a cache line each time, so that vector loops take the same time.
 _LINE = 64
@@ -36,6 +40,23 @@ class _Object:
 
     position: int
     spelling: str
+
+
+class _Pickler(pickle.Pickler):
+    def reducer_override(self, value: Any) -> Any:
+        """A function goes by the name that a module has for it. One from a factory or a decorator has no other."""
+        if callable(value) and not isinstance(value, type) and value is not look_up:
+            home = sys.modules.get(getattr(value, "__module__", None) or "")
+            for module in filter(None, [home, *sys.modules.copy().values()]):
+                for name, known in getattr(module, "__dict__", {}).items():
+                    if known is value and module.__name__ != "__main__":
+                        return look_up, (module.__name__, name)
+        return NotImplemented
+
+
+def _pickled(objects: list[Any]) -> bytes:
+    _Pickler(file := io.BytesIO()).dump(objects)
+    return file.getvalue()
 
 
 @dataclass(frozen=True)
@@ -77,7 +98,7 @@ class Call:
             return tuple(map(outline, value)) if isinstance(value, tuple) else views.get(id(value), value)
 
         blocks = tuple((low % 16, ctypes.string_at(low, high - low)) for low, high in spans)
-        return cls(outline(tuple(values)), blocks, pickle.dumps(objects) if objects else b"")
+        return cls(outline(tuple(values)), blocks, _pickled(objects) if objects else b"")
 
     def values(self) -> tuple[Any, ...]:
         """A new copy, in which an array that was passed twice is again one object."""

@@ -156,7 +156,7 @@ def test_signatures_from_annotations(tmp_path, header):
         """
     assert spelt(run(tmp_path, {"m.py": source}, ["m:*"]), {"T": ["i4"]}) == {
         "plain": ["(int, int32[:], float32, (int, float))"],
-        "noted": ["(float64[:, ::1], int, bool)"],
+        "noted": ["(float64[:, ::1], int, bool, str)"],
         "constant": ["()"],
         "vague": 'the annotation of `x` is not a type such as "float64[:, :]"',
         "partly": "`x` has no annotation",
