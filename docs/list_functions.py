@@ -77,8 +77,12 @@ SPECIAL = """\
 ## `scipy.special`
 
 Every ufunc, such as `erf`, `gammaln`, `jv` and `betainc`, with `out`, `dtype` and `casting`. On numbers they work in
-every group, and on arrays they allocate. A package that calls one [needs SciPy](packages.md#scipy). The functions that
-SciPy writes in Python are refused, such as `logsumexp`, `softmax`, `factorial`, `comb`, `zeta` and `lambertw`.
+every group, and on arrays they allocate. A package that calls one [needs SciPy](packages.md#scipy).
+
+Of the functions that SciPy writes in Python, a kernel may call `comb`, `factorial` and `perm` without `exact`,
+`lambertw`, `logsumexp`, `softmax`, `log_softmax`, `multigammaln`, `polygamma`, `zeta`, the spherical Bessel functions
+and the derivatives such as `jvp`. Each call runs that Python, so it is no quicker than outside a kernel. A result
+whose type depends on a value, such as `factorial` of an empty array, raises TypeError.
 """
 
 

@@ -317,3 +317,9 @@ def unwrap_is_a_ufunc(np: Any) -> object:
 def nanquantile_of_nans_promotes(np: Any) -> object:
     """2.5.5: several quantiles of NaNs alone have the dtype that numbers would give. Before, they have the array's."""
     return np.nanquantile(np.full(1, np.nan, np.float32), np.ones(1)).dtype == np.float64
+
+
+@_about_numpy
+def pinv_promotes_integers(np: Any) -> object:
+    """2.6: `pinv` takes integers as floats. Before, `rtol=None` raises, and an empty result keeps the dtype."""
+    return np.linalg.pinv(np.zeros((0, 0), np.int8)).dtype.kind == "f"

@@ -21,6 +21,7 @@ from kernelyard.tasks.analyze.terms import (
     Term,
     Tuple,
     is_big,
+    kind_of,
     python_bool,
     python_int,
 )
@@ -183,8 +184,21 @@ def _ask(function: Callable[..., Any], /, *args: Term, **keywords: Term) -> Term
 
 
 _QUESTIONS = np.dtype, np.finfo, np.iinfo, np.result_type, np.promote_types, np.can_cast, np.issubdtype
-for _question in (*_QUESTIONS, np.isscalar, np.iscomplexobj, np.isrealobj, np.isdtype, np.common_type):
+for _question in (*_QUESTIONS, np.isdtype, np.common_type):
     lowers(_question)(partial(_ask, _question))
+
+
+@lowers(np.isscalar)
+def _isscalar(element: Term) -> Term:
+    return lift(issubclass(kind_of(element).python_class(element), (np.generic, *np.ScalarType)))
+
+
+def _ask_of_items(function: Callable[..., Any], /, x: Term) -> Term:
+    return _ask(function, x if isinstance(x, Scalar | Static) else arrays.as_array(x))
+
+
+for _test in np.iscomplexobj, np.isrealobj:
+    lowers(_test)(partial(_ask_of_items, _test))
 
 
 @lowers(np.errstate)

@@ -31,6 +31,7 @@ from kernelyard.tasks.lowerings.numpy.axes import with_axis
 from kernelyard.tasks.lowerings.numpy.registry import lowers
 from kernelyard.tasks.lowerings.numpy.shapes import read_only
 from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.limit_errors import BeyondTypes
 from kernelyard.tasks.model.types import MAX_EXTENT
 
 _NO, _YES = python_bool(False), python_bool(True)
@@ -67,7 +68,7 @@ def _in_elements(strides: Sequence[Value], shape: Shape, itemsize: int) -> Seque
     if len(strides) != len(shape):
         flow.fail(ValueError, "mismatch in length of strides and shape")
     whole = all_of([equals(stride & itemsize - 1, 0) | (n <= 1) for stride, n in zip(strides, shape, strict=True)])
-    flow.check(whole, ValueError, f"in a kernel, each stride must be a multiple of the item's size, {itemsize}")
+    flow.check(whole, BeyondTypes, f"in a kernel, each stride must be a multiple of the item's size, {itemsize}")
     return [stride >> itemsize.bit_length() - 1 for stride in strides]
 
 

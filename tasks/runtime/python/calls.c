@@ -17,12 +17,12 @@ static PyObject *call_with(PyObject *items, PyObject *names) {
     return result;
 }
 
-/* Take Python's exception as the call's failure, so that the kernel may catch it. */
-static void fail_as_python_has(ky_state *state, PyObject *kernel) {
+/* Take Python's exception as the call's failure, so that the kernel may catch it, unless it is a limit of ours. */
+static void fail_as_python_has(ky_state *state, PyObject *kernel, bool is_limit) {
     PyObject *type, *exception, *traceback;
     PyErr_Fetch(&type, &exception, &traceback);
     PyErr_NormalizeException(&type, &exception, &traceback);
-    PyObject *pair = PyObject_CallMethod(kernel, "_with_spelling", "(O)", exception);
+    PyObject *pair = PyObject_CallMethod(kernel, "_with_spelling", "Oi", exception, is_limit);
     ky_foreign *held = pair ? ky_foreign_new(&state->call, pair) : NULL;
     PyErr_Clear();
     if (held) {
@@ -55,7 +55,7 @@ int32_t ky_call_python(ky_call *call, int64_t number, const ky_word *arguments, 
     bool packed = value && (result->kind == KY_NONE || ky_pack_item(result, value, results, &packer));
     if (!packed) {
         ky_release_value(result, results);
-        fail_as_python_has((ky_state *)call, host->kernel);
+        fail_as_python_has((ky_state *)call, host->kernel, value != NULL); /* Python gave what the kernel cannot hold. */
     }
     Py_DecRef(value);
     Py_DecRef(names);

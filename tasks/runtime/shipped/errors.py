@@ -56,7 +56,8 @@ def traced(kernel: str, spelling: str, text: bytes, values: list[object], positi
     return made.with_traceback(traceback(kernel, positions))
 
 
-def with_spelling(raised: BaseException) -> tuple[BaseException, bytes]:
+def with_spelling(raised: BaseException, is_limit: bool) -> tuple[BaseException, bytes]:
     """For an exception from Python's own code, the `error` that stands for it in `ky_fail`."""
-    classes = (f"{cls.__module__}:{cls.__qualname__}" for cls in type(raised).__mro__)
+    # An `except` matches by these, so a limit has none.
+    classes = () if is_limit else (f"{cls.__module__}:{cls.__qualname__}" for cls in type(raised).__mro__)
     return raised, f"!:!:{':'.join(classes)}\0\0".encode(errors="replace")

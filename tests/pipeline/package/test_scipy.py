@@ -73,3 +73,11 @@ def test_a_gpu_refuses_scipy(tmp_path):
     project.edit("demo.toml", "baseline", "cuda-sm_80")
     (failure,) = project.build(allow_partial=True).failures
     assert "`erf` needs a routine of kernelyard's CPU runtime" in failure.message
+
+
+def test_a_function_that_scipy_writes_in_python_needs_it_too(tmp_path):
+    project = Project(tmp_path, FILES)
+    project.edit("kernels.py", "import erf", "import zeta")
+    project.edit("kernels.py", "n + 1", "zeta(n)")
+    assert not project.build(wheel=True).failed
+    assert requirements(project) == ["numpy", "scipy"]

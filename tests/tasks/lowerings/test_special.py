@@ -80,7 +80,7 @@ def test_a_numpy_scalar_converts_only_if_the_answer_is_the_same(signature):
 
 
 def test_refusals():
-    assert "`sp.logsumexp` is not supported" in refusal(kernel("sp.logsumexp(x)"), "(float64[:],)")
+    assert "`sp.bernoulli` is not supported" in refusal(kernel("sp.bernoulli(x)"), "(float64[:],)")
     assert "no `erfinv` for complex" in refusal(kernel("sp.erfinv(x)"), "(complex,)")
     assert "`sp.erf` allocates" in refusal(kernel("sp.erf(x)[0]"), "(float64[:],)", "loops")
 

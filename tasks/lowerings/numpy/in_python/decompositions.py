@@ -168,6 +168,8 @@ def _hermitian_svd(a: Any) -> Any:
 @implements(np.linalg.pinv)
 def pinv(a: Any, rcond: Any = None, hermitian: bool = False, *, rtol: Any = ABSENT) -> Any:
     a = np.asarray(a)
+    if fact("pinv_promotes_integers") and a.dtype.kind in "biu":
+        a = a.astype(np.float64)
     if isinstance(rtol, str):
         fraction = 1e-15 if rcond is None else rcond
     elif rcond is not None:

@@ -11,6 +11,7 @@ from kernelyard.tasks.analyze.in_python import unsupported
 from kernelyard.tasks.lowerings.numpy.primitives import as_indices, at_axis, resized
 from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.model import versions
+from kernelyard.tasks.model.limit_errors import IndexNotCompiled, NotCompiled
 
 INSERT_TAKES_MASKS = versions.insert_takes_masks()
 TRIM_ZEROS_TAKES_ANY_RANK = versions.trim_zeros_takes_any_rank()
@@ -97,7 +98,7 @@ def _insert(a: Any, axis: int, obj: Any, values: Any) -> Any:
     if len(positions) == 1:
         return _insert_run(a, axis, positions.item(), _as_block(values, a))
     if positions.dtype.kind == "u" or a.shape[axis] + len(positions) > np.iinfo(positions.dtype).max:
-        raise TypeError("several positions must be of a signed dtype that can count the items of the result")
+        raise NotCompiled("several positions must be of a signed dtype that can count the items of the result")
     return _insert_each(a, axis, positions.astype(np.intp), values)
 
 
@@ -118,8 +119,10 @@ def _insert_run(a: Any, axis: int, position: int, block: Any) -> Any:
 
 def _insert_each(a: Any, axis: int, positions: Any, values: Any) -> Any:
     n = a.shape[axis]
-    if np.any((positions < -n) | (positions > n)):
+    if np.any(positions > n):
         raise IndexError(f"an index is out of bounds for axis {axis} with size {n}")
+    if np.any(positions < -n):  # NumPy may wrap it into range.
+        raise IndexNotCompiled(f"an index is out of bounds for axis {axis} with size {n}")
     places = np.where(positions < 0, positions + n, positions)
     for earlier, k in enumerate(np.argsort(places, stable=True)):
         places[k] += earlier

@@ -19,6 +19,7 @@ from kernelyard.tasks.lowerings.numpy.primitives import (
     write_out,
 )
 from kernelyard.tasks.lowerings.numpy.registry import implements
+from kernelyard.tasks.model.limit_errors import BeyondTypes
 
 
 @implements(np.put)
@@ -124,7 +125,7 @@ def put_along_axis(arr: Any, indices: Any, values: Any, axis: Any) -> None:
     elif arr.flags.c_contiguous:
         _put_along(arr.reshape(-1), 0, indices, values)
     else:
-        raise ValueError("with axis=None, the array must be contiguous")
+        raise BeyondTypes("with axis=None, the array must be contiguous")
 
 
 def _put_along(a: Any, axis: int, indices: Any, values: Any) -> None:

@@ -13,6 +13,7 @@ from kernelyard.tasks.lowerings.numpy.in_python.statistics import inexact
 from kernelyard.tasks.lowerings.numpy.primitives import restore_axes, strong, usually, write_out
 from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.model import versions
+from kernelyard.tasks.model.limit_errors import BeyondTypes
 
 QUANTILE_KEEPS_Q = versions.quantile_keeps_q()
 NANS_PROMOTE = versions.nanquantile_of_nans_promotes()
@@ -98,7 +99,7 @@ def _quantiles(a: Any, q: Any, axis: Any, out: Any, method: str, keepdims: bool,
         made = np.empty(fractions.shape + outer, kind)
     else:
         if a.size == 0 and (fractions.ndim or np.dtype(kind) != np.dtype(inexact(a))):
-            raise ValueError("the type of the quantiles of an empty array differs from that of any other's")
+            raise BeyondTypes("the type of the quantiles of an empty array differs from that of any other's")
         made = np.empty(outer + fractions.shape, kind)
         made = np.moveaxis(made, tuple(range(len(outer), made.ndim)), tuple(range(fractions.ndim)))
     for at in np.ndindex(made.shape):
