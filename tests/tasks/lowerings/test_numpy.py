@@ -201,7 +201,7 @@ def test_agrees_with_numpy(row):
         ("np.sort(v, order='x')", "`np.sort` does not support the keyword `order`"),
         ("v.sum(bogus=1)", "`v.sum` does not support the keyword `bogus`"),
         ("np.add(v, v, subok=False)", "`np.add` does not support the keyword `subok`"),
-        ("v.tobytes()", "the attribute `tobytes` of float64[::1] is not supported"),
+        ("v.byteswap()", "the attribute `byteswap` of float64[::1] is not supported"),
         ("np.sqrt(u)", "the dtype float16 is not supported"),
         ("v & v", "NumPy has no `bitwise_and` for float64 and float64"),
         ("m.sum(0, keepdims=yes)", "needs `keepdims` to be a constant"),
