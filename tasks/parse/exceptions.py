@@ -18,6 +18,9 @@ from kernelyard.tasks.parse import scopes, trees
 from kernelyard.tasks.parse.parser import Parser, parses_statement
 from kernelyard.tasks.parse.variables import UNBOUND, literal
 
+#: What may read a variable from a handler without naming it there.
+_CLOSURES = ast.FunctionDef, ast.Lambda
+
 
 @parses_statement(ast.Try)
 def _try(parser: Parser, node: ast.Try) -> None:
@@ -57,19 +60,28 @@ def _attempt(
 def _needed_afterwards(parser: Parser, node: ast.Try, body: Sequence[ast.stmt]) -> list[str]:
     """The variables that may be read after an exception, and may have been assigned in the body by then."""
     *first, last = body
-    sets_last = isinstance(last, ast.Assign | ast.AugAssign) and len(parser.assigned_in(last)) == 1
-    assigned = parser.assigned_in(*first, *([last] if parser.has_walrus or not sets_last else []))
-    if (
-        parser.mirrors
-        or node.finalbody
-        or not all(isinstance(h.body[-1], ast.Return | ast.Raise) for h in node.handlers)
-    ):
+    assigned = parser.assigned_in(*(first if _ends_by_assigning(last) and not parser.has_walrus else body))
+    if parser.mirrors or node.finalbody or not all(map(_leaves_function, node.handlers)):
         inside = {part for statement in body for part in ast.walk(statement)}
         needed = {scopes.name_read_by(part) for part in ast.walk(parser.definition) if part not in inside}
         needed |= _read_before_assigned(body) if parser.outermost_loop else set()
     else:
         needed = {*scopes.reads(*node.handlers)}
+    needed |= scopes.reads(*(part for part in scopes.own_nodes(parser.definition) if isinstance(part, _CLOSURES)))
     return [name for name in assigned if name in needed and not parser.is_cell(name)]
+
+
+def _ends_by_assigning(node: ast.stmt) -> bool:
+    """Whether nothing in the statement can fail once it has assigned a variable."""
+    match node:
+        case ast.Assign([ast.Name()]) | ast.AugAssign(ast.Name()):
+            return True
+    return False
+
+
+def _leaves_function(handler: ast.ExceptHandler) -> bool:
+    jumps = any(isinstance(part, ast.Break | ast.Continue) for part in ast.walk(handler))
+    return isinstance(handler.body[-1], ast.Return | ast.Raise) and not jumps
 
 
 def _read_before_assigned(body: Sequence[ast.stmt]) -> set[str]:

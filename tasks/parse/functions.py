@@ -44,6 +44,8 @@ def parse_function(
         try:
             return _parse_body(parser, procedure, captured, own_cells, defaulted, own_name)
         except NeedsCells as needed:
+            if STATE in captured:  # The cells must outlast each step, so the generator's own function makes them.
+                raise
             own_cells |= needed.names
 
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import builtins
+import errno
 from collections.abc import Iterator, Sequence
 from functools import cache, partial
 from typing import NoReturn, TypeGuard
@@ -17,6 +18,7 @@ from kernelyard.tasks.analyze.terms import (
     ExceptionObject,
     Handle,
     Maybe,
+    Scalar,
     Static,
     Term,
     Tuple,
@@ -38,7 +40,7 @@ from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.lowerings.python.strings.formatting import failure, fits_a_failure
 from kernelyard.tasks.model.functions import External, UserException
 from kernelyard.tasks.model.object_types import CaughtType
-from kernelyard.tasks.model.types import UINT8, TupleType, Type
+from kernelyard.tasks.model.types import INT, UINT8, TupleType, Type
 from kernelyard.tasks.rewrite.clone import Cloner
 
 #: Each union in a message multiplies the code that raises it, so any after these are printed promoted.
@@ -76,9 +78,25 @@ def _raise_for_each_type(exception: Term, splits: int) -> NoReturn:
         analysis().split(union, (exception,), lambda terms: _raise_for_each_type(terms[0], splits - 1))
     promoted = substituted(exception, lambda part: part.promoted if isinstance(part, Union) else part)
     assert isinstance(promoted, ExceptionObject)
-    if all(map(fits_a_failure, promoted.items)):
-        analysis().terminate(flow.FAIL, *failure(promoted))
-    call_python(External("", "throw"), (Static(str(promoted.cls)), *promoted.items))
+    if promoted.cls == flow.ExceptionClass.of(OSError) and 2 <= len(promoted.items) <= 5:
+        _raise_by_errno(promoted.items)
+    _throw(promoted)
+
+
+def _raise_by_errno(items: Sequence[Term]) -> None:
+    """`OSError` of some numbers makes an instance of a subclass, which an `except` may name."""
+    number = items[0]
+    if isinstance(number, Scalar) and number.type is INT:
+        for code in errno.errorcode:
+            if (cls := type(OSError(code, ""))) is not OSError:
+                subclassed = ExceptionObject(items, flow.ExceptionClass.of(cls))
+                analysis().branches(equals(number.value, code), partial(_throw, subclassed), tuple)
+
+
+def _throw(exception: ExceptionObject) -> NoReturn:
+    if all(map(fits_a_failure, exception.items)):
+        analysis().terminate(flow.FAIL, *failure(exception))
+    call_python(External("", "throw"), (Static(str(exception.cls)), *exception.items))
     analysis().terminate(flow.UNREACHABLE)
 
 

@@ -34,8 +34,14 @@ def all_of(items: Iterable[Any], /) -> bool:
     return not any(not item for item in items)
 
 
+@intrinsic
+def is_match(item: Any, wanted: Any) -> bool:
+    """Containers look for the same object, and only then for an equal one."""
+    return item is wanted or bool(item == wanted)
+
+
 def contains(items: Iterable[Any], wanted: Any) -> bool:
-    return any(item == wanted for item in items)
+    return any(is_match(item, wanted) for item in items)
 
 
 def range_contains(steps: range, wanted: Any) -> bool:
@@ -202,13 +208,13 @@ def delete_slice(items: list[Any], first: int, count: int, step: int) -> None:
 def find(items: Any, wanted: Any, start: int = 0, stop: int = 2**62, /) -> int:
     start, stop = [max(index(bound) + len(items), 0) if bound < 0 else index(bound) for bound in (start, stop)]
     for k in range(start, min(stop, len(items))):
-        if items[k] == wanted:
+        if is_match(items[k], wanted):
             return k
     raise ValueError("the value is not in the sequence")
 
 
 def count(items: list[Any], wanted: Any, /) -> int:
-    return sum(1 for item in items if item == wanted)
+    return sum(1 for item in items if is_match(item, wanted))
 
 
 def remove(items: list[Any], wanted: Any, /) -> None:
@@ -225,10 +231,16 @@ def reverse(items: list[Any]) -> None:
         items[k], items[-1 - k] = items[-1 - k], items[k]
 
 
+@intrinsic
+def are_alike(first: Any, second: Any) -> bool:
+    """Whether two items leave their sequences equal. Two NaNs are taken to be two objects."""
+    return first is second or bool(first == second)
+
+
 def compare(function: Callable[[Any, Any], Any], first: list[Any], second: list[Any]) -> Any:
     """By the first items that differ, or else by the lengths."""
     same = 0
-    while same < min(len(first), len(second)) and first[same] == second[same]:
+    while same < min(len(first), len(second)) and are_alike(first[same], second[same]):
         same += 1
     if same == min(len(first), len(second)):
         return function(len(first), len(second))

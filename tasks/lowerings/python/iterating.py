@@ -379,7 +379,7 @@ def _contains(sequence: Compound, wanted: Term) -> Term:
     def among(items: Sequence[Term]) -> Value:
         if tables.is_table(items):
             return test(compiled(in_python.contains)(Tuple(items), wanted))
-        return reduce(operator.or_, [test(apply(operator.eq, item, wanted)) for item in items], FALSE)
+        return reduce(operator.or_, [test(apply(in_python.is_match, item, wanted)) for item in items], FALSE)
 
     if not tables.are_many_constants(sequence.items):
         return python_bool(among(sequence.items))

@@ -6,7 +6,7 @@ import math
 import operator
 import sys
 from collections.abc import Callable, Hashable
-from functools import partial
+from functools import partial, reduce
 from typing import Any
 
 import numpy as np
@@ -45,11 +45,14 @@ from kernelyard.tasks.analyze.terms import (
 )
 from kernelyard.tasks.analyze.terms.casting import operand
 from kernelyard.tasks.dialects.arith import select
+from kernelyard.tasks.dialects.flow import check
+from kernelyard.tasks.dialects.libm import is_nan
 from kernelyard.tasks.ir.core import FALSE, TRUE, Value
-from kernelyard.tasks.lowerings.python import numbers, wide_ints
+from kernelyard.tasks.lowerings.python import in_python, numbers, wide_ints
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import Callee, UserClass
+from kernelyard.tasks.model.limit_errors import BeyondTypes
 from kernelyard.tasks.model.types import COMPLEX, FLOAT, FLOAT64
 
 _ARITHMETIC: dict[Callable[..., Any], Hashable] = {
@@ -239,10 +242,28 @@ def _compare_items(function: Callable[..., Any], xs: list[Term], ys: list[Term])
     if not xs or not ys or (equality and len(xs) != len(ys)):
         return python_bool(function(len(xs), len(ys)))
     return analysis().branch(
-        test(apply(operator.eq, xs[0], ys[0])),
+        test(apply(in_python.are_alike, xs[0], ys[0])),
         lambda: _compare_items(function, xs[1:], ys[1:]),
         lambda: python_bool(function is operator.ne) if equality else apply(function, xs[0], ys[0]),
     )
+
+
+@lowers(in_python.are_alike)
+def _are_alike(x: Term, y: Term) -> Term:
+    def are_equal() -> Term:
+        return python_bool(test(apply(operator.eq, x, y)))
+
+    if isinstance(x, Instance) and isinstance(y, Instance):
+        return analysis().branch(_is(x, y).value, lambda: python_bool(TRUE), are_equal)
+    return are_equal()
+
+
+@lowers(in_python.is_match)
+def _is_match(item: Term, wanted: Term) -> Term:
+    if isinstance(item, Scalar) and isinstance(wanted, Scalar) and item.type is wanted.type and item.type.kind in "fc":
+        first, second = (reduce(operator.or_, map(is_nan, each.parts)) for each in (item, wanted))
+        check(~(first & second), BeyondTypes, "only their identity could tell whether two NaNs match")
+    return _are_alike(item, wanted)
 
 
 def _unary(function: Callable[..., Any], x: Term) -> Term:

@@ -274,3 +274,23 @@ def chain(n):
 )
 def test_refusals(kernel, reason):
     assert reason in refusal(kernel, "(int,)")
+
+
+class Unequal:
+    def __eq__(self, other):
+        return False
+
+
+def test_containers_look_for_the_same_object_first():
+    def search(n):
+        wanted = Unequal()
+        items = [Unequal() for _ in range(n)] + [wanted]
+        return wanted in items, items.index(wanted), items.count(wanted), items == items[:], (wanted,) == (wanted,)
+
+    same(search, None, (2,))
+
+
+def test_looking_for_a_nan_among_nans_raises():
+    kernel = same(lambda x, y: x in [1.0, y] * 40, None, (2.0, np.nan), (np.nan, 2.0), (2.0, 2.0))
+    with pytest.raises(ValueError, match="identity"):
+        kernel(np.nan, np.nan)

@@ -127,3 +127,17 @@ def test_only_classes_can_be_caught():
     assert "a class of exceptions" in refusal(
         snippet_program("try: 1 / k\nexcept k: pass", "k = 0").function(), "(int,)"
     )
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "n = m = 0\ntry: n, a[k] = 5, 1\nexcept IndexError: pass\ntry: m = a[k] = 6\nexcept IndexError: pass\nn, m",
+        "n = 0\ndef read(): return n\ntry:\n  n = 1\n  a[k]\nexcept IndexError: return read()\n-1",
+        "for n in range(2):\n  try:\n    n = 7\n    a[k]\n  except IndexError:\n    if k > 0: break\n    raise\nn",
+        "try: raise OSError(k + 1, 'no')\nexcept FileNotFoundError: return 1\nexcept OSError: return 2",
+    ],
+    ids=["several targets", "read by a closure", "a handler that may break", "a subclass by errno"],
+)
+def test_what_a_handler_sees(code):
+    snippet(code, *CALLS)

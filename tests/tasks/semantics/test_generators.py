@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.compare import refusal
+from support.compare import refusal, same
 from support.snippets import snippet, snippet_program
 from support.stages import check_stages
 
@@ -118,3 +118,17 @@ def test_the_interpreter_agrees(name):
 )
 def test_refusals(code, reason):
     assert reason in refusal(snippet_program(code, "k = 0").function(), "(int,)")
+
+
+def test_a_closure_inside_a_generator_sees_later_assignments():
+    def counts(n):
+        k = 0
+
+        def read():
+            return k
+
+        yield read()
+        k = n
+        yield read()
+
+    same(lambda n: list(counts(n)), None, (3,))

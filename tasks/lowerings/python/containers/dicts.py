@@ -17,6 +17,7 @@ from kernelyard.tasks.lowerings.python.containers import entries
 from kernelyard.tasks.lowerings.python.containers.entries import add, columns, delete, find, take_last
 from kernelyard.tasks.lowerings.python.containers.hashing import FREE
 from kernelyard.tasks.lowerings.python.containers.tables import implements, new_table
+from kernelyard.tasks.lowerings.python.in_python import contains
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
 
@@ -126,7 +127,7 @@ def view_contains(view: Any, wanted: Any) -> bool:
     if shows == "keys":
         return wanted in table
     if shows == "values":
-        return any(value == wanted for value in view)
+        return contains(view, wanted)
     return wanted[0] in table and bool(table[wanted[0]] == wanted[1])
 
 

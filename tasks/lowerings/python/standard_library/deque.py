@@ -18,8 +18,8 @@ from kernelyard.tasks.dialects.arith import equals, within
 from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.ir.core import ZERO, Value, integer
 from kernelyard.tasks.lowerings.python.containers.tables import implements
+from kernelyard.tasks.lowerings.python.in_python import is_match
 from kernelyard.tasks.lowerings.python.registry import lowers
-from kernelyard.tasks.lowerings.python.standard_library.iterators import is_match
 from kernelyard.tasks.model.types import MAX_EXTENT
 
 #: The places in the state.

@@ -49,14 +49,6 @@ def _take(iterator: Generator) -> Term:
     return analysis().branch(presence(item), lambda: Tuple([bound_part(item)]), lambda: NOTHING)
 
 
-def is_match(first: Any, second: Any) -> bool:
-    """Containers look for the same object, and only then for an equal one."""
-    found = bool(first == second)
-    if not found and first != first and second != second:
-        raise BeyondTypes("only their identity could tell whether two NaNs match")
-    return found
-
-
 # Python's iterators go on after an exception, where a generator has ended.
 
 

@@ -13,9 +13,9 @@ from kernelyard.tasks.analyze.constants import call_with
 from kernelyard.tasks.analyze.in_python import unsupported
 from kernelyard.tasks.analyze.terms import Method, Static, Term, Tuple
 from kernelyard.tasks.lowerings.python.containers.tables import implements
+from kernelyard.tasks.lowerings.python.in_python import is_match
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.lowerings.python.standard_library.functools import packed, unpacked
-from kernelyard.tasks.lowerings.python.standard_library.iterators import is_match
 from kernelyard.tasks.lowerings.python.statements import attribute
 
 
