@@ -17,6 +17,7 @@ import operator
 import random
 import re
 import textwrap
+import time
 from collections.abc import Iterable
 from types import ModuleType
 from typing import Any
@@ -31,7 +32,7 @@ from kernelyard.tasks.model.object_types import GENERATOR
 
 LOWERINGS = tables(GROUPS["numpy"]).lowerings
 
-MODULES = math, cmath, operator, itertools, functools, bisect, heapq, collections, copy, dataclasses
+MODULES = math, cmath, operator, itertools, functools, bisect, heapq, collections, copy, dataclasses, time
 
 HEADER = """\
 # Supported functions

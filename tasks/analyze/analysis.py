@@ -113,7 +113,7 @@ class Analysis(ControlBuilder):
         self.refused = refused
         #: The bodies of the loops whose first iteration was peeled.
         self.peeled: set[Region] = set()
-        self.specializer = Specializer(self, (self.tables, orders), units)
+        self.specializer = Specializer(self, (self.tables, orders, self.lists.modes), units)
         self.frame = Frame(())
         self.inlining: list[Procedure] = []
         #: How many copies of this code there are, for the cases of the unions that are being split.

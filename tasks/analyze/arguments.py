@@ -13,11 +13,13 @@ from kernelyard.tasks.analyze.terms import (
     Array,
     Compound,
     Conflict,
+    List,
     Maybe,
     Scalar,
     Static,
     Term,
     Union,
+    VariableTuple,
     is_big,
     is_sequence,
     type_of,
@@ -111,6 +113,8 @@ def option(term: Term, what: str, *choices: Any) -> Any:
 
 def items(term: Term) -> Sequence[Term]:
     """The items of a tuple or of a list of fixed length, or else the term alone."""
+    if isinstance(term, List | VariableTuple):
+        raise wrong(term, "a sequence whose length is known at compile time")
     return term.items if isinstance(term, Compound) and is_sequence(term) else (term,)
 
 

@@ -11,6 +11,7 @@ from kernelyard.tasks.analyze.dtype_uses import tells_byte_order
 from kernelyard.tasks.analyze.float_errors import reported_errors
 from kernelyard.tasks.analyze.specialize import Specialization
 from kernelyard.tasks.analyze.terms import (
+    GLOBAL_LIST,
     ColumnsType,
     HashTable,
     HeapLists,
@@ -18,6 +19,7 @@ from kernelyard.tasks.analyze.terms import (
     Outdated,
     Term,
     Tuple,
+    VariableTupleType,
     from_signature,
     heap_lists,
     to_result,
@@ -75,6 +77,8 @@ def analyze(units: Mapping[str, Unit], entry: str, signature: Signature, group: 
 def _stored(declared: Type, inside: Type) -> Type:
     if isinstance(declared, TupleType):
         return declared.with_items(tuple(map(_stored, declared.items, inside.parts)))
+    if any(isinstance(part, VariableTupleType) for part in inside.walk()):
+        raise CompileError("a tuple whose length is not a constant cannot be stored in an argument", "store a list")
     return declared if is_plain(declared) or not inside.leaves else to_result(inside)
 
 
@@ -154,6 +158,7 @@ class _Job:
                 try:
                     made = self._pass(analysis)
                 except (CompileError, Outdated):
+                    lists.turn_on(() if lists.outdated else lists.wanted)
                     if not lists.outdated:
                         raise
                 if not lists.outdated:
@@ -201,8 +206,11 @@ class _Job:
 
 
 def _literals_in(result: Type) -> Iterator[ListLiteralType]:
-    """The lists in a result that are not yet on the heap. The entries of a dict or a set need not be."""
-    if isinstance(result, ListLiteralType):
+    """The lists in a result that are not yet on the heap. The entries of a dict or a set need not be.
+
+    A global's is returned as a copy.
+    """
+    if isinstance(result, ListLiteralType) and result.origins != GLOBAL_LIST:
         yield result
     for part in result.parts:
         for inner in part.parts if isinstance(result, ColumnsType) and part in result.entries else (part,):

@@ -69,6 +69,15 @@ FOREIGN_TYPES = {kind.name: kind for kind in (GENERATOR, RANDOM_STATE)}
 
 
 @dataclass(frozen=True, eq=False, repr=False)
+class PythonObjectType(ForeignType):
+    def __str__(self) -> str:
+        return "a part of a caught exception, whose type is not known"
+
+
+PYTHON_OBJECT = PythonObjectType("builtins", "object")
+
+
+@dataclass(frozen=True, eq=False, repr=False)
 class CaughtType(HeapType):
     """An exception that a kernel has caught."""
 
@@ -128,7 +137,7 @@ class ImportedType(ObjectType):
 class CalledType(ObjectType):
     """What a built-in class, or `str.format` of a template, makes of a fixed number of items."""
 
-    #: `list`, `slice`, `range` or `str`.
+    #: `list`, `slice`, `range` or `str`, or `tuple` of one list.
     name: str
     items: tuple[Type, ...]
     template: str

@@ -17,7 +17,7 @@ from kernelyard.tasks.analyze.terms.compounds import (
     Tuple,
 )
 from kernelyard.tasks.analyze.terms.deques import Deque
-from kernelyard.tasks.analyze.terms.handles import Handle
+from kernelyard.tasks.analyze.terms.handles import Handle, PythonObject
 from kernelyard.tasks.analyze.terms.hash_tables import ColumnsType, Dict, DictView, HashTable, Set
 from kernelyard.tasks.analyze.terms.lists import (
     FEW_ITEMS,
@@ -28,6 +28,7 @@ from kernelyard.tasks.analyze.terms.lists import (
     List,
     ListLiteral,
     ListLiteralType,
+    Mode,
     Outdated,
     heap_lists,
     is_long_constant,
@@ -56,6 +57,7 @@ from kernelyard.tasks.analyze.terms.scalars import Scalar, numpy_scalar, python_
 from kernelyard.tasks.analyze.terms.statics import NOTHING, UNBOUND, UNBOUND_TYPE, Static, StaticType, is_big, static
 from kernelyard.tasks.analyze.terms.strings import Field, String, Text, as_string, string_type_of
 from kernelyard.tasks.analyze.terms.transient import Either, Iteration
+from kernelyard.tasks.analyze.terms.tuples import VariableTuple, VariableTupleType
 from kernelyard.tasks.analyze.terms.unions import Union
 from kernelyard.tasks.analyze.terms.wide import Wide
 
@@ -97,8 +99,10 @@ __all__ = [
     "LiteralType",
     "Maybe",
     "Method",
+    "Mode",
     "Outdated",
     "Packed",
+    "PythonObject",
     "Range",
     "Records",
     "Scalar",
@@ -111,6 +115,8 @@ __all__ = [
     "Text",
     "Tuple",
     "Union",
+    "VariableTuple",
+    "VariableTupleType",
     "Wide",
     "as_string",
     "assemble",

@@ -11,16 +11,15 @@ from kernelyard.tasks.analyze.terms.protocol import (
     Term,
     assemble,
     flatten,
-    from_signature,
     join,
     to_result,
     type_of,
 )
 from kernelyard.tasks.dialects.flow import ExceptionClass
-from kernelyard.tasks.ir.core import FALSE, TRUE, Procedure, Value
+from kernelyard.tasks.ir.core import TRUE, Procedure, Value
 from kernelyard.tasks.model.object_types import CalledType
-from kernelyard.tasks.model.record_types import NamedTupleClass, NamedTupleType
-from kernelyard.tasks.model.types import TupleType, Type
+from kernelyard.tasks.model.record_types import NamedTupleClass
+from kernelyard.tasks.model.types import Type
 
 
 @dataclass(slots=True, eq=False)
@@ -50,50 +49,10 @@ class CompoundKind(Kind[C, K]):
         return term.items
 
 
-# Tuples
-
-
 @dataclass(slots=True, eq=False)
 class Tuple(Compound):
     #: For a namedtuple.
     cls: NamedTupleClass | None = None
-
-
-def _tuple_type(items: tuple[Type, ...], cls: NamedTupleClass | None) -> Type:
-    return TupleType(items) if cls is None else NamedTupleType(items, cls)
-
-
-def _class(kind: Type) -> NamedTupleClass | None:
-    return kind.cls if isinstance(kind, NamedTupleType) else None
-
-
-class _Tuples(CompoundKind[Tuple, TupleType], classes=(Tuple, TupleType, NamedTupleType)):
-    def type_of(self, term: Tuple, literals: bool) -> Type:
-        return _tuple_type(self.item_types(term, literals), term.cls)
-
-    def assemble(self, kind: TupleType, leaves: Iterator[Value]) -> Term:
-        return Tuple(self.items(kind, leaves), _class(kind))
-
-    def join(self, a: Type, b: Type) -> Type | None:
-        alike = type(a) is type(b) and len(a.parts) == len(b.parts) and _class(a) == _class(b)
-        return _tuple_type(tuple(map(join, a.parts, b.parts)), _class(a)) if alike else None
-
-    def truth(self, term: Tuple) -> Value:
-        return TRUE if term.items else FALSE
-
-    def python_class(self, term: Tuple) -> type:
-        return tuple
-
-    def from_signature(self, kind: TupleType) -> Type:
-        return _tuple_type(tuple(map(from_signature, kind.items)), _class(kind))
-
-    def to_result(self, kind: TupleType) -> Type:
-        if (cls := _class(kind)) is not None and not cls.module:
-            return super().to_result(kind)
-        return _tuple_type(tuple(map(to_result, kind.items)), cls)
-
-
-# The others
 
 
 @dataclass(slots=True, eq=False)

@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 from kernelyard.tasks.analyze.terms.protocol import Kind, Term
 from kernelyard.tasks.ir.core import TRUE, Value
-from kernelyard.tasks.model.object_types import CaughtType, ForeignType
+from kernelyard.tasks.model.object_types import PYTHON_OBJECT, CaughtType, ForeignType, PythonObjectType
 from kernelyard.tasks.model.types import Type
 from kernelyard.tasks.runtime.shipped.values import look_up
 
@@ -35,6 +35,27 @@ class _Handles(Kind[Handle, ForeignType | CaughtType], classes=(Handle, ForeignT
         kind = term.type
         found: type = look_up(kind.module, kind.name) if isinstance(kind, ForeignType) else super().python_class(term)
         return found
+
+    def to_result(self, kind: Type) -> Type:
+        return kind
+
+
+@dataclass(slots=True, eq=False)
+class PythonObject(Term):
+    """An object of any class, such as an exception's `args`. Python's own code does all that is done with it."""
+
+    buffer: Value
+
+
+class _PythonObjects(Kind[PythonObject, PythonObjectType], classes=(PythonObject, PythonObjectType)):
+    def type_of(self, term: PythonObject, literals: bool) -> Type:
+        return PYTHON_OBJECT
+
+    def flatten(self, term: PythonObject, kind: Type) -> list[Value]:
+        return [term.buffer]
+
+    def assemble(self, kind: Type, leaves: Iterator[Value]) -> Term:
+        return PythonObject(next(leaves))
 
     def to_result(self, kind: Type) -> Type:
         return kind

@@ -11,12 +11,23 @@ from __future__ import annotations
 from collections.abc import Hashable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
+from enum import Enum, auto
 from functools import reduce
 from typing import NoReturn
 
 from kernelyard.tasks.analyze.terms.compounds import Compound, CompoundKind, Tuple
 from kernelyard.tasks.analyze.terms.fields import FieldsType
-from kernelyard.tasks.analyze.terms.protocol import ConflictType, Kind, Term, from_signature, join, to_result, type_of
+from kernelyard.tasks.analyze.terms.protocol import (
+    ConflictType,
+    Kind,
+    Term,
+    from_signature,
+    holds,
+    join,
+    kind_of,
+    to_result,
+    type_of,
+)
 from kernelyard.tasks.analyze.terms.scalars import Scalar
 from kernelyard.tasks.analyze.terms.statics import NOTHING, Static
 from kernelyard.tasks.dialects.lists import LENGTH
@@ -95,6 +106,15 @@ class Outdated(Exception):
     """This pass of analysis has assumed too little of some list, and is to stop at once."""
 
 
+class Mode(Enum):
+    """A dearer way to compile a whole kernel, which is turned on only if the kernel needs it."""
+
+    #: Off, a tuple of unknown length is refused, so that its function is tried with its constant arguments known.
+    VARIABLE_TUPLES = auto()
+    #: Off, an argument of an exception that is neither a number nor a string is kept as text.
+    EXACT_EXCEPTIONS = auto()
+
+
 class HeapLists:
     """The element type of the lists made at each place, for those that must live on the heap."""
 
@@ -108,6 +128,9 @@ class HeapLists:
         self.guessed = False
         #: The places whose iterators are kept or used twice, and so must be generators.
         self.generators: set[Hashable] = set()
+        #: The modes that are on, and those that would get past some refusal.
+        self.modes: frozenset[Mode] = frozenset()
+        self.wanted: set[Mode] = set()
         #: The reads of attributes that this pass has not seen set. If it is the last, they never are.
         self.missing: list[CompileError] = []
         #: For each pass, the items that each line of code put in the lists of each origin.
@@ -140,7 +163,7 @@ class HeapLists:
             raise CompileError("nothing is ever put in this list, so it has no type")
         element = reduce(join, distinct)
         if any(old is not element for old in known):
-            if _has_conflict(element):
+            if has_conflict(element):
                 raise CompileError(f"a list, dict or set holds one kind of item, and this would hold {element}")
             if any(isinstance(part, AnyListType) and part.origins & origins for part in element.walk()):
                 what = "an object or a generator" if isinstance(element, FieldsType) else "a list"
@@ -164,6 +187,16 @@ class HeapLists:
         self.generators.add(place)
         self.outdated = True
         raise Outdated
+
+    def require(self, mode: Mode, refusal: CompileError) -> None:
+        """Refuse unless the mode is on. If the refusal ends this pass, the next has it on."""
+        if mode not in self.modes:
+            self.wanted.add(mode)
+            raise refusal
+
+    def turn_on(self, modes: Iterable[Mode]) -> None:
+        if not self.modes.issuperset(modes):
+            self.modes, self.outdated = self.modes.union(modes), True
 
     def on_heap(self, items: ListLiteral | List, new: Iterable[Type] = ()) -> List:
         """A list that is about to change, and to be given items of these types."""
@@ -190,19 +223,23 @@ class HeapLists:
 
     def _has_changed(self, kind: AnyListType) -> bool:
         assumed = kind.element if isinstance(kind, HeapListType) else None
-        return any(self.elements.get(origin) is not assumed for origin in kind.origins)
+        return any(self.elements.get(origin) is not assumed for origin in kind.origins - GLOBAL_LIST)
 
 
-def _has_conflict(kind: Type) -> bool:
+def has_conflict(kind: Type) -> bool:
     """That of an attribute is an error only if it is read."""
-    return isinstance(kind, ConflictType) or (not isinstance(kind, FieldsType) and any(map(_has_conflict, kind.parts)))
+    return isinstance(kind, ConflictType) or (not isinstance(kind, FieldsType) and any(map(has_conflict, kind.parts)))
+
+
+def _is_transient(term: Term) -> bool:
+    return kind_of(term).transient
 
 
 def _covers(new: Sequence[Term], old: Sequence[Term]) -> bool:
     """Whether the old items fit the type of the new ones. Inner lists are judged by their own origins."""
 
     def types(items: Sequence[Term]) -> list[Type]:
-        distinct = dict.fromkeys(map(type_of, items))
+        distinct = dict.fromkeys(type_of(item) for item in items if not holds(item, _is_transient))
         return [kind for kind in distinct if not any(isinstance(part, AnyListType) for part in kind.walk())]
 
     now, before = types(new), types(old)
@@ -213,6 +250,12 @@ def _covers(new: Sequence[Term], old: Sequence[Term]) -> bool:
 heap_lists: ContextVar[HeapLists] = ContextVar("heap_lists")
 
 
+def copied_to_heap(items: Sequence[Term], kind: Type) -> Value:
+    """A new list of a type that holds these items already."""
+    buffer: Value = current().lowerings[List, "copy to the heap"](items, kind)  # type: ignore[attr-defined]
+    return buffer
+
+
 def _join(a: Type, b: Type) -> Type | None:
     if not (isinstance(a, AnyListType) and isinstance(b, AnyListType)):
         return None
@@ -220,7 +263,11 @@ def _join(a: Type, b: Type) -> Type | None:
     if isinstance(a, ListLiteralType) and isinstance(b, ListLiteralType) and len(a.items) == len(b.items):
         return ListLiteralType(tuple(map(join, a.items, b.items)), origins)
     element = reduce(join, [*a.parts, *b.parts])
-    return None if isinstance(element, ConflictType) else heap_lists.get().widen(origins, [*a.parts, *b.parts])
+    if isinstance(element, ConflictType):
+        return None
+    if origins == GLOBAL_LIST:  # Nothing can change either, so a copy on the heap serves.
+        return HeapListType(element, origins)
+    return heap_lists.get().widen(origins, [*a.parts, *b.parts])
 
 
 class _Literals(CompoundKind[ListLiteral, ListLiteralType], classes=(ListLiteral, ListLiteralType)):
@@ -248,6 +295,10 @@ class _Lists(Kind[List, HeapListType], classes=(List, HeapListType, ListType)):
         return HeapListType(term.element, term.origins)
 
     def flatten(self, term: List | ListLiteral, kind: HeapListType) -> list[Value]:
+        if kind.origins == GLOBAL_LIST and isinstance(term, ListLiteral):
+            return [copied_to_heap(term.items, kind)]
+        if kind.origins == GLOBAL_LIST and isinstance(term, List) and term.element is kind.element:
+            return [term.buffer]
         return [heap_lists.get().on_heap(term, kind.parts).buffer]
 
     def assemble(self, kind: HeapListType, leaves: Iterator[Value]) -> Term:

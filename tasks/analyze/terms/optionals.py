@@ -18,6 +18,8 @@ from kernelyard.tasks.analyze.terms.protocol import (
     type_of,
 )
 from kernelyard.tasks.analyze.terms.statics import NOTHING, UNBOUND, UNBOUND_TYPE, Static, UnboundType
+from kernelyard.tasks.analyze.terms.tuples import is_made_by_copying
+from kernelyard.tasks.dialects.flow import choose
 from kernelyard.tasks.ir.core import FALSE, TRUE, Value
 from kernelyard.tasks.model.types import NONE, NoneType, OptionalType, Type
 
@@ -41,6 +43,10 @@ def _missing(kind: Type) -> Static:
     return UNBOUND if isinstance(kind, UnboundType | MaybeUnboundType) else NOTHING
 
 
+def _may_copy(term: Term, kind: Type) -> bool:
+    return any(map(is_made_by_copying, kind.walk())) and type_of(term) is not kind
+
+
 class _Optionals(Kind[Maybe, Type], classes=(Maybe, OptionalType, MaybeUnboundType, NoneType, UnboundType)):
     def type_of(self, term: Maybe, literals: bool) -> Type:
         return (OptionalType if term.missing is NOTHING else MaybeUnboundType)(type_of(term.term))
@@ -51,7 +57,11 @@ class _Optionals(Kind[Maybe, Type], classes=(Maybe, OptionalType, MaybeUnboundTy
         if term is _missing(kind):
             return [FALSE, *blank_leaves(kind.present)]
         if isinstance(term, Maybe) and term.missing is _missing(kind):
-            return [term.present, *flatten(term.term, kind.present)]
+            if not _may_copy(term.term, kind.present):
+                return [term.present, *flatten(term.term, kind.present)]
+            # What is absent owns nothing, so no one would release a copy of it.
+            leaves = choose(term.present, lambda: flatten(term.term, kind.present), lambda: blank_leaves(kind.present))
+            return [term.present, *leaves]
         return [TRUE, *flatten(term, kind.present)]
 
     def assemble(self, kind: Type, leaves: Iterator[Value]) -> Term:

@@ -31,6 +31,9 @@ class Kind(ABC, Generic[T, K]):
     only the leaves, so they need nothing more. Each default here refuses.
     """
 
+    #: Whether its terms have no type.
+    transient = False
+
     def __init_subclass__(cls, classes: Sequence[type] = (), **options: Any) -> None:
         super().__init_subclass__(**options)
         if classes:

@@ -61,6 +61,8 @@ def rewinder(terms: Sequence[Term]) -> Callable[[], None]:
 
 
 class _Transient(Kind[Term, Type], classes=(Either, Iteration)):
+    transient = True
+
     def type_of(self, term: Term, literals: bool) -> NoReturn:
         if isinstance(term, Either):
             raise CompileError("the type of this variable depends on whether a loop runs")

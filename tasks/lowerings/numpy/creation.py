@@ -21,6 +21,7 @@ from kernelyard.tasks.analyze.terms import (
     Static,
     Term,
     Union,
+    VariableTuple,
     is_big,
     is_sequence,
     packed_strides,
@@ -321,6 +322,8 @@ def _nested_shape(term: Term) -> Shape:
         return [integer(len(term.items)), *(_nested_shape(term.items[0]) if term.items else ())]
     if isinstance(term, Union) and not term.type.of_numbers:
         return as_shape(analysis().apply(np.shape, term))
+    if isinstance(term, VariableTuple):
+        return _nested_shape(term.items[0])
     if not isinstance(term, List | Range):
         return arrays.shape_of(term)
     iteration = iterate(term)
@@ -343,7 +346,7 @@ def _store_nested(target: Array, term: Term) -> None:
         expect([integer(len(term.items))], target.shape[:1])
         for k, item in enumerate(term.items):
             _store_nested(row(integer(k)), item)
-    elif isinstance(term, List | Range) or is_sequence(term):
+    elif isinstance(term, List | Range | VariableTuple) or is_sequence(term):
         iteration = iterate(term)
         expect([length_of(iteration)], target.shape[:1])
         flow.repeat(ZERO, target.shape[0], lambda k: _store_nested(row(k), iteration.item(iteration.start + k)))

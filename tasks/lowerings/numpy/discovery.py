@@ -21,6 +21,8 @@ from kernelyard.tasks.analyze.terms import (
     Static,
     Term,
     Union,
+    VariableTuple,
+    VariableTupleType,
     is_sequence,
     type_of,
 )
@@ -52,7 +54,7 @@ def _dtypes_in(kind: Type, *, promoted: bool = False) -> Iterator[ScalarType]:
         yield STRONG[kind] if isinstance(kind, ScalarType) else kind.dtype
     elif isinstance(kind, CompoundType) and kind.cls is Range:
         yield INT64
-    elif isinstance(kind, TupleType | ListLiteralType | HeapListType):
+    elif isinstance(kind, TupleType | VariableTupleType | ListLiteralType | HeapListType):
         yield from (found for part in kind.parts for found in _dtypes_in(part, promoted=promoted))
     elif isinstance(kind, UnionType) and kind.principal is not None and (kind.of_numbers or kind.of_arrays):
         yield from (STRONG[kind.principal],) if promoted else (d for member in kind.members for d in _dtypes_in(member))
@@ -87,6 +89,8 @@ def _after(so_far: Term, term: Term, see: _See) -> Term:
         for item in term.items:
             so_far = _after(so_far, item, see)
         return so_far
+    if isinstance(term, VariableTuple):
+        return _after(so_far, term.items[0], see)
     if not isinstance(term, List):
         return a.each_type(so_far, lambda seen: Static(reduce(see, _dtypes_in(type_of(term)), _value(seen))))
     items = iterate(term)

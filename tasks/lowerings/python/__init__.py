@@ -3,6 +3,7 @@
 from kernelyard.tasks.lowerings.python import (
     builtins,
     containers,
+    exception_parts,
     exceptions,
     generators,
     iterating,
@@ -14,6 +15,7 @@ from kernelyard.tasks.lowerings.python import (
     standard_library,
     statements,
     strings,
+    variable_tuples,
 )
 from kernelyard.tasks.lowerings.python.registry import dialect
 
@@ -21,6 +23,7 @@ __all__ = [
     "builtins",
     "containers",
     "dialect",
+    "exception_parts",
     "exceptions",
     "generators",
     "iterating",
@@ -32,4 +35,5 @@ __all__ = [
     "standard_library",
     "statements",
     "strings",
+    "variable_tuples",
 ]

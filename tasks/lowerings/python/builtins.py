@@ -22,6 +22,7 @@ from kernelyard.tasks.analyze.terms import (
     Instance,
     List,
     Method,
+    PythonObject,
     Range,
     Scalar,
     Static,
@@ -51,6 +52,7 @@ from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.dialects.libm import intrinsic, is_finite, real
 from kernelyard.tasks.ir.core import ZERO, Value
 from kernelyard.tasks.lowerings.python import exceptions, in_python, objects, wide_ints
+from kernelyard.tasks.lowerings.python.calling_python import call_python
 from kernelyard.tasks.lowerings.python.iterating import pick
 from kernelyard.tasks.lowerings.python.operators import test
 from kernelyard.tasks.lowerings.python.registry import lowers
@@ -58,6 +60,7 @@ from kernelyard.tasks.lowerings.python.strings.conversions import parsed
 from kernelyard.tasks.model import summation
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import UserClass
+from kernelyard.tasks.model.object_types import PYTHON_OBJECT
 from kernelyard.tasks.model.record_types import NamedTupleClass
 from kernelyard.tasks.model.types import BOOL, COMPLEX, FLOAT, INT, INT64, LIMITS, MACHINE, UINT, UINT64
 
@@ -80,6 +83,8 @@ def _parsed(convert: Callable[[Any], object], term: Static) -> Term:
 def _int(x: Term = _ZERO, /, base: Term | None = None) -> Term:
     if isinstance(x, Instance | ConstantObject):
         return objects.special("__int__", x)
+    if isinstance(x, PythonObject):
+        return call_python(int, (x, *filter(None, [base])), result=INT)
     if string_type_of(x) or base:
         return parsed(int, x, *filter(None, [base]))
     if isinstance(x, Static):
@@ -113,6 +118,8 @@ def as_float(x: Term) -> Scalar:
 def _float(x: Term = _ZERO, /) -> Term:
     if isinstance(x, Instance | ConstantObject):
         return objects.special("__float__", x)
+    if isinstance(x, PythonObject):
+        return call_python(float, (x,), result=FLOAT)
     if string_type_of(x) and not isinstance(x, Union):
         return parsed(float, x)
     return _parsed(float, x) if isinstance(x, Static) else as_float(x)
@@ -228,6 +235,8 @@ lowers((Range, "__contains__"))(compiled(in_python.range_contains))
 
 @lowers(type)
 def _type(x: Term, /) -> Term:
+    if exceptions.is_caught(x) or isinstance(x, PythonObject):
+        return call_python(type, (x,), result=PYTHON_OBJECT)
     if isinstance(x, Tuple) and x.cls is not None:
         raise CompileError("`type` is not supported for a namedtuple")
     return Static(stand_in(cls) if (cls := class_of(x)) else kind_of(x).python_class(x))

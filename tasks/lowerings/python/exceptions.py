@@ -18,6 +18,7 @@ from kernelyard.tasks.analyze.terms import (
     ExceptionObject,
     Handle,
     Maybe,
+    Mode,
     Scalar,
     Static,
     Term,
@@ -26,6 +27,7 @@ from kernelyard.tasks.analyze.terms import (
     assemble,
     join,
     python_bool,
+    string_type_of,
     type_of,
 )
 from kernelyard.tasks.analyze.terms.protocol import blank_leaves
@@ -39,7 +41,7 @@ from kernelyard.tasks.lowerings.python.fields import bound_part, presence
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.lowerings.python.strings.formatting import failure, fits_a_failure
 from kernelyard.tasks.model.functions import External, UserException
-from kernelyard.tasks.model.object_types import CaughtType
+from kernelyard.tasks.model.object_types import STR, CaughtType
 from kernelyard.tasks.model.types import INT, UINT8, TupleType, Type
 from kernelyard.tasks.rewrite.clone import Cloner
 
@@ -94,10 +96,15 @@ def _raise_by_errno(items: Sequence[Term]) -> None:
 
 
 def _throw(exception: ExceptionObject) -> NoReturn:
-    if all(map(fits_a_failure, exception.items)):
+    exact = Mode.EXACT_EXCEPTIONS in analysis().lists.modes
+    if all(map(_keeps_its_type if exact else fits_a_failure, exception.items)):
         analysis().terminate(flow.FAIL, *failure(exception))
     call_python(External("", "throw"), (Static(str(exception.cls)), *exception.items))
     analysis().terminate(flow.UNREACHABLE)
+
+
+def _keeps_its_type(argument: Term) -> bool:
+    return fits_a_failure(argument) and (isinstance(argument, Scalar) or string_type_of(argument) is STR)
 
 
 @lowers(untyped.RERAISE)

@@ -57,6 +57,27 @@ def _has_int(steps: range, n: int) -> bool:
     return between and n % steps.step == steps.start % steps.step
 
 
+def part_of_range(steps: range, part: slice) -> range:
+    start, stop, step = part.indices(len(steps))
+    return range(steps.start + start * steps.step, steps.start + stop * steps.step, step * steps.step)
+
+
+def slice_indices(part: slice, length: int, /) -> tuple[int, int, int]:
+    length, step = index(length), 1 if part.step is None else index(part.step)
+    if length < 0:
+        raise ValueError("length should not be negative")
+    if step == 0:
+        raise ValueError("slice step cannot be zero")
+    low, high = (0, length) if step > 0 else (-1, length - 1)
+    start = (low if step > 0 else high) if part.start is None else _clamped(index(part.start), length, low, high)
+    stop = (high if step > 0 else low) if part.stop is None else _clamped(index(part.stop), length, low, high)
+    return start, stop, step
+
+
+def _clamped(bound: int, length: int, low: int, high: int) -> int:
+    return max(bound + length, low) if bound < 0 else min(bound, high)
+
+
 def extreme(items: Iterable[Any], better: Callable[[Any, Any], Any], key: Any, default: tuple[Any, ...]) -> Any:
     found = False
     for item in items:
@@ -152,6 +173,10 @@ def mapped(function: Any, items: Iterable[Any], *extra: Any) -> list[Any]:
 def concatenate(first: list[Any], second: list[Any]) -> list[Any]:
     if not isinstance(second, list):
         unsupported("for a list and something else")
+    return chained(first, second)
+
+
+def chained(first: Iterable[Any], second: Iterable[Any]) -> list[Any]:
     joined = list(first)
     joined.extend(second)
     return joined

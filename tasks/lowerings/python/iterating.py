@@ -6,7 +6,8 @@ import operator
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 from enum import EnumType
-from functools import reduce
+from functools import partial, reduce
+from typing import Any
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply
@@ -20,14 +21,17 @@ from kernelyard.tasks.analyze.terms import (
     ConflictType,
     Generator,
     Iteration,
+    List,
     ListLiteral,
     Maybe,
+    Mode,
     Range,
     Slice,
     Static,
     Term,
     Tuple,
     Union,
+    VariableTuple,
     as_string,
     assemble,
     class_of,
@@ -40,6 +44,8 @@ from kernelyard.tasks.analyze.terms import (
     type_of,
 )
 from kernelyard.tasks.analyze.terms.strings import constant_among
+from kernelyard.tasks.analyze.terms.transient import rewinder
+from kernelyard.tasks.analyze.terms.tuples import is_made_by_copying
 from kernelyard.tasks.analyze.terms.unions import by_tag
 from kernelyard.tasks.dialects.arith import (
     ADD,
@@ -114,6 +120,26 @@ def fixed_items(term: Term) -> Sequence[Term]:
     if length.value > MAX_UNPACKED:
         raise CompileError(f"this unpacks {length.value:,} items, and the limit is {MAX_UNPACKED:,}", "use a list")
     return [iteration.item(iteration.start + k) for k in range(length.value)]
+
+
+def fixed_or_variable(fixed: Callable[[], Term], items: Callable[[], Term], *used: Term) -> Term:
+    """The tuple that `fixed` makes. If that is refused, it is one of any length, with the items of a new list."""
+    a = analysis()
+    mark, site, rewind = a.mark(), a.site, rewinder(used)
+    try:
+        return fixed()
+    except CompileError as refusal:
+        a.lists.require(Mode.VARIABLE_TUPLES, refusal)
+    a.undo(mark)
+    a.site = site
+    rewind()
+    return frozen(items())
+
+
+def frozen(items: Term) -> Term:
+    """A list that nothing else holds, as a tuple."""
+    assert isinstance(items, List | ListLiteral)
+    return Tuple(items.items) if isinstance(items, ListLiteral) else VariableTuple((items,))
 
 
 def position(index: Term, length: Value, what: str) -> Value:
@@ -194,11 +220,16 @@ def _range_truth(steps: Range) -> Term:
 @lowers((Range, "__getitem__"))
 def _range_item(steps: Range, index: Term) -> Term:
     start, stop, step = _bounds(steps)
+    if isinstance(index, Slice):
+        return compiled(in_python.part_of_range)(steps, index)
     return python_int(start + position(index, count_steps(start, stop, step), "range object") * step)
 
 
 for _position, _name in enumerate(("start", "stop", "step")):
     lowers((Range, f".{_name}"), (Slice, f".{_name}"))(lambda owner, k=_position: owner.items[k])
+
+
+lowers((Slice, "indices"))(compiled(in_python.slice_indices))
 
 
 def _slice_item(item: Term, for_none: Callable[[], Value]) -> Value | None:
@@ -312,19 +343,25 @@ def pick(items: Sequence[Term], k: Value, kind: Type | None = None) -> Term:
         raise CompileError(f"these items are {kind}, so only a constant index can choose among them")
     if isinstance(kind, StringType) and all(isinstance(item, Static) for item in items):
         return constant_among([arguments.known(item, "") for item in items], k, kind)
+    if any(map(is_made_by_copying, kind.walk())):
+        return assemble(kind, iter(_bisect(items, k, 0, partial(flatten, kind=kind))))
     rows = [flatten(item, kind) for item in items]
     if any(leaf.type is BUFFER for leaf in rows[0]):  # A branch keeps track of which buffer is owned.
         return assemble(kind, iter(_bisect(rows, k, 0)))
     return assemble(kind, iter([_pick_value(column, k) for column in zip(*rows, strict=True)]))
 
 
-def _bisect(rows: Sequence[Sequence[Value]], k: Value, first: int) -> Sequence[Value]:
-    """`rows[k - first]`, by a balanced tree of branches."""
+def _bisect(
+    rows: Sequence[Any], k: Value, first: int, read: Callable[[Any], Sequence[Value]] = list
+) -> Sequence[Value]:
+    """`read(rows[k - first])`, by a balanced tree of branches."""
     if len(rows) == 1:
-        return rows[0]
+        return read(rows[0])
     half = len(rows) // 2
     middle = first + half
-    return choose(k < middle, lambda: _bisect(rows[:half], k, first), lambda: _bisect(rows[half:], k, middle))
+    return choose(
+        k < middle, lambda: _bisect(rows[:half], k, first, read), lambda: _bisect(rows[half:], k, middle, read)
+    )
 
 
 def _pick_value(column: Sequence[Value], k: Value) -> Value:
@@ -349,17 +386,31 @@ def _count_items(sequence: Compound) -> Term:
 @takes_unions
 def item_of(sequence: Compound, index: Term) -> Term:
     if isinstance(index, Slice):
-        bounds = arguments.known(Tuple(index.items), "this slice of a tuple")
-        with arguments.at_compile_time():
-            return Tuple(sequence.items[slice(*bounds)])
+        return fixed_or_variable(
+            lambda: _fixed_slice(sequence, index), lambda: _on_list(operator.getitem, sequence, index)
+        )
     what = "tuple" if isinstance(sequence, Tuple) else "list"
     if not sequence.items:
         fail(IndexError, f"{what} index out of range")
     return pick(sequence.items, position(index, integer(len(sequence.items)), what))
 
 
-@lowers((Tuple, "__add__"))
-def _concatenate(first: Tuple, second: Term) -> Term:
+def _fixed_slice(sequence: Compound, index: Slice) -> Term:
+    bounds = arguments.known(Tuple(index.items), "this slice of a tuple")
+    with arguments.at_compile_time():
+        return Tuple(sequence.items[slice(*bounds)])
+
+
+def _on_list(function: Callable[..., object], sequence: Compound, operand: Term) -> Term:
+    with analysis().unrolled_copy("as a list"):
+        items = apply(list, sequence)
+    return apply(function, items, operand)
+
+
+@lowers((Tuple, "__add__"), (VariableTuple, "__add__"))
+def _concatenate(first: Compound, second: Term) -> Term:
+    if isinstance(second, Tuple | VariableTuple) and VariableTuple in (type(first), type(second)):
+        return frozen(compiled(in_python.chained)(first, second))
     if not isinstance(second, Tuple):
         raise arguments.wrong(second, "a tuple")
     return Tuple([*first.items, *second.items])
@@ -367,6 +418,10 @@ def _concatenate(first: Tuple, second: Term) -> Term:
 
 @lowers((Tuple, "__mul__"))
 def _repeat(items: Tuple, count: Term) -> Term:
+    return fixed_or_variable(lambda: _fixed_repeat(items, count), lambda: _on_list(operator.mul, items, count))
+
+
+def _fixed_repeat(items: Tuple, count: Term) -> Term:
     times = arguments.known(python_int(arguments.exact_index(count)), "the count")
     if len(items.items) * times > MAX_ITEMS:
         raise CompileError(f"this tuple would have more than {MAX_ITEMS:,} items", "use a list or an array")
@@ -391,4 +446,4 @@ def _contains(sequence: Compound, wanted: Term) -> Term:
 
 @lowers(tuple)
 def _tuple(iterable: Term = Tuple(()), /) -> Term:
-    return Tuple(fixed_items(iterable))
+    return fixed_or_variable(lambda: Tuple(fixed_items(iterable)), lambda: apply(list, iterable), iterable)

@@ -13,13 +13,17 @@ from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Compound,
+    Conflict,
+    HeapListType,
     Iteration,
     List,
     ListLiteral,
+    Range,
     Slice,
     Static,
     Term,
     Tuple,
+    VariableTuple,
     assemble,
     flatten,
     is_sequence,
@@ -47,10 +51,12 @@ from kernelyard.tasks.ir.core import ONE, ZERO, Constant, Statement, Value, inte
 from kernelyard.tasks.lowerings.python import in_python, tables
 from kernelyard.tasks.lowerings.python.iterating import item_of, iterate, length_of, pick, position, slice_steps
 from kernelyard.tasks.lowerings.python.registry import lowers
+from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.types import BUFFER, INT64, MAX_EXTENT, Role, Type, Word
 
 AnyList = ListLiteral | List
 
+_IMMUTABLE = Tuple, VariableTuple, Range
 _LAST = python_int(integer(-1))
 #: Up to this many items are added without reserving room first.
 _FEW = 64
@@ -109,6 +115,14 @@ def new_list(items: Sequence[Term]) -> Term:
     return made
 
 
+@lowers((List, "copy to the heap"))
+def _filled(items: Sequence[Term], kind: HeapListType) -> Value:
+    made = List(NEW_LIST(detail=ElementLayout.of(kind.element)), kind.element, kind.origins)
+    for item in items:
+        _open(made, LENGTH(made.buffer), item)
+    return made.buffer
+
+
 def _on_heap(items: AnyList, *new: Term) -> List:
     """A list that is about to change, and to be given these items."""
     refuse_escaping_closures(ListLiteral(new))
@@ -158,11 +172,13 @@ def _reserve(items: AnyList, more: Term, times: Term = python_int(ONE)) -> Term:
 
 
 @lowers(untyped.COLLECT)
-def _collect(s: Statement, items: AnyList, item: Term) -> Term:
+def _collect(s: Statement, items: AnyList | Conflict, item: Term) -> Term:
     """Nothing else can see the list yet, so in an unrolled loop it stays a literal."""
     if isinstance(items, ListLiteral):
         analysis().lists.note_items(items.origins, (item,))
         return ListLiteral([*items.items, item], items.origins)
+    if isinstance(items, Conflict):
+        raise CompileError(f"a list holds one kind of item, and this would be {type_of(items)}")
     _append(items, item)
     return items
 
@@ -290,8 +306,8 @@ def _repeat_in_place(items: AnyList, count: Term) -> Term:
 
 for _name in ("extend", "count", "remove", "clear", "reverse", "sort"):
     lowers(*_both(_name))(takes_unions(compiled(getattr(in_python, _name))))
-lowers((Tuple, "count"))(takes_unions(compiled(in_python.count)))
-lowers(*_both("index"), (Tuple, "index"))(takes_unions(compiled(in_python.find)))
+lowers(*((cls, "count") for cls in _IMMUTABLE))(takes_unions(compiled(in_python.count)))
+lowers(*_both("index"), *((cls, "index") for cls in _IMMUTABLE))(takes_unions(compiled(in_python.find)))
 lowers(sorted)(compiled(in_python.in_order))
 for _name in ("eq", "lt", "le", "gt", "ge"):
     lowers(*_both(f"__{_name}__"))(partial(compiled(in_python.compare), Static(getattr(operator, _name))))

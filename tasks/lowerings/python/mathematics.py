@@ -22,6 +22,7 @@ from kernelyard.tasks.ir.core import FALSE, Value, constant
 from kernelyard.tasks.lowerings import formulas
 from kernelyard.tasks.lowerings.python import in_python
 from kernelyard.tasks.lowerings.python.builtins import as_float
+from kernelyard.tasks.lowerings.python.calling_python import call_python
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.types import COMPLEX, FLOAT64, INT64
 
@@ -182,7 +183,13 @@ def _complex_unary(name: str, z: Term, /) -> Term:
     return Scalar(COMPLEX, (u, v))
 
 
-for _name in "exp log sqrt sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh".split():  # noqa: SIM905
+@lowers(cmath.log)
+def _complex_log(z: Term, base: Term | None = None, /) -> Term:
+    return _complex_unary("log", z) if base is None else call_python(cmath.log, (z, base), result=COMPLEX)
+
+
+lowers(cmath.log10)(lambda z: Scalar(COMPLEX, [part / math.log(10) for part in _parts(_complex_log(z))]))
+for _name in "exp sqrt sin cos tan sinh cosh tanh asin acos atan asinh acosh atanh".split():  # noqa: SIM905
     lowers(getattr(cmath, _name))(partial(_complex_unary, _name))
 lowers(cmath.isnan)(lambda z: python_bool(reduce(operator.or_, map(is_nan, _parts(z)))))
 lowers(cmath.isinf)(lambda z: python_bool(reduce(operator.or_, map(is_infinite, _parts(z)))))

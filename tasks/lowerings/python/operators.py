@@ -15,6 +15,7 @@ from kernelyard.tasks.analyze.analysis import analysis, apply, refuse_operands
 from kernelyard.tasks.analyze.cases import takes_strings, takes_unions
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.deferral import OPERATORS
+from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
     Array,
@@ -25,6 +26,7 @@ from kernelyard.tasks.analyze.terms import (
     Instance,
     List,
     ListLiteral,
+    PythonObject,
     Records,
     Scalar,
     Slice,
@@ -34,6 +36,7 @@ from kernelyard.tasks.analyze.terms import (
     Text,
     Tuple,
     Union,
+    VariableTuple,
     class_of,
     described_by,
     is_big,
@@ -88,6 +91,7 @@ _UNARY: dict[Callable[..., Any], np.ufunc] = {
 _NOT_FOLDED = operator.pow, operator.lshift, operator.matmul
 #: These take a choice among strings whole: see `takes_strings`.
 _MAKE_STRINGS = "__add__", "__mul__", "__getitem__"
+_REPEATABLE = Tuple, VariableTuple, ListLiteral, List, Deque
 
 
 def test(term: Term) -> Value:
@@ -145,9 +149,9 @@ def _binary(function: Callable[..., Any], x: Term, y: Term) -> Term:
     if function is operator.mul and isinstance(x, Scalar) and string_type_of(y):
         return method(y, name, x)
     if function is operator.mul and not isinstance(x, Array) and not isinstance(y, Array):
-        if isinstance(y, Tuple | ListLiteral | List | Deque):
+        if isinstance(y, _REPEATABLE):
             return method(y, name, x)
-        if isinstance(x, Tuple | ListLiteral | List | Deque):
+        if isinstance(x, _REPEATABLE):
             return method(x, name, y)
     if _is_numpy(x) or _is_numpy(y):
         return apply(_ARITHMETIC[function], x, y)
@@ -192,6 +196,8 @@ def _in_place(function: Callable[..., Any], x: Term, y: Term) -> Term:
 def _compare(function: Callable[..., Any], x: Term, y: Term) -> Term:
     if class_of(x) or class_of(y):
         return _own_operator(function, x, y)
+    if isinstance(x, PythonObject) or isinstance(y, PythonObject):
+        return _compared_by_python(function, x, y)
     y = _as_python_sees(x, y)
     if _is_python(x) and _is_python(y):
         if not is_big(x) and not is_big(y) and (long := _on_long_ints(function, x, y)) is not None:
@@ -210,6 +216,11 @@ def _compare(function: Callable[..., Any], x: Term, y: Term) -> Term:
         return _not(same) if function is operator.ne else same
     if isinstance(x, HashTable | DictView | Deque) or {type(x), type(y)} in ({List}, {List, ListLiteral}):
         return _not(method(x, "__eq__", y)) if function is operator.ne else method(x, f"__{function.__name__}__", y)
+    if {type(x), type(y)} in ({VariableTuple}, {VariableTuple, Tuple}):
+        answer = compiled(in_python.compare)(Static(operator.eq if equality else function), x, y)
+        return _not(answer) if function is operator.ne else answer
+    if equality and len(classes := {_plain_class(x), _plain_class(y)}) == 2 and None not in classes:
+        return python_bool(function is operator.ne)
     if equality and isinstance(y, HashTable | DictView | Deque) and not isinstance(x, Array):
         return _compare(function, y, x)
     if isinstance(x, Static) and isinstance(y, Static) and (equality or type(x.value) is type(y.value) in (str, bytes)):
@@ -224,6 +235,18 @@ def _compare(function: Callable[..., Any], x: Term, y: Term) -> Term:
     elif isinstance(x, Compound) and isinstance(y, Compound) and is_sequence(x) and type(x) is type(y):
         return _compare_items(function, list(x.items), list(y.items))
     refuse_operands(x, y)
+
+
+def _compared_by_python(function: Callable[..., Any], x: Term, y: Term) -> Scalar:
+    answer: Scalar = analysis().lowerings[PythonObject, "compare"](function, x, y)
+    return answer
+
+
+def _plain_class(term: Term) -> type | None:
+    """A value of one of these classes equals none of another. All of Python's numbers count as `complex`."""
+    if isinstance(term, Tuple | VariableTuple | List | ListLiteral):
+        return kind_of(term).python_class(term)
+    return complex if _is_python(term) else None
 
 
 def _compare_with_big(function: Callable[..., Any], x: Term, y: Term) -> Term:
@@ -303,6 +326,10 @@ def _not(x: Term) -> Term:
 def _is(x: Term, y: Term) -> Scalar:
     if isinstance(x, Static) and isinstance(y, Static):
         return python_bool(x.value == y.value if isinstance(x.value, UserClass | Callee) else x.value is y.value)
+    if PythonObject in (type(x), type(y)):
+        if not {type(x), type(y)} <= {PythonObject, Static}:
+            refuse_operands(x, y, hint="use `==`")
+        return _compared_by_python(operator.is_, x, y)
     if string_type_of(x) and string_type_of(y):
         refuse_operands(x, y, hint="compare strings with `==`")
     if x is not NOTHING and y is not NOTHING and (own := analysis().lowerings.get((type(x), "is"))) is not None:

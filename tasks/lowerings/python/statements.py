@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import operator
-from collections.abc import Sequence
+from collections.abc import Collection, Sequence
 from dataclasses import replace
-from types import NoneType
+from functools import partial
+from types import MethodDescriptorType, NoneType
 from typing import NoReturn
 
 from kernelyard.tasks.analyze.analysis import analysis, apply, refuse_escaping_closures
-from kernelyard.tasks.analyze.arguments import known
+from kernelyard.tasks.analyze.arguments import known, wrong
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.deferral import OPERATORS
 from kernelyard.tasks.analyze.in_python import compiled
@@ -29,17 +30,19 @@ from kernelyard.tasks.analyze.terms import (
     described_by,
     is_big,
     is_sequence,
+    kind_of,
     python_int,
     type_of,
 )
 from kernelyard.tasks.analyze.terms.transient import rewinder
 from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.dialects.arith import equals
-from kernelyard.tasks.ir.core import Statement
+from kernelyard.tasks.ir.core import Statement, integer
 from kernelyard.tasks.lowerings.python import generators, objects, wide_ints
 from kernelyard.tasks.lowerings.python.fields import bound_part, presence
-from kernelyard.tasks.lowerings.python.iterating import fixed_items, iterate, length_of
+from kernelyard.tasks.lowerings.python.iterating import fixed_items, fixed_or_variable, iterate, length_of
 from kernelyard.tasks.lowerings.python.lists import new_list
+from kernelyard.tasks.lowerings.python.operators import test
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import Callee
@@ -76,12 +79,53 @@ def _call(s: Statement, callee: Term, *args: Term) -> Term:
             return result
     if (not isinstance(function, Callee) and not isinstance(callee, Closure)) or any(starred):
         callee, args = a.computed(callee), tuple(map(a.computed, args))
-    return a.call(callee, _spread(args[:count], starred), dict(zip(names, args[count:], strict=True)))
+    keywords = dict(zip(names, args[count:], strict=True))
+    if any(starred):
+        return _call_with_stars(callee, _spread_tuple(args[:count], starred), keywords)
+    return a.call(callee, args[:count], keywords)
+
+
+def _call_with_stars(callee: Term, given: Term, keywords: dict[str, Term]) -> Term:
+    """If the arguments' number is not a constant, the callee must take only one number, or have a lowering for `*`."""
+    a = analysis()
+    if isinstance(given, Tuple):
+        return a.call(callee, given.items, keywords)
+    function = callee.value if isinstance(callee, Static) else None
+    if (lowering := a.lowerings.get((function, "*"))) is not None:
+        return a.lower(lowering, (given,), keywords)
+    count = _only_count(callee, keywords)
+    if count is None:
+        raise CompileError(f"`{a.label}` needs the number of its arguments to be a constant", "pass a list instead")
+    items = iterate(given)
+    length = length_of(items)
+    flow.check(equals(length, count), TypeError, f"the function takes {count} arguments here, not {{0}}", length)
+    return a.call(callee, [items.item(integer(k)) for k in range(count)], keywords)
+
+
+def _only_count(callee: Term, keywords: Collection[str]) -> int | None:
+    """How many positional arguments one of the author's functions takes, if there is no choice."""
+    if isinstance(callee, Closure):
+        parameters, defaulted = callee.procedure.parameters, set(callee.procedure.parameters.defaulted)
+    elif isinstance(callee, Static) and isinstance(callee.value, Callee):
+        unit = analysis().unit(callee.value.key)
+        parameters, defaulted = unit.entry.parameters, set(unit.defaults)
+    else:
+        return None
+    names = set(parameters.names[: parameters.positional]).difference(keywords)
+    return None if parameters.variadic or names & defaulted else len(names)
 
 
 @lowers(untyped.TUPLE)
 def _tuple(s: Statement, *items: Term) -> Term:
-    return Tuple(_spread(items, s.detail))
+    return _spread_tuple(items, s.detail) if any(s.detail) else Tuple(items)
+
+
+def _spread_tuple(items: Sequence[Term], starred: Sequence[bool]) -> Term:
+    def listed() -> Term:
+        with analysis().unrolled_copy("*"):
+            return _extended(items, starred)
+
+    return fixed_or_variable(lambda: Tuple(_spread(items, starred)), listed, *items)
 
 
 @lowers(untyped.LIST)
@@ -94,8 +138,12 @@ def _list(s: Statement, *items: Term) -> Term:
         rewind()
     else:
         return new_list(spread)
+    return _extended(items, s.detail)
+
+
+def _extended(items: Sequence[Term], starred: Sequence[bool]) -> Term:
     made = new_list([])
-    for position, (item, star) in enumerate(zip(items, s.detail, strict=True)):
+    for position, (item, star) in enumerate(zip(items, starred, strict=True)):
         with analysis().unrolled_copy(position):
             analysis().call(attribute(made, "extend" if star else "append"), (item,), {})
     return made
@@ -149,8 +197,23 @@ def _attribute(s: Statement, owner: Term) -> Term:
 
 
 @lowers(getattr)
-def _getattr(owner: Term, name: Term, /) -> Term:
-    return attribute(owner, known(name, "the name"))
+def _getattr(owner: Term, name: Term, default: Term | None = None, /) -> Term:
+    def read() -> Term:
+        return attribute(owner, known(name, "the name"))
+
+    return read() if default is None else analysis().branch(test(apply(hasattr, owner, name)), read, lambda: default)
+
+
+def _unbound_method(cls: type, name: str, owner: Term, /, *args: Term, **keywords: Term) -> Term:
+    if kind_of(owner).python_class(owner) is not cls:
+        raise wrong(owner, f"a plain `{cls.__name__}`", "call the object's own method")
+    return analysis().call(attribute(owner, name), args, keywords)
+
+
+for _cls in list, tuple, dict, set, int, float, complex:
+    for _name, _member in vars(_cls).items():
+        if isinstance(_member, MethodDescriptorType):
+            lowers(_member)(partial(_unbound_method, _cls, _name))
 
 
 def attribute(owner: Term, name: str) -> Term:

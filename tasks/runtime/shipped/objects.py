@@ -47,7 +47,7 @@ class Foreign(Imported):
     """Instances of a class, which are passed whole."""
 
     def accepts(self, value: object) -> bool:
-        return type(value) is self.value
+        return self.value in (type(value), object)
 
 
 class Called:

@@ -56,7 +56,6 @@ def test_group_loops_takes_array_work_that_needs_no_memory():
         ("numpy", "raise ValueError(f'{None:5}')", "raises TypeError"),
         ("numpy", "raise ValueError('{'.format(n))", "raises ValueError"),
         ("numpy", "return v[slice()]", "one to three arguments"),
-        ("numpy", "return (1, 2, 3)[::0]", "raises ValueError"),
         ("numpy", "return 2**70 @ 3", "is not supported for"),
         ("numpy", "return max(1, n, default=0)", "only with one iterable"),
         ("numpy", "return np.array([1, 2], ndmin='a')", "needs an integer"),

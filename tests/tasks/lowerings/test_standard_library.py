@@ -188,7 +188,6 @@ def test_it_raises_where_it_cannot_be_exact(code, message):
 @pytest.mark.parametrize(
     ("code", "reason"),
     [
-        ("list(combinations(range(5), k))", "the length of its tuples to be a constant"),
         ("hash((k, 'a'))", "differs between processes"),
         ("hasattr(Job(k, 0), '__dict__')", "cannot tell"),
         ("deque([k]) == np.arange(1)", "for a deque and something else"),

@@ -141,3 +141,15 @@ def test_only_classes_can_be_caught():
 )
 def test_what_a_handler_sees(code):
     snippet(code, *CALLS)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "try: raise ValueError(None, (1, k), b'a', 'b', [k])\nexcept ValueError as e: return e.args, e.args[0] is None",
+        "try: {1: 2}[k]\nexcept KeyError as e:\n  (key,) = e.args\n  return int(key), key == 3, type(e).__name__",
+        "try: raise OSError(k, 'no', 'file')\nexcept OSError as e: return e.errno, e.filename, '%s %s' % e.args",
+    ],
+)
+def test_the_attributes_of_a_caught_exception(code):
+    snippet(code, *CALLS)

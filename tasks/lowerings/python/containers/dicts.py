@@ -176,6 +176,8 @@ def _update(table: Term, /, *sources: Term, **keywords: Term) -> Term:
 
 @implements((Dict, "__or__"))
 def merged(table: Any, other: Any) -> Any:
+    if isinstance(table, Counter) and isinstance(other, Counter):
+        return _positive({key: max(table[key], other[key]) for key in {**table, **other}})
     if not isinstance(other, dict) or isinstance(table, Counter):
         unsupported("for these operands")
     made = empty_like(other if isinstance(other, defaultdict) and type(table) is dict else table)
@@ -228,12 +230,29 @@ def most_common(table: Any, n: Any = None) -> Any:
     return ordered if n is None else ordered[: max(n, 0)]
 
 
+@implements((Dict, "elements"))
+def elements(table: Any) -> Any:
+    _require_counter(table)
+    return (key for key, count in table.items() for _ in range(count))
+
+
+def _positive(counts: Any) -> Any:
+    return Counter({key: count for key, count in counts.items() if count > 0})
+
+
+@implements((Dict, "__and__"))
+def common(table: Any, other: Any) -> Any:
+    _require_counter(table)
+    _require_counter(other)
+    return _positive({key: count if count < other[key] else other[key] for key, count in table.items()})
+
+
 def _combined(table: Any, other: Any, sign: int) -> Any:
     _require_counter(table)
     _require_counter(other)
     sums = table.copy()
     _count_all(sums, other, sign)
-    return Counter({key: count for key, count in sums.items() if count > 0})
+    return _positive(sums)
 
 
 @implements((Dict, "__add__"))

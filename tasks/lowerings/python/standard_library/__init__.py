@@ -2,6 +2,7 @@
 
 from kernelyard.tasks.lowerings.python.standard_library import (
     bisect,
+    by_python,
     copy,
     deque,
     functools,
@@ -12,4 +13,15 @@ from kernelyard.tasks.lowerings.python.standard_library import (
     operator,
 )
 
-__all__ = ["bisect", "copy", "deque", "functools", "hashes", "heapq", "introspection", "itertools", "operator"]
+__all__ = [
+    "bisect",
+    "by_python",
+    "copy",
+    "deque",
+    "functools",
+    "hashes",
+    "heapq",
+    "introspection",
+    "itertools",
+    "operator",
+]

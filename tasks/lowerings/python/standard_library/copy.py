@@ -25,6 +25,7 @@ from kernelyard.tasks.analyze.terms import (
     Static,
     Term,
     Tuple,
+    VariableTuple,
     class_of,
     is_big,
     string_type_of,
@@ -44,7 +45,7 @@ _HOOKS = "__reduce__", "__reduce_ex__", "__getstate__", "__setstate__", "__getne
 
 @lowers(copy.copy)
 def _copy(x: Term) -> Term:
-    if isinstance(x, Scalar | Range | Slice) or (isinstance(x, Tuple) and x.cls is None):
+    if isinstance(x, Scalar | Range | Slice | VariableTuple) or (isinstance(x, Tuple) and x.cls is None):
         return x
     if x is NOTHING or is_big(x) or string_type_of(x) or (isinstance(x, HashTable) and x.cls is frozenset):
         return x

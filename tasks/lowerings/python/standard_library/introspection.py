@@ -24,6 +24,7 @@ from kernelyard.tasks.analyze.terms import (
     Static,
     Term,
     Tuple,
+    VariableTuple,
     class_of,
     is_big,
     kind_of,
@@ -47,7 +48,7 @@ def _is_built_in(x: Term) -> bool:
     """Whether its class is known, and has all of its attributes."""
     if isinstance(x, Tuple):
         return x.cls is None
-    is_data = isinstance(x, Scalar | Array | List | ListLiteral | HashTable | Deque | Range | Slice)
+    is_data = isinstance(x, Scalar | Array | VariableTuple | List | ListLiteral | HashTable | Deque | Range | Slice)
     return is_data or x is NOTHING or is_big(x) or bool(string_type_of(x))
 
 

@@ -15,11 +15,13 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze import arguments
+from kernelyard.tasks.analyze.analysis import apply
 from kernelyard.tasks.analyze.cases import takes_anything
 from kernelyard.tasks.analyze.in_python import compiled, intrinsic, unsupported
-from kernelyard.tasks.analyze.terms import Static, Term, Tuple, python_int
+from kernelyard.tasks.analyze.terms import Static, Term, Tuple, VariableTuple, python_bool, python_int
 from kernelyard.tasks.lowerings.python.generators import each
 from kernelyard.tasks.lowerings.python.in_python import is_match
+from kernelyard.tasks.lowerings.python.iterating import fixed_or_variable
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.lowerings.python.standard_library.iterators import (
     as_instance,
@@ -42,6 +44,23 @@ def copies(item: Any, length: int) -> tuple[Any, ...]:
 
 @lowers(copies)
 def _copies(item: Term, length: Term) -> Term:
+    return fixed_or_variable(lambda: _fixed_copies(item, length), lambda: compiled(_copies_in_list)(item, length))
+
+
+def _copies_in_list(item: Any, length: int) -> list[Any]:
+    return [item] * length
+
+
+@intrinsic
+def _is_variable(items: tuple[Any, ...]) -> bool:
+    """Whether its length is known only at run time. Its items then have one type, so a loop can take them."""
+    raise NotImplementedError
+
+
+lowers(_is_variable)(lambda items: python_bool(isinstance(items, VariableTuple)))
+
+
+def _fixed_copies(item: Term, length: Term) -> Term:
     times = arguments.known(python_int(arguments.exact_index(length)), "the length of its tuples")
     if times > MAX_UNPACKED:
         raise CompileError(f"this makes tuples of {times:,} items, and the limit is {MAX_UNPACKED:,}")
@@ -116,10 +135,15 @@ def chain(*iterables: Any) -> Iterator[Any]:
 
 def _chained(iterables: tuple[Any, ...]) -> Iterator[Any]:
     """By halves, since no one loop can take iterables of several types."""
+    if _is_variable(iterables):
+        return _flattened(iter(iterables))
     if len(iterables) < 2:
         return each(iterables[0] if iterables else ())
     half = len(iterables) // 2
     return _in_turn(_chained(iterables[:half]), _chained(iterables[half:]))
+
+
+lowers((itertools.chain, "*"))(lambda iterables: apply(itertools.chain.from_iterable, iterables))
 
 
 def _in_turn(first: Iterator[Any], second: Iterator[Any]) -> Iterator[Any]:
@@ -314,8 +338,10 @@ def tee(iterable: Iterable[Any], n: int = 2, /) -> tuple[Any, ...]:
         raise ValueError("n must be >= 0")
     if isinstance(iterable, _class_of_branches()):
         unsupported("for what `tee` gave, which it treats differently in different versions of Python")
-    items = iterator_of(iterable)
-    return _branches(copies(items, n), deque(), [0] * n)
+    sources = copies(iterator_of(iterable), n)
+    if _is_variable(sources):
+        unsupported("unless the length of its tuples is a constant")
+    return _branches(sources, deque(), [0] * n)
 
 
 lowers(itertools.tee)(takes_anything(compiled(tee)))
@@ -354,14 +380,20 @@ def _selections(pools: tuple[Any, ...], positions: list[int], step: Any, more: b
 
 
 def _selected(pools: tuple[Any, ...], positions: list[int], k: int) -> tuple[Any, ...]:
+    if _is_variable(pools):
+        return tuple([pool[positions[at]] for at, pool in enumerate(pools)])
     return (pools[k][positions[k]], *_selected(pools, positions, k + 1)) if k < len(pools) else ()
 
 
 def _lists_of(iterables: tuple[Any, ...]) -> tuple[Any, ...]:
+    if _is_variable(iterables):
+        return tuple([list(iterable) for iterable in iterables])
     return (list(iterables[0]), *_lists_of(iterables[1:])) if iterables else ()
 
 
 def _lengths_of(pools: tuple[Any, ...]) -> tuple[int, ...]:
+    if _is_variable(pools):
+        return tuple([len(pool) for pool in pools])
     return (len(pools[0]), *_lengths_of(pools[1:])) if pools else ()
 
 
@@ -373,6 +405,15 @@ def _pools(pool: list[Any], r: int) -> tuple[Any, ...]:
 
 @implements_iterator(itertools.product)
 def product(*iterables: Any, repeat: int = 1) -> Iterator[Any]:
+    return _product_of(iterables, repeat=repeat)
+
+
+@lowers((itertools.product, "*"))
+def _product_of_many(iterables: Term, **keywords: Term) -> Term:
+    return compiled(as_instance)(Static(itertools.product), compiled(_product_of)(iterables, **keywords))
+
+
+def _product_of(iterables: tuple[Any, ...], *, repeat: int = 1) -> Iterator[Any]:
     if repeat < 0:
         raise ValueError("repeat argument cannot be negative")
     times = len(copies(None, repeat))

@@ -15,6 +15,7 @@ from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import (
     ExceptionObject,
     Field,
+    PythonObject,
     Scalar,
     Static,
     String,
@@ -22,6 +23,7 @@ from kernelyard.tasks.analyze.terms import (
     Text,
     Tuple,
     Union,
+    VariableTuple,
     as_string,
     holds,
     python_bool,
@@ -191,6 +193,7 @@ def _percent(template: Term, values: Term) -> Term:
     rest = list(items(values) if isinstance(values, Tuple) else (values,))
     fields = [match for match in _PERCENT.finditer(text) if match[2]]
     simple = len(fields) == len(rest) and "%" not in _PERCENT.sub("", text)
+    simple &= not isinstance(values, VariableTuple | PythonObject)
     if any(isinstance(value, Union) for value in rest):
         raise CompileError("this is formatted case by case")
     if not simple or not all(map(_is_simple, fields, rest)):
