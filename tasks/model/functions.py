@@ -164,6 +164,16 @@ class Function:
     callees: tuple[str, ...]
 
 
+#: Among a function's references: the name of the class that it is written in, if it may use a private attribute.
+OWNER = "<class>"
+
+
+def mangled(name: str, owner: str) -> str:
+    """What a name such as `__size` stands for inside a class."""
+    private = owner.lstrip("_") and name.startswith("__") and not name.endswith("__")
+    return f"_{owner.lstrip('_')}{name}" if private else name
+
+
 def reachable(functions: Mapping[str, Function], key: str) -> dict[str, Function]:
     """The function with this key, and every function that it reaches."""
     found = {key: functions[key]}

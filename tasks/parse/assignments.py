@@ -51,7 +51,7 @@ def _augmented(parser: Parser, node: ast.AugAssign) -> None:
     elif isinstance(target, ast.Attribute) and not isinstance(target.value, ast.Name):
         owner = parser.expression(target.value)  # Evaluated once, since it may have effects.
         parser.at(target, f".{target.attr}")
-        old = py.ATTRIBUTE(owner, detail=target.attr)
+        old = py.ATTRIBUTE(owner, detail=parser.attribute_name(target))
         if target.attr in _VIEWS:
             _fill_view(parser, target, old, updated(old))
         else:
@@ -100,7 +100,7 @@ def _fill_view(parser: Parser, target: ast.Attribute, view: Value, value: Value)
 
 
 def _set_attribute(parser: Parser, target: ast.Attribute, owner: Value, value: Value) -> None:
-    parser.apply(target, f".{target.attr} =", setattr, owner, literal(target.attr), value)
+    parser.apply(target, f".{target.attr} =", setattr, owner, literal(parser.attribute_name(target)), value)
 
 
 @parses_statement(ast.Delete)

@@ -20,12 +20,14 @@ from collections.abc import Collection, Sequence
 from itertools import groupby
 
 from kernelyard.tasks.dialects import untyped as py
+from kernelyard.tasks.model.functions import External
 from kernelyard.tasks.parse import scopes
 from kernelyard.tasks.parse.trees import Emit, Iterable, Unchecked, assign, compare, constant, function, read, when
 
 #: The variables that hold the cells, and the `yield` to go on from. No source can spell their names.
 STATE, _AT = ".state", ".at"
 _DONE = -1
+_STOPPED = "generator raised StopIteration"
 
 
 class Unresumable(Exception):
@@ -69,7 +71,20 @@ def resumable(definition: scopes.Definition, cells: Collection[str]) -> ast.Func
         _store(_AT, constant(_DONE)),
     ]
     rewriter = _Rewriter({name for name, _ in scopes.bindings(definition.body)}.difference(cells))
-    return function(definition.name, (), [*start, *rewriter.block(definition.body, set()), ast.Return(_unbound())])
+    body = [*rewriter.block(definition.body, set()), ast.Return(_unbound())]
+    if any(map(_may_raise_stop, scopes.own_nodes(definition))):
+        error = ast.Call(constant(External("builtins", "RuntimeError")), [constant(_STOPPED)], [])
+        handler = ast.ExceptHandler(constant(External("builtins", "StopIteration")), None, [ast.Raise(error, None)])
+        body = [ast.Try(body, [handler], [], [])]
+    return function(definition.name, (), [*start, *body])
+
+
+def _may_raise_stop(node: ast.AST) -> bool:
+    """By its own text. Guarding every call would make all generators slower."""
+    match node:
+        case ast.Call(ast.Name("next"), [_]):
+            return True
+    return isinstance(node, ast.Raise) and "StopIteration" in scopes.reads(node)
 
 
 class _Returns(ast.NodeTransformer):
@@ -139,6 +154,8 @@ class _Rewriter:
                 return [ast.With(items, self.block(body, later))]
             case ast.Try(body, handlers, orelse, []) if all(map(_lets_generator_close, handlers)):
                 inside = self.block(body, later | scopes.reads(*handlers, *orelse))
+                if _yields(*orelse):
+                    inside = self._skippable(compare(_AT, ast.LtE(), self._count), inside)
                 handlers = [ast.ExceptHandler(h.type, h.name, self.block(h.body, later)) for h in handlers]
                 return [ast.Try(inside, handlers, self.block(orelse, later), [])]
         if isinstance(node, ast.Try):
@@ -152,7 +169,7 @@ class _Rewriter:
             assign(".value", value),
             *(_store(field, Unchecked(name)) for name, field in kept.items()),
             _store(_AT, constant(self._count)),
-            ast.Return(read(".value")),
+            ast.Return(Unchecked(".value")),  # Unlike after a `return`, the variables of a closure may yet change.
         ]
         return [
             when(_running(), leave),

@@ -42,7 +42,7 @@ def _attribute(parser: Parser, node: ast.Attribute) -> Value:
         return _global(parser, node, path)
     owner = parser.expression(node.value)
     parser.at(node, f".{node.attr}")
-    return py.ATTRIBUTE(owner, detail=node.attr)
+    return py.ATTRIBUTE(owner, detail=parser.attribute_name(node))
 
 
 def _global(parser: Parser, node: ast.expr, path: str) -> Value:

@@ -11,7 +11,7 @@ from kernelyard.tasks.dialects import untyped as py
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Value
 from kernelyard.tasks.model.diagnostics import Site
-from kernelyard.tasks.model.functions import Function
+from kernelyard.tasks.model.functions import OWNER, Function, mangled
 from kernelyard.tasks.parse import scopes
 from kernelyard.tasks.parse.scopes import Node
 from kernelyard.tasks.parse.variables import UNBOUND, Observer, Variables
@@ -115,6 +115,9 @@ class Parser:
             if isinstance(node, ast.expr | ast.stmt) and node not in self.numbers:
                 self.stand_in(node, original)
         return made
+
+    def attribute_name(self, node: ast.Attribute) -> str:
+        return mangled(node.attr, str(self.function.references.get(OWNER, "")))
 
     # Variables
 

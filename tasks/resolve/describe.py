@@ -13,7 +13,7 @@ from functools import cached_property
 from types import CodeType, FunctionType
 
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.functions import Callee, Function, Opaque
+from kernelyard.tasks.model.functions import OWNER, Callee, Function, Opaque, mangled
 from kernelyard.tasks.model.recursion import deep_recursion
 from kernelyard.tasks.resolve import syntax
 from kernelyard.tasks.resolve.callables import GENERATED
@@ -175,6 +175,8 @@ class Describer:
             draft.references.update(self._follow(chain, draft) for chain in draft.body.chains)
             if "__class__" in draft.function.__code__.co_freevars:  # For `super()`.
                 draft.references.update([self._follow(("__class__",), draft)])
+            if draft.body.found.owner and ".__" in draft.body.text:
+                draft.references[OWNER] = self._freezer.freeze(draft.body.found.owner)
             draft.defaults.update((name, self._freezer.freeze(value)) for name, value in _defaults(draft.function))
             entries = [*draft.references.items(), *((f"={name}", value) for name, value in draft.defaults.items())]
             prints = (f"{name} {frozen.fingerprint}" for name, frozen in entries)
@@ -187,12 +189,12 @@ class Describer:
         if chain[0] in draft.body.imported:
             value = draft.body.imported[chain[0]]
         else:
-            value = _look_up(_mangled(chain[0], owner), draft.function)
+            value = _look_up(mangled(chain[0], owner), draft.function)
         followed = 1
         while followed < len(chain) and value is not _UNDEFINED and not is_data(value):
             followed += 1
             try:
-                value = getattr(value, _mangled(chain[followed - 1], owner), _UNDEFINED)
+                value = getattr(value, mangled(chain[followed - 1], owner), _UNDEFINED)
             except Exception as error:
                 return ".".join(chain[:followed]), leaf(Opaque(f"raises {type(error).__name__} when it is read"))
         path = ".".join(chain[:followed])
@@ -277,11 +279,6 @@ def _run_import(part: Import, function: FunctionType) -> object:
     except Exception:
         return _UNDEFINED
     return bound[syntax.bound_name(alias)]
-
-
-def _mangled(name: str, owner: str) -> str:
-    private = owner.lstrip("_") and name.startswith("__") and not name.endswith("__")
-    return f"_{owner.lstrip('_')}{name}" if private else name
 
 
 def _look_up(name: str, function: FunctionType) -> object:

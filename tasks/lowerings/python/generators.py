@@ -149,6 +149,17 @@ def by_next(iterator: Any) -> Iterator[Any]:
         yield item
 
 
+def by_subscript(sequence: Any) -> Iterator[Any]:
+    at = 0
+    while True:
+        try:
+            item = sequence[at]
+        except (IndexError, StopIteration):
+            return
+        yield item
+        at += 1
+
+
 def at_most(items: Iterable[Any], count: int) -> list[Any]:
     taken = []
     for item in items:

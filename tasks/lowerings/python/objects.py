@@ -286,12 +286,16 @@ def _contains(owner: Term, wanted: Term) -> Term:
     return compiled(in_python.contains)(owner, wanted)
 
 
-lowers((Instance, "own iterator"))(partial(special, "__iter__"))
+@lowers((Instance, "own iterator"))
+def _own_iterator(owner: Term) -> Term:
+    if _has(owner, "__getitem__") and not _has(owner, "__iter__"):
+        return compiled(generators.by_subscript)(owner)
+    return special("__iter__", owner)
 
 
 @lowers(*_of_objects("__iter__"))
 def _iterate(owner: Term) -> Iteration:
-    iterator = special("__iter__", owner)
+    iterator = _own_iterator(owner)
     with analysis().unrolled_copy("__next__"):
         return iterate(compiled(generators.by_next)(iterator) if class_of(iterator) else iterator)
 

@@ -294,3 +294,25 @@ def test_looking_for_a_nan_among_nans_raises():
     kernel = same(lambda x, y: x in [1.0, y] * 40, None, (2.0, np.nan), (np.nan, 2.0), (2.0, 2.0))
     with pytest.raises(ValueError, match="identity"):
         kernel(np.nan, np.nan)
+
+
+class Hidden:
+    def __init__(self):
+        self.__size = 1
+
+    def __doubled(self):
+        return 2 * self.__size
+
+    def __getitem__(self, k):
+        return range(self.__doubled())[k]
+
+
+class AlsoHidden(Hidden):
+    def __init__(self, size):
+        super().__init__()
+        self.__size = size
+        self.__size += 1
+
+
+def test_private_names_and_a_loop_by_subscripts():
+    same(lambda n: (list(AlsoHidden(n)), AlsoHidden(n)._AlsoHidden__size), None, (5,))

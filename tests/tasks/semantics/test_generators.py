@@ -132,3 +132,37 @@ def test_a_closure_inside_a_generator_sees_later_assignments():
         yield read()
 
     same(lambda n: list(counts(n)), None, (3,))
+
+
+def _inverses(v):
+    while v:
+        try:
+            inverse = 1 / v.pop()
+        except ZeroDivisionError:
+            continue
+        else:
+            yield inverse
+
+
+def _readers(v):
+    for k in v:
+        yield lambda: k  # noqa: B023
+
+
+def _pairs(v):
+    items = iter(v)
+    for first in items:
+        yield first, next(items)
+
+
+@pytest.mark.parametrize(
+    "function",
+    [
+        lambda v: list(_inverses(v)),
+        lambda v: [read() for read in list(_readers(v))],
+        lambda v: list(_pairs(v)),
+    ],
+    ids=["in the else of a try", "a closure", "StopIteration inside"],
+)
+def test_what_a_yield_leaves_behind(function):
+    same(function, None, ([1, 0, 4, 2],), ([1, 2, 4],))
