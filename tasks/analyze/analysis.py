@@ -517,6 +517,11 @@ def refuse_operands(*terms: Term, hint: str | None = None) -> NoReturn:
     raise CompileError(f"`{analysis().label}` is not supported for {spelt}", hint)
 
 
+def is_fleeting(term: Term) -> bool:
+    """Whether it holds a closure whose variables may yet change."""
+    return holds(term, lambda inner: isinstance(inner, Closure) and inner.changing)
+
+
 def refuse_escaping_closures(term: Term) -> None:
-    if holds(term, lambda inner: isinstance(inner, Closure) and inner.changing):
+    if is_fleeting(term):
         raise CompileError(_ESCAPING_CLOSURE, _ESCAPING_HINT)

@@ -13,8 +13,9 @@ from kernelyard.tasks.dialects import untyped as py
 from kernelyard.tasks.ir.core import Value
 from kernelyard.tasks.model.functions import External
 from kernelyard.tasks.parse import scopes, trees
-from kernelyard.tasks.parse.closures import fleeting_closure, function_in, parse_nested, storable_closure
+from kernelyard.tasks.parse.closures import fleeting_closure, function_in, is_function, parse_nested, storable_closure
 from kernelyard.tasks.parse.comprehensions import builtin_over_generator
+from kernelyard.tasks.parse.functions import NeedsCells
 from kernelyard.tasks.parse.literals import parse_items
 from kernelyard.tasks.parse.names import dotted
 from kernelyard.tasks.parse.parser import Parser, parses_expression
@@ -30,10 +31,23 @@ _LAZY = frozenset(
 
 @parses_expression(ast.Call)
 def _kept_call(parser: Parser, node: ast.Call) -> Value:
-    callee = parser.function.references.get(".".join(dotted(node.func)))
-    is_lazy = isinstance(callee, External) and (callee in _LAZY or callee.module == "itertools")
-    keeps = is_lazy or getattr(node.func, "attr", None) == "append"
+    keeps = _is_lazy(parser, node) or getattr(node.func, "attr", None) == "append"
     return _kept(parser, _call(parser, node, fleeting=not keeps))
+
+
+def _is_lazy(parser: Parser, node: ast.expr) -> bool:
+    """Whether it gives an iterator or a function that holds its operands."""
+    if not isinstance(node, ast.Call):
+        return isinstance(node, ast.GeneratorExp)
+    callee = parser.function.references.get(".".join(dotted(node.func)))
+    return isinstance(callee, External) and (callee in _LAZY or callee.module == "itertools")
+
+
+def _runs_later(parser: Parser, node: ast.expr) -> bool:
+    """Whether it is an iterator that runs a function or an expression of the author's for each item."""
+    if not isinstance(node, ast.Call):
+        return isinstance(node, ast.GeneratorExp)
+    return _is_lazy(parser, node) and any(is_function(parser, arg) or _runs_later(parser, arg) for arg in node.args)
 
 
 def _kept(parser: Parser, value: Value) -> Value:
@@ -91,7 +105,11 @@ def _iterable(parser: Parser, node: trees.Iterable) -> Value:
     """It is used for as long as the loop runs."""
     value = call_operand(parser, node.value)
     captured = parser.fleeting.get(value)
-    return _kept(parser, value) if captured and captured.intersection(parser.assigned_in(node.loop)) else value
+    if not captured or not (changed := captured.intersection(parser.assigned_in(node.loop))):
+        return value
+    if _runs_later(parser, node.value) and changed <= parser.bindings.keys() - parser.comprehension_variables:
+        raise NeedsCells(changed)
+    return _kept(parser, value)
 
 
 def _generator(parser: Parser, node: ast.GeneratorExp, *, fleeting: bool) -> Value:

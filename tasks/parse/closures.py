@@ -17,9 +17,10 @@ from kernelyard.tasks.ir.core import Procedure, Value
 from kernelyard.tasks.model.functions import Opaque
 from kernelyard.tasks.parse import scopes
 from kernelyard.tasks.parse.functions import NeedsCells, parse_function
+from kernelyard.tasks.parse.generators import STATE
 from kernelyard.tasks.parse.parser import Parser, parses_expression, parses_statement
 from kernelyard.tasks.parse.scopes import Node
-from kernelyard.tasks.parse.variables import NestedFunction, literal
+from kernelyard.tasks.parse.variables import UNBOUND, NestedFunction, literal
 
 _ESCAPES = "is a function that is kept while a variable that it reads may change"
 
@@ -40,7 +41,7 @@ def _lambda(parser: Parser, node: ast.Lambda) -> Value:
 def define(parser: Parser, name: str, node: ast.stmt, definition: scopes.Definition) -> None:
     """Bind a name to a nested function."""
     nested = parse_nested(parser, definition, name if len(parser.bindings[name]) == 1 else "")
-    if parser.is_cell(name):
+    if parser.is_cell(name) or STATE in parser.variables.values:  # A generator keeps its variables on the heap.
         value = storable_closure(parser, node, nested)
     elif _changing_captures(parser, node, nested):
         # A loop that joins this placeholder loses track of it, and analysis refuses the result.
@@ -75,8 +76,18 @@ def fleeting_closure(parser: Parser, node: ast.expr, nested: NestedFunction) -> 
     changing = _changing_captures(parser, node, nested)
     closure = _closure(parser, node, nested, may_change=bool(changing))
     if changing:
-        parser.fleeting[closure] = changing
+        parser.fleeting[closure] = _with_indirect(parser, changing)
     return closure
+
+
+def _with_indirect(parser: Parser, names: set[str]) -> set[str]:
+    """Also the changing variables of the nested functions that these name."""
+    variables, found, waiting = parser.variables, set(names), list(names)
+    while waiting:
+        if inner := variables.functions.get(variables.values.get(waiting.pop(), UNBOUND)):
+            waiting += (new := _changing_captures(parser, inner.definition, inner) - found)
+            found |= new
+    return found
 
 
 def returned_value(parser: Parser, statement: ast.Return, node: ast.expr) -> Value:

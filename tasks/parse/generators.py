@@ -150,6 +150,8 @@ class _Rewriter:
                 return [ast.While(again, self.block(body, later | scopes.reads(node)), self.block(orelse, later))]
             case ast.For():
                 return self._for(node, later)
+            case ast.Match():
+                return self._match(node, later)
             case ast.With(items, body):
                 return [ast.With(items, self.block(body, later))]
             case ast.Try(body, handlers, orelse, []) if all(map(_lets_generator_close, handlers)):
@@ -169,13 +171,21 @@ class _Rewriter:
             assign(".value", value),
             *(_store(field, Unchecked(name)) for name, field in kept.items()),
             _store(_AT, constant(self._count)),
-            ast.Return(Unchecked(".value")),  # Unlike after a `return`, the variables of a closure may yet change.
+            ast.Return(read(".value")),
         ]
         return [
             when(_running(), leave),
             *(assign(name, _load(field)) for name, field in kept.items()),
             assign(_AT, constant(0)),
         ]
+
+    def _match(self, node: ast.Match, later: set[str]) -> list[ast.stmt]:
+        """The patterns only choose a number, and `if`s run the bodies."""
+        cases, chain = [], list[ast.stmt]()
+        for number, case in reversed(list(enumerate(node.cases))):
+            cases.append(ast.match_case(case.pattern, case.guard, [assign(".case", constant(number))]))
+            chain = [when(compare(".case", ast.Eq(), number), case.body, chain)]
+        return self.block([assign(".case", constant(-1)), ast.Match(node.subject, cases[::-1]), *chain], later)
 
     def _for(self, node: ast.For, later: set[str]) -> list[ast.stmt]:
         self._loops += 1

@@ -41,6 +41,8 @@ class Iteration(Term):
     parallel: bool = False
     #: Where it was made, if a generator could be made there instead.
     origin: Hashable = None
+    #: The operands that hold a closure whose variables may yet change, so that keeping the iterator is refused.
+    fleeting: Sequence[Term] = ()
 
     def keep(self) -> NoReturn:
         """It is wanted for more than one loop, and so needs a state."""
@@ -74,6 +76,9 @@ class _Transient(Kind[Term, Type], classes=(Either, Iteration)):
 
     def assemble(self, kind: Type, leaves: Iterator[Value]) -> NoReturn:
         raise AssertionError("no type is of this kind")
+
+    def parts(self, term: Term) -> Sequence[Term]:
+        return term.fleeting if isinstance(term, Iteration) else ()
 
     def truth(self, term: Term) -> Value:
         return TRUE if isinstance(term, Iteration) else super().truth(term)

@@ -16,7 +16,7 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze import arguments
-from kernelyard.tasks.analyze.analysis import analysis, apply
+from kernelyard.tasks.analyze.analysis import analysis, apply, is_fleeting
 from kernelyard.tasks.analyze.cases import takes_unions
 from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import (
@@ -251,7 +251,7 @@ def _two_forms(in_place: Callable[..., Iteration], generator: Callable[..., Any]
             return compiled(generator)(*args, **keywords)
         with a.unrolled_copy(None):
             made = in_place(*args, **keywords)
-        return replace(made, depth=len(a.loops), parallel=False, origin=place)
+        return replace(made, depth=len(a.loops), parallel=False, origin=place, fleeting=[*filter(is_fleeting, args)])
 
     return takes_unions(lowering)
 

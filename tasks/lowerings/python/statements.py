@@ -19,6 +19,7 @@ from kernelyard.tasks.analyze.terms import (
     Closure,
     Compound,
     Generator,
+    Iteration,
     ListLiteral,
     Method,
     Scalar,
@@ -272,7 +273,7 @@ def _leave(s: Statement, *terms: Term) -> NoReturn:
 
 @lowers(flow.RETURN)
 def _return(s: Statement, result: Term) -> NoReturn:
-    if not isinstance(result, Generator):  # The parser has its caller check where that goes.
+    if not isinstance(result, Generator | Iteration):  # The parser has its caller check where that goes.
         refuse_escaping_closures(result)
     analysis().leave(s.op, (result,))
 

@@ -166,3 +166,40 @@ def _pairs(v):
 )
 def test_what_a_yield_leaves_behind(function):
     same(function, None, ([1, 0, 4, 2],), ([1, 2, 4],))
+
+
+@pytest.mark.parametrize(
+    "items",
+    ["map(lambda x: x + k, v)", "enumerate(filter(lambda x: shifted(x) > 3, v))", "(x + k for x in v)"],
+)
+def test_a_loop_changes_what_its_iterator_reads(items):
+    code = f"def shifted(x): return x + k\nk, seen = 0, []\nfor y in {items}:\n  seen.append(y)\n  k += 1\nseen"
+    snippet(code, "v = [4, 3, 1, 0]")
+
+
+def test_a_map_cannot_outlast_what_its_function_reads():
+    def later(v):
+        k = 1
+        items = (lambda function, values: map(function, values))(lambda x: x + k, v)
+        k = 2
+        return list(items)
+
+    assert "may yet change" in refusal(later, "(list[int],)")
+
+
+def test_a_yield_in_a_match():
+    def walk(v):
+        def scaled():
+            return k * 10
+
+        for k in v:
+            match k:
+                case 0 | 1:
+                    continue
+                case n if n > 3:
+                    yield n
+                    yield scaled()
+                case 3:
+                    yield -1
+
+    same(lambda v: list(walk(v)), None, ([4, 3, 2, 1, 5],))
