@@ -1,52 +1,40 @@
-"""The user's classes and enums: making instances, their attributes, and their special methods."""
+"""The user's classes: making instances, and their attributes and methods."""
 
 from __future__ import annotations
 
-import enum
-import operator
 from collections.abc import Callable
 from dataclasses import FrozenInstanceError, dataclass
 from functools import partial
-from typing import Any
 
 from kernelyard.tasks.analyze import arguments
-from kernelyard.tasks.analyze.analysis import analysis, apply, refuse_escaping_closures, refuse_operands
-from kernelyard.tasks.analyze.cases import takes_anything, takes_unions
+from kernelyard.tasks.analyze.analysis import analysis, apply, refuse_escaping_closures
+from kernelyard.tasks.analyze.cases import takes_anything
 from kernelyard.tasks.analyze.constants import as_mixed_in, call_with, lift
-from kernelyard.tasks.analyze.in_python import compiled, intrinsic, unsupported
+from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import (
     NOTHING,
-    Array,
     Compound,
     ConstantObject,
     Instance,
-    Iteration,
     Method,
     Static,
     Term,
     Tuple,
     class_of,
     described_by,
-    python_bool,
     type_of,
 )
 from kernelyard.tasks.analyze.terms.compounds import PlainCompounds
 from kernelyard.tasks.analyze.terms.objects import stand_in
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.core import FALSE
-from kernelyard.tasks.lowerings.python import generators, in_python
+from kernelyard.tasks.lowerings.python import enums
 from kernelyard.tasks.lowerings.python.fields import is_set, new_instance, read_field, write_field
-from kernelyard.tasks.lowerings.python.iterating import iterate
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import Callee, Opaque, UserClass, Wrapped
 
-_OBJECTS = Instance, ConstantObject
 _ABSENT = object()
-
-
-def _of_objects(name: str) -> list[tuple[type, str]]:
-    return [(cls, name) for cls in _OBJECTS]
 
 
 def _class(term: Term) -> UserClass:
@@ -56,7 +44,7 @@ def _class(term: Term) -> UserClass:
     return cls
 
 
-def _has(term: Term, name: str) -> bool:
+def defines(term: Term, name: str) -> bool:
     cls = class_of(term)
     return cls is not None and cls.member(name) is not None
 
@@ -131,7 +119,7 @@ def call_method(owner: Term, name: Term, /, *args: Term, **keywords: Term) -> Te
 
 
 def special(name: str, owner: Term, /, *args: Term, **keywords: Term) -> Term:
-    if not _has(owner, name):
+    if not defines(owner, name):
         raise CompileError(f"`{analysis().label}` needs `{_class(owner)}` to have `{name}`")
     return call_method(owner, Static(name), *args, **keywords)
 
@@ -206,154 +194,14 @@ def _call(callee: Term, /, *args: Term, **keywords: Term) -> Term:
         return special("__call__", callee, *args, **keywords)
     cls = _class(callee)
     if cls.enum_bases:
-        return analysis().lower(compiled(_by_value), (callee, *args), keywords)
+        return analysis().lower(compiled(enums.by_value), (callee, *args), keywords)
     made = new_instance(cls)
-    if _has(made, "__init__"):
+    if defines(made, "__init__"):
         with analysis().unrolled_copy("__init__"):
             special("__init__", made, *args, **keywords)
     elif args or keywords:
         raise CompileError(f"`{cls}` takes no arguments")
     return made
-
-
-def _by_value(cls: Any, value: Any) -> Any:
-    if issubclass(cls, enum.Flag):
-        unsupported("for flags: combine their members with `|`")
-    found = None
-    for member in cls:
-        if member is value or member.value == value:
-            found = member
-    if found is None:
-        raise ValueError(f"{value!r} is not a valid {cls.__name__}")
-    return found
-
-
-def _by_name(cls: Any, name: Any) -> Any:
-    found = None
-    for key, member in members(cls):
-        if key == name:
-            found = member
-    if found is None:
-        raise KeyError(name)
-    return found
-
-
-@intrinsic
-def members(cls: Any) -> Any:
-    """An enum's names, aliases included, each with its member."""
-
-
-lowers(members)(lambda cls: Tuple([Tuple([Static(k), Static(v)]) for k, v in cls.value.__members__.items()]))
-
-
-@lowers((Instance, "of an enum"))
-def _enum_method(owner: Static, method: Static, *args: Term) -> Term:
-    """A special method of an enum or of its member."""
-    name = method.value
-    if isinstance(owner.value, enum.EnumType) and name == "__getitem__":
-        return analysis().lower(compiled(_by_name), (owner, *args), {})
-    known = [arguments.known(arg, "its operand") for arg in args] if name == "__contains__" else []
-    if name == "__len__" or (name == "__contains__" and isinstance(known[0], enum.Enum)):
-        with arguments.at_compile_time():
-            return lift(getattr(operator, name, len)(owner.value, *known))
-    refuse_operands(owner, *args)
-
-
-# Special methods
-
-for _name in ("__getitem__", "__setitem__", "__delitem__"):
-    lowers(*_of_objects(_name))(takes_unions(partial(special, _name)))
-
-
-@lowers(*_of_objects("__len__"))
-def _length(owner: Term) -> Term:
-    length = apply(operator.index, special("__len__", owner))
-    flow.check(arguments.index(length) >= 0, ValueError, "__len__() should return >= 0")
-    return length
-
-
-@lowers(*_of_objects("__bool__"))
-def _truth(owner: Term) -> Term:
-    if _has(owner, "__bool__") or _has(owner, "__len__"):
-        return apply(bool, special("__bool__", owner) if _has(owner, "__bool__") else _length(owner))
-    return python_bool(True)
-
-
-@lowers(*_of_objects("__contains__"))
-def _contains(owner: Term, wanted: Term) -> Term:
-    if _has(owner, "__contains__"):
-        return apply(bool, special("__contains__", owner, wanted))
-    return compiled(in_python.contains)(owner, wanted)
-
-
-@lowers((Instance, "own iterator"))
-def _own_iterator(owner: Term) -> Term:
-    if _has(owner, "__getitem__") and not _has(owner, "__iter__"):
-        return compiled(generators.by_subscript)(owner)
-    return special("__iter__", owner)
-
-
-@lowers(*_of_objects("__iter__"))
-def _iterate(owner: Term) -> Iteration:
-    iterator = _own_iterator(owner)
-    with analysis().unrolled_copy("__next__"):
-        return iterate(compiled(generators.by_next)(iterator) if class_of(iterator) else iterator)
-
-
-@lowers(*_of_objects("__format__"))
-def _format(owner: Term, conversion: str, spec: str) -> Term:
-    if not conversion and _has(owner, "__format__"):
-        return special("__format__", owner, Static(spec))
-    text = special("__str__" if conversion in ("", "s") and _has(owner, "__str__") else "__repr__", owner)
-    return apply(format, apply(ascii, text) if conversion == "a" else text, Static(spec))
-
-
-@lowers(*_of_objects("is"))
-def _is(x: Term, y: Term) -> Term:
-    if isinstance(x, Instance) and isinstance(y, Instance):
-        return apply(operator.is_, x.items[0], y.items[0]) if x.cls == y.cls else python_bool(False)
-    if isinstance(x, ConstantObject) and isinstance(y, ConstantObject) and x.cls == y.cls:
-        raise CompileError("a kernel has a copy of each global object, so it cannot tell whether two are the same")
-    return python_bool(False)
-
-
-_REFLECTED = {"lt": "gt", "gt": "lt", "le": "ge", "ge": "le", "eq": "eq", "ne": "ne"}
-
-
-@lowers((Instance, "own operator"))
-def _operate(function: Callable[..., Any], *operands: Term, in_place: bool = False) -> Term:
-    """An operator, of which some operand is an object or an enum's member."""
-    plain = [*map(as_mixed_in, operands)]
-    name = function.__name__.rstrip("_")
-    if all(isinstance(each, Static) for each in operands):
-        with arguments.at_compile_time():
-            return lift(function(*(arguments.known(each, "") for each in operands)))
-    if plain != list(operands):
-        if any(isinstance(getattr(each, "value", None), enum.Flag) for each in operands) and name in (
-            "and",
-            "or",
-            "xor",
-        ):
-            refuse_operands(*operands, hint="use the flag's `.value`")
-        return apply(function, *plain)
-    if len(operands) == 1:
-        return special(f"__{name}__", *operands)
-    x, y = operands
-    if isinstance(x, Array) or (isinstance(y, Array) and not _has(x, f"__{name}__")):
-        refuse_operands(x, y)
-    ways = [(x, f"__{name}__", y), (y, f"__{_REFLECTED.get(name, 'r' + name)}__", x)]
-    first, second = class_of(x), class_of(y)
-    if first and second and first != second and first.ancestors[0] in second.ancestors:
-        ways = ways[::-1] if name in _REFLECTED or second.member(ways[1][1]) != first.member(ways[1][1]) else ways
-    for number, (owner, method, other) in enumerate([*[(x, f"__i{name}__", y)] * in_place, *ways]):
-        if _has(owner, method):
-            with analysis().unrolled_copy(number):
-                result = special(method, owner, other)
-            if not (isinstance(result, Static) and result.value is NotImplemented):
-                return result
-    if name == "ne":
-        return apply(operator.not_, apply(operator.eq, x, y))
-    return apply(operator.is_, x, y) if name == "eq" else refuse_operands(x, y)
 
 
 def is_instance(x: Term, cls: UserClass) -> bool:
