@@ -171,7 +171,7 @@ def test_static_methods_and_private_names(module):
             def decay(x):
                 return Model.__rate * x
         """)
-    assert describe(subject.Model.decay).references == {"Model.__rate": 0.5}
+    assert describe(subject.Model.decay).references == {"Model.__rate": 0.5, "<class>": "Model"}
     assert describe(vars(subject.Model)["decay"]).name == "decay"
 
 

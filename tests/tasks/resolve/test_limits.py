@@ -134,16 +134,18 @@ def test_the_depth_of_calls_whatever_was_compiled_before(module):
 
 
 @pytest.mark.parametrize(
-    ("limit", "line", "words"),
+    ("limit", "line"),
     [
-        (limits.MAX_ITEMS, "return len((x,) * {})", "more than 100,000 items"),
-        (limits.MAX_UNPACKED, "return len(tuple(range({})))", "unpacks 1,001 items"),
-        (limits.MAX_UNPACKED, "return len((*range({}),))", "unpacks 1,001 items"),
+        (limits.MAX_ITEMS, "return len((x,) * {})"),
+        (limits.MAX_UNPACKED, "return len(tuple(range({})))"),
+        (limits.MAX_UNPACKED, "return len([*range({})])"),
     ],
 )
-def test_the_length_of_a_tuple(module, limit, line, words):
-    assert compiled(module(f"def f(x): {line.format(limit)}").f, "(int,)")(1) == limit
-    assert words in refusal(module(f"def f(x): {line.format(limit + 1)}").f, "(int,)")
+def test_a_longer_tuple_is_on_the_heap(module, limit, line):
+    at_limit, beyond = (module(f"def f(x): {line.format(length)}").f for length in (limit, limit + 1))
+    assert compiled(at_limit, "(int,)", "loops")(1) == limit
+    assert compiled(beyond, "(int,)")(1) == limit + 1
+    assert "group `loops`" in refusal(beyond, "(int,)", "loops")
 
 
 def test_the_numbers_in_an_exception(module):
