@@ -78,8 +78,11 @@ def members_of(cls: Any) -> Iterator[tuple[str, object]]:
             yield from [(name, generated[name])] if name in generated else []
         elif name == "__match_args__" or (name == "__hash__" and value is None):
             yield name, value
-        elif name.startswith("_abc_") or isinstance(value, MemberDescriptorType | GetSetDescriptorType | enum.Enum):
-            yield from [(name, value)] if isinstance(value, enum.Enum) and not isinstance(value, cls) else []
+        elif name.startswith("_abc_") or isinstance(value, MemberDescriptorType | GetSetDescriptorType):
+            continue
+        elif isinstance(value, enum.Enum):
+            if type(value) is not cls and name[0] != "_":  # A member of another enum, as a constant.
+                yield name, value
         elif type(value) is enum.property and not value.fget:  # It stands for a member.
             continue
         elif not (name[0] == "_" == name[-1]) or (code and not is_library(getattr(function, "__globals__", {}))):

@@ -77,8 +77,6 @@ def abfs(folder):
     signed = "\n".join(["dummy", grant["sp"], grant["ss"], grant["srt"], "", grant["se"], "", "", grant["sv"], ""])
     query = urlencode(grant | {"sig": base64.b64encode(hmac.digest(_AZURE_KEY, signed.encode(), "sha256"))})
     flags = "--blobHost 127.0.0.1 --blobPort 0 --disableTelemetry --inMemoryPersistence --skipApiVersionCheck --silent"
-    # After some of Azurite's answers, Arrow's client waits until the server closes the connection.
-    flags += " --blobKeepAliveTimeout 1"
     accounts = f"dummy:{base64.b64encode(_AZURE_KEY).decode()}"
     with _running(folder, AZURITE, *flags.split(), AZURITE_ACCOUNTS=accounts) as port:
         yield lambda path: f"abfs://dummy@127.0.0.1:{port}/{path}?enable_tls=false&{query}"

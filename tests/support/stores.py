@@ -6,10 +6,13 @@ from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.store.store import Store
 from support.graphs import session
 
+#: Seconds. Deleting a blob in Azurite now and then stalls for seven, and one step may delete several.
+WAIT = 180
+
 
 def fill(store, library="demo", **values):
     """One run that makes these artifacts."""
-    with session(store, library) as current:
+    with session(store, library, wait=WAIT) as current:
         for key, value in values.items():
             with current.stage("test", Label(key), key):
                 current.keep(key, "test", Label(key), value)
@@ -17,7 +20,7 @@ def fill(store, library="demo", **values):
 
 
 def opened(store, repair=True):
-    return Store(str(store), wait=30, repair=repair, say=print)
+    return Store(str(store), wait=WAIT, repair=repair, say=print)
 
 
 def contents(store, *keys):

@@ -42,6 +42,7 @@ from kernelyard.tasks.lowerings.numpy.axes import with_axes, with_axis
 from kernelyard.tasks.lowerings.numpy.creation import C_ORDER
 from kernelyard.tasks.lowerings.numpy.orders import Order
 from kernelyard.tasks.lowerings.numpy.registry import lowers, method
+from kernelyard.tasks.lowerings.python.iterating import iterate, length_of
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.interface import Visible
 from kernelyard.tasks.model.limit_errors import BeyondTypes
@@ -193,6 +194,10 @@ def _transpose(a: Term, axes: Term = NOTHING) -> Term:
     array = as_array(a)
     if axes is NOTHING:
         return array.transposed()
+    if isinstance(axes, List) or (isinstance(axes, Array) and axes.ndim):
+        listed = iterate(axes)
+        flow.check(equals(length_of(listed), array.ndim), ValueError, "axes don't match array")
+        axes = Tuple([listed.item(integer(k)) for k in range(array.ndim)])
     if len(arguments.items(axes)) != array.ndim:
         flow.fail(ValueError, "axes don't match array")
     return with_axes(axes, array.ndim, array.transposed)

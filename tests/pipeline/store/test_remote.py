@@ -21,7 +21,7 @@ from support.clusters import dead_port
 from support.graphs import session
 from support.projects import DEMO_JOBS, Project
 from support.servers import SERVERS, offline, s3_url
-from support.stores import contents, fill, opened
+from support.stores import WAIT, contents, fill, opened
 
 slow = pytest.mark.slow
 REMOTE = [name for name in SERVERS if name not in ("local", "memory")]
@@ -61,7 +61,7 @@ def store(servers, kind):
 
 @pytest.fixture
 def disk(store):
-    return Disk(locate(store), wait=30)
+    return Disk(locate(store), wait=WAIT)
 
 
 def names(disk, folder):
@@ -76,12 +76,12 @@ def later(monkeypatch, seconds):
 @on(*REMOTE)
 def test_two_checkouts_share_a_store(store, tmp_path, first_build):
     one, other = (Project(tmp_path / name) for name in ("one", "other"))
-    assert one.run_build("--store", store)["built"] == DEMO_JOBS
+    assert one.run_build("--store", store, "--wait", WAIT)["built"] == DEMO_JOBS
     other.environment["KERNELYARD_STORE"] = store
     for word in ("compact", "gc", "check"):
-        result = other.run("store", word)
+        result = other.run("store", word, "--wait", WAIT)
         assert (result.returncode, result.stderr) == (0, "")
-    assert other.run_build("--wheel")["cached"] == DEMO_JOBS
+    assert other.run_build("--wheel", "--wait", WAIT)["cached"] == DEMO_JOBS
     assert other.outputs() == first_build[0].outputs()
     assert json.loads(other.run("store", "info", "--json").stdout)["datasets"]["runs"]["rows"] == 2
     assert not one.store.exists()
@@ -108,7 +108,7 @@ def test_files_are_replaced_moved_and_missed(disk):
 
 @on("local", "sftp", "ftp")
 def test_brackets_in_a_path_are_no_pattern(servers, kind):
-    ours, theirs = (Disk(locate(servers(kind)(f"kernels/{name}")), wait=30) for name in ("run[1]", "run1"))
+    ours, theirs = (Disk(locate(servers(kind)(f"kernels/{name}")), wait=WAIT) for name in ("run[1]", "run1"))
     for disk in (ours, theirs):
         disk.write("runs/a", b"data")
     ours.delete("runs/a")
@@ -165,7 +165,7 @@ def test_a_store_of_format_1_opens_whole(store, disk):
 
 @on(*SERVERS)
 def test_maintenance_waits_for_other_maintenance_and_spares_a_running_build(store, disk):
-    with session(store) as running:
+    with session(store, wait=WAIT) as running:
         running.keep("early", "test", Label(), 1)
         running.writer.flush()
         with hold_lease(disk), pytest.raises(EnvironmentFailure, match="another `store compact`"):
@@ -191,7 +191,7 @@ def test_without_file_times_a_killed_commands_lease_expires(store, disk, monkeyp
 
 @on(*WITHOUT_TIMES)
 def test_without_file_times_what_a_killed_build_left_goes_after_a_day(store, disk, monkeypatch):
-    with session(store) as running, monkeypatch.context() as killed:
+    with session(store, wait=WAIT) as running, monkeypatch.context() as killed:
         running.keep("orphan", "test", Label(), 1)
         running.writer.flush()
         killed.setattr(disk._system, "move", lambda path, to: None)

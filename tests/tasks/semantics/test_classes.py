@@ -227,6 +227,18 @@ def test_enums():
     same(kernel, "(Mode, Axis, float64[:], list[Mode])", *calls, (Mode.WRAP, Axis.X, np.ones(2), []))
 
 
+class Access(enum.IntFlag):
+    READ, WRITE = 1, 2
+
+
+def test_flags():
+    def kernel(n):
+        granted = Access.READ | Access.WRITE if n else Access.READ
+        return granted, bool(granted & Access.WRITE), granted.value + n, granted + n
+
+    same(kernel, "(int,)", (0,), (1,))
+
+
 def square(x):
     return x * x
 

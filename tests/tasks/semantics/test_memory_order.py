@@ -11,7 +11,7 @@ from kernelyard.tasks.ir.text import show
 from kernelyard.tasks.model.groups import GROUPS
 from support.compare import agree, assert_same, compile_many, compiled, outcome, program
 from support.layouts import broadcast_layouts, layouts, order_of
-from support.snippets import snippet_program
+from support.snippets import snippet, snippet_program
 from support.stages import check_stages
 from support.tables import define, rows
 
@@ -234,3 +234,8 @@ def test_a_store_from_a_column_to_a_row_of_a_new_array():
         return made.sum()
 
     agree(compiled(kernel, "(float64[:, :],)"), kernel, *(lambda a=a: (a,) for a in layouts(numbers((4, 4)))))
+
+
+def test_axes_in_an_array_or_a_list_of_any_length():
+    calls = (f"a, k = np.arange(6).reshape(2, 3), np.array({axes})" for axes in ([1, 0], [0, -1], [0], [1, 1]))
+    snippet("a.transpose(k), np.transpose(a, k.tolist())", *calls)
