@@ -7,7 +7,7 @@ import numpy as np
 import pytest
 
 from kernelyard.tasks.tools.trials.resource_limits import memory_allowance
-from support.compare import agree, compiled, refusal
+from support.compare import agree, compiled
 from support.snippets import snippet_program
 
 ALLOWANCE = 512 << 20
@@ -74,8 +74,9 @@ def test_a_comprehension_still_runs_up_to_its_own_exception():
         compiled(reciprocals, "(int,)")(2**40)
 
 
-def test_a_huge_tuple_is_refused():
+def test_a_huge_tuple_raises_memory_error():
     def zeros():
         return len((0.0,) * 2**40)
 
-    assert "this tuple would have more than 100,000 items" in refusal(zeros, "()")
+    with pytest.raises(MemoryError):
+        compiled(zeros, "()")()

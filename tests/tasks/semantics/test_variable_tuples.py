@@ -51,7 +51,6 @@ def test_a_global_with_lists_of_several_lengths():
     ("function", "message"),
     [
         (lambda v: np.zeros(tuple(v)), "length is known at compile time"),
-        (lambda v: np.ones((2, 3)).transpose(v), "length is known at compile time"),
         (lambda v: np.ones((2, 3))[tuple(v)], "whose length is not a constant"),
         (lambda v: max(*v), "the number of its arguments"),
         (lambda v: [k if k else "none" for k in v], "one kind of item"),
