@@ -77,13 +77,16 @@ def _on_views(name: str, viewed: str, compute: Callable[..., Any], *, strides_la
         buffers, geometry = operands[separate : separate + len(names)], operands[separate + len(names) :]
         found: list[Any] = _views(itemsizes, buffers, geometry)
         strides = [found.pop().strides] if strides_last else []
-        arrays = [view.buffer.view(np.dtype((np.void, view.itemsize)), view.shape, view.strides) for view in found]
-        result = compute(*arrays, *strides)
+        result = compute(*map(_as_array, found), *strides)
         if separate:
             _store(operands[0], result)
 
     operands, reads = f"{'out ' * separate}{viewed} *geometry", viewed.removeprefix("out ")
     return _define(name, operands, reads, arguments, 2 + separate, evaluate=evaluate, touches=views)
+
+
+def _as_array(view: Any) -> Any:
+    return view.buffer.view(np.dtype((np.void, view.itemsize)), view.shape, view.strides)
 
 
 def _store(out: Buffer, result: Any) -> None:
@@ -95,17 +98,10 @@ def _holds(mask: Any) -> Any:
     return mask.view(np.uint8) != 0
 
 
-def _fill_in_step(out: Any, mask: Any, value: Any) -> None:
-    if out.size:
-        out.view(np.bool_)[mask.view(np.bool_)] = _holds(value).flat[0]
-
-
 #: The two views may overlap.
 COPY = _on_views("copy", "out source", lambda out, source: np.copyto(out, source.copy()))
 #: The same for two vectors, except that an overlap has the effect that it has in NumPy: see `ky_copy_vector`.
 COPY_VECTOR = _on_views("copy_vector", "out source", np.copyto)
-#: Store the value where a mask holds, which sees those stores as it does in NumPy: see `ky_fill_in_step`.
-FILL_IN_STEP = _on_views("fill_in_step", "out mask value", _fill_in_step)
 #: How many of a mask's items hold, as an int64.
 COUNT = _on_views("count", "mask", lambda mask: _holds(mask).sum(dtype=np.int64))
 #: The source's items where the mask holds, in C order.
@@ -113,6 +109,44 @@ COMPRESS = _on_views("compress", "mask source", lambda mask, source: source[_hol
 #: The offsets in the target of the places where the mask holds, in C order.
 OFFSETS = _on_views(
     "offsets", "mask target", lambda mask, by: np.argwhere(_holds(mask)) @ np.array(by, np.int64), strides_last=True
+)
+
+
+# On two views of one shape, and a vector. The detail has the two views' item sizes.
+
+
+def store_in_step(target: View, mask: View, values: View) -> None:
+    """`target[mask] = values`, where the other two may be views of the target: see `ky_store_in_step`."""
+    buffers, geometry = (target.buffer, mask.buffer, values.buffer), (*target.shape, *target.strides, *mask.strides)
+    _STORE_IN_STEP(*buffers, *values.shape, *values.strides, *geometry, detail=(target.itemsize, mask.itemsize))
+
+
+def _in_step(
+    itemsizes: Sequence[int], out: Any, mask: Any, values: Any, count: Any, step: Any, *geometry: Any
+) -> list[View]:
+    return [*_views(itemsizes, [out, mask], geometry), View(values, itemsizes[0], [count], [step])]
+
+
+def _in_step_arguments(s: Statement) -> list[Value]:
+    target, mask, _ = _in_step(s.detail, *s.args)
+    views = *target.shape, *c_arguments(target), *c_arguments(mask)
+    return [s["values"], s["count"], s["step"], integer(len(target.shape)), *views]
+
+
+def _evaluate_in_step(kind: None, itemsizes: Sequence[int], *operands: Any) -> None:
+    out, mask, values = map(_as_array, _in_step(itemsizes, *operands))
+    if out.size:
+        out[mask.view(np.bool_)] = values if values.strides[0] else values[:1]
+
+
+_STORE_IN_STEP = _define(
+    "store_in_step",
+    "out mask values count step *geometry",
+    "mask values",
+    _in_step_arguments,
+    5,
+    evaluate=_evaluate_in_step,
+    touches=lambda s: _in_step(s.detail, *s.args),
 )
 
 

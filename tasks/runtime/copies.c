@@ -133,28 +133,38 @@ int32_t ky_copy_vector(ky_call *call, int64_t ndim, ...) {
     return 0;
 }
 
-static void fill_runs(char *to, const char *mask, char value, int64_t ndim, const axis *axes) {
+/* The values that are still to be stored. The step is in bytes. */
+typedef struct {
+    const char *next;
+    int64_t left, step, itemsize;
+} supply;
+
+static void store_runs(char *to, const char *mask, supply *values, int64_t ndim, const axis *axes) {
     for (int64_t k = 0; ndim > 1 && k < axes->length; k++)
-        fill_runs(to + k * axes->lead, mask + k * axes->source, value, ndim - 1, axes + 1);
-    for (int64_t k = 0; ndim == 1 && k < axes->length;) {
+        store_runs(to + k * axes->lead, mask + k * axes->source, values, ndim - 1, axes + 1);
+    int64_t size = values->itemsize;
+    for (int64_t k = 0; ndim == 1 && k < axes->length && values->left;) {
         while (k < axes->length && !mask[k * axes->source]) k++;
         int64_t end = k;
-        while (end < axes->length && mask[end * axes->source]) end++;
-        for (; k < end; k++) to[k * axes->lead] = value;
+        while (end < axes->length && end - k < values->left && mask[end * axes->source]) end++;
+        values->left -= end - k;
+        int64_t together = axes->lead == size && values->step == size ? end - k : 1;
+        for (; k < end; k += together, values->next += together * values->step)
+            memmove(to + k * axes->lead, values->next, (size_t)(together * size));
     }
 }
 
-/* Store the third view's one boolean in the first, where the second holds. As NumPy does, this finds a run of places
- * and fills it before it looks further, so a mask that is a view of the target sees the earlier runs' stores. */
-int32_t ky_fill_in_step(ky_call *call, int64_t ndim, ...) {
+/* Store a vector's values in the first view, where the second holds. As NumPy does, this finds a run of places and
+ * stores to it before it looks further, so a mask or values that are views of the target see the earlier runs' stores.
+ * Within a run, values see them too, unless both sides are contiguous. */
+int32_t ky_store_in_step(ky_call *call, const char *values, int64_t count, int64_t step, int64_t ndim, ...) {
     va_list arguments;
     va_start(arguments, ndim);
     int64_t shape[MAX_AXES];
-    view to, mask, value;
+    view to, mask;
     read_numbers(&arguments, ndim, shape);
     read_view(&arguments, ndim, shape, &to);
     read_view(&arguments, ndim, shape, &mask);
-    read_view(&arguments, ndim, shape, &value);
     va_end(arguments);
     axis given[MAX_AXES], axes[MAX_AXES + 1];
     for (int64_t k = 0; k < ndim; k++) {
@@ -162,7 +172,8 @@ int32_t ky_fill_in_step(ky_call *call, int64_t ndim, ...) {
         given[k] = (axis){shape[k], to.strides[k], mask.strides[k]};
     }
     ndim = merge(axes, given, ndim);
-    fill_runs((char *)to.start, (const char *)mask.start, *(const char *)value.start, ndim, axes);
+    supply rest = {values, count, step * to.itemsize, to.itemsize};
+    store_runs((char *)to.start, (const char *)mask.start, &rest, ndim, axes);
     return 0;
 }
 

@@ -12,7 +12,7 @@ from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals, maximum, minimum, select, within
 from kernelyard.tasks.dialects.array import INSIDE, WRAP
 from kernelyard.tasks.dialects.heap import overlaps
-from kernelyard.tasks.dialects.routines import COMPRESS, COUNT, FILL_IN_STEP, OFFSETS, on_views
+from kernelyard.tasks.dialects.routines import COMPRESS, COUNT, OFFSETS, on_views, store_in_step
 from kernelyard.tasks.dialects.whole_array import GENERATORS
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import FALSE, NULL, ONE, ZERO, Value, integer
@@ -21,7 +21,7 @@ from kernelyard.tasks.lowerings.numpy import arrays, orders
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, Shape, element
 from kernelyard.tasks.lowerings.numpy.ufuncs import choose_item
 from kernelyard.tasks.model import versions
-from kernelyard.tasks.model.types import BOOLEAN, INT64, ScalarType
+from kernelyard.tasks.model.types import INT64, ScalarType
 
 _OUT_OF_BOUNDS = "index {0} is out of bounds for axis {1} with size {2}"
 
@@ -148,12 +148,16 @@ def detached(operand: Array, target: Array) -> Array:
     """An operand that stores to the target cannot change. If either is new, fusion removes the needless copy."""
     if any((made := x.buffer.base().source) is not None and made.op.allocates for x in (operand, target)):
         return arrays.copy(operand)
+    shared = _shares_memory(operand, target)
+    return arrays.as_array(analysis().branch(shared, lambda: arrays.copy(operand, order="C"), lambda: operand))
+
+
+def _shares_memory(operand: Array, target: Array) -> Value:
     shape = [*target.shape, *operand.shape]
     written = target.view(shape, [*target.strides, *[ZERO] * operand.ndim])
     read = operand.view(shape, [*[ZERO] * target.ndim, *operand.strides])
-    shared = overlaps(arrays.described(written), [arrays.described(read)])
-    shared |= arrays.size_of(target.shape) <= 1  # `overlaps` passes an operand that is the very same view.
-    return arrays.as_array(analysis().branch(shared, lambda: arrays.copy(operand, order="C"), lambda: operand))
+    # `overlaps` passes an operand that is the very same view.
+    return overlaps(arrays.described(written), [arrays.described(read)]) | (arrays.size_of(target.shape) <= 1)
 
 
 def scatter(view: Array, advanced: Sequence[AdvancedIndex], at: int, value: Term, *, alone: bool = False) -> None:
@@ -186,7 +190,17 @@ def scatter(view: Array, advanced: Sequence[AdvancedIndex], at: int, value: Term
         ks[indexed] = visited(counters[indexed])
         arrays.store(view, address(ks), astype(element(source, ks), view.dtype))
 
-    arrays.sweep(shape, lambda: arrays.nest(lengths, step))
+    def store() -> Sequence[Value]:
+        arrays.sweep(shape, lambda: arrays.nest(lengths, step))
+        return ()
+
+    if not (whole_mask and isinstance(source, Array) and source.ndim and _may_be_view(source, reach)):
+        store()
+        return
+    if _base(reach) is _base(source):
+        reach.inspect()
+    values = source.view(shape, [select(equals(source.shape[0], 1), ZERO, source.strides[0])])
+    _in_step_if(_shares_memory(source, reach), reach, advanced[0].index, lambda: values, store)
 
 
 def _order_of_stores(
@@ -218,13 +232,18 @@ def _fill_where(view: Array, entry: AdvancedIndex, value: Scalar, *, in_step: bo
         return
     if rank > 1 and _base(whole) is _base(mask):
         whole.inspect()  # A run of places goes on into the next row only where the rows are adjacent.
-    target, chosen = arrays.described(whole), arrays.described(mask.view(whole.shape, mask.strides))
+    shared = overlaps(arrays.described(whole), [arrays.described(mask.view(whole.shape, mask.strides))])
+    _in_step_if(shared, whole, mask, lambda: arrays.copy(value).view([arrays.size_of(whole.shape)], [ZERO]), fill)
 
-    def fill_in_step() -> Sequence[Value]:
-        on_views(FILL_IN_STEP, target, chosen, arrays.described(arrays.copy(value).view(whole.shape, [ZERO] * rank)))
+
+def _in_step_if(
+    shared: Value, target: Array, mask: Array, values: Callable[[], Array], otherwise: Callable[[], Sequence[Value]]
+) -> None:
+    def in_step() -> Sequence[Value]:
+        store_in_step(*map(arrays.described, (target, mask.view(target.shape, mask.strides), values())))
         return ()
 
-    flow.choose(overlaps(target, [chosen]), fill_in_step, fill, flow.RARELY)
+    flow.choose(shared, in_step, otherwise, flow.RARELY)
 
 
 def _base(array: Array) -> Value:
@@ -232,9 +251,15 @@ def _base(array: Array) -> Value:
 
 
 def _may_hold(target: Array, mask: Array) -> bool:
-    """Whether a mask may be another view of its target. One that was just computed is not, and should fuse."""
-    if target.dtype is not BOOLEAN or not current().may_allocate or not analysis().in_authors_code:
+    """Whether a mask may be a view of its target, other than the very same one."""
+    same = (target.buffer, target.offset, target.strides) == (mask.buffer, mask.offset, mask.strides)
+    return not same and _may_be_view(mask, target)
+
+
+def _may_be_view(operand: Array, target: Array) -> bool:
+    """Whether an operand may be a view of the target. One that was just computed is not, and should fuse."""
+    if target.dtype is not operand.dtype or not current().may_allocate or not analysis().in_authors_code:
         return False
-    if _base(target) is _base(mask):
-        return (target.buffer, target.offset, target.strides) != (mask.buffer, mask.offset, mask.strides)
-    return not any((made := _base(x).source) is not None and made.op in GENERATORS for x in (target, mask))
+    if _base(target) is _base(operand):
+        return True
+    return not any((made := _base(x).source) is not None and made.op in GENERATORS for x in (target, operand))

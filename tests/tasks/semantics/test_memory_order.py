@@ -192,6 +192,31 @@ def test_every_stage_of_a_mask_that_sees_its_stores():
     check_stages(mask_itself, lambda: (numbers((4, 4)) > 0.3,))
 
 
+def values_of_itself(a):
+    chosen = a > 0.5
+    chosen[0] = False
+    a[chosen] = a.ravel()[len(a[0]) - 1 :][: chosen.sum()]
+
+
+def test_every_stage_of_values_that_see_their_stores():
+    check_stages(values_of_itself, lambda: (numbers((4, 4)),))
+
+
+@pytest.mark.parametrize("step", [1, 2])
+def test_values_that_overlap_a_masked_target(step):
+    def kernel(a, mask, values):
+        a[mask] = values
+
+    def arguments(layout, start, seed):
+        memory = np.arange(100.0)
+        mask = layout(np.random.default_rng(seed).random((4, 6)) < 0.7)
+        return memory[4 : 4 + 24 * step : step].reshape(4, 6), mask, memory[start:][: mask.sum()]
+
+    made = compiled(kernel, "(float64[:, :], boolean[:, :], float64[:])")
+    cases = itertools.product([np.ascontiguousarray, np.asfortranarray], [0, 3, 4, 6, 60], range(4))
+    agree(made, kernel, *(lambda case=case: arguments(*case) for case in cases))
+
+
 def test_code_that_needs_the_guess_raises_where_that_is_wrong():
     kernel, a = compiled(only_in_c_order, MATRICES), numbers((3, 4))
     assert kernel(a, a) is True
