@@ -1,4 +1,4 @@
-"""What a kernel leaves to NumPy's and SciPy's own Python, and the limits of NumPy's routines."""
+"""What a kernel leaves to NumPy's own Python, and the limits of NumPy's routines."""
 
 import numpy as np
 import pytest
@@ -11,7 +11,7 @@ MATRIX = np.arange(1.0, 7.0).reshape(2, 3)
 
 
 def kernel(body):
-    return define(f"import random\nfrom scipy import special as sp\ndef kernel(a, n, text):\n    {body}\n")
+    return define(f"import random\ndef kernel(a, n, text):\n    {body}\n")
 
 
 @pytest.mark.parametrize(
@@ -20,8 +20,6 @@ def kernel(body):
         "np.binary_repr(-n, width=8), np.base_repr(n, 3), np.array2string(a, precision=n), np.array_repr(a[0])",
         "np.fromstring(text, int, sep=','), np.frombuffer(text.encode(), np.uint8, n) + 1, a.tobytes(), a.tobytes('F')",
         "np.isscalar(text), np.isscalar([n]), np.isscalar(a), np.isscalar(a[0, 0]), np.iscomplexobj([1j * n] * n)",
-        "sp.spherical_jn(n, a), sp.jvp(n, 0.5, 2), sp.zeta(a[0] + 1), sp.polygamma(n, 1.5), sp.factorial([n, 3])",
-        "sp.logsumexp(a), sp.logsumexp(a, 0, return_sign=True), sp.softmax(a, axis=1), sp.comb(5, n)",
     ],
 )
 def test_answers(expression):
@@ -31,7 +29,6 @@ def test_answers(expression):
 
 
 def test_refusals():
-    assert "does not support `exact`" in refusal(kernel("return sp.comb(n, 2, exact=True)"), SIGNATURE)
     assert "use its method `view`" in refusal(kernel("return np.frombuffer(a)"), SIGNATURE)
 
 

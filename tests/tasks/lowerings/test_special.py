@@ -1,4 +1,4 @@
-"""The ufuncs of `scipy.special` against SciPy itself, to the last bit."""
+"""`scipy.special` against SciPy itself, and its ufuncs to the last bit."""
 
 import numpy as np
 import pytest
@@ -104,3 +104,20 @@ def test_every_loop_of_every_ufunc():
     kernels = compile_many([(function, tuple(map(type_of, arguments))) for function, arguments in jobs])
     for made, (function, arguments) in zip(kernels, jobs, strict=True):
         agree(made, function, arguments)
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "sp.spherical_jn(n, a), sp.jvp(n, 0.5, 2), sp.zeta(a[0] + 1), sp.polygamma(n, 1.5), sp.factorial([n, 3])",
+        "sp.logsumexp(a), sp.logsumexp(a, 0, return_sign=True), sp.softmax(a, axis=1), sp.comb(5, n)",
+    ],
+)
+def test_functions_that_scipy_writes_in_python(code):
+    function, matrix = kernel(code, "a, n"), np.arange(1.0, 7.0).reshape(2, 3)
+    calls = [lambda a=a, n=n: (a, n) for a, n in ((matrix, 2), (matrix.T, 3), (matrix[:, ::2], 9))]
+    agree(compiled(function, "(float64[:, :], int)"), function, *calls, rtol=1e-14, orders=True)
+
+
+def test_exact_counts_are_refused():
+    assert "does not support `exact`" in refusal(kernel("sp.comb(x, 2, exact=True)"), "(int,)")
