@@ -181,6 +181,7 @@ def page() -> str:
             paragraph("`np.random`", supported(np.random), RANDOM.format("`RandomState`")),
             paragraph("`np.random.Generator`", sorted(f".{name}()" for cls, name in METHODS if cls is GENERATOR)),
             paragraph("`random`", supported(random), RANDOM.format("`Random`")),
+            "From Python 3.12 there is also `binomialvariate`.\n",
             SPECIAL,
             refusals(),
         ]
