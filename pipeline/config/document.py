@@ -68,19 +68,20 @@ _TYPE_WORDS = {
 }
 
 
-def read_document(path: Path) -> Document:
-    tables = _parse(path, _read(path))
-    _check_keys(path, "", tables, Document)
+def read_document(path: Path) -> tuple[Document, str]:
+    """The document, and what the file puts before each of its keys."""
+    tables, prefix = _own_tables(path, _parse(path, _read(path)))
+    _check_keys(path, prefix, "", tables, Document)
     if isinstance(tables.get("kernel"), dict):
         tables["kernel"] = [tables["kernel"]]
     if "library" not in tables:
-        raise config_error(path, "library", 'missing; a config starts with [library] and name = "..."')
-    _convert(path, "library", tables["library"], LibrarySection)
-    for index, table in enumerate(_convert(path, "kernel", tables.get("kernel", []), list)):
-        _convert(path, f"kernel[{index}]", table, KernelSection)
-    for name, table in _convert(path, "group", tables.get("group", {}), dict).items():
-        _convert(path, f"group.{name}", table, GroupSection)
-    return msgspec.convert(tables, Document)
+        raise config_error(path, "library", 'missing; a config starts with [library] and name = "..."', prefix)
+    _convert(path, prefix, "library", tables["library"], LibrarySection)
+    for index, table in enumerate(_convert(path, prefix, "kernel", tables.get("kernel", []), list)):
+        _convert(path, prefix, f"kernel[{index}]", table, KernelSection)
+    for name, table in _convert(path, prefix, "group", tables.get("group", {}), dict).items():
+        _convert(path, prefix, f"group.{name}", table, GroupSection)
+    return msgspec.convert(tables, Document), prefix
 
 
 def did_you_mean(word: str, choices: Collection[str]) -> str:
@@ -125,27 +126,41 @@ def _parse(path: Path, text: str) -> dict[str, Any]:
         raise config_error(path, None, message) from None
 
 
-def _check_keys(path: Path, prefix: str, table: dict[str, Any], section: type[msgspec.Struct]) -> None:
+def _own_tables(path: Path, tables: dict[str, Any]) -> tuple[dict[str, Any], str]:
+    """The config's tables, which a pyproject.toml has under `[tool.kernelyard]`, and the prefix of their keys."""
+    tools = tables.get("tool")
+    if isinstance(tools, dict) and "kernelyard" in tools:
+        if strays := [key for key in Document.__struct_fields__ if key in tables]:
+            raise config_error(path, strays[0], f"is outside the config; name it tool.kernelyard.{strays[0]}")
+        return _convert(path, "", "tool.kernelyard", tools["kernelyard"], dict), "tool.kernelyard."
+    # A file of that name may also be a plain config.
+    if path.name == "pyproject.toml" and not ("library" in tables and tables.keys() <= {*Document.__struct_fields__}):
+        advice = 'a config in this file starts with [tool.kernelyard.library] and name = "..."'
+        raise config_error(path, "tool.kernelyard", f"missing; {advice}")
+    return tables, ""
+
+
+def _check_keys(path: Path, prefix: str, place: str, table: dict[str, Any], section: type[msgspec.Struct]) -> None:
     for key in table:
         if key not in section.__struct_fields__:
             homes = [name for name, other in _SECTIONS.items() if key in other.__struct_fields__]
             advice = did_you_mean(key, section.__struct_fields__)
             if homes and not advice.startswith("did"):
                 advice = f"it belongs under {' or '.join(homes)}"
-            raise config_error(path, prefix + key, f"unknown key; {advice}")
+            raise config_error(path, place + key, f"unknown key; {advice}", prefix)
 
 
-def _convert(path: Path, key: str, value: object, kind: type) -> Any:
+def _convert(path: Path, prefix: str, key: str, value: object, kind: type) -> Any:
     """Check one table, so that an error can name its key, which msgspec leaves out for a dict."""
     if isinstance(value, dict) and issubclass(kind, msgspec.Struct):
-        _check_keys(path, f"{key}.", value, kind)
+        _check_keys(path, prefix, f"{key}.", value, kind)
     try:
         return msgspec.convert(value, kind)
     except msgspec.ValidationError as error:
         problem, _, place = str(error).partition(" - at `$")
         key += place.rstrip("`").replace("[...]", "")
         if missing := re.fullmatch(r"Object missing required field `(\w+)`", problem):
-            raise config_error(path, f"{key}.{missing[1]}", "missing") from None
+            raise config_error(path, f"{key}.{missing[1]}", "missing", prefix) from None
         if types := re.fullmatch(r"Expected `(.+?)(?: \| null)?`, got `(.+)`", problem):
             problem = "expected {}, not {}".format(*(_TYPE_WORDS.get(name, name) for name in types.groups()))
-        raise config_error(path, key, problem) from None
+        raise config_error(path, key, problem, prefix) from None

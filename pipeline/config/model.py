@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import re
 from collections.abc import Mapping
 from dataclasses import dataclass
 from pathlib import Path
@@ -57,12 +58,16 @@ class Config:
     modules: tuple[str, ...]
     workloads: tuple[Workload, ...]
     kernels: tuple[KernelTable, ...]
+    #: What the file puts before every key: `tool.kernelyard.` in a pyproject.toml.
+    prefix: str = ""
 
     def error(self, key: str, message: str) -> ConfigError:
-        return config_error(self.path, key, message)
+        return config_error(self.path, key, message, self.prefix)
 
 
-def config_error(path: Path, key: str | None, message: str) -> ConfigError:
+def config_error(path: Path, key: str | None, message: str, prefix: str = "") -> ConfigError:
+    """`prefix` goes before the key, and into the headers of tables that the message names."""
     here = Path.cwd()
     shown = path.relative_to(here) if path.is_relative_to(here) else path
-    return ConfigError(f"{shown}: {key}: {message}" if key else f"{shown}: {message}")
+    message = re.sub(r"\[(?=library\]|kernel\]\]|group\.NAME\])", f"[{prefix}", message)
+    return ConfigError(f"{shown}: {prefix}{key}: {message}" if key else f"{shown}: {message}")

@@ -27,7 +27,7 @@ _OUTPUT_FOLDERS = ("dist", "include", "lib", "cuda")
 def read_config(path: str | os.PathLike[str], engines: Mapping[str, EngineRules]) -> Config:
     """Read and check a config. `engines` has the rules of each engine that it may name."""
     absolute = Path(os.path.abspath(path))
-    return _Checker(absolute, read_document(absolute), engines).config()
+    return _Checker(absolute, *read_document(absolute), engines).config()
 
 
 def name_problem(name: str) -> str | None:
@@ -54,9 +54,10 @@ def _identifier(name: str) -> str:
 
 
 class _Checker:
-    def __init__(self, path: Path, document: Document, engines: Mapping[str, EngineRules]) -> None:
+    def __init__(self, path: Path, document: Document, prefix: str, engines: Mapping[str, EngineRules]) -> None:
         self._path = path
         self._document = document
+        self._prefix = prefix
         self._library = document.library
         self._engine = self._library.engine.strip().lower()
         if self._engine not in engines:
@@ -88,10 +89,11 @@ class _Checker:
             modules=tuple(self._module("library.modules", name) for name in _listed(library.modules)),
             workloads=tuple(map(self._workload, _listed(library.workloads))),
             kernels=tuple(self._kernel(*numbered, groups, targets) for numbered in enumerate(self._document.kernel)),
+            prefix=self._prefix,
         )
 
     def _error(self, key: str, message: str) -> ConfigError:
-        return config_error(self._path, key, message)
+        return config_error(self._path, key, message, self._prefix)
 
     def _non_empty(self, key: str, value: Strings) -> tuple[str, ...]:
         if not (items := _listed(value)):
