@@ -15,6 +15,7 @@ from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.dispatchers import eager_signatures, is_dispatcher
 from kernelyard.tasks.resolve.importing import Missing
 from kernelyard.tasks.resolve.named_types import Naming
+from kernelyard.tasks.resolve.pythran import export_of, exports_around
 from kernelyard.tasks.resolve.results import Failure, Kernel, Parameter
 from kernelyard.tasks.resolve.suggestions import suggestion
 
@@ -109,4 +110,9 @@ def _own_signatures(
         reason = str(error)
     except NameError as error:
         reason = f"its annotations cannot be read: {error}"
-    return eager, (), "" if eager else reason
+    if eager:
+        return eager, (), ""
+    if export := export_of(function):
+        return () if export.problem else export.signatures, (), export.problem
+    nameless = exports_around(function).get("")
+    return (), (), reason or (nameless.problem if nameless else "")

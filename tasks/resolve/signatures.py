@@ -139,7 +139,7 @@ def signatures_of(kernel: Kernel, texts: Sequence[str], where: Mapping[str, Sequ
         reason = f" ({kernel.no_signature_reason})" if kernel.no_signature_reason else ""
         raise SignatureError(
             f"`{kernel.name}` has no signatures{reason}: list `signatures` in the config, annotate its parameters, "
-            "or call it from one of the `workloads`"
+            "give it a `#pythran export` line, or call it from one of the `workloads`"
         )
     names = [parameter.name for parameter in kernel.parameters]
     for signature in signatures:
