@@ -1,33 +1,27 @@
-"""Type stubs, through which editors and type checkers see a package's kernels."""
+"""Type stubs, through which editors and type checkers see a package's kernels.
+
+Where types cannot say exactly what a call takes, a stub errs towards refusing.
+"""
 
 from __future__ import annotations
 
 import ast
 import functools
-import itertools
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
 
+from kernelyard.pipeline.package.stub_defaults import default_value, takes
+from kernelyard.pipeline.package.stub_types import Annotations, literal, of_result, scalar_ranks, telling_scalars
 from kernelyard.tasks.model.interface import Export, Interface, Parameter
-from kernelyard.tasks.model.object_types import CalledType, ConstantType, HashTableType, StringType
-from kernelyard.tasks.model.record_types import NamedTupleType, RecordsType
-from kernelyard.tasks.model.types import (
-    NONE,
-    ArrayType,
-    ListType,
-    OptionalType,
-    ScalarType,
-    TupleType,
-    Type,
-    UnionType,
-)
 
 # Every name has an alias, because a kernel may be called `float`, and a group is called `numpy`. Signatures that
-# differ only in rank or layout look alike to a type checker.
+# differ only in layout look alike to a type checker.
 _HEAD = """# mypy: disable-error-code="overload-overlap, overload-cannot-match"
 import builtins as _builtins
 import typing as _typing
 
 import numpy as _numpy
+import numpy.random as _numpy_random
 import numpy.typing as _numpy_typing
 
 _Bool: _typing.TypeAlias = _builtins.bool | _numpy.bool
@@ -37,42 +31,17 @@ _Complex: _typing.TypeAlias = _builtins.complex | _numpy.complexfloating[_typing
 
 __target__: _builtins.str"""
 
-_ACCEPTED = {"b": "_Bool", "i": "_Int", "u": "_Int", "f": "_Float", "c": "_Complex"}
+
+class _Annotated(NamedTuple):
+    name: str
+    kind: str
+    annotation: str
+    #: None if a call must pass it.
+    default: str | None
 
 
 @functools.cache
-def _annotation(type_: Type, converting: bool) -> str:
-    match type_:
-        case ScalarType() if converting:
-            return _ACCEPTED[type_.kind]
-        case ScalarType():
-            return f"_builtins.{type_}" if type_.weak else f"_numpy.{'bool' if type_.kind == 'b' else type_}"
-        case ArrayType():
-            return f"_numpy_typing.NDArray[{_annotation(type_.dtype, False)}]"
-        case RecordsType():
-            element = _annotation(type_.element, False) if isinstance(type_.element, ScalarType) else "_numpy.void"
-            return element if type_.single else f"_numpy_typing.NDArray[{element}]"
-        case NamedTupleType() if not converting:
-            return "_typing.Any"  # Its class is in a module that the package does not depend on.
-        case TupleType():
-            return f"_builtins.tuple[{', '.join(_annotation(item, converting) for item in type_.items) or '()'}]"
-        case ListType():
-            return f"_builtins.list[{_annotation(type_.element, False)}]"
-        case OptionalType():
-            return f"{_annotation(type_.present, converting)} | None"
-        case ConstantType() | StringType() | CalledType():
-            return f"_builtins.{type_}"
-        case HashTableType():
-            items = (dict.fromkeys(_annotation(kind, False) for kind in kinds) for kinds in type_.item_types)
-            base = type_.name if len(type_.item_types) == 1 else "dict"
-            return f"_builtins.{base}[{', '.join(' | '.join(item) or '_typing.Any' for item in items)}]"
-        case UnionType():
-            return " | ".join(dict.fromkeys(_annotation(member, converting) for member in type_.members))
-    return "None" if type_ is NONE else "_typing.Any"
-
-
-@functools.cache
-def _default(expression: str) -> str:
+def _shown(expression: str) -> str:
     try:
         ast.literal_eval(expression)
     except ValueError:
@@ -80,17 +49,39 @@ def _default(expression: str) -> str:
     return expression
 
 
-def _parameter_list(parameters: Sequence[Parameter], interface: Interface, converting: bool) -> str:
+def _annotated(
+    parameters: Sequence[Parameter], interface: Interface, converting: bool, annotations: Annotations
+) -> Iterator[_Annotated]:
+    telling = telling_scalars(interface) if converting else None
+    for place, (parameter, type_) in enumerate(zip(parameters, interface.parameters, strict=False)):
+        # A default is passed like any argument, so it belongs only to the overloads that take it.
+        default = parameter.default
+        shown = _shown(default) if default and takes(type_, default_value(default), converting) else None
+        yield _Annotated(parameter.name, parameter.kind, annotations.of_parameter(type_, telling, (place,)), shown)
+    for parameter in parameters[len(interface.parameters) :]:
+        # It is a constant in the code, so no other value passes.
+        default = parameter.default or "..."
+        only = literal(default_value(default))
+        yield _Annotated(parameter.name, parameter.kind, only or "_typing.Never", _shown(default) if only else "...")
+
+
+def _parameter_lists(parameters: Sequence[_Annotated]) -> Iterator[str]:
+    """A `def` cannot require a positional parameter after an optional one, so each way to omit one gets its own."""
+    required = [place for place, each in enumerate(parameters) if each.default is None and each.kind != "keyword"]
+    last = max(required, default=0)
+    given = [each._replace(default=None) for each in parameters[:last]]
+    yield _spelt([*given, *parameters[last:]])
+    for place in range(last):
+        if parameters[place].default is not None and parameters[last].kind == "either":
+            rest = [each for each in parameters[place:] if each.kind != "positional"]
+            if all(each.default is not None for each in parameters[place:] if each.kind == "positional"):
+                yield _spelt([*given[:place], *(each._replace(kind="keyword") for each in rest)])
+
+
+def _spelt(parameters: Sequence[_Annotated]) -> str:
     parts: dict[str, list[str]] = {"positional": [], "either": [], "keyword": []}
-    for parameter, type_ in itertools.zip_longest(parameters, interface.parameters):
-        annotation = _annotation(type_, converting) if type_ else "_builtins.object"
-        # A default of None belongs only to the overloads that take None.
-        takes_none = not type_ or annotation.endswith("None")
-        optional = parameter.default is not None and (parameter.default != "None" or takes_none)
-        before = parts["positional"] + parts["either"] if parameter.kind != "keyword" else []
-        default = f" = {_default(parameter.default or '...') if optional else '...'}"
-        needed = optional or any(" = " in part for part in before)
-        parts[parameter.kind].append(f"{parameter.name}: {annotation}{default if needed else ''}")
+    for name, kind, annotation, default in parameters:
+        parts[kind].append(f"{name}: {annotation}{f' = {default}' if default else ''}")
     slash, star = ["/"] if parts["positional"] else [], ["*"] if parts["keyword"] else []
     return ", ".join([*parts["positional"], *slash, *parts["either"], *star, *parts["keyword"]])
 
@@ -100,15 +91,18 @@ def _docstring(doc: str) -> str:
     return '"""' + escaped.replace('"', '\\"') + '"""'
 
 
-def _definitions(export: Export) -> list[str]:
-    # As a call does, a type checker tries the exact matches before the conversions.
+def _definitions(export: Export, annotations: Annotations) -> list[str]:
+    # As a call does, a type checker tries the exact matches before the conversions. It takes an int for a float even
+    # then, so the narrower scalars go first.
+    interfaces = [code.interface for code in export.codes]
+    exact = sorted(interfaces, key=scalar_ranks) if len(interfaces) > 1 else []
     results: dict[str, list[str]] = {}
-    for converting in (False, True) if len(export.codes) > 1 else (True,):
+    for converting, tried in (False, exact), (True, interfaces):
         earlier = set(results)
-        for code in export.codes:
-            parameters = _parameter_list(export.parameters, code.interface, converting)
-            if parameters not in earlier:
-                results.setdefault(parameters, []).append(_annotation(code.interface.result, False))
+        for interface in tried:
+            for parameters in _parameter_lists(list(_annotated(export.parameters, interface, converting, annotations))):
+                if parameters not in earlier:
+                    results.setdefault(parameters, []).append(of_result(interface.result))
     decorator = "@_typing.overload\n" if len(results) > 1 else ""
     body = f"\n    {_docstring(export.doc)}" if export.doc else " ..."
     return [
@@ -120,6 +114,8 @@ def _definitions(export: Export) -> list[str]:
 def stub(exports: Sequence[Export], groups: Sequence[str] = (), versioned: bool = False) -> str:
     lines = [_HEAD, *(["__version__: _builtins.str"] if versioned else []), ""]
     lines += [f"from . import {group} as {group}" for group in groups]
-    for export in sorted(exports, key=lambda export: export.name):
-        lines += ["", *_definitions(export)]
+    annotations = Annotations()
+    definitions = [_definitions(export, annotations) for export in sorted(exports, key=lambda export: export.name)]
+    for block in (*annotations.protocols(), *definitions):
+        lines += ["", *block]
     return "\n".join(lines) + "\n"
