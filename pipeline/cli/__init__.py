@@ -18,6 +18,7 @@ from kernelyard.pipeline.model.errors import ConfigError, EnvironmentFailure
 COMMANDS = (
     "init",
     "build",
+    "ship",
     "plan",
     "inspect",
     "measure",

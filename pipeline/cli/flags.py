@@ -53,6 +53,11 @@ wait = click.option(
     metavar="SECONDS",
     help=f"How long to wait for a scheduler, a first worker or a remote store.  [default: {DEFAULT_WAIT:g}]",
 )
+allow_partial = click.option("--allow-partial", is_flag=True, help="After a failure, still write what did build.")
+c_library = click.option("--c-library", is_flag=True, help="Also write a header and libraries for C.")
+depfile = click.option(
+    "--depfile", type=click.Path(path_type=Path), metavar="FILE", help="List the sources read, for make."
+)
 as_json = click.option("--json", "as_json", is_flag=True, help="Print one JSON object on stdout.")
 
 

@@ -9,7 +9,7 @@ from typing import Any
 import click
 
 from kernelyard.pipeline.cli import flags
-from kernelyard.pipeline.cli.build import format_failures
+from kernelyard.pipeline.commands.failures import format_failures
 from kernelyard.pipeline.model.options import Options
 from kernelyard.pipeline.report import formatting
 

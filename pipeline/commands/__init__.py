@@ -1,1 +1,1 @@
-"""What `build`, `plan` and `measure` do, apart from parsing arguments and printing."""
+"""What `build`, `ship`, `plan` and `measure` do, apart from parsing arguments and printing."""

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from pathlib import Path
 
@@ -13,8 +13,9 @@ from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.engines.registry import engine_of, require_feature
 from kernelyard.pipeline.model.errors import ConfigError, EnvironmentFailure
 from kernelyard.pipeline.model.options import DEFAULT_MEMORY_LIMIT, DEFAULT_OUT, DEFAULT_TIMEOUT, DEFAULT_WAIT, Options
-from kernelyard.pipeline.model.summary import PlannedJob, Summary
+from kernelyard.pipeline.model.summary import PlannedJob, Report, Summary
 from kernelyard.pipeline.package.folders import ForeignFolderError, replace_file
+from kernelyard.pipeline.package.wheels import WheelError
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.link.toolchain import ToolchainError
 
@@ -59,14 +60,29 @@ def build_all(paths: Sequence[PathLike], options: Options, *, owns_process: bool
     with translated_errors():
         configs = load_configs(paths)
         for config in configs:
-            _check_options(config, options)
-        with Session(options, "build", owns_process=owns_process) as session:
-            for config in configs:
-                session.begin(config)
-                session.reports.append(engine_of(config).build(config, session))
-        reports = session.reports
-        if options.depfile and all(report.outputs for report in reports):
-            replace_file(options.depfile, depfile(list(zip(configs, reports, strict=True))))
+            if options.wheel:
+                require_explicit_targets(config, "--wheel")
+        return run_builds(
+            configs, options, lambda config, session: engine_of(config).build(config, session), owns_process
+        )
+
+
+def run_builds(
+    configs: Sequence[Config],
+    options: Options,
+    build_one: Callable[[Config, Session], Report],
+    owns_process: bool = False,
+) -> Summary:
+    """Build the configs as one run."""
+    for config in configs:
+        _check_options(config, options)
+    with Session(options, "build", owns_process=owns_process) as session:
+        for config in configs:
+            session.begin(config)
+            session.reports.append(build_one(config, session))
+    reports = session.reports
+    if options.depfile and all(report.outputs for report in reports):
+        replace_file(options.depfile, depfile(list(zip(configs, reports, strict=True))))
     built, cached = sum(report.built for report in reports), sum(report.cached for report in reports)
     failures = tuple(failure for report in reports for failure in report.failures)
     return Summary(
@@ -96,7 +112,7 @@ def translated_errors() -> Iterator[None]:
     """Convert internal exceptions to ConfigError and EnvironmentFailure, the two public ones."""
     try:
         yield
-    except ForeignFolderError as error:
+    except (ForeignFolderError, WheelError) as error:
         raise ConfigError(str(error)) from None
     except BrokenPipeError:
         raise
@@ -104,13 +120,16 @@ def translated_errors() -> Iterator[None]:
         raise EnvironmentFailure(str(error)) from error
 
 
-def _check_options(config: Config, options: Options) -> None:
-    if options.wheel and not config.explicit_targets:
+def require_explicit_targets(config: Config, asker: str) -> None:
+    if not config.explicit_targets:
         raise config.error(
             "library.targets",
-            "--wheel needs explicit targets, since `host` (the default) would tie the wheel to this machine's CPU; "
+            f"{asker} needs explicit targets, since `host` (the default) would tie the wheel to this machine's CPU; "
             'for example, targets = ["x86-64", "x86-64-v3"] or ["aarch64"]',
         )
+
+
+def _check_options(config: Config, options: Options) -> None:
     if options.depfile:
         check_targets(options.out)
     if options.c_library:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Sequence
+from pathlib import Path
 
 from kernelyard.pipeline.config import Config, read_config
 from kernelyard.pipeline.engines.registry import ENGINES
@@ -14,6 +15,14 @@ PathLike = str | os.PathLike[str]
 
 def load_config(path: PathLike) -> Config:
     return read_config(path, {name: engine.rules for name, engine in ENGINES.items()})
+
+
+def default_config(folder: Path) -> Path:
+    """The config of the project in this folder."""
+    for name in ("kernelyard.toml", "pyproject.toml"):
+        if os.path.lexists(folder / name):
+            return folder / name
+    raise ConfigError(f"there is no config: {folder} has neither a kernelyard.toml nor a pyproject.toml")
 
 
 def load_configs(paths: Sequence[PathLike]) -> list[Config]:

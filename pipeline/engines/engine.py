@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from abc import ABC, abstractmethod
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Protocol
 
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from kernelyard.pipeline.engines.survey import Finding
     from kernelyard.pipeline.measure.repeats import MeasuringSession
     from kernelyard.pipeline.model.summary import PlannedJob, Report
+    from kernelyard.pipeline.package.contents import Package
     from kernelyard.pipeline.scheduling.session import Session
 
 
@@ -28,7 +29,7 @@ class Engine(ABC):
     #: The value of `library.engine` that chooses it.
     name: str
     rules: EngineRules
-    #: Which of `--c-library` and `kernelyard inspect` it supports.
+    #: Which of `--c-library`, `kernelyard inspect` and `kernelyard ship` it supports.
     features: frozenset[str] = frozenset()
     #: Whether `kernelyard verify` builds a temporary package when --out has none.
     builds_to_verify: bool = False
@@ -52,6 +53,10 @@ class Engine(ABC):
     @abstractmethod
     def draft_config(self, module: str, findings: Sequence[Finding], has_workloads: bool) -> ConfigDraft:
         """Choose what `kernelyard init` writes for a module. Raises Refused if there would be nothing to build."""
+
+    def ship(self, config: Config, session: Session, write: Callable[[Package], list[Path]]) -> Report:
+        """As `build`, but `write` takes the package. An engine that overrides this lists it in `features`."""
+        raise NotImplementedError
 
     def inspect(self, config: Config, session: Session, job: JobSelector, stage: str) -> str:
         """Show one job after a stage, or raise Refused. An engine that overrides this lists it in `features`."""

@@ -28,11 +28,16 @@ class ForeignFolderError(Exception):
     """An output would replace something that kernelyard did not write."""
 
 
-def check_folder(path: Path) -> None:
-    """Raise unless `replace_folder` may write here."""
+def check_parents(path: Path) -> None:
+    """Raise if a file stands where one of the path's folders must be."""
     for parent in path.parents:
         if os.path.lexists(parent) and not parent.is_dir():
             raise ForeignFolderError(f"cannot write {path}, because {parent} is not a folder")
+
+
+def check_folder(path: Path) -> None:
+    """Raise unless `replace_folder` may write here."""
+    check_parents(path)
     if _is_foreign(path):
         raise ForeignFolderError(f"{path} was not written by kernelyard, so it stays; move it, or use another --out")
 

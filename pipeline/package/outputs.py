@@ -9,7 +9,7 @@ from dataclasses import replace
 from pathlib import Path
 
 from kernelyard.pipeline.package.contents import Package, package_files
-from kernelyard.pipeline.package.folders import ForeignFolderError, replace_file, replace_folder
+from kernelyard.pipeline.package.folders import MARKER, ForeignFolderError, replace_file, replace_folder
 from kernelyard.pipeline.package.wheels import wheel
 from kernelyard.tasks.link.systems import System, system_of
 from kernelyard.tasks.model.interface import CLibrary, Extension
@@ -25,6 +25,15 @@ def write_package(out: Path, package: Package) -> Path:
     return folder
 
 
+def is_built_package(files: Mapping[str, bytes]) -> bool:
+    """Whether a folder with these files is a built package, or the part of one that a build backend picked up."""
+    return (
+        MARKER in files
+        or any(name.startswith("_kernelyard/") for name in files)
+        or b"_kernelyard_library" in files.get("__init__.py", b"")
+    )
+
+
 def replace_package(folder: Path, files: Mapping[str, bytes]) -> bool:
     """As `replace_folder`, and make this process's next import or reload read the new files."""
     if not replace_folder(folder, files):
@@ -37,18 +46,26 @@ def replace_package(folder: Path, files: Mapping[str, bytes]) -> bool:
     return True
 
 
-def write_wheels(out: Path, package: Package) -> list[Path]:
-    """One for each architecture."""
+def wheel_tags(system: System) -> list[str]:
+    return [f"cp311-abi3-{platform}" for platform in system.platforms]
+
+
+def by_platform(package: Package) -> dict[System, Package]:
+    """For each platform, the package with only that platform's extensions."""
     by_system: dict[System, list[Extension]] = {}
     for extension in package.extensions:
         by_system.setdefault(system_of(extension.target), []).append(extension)
+    return {system: replace(package, extensions=tuple(extensions)) for system, extensions in by_system.items()}
+
+
+def write_wheels(out: Path, package: Package) -> list[Path]:
+    """One for each platform."""
     paths = []
-    for system, extensions in by_system.items():
-        files = package_files(replace(package, extensions=tuple(extensions)))
+    for system, part in by_platform(package).items():
+        files = package_files(part)
         placed = {f"{package.name.replace('.', '/')}/{name}": data for name, data in files.items()}
-        tags = [f"cp311-abi3-{platform}" for platform in system.platforms]
-        requires = ["numpy>=2.0", *["scipy>=1.13"] * any(extension.needs_scipy for extension in extensions)]
-        name, data = wheel(package.name, package.version, tags, placed, requires)
+        requires = ["numpy>=2.0", *["scipy>=1.13"] * any(extension.needs_scipy for extension in part.extensions)]
+        name, data = wheel(package.name, package.version, wheel_tags(system), placed, requires)
         paths.append(out / "dist" / name)
         replace_file(paths[-1], data)
     return paths

@@ -11,9 +11,12 @@ import stat
 import zipfile
 from collections.abc import Mapping, Sequence
 
+#: The zip format's number for the system whose file modes an entry has.
+_UNIX = 3
+
 
 class WheelError(ValueError):
-    """A library's name or version is not one that a wheel can have."""
+    """A name, a version or a file is not one that a wheel can have."""
 
 
 def distribution_name(name: str) -> str:
@@ -33,17 +36,22 @@ def _normal_version(version: str | None) -> str:
         raise WheelError(f"`{version}` cannot be a wheel's version, which looks like 1.0.0 or 2.1rc1") from None
 
 
-def _file_name(stem: str, tags: Sequence[str]) -> str:
+def compressed_tag(tags: Sequence[str]) -> str:
+    """Several tags as a wheel's file name spells them."""
     columns = zip(*(tag.split("-") for tag in tags), strict=True)
-    return f"{stem}-{'-'.join('.'.join(sorted(set(column))) for column in columns)}.whl"
+    return "-".join(".".join(sorted(set(column))) for column in columns)
+
+
+def record_digest(data: bytes, algorithm: str = "sha256") -> str:
+    digest = base64.urlsafe_b64encode(hashlib.new(algorithm, data).digest()).rstrip(b"=").decode()
+    return f"{algorithm}={digest}"
 
 
 def _record(files: Mapping[str, bytes], own_name: str) -> bytes:
     text = io.StringIO()
     rows = csv.writer(text, lineterminator="\n")
     for name, data in files.items():
-        digest = base64.urlsafe_b64encode(hashlib.sha256(data).digest()).rstrip(b"=").decode()
-        rows.writerow((name, f"sha256={digest}", len(data)))
+        rows.writerow((name, record_digest(data), len(data)))
     rows.writerow((own_name, "", ""))
     return text.getvalue().encode()
 
@@ -66,12 +74,16 @@ def wheel(
     contents = dict(sorted(files.items()))
     contents[f"{info}/METADATA"] = "\n".join([*metadata, ""]).encode()
     contents[f"{info}/WHEEL"] = "\n".join([*description, ""]).encode()
-    contents[f"{info}/RECORD"] = _record(contents, f"{info}/RECORD")
+    return f"{name}-{version}-{compressed_tag(tags)}.whl", zipped(contents, info, {})
 
+
+def zipped(files: Mapping[str, bytes], info: str, modes: Mapping[str, int]) -> bytes:
+    """The files in this order, then a RECORD in the folder `info`. `modes` has the permissions that are already set."""
     buffer = io.BytesIO()
     with zipfile.ZipFile(buffer, "w") as archive:
-        for path, data in contents.items():
+        for path, data in {**files, f"{info}/RECORD": _record(files, f"{info}/RECORD")}.items():
             entry = zipfile.ZipInfo(path)  # dated 1980
-            entry.external_attr = (stat.S_IFREG | (0o755 if path.endswith(".so") else 0o644)) << 16
+            entry.create_system = _UNIX
+            entry.external_attr = (stat.S_IFREG | (modes.get(path) or (0o755 if path.endswith(".so") else 0o644))) << 16
             archive.writestr(entry, data, zipfile.ZIP_DEFLATED)
-    return _file_name(f"{name}-{version}", tags), buffer.getvalue()
+    return buffer.getvalue()

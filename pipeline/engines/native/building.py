@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from pathlib import Path
 from typing import Any
 
@@ -37,6 +37,17 @@ def plan(config: Config, session: Session) -> list[PlannedJob]:
 def build(config: Config, session: Session) -> Report:
     options = session.options
     check_outputs(config, options)
+
+    def write(package: Package) -> list[Path]:
+        folder = outputs.write_package(options.out, package)
+        return [folder, *(outputs.write_wheels(options.out, package) if options.wheel else ())]
+
+    return build_with(config, session, write)
+
+
+def build_with(config: Config, session: Session, write: Callable[[Package], list[Path]]) -> Report:
+    """`write` puts the package where it belongs, and returns the paths."""
+    options = session.options
     devices.check_devices(config, session)
     session.require("ziglang")
     session.warm([compiling.MODULE])
@@ -63,7 +74,7 @@ def build(config: Config, session: Session) -> Report:
             if extensions:
                 copies = {kernel.name: kernel.resolved.copies for kernel in library.kernels}
                 package = Package(config.name, config.version, tuple(extensions), library.resolution.sources, copies)
-                written = _package(package, c_libraries, session)
+                written = _package(package, c_libraries, session, write)
             written += devices.write_devices(config, on_devices, session)
 
     statuses = [results.status(key) for job, key in compilation.keys.items() if job not in failed]
@@ -109,13 +120,12 @@ def _link(
     return [[results.value(node.key) for node in nodes.values()] for nodes in kinds]
 
 
-def _package(package: Package, c_libraries: Sequence[Any], session: Session) -> list[Path]:
-    options = session.options
+def _package(
+    package: Package, c_libraries: Sequence[Any], session: Session, write: Callable[[Package], list[Path]]
+) -> list[Path]:
     with session.stage("package"):
-        written = [outputs.write_package(options.out, package)]
-        if options.wheel:
-            written += outputs.write_wheels(options.out, package)
+        written = write(package)
         if c_libraries:
-            written += outputs.write_c_library(options.out, package.name, c_libraries)
+            written += outputs.write_c_library(session.options.out, package.name, c_libraries)
         metrics.add("binary_bytes", sum(len(extension.binary) for extension in package.extensions))
     return written

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING
 
 from kernelyard.pipeline.config.rules import EngineRules
@@ -16,6 +16,7 @@ if TYPE_CHECKING:
     from kernelyard.pipeline.engines.survey import Finding
     from kernelyard.pipeline.measure.repeats import MeasuringSession
     from kernelyard.pipeline.model.summary import PlannedJob, Report
+    from kernelyard.pipeline.package.contents import Package
     from kernelyard.pipeline.scheduling.session import Session
 
 
@@ -27,13 +28,18 @@ class NativeEngine(Engine):
         default_groups=("numpy",),
         alternatives={"library.modules": "list functions under [[kernel]]"},
     )
-    features = frozenset({"--c-library", "kernelyard inspect"})
+    features = frozenset({"--c-library", "kernelyard inspect", "kernelyard ship"})
     builds_to_verify = True
 
     def build(self, config: Config, session: Session) -> Report:
         from kernelyard.pipeline.engines.native.building import build
 
         return build(config, session)
+
+    def ship(self, config: Config, session: Session, write: Callable[[Package], list[Path]]) -> Report:
+        from kernelyard.pipeline.engines.native.building import build_with
+
+        return build_with(config, session, write)
 
     def plan(self, config: Config, session: Session) -> list[PlannedJob]:
         from kernelyard.pipeline.engines.native.building import plan
