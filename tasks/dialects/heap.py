@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelyard.tasks.dialects.llvm_syntax import ABSENT_OWNER
 from kernelyard.tasks.dialects.memory import Buffer
-from kernelyard.tasks.ir.core import FALSE, Statement, Value, integer
+from kernelyard.tasks.ir.core import FALSE, ONE, Statement, Value, integer
 from kernelyard.tasks.ir.effects import PURE, Effects, Trait
 from kernelyard.tasks.ir.operations import Dialect, View
 from kernelyard.tasks.model.types import BOOLEAN, BUFFER, ScalarType, Type
@@ -35,8 +35,12 @@ def _buffer(detail: object, *operands: Value) -> Type:
 
 def _allocate(out: Emitter, buffer: Value, allocation: Allocation, shape: Sequence[Value]) -> str:
     """The memory's address, which is null after a failure. Its owner is put in the buffer's slot."""
-    sizes = [integer(allocation.dtype.itemsize), integer(allocation.zeroed), integer(len(shape)), *shape]
-    data = out.call("ky_allocate", "noalias ptr", out.context, out.slot(buffer), *sizes, fixed=5)
+    first = out.context, out.slot(buffer), integer(allocation.dtype.itemsize)
+    if len(shape) <= 2 and not allocation.zeroed:
+        data = out.call("ky_allocate_matrix", "noalias ptr", *first, *(*shape, ONE, ONE)[:2])
+    else:
+        sizes = integer(allocation.zeroed), integer(len(shape)), *shape
+        data = out.call("ky_allocate", "noalias ptr", *first, *sizes, fixed=5)
     out.escape(data)
     return data
 

@@ -96,6 +96,8 @@ void ky_restore_failure(ky_call *call, const ky_object *kept);
 /* Replace the slot's owner by that of a new array with `ndim` int64_t lengths, and return its memory. Fail as
  * NumPy does, returning NULL, for a negative length, too large an array or no memory. */
 void *ky_allocate(ky_call *call, ky_owner **slot, int64_t itemsize, int64_t zeroed, int64_t ndim, ...);
+/* The same for two lengths and memory that is not zeroed, which is quicker. */
+void *ky_allocate_matrix(ky_call *call, ky_owner **slot, int64_t itemsize, int64_t rows, int64_t columns);
 /* Replace the slot's owner by a zeroed object of so many bytes, header included, and return it. Or fail, and return
  * NULL. Its class's `destroy` must end by calling ky_delete. */
 ky_object *ky_new(ky_call *call, ky_owner **slot, const ky_class *cls, int64_t bytes);

@@ -13,6 +13,8 @@
 #define FRESH_PAGES_FROM ((int64_t)32 << 20)
 /* How much may lie unused while the call asks the system for more. */
 #define MAX_SPARE_BYTES ((int64_t)256 << 20)
+/* Three numbers below this have a product that cannot overflow. */
+#define SMALL_FACTOR (1 << 20)
 
 static void free_block(ky_block *block) {
     ky_count_live(-1);
@@ -131,6 +133,17 @@ void *ky_allocate(ky_call *call, ky_owner **slot, int64_t itemsize, int64_t zero
         ky_fail_memory(call, bytes);
         return NULL;
     }
+    block->object.owner = (ky_owner){.references = 1};
+    *slot = &block->object.owner;
+    return block + 1;
+}
+
+/* For the small temporaries of a loop, reading and checking a variable number of lengths costs more than the rest. */
+void *ky_allocate_matrix(ky_call *call, ky_owner **slot, int64_t itemsize, int64_t rows, int64_t columns) {
+    bool is_small = (uint64_t)(itemsize | rows | columns) < SMALL_FACTOR;
+    ky_block *block = is_small && !*slot ? reuse_block((ky_state *)call, itemsize * rows * columns) : NULL;
+    if (!block)
+        return ky_allocate(call, slot, itemsize, false, 2, rows, columns);
     block->object.owner = (ky_owner){.references = 1};
     *slot = &block->object.owner;
     return block + 1;

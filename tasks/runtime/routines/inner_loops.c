@@ -96,19 +96,20 @@ int32_t ky_run_loop(ky_call *call, const ky_loop *loop, const char *error, int64
     simplify(&w);
 
     uint32_t earlier = ky_take_float_flags(); /* The loop may clear them. */
-    if (error && fetestexcept(FE_INVALID))    /* On x86-64, that covers the x87's flags too. */
+    if (error && ky_x87_invalid())
         feclearexcept(FE_INVALID);
     /* An elementwise loop needs little stack, and may call Python, which expects its own. */
     if (!cores)
         run_all(&w);
     else if (!ky_run_with_room(call, run_all, &w))
         return 1;
-    bool invalid = error && fetestexcept(FE_INVALID);
+    bool invalid = error && ky_x87_invalid();
     if (invalid)
         feclearexcept(FE_INVALID);
     if (error)
-        ky_take_float_flags();
-    ky_add_float_flags(earlier);
+        invalid |= ky_swap_float_flags(earlier) & KY_FLAG_INVALID;
+    else if (earlier)
+        ky_add_float_flags(earlier);
     if (!invalid || !*error)
         return 0;
     ky_fail(call, error);
