@@ -51,6 +51,9 @@ class Argument:
         """Whether the kernel may behave otherwise for the copy."""
         if self.visible & BYTES and self.array.dtype != copy.dtype:
             return True
+        # The `out` of `np.dot` must be aligned, and is an array that is written and shows both of these.
+        if self.written and self.visible & BYTES and self.visible & STRIDES and not self.array.flags.aligned:
+            return True
         axes = [axis for axis, length in enumerate(copy.shape) if length > 1]
         ours, theirs = ([array.strides[axis] for axis in axes] for array in (self.array, copy))
         if self.visible & STRIDES and ours != theirs:

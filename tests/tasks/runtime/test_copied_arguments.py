@@ -444,3 +444,18 @@ def test_a_subclass_passes_only_if_it_computes_as_ndarray_does(tmp_path):
     for own in values.view(Shifted), values.view(type("Mixed", (Halved, np.ndarray), {})), np.ma.array(values):
         with pytest.raises(TypeError, match=f"{type(own).__name__} of float64"):
             kernel(own)
+
+
+def test_an_unaligned_out_of_dot_is_refused():
+    def product(m, out):
+        np.dot(m, m[0], out=out)
+
+    def unaligned(*shape):
+        return np.zeros(8 * np.prod(shape) + 1, np.uint8)[1:].view(np.float64).reshape(shape)
+
+    kernel = compiled(product, "(float64[:, ::1], float64[::1])")
+    agree(kernel, product, lambda: (unaligned(2, 2), np.ones(2)))
+    with pytest.raises(ValueError, match="not acceptable"):
+        product(np.ones((2, 2)), unaligned(2))
+    with pytest.raises(TypeError, match="alignment"):
+        kernel(np.ones((2, 2)), unaligned(2))
