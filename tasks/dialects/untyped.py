@@ -200,6 +200,8 @@ def _set_shape(kind: object, detail: None, array: Any, shape: Any, *others: Any)
 SET_SHAPE = _object("set_shape", "array shape *others", evaluate=_set_shape)
 #: A `for` statement: like `flow.for`, over the items of an iterable.
 EACH = dialect.define("each", "iterable *initial", traits=Trait.LOOP)
+#: The detail of one that stands for a generator expression, and so lets no `StopIteration` out.
+OF_GENERATOR = "generator"
 
 
 def _raise(kind: None, detail: None, exception: Any) -> NoReturn:

@@ -21,7 +21,11 @@ from kernelyard.tasks.parse.parser import Parser, parses_expression
 from kernelyard.tasks.parse.variables import UNBOUND, literal
 
 
-@parses_expression(ast.ListComp)
+class _Listed(ast.ListComp):
+    """A generator expression whose items are all taken at once."""
+
+
+@parses_expression(ast.ListComp, _Listed)
 def _list_comprehension(parser: Parser, node: ast.ListComp) -> Value:
     def append(collected: Value) -> list[Value]:
         element = parser.expression(node.elt)
@@ -116,7 +120,7 @@ def _call_with_list(parser: Parser, call: ast.Call, generator: ast.GeneratorExp)
 
     first, *inner = generator.generators
     first = ast.comprehension(first.target, evaluated(first.iter), first.ifs, first.is_async)
-    args = [parser.stand_in(ast.ListComp(generator.elt, [first, *inner]), generator), *map(evaluated, call.args[1:])]
+    args = [parser.stand_in(_Listed(generator.elt, [first, *inner]), generator), *map(evaluated, call.args[1:])]
     # The call refuses a `**` without evaluating it.
     keywords = [ast.keyword(each.arg, evaluated(each.value)) if each.arg else each for each in call.keywords]
     result = parser.expression(parser.stand_in(ast.Call(call.func, args, keywords), call))
@@ -169,6 +173,8 @@ def _accumulate(
     parser.comprehension_variables += targets
     with parser.inside_loop(node):
         for_clauses(node.generators, first_iterable)
+    if isinstance(node, ast.GeneratorExp | _Listed):
+        next(s for s in reversed(parser.builder.body) if s.op is py.EACH).detail = py.OF_GENERATOR
     del parser.comprehension_variables[depth:]
     variables.values = {name: value for name, value in variables.values.items() if name not in targets} | shadowed
     return [variables.values.pop(name) for name in state]

@@ -20,14 +20,12 @@ from collections.abc import Collection, Sequence
 from itertools import groupby
 
 from kernelyard.tasks.dialects import untyped as py
-from kernelyard.tasks.model.functions import External
 from kernelyard.tasks.parse import scopes
 from kernelyard.tasks.parse.trees import Emit, Iterable, Unchecked, assign, compare, constant, function, read, when
 
 #: The variables that hold the cells, and the `yield` to go on from. No source can spell their names.
 STATE, _AT = ".state", ".at"
 _DONE = -1
-_STOPPED = "generator raised StopIteration"
 
 
 class Unresumable(Exception):
@@ -72,19 +70,7 @@ def resumable(definition: scopes.Definition, cells: Collection[str]) -> ast.Func
     ]
     rewriter = _Rewriter({name for name, _ in scopes.bindings(definition.body)}.difference(cells))
     body = [*rewriter.block(definition.body, set()), ast.Return(_unbound())]
-    if any(map(_may_raise_stop, scopes.own_nodes(definition))):
-        error = ast.Call(constant(External("builtins", "RuntimeError")), [constant(_STOPPED)], [])
-        handler = ast.ExceptHandler(constant(External("builtins", "StopIteration")), None, [ast.Raise(error, None)])
-        body = [ast.Try(body, [handler], [], [])]
     return function(definition.name, (), [*start, *body])
-
-
-def _may_raise_stop(node: ast.AST) -> bool:
-    """By its own text. Guarding every call would make all generators slower."""
-    match node:
-        case ast.Call(ast.Name("next"), [_]):
-            return True
-    return isinstance(node, ast.Raise) and "StopIteration" in scopes.reads(node)
 
 
 class _Returns(ast.NodeTransformer):

@@ -18,6 +18,8 @@ from kernelyard.tasks.resolve.externals import is_library
 MAX_MEMBERS = 300
 #: With one of these, an instance is not made, read or dropped as a kernel would do it.
 _HOOKS = ("__new__", "__del__", "__getattr__", "__getattribute__", "__setattr__", "__delattr__")
+#: A member of a class with `__slots__`: the attributes that its instances may have, or None for any.
+SLOTS = ".slots"
 _INERT = object, abc.ABC, typing.Generic
 _ORDERINGS = {"__lt__": "<", "__le__": "<=", "__gt__": ">", "__ge__": ">="}
 
@@ -71,6 +73,8 @@ def enum_bases(cls: type) -> tuple[str, ...]:
 def members_of(cls: Any) -> Iterator[tuple[str, object]]:
     """What one class defines for itself, less the bookkeeping of Python's own."""
     generated = dict(_dataclass_methods(cls)) if "__dataclass_fields__" in vars(cls) else {}
+    if hasattr(cls, "__slots__"):
+        yield SLOTS, None if cls.__dictoffset__ else _writable_slots(cls)
     for name, value in vars(cls).items():
         function = getattr(value, "__func__", value)
         code = getattr(getattr(function, "__wrapped__", function), "__code__", None)
@@ -87,6 +91,12 @@ def members_of(cls: Any) -> Iterator[tuple[str, object]]:
             continue
         elif not (name[0] == "_" == name[-1]) or (code and not is_library(getattr(function, "__globals__", {}))):
             yield name, value
+
+
+def _writable_slots(cls: type) -> tuple[str, ...]:
+    """A subclass's member hides a slot of the same name."""
+    found = {name: member for each in reversed(cls.__mro__) for name, member in vars(each).items()}
+    return tuple(name for name, member in found.items() if type(member) is MemberDescriptorType)
 
 
 def attributes_of(instance: object) -> dict[str, Any]:

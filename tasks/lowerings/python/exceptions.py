@@ -68,7 +68,7 @@ def _raise(s: Statement, exception: Term) -> NoReturn:
         exception = a.call(exception, (), {})
     if is_caught(exception):
         catching.RESTORE(exception.buffer)
-        _reraise(s)
+        reraise()
     if not isinstance(exception, ExceptionObject):
         raise arguments.wrong(exception, "an exception")
     _raise_for_each_type(exception, _MAX_SPLITS)
@@ -107,14 +107,14 @@ def _keeps_its_type(argument: Term) -> bool:
     return fits_a_failure(argument) and (isinstance(argument, Scalar) or string_type_of(argument) is STR)
 
 
-@lowers(untyped.RERAISE)
-def _reraise(s: Statement) -> NoReturn:
+def reraise() -> NoReturn:
     a = analysis()
     a.site = None  # The traceback has the line that failed, and the calls that it was inlined at.
     catching.RERAISE()
     a.terminate(flow.UNREACHABLE)
 
 
+lowers(untyped.RERAISE)(lambda s: reraise())
 lowers(untyped.CAUGHT)(lambda s: Handle(CaughtType(), catching.KEEP()))
 
 
@@ -162,7 +162,7 @@ def _attempt(s: Statement) -> Sequence[Term]:
         code = constant(UINT8, 1 + list(ways).index(exit.op))
         exit.body.append(Statement(flow.RETURN, [code, *(leaf for row in rows for leaf in row)]))
 
-    way, *results = _call_outlined(body, (UINT8, *(leaf for kind in ways.values() for leaf in kind.leaves)))
+    way, *results = call_outlined(body, (UINT8, *(leaf for kind in ways.values() for leaf in kind.leaves)))
     leaves = iter(results)
     taken = {op: arguments.items(assemble(kind, leaves)) for op, kind in ways.items()}
     ended: Value = FALSE
@@ -192,7 +192,7 @@ def _build(untyped_body: Region) -> tuple[Region, list[Exit]]:
     return body, exits
 
 
-def _call_outlined(body: Region, results: tuple[Type, ...]) -> Sequence[Value]:
+def call_outlined(body: Region, results: tuple[Type, ...]) -> Sequence[Value]:
     a, captured = analysis(), body.captured()
     procedure = Procedure("try", Region([Value(value.type) for value in captured]), results=results)
     for param, value in zip(procedure.region.params, captured, strict=True):

@@ -8,9 +8,10 @@ from __future__ import annotations
 
 import operator
 from collections import deque
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Hashable, Iterable, Iterator
 from dataclasses import replace
-from functools import wraps
+from functools import partial, wraps
+from types import GeneratorType
 from typing import Any
 
 import numpy as np
@@ -18,33 +19,48 @@ import numpy as np
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply, is_fleeting
 from kernelyard.tasks.analyze.cases import takes_unions
-from kernelyard.tasks.analyze.in_python import compiled
+from kernelyard.tasks.analyze.in_python import compiled, intrinsic
 from kernelyard.tasks.analyze.terms import (
     UNBOUND,
+    Closure,
     Deque,
-    DictView,
     Generator,
-    HashTable,
     Instance,
     Iteration,
-    Method,
+    Static,
     Term,
     class_of,
+    python_bool,
 )
 from kernelyard.tasks.dialects import flow, untyped
-from kernelyard.tasks.dialects.arith import equals, within
+from kernelyard.tasks.dialects.arith import within
 from kernelyard.tasks.ir.core import ZERO, Statement, Value, integer
 from kernelyard.tasks.lowerings.python import in_python, iterating
-from kernelyard.tasks.lowerings.python.fields import bound_part, presence
+from kernelyard.tasks.lowerings.python.containers.tables import entry_at, is_watched, watched
+from kernelyard.tasks.lowerings.python.fields import bound_part, presence, read_field, write_field
 from kernelyard.tasks.lowerings.python.iterating import iterate
+from kernelyard.tasks.lowerings.python.operators import test
 from kernelyard.tasks.lowerings.python.registry import lowers
+from kernelyard.tasks.lowerings.python.stopping import fail_in_generator, guarded, may_stop
+from kernelyard.tasks.model.limit_errors import BeyondTypes
 
-lowers(untyped.GENERATOR)(lambda s, cells, step: Generator((cells, step)))
+_RUNNING = ".running"
+
+
+@lowers(untyped.GENERATOR)
+def _generator(s: Statement, cells: Term, step: Closure) -> Term:
+    if step.procedure.name == "<genexpr>":  # Its first loop starts at once. That iterable comes just before the cells.
+        step = replace(step, items=[*step.items[:-2], watched(step.items[-2]), step.items[-1]])
+    return Generator((cells, step))
+
+
 lowers((Generator, "__contains__"), (Iteration, "__contains__"))(takes_unions(compiled(in_python.contains)))
 
 
 def resume(generator: Generator) -> Term:
-    return analysis().call(generator.items[1], (), {})
+    """Its next item, which is unbound at the end."""
+    stopped = fail_in_generator if generator.cls is GeneratorType else lambda: UNBOUND
+    return guarded(lambda: analysis().call(generator.items[1], (), {}), stopped)
 
 
 @lowers((Generator, "__iter__"))
@@ -59,20 +75,50 @@ def _iterate(generator: Generator) -> Iteration:
     return Iteration(ZERO, integer(2**63 - 1), lambda k: bound_part(latest[0]), more)
 
 
+# Python's iterators go on after an exception, where a generator has ended.
+
+
+def as_instance(cls: Any, generator: Iterator[Any]) -> Any:
+    """An iterator of that class with the generator's items. It raises if it is resumed after an exception."""
+    return _with_step(generator, lambda: _guarded_step(generator), cls)
+
+
+@intrinsic
+def _with_step(generator: Iterator[Any], step: Callable[[], Any], cls: Any) -> Any:
+    """The generator, as it is if `step` gives its items."""
+
+
+lowers(_with_step)(lambda generator, step, cls: Generator((generator.items[0], step), cls.value))
+
+
+@intrinsic
+def _guarded_step(generator: Iterator[Any]) -> Any:
+    """Its next item, which is unbound at the end."""
+
+
+@lowers(_guarded_step)
+def _step_unless_interrupted(generator: Generator) -> Term:
+    cells, step = generator.items
+    assert isinstance(cells, Instance)
+    interrupted = test(read_field(cells, _RUNNING, lambda: python_bool(False)))
+    flow.check(~interrupted, BeyondTypes, "this iterator cannot go on, since an exception has passed through it")
+    write_field(cells, _RUNNING, python_bool(True))
+    item = analysis().call(step, (), {})
+    write_field(cells, _RUNNING, python_bool(False))
+    return item
+
+
+def _new_iterator(cls: type, generator: Callable[..., Any], /, *args: Term, **keywords: Term) -> Term:
+    made = compiled(generator)(*map(watched, args), **keywords)
+    return made if cls is reversed else compiled(as_instance)(Static(cls), made)
+
+
 # A `for` inside a generator
 
 
 @lowers(untyped.CURSOR)
 def _cursor(s: Statement, iterable: Term) -> Term:
-    if isinstance(iterable, HashTable | DictView):
-        return Method((iterable, apply(len, iterable)), _unchanged)
-    return apply(iter, iterable) if class_of(iterable) or isinstance(iterable, Deque) else iterable
-
-
-def _unchanged(table: Term, size: Term) -> Term:
-    same = equals(arguments.index(apply(len, table)), arguments.index(size))
-    flow.check(same, RuntimeError, "the dict or set changed size during iteration")
-    return table
+    return apply(iter, iterable) if class_of(iterable) or isinstance(iterable, Deque) else watched(iterable)
 
 
 @lowers(untyped.STEP)
@@ -80,7 +126,7 @@ def _step(s: Statement, cursor: Term, count: Term) -> Term:
     a = analysis()
 
     def step(cursor: Term) -> Term:
-        iteration = iterate(a.call(cursor, (), {}) if isinstance(cursor, Method) else cursor)
+        iteration = iterate(cursor)
         if iteration.stop is iteration.start:
             return UNBOUND
         k = iteration.start + arguments.index(count)
@@ -105,14 +151,14 @@ def _until(function: Callable[[], Any], sentinel: Any) -> Iterator[Any]:
 @lowers(iter)
 def _iter(source: Term, sentinel: Term | None = None, /) -> Term:
     if sentinel is not None:
-        return compiled(_until)(source, sentinel)
+        return _new_iterator(type(iter(int, 0)), _until, source, sentinel)
     if isinstance(source, Iteration):
         source.keep()
     if class_of(source):
         return analysis().lowerings[Instance, "own iterator"](source)  # type: ignore[no-any-return]
     if isinstance(source, Deque):
         return analysis().lower(analysis().lowerings[Deque, "own iterator"], (source,), {})
-    return source if isinstance(source, Generator) else compiled(each)(source)
+    return source if isinstance(source, Generator) else compiled(each)(watched(source))
 
 
 @lowers(next, (Generator, "__next__"))
@@ -179,8 +225,16 @@ def _enumerated(iterable: Iterable[Any], start: int = 0) -> Iterator[Any]:
 def _backwards(sequence: Any) -> Iterator[Any]:
     if isinstance(sequence, deque):
         return sequence.__reversed__()
+    if is_watched(sequence):
+        return _entries_down(sequence, len(sequence))
     items = sequence if isinstance(sequence, (list, tuple, range, str, bytes, np.ndarray)) else list(sequence)
     return _down_from(items, len(items) - 1)
+
+
+def _entries_down(table: Any, at: int) -> Iterator[Any]:
+    while len(table) >= at > 0:  # `len` raises if the dict has changed.
+        at -= 1
+        yield entry_at(table, at)
 
 
 def _down_from(items: Any, at: int) -> Iterator[Any]:
@@ -239,21 +293,33 @@ def _filtered(function: Any, iterable: Iterable[Any], /) -> Iterator[Any]:
             yield item
 
 
-lowers(filter)(compiled(_filtered))
+lowers(filter)(wraps(_filtered)(partial(_new_iterator, filter, _filtered)))
 
 
-def _two_forms(in_place: Callable[..., Iteration], generator: Callable[..., Any]) -> Callable[..., Term]:
+def _two_forms(cls: type, in_place: Callable[..., Iteration], generator: Callable[..., Any]) -> Callable[..., Term]:
     @wraps(in_place)
     def lowering(*args: Term, **keywords: Term) -> Term:
         a = analysis()
         place = a.place
         if place in a.lists.generators or (generator is _zipped and any(map(_has_state, args))):
-            return compiled(generator)(*args, **keywords)
+            return _new_iterator(cls, generator, *args, **keywords)
         with a.unrolled_copy(None):
             made = in_place(*args, **keywords)
+        made = replace(made, item=partial(_item_in_place, place, made.item)) if cls is map else made
         return replace(made, depth=len(a.loops), parallel=False, origin=place, fleeting=[*filter(is_fleeting, args)])
 
     return takes_unions(lowering)
+
+
+def _item_in_place(place: Hashable, item: Callable[[Value], Term], k: Value) -> Term:
+    """Taking an item cannot end the loop, so a `map` whose function may raise `StopIteration` must be a generator."""
+    a = analysis()
+    body, start = a.body, len(a.body)
+    try:
+        return item(k)
+    finally:
+        if may_stop(body[start:]):
+            a.lists.need_generator(place)
 
 
 def _has_state(term: Term) -> bool:
@@ -262,7 +328,7 @@ def _has_state(term: Term) -> bool:
     return unsized or isinstance(term, Generator) or bool(class_of(term))
 
 
-lowers(enumerate)(_two_forms(iterating.enumerate_, _enumerated))
-lowers(zip)(_two_forms(iterating.zip_, _zipped))
-lowers(reversed)(_two_forms(iterating.reversed_, _backwards))
-lowers(map)(_two_forms(_map, _mapped))
+lowers(enumerate)(_two_forms(enumerate, iterating.enumerate_, _enumerated))
+lowers(zip)(_two_forms(zip, iterating.zip_, _zipped))
+lowers(reversed)(_two_forms(reversed, iterating.reversed_, _backwards))
+lowers(map)(_two_forms(map, _map, _mapped))

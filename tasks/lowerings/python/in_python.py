@@ -14,6 +14,8 @@ import numpy as np
 from kernelyard.tasks.analyze.in_python import intrinsic, unsupported
 from kernelyard.tasks.model.limit_errors import BeyondInt64, BeyondTypes
 
+TWO_NANS = "only their identity could tell whether two NaNs match"
+
 # Builtins
 
 
@@ -262,14 +264,33 @@ def are_alike(first: Any, second: Any) -> bool:
     return first is second or bool(first == second)
 
 
+@intrinsic
+def are_nans(first: Any, second: Any) -> bool:
+    """Whether both are NaNs of one type, and so may be one object."""
+    raise NotImplementedError
+
+
 def compare(function: Callable[[Any, Any], Any], first: list[Any], second: list[Any]) -> Any:
-    """By the first items that differ, or else by the lengths."""
-    same = 0
-    while same < min(len(first), len(second)) and are_alike(first[same], second[same]):
+    """By the first items that differ, or else by the lengths.
+
+    Two NaNs make the answer false, unless they are one object. So it is certain if it is false without them too.
+    """
+    if function is eq and len(first) != len(second):
+        return False
+    same, doubtful = 0, False
+    while same < min(len(first), len(second)):
+        if not are_alike(first[same], second[same]):
+            if not are_nans(first[same], second[same]):
+                break
+            doubtful = True
         same += 1
     if same == min(len(first), len(second)):
-        return function(len(first), len(second))
-    return False if function is eq else function(first[same], second[same])
+        answer = function(len(first), len(second))
+    else:
+        answer = False if function is eq else function(first[same], second[same])
+    if doubtful and answer:
+        raise BeyondTypes(TWO_NANS)
+    return False if doubtful else answer
 
 
 def sort(items: list[Any], *, key: Any = None, reverse: bool = False) -> None:

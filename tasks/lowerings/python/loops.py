@@ -36,6 +36,7 @@ from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.ir.core import ZERO, Constant, Region, Statement, integer
 from kernelyard.tasks.lowerings.python.iterating import iterate
 from kernelyard.tasks.lowerings.python.registry import lowers
+from kernelyard.tasks.lowerings.python.stopping import fail_in_generator, guarded
 from kernelyard.tasks.model.diagnostics import CompileError
 
 _Build = Callable[[Sequence[Term]], Sequence[Term]]
@@ -60,7 +61,8 @@ def _each(s: Statement, iterable: Term, *initial: Term) -> Sequence[Term]:
     def run(narrowed: Term) -> Term:
         return Tuple(_unswitched(body, (narrowed, *initial), lambda terms: _for(body, terms[0], terms[1:])))
 
-    results = analysis().narrow(iterable, run)
+    build = partial(analysis().narrow, iterable, run)
+    results = guarded(build, fail_in_generator) if s.detail == untyped.OF_GENERATOR else build()
     assert isinstance(results, Tuple)
     return results.items
 

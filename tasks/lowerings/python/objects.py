@@ -33,6 +33,7 @@ from kernelyard.tasks.lowerings.python.fields import is_set, new_instance, read_
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import Callee, Opaque, UserClass, Wrapped
+from kernelyard.tasks.resolve.classes import SLOTS
 
 _ABSENT = object()
 
@@ -95,6 +96,8 @@ def _from_class(owner: Term, name: str, after: UserClass | None = None) -> Term:
     if member.how == "attribute":
         assert isinstance(owner, Static) and isinstance(function, Tuple)
         return function.items[[each for each, _ in cls.enum_values].index(owner.value.name)]
+    if member.how == "cached_property" and cls.member(SLOTS) is not None:
+        flow.fail(TypeError, f"No '__dict__' attribute on '{cls}' instance to cache '{name}' property.")
     value = a.call(function, (owner,), {})
     if member.how == "cached_property" and isinstance(owner, Instance):
         write_field(owner, name, value)
@@ -136,6 +139,8 @@ def _store(owner: Term, name: Term, value: Term, /) -> Term:
         return NOTHING
     if isinstance(member, Opaque):
         raise CompileError(f"`{cls}.{field}` {member.reason}")
+    if (slots := cls.member(SLOTS)) is not None and field not in slots:
+        flow.fail(AttributeError, f"'{cls}' object has no attribute '{field}'")
     refuse_escaping_closures(value)
     return write_field(owner, field, value)
 

@@ -260,14 +260,25 @@ def _compare_with_big(function: Callable[..., Any], x: Term, y: Term) -> Term:
     return python_bool(select(test(_compare(operator.eq, *rounded)), at_nearest.value, result))
 
 
-def _compare_items(function: Callable[..., Any], xs: list[Term], ys: list[Term]) -> Term:
-    equality = function is operator.eq or function is operator.ne
-    if not xs or not ys or (equality and len(xs) != len(ys)):
-        return python_bool(function(len(xs), len(ys)))
+def _compare_items(function: Callable[..., Any], xs: list[Term], ys: list[Term], doubtful: Value = FALSE) -> Term:
+    """As `in_python.compare`. `doubtful` says whether two NaNs have been passed over."""
+    if function is operator.ne:
+        return _not(_compare_items(operator.eq, xs, ys))
+
+    def certain(answer: Term) -> Term:
+        def false() -> Term:
+            check(~test(answer), BeyondTypes, in_python.TWO_NANS)
+            return python_bool(FALSE)
+
+        return analysis().branch(doubtful, false, lambda: answer)
+
+    if not xs or not ys or (function is operator.eq and len(xs) != len(ys)):
+        return certain(python_bool(function(len(xs), len(ys))))
+    nans = test(apply(in_python.are_nans, xs[0], ys[0]))
     return analysis().branch(
-        test(apply(in_python.are_alike, xs[0], ys[0])),
-        lambda: _compare_items(function, xs[1:], ys[1:]),
-        lambda: python_bool(function is operator.ne) if equality else apply(function, xs[0], ys[0]),
+        test(apply(in_python.are_alike, xs[0], ys[0])) | nans,
+        lambda: _compare_items(function, xs[1:], ys[1:], doubtful | nans),
+        lambda: python_bool(FALSE) if function is operator.eq else certain(apply(function, xs[0], ys[0])),
     )
 
 
@@ -281,11 +292,17 @@ def _are_alike(x: Term, y: Term) -> Term:
     return are_equal()
 
 
+@lowers(in_python.are_nans)
+def _are_nans(x: Term, y: Term) -> Scalar:
+    if not (isinstance(x, Scalar) and isinstance(y, Scalar) and x.type is y.type and x.type.kind in "fc"):
+        return python_bool(FALSE)
+    first, second = (reduce(operator.or_, map(is_nan, each.parts)) for each in (x, y))
+    return python_bool(first & second)
+
+
 @lowers(in_python.is_match)
 def _is_match(item: Term, wanted: Term) -> Term:
-    if isinstance(item, Scalar) and isinstance(wanted, Scalar) and item.type is wanted.type and item.type.kind in "fc":
-        first, second = (reduce(operator.or_, map(is_nan, each.parts)) for each in (item, wanted))
-        check(~(first & second), BeyondTypes, "only their identity could tell whether two NaNs match")
+    check(~_are_nans(item, wanted).value, BeyondTypes, in_python.TWO_NANS)
     return _are_alike(item, wanted)
 
 

@@ -328,3 +328,37 @@ class AlsoHidden(Hidden):
 
 def test_private_names_and_a_loop_by_subscripts():
     same(lambda n: (list(AlsoHidden(n)), AlsoHidden(n)._AlsoHidden__size), None, (5,))
+
+
+class Slotted:
+    __slots__ = ("__hidden", "x")
+
+    def __init__(self, x):
+        self.x = self.__hidden = x
+
+
+class MoreSlots(Slotted):
+    __slots__ = "y"
+
+
+class WithDict(Slotted):
+    pass
+
+
+@dataclass(slots=True)
+class SlottedFields:
+    x: int
+
+
+@pytest.mark.parametrize("cls", [Slotted, MoreSlots, WithDict, SlottedFields])
+def test_slots_limit_the_attributes(cls):
+    def kernel(n):
+        made = cls(n)
+        made.x += 1
+        if n == 1:
+            made.y = 5
+        if n == 2:
+            made.z = 6
+        return made.x
+
+    same(kernel, None, (0,), (1,), (2,))

@@ -17,7 +17,7 @@ from kernelyard.tasks.lowerings.python.containers import entries
 from kernelyard.tasks.lowerings.python.containers.entries import add, columns, delete, find, take_last
 from kernelyard.tasks.lowerings.python.containers.hashing import FREE
 from kernelyard.tasks.lowerings.python.containers.tables import implements, new_table
-from kernelyard.tasks.lowerings.python.in_python import contains
+from kernelyard.tasks.lowerings.python.in_python import contains, is_match
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
 
@@ -128,7 +128,7 @@ def view_contains(view: Any, wanted: Any) -> bool:
         return wanted in table
     if shows == "values":
         return contains(view, wanted)
-    return wanted[0] in table and bool(table[wanted[0]] == wanted[1])
+    return wanted[0] in table and is_match(table[wanted[0]], wanted[1])
 
 
 @intrinsic
@@ -200,7 +200,9 @@ def equal(table: Any, other: Any) -> bool:
         return False
     if isinstance(table, Counter) and isinstance(other, Counter):
         return all(other[key] == table[key] for key in table) and all(other[key] == table[key] for key in other)
-    return len(table) == len(other) and all(key in other and other[key] == value for key, value in table.items())
+    return len(table) == len(other) and all(
+        key in other and is_match(value, other[key]) for key, value in table.items()
+    )
 
 
 # Counters

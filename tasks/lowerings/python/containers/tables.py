@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import operator
 from collections.abc import Callable, Sequence
+from dataclasses import dataclass
 from enum import Enum
 from typing import Any, TypeVar
 
@@ -11,7 +12,7 @@ from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply
 from kernelyard.tasks.analyze.cases import takes_unions
 from kernelyard.tasks.analyze.constants import lift
-from kernelyard.tasks.analyze.in_python import compiled
+from kernelyard.tasks.analyze.in_python import compiled, intrinsic
 from kernelyard.tasks.analyze.terms import (
     GLOBAL_LIST,
     NOTHING,
@@ -24,6 +25,7 @@ from kernelyard.tasks.analyze.terms import (
     Iteration,
     List,
     ListLiteral,
+    Maybe,
     Scalar,
     Set,
     Static,
@@ -35,6 +37,7 @@ from kernelyard.tasks.analyze.terms import (
     python_int,
     type_of,
 )
+from kernelyard.tasks.analyze.terms.compounds import PlainCompounds
 from kernelyard.tasks.dialects.arith import equals
 from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.ir.core import ZERO, Value, integer
@@ -162,9 +165,19 @@ for _cls in Dict, Set:
     lowers((_cls, "__bool__"))(lambda table: python_bool(test(apply(len, table))))
 
 
+def _slot(table: HashTable, place: int) -> Value:
+    slots = analysis().lists.refreshed(table.columns[0])
+    return arguments.index(method(slots, "__getitem__", python_int(integer(place))))
+
+
+def _require_unchanged(table: HashTable, changes: Value) -> None:
+    same = equals(_slot(table, hashing.CHANGES), changes)
+    check(same, RuntimeError, f"{table.cls.__name__} changed during iteration")
+
+
 def over_entries(table: HashTable, item: Callable[[Sequence[Term]], Term]) -> Iteration:
     """`item` is given an entry's key and any value."""
-    slots, hashes, *columns = map(analysis().lists.refreshed, table.columns)
+    hashes, *columns = map(analysis().lists.refreshed, table.columns[1:])
     items = [iterate(column) for column in columns]
 
     def entry(k: Value) -> Term:
@@ -174,14 +187,11 @@ def over_entries(table: HashTable, item: Callable[[Sequence[Term]], Term]) -> It
         return Iteration(ZERO, iterate(hashes).stop, entry)
     compiled(entries.make_dense)(table)
 
-    def slot(place: int) -> Value:
-        return arguments.index(method(slots, "__getitem__", python_int(integer(place))))
-
     def more(k: Value) -> Value:
-        check(equals(slot(hashing.CHANGES), changes), RuntimeError, f"{table.cls.__name__} changed during iteration")
+        _require_unchanged(table, changes)
         return k < count
 
-    changes, count = slot(hashing.CHANGES), slot(hashing.LIVE)
+    changes, count = _slot(table, hashing.CHANGES), _slot(table, hashing.LIVE)
     return Iteration(ZERO, integer(MAX_EXTENT), entry, more, lambda: count)
 
 
@@ -197,3 +207,54 @@ lowers((DictView, "__len__"))(lambda view: apply(len, view.items[0]))
 lowers((DictView, "__bool__"))(lambda view: apply(bool, view.items[0]))
 for _shows in _SHOWN:
     lowers((Dict, _shows))(lambda table, *, shows=_shows: DictView((table,), shows))
+
+
+# What an iterator keeps of a dict or a set
+
+
+@dataclass(slots=True, eq=False)
+class Watched(Compound):
+    """The dict, set or view, and how often its keys had changed when the iterator was made."""
+
+    described = "an iterator of a dict or a set"
+
+
+class _Watched(PlainCompounds, classes=(Watched,)):
+    pass
+
+
+def _table_of(term: Term) -> Term:
+    return term.items[0] if isinstance(term, DictView) else term
+
+
+def watched(term: Term) -> Term:
+    """For a dict, a set or a view, something with its items that raises once its keys have changed. Else the term."""
+    if isinstance(term, Maybe) and isinstance(term.term, HashTable | DictView):
+        return analysis().branch(term.present, lambda: watched(term.term), lambda: term.missing)
+    if isinstance(table := _table_of(term), HashTable):
+        return Watched((term, python_int(_slot(table, hashing.CHANGES))))
+    return term
+
+
+def _unchanged(held: Watched) -> Term:
+    source, changes = held.items
+    table = _table_of(source)
+    assert isinstance(table, HashTable)
+    _require_unchanged(table, arguments.index(changes))
+    return source
+
+
+@intrinsic
+def is_watched(value: Any) -> bool:
+    raise NotImplementedError
+
+
+@intrinsic
+def entry_at(held: Any, position: int) -> Any:
+    """The item that a loop over it gives after so many others."""
+
+
+lowers((Watched, "__iter__"))(lambda held: iterate(_unchanged(held)))
+lowers((Watched, "__len__"))(lambda held: apply(len, _unchanged(held)))
+lowers(is_watched)(lambda value: python_bool(isinstance(value, Watched)))
+lowers(entry_at)(lambda held, position: iterate(held).item(arguments.index(position)))

@@ -8,17 +8,12 @@ from typing import Any, TypeVar
 from kernelyard.tasks.analyze.analysis import analysis, apply
 from kernelyard.tasks.analyze.cases import takes_anything
 from kernelyard.tasks.analyze.in_python import compiled, intrinsic
-from kernelyard.tasks.analyze.terms import NOTHING, Generator, Instance, Static, Term, Tuple, class_of, python_bool
-from kernelyard.tasks.dialects.flow import check
+from kernelyard.tasks.analyze.terms import NOTHING, Generator, Static, Term, Tuple, class_of
 from kernelyard.tasks.lowerings.python import generators
-from kernelyard.tasks.lowerings.python.fields import bound_part, presence, read_field, write_field
-from kernelyard.tasks.lowerings.python.operators import test
+from kernelyard.tasks.lowerings.python.fields import bound_part, presence
 from kernelyard.tasks.lowerings.python.registry import lowers
-from kernelyard.tasks.model.limit_errors import BeyondTypes
 
 F = TypeVar("F", bound=Callable[..., Any])
-
-_RUNNING = ".running"
 
 
 @intrinsic
@@ -49,39 +44,6 @@ def _take(iterator: Generator) -> Term:
     return analysis().branch(presence(item), lambda: Tuple([bound_part(item)]), lambda: NOTHING)
 
 
-# Python's iterators go on after an exception, where a generator has ended.
-
-
-def as_instance(cls: Any, generator: Iterator[Any]) -> Any:
-    """An iterator of that class with the generator's items. It raises if it is resumed after an exception."""
-    return _with_step(generator, lambda: _guarded_step(generator), cls)
-
-
-@intrinsic
-def _with_step(generator: Iterator[Any], step: Callable[[], Any], cls: Any) -> Any:
-    """The generator, as it is if `step` gives its items."""
-
-
-lowers(_with_step)(lambda generator, step, cls: Generator((generator.items[0], step), cls.value))
-
-
-@intrinsic
-def _guarded_step(generator: Iterator[Any]) -> Any:
-    """Its next item, which is unbound at the end."""
-
-
-@lowers(_guarded_step)
-def _step(generator: Generator) -> Term:
-    cells = generator.items[0]
-    assert isinstance(cells, Instance)
-    interrupted = test(read_field(cells, _RUNNING, lambda: python_bool(False)))
-    check(~interrupted, BeyondTypes, "this iterator cannot go on, since an exception has passed through it")
-    write_field(cells, _RUNNING, python_bool(True))
-    item = generators.resume(generator)
-    write_field(cells, _RUNNING, python_bool(False))
-    return item
-
-
 def implements_iterator(subject: Any) -> Callable[[F], F]:
     """For a class of iterators, or its class method. The function returns a generator."""
 
@@ -90,7 +52,7 @@ def implements_iterator(subject: Any) -> Callable[[F], F]:
         @takes_anything
         def lowering(*args: Term, **keywords: Term) -> Term:
             made = compiled(function)(*args, **keywords)
-            return compiled(as_instance)(Static(getattr(subject, "__self__", subject)), made)
+            return compiled(generators.as_instance)(Static(getattr(subject, "__self__", subject)), made)
 
         lowering.__wrapped__ = function  # type: ignore[attr-defined]
         return function

@@ -19,12 +19,11 @@ from kernelyard.tasks.analyze.analysis import apply
 from kernelyard.tasks.analyze.cases import takes_anything
 from kernelyard.tasks.analyze.in_python import compiled, intrinsic, unsupported
 from kernelyard.tasks.analyze.terms import Static, Term, Tuple, VariableTuple, python_bool, python_int
-from kernelyard.tasks.lowerings.python.generators import each
+from kernelyard.tasks.lowerings.python.generators import as_instance, each
 from kernelyard.tasks.lowerings.python.in_python import is_match
 from kernelyard.tasks.lowerings.python.iterating import fixed_or_variable
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.lowerings.python.standard_library.iterators import (
-    as_instance,
     implements_iterator,
     iterator_of,
     iterators_of,
