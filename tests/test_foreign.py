@@ -34,8 +34,8 @@ def test_compiled_kernels_agree_with_numpy_there(tmp_path):
     (tmp_path / "kernelyard" / "pipeline").mkdir(parents=True)
     for name in ("pipeline/package", "tasks"):
         (tmp_path / "kernelyard" / name).symlink_to(foreign.REPOSITORY / name)
-    # Hypothesis and SciPy too are built for the native machine.
-    native = "semantics/test_generated.py", "lowerings/test_special.py"
+    # Hypothesis, SciPy and Numba too are built for the native machine.
+    native = "semantics/test_generated.py", "lowerings/test_special.py", "lowerings/numba"
     options = ["-p", "support.cross", "-m", "", *(f"--ignore=tests/tasks/{name}" for name in native)]
     paths = [tmp_path, foreign.REPOSITORY / "tests"]
     assert passed(*options, *SEMANTIC, paths=paths, NATIVE_PYTHON=sys.executable) > 50

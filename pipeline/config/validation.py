@@ -17,7 +17,7 @@ from kernelyard.pipeline.config.model import MAX_JOBS, Config, KernelTable, Work
 from kernelyard.pipeline.config.rules import EngineRules, only_for
 from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.pipeline.package.contents import RESERVED_NAMES
-from kernelyard.tasks.model.groups import GROUPS, Group
+from kernelyard.tasks.model.groups import GROUPS, NUMBA, Group
 from kernelyard.tasks.model.targets import DEVICES, TARGETS, Target, TargetError, fallbacks, find_target, host_target
 from kernelyard.tasks.resolve.signatures import SignatureError, UnknownTypeError, expand
 
@@ -209,7 +209,7 @@ class _Checker:
         self._known_groups[name] = replace(
             base,
             name=_identifier(name),
-            dialects=tuple(dialect for dialect in built_in if dialect in (*base.dialects, *named)),
+            dialects=tuple(dialect for dialect in GROUPS[NUMBA].dialects if dialect in (*base.dialects, *named)),
             extensions=tuple(dict.fromkeys((*base.extensions, *own))),
             checked=base.checked if section.checked is None else section.checked,
             reassociate=base.reassociate if section.reassociate is None else section.reassociate,

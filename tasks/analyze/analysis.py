@@ -98,6 +98,8 @@ class Frame:
     has_either: bool = False
     #: The values that may be left as `Wide` terms.
     intermediates: Collection[Value] = ()
+    #: The analysis's `context` at the call.
+    context: Hashable = None
 
 
 class Analysis(ControlBuilder):
@@ -108,6 +110,10 @@ class Analysis(ControlBuilder):
         self.units, self.group, self.orders = units, group, orders
         self.tables = tables(group)
         self.lowerings = self.tables.lowerings
+        #: What a dialect makes of the operands of each of the author's statements, if it changes them.
+        self._adapt_operands = self.lowerings.get((Statement, "operands"))
+        #: What a dialect hands down from a call to its callee, which is specialised on it.
+        self.context: Hashable = None
         self.lists = heap_lists.get()
         #: The code that an earlier attempt refused, by `Site.place`. It gives poison.
         self.refused = refused
@@ -162,6 +168,7 @@ class Analysis(ControlBuilder):
                 terms.update(zip(statement.results, poisoned, strict=True))
                 continue
             if frame.authored:
+                args = self._adapt_operands(args) if self._adapt_operands else args
                 self.specializer.current.seen.append((statement, args))
             if frame.has_either:
                 if statement.op is APPLY and any(isinstance(arg, Either) for arg in args):
@@ -212,11 +219,12 @@ class Analysis(ControlBuilder):
         frame.intermediates = deferral.intermediates(procedure)
         pairs = zip(params, procedure.region.params, strict=True)
         params = [term if param in frame.intermediates else self.computed(term) for term, param in pairs]
-        outer, self.frame, frame.arguments = self.frame, frame, params
+        outer, self.frame, frame.arguments, frame.context = self.frame, frame, params, self.context
+        context = self.context
         try:
             self.run(procedure.region, params)
         finally:
-            self.frame = outer
+            self.frame, self.context = outer, context
 
     # Built-in functions
 
@@ -353,7 +361,7 @@ class Analysis(ControlBuilder):
 
     # Calls
 
-    def call(self, callee: Term, args: Sequence[Term], keywords: Mapping[str, Term]) -> Term:
+    def call(self, callee: Term, args: Sequence[Term], keywords: Mapping[str, Term], may_inline: bool = True) -> Term:
         if isinstance(callee, Method):
             return self.lower(callee.lowering, [*callee.items, *args], keywords)
         if isinstance(callee, Closure):
@@ -377,7 +385,7 @@ class Analysis(ControlBuilder):
             return self.lower(self.lowerings[Instance, "__call__"], (callee, *args), keywords)
         if isinstance(value, Callee):
             unit = self.unit(value.key)
-            return self._invoke(unit.key, unit.entry, self.bind(unit, args, keywords))
+            return self._invoke(unit.key, unit.entry, self.bind(unit, args, keywords), may_inline)
         if isinstance(value, Shipped):
             return self.lower(partial(self.lowerings[Shipped], value), args, keywords)
         if isinstance(value, UserException) or (isinstance(value, type) and issubclass(value, BaseException)):
@@ -401,13 +409,13 @@ class Analysis(ControlBuilder):
 
         return calls.bind(unit.entry, args, keywords, default, self.label or unit.entry.name)
 
-    def _invoke(self, identity: Hashable, procedure: Procedure, args: Sequence[Term]) -> Term:
+    def _invoke(self, identity: Hashable, procedure: Procedure, args: Sequence[Term], may_inline: bool = True) -> Term:
         counted = not library.contains(identity)
         if procedure.parameters.variadic:
             args = [substituted(arg, self.computed) for arg in args]
         self.specializer.depth += counted
         try:
-            return self._inline_or_call(identity, procedure, args)
+            return (self._inline_or_call if may_inline else self._call_shared)(identity, procedure, args)
         finally:
             self.specializer.depth -= counted
 
@@ -423,7 +431,7 @@ class Analysis(ControlBuilder):
                 and calls.is_small(procedure, args, lambda key: self.unit(key).entry)
             )
         if not inline:
-            return self._call_shared(identity, procedure, [*map(self.computed, args)])
+            return self._call_shared(identity, procedure, args)
         self.specializer.note_depth()
         frame = Frame((self.place,), self.site, not library.contains(identity))
         self.inlining.append(procedure)
@@ -448,7 +456,7 @@ class Analysis(ControlBuilder):
         outer = self.inlining, self.site, self.checked, self.speculative
         self.inlining, self.checked, self.speculative = [], self.group.checked, False
         try:
-            return self.specializer.specialize(identity, procedure.name, types, build)
+            return self.specializer.specialize(identity, procedure.name, types, build, self.context)
         except CompileError as error:
             error.site = error.site.called_from(outer[1]) if error.site else outer[1]
             raise
@@ -479,6 +487,7 @@ class Analysis(ControlBuilder):
         return results.items
 
     def _call_shared(self, identity: Hashable, procedure: Procedure, args: Sequence[Term]) -> Term:
+        args = [*map(self.computed, args)]
         types = tuple(type_of(arg, literals=is_long_constant(arg)) for arg in args)
         try:
             made = self.specialize(identity, procedure, types)

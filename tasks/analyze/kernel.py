@@ -58,11 +58,13 @@ def analyze(units: Mapping[str, Unit], entry: str, signature: Signature, group: 
             raise_all(job.errors_after(error, lists))
         procedure, result, findings = job.with_numpys_orders(made.procedure, result)
         storage = () if is_plain(TupleType(signature)) else tuple(map(_stored, signature, made.parameters))
-        uses = scalar_uses(units, unit, made, signature, tables(group).lowerings)
+        lowerings = tables(group).lowerings
+        own_convention = lowerings.get((Program, "convention"))
+        uses = "" if own_convention else scalar_uses(units, unit, made, signature, lowerings)
         of_all = Visible.BYTES if findings.byte_order or tells_byte_order(made) else Visible.NOTHING
     params = enumerate(procedure.region.params)
     visible = tuple(int(findings.parameters[position] | of_all) for position, param in params if param.type is BUFFER)
-    return Program(
+    program = Program(
         procedure,
         signature,
         result,
@@ -72,6 +74,7 @@ def analyze(units: Mapping[str, Unit], entry: str, signature: Signature, group: 
         uses=uses,
         storage=storage,
     )
+    return own_convention(program, units, unit) if own_convention else program
 
 
 def _stored(declared: Type, inside: Type) -> Type:

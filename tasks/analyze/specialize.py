@@ -70,8 +70,9 @@ class Specializer:
         name: str,
         types: tuple[Type, ...],
         build: Callable[[Sequence[Term]], object],
+        context: Hashable = None,
     ) -> Specialization:
-        key = (self.scope, identity, types)
+        key = (self.scope, identity, types, context)
         if key in self.open:
             self.open[key].procedure.recursive = True
             self.current.callees.append(self.open[key])

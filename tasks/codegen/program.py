@@ -77,4 +77,5 @@ def _interface(program: Program) -> Interface:
         tuple(dict.fromkeys(s.detail for s in statements if type(s.detail) is Loop)),
         program.storage,
         python_calls(program.entry.reachable()),
+        program.convention,
     )

@@ -209,7 +209,7 @@ _tables: dict[Group, Tables] = {}
 def load_dialect(name: str) -> Dialect:
     module, _, attribute = name.partition(":")
     if not attribute:
-        folder = "lowerings" if name in ("python", "numpy", "custom") else "dialects"
+        folder = "lowerings" if name in ("python", "numpy", "numba", "custom") else "dialects"
         module, attribute = f"kernelyard.tasks.{folder}.{name}", "dialect"
     dialect = getattr(importlib.import_module(module), attribute)
     if not isinstance(dialect, Dialect):

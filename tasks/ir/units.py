@@ -8,7 +8,8 @@ from typing import Any
 
 from kernelyard.tasks.ir.core import Constant, Procedure, Region, Statement, Value, constant
 from kernelyard.tasks.ir.operations import OPERATIONS, load_dialect
-from kernelyard.tasks.model.interface import FLOAT_ERRORS
+from kernelyard.tasks.model.interface import FLOAT_ERRORS, Convention
+from kernelyard.tasks.model.jitted import JitOptions
 from kernelyard.tasks.model.types import OBJECT, Signature, Type
 
 
@@ -31,6 +32,8 @@ class Unit(_Compact):
 
     key: str
     defaults: Mapping[str, object]
+    #: As in its `Function`. They are no part of the IR's text.
+    options: JitOptions | None = field(default=None, repr=False)
 
 
 @dataclass(frozen=True, eq=False)
@@ -51,6 +54,10 @@ class Program(_Compact):
     uses: str = field(default="", repr=False)
     #: As in its `Interface`.
     storage: Signature = ()
+    #: As in its `Interface`.
+    convention: Convention = field(default=Convention.PYTHON, repr=False)
+    #: Whether one of its functions asks for threads, whatever the group says.
+    parallel: bool = False
 
 
 def _flatten(entry: Procedure) -> list[tuple[Any, ...]]:

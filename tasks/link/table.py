@@ -10,7 +10,7 @@ from kernelyard.tasks.link.systems import system_of
 from kernelyard.tasks.link.toolchain import LinkError
 from kernelyard.tasks.link.type_trees import Objects, leaves, parameter_tree, promoted, python_calls_tree, result_tree
 from kernelyard.tasks.model.inner_loops import Loop
-from kernelyard.tasks.model.interface import Export, Interface
+from kernelyard.tasks.model.interface import Convention, Export, Interface
 from kernelyard.tasks.model.object_types import is_plain
 from kernelyard.tasks.model.record_types import NamedTupleClass, RecordsType, RecordType, numpy_spelling
 from kernelyard.tasks.model.targets import Target
@@ -33,6 +33,7 @@ LOOP_BYTES = 16
 
 class Flag(enum.IntEnum):
     LENGTHY, RECURSIVE, USES_MATMUL, USES_SORT = 1, 2, 4, 16
+    FOLLOWS_NUMBA = 1 << 13
     TAKES_OBJECTS, TAKES_HELD_ARRAYS = 1 << 14, 1 << 15
     REPORTS_DIVIDE, REPORTS_OVER, REPORTS_UNDER, REPORTS_INVALID = 1 << 16, 1 << 17, 1 << 18, 1 << 19
 
@@ -43,6 +44,7 @@ def _flags(interface: Interface) -> int:
     objects = [kind for kind in leaves(TupleType(interface.parameters)) if not is_plain(kind)]
     held = any(isinstance(part, ArrayType | RecordsType) for kind in objects for part in kind.walk())
     takes = Flag.TAKES_OBJECTS * bool(objects) | Flag.TAKES_HELD_ARRAYS * held
+    takes |= Flag.FOLLOWS_NUMBA * (interface.convention is not Convention.PYTHON)
     return Flag.LENGTHY * interface.lengthy | Flag.RECURSIVE * interface.recursive | routines | errors | takes
 
 

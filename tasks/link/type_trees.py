@@ -8,7 +8,7 @@ import struct
 from collections.abc import Hashable, Iterator, Sequence
 
 from kernelyard.tasks.link.toolchain import LinkError
-from kernelyard.tasks.model.interface import Interface
+from kernelyard.tasks.model.interface import Convention, Interface
 from kernelyard.tasks.model.object_types import (
     CaughtType,
     ConstantType,
@@ -48,6 +48,15 @@ class Remark(enum.IntEnum):
     """In the place of a `Usage`, for anything but an array."""
 
     HAS_IDENTITY, HIDDEN, NEVER_NONE = 1, 2, 4
+    #: For a number or a union of numbers, by its kernel's `Convention`.
+    AS_NUMBA, CAST = 8, 16
+
+
+_NUMBERS = {
+    Convention.PYTHON: 0,
+    Convention.NUMBA: Remark.AS_NUMBA,
+    Convention.NUMBA_DECLARED: Remark.AS_NUMBA | Remark.CAST,
+}
 
 
 #: The dtypes, classes and adapters that the trees refer to, each with its number.
@@ -60,9 +69,14 @@ _NODE = struct.Struct("<" + "".join(NODE_FIELDS.values()))
 
 
 def _encode(
-    type_: Type, objects: Objects, declared: Type | None = None, usages: Iterator[int] | None = None, **given: int
+    type_: Type,
+    objects: Objects,
+    numbers: int,
+    declared: Type | None = None,
+    usages: Iterator[int] | None = None,
+    **given: int,
 ) -> bytes:
-    """A type's tree of `ky_type` nodes.
+    """A type's tree of `ky_type` nodes. `numbers` is the `Remark` of each number in it.
 
     For a parameter, `declared` is what the signature has in its place, and `usages` has a number for each buffer.
     """
@@ -118,8 +132,10 @@ def _encode(
             kind = NodeKind.CAUGHT
         case _:
             raise LinkError(f"a value of type {type_} cannot pass between Python and a kernel")
+    if isinstance(type_, ScalarType) or (isinstance(type_, UnionType) and type_.of_numbers):
+        node["usage"] |= numbers
     below = b"".join(
-        _encode(child, objects, own_declared, usages, **extra)
+        _encode(child, objects, numbers, own_declared, usages, **extra)
         for child, own_declared, extra in zip(
             children,
             itertools.chain(declared_children, itertools.repeat(None)),
@@ -138,17 +154,18 @@ def parameter_tree(interface: Interface, objects: Objects) -> bytes:
         for k, visible in enumerate(itertools.chain(interface.visible, itertools.repeat(0)))
     )
     declared = TupleType(interface.parameters)
-    return _encode(TupleType(interface.storage) if interface.storage else declared, objects, declared, usages)
+    stored = TupleType(interface.storage) if interface.storage else declared
+    return _encode(stored, objects, _NUMBERS[interface.convention], declared, usages)
 
 
 def result_tree(interface: Interface, objects: Objects) -> bytes:
-    return _encode(interface.result, objects)
+    return _encode(interface.result, objects, _NUMBERS[interface.convention])
 
 
 def python_calls_tree(interface: Interface, objects: Objects) -> bytes:
     """For each call, the tree of its arguments, that of its keywords' names, and that of its result."""
     return b"".join(
-        _encode(kind, objects)
+        _encode(kind, objects, 0)
         for call in interface.python_calls
         for kind in (call.arguments, TupleType(tuple(map(ConstantType, call.keywords))), call.result)
     )

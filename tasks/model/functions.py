@@ -5,7 +5,7 @@ A *constant* is one of
 - None, Ellipsis, a bool, int, float, complex, str, bytes, slice or range, of exactly that class;
 - a NumPy scalar, dtype or C- or Fortran-contiguous array, in native byte order;
 - a tuple or list of constants;
-- a `NamedTupleClass`, from `model.record_types`;
+- a `NamedTupleClass`, from `model.record_types`, or a `NumbaName`, from `model.jitted`;
 - an instance of one of the classes below.
 """
 
@@ -14,6 +14,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 from typing import Any
+
+from kernelyard.tasks.model.jitted import JitOptions
 
 
 @dataclass(frozen=True)
@@ -162,6 +164,8 @@ class Function:
     defaults: Mapping[str, object]
     #: The keys of the `Callee`s in `references` and `defaults`.
     callees: tuple[str, ...]
+    #: Those of its Numba decorator, where it was read for group `numba`.
+    options: JitOptions | None = None
 
 
 #: Among a function's references: the name of the class that it is written in, if it may use a private attribute.

@@ -20,9 +20,12 @@ class Group:
     parallel: bool = False
     #: Whether the parameters in the LLVM IR carry their type trees, as Enzyme reads them.
     enzyme_types: bool = False
-    #: The user's own dialects, as `module:attribute`. A function's key covers what it uses of them.
+    #: The dialects that change how functions are read: `NUMBA`, and the user's own as `module:attribute`. A function's
+    #: key covers what it uses of them.
     extensions: tuple[str, ...] = field(default=(), repr=False)
 
+
+NUMBA = "numba"
 
 _SCALAR = ("flow", "arith", "libm", "python", "numpy", "custom")
 _LOOPS = (*_SCALAR, "array")
@@ -35,5 +38,6 @@ GROUPS = {
         Group("loops", _LOOPS),
         Group("scalar", _SCALAR),
         Group("fast", _NUMPY, checked=False, reassociate=True),
+        Group(NUMBA, (*_NUMPY, NUMBA), extensions=(NUMBA,)),
     )
 }

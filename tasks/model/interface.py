@@ -43,6 +43,16 @@ class Visible(enum.IntFlag):
     DIRECTION = 16
 
 
+class Convention(enum.Enum):
+    """How numbers pass between Python and a kernel."""
+
+    PYTHON = enum.auto()
+    #: `int` and `int64` are one type, and so on, and every number comes back as one of Python's.
+    NUMBA = enum.auto()
+    #: Besides, any number is cast to the type that a decorator has declared for it.
+    NUMBA_DECLARED = enum.auto()
+
+
 @dataclass(frozen=True)
 class Interface:
     parameters: Signature
@@ -69,6 +79,7 @@ class Interface:
     storage: Signature = ()
     #: By the numbers that the code has for them.
     python_calls: tuple[PythonCall, ...] = ()
+    convention: Convention = Convention.PYTHON
 
     @property
     def needs_scipy(self) -> bool:

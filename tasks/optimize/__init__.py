@@ -27,6 +27,7 @@ from kernelyard.tasks.rewrite.dead import remove_dead
 
 
 def optimize(program: Program, group: Group) -> Program:
+    group = replace(group, parallel=True) if program.parallel else group
     to_loops: list[Pass] = [
         ("dead", remove_dead),
         ("extremes", derive_tags),

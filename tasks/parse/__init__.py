@@ -47,4 +47,4 @@ def parse(function: Function, observer: Observer | None = None) -> Unit:
         numbers = {node: number for number, node in enumerate(numbered(definition))}
         procedure = Procedure(function.name)
         parse_function(partial(Parser, function, definition, numbers, observer), procedure)
-    return Unit(procedure, function.key, function.defaults)
+    return Unit(procedure, function.key, function.defaults, function.options)

@@ -16,6 +16,7 @@ from kernelyard.tasks.model.functions import External
 from kernelyard.tasks.parse import trees
 from kernelyard.tasks.parse.assignments import store
 from kernelyard.tasks.parse.closures import returned_value
+from kernelyard.tasks.parse.declared_types import converted_result
 from kernelyard.tasks.parse.operators import condition
 from kernelyard.tasks.parse.parser import Parser, parses_statement
 from kernelyard.tasks.parse.variables import literal
@@ -109,6 +110,7 @@ def _continue(parser: Parser, node: ast.Continue) -> None:
 @parses_statement(ast.Return)
 def _return(parser: Parser, node: ast.Return) -> None:
     value = returned_value(parser, node, node.value) if node.value else literal(None)
+    value = converted_result(parser, node, value)
     parser.at(node, "return")
     parser.builder.terminate(flow.RETURN, (value,))
 

@@ -10,7 +10,7 @@ from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects import untyped as py
 from kernelyard.tasks.ir.core import Parameters, Procedure, Region, Value
 from kernelyard.tasks.model.types import OBJECT
-from kernelyard.tasks.parse import scopes
+from kernelyard.tasks.parse import declared_types, scopes
 from kernelyard.tasks.parse.generators import STATE, Unresumable, is_generator, resumable
 from kernelyard.tasks.parse.parser import Parser, parses_statement
 from kernelyard.tasks.parse.variables import UNBOUND, literal
@@ -76,6 +76,7 @@ def _parse_body(
             for parameter in parameters:
                 variables.observer.assigned(parameter, variables.values[parameter.arg])
         _refuse_whole_function(parser, names)
+        declared_types.convert_parameters(parser, names)
         if own_name:
             variables.values[own_name] = py.CLOSURE(literal(False), *captured_values, detail=procedure)
         _make_cells(parser, own_cells)

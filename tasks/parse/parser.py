@@ -12,7 +12,7 @@ from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Value
 from kernelyard.tasks.model.diagnostics import Site
 from kernelyard.tasks.model.functions import OWNER, Function, mangled
-from kernelyard.tasks.parse import scopes
+from kernelyard.tasks.parse import declared_types, scopes
 from kernelyard.tasks.parse.scopes import Node
 from kernelyard.tasks.parse.variables import UNBOUND, Observer, Variables
 
@@ -77,6 +77,10 @@ class Parser:
     def for_nested(self, definition: scopes.Definition) -> Parser:
         return Parser(self.function, definition, self.numbers, self.variables.observer)
 
+    @property
+    def is_outermost(self) -> bool:
+        return self.definition is next(iter(self.numbers))
+
     # Finding the rule for a node
 
     def expression(self, node: ast.expr) -> Value:
@@ -126,6 +130,7 @@ class Parser:
 
     def bind(self, node: Node, name: str, value: Value) -> None:
         """Assign a variable, or with `UNBOUND` delete it."""
+        value = declared_types.converted(self, node, name, value)
         if self.cells or self.mirrors:
             self.at(node, name)
         if self.is_cell(name):

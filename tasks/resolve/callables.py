@@ -5,9 +5,11 @@ from __future__ import annotations
 import functools
 import inspect
 import linecache
+from dataclasses import dataclass
 from types import FunctionType
 from typing import Any
 
+from kernelyard.tasks.model.jitted import JitOptions
 from kernelyard.tasks.resolve.dispatchers import is_dispatcher
 from kernelyard.tasks.resolve.lazy_annotations import annotations_of
 
@@ -15,6 +17,14 @@ from kernelyard.tasks.resolve.lazy_annotations import annotations_of
 GENERATED = "<kernelyard generated"
 
 _Parameter = inspect.Parameter
+
+
+@dataclass(frozen=True)
+class WithOptions:
+    """A function that is to be described together with the options of its Numba decorator."""
+
+    function: FunctionType
+    options: JitOptions
 
 
 def python_function(value: Any) -> FunctionType | None:

@@ -15,6 +15,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from typing import BinaryIO
 
+from kernelyard.tasks.model.groups import NUMBA
 from kernelyard.tasks.parent_watch import die_with_parent
 from kernelyard.tasks.resolve.callables import python_function
 from kernelyard.tasks.resolve.declared import spells_objects
@@ -51,7 +52,8 @@ class _Session:
         files = {*self._importer.files, *self._request.workloads, *(origin.path for origin in sources.values())}
         existing = sorted({os.path.abspath(path) for path in files if os.path.isfile(path)})
         described = {pattern: tuple(found) for pattern, found in kernels.items()}
-        self._send(Resolution(described, self._describer.functions, sources, tuple(existing)))
+        jitted = frozenset(self._describer.jitted)
+        self._send(Resolution(described, self._describer.functions, sources, tuple(existing), jitted))
 
     def _send(self, message: tuple[str, int] | Resolution) -> None:
         data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
@@ -92,7 +94,7 @@ class _Session:
             return [Failure(name, _explain(step, error))]
 
     def _dialects(self, pattern: str) -> list[str]:
-        return sorted({name for names in self._request.extensions.get(pattern, ()) for name in names})
+        return sorted({name for names in self._request.extensions.get(pattern, ()) for name in names} - {NUMBA})
 
     def _describe(self, pattern: str, name: str, value: object) -> Kernel | Failure:
         kernel = describe_kernel(self._describer, pattern.partition(":")[0], name, value)
@@ -101,8 +103,8 @@ class _Session:
         keys, copies = {}, self._describer.copies_reached(value)
         for names in sorted(self._request.extensions.get(pattern, ())):
             if names not in self._extended:
-                dialects = [find_dialect(dialect, self._importer.load) for dialect in names]
-                self._extended[names] = describer(dialects, self._describer)
+                dialects = [find_dialect(dialect, self._importer.load) for dialect in names if dialect != NUMBA]
+                self._extended[names] = describer(dialects, self._describer, NUMBA in names)
             keys[names] = self._extended[names].describe(value).key
             copies |= self._extended[names].copies_reached(value)
         return replace(kernel, extended=keys, copies=copies)

@@ -29,15 +29,17 @@ from kernelyard.tasks.model.functions import (
     Wrapped,
     ancestry,
 )
+from kernelyard.tasks.model.jitted import JitOptions, NumbaName
 from kernelyard.tasks.resolve import classes
-from kernelyard.tasks.resolve.callables import python_function
-from kernelyard.tasks.resolve.dispatchers import is_dispatcher, numba_constant
+from kernelyard.tasks.resolve.callables import WithOptions, python_function
+from kernelyard.tasks.resolve.dispatchers import is_dispatcher, is_jitted, numba_constant
 from kernelyard.tasks.resolve.externals import external, is_intrinsic, is_library
 from kernelyard.tasks.resolve.keys import Node, digest
 from kernelyard.tasks.resolve.limits import MAX_ARRAY_BYTES, MAX_ITEMS, MAX_NESTING
 from kernelyard.tasks.resolve.named_types import changes_reading, is_named_tuple, named_tuple_class, own_methods
 
 T = TypeVar("T")
+_Reader = Callable[[FunctionType, JitOptions | None], Node | Opaque]
 
 _SPELLINGS: dict[type, Callable[[Any], str]] = {
     type(None): repr,
@@ -69,7 +71,7 @@ class Frozen:
         return _with_keys(self.value) if self.callees else self.value
 
 
-def leaf(value: Shipped | External | UserException | Opaque) -> Frozen:
+def leaf(value: Shipped | External | UserException | Opaque | NumbaName) -> Frozen:
     # SciPy chooses among its loops when the kernel is built, and its version is in no other key.
     of_scipy = type(value) is External and value.module.partition(".")[0] == "scipy"
     return Frozen(value, repr(value) + (version("scipy") if of_scipy else ""))
@@ -91,8 +93,10 @@ class _TooNested(Exception):
 class Freezer:
     """Remembers values by identity, so that a table that many functions read is copied and hashed once."""
 
-    def __init__(self, callee: Callable[[FunctionType], Node | Opaque], substitute: Callable[[object], object]) -> None:
+    def __init__(self, callee: _Reader, substitute: Callable[[object], object]) -> None:
         self._callee, self._substitute = callee, substitute
+        #: The functions that were written for Numba, and have been read without their decorators' options.
+        self.jitted: set[FunctionType] = set()
         # Holding the value stops its id from being reused.
         self._seen: dict[int, tuple[object, Frozen]] = {}
 
@@ -166,8 +170,10 @@ class Freezer:
 
     def _object(self, value: Any, depth: int) -> Frozen:
         value = self._substitute(value)
-        if type(value) is Shipped or type(value) is Opaque:
+        if type(value) in (Shipped, Opaque, NumbaName):
             return leaf(value)
+        if type(value) is WithOptions:
+            return self._function(value.function, value.options)
         try:
             named = None if is_dispatcher(value) else numba_constant(value) or external(value)
             function = None if named else python_function(value)
@@ -182,8 +188,9 @@ class Freezer:
         if function and function is not value and (inner := numba_constant(function) or external(function)):
             return leaf(inner)
         if function and not is_library(function.__globals__):
-            node = self._callee(function)
-            return leaf(node) if isinstance(node, Opaque) else Frozen(node, "callee", (node,))
+            if is_jitted(value):
+                self.jitted.add(function)
+            return self._function(function, None)
         if is_named_tuple(value) and (cls := named_tuple_class(value)):
             return Frozen(cls, repr(cls))
         if isinstance(value, type) and issubclass(value, BaseException):
@@ -196,6 +203,10 @@ class Freezer:
         if issubclass(type(value), type):
             return self._class(value, depth) if classes.is_users(value) else leaf(Opaque(_what_is(value)))
         return self._instance(value, depth) if classes.is_users(type(value)) else leaf(Opaque(_what_is(value)))
+
+    def _function(self, function: FunctionType, options: JitOptions | None) -> Frozen:
+        node = self._callee(function, options)
+        return leaf(node) if isinstance(node, Opaque) else Frozen(node, "callee", (node,))
 
     def _made_of(self, make: Callable[..., object], parts: tuple[object, ...], depth: int) -> Frozen:
         frozen = self._container(parts, depth)

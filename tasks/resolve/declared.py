@@ -16,7 +16,6 @@ from kernelyard.tasks.model.object_types import FOREIGN_TYPES
 from kernelyard.tasks.model.types import SCALARS
 from kernelyard.tasks.resolve.callables import parameters
 from kernelyard.tasks.resolve.classes import attributes_of, obstacle
-from kernelyard.tasks.resolve.dispatchers import spell_type
 from kernelyard.tasks.resolve.lazy_annotations import annotations_of
 from kernelyard.tasks.resolve.limits import MAX_NESTING
 from kernelyard.tasks.resolve.named_types import (
@@ -30,6 +29,7 @@ from kernelyard.tasks.resolve.named_types import (
     named_types,
     naming_in,
 )
+from kernelyard.tasks.resolve.numba_types import spell_type
 from kernelyard.tasks.resolve.signatures import is_built_in
 from kernelyard.tasks.resolve.spelling import spell_array, spell_tuple
 

@@ -14,6 +14,7 @@ from types import CodeType, FunctionType
 
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import OWNER, Callee, Function, Opaque, mangled
+from kernelyard.tasks.model.jitted import JitOptions
 from kernelyard.tasks.model.recursion import deep_recursion
 from kernelyard.tasks.resolve import syntax
 from kernelyard.tasks.resolve.callables import GENERATED
@@ -56,6 +57,7 @@ class _Body:
 @dataclass(frozen=True)
 class _Draft:
     function: FunctionType
+    options: JitOptions | None
     body: _Body
     references: dict[str, Frozen] = field(default_factory=dict)
     defaults: dict[str, Frozen] = field(default_factory=dict)
@@ -72,6 +74,8 @@ class Describer:
         self._substitute = substitute
         self.functions: dict[str, Function] = {}
         self.sources: dict[str, Origin] = {}
+        #: The keys of the functions that were written for Numba, and have been read as plain Python.
+        self.jitted: set[str] = set()
         self._bodies: dict[tuple[str, CodeType], _Body] = {}
         self._texts: dict[str, str] = {}
         #: The value that is being described.
@@ -133,28 +137,28 @@ class Describer:
     def _forget(self) -> None:
         """Drop the half-read functions that an interrupted description leaves."""
         self._freezer = Freezer(self._callee, self._substitute)
-        self._nodes: dict[FunctionType, Node] = {}
+        self._nodes: dict[tuple[FunctionType, JitOptions | None], Node] = {}
         self._drafts: dict[Node, _Draft] = {}
         self._waiting: list[Node] = []
         self._copies: dict[Node, Origin] = {}
 
-    def _callee(self, function: FunctionType) -> Node | Opaque:
-        if function not in self._nodes:
+    def _callee(self, function: FunctionType, options: JitOptions | None) -> Node | Opaque:
+        if (function, options) not in self._nodes:
             try:
                 body = self._body(function)
             except Unreadable as error:
                 return Opaque(str(error))
             if body.stub and is_overloaded(function):
-                return Opaque("is a stub for Numba's @overload, which only Numba can compile")
-            node = self._nodes[function] = Node()
-            self._drafts[node] = _Draft(function, body)
+                return Opaque("is a stub for Numba's @overload, which only Numba and group `numba` can compile")
+            node = self._nodes[function, options] = Node()
+            self._drafts[node] = _Draft(function, options, body)
             self._waiting.append(node)
             count = len(self._drafts)
             if count > MAX_FUNCTIONS or (
                 count == _MANY_FUNCTIONS and reaches_more_than(MAX_FUNCTIONS, self._root, self._substitute)
             ):
                 raise CompileError(_TOO_MANY)
-        return self._nodes[function]
+        return self._nodes[function, options]
 
     def _body(self, function: FunctionType) -> _Body:
         code = function.__code__
@@ -179,7 +183,8 @@ class Describer:
                 draft.references[OWNER] = self._freezer.freeze(draft.body.found.owner)
             draft.defaults.update((name, self._freezer.freeze(value)) for name, value in _defaults(draft.function))
             entries = [*draft.references.items(), *((f"={name}", value) for name, value in draft.defaults.items())]
-            prints = (f"{name} {frozen.fingerprint}" for name, frozen in entries)
+            prints = [f"{name} {frozen.fingerprint}" for name, frozen in entries]
+            prints += [repr(draft.options)] if draft.options else []
             node.content = digest(draft.function.__code__.co_name, draft.body.text, *prints)
             node.callees = [callee for _, frozen in entries for callee in frozen.callees]
 
@@ -212,7 +217,10 @@ class Describer:
                 {name: frozen.finish() for name, frozen in draft.references.items()},
                 {name: frozen.finish() for name, frozen in draft.defaults.items()},
                 tuple(dict.fromkeys(callee.key for callee in node.callees)),
+                draft.options,
             )
+        if draft.function in self._freezer.jitted:
+            self.jitted.add(node.key)
         ours = str(draft.function.__globals__.get("__name__")).startswith("kernelyard.tasks.")
         if not ours and not code.co_filename.startswith(GENERATED):
             found = body.found

@@ -1,37 +1,45 @@
-"""Read Numba's objects without importing Numba: if the user's module holds one, Numba is already loaded."""
+"""What every group reads of Numba's objects and their stand-ins. `numba_reading` has what group `numba` adds."""
 
 from __future__ import annotations
 
 import sys
+from collections.abc import Iterable
 from types import FunctionType
 from typing import Any
 
 from kernelyard.tasks.model.functions import External, Opaque
-from kernelyard.tasks.resolve.spelling import spell_array, spell_tuple
+from kernelyard.tasks.model.types import SCALARS
+from kernelyard.tasks.resolve.numba_types import OMITTED, spell_signature, spell_type
+from kernelyard.tasks.resolve.spelling import spell_tuple
+from kernelyard.tasks.resolve.stand_ins import is_numbas, role_of
 
 PRANGE = External("numba", "prange")
-
-
-def _is_a(value: object, module: str, name: str) -> bool:
-    return isinstance(value, getattr(sys.modules.get(module), name, ()))
+_ELSEWHERE = "only Numba and group `numba` can compile"
 
 
 def is_dispatcher(value: object) -> bool:
-    """Whether `@njit` or `@jit` made this."""
-    return _is_a(value, "numba.core.dispatcher", "Dispatcher")
+    """Whether `@njit`, `@jit` or an adopted package's `@kernel` made this."""
+    return is_numbas(value, "numba.core.dispatcher", "Dispatcher") or role_of(value) == "dispatcher"
+
+
+def is_jitted(value: Any) -> bool:
+    """Whether it is a dispatcher whose function was written for Numba."""
+    return is_dispatcher(value) and (role_of(value) is None or value.options is not None)
 
 
 def numba_constant(value: Any) -> External | Opaque | None:
     """What one of Numba's own objects, other than a dispatcher, means in a kernel."""
-    numba = sys.modules.get("numba")
-    if numba is None:
+    numba, role = sys.modules.get("numba"), role_of(value)
+    if numba is None and role is None:
         return None
-    if value is getattr(numba, "prange", None):
+    if value is getattr(numba, "prange", ...) or (role == "name" and value.numba_name == "prange"):
         return PRANGE
-    if _is_a(value, "numba.core.types", "Number") or _is_a(value, "numba.core.types", "Boolean"):
-        return External("numpy", value.name)
-    if _is_a(value, "numba.experimental.jitclass.base", "JitClassType"):
-        return Opaque("is a jitclass, which only Numba can compile")
+    if not isinstance(value, str) and (dtype := spell_type(value)) in SCALARS:
+        return External("numpy", "bool" if dtype == "boolean" else str(dtype))
+    if role:
+        return Opaque(f"stands for a part of Numba, which {_ELSEWHERE}")
+    if is_numbas(value, "numba.experimental.jitclass.base", "JitClassType"):
+        return Opaque(f"is a jitclass, which {_ELSEWHERE}")
     if isinstance(value, FunctionType):
         home = str(value.__globals__.get("__name__"))
     else:
@@ -46,44 +54,34 @@ def numba_constant(value: Any) -> External | Opaque | None:
 def is_overloaded(function: FunctionType) -> bool:
     """Whether `@overload` gives the function another body under Numba."""
     registry = getattr(sys.modules.get("numba.core.typing.templates"), "builtin_registry", None)
-    return registry is not None and any(overloaded is function for overloaded, _ in registry.globals)
+    registered = registry is not None and any(overloaded is function for overloaded, _ in registry.globals)
+    return registered or bool(getattr(function, "_kernelyard_overloads", ()))
+
+
+def declared_signatures(dispatcher: Any) -> list[Any]:
+    """The signatures given to the decorator, which then forbids others."""
+    if role_of(dispatcher):
+        return list(dispatcher.declared)
+    return [] if dispatcher._can_compile else list(dispatcher.nopython_signatures)
 
 
 def eager_signatures(dispatcher: Any) -> list[str]:
-    """The signatures given to the decorator, which then forbids others."""
-    return [] if dispatcher._can_compile else compiled_signatures(dispatcher)
+    """Those of the declared signatures that a kernel's can express."""
+    return _spelt(declared_signatures(dispatcher))
 
 
 def compiled_signatures(dispatcher: Any) -> list[str]:
-    """Those of the dispatcher's specialisations that a kernel's signature can express."""
+    """Those of the specialisations that Numba has made."""
+    real = dispatcher.made_by_numba if role_of(dispatcher) else dispatcher
+    return _spelt(real.signatures if real else ())
+
+
+def _spelt(signatures: Iterable[Any]) -> list[str]:
     spelt = []
-    for signature in dispatcher.signatures:
-        given = list(signature)
-        while given and _is_a(given[-1], "numba.core.types", "Omitted"):
+    for signature in signatures:
+        given = spell_signature(signature)[0]
+        while given and given[-1] == OMITTED:
             given.pop()
-        if spelling := _spell_types(given):
-            spelt.append(spelling)
-    return spelt
-
-
-def spell_type(numba_type: Any) -> str | None:
-    """A Numba type in our spelling, or None for any other object and for the types that we lack."""
-    types = "numba.core.types"
-    if _is_a(numba_type, types, "Literal"):
-        return spell_type(numba_type.literal_type)
-    if _is_a(numba_type, types, "Boolean"):
-        return "boolean"
-    if _is_a(numba_type, types, "Number"):
-        return str(numba_type.name)
-    if _is_a(numba_type, types, "NoneType"):
-        return "None"
-    if _is_a(numba_type, types, "BaseAnonymousTuple"):
-        return _spell_types(list(numba_type))
-    if _is_a(numba_type, types, "Array") and (dtype := spell_type(numba_type.dtype)):
-        return spell_array(dtype, numba_type.ndim, numba_type.layout)
-    return None
-
-
-def _spell_types(numba_types: list[Any]) -> str | None:
-    items = [spelling for item in numba_types if (spelling := spell_type(item))]
-    return spell_tuple(items) if len(items) == len(numba_types) else None
+        if all(given) and OMITTED not in given:
+            spelt.append(spell_tuple([*map(str, given)]))
+    return list(dict.fromkeys(spelt))

@@ -22,7 +22,7 @@ def reaches_more_than(limit: int, root: object, substitute: Callable[[object], o
     seen: set[FunctionType] = set()
     waiting: list[FunctionType] = []
 
-    def note(function: FunctionType) -> Node:
+    def note(function: FunctionType, options: object) -> Node:
         if function not in seen:
             seen.add(function)
             waiting.append(function)

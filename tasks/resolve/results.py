@@ -109,6 +109,8 @@ class Resolution:
     sources: SourceMap
     #: The user's files that were read, sorted and absolute.
     files: tuple[str, ...]
+    #: The keys of the functions that were written for Numba, as every group but `numba` reads them.
+    jitted: frozenset[str] = frozenset()
 
     def sources_for(self, kernel: Kernel) -> SourceMap:
         return {**self.sources, **kernel.copies} if kernel.copies else self.sources

@@ -20,11 +20,12 @@ from kernelyard.tasks.codegen import codegen
 from kernelyard.tasks.interpret import boxing
 from kernelyard.tasks.model import types
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.groups import GROUPS
+from kernelyard.tasks.model.groups import GROUPS, NUMBA
 from kernelyard.tasks.model.targets import host_target
 from kernelyard.tasks.optimize import optimize
 from kernelyard.tasks.parse import parse
 from kernelyard.tasks.resolve.describe import Describer
+from kernelyard.tasks.resolve.extension import binding
 from kernelyard.tasks.resolve.mentioned import mentioned_types
 from kernelyard.tasks.resolve.render import render
 from kernelyard.tasks.resolve.signatures import parse_signature
@@ -55,9 +56,13 @@ def signature_of(signature, function, describer):
     return parse_signature(signature, mentioned_types([signature], namespace, {}, describer, importlib.import_module))
 
 
+def describer_for(group):
+    return binding.describer(numba=True) if NUMBA in GROUPS.get(group, group).extensions else Describer()
+
+
 def program(function, signature, group="numpy", describer=None):
     """The optimised IR, which the verifier has passed."""
-    describer = describer or Describer()
+    describer = describer or describer_for(group)
     key, group = describer.describe(function).key, GROUPS.get(group, group)
     signature = signature_of(signature, function, describer)
     units = {each.key: rewrite(parse(each), group) for each in describer.functions.values()}
@@ -67,18 +72,20 @@ def program(function, signature, group="numpy", describer=None):
 
 
 def compile_many(jobs, group="numpy"):
-    """A kernel for each `(function, signature)`, from one link."""
+    """A kernel for each `(function, signature)`, from one link. A list of strings is several signatures."""
     exports = []
-    for number, (function, signature) in enumerate(jobs):
-        describer = Describer()
+    for number, (function, given) in enumerate(jobs):
+        describer, codes = describer_for(group), []
         try:
-            code = codegen(program(function, signature, group, describer), host_target(), f"ky_job{number}")
+            for signature in given if isinstance(given, list) and given and isinstance(given[0], str) else [given]:
+                symbol = f"ky_job{number}_{len(codes)}"
+                codes.append(codegen(program(function, signature, group, describer), host_target(), symbol))
         except CompileError as error:
             error.add_note(
                 render(error, describer.sources, function.__name__, signature_of(signature, function, describer))
             )
             raise
-        exports.append(loading.export(describer.describe(function), [code], name=f"kernel{number}"))
+        exports.append(loading.export(describer.describe(function), codes, name=f"kernel{number}"))
     module = loading.load(exports, Path(tempfile.mkdtemp(dir=_folder.name)))
     return [getattr(module, export.name) for export in exports]
 
@@ -89,7 +96,7 @@ def compiled(function, signature, group="numpy"):
 
 def refusal(function, signature, group="numpy"):
     """The error for a kernel that must be refused, as its author would see it."""
-    describer = Describer()
+    describer = describer_for(group)
     with pytest.raises(CompileError) as caught:
         program(function, signature, group, describer)
     return render(caught.value, describer.sources, function.__name__, signature_of(signature, function, describer))

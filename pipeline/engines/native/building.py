@@ -84,7 +84,7 @@ def build_with(config: Config, session: Session, write: Callable[[Package], list
         failures=(*library.failures, *failed.values()),
         sources=tuple(map(Path, library.resolution.files)),
         outputs=tuple(written),
-        notes=tuple(kernel.note for kernel in library.kernels if kernel.note),
+        notes=(*(kernel.note for kernel in library.kernels if kernel.note), *library.warnings),
     )
 
 

@@ -16,7 +16,8 @@ from kernelyard.pipeline.model.summary import Failure
 from kernelyard.pipeline.scheduling.results import Fault
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.model import metrics
-from kernelyard.tasks.model.groups import Group
+from kernelyard.tasks.model.functions import reachable
+from kernelyard.tasks.model.groups import NUMBA, Group
 from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.model.types import Signature, spell
 from kernelyard.tasks.resolve import results
@@ -60,6 +61,21 @@ class Library:
     jobs: tuple[Job, ...]
     #: The jobs of kernels that could not be resolved.
     failures: tuple[Failure, ...]
+
+    @property
+    def warnings(self) -> list[str]:
+        """One for the kernels that reach functions written for Numba, and are built with Python's meaning."""
+        functions, jitted = self.resolution.functions, self.resolution.jitted
+        names = [
+            f"`{kernel.name}`"
+            for kernel in self.kernels
+            if jitted
+            and any(NUMBA not in group.extensions for group in kernel.table.groups)
+            and not jitted.isdisjoint(reachable(functions, kernel.resolved.key))
+        ]
+        listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
+        advice = f'for Numba\'s answers, use groups = ["{NUMBA}"]'
+        return [f"warning: code written for Numba is built with Python's answers in {listed}; {advice}"] * bool(names)
 
     def failure(self, job: Job, fault: Fault) -> Failure:
         """A job's failure. For a compile error, the message quotes the source."""

@@ -11,6 +11,7 @@ from typing import TYPE_CHECKING
 from kernelyard.tasks.model.functions import Opaque
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.importing import Missing
+from kernelyard.tasks.resolve.numba_reading import as_numba_sees
 from kernelyard.tasks.resolve.suggestions import suggestion
 
 if TYPE_CHECKING:
@@ -19,7 +20,7 @@ if TYPE_CHECKING:
 _DECLARATIONS = "kernelyard.tasks.resolve.extension.declarations"
 
 
-def describer(dialects: Sequence[Dialect] = (), shared_with: Describer | None = None) -> Describer:
+def describer(dialects: Sequence[Dialect] = (), shared_with: Describer | None = None, numba: bool = False) -> Describer:
     """A describer for a group with these dialects. Later ones take precedence. It fills the tables of `shared_with`."""
     named: dict[str, Dialect] = {}
     for each in dialects:
@@ -30,6 +31,7 @@ def describer(dialects: Sequence[Dialect] = (), shared_with: Describer | None = 
 
     def substitute(value: object) -> object:
         value = implementations.get(id(value), value)
+        value = as_numba_sees(value) if numba else value
         # Until the user's code imports that module there are no operations, and no need to load NumPy.
         if _DECLARATIONS not in sys.modules or type(value) is not sys.modules[_DECLARATIONS].Operation:
             return value

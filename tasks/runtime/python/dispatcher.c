@@ -14,6 +14,7 @@ typedef struct {
     PyObject *defaults; /* a dict by name */
     PyObject *objects;  /* a tuple */
     PyObject *permits;  /* a dict by outline */
+    bool exact;         /* whether no number converts */
 } dispatcher;
 
 PyObject *ky_object_of(PyObject *kernel, const ky_type *type) {
@@ -236,6 +237,48 @@ static PyObject *run_converted(dispatcher *self, int index, ky_fit fit, PyObject
     return result;
 }
 
+static int64_t conversion_cost(const ky_type *type, PyObject *value) {
+    if (type->kind == KY_WEAK || type->kind == KY_SCALAR)
+        return ky_conversion_cost(type, value);
+    int64_t cost = 0;
+    const ky_type *item = type + 1;
+    for (int k = 0; type->kind == KY_TUPLE && k < type->count; k++, item += item->nodes)
+        cost += conversion_cost(item, PyTuple_GetItem(value, k));
+    return cost;
+}
+
+/* Take the signature whose conversions Numba finds cheapest. `chosen` is one that fits. */
+static PyObject *run_as_numba(dispatcher *self, int chosen, ky_fit best, PyObject **values) {
+    int64_t least = INT64_MAX;
+    for (int index = 0; self->variant_count > 1 && index < self->variant_count; index++) {
+        ky_fit fit = variant_fit(self, self->variants + index, values);
+        if (fit & KY_RAISED)
+            return NULL;
+        const ky_type *parameters = ky_follow(&self->variants[index].parameters), *type = parameters + 1;
+        int64_t cost = !!(fit & KY_COPIED);
+        for (int k = 0; fit < KY_UNFIT && k < parameters->count; k++, type += type->nodes)
+            cost += 2 * conversion_cost(type, values[k]);
+        if (fit < KY_UNFIT && cost < least)
+            least = cost, chosen = index, best = fit;
+    }
+    return run_as(self, chosen, best, values, Py_None);
+}
+
+/* A copy or a conversion may be refused after all. `_reconsider` tells that from an exception of the kernel's own. */
+static PyObject *reconsider(PyObject *object, PyObject *arguments, PyObject *keywords) {
+    PyObject *type, *error, *traceback;
+    PyErr_Fetch(&type, &error, &traceback);
+    if (!error || !PyObject_HasAttrString(error, "_kernel_has_not_run")) {
+        PyErr_Restore(type, error, traceback);
+        return NULL;
+    }
+    PyObject *result = PyObject_CallMethod(object, "_reconsider", "OOO", error, arguments, keywords ? keywords : Py_None);
+    Py_DecRef(type);
+    Py_DecRef(error);
+    Py_DecRef(traceback);
+    return result;
+}
+
 static PyObject *call(PyObject *object, PyObject *arguments, PyObject *keywords) {
     dispatcher *self = (dispatcher *)object;
     if (!self->names)
@@ -252,9 +295,14 @@ static PyObject *call(PyObject *object, PyObject *arguments, PyObject *keywords)
                 best = fit, chosen = k;
         }
     }
-    if (best == KY_UNFIT)
+    if (best == KY_UNFIT || (best & KY_CONVERTED && self->exact))
         return PyObject_CallMethod(object, "_refuse", "OO", arguments, keywords ? keywords : Py_None);
-    return best & KY_CONVERTED ? run_converted(self, chosen, best, values) : run_as(self, chosen, best, values, Py_None);
+    if (best <= KY_LOOSE)
+        return run(self, self->variants + chosen, values, NULL, Py_None);
+    PyObject *result = !(best & KY_CONVERTED)                          ? run_as(self, chosen, best, values, Py_None)
+                       : self->variants[chosen].flags & KY_FOLLOWS_NUMBA ? run_as_numba(self, chosen, best, values)
+                                                                         : run_converted(self, chosen, best, values);
+    return result ? result : reconsider(object, arguments, keywords);
 }
 
 static const ky_variant *variant_at(const dispatcher *self, int index) {
@@ -323,13 +371,13 @@ static PyObject *address(PyObject *object, PyObject *arguments) {
     return variant ? ky_plain_address(object, variant) : NULL;
 }
 
-/* _attach(export, names, positional only, positional, defaults, objects, permits) */
+/* _attach(export, names, positional only, positional, defaults, objects, permits, exact) */
 static PyObject *attach(PyObject *object, PyObject *arguments) {
     dispatcher *self = (dispatcher *)object;
-    int index, positional_only, positional;
+    int index, positional_only, positional, exact;
     PyObject *names, *defaults, *objects, *permits;
-    if (!PyArg_ParseTuple(arguments, "iO!iiO!O!O!", &index, &PyTuple_Type, &names, &positional_only, &positional,
-                          &PyDict_Type, &defaults, &PyTuple_Type, &objects, &PyDict_Type, &permits))
+    if (!PyArg_ParseTuple(arguments, "iO!iiO!O!O!p", &index, &PyTuple_Type, &names, &positional_only, &positional,
+                          &PyDict_Type, &defaults, &PyTuple_Type, &objects, &PyDict_Type, &permits, &exact))
         return NULL;
     if (self->names || index < 0 || index >= ky_export_count)
         return PyErr_Format(PyExc_ValueError, "cannot attach kernel number %d", index);
@@ -343,6 +391,7 @@ static PyObject *attach(PyObject *object, PyObject *arguments) {
     self->parameter_count = PyTuple_Size(names);
     self->positional_only_count = positional_only;
     self->positional_count = positional;
+    self->exact = exact;
     self->names = ky_new_reference(names);
     self->defaults = ky_new_reference(defaults);
     self->objects = ky_new_reference(objects);

@@ -59,6 +59,7 @@ bool ky_is_numpy_scalar(PyObject *value); /* or an array without axes */
  * Return false, with no exception, for an array without axes or a huge int. */
 bool ky_outline(PyObject *value, char letters[2]);
 ky_fit ky_scalar_fit(const ky_type *type, PyObject *value);
+int64_t ky_conversion_cost(const ky_type *type, PyObject *value); /* by which Numba ranks signatures */
 bool ky_pack_scalar(const ky_type *type, PyObject *value, ky_word *words);
 PyObject *ky_unpack_scalar(const ky_type *type, const ky_word *words);
 

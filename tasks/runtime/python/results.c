@@ -185,7 +185,11 @@ PyObject *ky_unpack(const ky_unpacker *how, const ky_type *type, const ky_word *
     }
     case KY_OPTIONAL:
         return *(const uint8_t *)words ? ky_unpack(how, type + 1, words + 1) : ky_new_reference(Py_None);
-    case KY_UNION: type = ky_member(type, words); return ky_unpack(how, type, words + type->offset);
+    case KY_UNION:
+        if (type->usage & KY_AS_NUMBA) /* It has one type, which the first slot holds. */
+            return ky_unpack_scalar(type, words + 1);
+        type = ky_member(type, words);
+        return ky_unpack(how, type, words + type->offset);
     default: return ky_unpack_scalar(type, words);
     }
 }

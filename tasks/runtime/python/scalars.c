@@ -62,7 +62,49 @@ bool ky_is_numpy_scalar(PyObject *value) {
     return is_boxed(value) || numpy_number(value) >= 0;
 }
 
+/* The dtype that Numba gives a number, or -1. */
+static int numba_dtype(PyObject *value) {
+    if (value->type == &PyLong_Type) {
+        int overflow;
+        PyLong_AsLongAndOverflow(value, &overflow);
+        return overflow > 0 ? KY_UINT64 : KY_INT64;
+    }
+    if (value->type == &PyFloat_Type || value->type == &PyComplex_Type || value->type == &PyBool_Type)
+        return value->type == &PyFloat_Type ? KY_FLOAT64 : value->type == &PyBool_Type ? KY_BOOLEAN : KY_COMPLEX128;
+    return ky_dtype_of(numpy_number(value));
+}
+
+/* As in model/numba_typing.py. */
+enum { PROMOTION = 1, SAFE = 1 << 8, UNSAFE = 1 << 16 };
+
+int64_t ky_conversion_cost(const ky_type *type, PyObject *value) {
+    int from = numba_dtype(value), to = type->dtype;
+    if (from < 0 || from == to)
+        return from < 0 ? SAFE : 0;
+    kind source = kind_of_dtype(from), target = kind_of_dtype(to);
+    int64_t bits = 8 * ky_itemsize(from), room = 8 * ky_itemsize(to) >> (target == COMPLEX);
+    bool from_unsigned = source == INTEGER && from >= KY_UINT8, to_unsigned = target == INTEGER && to >= KY_UINT8;
+    if (source == target && from_unsigned == to_unsigned)
+        return from < to ? PROMOTION : UNSAFE;
+    if (source == INTEGER && target >= REAL)
+        return room == 64 || bits + from_unsigned <= 16 ? SAFE : UNSAFE;
+    if (source == REAL)
+        return target == COMPLEX && bits <= room ? SAFE : UNSAFE;
+    return source == BOOL || (from_unsigned && target == INTEGER && bits < room) ? SAFE : UNSAFE;
+}
+
 ky_fit ky_scalar_fit(const ky_type *type, PyObject *value) {
+    if (type->usage & KY_AS_NUMBA) {
+        int dtype = numba_dtype(value);
+        if (dtype == type->dtype)
+            return KY_EXACT;
+        if (type->usage & KY_CAST && dtype >= 0 && kind_of_dtype(dtype) != COMPLEX)
+            return KY_CONVERTED;
+        if (!(type->usage & KY_CAST) && ky_is_numpy_scalar(value)) /* Numba would compile for its own type. */
+            return KY_UNFIT;
+        if (value->type == exact_type(type)) /* An int beyond int64. */
+            return KY_CONVERTED;
+    }
     if (value->type == exact_type(type))
         return KY_EXACT;
     if (is_boxed(value)) {
@@ -141,7 +183,17 @@ bool ky_outline(PyObject *value, char letters[2]) {
 static bool pack_integer(const ky_type *type, PyObject *value, int number, ky_word *word) {
     int bits = 8 * ky_itemsize(type->dtype);
     __int128 integer, least = type->dtype >= KY_UINT8 ? 0 : -((__int128)1 << (bits - 1));
-    if (!read_integer(value, number, &integer) || integer < least || integer - least >= (__int128)1 << bits)
+    if (kind_of_value(value, number) == REAL) { /* Only a cast gets here. */
+        double real = PyFloat_AsDouble(value);
+        if (!(real >= -0x1p63 && real < 0x1p64))
+            return out_of_bounds(type, value);
+        integer = type->dtype == KY_BOOLEAN ? real != 0 : real < 0 ? (__int128)(int64_t)real : (uint64_t)real;
+    } else if (!read_integer(value, number, &integer)) {
+        return out_of_bounds(type, value);
+    }
+    if (type->dtype == KY_BOOLEAN)
+        integer = integer != 0;
+    if (!(type->usage & KY_CAST) && (integer < least || integer - least >= (__int128)1 << bits))
         return out_of_bounds(type, value);
     word->integer = integer; /* on a little-endian machine, a narrower type is at the word's start */
     return true;
@@ -202,7 +254,7 @@ bool ky_pack_scalar(const ky_type *type, PyObject *value, ky_word *words) {
     } else if (value->type == &PyLong_Type && type->dtype == KY_INT64) {
         int overflow;
         words->integer = PyLong_AsLongAndOverflow(value, &overflow);
-        return !overflow || out_of_bounds(type, value);
+        return !overflow || convert(type, value, words);
     } else if (value->type == &PyComplex_Type && type->dtype == KY_COMPLEX128) {
         words[0].real = PyComplex_RealAsDouble(value);
         words[1].real = PyComplex_ImagAsDouble(value);
@@ -222,10 +274,24 @@ bool ky_pack_scalar(const ky_type *type, PyObject *value, ky_word *words) {
     return true;
 }
 
+static double single_in(const ky_word *word) {
+    float single;
+    memcpy(&single, word, sizeof single);
+    return single;
+}
+
 PyObject *ky_unpack_scalar(const ky_type *type, const ky_word *words) {
-    if (type->kind == KY_WEAK) {
+    if (type->kind == KY_WEAK || type->usage & KY_AS_NUMBA) {
         switch (type->dtype) {
         case KY_BOOLEAN: return PyBool_FromLong(*(const uint8_t *)words);
+        case KY_INT8: return PyLong_FromLong((int8_t)words->integer);
+        case KY_INT16: return PyLong_FromLong((int16_t)words->integer);
+        case KY_INT32: return PyLong_FromLong((int32_t)words->integer);
+        case KY_UINT8: return PyLong_FromLong((uint8_t)words->integer);
+        case KY_UINT16: return PyLong_FromLong((uint16_t)words->integer);
+        case KY_UINT32: return PyLong_FromLong((uint32_t)words->integer);
+        case KY_FLOAT32: return PyFloat_FromDouble(single_in(words));
+        case KY_COMPLEX64: return PyComplex_FromDoubles(single_in(words), single_in(words + 1));
         case KY_INT64: return PyLong_FromLong(words->integer);
         case KY_UINT64: return PyLong_FromUnsignedLong(words->integer);
         case KY_FLOAT64: return PyFloat_FromDouble(words->real);

@@ -10,6 +10,8 @@ typedef int32_t ky_offset;
 static inline const void *ky_follow(const ky_offset *field) { return (const char *)field + *field; }
 
 enum { KY_LENGTHY = 1, KY_RECURSIVE = 2, KY_USES_MATMUL = 4, KY_USES_SORT = 16 };
+/* Whether numbers pass as they do under Numba. */
+enum { KY_FOLLOWS_NUMBA = 1 << 13 };
 /* Whether an argument is more than numbers, arrays and tuples, and whether such a one holds arrays. */
 enum { KY_TAKES_OBJECTS = 1 << 14, KY_TAKES_HELD_ARRAYS = 1 << 15 };
 /* More flags: the errors that the caller's np.errstate applies to, in the order of NumPy's own bits. */

@@ -10,7 +10,7 @@ from typing import Any, NoReturn
 
 import numpy as np
 
-from . import values
+from . import errors, values
 
 #: Deciding overlap exactly can take exponential time.
 _OVERLAP_EFFORT = 100_000
@@ -112,10 +112,11 @@ def _signature_for(arguments: list[Argument], signature: str) -> str:
 def _refuse(name: str, signature: str, arguments: list[Argument], reason: str) -> NoReturn:
     wanted = _signature_for(arguments, signature)
     helps = wanted != signature and all(_is_native(argument.array) for argument in arguments if argument.copied)
-    raise TypeError(
+    refusal = TypeError(
         f"{name}{signature} would need a copy of an array of another layout, byte order or alignment, but {reason}\n"
         f"hint: {f'add the signature {wanted}, or ' if helps else ''}pass a copy yourself"
     )
+    raise errors.before_running(refusal)
 
 
 def _is_native(array: Any) -> bool:
@@ -189,4 +190,4 @@ def run(kernel: Callable[[tuple[Any, ...]], object], arguments: list[Argument], 
         # Also after an exception: NumPy would have kept the writes before it.
         for array, before, after in write_back:
             _write_changes(array, before, after)
-    refuse("the kernel returns a view of it")
+    refuse("the kernel returns a view of it")  # Its writes have been undone.

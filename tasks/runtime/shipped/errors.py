@@ -32,6 +32,12 @@ def make(spelling: str, arguments: list[object]) -> BaseException:
     return _stand_in(module, name, look_up(*base[:2]))(*arguments)
 
 
+def before_running(refusal: TypeError) -> TypeError:
+    """Mark the refusal of a call, so that the dispatcher can tell it from an exception that the kernel raises."""
+    refusal._kernel_has_not_run = True  # type: ignore[attr-defined]
+    return refusal
+
+
 def _argument(template: str, values: list[object]) -> object:
     if template.startswith("\x1f"):
         return values[int(template[1:])]

@@ -6,7 +6,7 @@ import functools
 import sys
 import types
 from collections.abc import Callable
-from typing import TYPE_CHECKING, Any, NoReturn
+from typing import TYPE_CHECKING, Any
 
 from . import copies, error_state, errors, values
 
@@ -32,7 +32,8 @@ class Kernel:
     _with_spelling = staticmethod(errors.with_spelling)
     _constant_fit = staticmethod(values.constant_fit)
 
-    def __init__(self, number: int, name: str, module: str, description: str) -> None:
+    def __init__(self, number: int, name: str, module: str, description: str, exact: bool = False) -> None:
+        """With `exact`, it converts no number to another type."""
         # The description is text that kernelyard wrote, from inside the shared object.
         described = eval(description, dict(values.VOCABULARY))
         doc, parameters, defaults, signatures, self._prototypes, objects, self._uses = described
@@ -48,7 +49,7 @@ class Kernel:
         #: By the outline of a call. The dispatcher looks here before it asks `_permit`.
         self._permits: dict[bytes, Permit] = {}
         positional = kinds.count("positional"), len(kinds) - kinds.count("keyword")
-        self._attach(number, names, *positional, defaults, objects, self._permits)
+        self._attach(number, names, *positional, defaults, objects, self._permits, exact)
 
     @functools.cached_property
     def __signature__(self) -> inspect.Signature:
@@ -148,9 +149,13 @@ class Kernel:
             each = self._conversions[other]
             if fit < values.UNFIT and (permit := each.permit(passed, True) or each.permit(passed, False)):
                 return permit
-        raise best.refusal(best.wanted(passed))
+        raise errors.before_running(best.refusal(best.wanted(passed)))
 
-    def _refuse(self, arguments: tuple[object, ...], keywords: dict[str, object] | None) -> NoReturn:
+    def _reconsider(self, refusal: TypeError, arguments: tuple[object, ...], keywords: dict[str, object] | None) -> Any:
+        """For a call whose copy or conversion has been refused."""
+        raise refusal
+
+    def _refuse(self, arguments: tuple[object, ...], keywords: dict[str, object] | None) -> Any:
         keywords = keywords or {}
         given = [*map(values.describe, arguments), *(f"{k}={values.describe(v)}" for k, v in keywords.items())]
         try:

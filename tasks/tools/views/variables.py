@@ -96,7 +96,7 @@ def _noted(function: Function) -> Unit:
     procedure = run_passes(procedure, [("dead", remove_dead)])
     for each in procedure.reachable():
         each.region = _with_joins(each.region, observer.names, {})
-    return Unit(procedure, function.key, function.defaults)
+    return Unit(procedure, function.key, function.defaults, function.options)
 
 
 def variables(subject: Subject) -> Iterator[Note]:

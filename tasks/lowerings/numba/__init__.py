@@ -1,0 +1,10 @@
+"""Numba's meaning for the statements of a kernel's author, where it is not Python's or NumPy's.
+
+This dialect comes last in its group, so its lowerings of the untyped operations replace Python's. Each finds a rule for
+the function that is applied, and otherwise hands the statement back. Library code always keeps Python's meaning.
+"""
+
+from kernelyard.tasks.lowerings.numba import array_expressions, builtins, declared, mathematics, statements, stores
+from kernelyard.tasks.lowerings.numba.registry import dialect
+
+__all__ = ["array_expressions", "builtins", "declared", "dialect", "mathematics", "statements", "stores"]

@@ -1,0 +1,164 @@
+"""Operators and ufuncs, on numbers and on arrays.
+
+Numba takes an array's dtype from the ufunc's loops, and its elements from the whole expression, which it computes as it
+would for numbers. So `(a + b) // 2` of two `uint8` arrays is a `uint8` array, and yet the sum does not wrap around.
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Callable, Sequence
+from functools import cache, partial
+from typing import Any
+
+import numpy as np
+
+from kernelyard.tasks.analyze.analysis import analysis, apply, refuse_operands
+from kernelyard.tasks.analyze.constants import lift
+from kernelyard.tasks.analyze.terms import Array, Scalar, Static, Term
+from kernelyard.tasks.analyze.terms.casting import astype, from_dtype
+from kernelyard.tasks.dialects import untyped
+from kernelyard.tasks.dialects.memory import to_dtype
+from kernelyard.tasks.ir.core import FALSE, TRUE, Constant, Statement, Value
+from kernelyard.tasks.lowerings.numba.flags import flags
+from kernelyard.tasks.lowerings.numba.numbers import are_numbers, typed
+from kernelyard.tasks.lowerings.numba.operators import IN_PLACE, OPERATORS, operate, power
+from kernelyard.tasks.lowerings.numba.registry import rule
+from kernelyard.tasks.lowerings.numpy import arrays, orders, ufunc_loops, ufuncs
+from kernelyard.tasks.lowerings.numpy.arrays import Indices, element, shape_of, type_of_items
+from kernelyard.tasks.model.types import BOOLEAN, INT8, ScalarType
+
+_Items = Callable[[Indices], Scalar]
+
+_UFUNCS = [ufunc for ufunc in ufuncs.UFUNCS if ufunc.nout == 1]
+#: NumPy's letters for the dtypes of the loops that Numba passes over.
+_SKIPPED = frozenset("egGmMO")
+_KINDS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
+
+
+@cache
+def _find_loop(ufunc: np.ufunc, kinds: tuple[ScalarType, ...]) -> tuple[ScalarType, ...] | None:
+    """The first that takes the operands safely. Beside a float of any width, an integer of any width counts as safe."""
+    mixed = any(kind.kind in "iu" for kind in kinds) and any(kind.kind in "fc" for kind in kinds)
+
+    def takes(kind: ScalarType, letter: str) -> bool:
+        return (mixed and kind.kind in "iu" and letter in "fdFD") or np.can_cast(to_dtype(kind), letter)
+
+    for letters in (loop.replace("->", "") for loop in ufunc.types if _SKIPPED.isdisjoint(loop)):
+        if all(map(takes, kinds, letters)):
+            return tuple(from_dtype(np.dtype(letter)) for letter in letters)
+    return None
+
+
+def _loop(ufunc: np.ufunc, operands: Sequence[Scalar | Array]) -> tuple[ScalarType, ...]:
+    return _find_loop(ufunc, tuple(map(type_of_items, operands))) or refuse_operands(*operands)
+
+
+def _by_loop(ufunc: np.ufunc, *operands: Scalar) -> Scalar:
+    loop = _loop(ufunc, operands)
+    given = [*map(astype, operands, loop)]
+    if ufunc is np.power and loop[0].kind in "iu":
+        return power(*given, checks_division=False)
+    return ufunc_loops.compute(ufunc, loop[-1], *given)
+
+
+def _on_numbers(function: Any, operands: Sequence[Scalar]) -> Scalar:
+    return (
+        operate(function, *operands, checks_division=False) if function in OPERATORS else _by_loop(function, *operands)
+    )
+
+
+def _is_elementwise(function: Any, operands: Sequence[Term]) -> bool:
+    if not all(type(x) is Scalar or type(x) is Array for x in operands):
+        return False
+    return function in OPERATORS or (function in _UFUNCS and len(operands) == function.nin)
+
+
+def _term_of(value: Value) -> Term:
+    return typed(lift(value.value) if isinstance(value, Constant) else analysis().frame.terms[value])
+
+
+def _parts_of(s: Statement) -> tuple[Any, Sequence[Value]]:
+    """The function and the operands of an operator, or of a call without stars or keywords."""
+    if s.op is untyped.APPLY:
+        return s.detail, s.args
+    if s.op is untyped.CALL and not s.detail.keywords and not any(s.detail.starred):
+        callee = _term_of(s.args[0])
+        return callee.value if isinstance(callee, Static) else None, s.args[1:]
+    return None, ()
+
+
+def _is_written_inside(inner: Statement, outer: Statement) -> bool:
+    """As opposed to reaching it through a variable."""
+    a, b = inner.site, outer.site
+    if a is None or b is None:
+        return False
+    return (b.line, b.column) <= (a.line, a.column) and (a.end_line, a.end_column) <= (b.end_line, b.end_column)
+
+
+def _expression(function: Any, operands: Sequence[Term], s: Statement | None, leaves: list[Array]) -> _Items:
+    """How to compute an element, with the expressions that are written as its operands. It adds to `leaves`."""
+    values = _parts_of(s)[1] if s else ()
+
+    def items_of(position: int, operand: Any) -> _Items:
+        source = values[position].source if len(values) == len(operands) else None
+        if type(operand) is Array and s and source and _is_written_inside(source, s):
+            inner, inner_values = _parts_of(source)
+            if _is_elementwise(inner, terms := [*map(_term_of, inner_values)]):
+                return _expression(inner, terms, source, leaves)
+        if type(operand) is Array:
+            leaves.append(operand)
+        return partial(element, operand)
+
+    parts = [items_of(*pair) for pair in enumerate(operands)]
+    return lambda at: _on_numbers(function, [part(at) for part in parts])
+
+
+def _elementwise(function: Any, *operands: Any) -> Term | None:
+    if function in _UFUNCS and len(operands) == function.nin + 1:
+        return _into(function, operands[:-1], operands[-1])
+    if not _is_elementwise(function, operands):
+        return None
+    if are_numbers(*operands):
+        if function in OPERATORS:
+            return operate(function, *operands, checks_division=flags().checks_division)
+        return _by_loop(function, *operands)
+    dtype = _loop(OPERATORS[function][0] if function in OPERATORS else function, operands)[-1]
+    leaves: list[Array] = []
+    items = _expression(function, operands, analysis().frame.statement, leaves)
+    shape = arrays.broadcast(*map(shape_of, operands))
+    if not shape:
+        return astype(items(()), dtype)
+    return arrays.generate(shape, dtype, lambda at: astype(items(at), dtype), orders.iterated(len(shape), *leaves))
+
+
+def _into(ufunc: np.ufunc, operands: Sequence[Any], target: Term) -> Term | None:
+    """A ufunc with an output. Any integer is cast to any other, and NumPy's lowering refuses a change of kind."""
+    if not isinstance(target, Array) or not _is_elementwise(ufunc, operands):
+        return None
+    if _KINDS[_loop(ufunc, operands)[-1].kind] > _KINDS[target.dtype.kind]:
+        return None
+    arrays.require_writable(target, "output array is read-only")
+    shape = arrays.broadcast(*map(shape_of, operands))
+    message = "operands with broadcast shape {} do not fit an output of shape {}"
+    arrays.check_shapes(TRUE if len(shape) <= target.ndim else FALSE, ValueError, message, shape, target.shape)
+    arrays.fit(shape, target.shape, message)
+    arrays.assign(target, lambda at: astype(_by_loop(ufunc, *(element(x, at) for x in operands)), target.dtype))
+    return target
+
+
+def _in_place(function: Callable[..., Any], x: Term, y: Term) -> Term | None:
+    return _into(OPERATORS[function][0], (x, y), x) if isinstance(x, Array) else _elementwise(function, x, y)
+
+
+for _function in (*OPERATORS, *_UFUNCS):
+    rule(_function)(partial(_elementwise, _function))
+for _augmented, _function in IN_PLACE.items():
+    rule(_augmented)(partial(_in_place, _function))
+rule(pow)(lambda x, y, /: _elementwise(operator.pow, x, y))
+
+
+@rule(abs, operator.abs)
+def _abs(x: Term, /) -> Term | None:
+    x = astype(x, INT8) if isinstance(x, Scalar) and x.type is BOOLEAN else x
+    return apply(np.absolute, x) if isinstance(x, Array | Scalar) else None

@@ -1,0 +1,56 @@
+"""What Numba's decorators and names say, as plain data. Only group `numba` reads functions in this way."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass
+from typing import NamedTuple, NoReturn
+
+from kernelyard.tasks.model.types import Type
+
+
+class Declared(NamedTuple):
+    """A signature that was given to a decorator. None stands for a type that we lack, or a result that is left out."""
+
+    parameters: tuple[Type | None, ...]
+    result: Type | None
+
+
+@dataclass(frozen=True)
+class JitOptions:
+    """The arguments of `@njit` that bear on a function's answers or its speed."""
+
+    signatures: tuple[Declared, ...] = ()
+    #: The variables that have a declared type.
+    locals: tuple[tuple[str, Type], ...] = ()
+    #: Whether dividing by zero raises, as with `error_model="python"`. With None, this and the next are the caller's.
+    checks_division: bool | None = None
+    fastmath: bool | None = None
+    parallel: bool = False
+
+
+@dataclass(frozen=True)
+class NumbaName:
+    """A function or class of Numba's, such as `typed.List` or `types.Integer`. It is the subject of its lowering."""
+
+    name: str
+
+    def __call__(self, *arguments: object, **keywords: object) -> NoReturn:
+        raise TypeError(f"{self} has a meaning only in compiled code")
+
+    def __str__(self) -> str:
+        return f"numba.{self.name}"
+
+
+def declared_as(value: object, kind: Type) -> object:
+    """Stands in untyped IR for the conversion of a value to a variable's declared type."""
+    return value
+
+
+def declared_arguments(*arguments: object) -> tuple[object, ...]:
+    """Likewise for a function's arguments, to the types of the declared signature that suits them best."""
+    return arguments
+
+
+def declared_result(value: object, arguments: tuple[object, ...]) -> object:
+    """Likewise for its result."""
+    return value

@@ -1,0 +1,27 @@
+"""Recognise Numba's objects, and those that stand for them in an adopted package's `_jit.py`.
+
+Numba is never imported for this: if the user's module holds one of its objects, it is already loaded.
+"""
+
+from __future__ import annotations
+
+import sys
+from typing import Literal
+
+#: `_jit.py` files are in users' repositories, so these values and the attributes that go with them cannot change.
+#:
+#: - A dispatcher has `py_func`, `declared` signatures, and the `options` of its decorator, or None for `@kernel`.
+#: - A ufunc has those three, and a `layout`, which is None for `@vectorize`.
+#: - A type has as its `repr` an expression in the names of `numba.types`.
+#: - A name has a `numba_name`, its path below `numba`.
+Role = Literal["dispatcher", "ufunc", "type", "name"]
+
+
+def role_of(value: object) -> Role | None:
+    role: Role | None = getattr(type(value), "_kernelyard_role", None)
+    return role
+
+
+def is_numbas(value: object, module: str, cls: str) -> bool:
+    """Whether it is an instance of one of Numba's classes."""
+    return isinstance(value, getattr(sys.modules.get(module), cls, ()))

@@ -1,0 +1,166 @@
+"""Functions whose answers under Numba are not Python's. Numba is the oracle."""
+
+import math
+
+import numpy as np
+import pytest
+from numba import float32, float64, int32, njit, prange, uint8
+
+from kernelyard.tasks.ir.text import show
+from support.against_numba import as_numba
+from support.compare import compiled, program, refusal
+
+BYTES = np.array([200, 100, 3], np.uint8)
+SINGLES = np.array([2**24, 1, 1], np.float32)
+
+
+def test_integers_widen_and_wrap():
+    def total(x):
+        s = 0
+        for v in x:
+            s += v
+        return s, sum(x), x[2] - x[0], -x[2], ~x[2], x[0] << 4
+
+    def generator(state):
+        state[0] = (((state[0] & 4294967294) << 12) & 0xFFFFFFFF) ^ (state[0] >> 19)
+        return np.int32(state[0] * 6364136223846793005 + 1), state[0] ** 7, 2 ** -state[1], np.uint8(state[0])
+
+    def stores(x, n):
+        x[0] = n
+        x[1:] = n + 1
+        x[2] += 250.5
+        return [i - x[0] for i in range(x[2] // x[2])]
+
+    as_numba((total, (BYTES,)), (generator, (np.array([2**40 + 12345, 1]),)), (stores, (BYTES, 300)))
+
+
+def test_a_variable_has_one_type():
+    def first_positive(x, flag):
+        best = 0
+        for v in x:
+            if v > 1e9:
+                best = v
+        items = [1]
+        items.append(x[0])
+        return best, 1 if flag else 2.5, min(x[1], 7), max(3, 2.0), items, [1, 2.5], x[0] + 1.0
+
+    @njit
+    def either(x, flag):
+        if flag:
+            return 1
+        return x
+
+    def constant_argument(x):
+        return either(x, True)
+
+    as_numba((first_positive, (SINGLES, True)), (constant_argument, (1.5,)))
+
+
+def test_array_expressions_are_computed_as_numbers_are():
+    def blend(a, b, x):
+        total = a + b
+        return (a + b) // 2, total // 2, a * 2, x * 2, x * 2.0, np.sqrt(a), a**-1, -a, a / 0, np.abs(a - b) > 5
+
+    as_numba((blend, (BYTES, BYTES[::-1].copy(), SINGLES)))
+
+
+def test_a_function_has_its_own_error_model_or_its_callers():
+    @njit(error_model="numpy")
+    def lenient(a, b):
+        return a / b, a // b, a % b
+
+    @njit(error_model="python")
+    def strict(a, b):
+        return a / b
+
+    @njit
+    def inheriting(a, b):
+        for _ in range(2):
+            a /= b
+        return a
+
+    @njit(parallel=True)
+    def threaded(x):
+        for i in prange(len(x)):
+            x[i] = 1 / x[i]
+
+    @njit(error_model="numpy")
+    def outer(x, which):
+        return strict(x[0], x[1]) if which else inheriting(x[0], x[1])
+
+    def functions(x):
+        return math.sqrt(x), math.log(x + 1), math.exp(-1000 * x), x**0.5, math.floor(x / 3), round(x * 2.5)
+
+    pair = np.array([1.0, 0.0])
+    as_numba(
+        (lenient, (1.0, 0.0)),
+        (lenient, (1, 0), (-7, 2)),
+        (outer, (pair, True), (pair, False)),
+        (functions, (-1.0,)),
+        (threaded, (pair,)),
+    )
+
+
+def test_declared_types_count():
+    @njit(locals={"s": float64, "k": uint8, "n": int32})
+    def wide_sum(x, n):
+        s, k = 0, 250
+        for v in x:
+            s += v
+            k += 3
+        return s, k, n
+
+    @njit(["f4(f4, f4)", "f8(f8, f8)"])
+    def gap(a, b):
+        return abs(a - b) / 3
+
+    def gaps(x):
+        return gap(x[2], x[0]), gap(x[0], 1), gap(float32(x[0]), x[1])
+
+    @njit("UniTuple(i4, 2)(i8)")
+    def low_word(a):
+        return a * 65536, a / 2
+
+    as_numba((wide_sum, (SINGLES, 2**32 + 5)), (gaps, (BYTES,)), (low_word, (65537,), (np.uint8(3),), (7.9,), (True,)))
+
+
+def test_a_call_takes_the_signature_that_numba_would():
+    @njit(["f4(f4)", "f8(f8)", "i2(i2)"])
+    def third(x):
+        return x * 1001 / 3
+
+    kernel = compiled(third, ["(float32,)", "(float64,)", "(int16,)"], "numba")
+    for value in 1, 1.5, np.int8(100), np.uint16(100), np.int32(100), np.float32(1), np.uint64(7):
+        assert repr(kernel(value)) == repr(third(value))
+
+
+def test_a_numpy_scalar_of_another_type_is_refused_without_a_declared_signature():
+    kernel = compiled(njit(lambda x: x + x), "(float,)", "numba")
+    assert type(kernel(np.float64(1))) is type(kernel(1)) is float
+    with pytest.raises(TypeError, match="has no signature"):
+        kernel(np.float32(1))
+
+
+def test_indices_are_still_checked():
+    with pytest.raises(IndexError):
+        compiled(njit(lambda x: x[3]), "(uint8[:],)", "numba")(BYTES)
+
+
+def test_a_callee_with_declared_signatures_takes_no_others():
+    inner = njit("f8(f8[:])")(lambda x: x[0])
+    assert "none of the signatures" in refusal(lambda x: inner(x), "(uint8[:],)", "numba")
+
+
+def test_parallel_and_fastmath_count():
+    def total(x):
+        s = 0.0
+        for i in prange(len(x)):
+            s += x[i] * 2
+        return s
+
+    plain, tuned = (
+        show(program(njit(**options)(total), "(float64[::1],)", "numba"))
+        for options in ({}, {"parallel": True, "fastmath": True})
+    )
+    assert "threads." in tuned and "relaxed" in tuned
+    assert "threads." not in plain and "relaxed" not in plain
