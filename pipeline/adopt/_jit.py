@@ -1,0 +1,623 @@
+"""Numba's decorators and types, for a package whose functions kernelyard compiles ahead of time.
+
+A decorated function runs as the first of these that can take the call:
+
+1. its compiled kernel, from the wheel;
+2. Numba, if it was written for Numba and that is installed;
+3. Python, after one RuntimeWarning that says why.
+
+`kernelyard adopt` wrote this file, which you may ship under your package's own licence.
+"""
+
+from __future__ import annotations
+
+import functools
+import importlib
+import importlib.util
+import os
+import sys
+import warnings
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import contextmanager, suppress
+from types import CellType, CodeType, FunctionType, MethodType, SimpleNamespace
+from typing import Any, ClassVar
+
+import numpy as np
+
+_KERNELS = "._kernels"
+
+
+def _compiled(lookup: str, *arguments: Any) -> Any:
+    """Ask the compiled package for something. Raises LookupError, with the reason, if that cannot be had."""
+    try:
+        return getattr(importlib.import_module(_KERNELS, __package__)._kernelyard_library, lookup)(*arguments)
+    except (ImportError, OSError) as error:
+        absent = getattr(error, "name", None) == __package__ + _KERNELS and isinstance(error, ModuleNotFoundError)
+        raise LookupError("this install has no compiled code" if absent else f"it cannot be loaded: {error}") from None
+
+
+# Functions
+
+
+class _Decorated:
+    # Python calls whatever this slot holds, so a call that has a kernel runs none of this module's code.
+    __slots__ = ("__call__", "__dict__", "__weakref__")
+    __call__: Callable[..., Any]
+    __qualname__: str
+
+    def __init__(self, function: Any, signatures: Any, options: dict[str, Any] | None) -> None:
+        functools.update_wrapper(self, function, updated=())
+        self.py_func, self.options = getattr(function, "py_func", function), options
+        self.declared = signatures if isinstance(signatures, list) else [] if signatures is None else [signatures]
+        self.made_by_numba: Any = None
+        self._has_warned = False
+
+    def _runs_in_numba(self, reason: str) -> bool:
+        """Whether Numba can take a call that no kernel can. If not, warn."""
+        if self.options is not None and _numba():
+            return True
+        if not self._has_warned:
+            slow = "slowly" if self.options is None else "slowly, and without Numba's fixed-width arithmetic"
+            frame, level = sys._getframe(), 1
+            while frame.f_back and frame.f_globals["__name__"].startswith((__name__, __package__ + _KERNELS)):
+                frame, level = frame.f_back, level + 1
+            message = f"{self.__module__}.{self.__qualname__} runs in Python, {slow}, because {reason}"
+            warnings.warn(message, RuntimeWarning, stacklevel=level)
+            self._has_warned = True
+        return False
+
+    def in_numba(self) -> Any:
+        """What Numba's own decorator makes of the function."""
+        raise NotImplementedError
+
+    @functools.cached_property
+    def _in_python(self) -> Any:
+        return _with_globals(self.py_func, _for_python) if self.options is not None else self.py_func
+
+    @property
+    def _numba_type_(self) -> Any:
+        """Lets a user's own Numba code call this."""
+        return _numba().typeof(self.in_numba())
+
+    def __reduce__(self) -> Any:
+        for name, value in list(vars(sys.modules[self.__module__]).items()):
+            if value is self:
+                return name
+        return type(self), (self.py_func, self.declared, self.options, *getattr(self, "_layout", ()))
+
+    def __repr__(self) -> str:
+        return f"<{type(self).__name__.lower()} {self.__module__}.{self.__qualname__}>"
+
+
+class Dispatcher(_Decorated):
+    """What `@njit`, `@jit` and `@kernel` make."""
+
+    _kernelyard_role = "dispatcher"
+
+    def __init__(self, function: Any, signatures: Any, options: dict[str, Any] | None) -> None:
+        super().__init__(function, signatures, options)
+        self.__call__ = self._first_call
+
+    def _first_call(self, /, *args: Any, **kwargs: Any) -> Any:
+        self.__call__ = self._kernel_or(self._fall_back)
+        return self(*args, **kwargs)
+
+    def _kernel_or(self, otherwise: Callable[..., Any]) -> Any:
+        """`otherwise` takes a reason, and then a call's arguments."""
+        # Without declared signatures Numba compiles for each call's own types, so no number may be converted.
+        exact = self.options is not None and not self.declared
+        try:
+            return _compiled("kernel_for", self, otherwise, exact)
+        except LookupError as error:
+            return functools.partial(otherwise, str(error))
+
+    def _fall_back(self, reason: str, /, *args: Any, **kwargs: Any) -> Any:
+        if self._runs_in_numba(reason):
+            with _numbas_errors():
+                return self.in_numba()(*args, **kwargs)
+        return self._run_python(reason, *args, **kwargs)
+
+    def _run_python(self, reason: str, /, *args: Any, **kwargs: Any) -> Any:
+        if self.options is None:
+            return self.py_func(*args, **kwargs)
+        with np.errstate(over="ignore"):
+            return self._in_python(*map(_for_python, args), **kwargs)
+
+    def in_numba(self) -> Any:
+        if self.made_by_numba is None:
+            # It is kept before its globals are filled in, since one of them may lead back here.
+            function = _with_globals(self.py_func, lambda value: value)
+            self.made_by_numba = _numba().jit(**_for_numba(self.options or {}))(function)
+            _replace_globals(function, _for_numba)
+            for signature in self.declared:
+                self.made_by_numba.compile(_for_numba(signature))
+            if self.declared:
+                self.made_by_numba.disable_compile()
+        return self.made_by_numba
+
+    def __get__(self, instance: object, owner: type | None = None) -> Any:
+        return self if instance is None else MethodType(self, instance)
+
+    def __getattr__(self, name: str) -> Any:
+        theirs = name.startswith("inspect_") or name in _DISPATCHER_ATTRIBUTES
+        return getattr(self.in_numba(), name) if theirs and _numba() else object.__getattribute__(self, name)
+
+
+_DISPATCHER_ATTRIBUTES = "signatures", "nopython_signatures", "overloads", "compile", "targetoptions", "stats"
+
+
+def jit(signature_or_function: Any = None, **options: Any) -> Any:
+    if isinstance(signature_or_function, (FunctionType, Dispatcher)):
+        return Dispatcher(signature_or_function, None, options)
+    return lambda function: Dispatcher(function, signature_or_function, options)
+
+
+def njit(signature_or_function: Any = None, **options: Any) -> Any:
+    return jit(signature_or_function, **{**options, "nopython": True})
+
+
+def kernel(function: Any) -> Any:
+    """For a plain Python function, whose kernel gives Python's and NumPy's answers."""
+    return Dispatcher(function, None, None)
+
+
+# Ufuncs
+
+
+class Ufunc(_Decorated):
+    """What `@vectorize` and `@guvectorize` make. It passes calls and attributes on to a real ufunc."""
+
+    _kernelyard_role = "ufunc"
+
+    def __init__(self, function: Any, signatures: Any, options: dict[str, Any], layout: str | None = None) -> None:
+        super().__init__(function, signatures, options)
+        self.layout, self._layout = layout, (layout,)
+        self._by_loops: dict[Any, Any] = {}
+        self.__call__ = functools.partial(self._apply, "__call__")
+
+    def _apply(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
+        ufunc = self._ufunc(self._loops_for(method, args, kwargs))
+        if self.declared:
+            self.__call__ = ufunc
+        return getattr(ufunc, method)(*args, **kwargs)
+
+    def _loops_for(self, method: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """The dtypes of each loop: those that were declared, or else the call's own."""
+        if self.declared:
+            return tuple(_loop_of(signature, self.layout) for signature in self.declared)
+        count, out = self.py_func.__code__.co_argcount, kwargs.get("out", ())
+        operands = (*args, *(out if isinstance(out, tuple) else (out,)))
+        if method != "__call__":
+            operands = (args[0], args[-1] if method in ("outer", "at") and count > 1 else args[0])
+        if len(operands) < count:
+            raise TypeError(f"{self.__qualname__} has no declared signatures, so it needs all its {count} operands")
+        return (tuple(x.dtype if hasattr(x, "dtype") else np.asarray(x).dtype for x in operands[:count]),)
+
+    def _ufunc(self, loops: Any) -> Any:
+        if loops not in self._by_loops:
+            try:
+                self._by_loops[loops] = _compiled("ufunc_for", self, loops)
+            except LookupError as error:
+                self._by_loops[loops] = self.in_numba() if self._runs_in_numba(str(error)) else _InPython(self, loops)
+        return self._by_loops[loops]
+
+    def in_numba(self) -> Any:
+        if self.made_by_numba is None:
+            decorator = _numba().vectorize if self.layout is None else _numba().guvectorize
+            arguments = [each for each in (_for_numba(self.declared), self.layout) if each]
+            function = _with_globals(self.py_func, _for_numba)
+            self.made_by_numba = decorator(*arguments, **_for_numba(self.options))(function)
+        return self.made_by_numba
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("reduce", "accumulate", "reduceat", "outer", "at"):
+            return functools.partial(self._apply, name)
+        if name in ("nin", "nout", "nargs", "ntypes", "types", "identity", "signature", "ufunc") and self.declared:
+            ufunc = self._ufunc(self._loops_for("", (), {}))
+            return getattr(ufunc, name, ufunc)
+        return object.__getattribute__(self, name)
+
+
+def _loop_of(signature: Any, layout: str | None) -> tuple[Any, ...]:
+    found: Any = eval(signature, {}, types) if isinstance(signature, str) else signature
+    result = [found.return_type] if layout is None and isinstance(found, Signature) else []
+    parameters: Any = found.args if isinstance(found, Signature) else found if isinstance(found, tuple) else (found,)
+    kinds: Any = (*parameters, *result)
+    return tuple(np.dtype(kind.dtype) for kind in kinds)
+
+
+class _InPython:
+    """A ufunc whose loops run the Python function."""
+
+    def __init__(self, owner: Ufunc, loops: Any) -> None:
+        self.function, self.loops, self.signature = owner._in_python, loops, owner.layout
+        sides = f"{owner.layout}->".replace(" ", "").split("->")[:2] if owner.layout else ()
+        cores: Any = [
+            [[*filter(None, core.split(","))] for core in side[1:-1].split("),(")] * bool(side) for side in sides
+        ]
+        self.nin, self.nout = (len(cores[0]), len(cores[1])) if cores else (owner.py_func.__code__.co_argcount, 1)
+        self.cores = [core for side in cores for core in side]
+        identity = (owner.options or {}).get("identity")
+        self.identity = {} if identity is None else {"identity": None if identity == "reorderable" else identity}
+
+    def _loop(self, inputs: Sequence[Any]) -> Any:
+        def takes(x: Any, dtype: Any) -> bool:
+            weak = type(x) in (int, float, complex) and any(hasattr(other, "dtype") for other in inputs)
+            return bool(np.result_type(x if weak or hasattr(x, "dtype") else np.asarray(x), dtype) == dtype)
+
+        for loop in self.loops:
+            if all(map(takes, inputs, loop)):
+                return loop
+        raise TypeError(f"ufunc {self.function.__name__!r} is not supported for the input types")
+
+    def _elementwise(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
+        loop = self._loop(args[: self.nin] if method in ("__call__", "outer") else args[:1] * self.nin)
+
+        def item(*operands: Any) -> Any:
+            return self.function(*(dtype.type(x) for x, dtype in zip(operands, loop)))
+
+        ufunc = np.frompyfunc(item, self.nin, 1, **self.identity)
+        if method == "__call__" and ("out" in kwargs or args[self.nin :]):
+            return ufunc(*args, **{**kwargs, "casting": "unsafe"})
+        result = getattr(ufunc, method)(*args, **kwargs)
+        dtype = loop[-1] if loop[self.nin :] else np.array(np.asarray(result).tolist()).dtype
+        return result if result is None else result.astype(dtype) if hasattr(result, "astype") else dtype.type(result)
+
+    def __getattr__(self, name: str) -> Any:
+        if name in ("reduce", "accumulate", "reduceat", "outer", "at"):
+            return functools.partial(self._elementwise, name)
+        raise AttributeError(name)
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        return self._generalised(*args, **kwargs) if self.signature else self._elementwise("__call__", *args, **kwargs)
+
+    def _generalised(self, *args: Any, out: Any = (), axis: int | None = None, axes: Any = None) -> Any:
+        loop = self._loop(args[: self.nin])
+        given = [*map(np.asarray, args[: self.nin], loop), *args[self.nin :], *(out if type(out) is tuple else [out])]
+        given += [None] * (len(self.cores) - len(given))
+        ends = [range(-len(core), 0) for core in self.cores]
+        places = [*(axes or [end if axis is None else [axis] * len(end) for end in ends]), *ends[len(axes or ends) :]]
+        views: Any = [x if x is None else np.moveaxis(x, place, end) for x, place, end in zip(given, places, ends)]
+        sizes: dict[str, int] = {}
+        for view, core in zip(views, self.cores):
+            for name, size in zip(core[::-1], () if view is None else view.shape[::-1]):
+                if sizes.setdefault(name, size) != size:
+                    raise ValueError(f"the core dimension {name} is both {sizes[name]} and {size}")
+        outer = np.broadcast_shapes(*(x.shape[: x.ndim - len(c)] for x, c in zip(views, self.cores) if x is not None))
+        for k, core in enumerate(self.cores):
+            shape = (*outer, *(sizes[name] for name in core))
+            if views[k] is None:
+                views[k] = np.empty(shape, loop[k])
+                given[k] = np.moveaxis(views[k], ends[k], places[k])
+            views[k] = views[k] if views[k].shape == shape else np.broadcast_to(views[k], shape)
+            views[k] = views[k] if core or k < self.nin else views[k][..., None]
+        with np.errstate(all="ignore"):
+            for index in np.ndindex(outer):
+                self.function(*(view[index] for view in views))
+        results = tuple(x if x.ndim else x[()] for x in given[self.nin :])
+        return results[0] if self.nout == 1 else results
+
+
+def vectorize(signatures_or_function: Any = None, **options: Any) -> Any:
+    if isinstance(signatures_or_function, (FunctionType, Dispatcher)):
+        return Ufunc(signatures_or_function, None, options)
+    listed = [signatures_or_function] if isinstance(signatures_or_function, str) else [*(signatures_or_function or ())]
+    return lambda function: Ufunc(function, listed, options)
+
+
+def guvectorize(*signatures_and_layout: Any, **options: Any) -> Any:
+    signatures, layout = [(), *signatures_and_layout][-2], signatures_and_layout[-1]
+    return lambda function: Ufunc(function, [signatures] if type(signatures) is str else [*signatures], options, layout)
+
+
+# Types
+
+
+class Type:
+    """A type of Numba's. Its `repr` makes the real one from the names in `numba.types`."""
+
+    _kernelyard_role = "type"
+
+    def __init__(self, name: str) -> None:
+        self.name = name
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if (self.name[0].isupper() and self.name.isidentifier()) or self.name == "optional":
+            return Type(f"{self}({', '.join([*map(repr, args), *(f'{k}={v!r}' for k, v in kwargs.items())])})")
+        return Signature(self, args)
+
+    def __getitem__(self, axes: Any) -> Array:
+        steps = [axis.step for axis in (axes if isinstance(axes, tuple) else (axes,))]
+        return Array(self, len(steps), "C" if steps[-1] == 1 else "F" if steps[0] == 1 else "A")
+
+    def __repr__(self) -> str:
+        return self.name
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, Type) and self.name == other.name
+
+    def __hash__(self) -> int:
+        return hash(self.name)
+
+    @property
+    def _numba_type_(self) -> Any:
+        return _numba().typeof(_for_numba(self))
+
+
+class Signature(Type):
+    def __init__(self, return_type: Type, args: tuple[Type, ...]) -> None:
+        super().__init__(f"{return_type}({', '.join(map(repr, args))})")
+        self.return_type, self.args = return_type, args
+
+
+class Array(Type):
+    def __init__(self, dtype: Type, ndim: int, layout: str, readonly: bool = False, aligned: bool = True) -> None:
+        super().__init__(f"Array({dtype}, {ndim}, {layout!r}, readonly={readonly}, aligned={aligned})")
+        self.dtype, self.ndim, self.layout, self.mutable = dtype, ndim, layout, not readonly
+
+
+class _Scalar(Type):
+    def __init__(self, dtype: Any) -> None:
+        super().__init__("boolean" if dtype.kind == "b" else dtype.name)
+        self.dtype, self.bitwidth, self.signed = dtype, 8 * dtype.itemsize, dtype.kind != "u"
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        """Of types it makes a signature, and a number it casts."""
+        return (
+            Signature(self, args) if not args or isinstance(args[0], Type) else np.array(*args).astype(self.dtype)[()]
+        )
+
+
+Boolean, Number = type("Boolean", (_Scalar,), {}), type("Number", (_Scalar,), {})
+Integer, Float, Complex = (type(name, (Number,), {}) for name in ("Integer", "Float", "Complex"))
+_AS_IN_NUMPY = (
+    "i1 i2 i4 i8 u1 u2 u4 u8 f4 f8 c8 c16 b1 int8 int16 int32 int64 uint8 uint16 uint32 uint64 float32 float64 "
+    "complex64 complex128 bool short ushort intc uintc intp uintp longlong ulonglong double"
+)
+_DTYPES = {"boolean": "?", "bool_": "?", "byte": "u1", "char": "i1", "uchar": "u1", "int_": "i8", "uint": "u8"}
+_DTYPES.update({name: name for name in _AS_IN_NUMPY.split()})
+
+
+def from_dtype(dtype: Any) -> Any:
+    dtype = np.dtype(dtype)
+    classes = {"b": Boolean, "i": Integer, "u": Integer, "f": Float, "c": Complex}
+    if not dtype.isnative or dtype.kind not in classes:
+        return from_numba("from_dtype")(dtype)
+    return classes[dtype.kind](dtype)
+
+
+def as_dtype(kind: Any) -> Any:
+    return np.dtype(kind) if isinstance(kind, (_Scalar, np.dtype)) else from_numba("np.numpy_support.as_dtype")(kind)
+
+
+def typeof(value: Any) -> Any:
+    if isinstance(value, np.ndarray):
+        layout = "C" if value.flags.c_contiguous else "F" if value.flags.f_contiguous else "A"
+        return Array(from_dtype(value.dtype), value.ndim, layout, not value.flags.writeable)
+    if isinstance(value, (int, float, complex, np.generic)):
+        return from_dtype(np.asarray(value).dtype)
+    if type(value) is tuple:
+        return types.Tuple([*map(typeof, value)])
+    return types.none if value is None else types.unicode_type if type(value) is str else from_numba("typeof")(value)
+
+
+class _Types:
+    """Stands for `numba.types`."""
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("_"):
+            raise AttributeError(name)
+        if name in ("Type", "Array", "Boolean", "Number", "Integer", "Float", "Complex"):
+            return globals()[name]
+        return from_dtype(_DTYPES[name]) if name in _DTYPES else Type("none" if name == "void" else name)
+
+    __getitem__ = __getattr__
+
+
+types: Any = _Types()
+
+
+# The rest of Numba
+
+
+class _Name:
+    """A function, class or module of Numba's. `in_python` does its work where Python calls it."""
+
+    _kernelyard_role = "name"
+
+    def __init__(self, numba_name: str, in_python: Any = None, **members: Any) -> None:
+        self.numba_name, self._in_python = numba_name, in_python
+        vars(self).update({name: _Name(f"{numba_name}.{name}", member) for name, member in members.items()})
+
+    def in_numba(self) -> Any:
+        if not _numba():
+            raise ImportError(f"this needs numba.{self.numba_name}, and Numba is not installed", name="numba")
+        return importlib.import_module("pkgutil").resolve_name(f"numba.{self.numba_name}")
+
+    def __call__(self, *args: Any, **kwargs: Any) -> Any:
+        if self._in_python:
+            return self._in_python(*args, **kwargs)
+        return self.in_numba()(*_for_numba(args), **_for_numba(kwargs))
+
+    def __getattr__(self, name: str) -> Any:
+        if name.startswith("__") or name == "pytestmark":
+            raise AttributeError(name)
+        return from_numba(f"{self.numba_name}.{name}")
+
+    @property
+    def _numba_type_(self) -> Any:
+        return _numba().typeof(self.in_numba())
+
+
+def from_numba(path: str) -> Any:
+    """The stand-in for what Numba has at a path such as `np.linalg._LAPACK`. One that is not here needs Numba."""
+    home, _, name = path.rpartition(".")
+    if name in _NAMES & globals().keys() and not home.startswith("cuda"):
+        return globals()[name]
+    if name.endswith(("Error", "Warning")):
+        return globals().setdefault(name, type(name, (Warning if name.endswith("g") else Exception,), {}))
+    return getattr(types, name) if home.endswith("types") or (not home and name in _TYPE_NAMES) else _Name(path)
+
+
+def __getattr__(name: str) -> Any:
+    if name.startswith("_") or name == "pytestmark":
+        raise AttributeError(name)
+    return from_numba(name)
+
+
+@contextmanager
+def _unchanged(*args: Any, **kwargs: Any) -> Iterator[None]:
+    yield
+
+
+def _thread_count() -> int:
+    return int(sys.modules["numba"].get_num_threads() if "numba" in sys.modules else config.NUMBA_NUM_THREADS)
+
+
+config = SimpleNamespace(
+    DISABLE_JIT=0,
+    NUMBA_NUM_THREADS=int(os.environ.get("NUMBA_NUM_THREADS") or os.cpu_count() or 1),
+    THREADING_LAYER=os.environ.get("NUMBA_THREADING_LAYER", "default"),
+    THREADING_LAYER_PRIORITY=["tbb", "omp", "workqueue"],
+)
+prange = _Name("prange", range)
+objmode = _Name("objmode", _unchanged)
+literal_unroll = _Name("literal_unroll", lambda items: items)
+literally = _Name("literally", lambda value: value)
+get_num_threads = _Name("get_num_threads", _thread_count)
+List = _Name("typed.List", list, empty_list=lambda item_type, allocated=0: [])
+Dict = _Name("typed.Dict", dict, empty=lambda key_type, value_type, n_keys=0: {})
+
+
+def overload(function: Any, **options: Any) -> Callable[[Any], Any]:
+    def register(choose: Any) -> Any:
+        @functools.wraps(choose)
+        def choose_for_numba(*args: Any, **kwargs: Any) -> Any:
+            chosen = _with_globals(choose, _for_numba)(*args, **kwargs)
+            return _with_globals(chosen, _for_numba) if isinstance(chosen, FunctionType) else chosen
+
+        with suppress(AttributeError):  # NumPy's own functions take no attributes.
+            function._kernelyard_overloads = [*getattr(function, "_kernelyard_overloads", ()), (choose, options)]
+        _once_numba_is_imported(lambda: _Name("extending.overload")(function, **options)(choose_for_numba))
+        return choose
+
+    return register
+
+
+def register_jitable(function: Any = None, **options: Any) -> Any:
+    if function is None:
+        return functools.partial(register_jitable, **options)
+    function._kernelyard_options = options
+    register = functools.partial(_Name("extending.overload"), function, jit_options=options, strict=False)
+    _once_numba_is_imported(lambda: register()(lambda *args, **kwargs: _with_globals(function, _for_numba)))
+    return function
+
+
+_NAMES = {"jit", "njit", "vectorize", "guvectorize", "types", "from_dtype", "as_dtype", "typeof", "config", "prange"}
+_NAMES |= {"objmode", "literal_unroll", "literally", "get_num_threads", "List", "Dict", "overload", "register_jitable"}
+_TYPE_NAMES = {*_DTYPES, "void", "none", "optional"}
+
+
+# Handing a function to Numba, or to Python
+
+
+@functools.cache
+def _numba() -> Any:
+    """The module, or None if it is not installed."""
+    try:
+        return importlib.import_module("numba")
+    except ImportError:
+        return None
+
+
+@contextmanager
+def _numbas_errors() -> Iterator[None]:
+    """Let `except TypingError` work, with Numba's class or with its stand-in."""
+    try:
+        yield
+    except _numba().TypingError as error:
+        raise type("TypingError", (_numba().TypingError, from_numba("TypingError")), {})(error.msg) from None
+
+
+def _for_numba(value: Any) -> Any:
+    if isinstance(value, (_Decorated, _Name)):
+        return value.in_numba()
+    if isinstance(value, Type):
+        return eval(repr(value), {}, vars(_numba().types))
+    if isinstance(value, type) and value.__module__ == __name__:
+        return getattr(_numba().core.errors if issubclass(value, Exception) else _numba().types, value.__name__)
+    if type(value) in (tuple, list, dict):
+        return type(value)(map(_for_numba, value.items() if type(value) is dict else value))
+    if isinstance(value, FunctionType) and value.__module__ == __name__:
+        return getattr(_numba().np.numpy_support if value is as_dtype else _numba(), value.__name__, value)
+    return _numba().types if value is types else _numba() if value is sys.modules[__name__] else value
+
+
+def _for_python(value: Any) -> Any:
+    if isinstance(value, Dispatcher):  # Its caller has given the warning.
+        return value._kernel_or(value._run_python)
+    overloads = getattr(value, "_kernelyard_overloads", None) if isinstance(value, FunctionType) else None
+
+    def overloaded(*args: Any, **kwargs: Any) -> Any:
+        for choose, _ in overloads or ():
+            if chosen := choose(*map(typeof, args), **{name: typeof(x) for name, x in kwargs.items()}):
+                return _with_globals(chosen, _for_python)(*args, **kwargs)
+        raise from_numba("TypingError")(f"no overload of {value.__name__} takes these arguments")
+
+    return overloaded if overloads else value
+
+
+def _with_globals(function: Any, convert: Callable[[Any], Any]) -> Any:
+    """A copy of a function, in which each global, closure variable and default has been converted."""
+    cells = tuple(CellType(cell.cell_contents) for cell in function.__closure__ or ())
+    made = FunctionType(function.__code__, dict(function.__globals__), function.__name__, function.__defaults__, cells)
+    made.__kwdefaults__, made.__qualname__ = function.__kwdefaults__, function.__qualname__
+    _replace_globals(made, convert)
+    return made
+
+
+def _replace_globals(function: Any, convert: Callable[[Any], Any]) -> None:
+    codes = [function.__code__]
+    for code in codes:
+        codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
+    for name in {name for code in codes for name in code.co_names} & function.__globals__.keys():
+        function.__globals__[name] = convert(function.__globals__[name])
+    for cell in function.__closure__ or ():
+        cell.cell_contents = convert(cell.cell_contents)
+    function.__defaults__ = function.__defaults__ and tuple(map(convert, function.__defaults__))
+
+
+def _once_numba_is_imported(action: Callable[[], object]) -> None:
+    if sys.modules.get("numba"):
+        action()
+        return
+    if not _ImportWatch.waiting:
+        sys.meta_path.insert(0, _ImportWatch)
+    _ImportWatch.waiting.append(action)
+
+
+class _ImportWatch:
+    """Whoever imports Numba, it must learn of this package's overloads."""
+
+    waiting: ClassVar[list[Callable[[], object]]] = []
+    _searching = False
+
+    @classmethod
+    def find_spec(cls, name: str, path: Any = None, target: Any = None) -> Any:
+        if name != "numba" or cls._searching:
+            return None
+        cls._searching = True
+        try:
+            spec: Any = importlib.util.find_spec(name)
+        finally:
+            cls._searching = False
+        if spec:
+            run = spec.loader.exec_module
+
+            def run_and_register(module: Any) -> None:
+                run(module)
+                while cls.waiting:
+                    cls.waiting.pop(0)()
+
+            spec.loader.exec_module = run_and_register
+        return spec
