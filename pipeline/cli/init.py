@@ -6,22 +6,23 @@ import json
 import os
 import shlex
 import textwrap
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
 from typing import Any
 
 import click
 
 from kernelyard.pipeline.cli import flags
+from kernelyard.pipeline.cli.passed_over import meant_for_compiling, passed_over, source_file
 from kernelyard.pipeline.config.document import DEFAULT_ENGINE
 from kernelyard.pipeline.config.validation import name_problem
 from kernelyard.pipeline.engines.engine import ConfigDraft, Refused
 from kernelyard.pipeline.engines.registry import ENGINES
-from kernelyard.pipeline.engines.survey import Finding, survey
+from kernelyard.pipeline.engines.survey import Finding, Match, survey
 from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.pipeline.model.options import Options
 from kernelyard.tasks.model.types import spell
-from kernelyard.tasks.resolve.results import Request
+from kernelyard.tasks.resolve.results import Kernel, Request
 
 _FOLDER = click.Path(exists=True, file_okay=False, path_type=Path)
 _SCRIPT = click.Path(exists=True, dir_okay=False, path_type=Path)
@@ -58,17 +59,27 @@ def command(
     if not output.parent.is_dir():
         raise ConfigError(f"--output: there is no folder {output.parent}")
     module, sources = _import_name(module, sources)
-    pattern = f"{module}:*"
+    patterns = f"{module}:*", f"{module}:_*"
     roots, scripts = (tuple(map(os.path.abspath, paths)) for paths in (sources, workloads))
-    request = Request((pattern,), roots, scripts, frozenset([pattern]), os.path.abspath(output.parent))
-    findings = survey(request, Options(**chosen))
-    click.echo("\n".join(_report(findings)))
+    request = Request(patterns, roots, scripts, frozenset(patterns), os.path.abspath(output.parent))
+    path = source_file(module, roots)
+    marked = meant_for_compiling(path) if path else set()
+
+    def wanted(match: Match) -> bool:
+        return not match.name.startswith("_") or match.name in marked or (isinstance(match, Kernel) and match.jitted)
+
+    findings = survey(request, Options(**chosen), wanted=wanted)
+    left = passed_over(module, path, {finding.name for finding in findings}) if path else {}
+    click.echo("\n".join(_report(findings, left)))
 
     try:
         draft = ENGINES[engine].draft_config(module, findings, bool(workloads))
     except Refused as error:
         click.echo(f"error: {error}; no config was written", err=True)
         raise SystemExit(1) from None
+    listed = {finding.name for finding in draft.kernels}
+    if not workloads and (unlisted := [each.name for each in findings if each.signatures and each.name not in listed]):
+        click.echo(f"left out of the config, as the {engine} engine cannot list them: {', '.join(unlisted)}")
     lines = [*_library(draft, engine, sources, workloads, output.parent)]
     for finding in draft.kernels:
         lines += _kernel(module, finding)
@@ -92,15 +103,16 @@ def _import_name(module: str, sources: tuple[Path, ...]) -> tuple[str, tuple[Pat
     return module, sources or (Path(),)
 
 
-def _report(findings: Sequence[Finding]) -> Iterator[str]:
+def _report(findings: Sequence[Finding], left: Mapping[str, Sequence[str]]) -> Iterator[str]:
     for finding in findings:
         if finding.signatures:
             note = ", with a guessed signature" if finding.guessed else ""
             yield f"{finding.name}: compiles natively{note}: {', '.join(map(spell, finding.signatures))}"
         else:
             yield f"{finding.name}: does not compile natively{', with any guessed signature' * finding.guessed}"
-        if finding.problem:
-            yield textwrap.indent(finding.problem, "    ")
+        yield from (textwrap.indent(text, "    ") for text in (finding.problem, finding.warning) if text)
+    for reason, names in left.items():
+        yield f"passed over {', '.join(names)}: {reason}"
     yield f"{sum(bool(finding.signatures) for finding in findings)} of {len(findings)} functions compile natively"
 
 

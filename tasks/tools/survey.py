@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
 
+from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.ir.core import Procedure
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import Function
 from kernelyard.tasks.model.groups import GROUPS, Group
@@ -13,22 +15,53 @@ from kernelyard.tasks.stages import analyze, codegen, optimize, parse, rewrite
 
 
 def try_signatures(
-    functions: Mapping[str, Function], entry: str, signatures: Sequence[Signature], first_only: bool
+    functions: Mapping[str, Function],
+    entry: str,
+    signatures: Sequence[Signature],
+    first_only: bool,
+    group: Group = GROUPS["numpy"],
 ) -> dict[Signature, CompileError | None]:
-    """Compile each signature in group `numpy`, or only until one compiles, and give the error of each that did not."""
-    group = GROUPS["numpy"]
+    """Compile each signature, or only until one compiles, and give the error of each that did not.
+
+    One for which every call raises counts as not compiling.
+    """
+    trials = outcomes(functions, entry, signatures, first_only, group)
+    return {signature: error or raises for signature, (error, raises) in trials.items()}
+
+
+#: Why a signature does not compile, and why no call returns although it does. A plain tuple, so that the process which
+#: receives it need not import the compiler.
+Outcome = tuple[CompileError | None, CompileError | None]
+
+
+def outcomes(
+    functions: Mapping[str, Function], entry: str, signatures: Sequence[Signature], first_only: bool, group: Group
+) -> dict[Signature, Outcome]:
+    """What becomes of each signature, or of each until one compiles and can return."""
     units = {key: rewrite(parse(function), group) for key, function in functions.items()}
-    errors: dict[Signature, CompileError | None] = {}
+    found: dict[Signature, Outcome] = {}
     for signature in signatures:
         try:
-            codegen(optimize(analyze(units, entry, signature, group), group), host_target(), "ky_survey")
+            program = optimize(analyze(units, entry, signature, group), group)
+            codegen(program, host_target(), "ky_survey")
         except CompileError as error:
-            errors[signature] = error
+            found[signature] = error, None
         else:
-            errors[signature] = None
-            if first_only:
+            raises = _never_returns(program.entry)
+            found[signature] = None, raises
+            if first_only and not raises:
                 break
-    return errors
+    return found
+
+
+def _never_returns(entry: Procedure) -> CompileError | None:
+    if any(s.op is flow.RETURN for s in entry.region.walk()):
+        return None
+    failures = [s for procedure in entry.reachable() for s in procedure.region.walk() if s.op is flow.FAIL]
+    names = sorted({s.detail.exception.name for s in failures})
+    if not names:
+        return CompileError("no call with these types returns")
+    return CompileError(f"every call with these types raises {' or '.join(names)}", None, failures[-1].site)
 
 
 def first_refusal(

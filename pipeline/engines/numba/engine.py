@@ -48,11 +48,13 @@ class NumbaEngine(Engine):
         return measure(config, session, repeats)
 
     def draft_config(self, module: str, findings: Sequence[Finding], has_workloads: bool) -> ConfigDraft:
+        from kernelyard.pipeline.engines.numba.drafting import declarable
+
         # Workloads supply the signatures, and then no `[[kernel]]` table is needed.
-        kernels = [] if has_workloads else [finding for finding in findings if finding.signatures and finding.jitted]
+        kernels = [] if has_workloads else [each for each in map(declarable, findings) if each.signatures]
         if not kernels and not has_workloads:
             jitted = any(finding.jitted for finding in findings)
-            lacking = "signatures for the Numba functions" if jitted else "Numba functions among the public ones"
+            lacking = "signatures for the Numba functions" if jitted else "Numba functions at the top level"
             raise Refused(f"found no {lacking} of `{module}`, so name a script that uses it with --workload")
         package = module.partition(".")[0]
         return ConfigDraft(f"{package}_pack", kernels, {"modules": [package]})

@@ -85,3 +85,96 @@ def test_a_pack_with_a_workload_needs_no_function_at_its_top_level(tmp_path):
     assert result.returncode == 0, result.stderr
     library = tomllib.loads(project.config.read_text())["library"]
     assert (library["modules"], library["workloads"]) == (["lib"], ["use.py"])
+
+
+def test_it_says_what_only_raises_and_what_it_passed_over(tmp_path):
+    files = {
+        "lib/__init__.py": """
+            from lib.other import njit, vectorize
+            __all__ = ["never", "whole", "choose", "declared", "apply", "wide"]
+
+            def never(x):
+                _refuse(x)
+
+            def _refuse(x):
+                raise NotImplementedError
+
+            def whole(x):
+                if not isinstance(x, int):
+                    raise TypeError("not whole")
+                return x
+
+            def choose(x, mode):
+                if mode == "up":
+                    return x + 1
+                raise ValueError("unknown mode")
+
+            def declared(mode: float):
+                return choose(1.0, mode)
+
+            def apply(f, x):
+                return f(x)
+
+            #pythran export wide(float128), _exported(int), LIMIT
+            def wide(x): return x
+            def _exported(x): return x
+            def hidden(x): return x
+
+            @njit
+            def _jitted(v): return v[0]
+
+            @vectorize
+            def each(x): return x
+            """,
+        "lib/other.py": "def njit(f): return f\ndef vectorize(f): return 0\n@njit\ndef _inner(x): return x",
+    }
+    project = Project(tmp_path, files)
+    result = project.run("init", "lib", "-o", "demo.toml", "-j1")
+    for text in (
+        "never: does not compile natively, with any guessed signature",
+        "error: every call with these types raises NotImplementedError",
+        "whole: compiles natively, with a guessed signature: (int,)",
+        "choose: compiles natively, with a guessed signature: (float, str)",
+        "declared: compiles natively: (float,)\n    warning: every call with these types raises ValueError",
+        "error: `f` is called",
+        "__init__.py:27: in the Pythran export of `wide`: kernels have no `float128`",
+        "_exported: compiles natively: (int,)",
+        "_jitted: compiles natively, with a guessed signature: (float64[::1],)",
+        "passed over _refuse: private",
+        "passed over hidden: not in `__all__`",
+        "passed over each: made by `@vectorize`",
+        "passed over LIMIT: exported for Pythran, but not a function",
+        "passed over _inner: in another module, so run `kernelyard init lib.other`",
+    ):
+        assert text in result.stdout, result.stdout + result.stderr
+    listed = {table["function"] for table in tomllib.loads(project.config.read_text())["kernel"]}
+    assert listed == {f"lib:{name}" for name in ("whole", "choose", "declared", "wide", "_exported", "_jitted")}
+
+
+@pytest.mark.slow
+def test_a_guessed_config_builds_with_either_engine(tmp_path):
+    source = """
+        import numba
+
+        _half = numba.njit(lambda x: x / 2)
+
+        @numba.njit
+        def _scaled(x, w=None, how="a"):
+            if w is None:
+                return x
+            return x if how == "b" else x * w[0]
+
+        @numba.njit
+        def apply(f, x):
+            return f(x)
+
+        def use(x: float):
+            return apply(_half, x)
+        """
+    project = Project(tmp_path, {"lib.py": source})
+    assert "4 of 4" in project.run("init", "lib", "-o", "demo.toml", "-j1").stdout
+    assert project.build().built == 4
+    assert project.evaluate("lib_kernels._scaled(2, np.full(1, 3.0))", "lib_kernels") == 6
+    result = project.run("init", "lib", "-o", "demo.toml", "-j1", "--force", "--engine", "numba")
+    assert "cannot list them: apply, use" in result.stdout
+    assert project.run_build()["failed"] == 0
