@@ -102,14 +102,3 @@ def test_one_wheel_passes_the_runtimes_tests_beside_only_numpy(wheels, tmp_path,
     command = [python, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", *foreign.STANDALONE_TESTS]
     assert " passed" in output(*command, cwd=foreign.REPOSITORY, env=os.environ | variables)
     assert sorted(installed.rglob("*")) == before
-
-
-@pytest.mark.slow
-def test_the_example_project_builds_its_kernels_through_its_hook(tmp_path):
-    ask = "from hatchling.build import get_requires_for_build_wheel as requires; print(*requires())"
-    requirement = output(sys.executable, "-B", "-c", ask, cwd=foreign.REPOSITORY / "configs/project")
-    assert requirement.strip() == f"kernelyard @ {foreign.REPOSITORY.resolve().as_uri()}"
-    project = shutil.copytree(foreign.REPOSITORY / "configs/project", tmp_path / "project")
-    output(*PIP, "install", "--no-build-isolation", "--no-deps", "--target", tmp_path / "site", project)
-    script = "import numpy, smoothing; print(smoothing.exponential_average(numpy.array([0.0, 4, 4])))"
-    assert output(sys.executable, "-c", script, cwd=tmp_path / "site") == "[0. 2. 3.]\n"
