@@ -235,7 +235,8 @@ class _InPython:
         cores: Any = [
             [[*filter(None, core.split(","))] for core in side[1:-1].split("),(")] * bool(side) for side in sides
         ]
-        self.nin, self.nout = (len(cores[0]), len(cores[1])) if cores else (owner.py_func.__code__.co_argcount, 1)
+        self.nin: int = len(cores[0]) if cores else owner.py_func.__code__.co_argcount
+        self.nout = len(cores[1]) if cores else 1
         self.cores = [core for side in cores for core in side]
         identity = (owner.options or {}).get("identity")
         self.identity = {} if identity is None else {"identity": None if identity == "reorderable" else identity}

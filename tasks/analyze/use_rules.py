@@ -322,7 +322,10 @@ class Rules(Graph, abc.ABC):
         return None
 
     def numpy(self, lowering: Any, function: Any, args: list[Node], keywords: dict[str, Node], result: Node) -> None:
-        names = _parameter_names(lowering) if lowering and not isinstance(function, np.ufunc) else []
+        if isinstance(function, np.ufunc):
+            names = [""] * function.nin + ["out"] * function.nout
+        else:
+            names = [*_parameter_names(lowering)] if lowering else []
         named = [*zip([*names, *[""] * len(args)], args, strict=False), *keywords.items()]
         typed = function is np.full_like or any(name == "dtype" and NOTHING not in node.cases for name, node in named)
         operands = []

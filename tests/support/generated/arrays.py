@@ -93,8 +93,15 @@ class _Writer:
     def operand(self, target):
         return self.draw.fitting(np.shape(target.value), self.random.randint(0, self.depth - 1))
 
-    def target(self, advanced=True):
+    def writable(self):
+        """A kernel that writes to a view which NumPy makes read-only is refused when it is built."""
         term = self.draw.variable()
+        if isinstance(term.value, np.ndarray) and not term.value.flags.writeable:
+            raise Unfit
+        return term
+
+    def target(self, advanced=True):
+        term = self.writable()
         if advanced and self.draw.chance(0.3):
             return self.draw.evaluate(f"{term.text}[{self.draw.advanced_subscript(term, 0, stored=True)}]")
         return self.draw.evaluate(f"{term.text}[{self.draw.subscript(term.value.shape)}]")
@@ -117,7 +124,7 @@ class _Writer:
             raise Unfit
 
     def update(self):
-        target = self.draw.variable() if self.draw.chance(0.3) else self.target()
+        target = self.writable() if self.draw.chance(0.3) else self.target()
         operator, value = self.random.choice(OPERATORS), self.operand(target)
         require_exact(operator, target, value)
         if isinstance(target.value, np.generic):
@@ -130,7 +137,7 @@ class _Writer:
     def poke(self):
         """A store to what is a view or a copy, depending on the strides."""
         forms = "{}.ravel()", "{}.ravel('K')", "{}.T.ravel('A')", "{}.reshape(-1)", "np.asfortranarray({})"
-        self.run(f"{self.random.choice(forms).format(self.draw.variable().text)}[1:2] = 1")
+        self.run(f"{self.random.choice(forms).format(self.writable().text)}[1:2] = 1")
 
     def into(self):
         target = self.target(advanced=False)

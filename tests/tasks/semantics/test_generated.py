@@ -9,7 +9,7 @@ from functools import partial
 from random import Random
 
 import pytest
-from hypothesis import HealthCheck, given, note, settings
+from hypothesis import HealthCheck, Phase, given, note, settings
 from hypothesis import strategies as st
 
 from support.generated.arrays import array_program
@@ -18,6 +18,8 @@ from support.generated.scalars import overflows, scalar_program
 from support.snippets import check_program
 
 FUZZ_EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0))
+#: A failure ends only its own batch.
+BATCHES = [min(1000, FUZZ_EXAMPLES - start) for start in range(0, FUZZ_EXAMPLES, 1000)]
 
 
 def _sources(examples):
@@ -48,7 +50,7 @@ def check_scalars(program, random):
     check_program(replace(program, calls=calls))
 
 
-@pytest.mark.parametrize("examples", [10, pytest.param(FUZZ_EXAMPLES or 200, marks=pytest.mark.slow)])
+@pytest.mark.parametrize("examples", [10, *(pytest.param(size, marks=pytest.mark.slow) for size in BATCHES or [200])])
 @pytest.mark.parametrize(
     ("generate", "check"),
     [
@@ -63,6 +65,7 @@ def test_generated_programs(generate, check, examples):
         max_examples=examples,
         derandomize=not FUZZ_EXAMPLES,
         database=None,
+        phases=[Phase.generate],  # The programs are short, and shrinking one takes minutes.
         deadline=None,
         suppress_health_check=list(HealthCheck),
     )

@@ -29,6 +29,9 @@ INTS, DOUBLE, SINGLE = ["np.int64(3)", "np.int32(3)"], ["np.float64(0.3)"], ["np
 CASES = [
     ("return u * x", "int", [], [*INTS, "np.array(3)"]),
     ("return u * x", "int", ["np.uint8(3)"], []),
+    ("np.add(x, 100, a)", "int", [], ["np.uint8(200)"]),
+    ("np.add(x, -1, out=a)", "int", [], ["np.uint8(0)"]),
+    ("np.add(a, x, a)", "int", INTS, []),
     ("return f + x", "float", SINGLE, ["np.float64(1.7e9)", "np.int64(3)"]),
     ("f *= x", "float", SINGLE, DOUBLE),
     ("w += x", "int", INTS, ["np.uint64(3)"]),
