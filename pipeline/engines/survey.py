@@ -51,6 +51,8 @@ def survey(
     wanted: Callable[[Match], bool] = lambda match: True,
 ) -> list[Finding]:
     """A finding for each wanted function that the patterns match. Raises ConfigError if no module can be imported."""
+    if group.extensions:
+        request = replace(request, extensions=dict.fromkeys(request.patterns, frozenset([group.extensions])))
     try:
         resolution = resolve(request, options.timeout)
     except ResolveError as error:
@@ -128,7 +130,7 @@ def _falls_back(kernel: results.Kernel) -> bool:
 
 
 def _node(kernel: results.Kernel, resolution: results.Resolution, guesser: Guesser, group: Group) -> Node:
-    entry = kernel.extended.get(group.extensions, kernel.key)
+    entry = kernel.key_with(group.extensions)
     functions = reachable(resolution.functions, entry)
     fallback = kernel.fallback if _falls_back(kernel) else ()
     texts = (*kernel.signatures, *fallback)

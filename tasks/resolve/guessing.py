@@ -98,7 +98,9 @@ class Guesser:
         stated = _stated(described, name, usage) if described else []
         # A caller's array has the dtype that a docstring only calls `float` or `int`.
         options = passed + stated if passed and isinstance(passed[0], ArrayType) else stated + passed
-        for text in () if sure else _spellings(name, self._namesake(name) if usage == Usage() else usage, kernel):
+        if not sure and len(re.findall(rf"\b{name}\b", self._functions[key].text)) == 1:
+            usage = self._namesake(name)
+        for text in () if sure else _spellings(name, usage, kernel):
             with suppress(SignatureError):
                 options += parse_signature(f"({text},)", kernel.types if kernel else None)
         return list(dict.fromkeys(options))

@@ -363,6 +363,11 @@ class _Reader:
     def _flow(self, usage: Usage, source: ast.expr) -> None:
         """What is done with a value is done with the expression that gave it."""
         match source:
+            case ast.IfExp(_, body, orelse):
+                self._flow(usage, body)
+                self._flow(usage, orelse)
+            case ast.BinOp(ast.Name() as left, _, right) if usage.rank and self._is_count(right):
+                self._usage(left).absorb(usage)
             case ast.BinOp() | ast.UnaryOp() if "integer" in usage.traits:
                 self._mark(source, "integer")
             case ast.UnaryOp(ast.USub(), operand):
@@ -377,6 +382,13 @@ class _Reader:
                     self._flow(usage.fields.get(place, Usage()), item)
             case _:
                 self._usage(source).absorb(usage)
+
+    def _is_count(self, node: ast.expr) -> bool:
+        """Whether it is sure to be one number, so that the other operand must be the array."""
+        if isinstance(node, ast.BinOp):
+            return self._is_count(node.left) and self._is_count(node.right)
+        usage = self._usage(node)
+        return isinstance(node, ast.Constant) or (not usage.rank and bool(usage.traits & {"integer", "scalar"}))
 
     def _assign(self, target: ast.expr, source: ast.expr) -> None:
         match target:

@@ -12,3 +12,9 @@ def test_many_modules_in_another_group(tmp_path):
     assert (a.module, a.name, len(a.signatures), a.problem) == ("a", "f", 1, None)
     assert (b.module, b.signatures) == ("b", ()) and "group `loops`" in b.problem
     assert broken.module == "broken" and "ZeroDivisionError" in broken.problem
+
+
+def test_a_group_with_extensions_needs_nothing_in_the_request(tmp_path):
+    Project(tmp_path, {"a.py": "def f(n): return n + 1"})
+    (finding,) = survey(Request(("a:*",), (str(tmp_path),)), Options(workers=1), GROUPS["numba"])
+    assert (finding.problem, len(finding.signatures)) == (None, 1)

@@ -5,6 +5,7 @@ from kernelyard.tasks.resolve.guessing import Guesser, guess_signatures
 from kernelyard.tasks.resolve.kernels import describe_kernel
 from kernelyard.tasks.resolve.signatures import SignatureError
 
+INTS, FLOATS = "int64[::1]", "float64[::1]"
 PRELUDE = """
 import collections
 import numpy as np
@@ -43,6 +44,10 @@ def pick(x, how): return x if how == "a" else 0
         ("f(p): return p.x + p.y", "(Point(float, float),)"),
         ("f(rng): return rng.normal()", "(Generator,)"),
         ("f(m, at):\n for row in m:\n  j = at[0]\n  row[j] = 0", "(float64[:, ::1], int64[::1])"),
+        (
+            "f(state, v, at):\n own = state + 1\n i = at[0] if own[0] & 1 else 0\n v[i] = 0",
+            f"({INTS}, {FLOATS}, {INTS})",
+        ),
         ("f(v): return v[v > 0].sum()", "(float64[::1],)"),
         ("f(how='a', w=None, unused=None, p=2): return np.exp(w[0] ** p)", "(str, float64[::1] | None, None, float)"),
         ("f(a, b):\n '''\n a : ndarray(int, ndim=2)\n b : bool, optional\n '''", "(int64[:, ::1], bool)"),
@@ -68,6 +73,13 @@ def test_callers_show_the_types(module):
     f, *others = (describe_kernel(describer, "m", name, getattr(subject, name)) for name in ("f", "half", "caller"))
     guess = "(float32[::1], int32[:, ::1], str, function[m:half], float)"
     assert guess_signatures(f, describer.functions, others)[0] == guess
+
+
+def test_only_an_unused_parameter_takes_after_its_namesake(module):
+    subject = module("def f(data, other): return other\ndef g(data, other, i): return data[i] + other[i]")
+    describer = Describer()
+    f, g = (describe_kernel(describer, "m", name, getattr(subject, name)) for name in "fg")
+    assert guess_signatures(f, describer.functions, [g])[0] == "(float64[::1], float)"
 
 
 @pytest.mark.parametrize(("body", "reason"), [("g(1.0)", "`g` is called"), ("g.width", "the attribute `width`")])
