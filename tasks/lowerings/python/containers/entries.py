@@ -1,4 +1,4 @@
-"""Finding, adding and deleting the entries of a dict or a set, in the Python that kernels are written in."""
+"""Finding, adding and deleting the entries of a dict, in the Python that kernels are written in."""
 
 from __future__ import annotations
 
@@ -38,7 +38,7 @@ def find(table: Any, key: Any) -> Any:
 
 
 @trusted
-def add(table: Any, key: Any, *value: Any) -> Any:
+def add(table: Any, key: Any, value: Any) -> Any:
     """Add an entry unless the key has one. Return the position that it had, or `FREE`."""
     if (known := fixed_position(table, key)) is not None and known != FREE:
         return known
@@ -47,8 +47,7 @@ def add(table: Any, key: Any, *value: Any) -> Any:
     slot = probe(slots, hashes, keys, key, hashed)
     entry = slots[slot]
     if entry == FREE:
-        if value:
-            columns(table)[3].append(value[0])
+        columns(table)[3].append(value)
         keys.append(key)
         hashes.append(hashed)
         slots[slot] = len(hashes) - 1
@@ -74,8 +73,7 @@ def compact(all_columns: Any) -> None:
     slots, hashes = all_columns[:2]
     if slots[LIVE] < len(hashes):
         _keep_live(all_columns[2], hashes)
-        if len(all_columns) > 3:
-            _keep_live(all_columns[3], hashes)
+        _keep_live(all_columns[3], hashes)
         _keep_live(hashes, hashes)
     rebuild(slots, hashes)
 
@@ -99,18 +97,18 @@ def make_dense(table: Any) -> None:
 
 @trusted
 def take_last(table: Any) -> Any:
-    """Delete the newest entry, and return its key and any value.
+    """Delete the newest entry, and return its key and value.
 
     The entries after it are dropped too, so that emptying a table takes linear time. That frees their slots, which is
     safe only for the newest: no other entry's search went past them.
     """
     slots, hashes, keys = columns(table)[:3]
     if not slots[LIVE]:
-        raise KeyError("the dict or set is empty")
+        raise KeyError("popitem(): dictionary is empty")
     while True:
         hashed, key = hashes[-1], keys[-1]
         slots[_slot_of(slots, len(keys) - 1, hash_of(key))] = FREE
-        taken = (keys.pop(), columns(table)[3].pop()) if len(columns(table)) > 3 else keys.pop()
+        taken = keys.pop(), columns(table)[3].pop()
         hashes.pop()
         if hashed != DELETED:
             break
@@ -158,6 +156,11 @@ def index_each(value: Any) -> None:
     """`index_tables`, for each type that the value may have."""
 
 
+@intrinsic
+def index_set(all_columns: Any) -> None:
+    """`set_entries.index`."""
+
+
 def index_tables(value: Any) -> None:
     """The dicts and sets in an argument arrive with only their keys and values."""
     if not holds_tables(value):
@@ -167,9 +170,12 @@ def index_tables(value: Any) -> None:
         if not slots:  # Or it was passed twice.
             for column in columns(value)[2:]:
                 index_each(column)
-            hashes.extend([hash_of(key) for key in keys])
-            slots.extend([len(keys), 0] + [FREE] * SMALLEST_TABLE)
-            rebuild(slots, hashes)
+            if isinstance(value, dict):
+                hashes.extend([hash_of(key) for key in keys])
+                slots.extend([len(keys), 0] + [FREE] * SMALLEST_TABLE)
+                rebuild(slots, hashes)
+            else:
+                index_set(columns(value))
     else:
         for part in parts_of(value):
             index_each(part)

@@ -1,4 +1,4 @@
-"""How dicts and sets find their keys, in the Python that kernels are written in.
+"""How dicts find their keys, in the Python that kernels are written in.
 
 This is compiled into kernels, and also runs as it stands, to lay out the tables of constants.
 """
@@ -20,6 +20,7 @@ LIVE, CHANGES, TABLE = 0, 1, 2
 #: In the table, a slot that was never used. Among the hashes, an entry that was deleted.
 FREE = DELETED = -1
 SMALLEST_TABLE = 8
+NAN_KEY = "a NaN cannot be a key, since only its identity could find it again"
 
 _MASK = 2**63 - 1
 _SCRAMBLER = 0x2545F4914F6CDD1D
@@ -62,7 +63,7 @@ def _mixed(so_far: int, more: int) -> int:
 
 def _float_hash(x: float) -> int:
     if x != x:
-        raise BeyondTypes("a NaN cannot be a key, since only its identity could find it again")
+        raise BeyondTypes(NAN_KEY)
     if abs(x) <= 2.0**64 and x.is_integer():
         return int(x if abs(x) < 2.0**63 else math.fmod(x, 2.0**63)) & _MASK
     fraction, exponent = math.frexp(x if math.isfinite(x) else math.copysign(0.3, x))

@@ -41,7 +41,7 @@ from kernelyard.tasks.analyze.terms.compounds import PlainCompounds
 from kernelyard.tasks.dialects.arith import equals
 from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.ir.core import ZERO, Value, integer
-from kernelyard.tasks.lowerings.python.containers import entries, hashing
+from kernelyard.tasks.lowerings.python.containers import entries, hashing, set_entries, set_hashing
 from kernelyard.tasks.lowerings.python.fields import field_names, read_field
 from kernelyard.tasks.lowerings.python.iterating import iterate
 from kernelyard.tasks.lowerings.python.lists import new_list
@@ -86,31 +86,49 @@ def _positions(keys: Sequence[Term]) -> dict[Any, int] | None:
     return found if len(found) == len(keys) else None
 
 
+def _columns_of(contents: Sequence[Sequence[Term]], is_global: bool) -> list[Term]:
+    made = []
+    for number, items in enumerate(contents):
+        with analysis().unrolled_copy(number):
+            made.append(ListLiteral(items, GLOBAL_LIST) if is_global else new_list(items))
+    return made
+
+
 def new_table(
-    cls: type, keys: Sequence[Term], values: Sequence[Term] | None, factory: Term = NOTHING, *, is_global: bool = False
-) -> HashTable:
-    """A dict or, without values, a set. If the keys are constants, it is laid out at compile time."""
+    cls: type, keys: Sequence[Term], values: Sequence[Term], factory: Term = NOTHING, *, is_global: bool = False
+) -> Dict:
+    """If the keys are constants, it is laid out at compile time."""
     positions = _positions(keys)
     hashes = [hashing.hash_by_type(key) for key in positions or ()]
     slots = [len(hashes), 0, *[hashing.FREE] * hashing.SMALLEST_TABLE]
     hashing.rebuild(slots, hashes)
-    given = [keys] if values is None else [keys, values]
-    made = []
-    for number, items in enumerate(
-        [[*map(lift, slots)], [*map(lift, hashes)], *(each[: len(hashes)] for each in given)]
-    ):
-        with analysis().unrolled_copy(number):
-            made.append(ListLiteral(items, GLOBAL_LIST) if is_global else new_list(items))
-    table = Set(made, cls) if values is None else Dict([*made, factory], cls)
-    for number, entry in enumerate(zip(*given, strict=True) if positions is None else ()):
+    contents = [*map(lift, slots)], [*map(lift, hashes)], keys[: len(hashes)], values[: len(hashes)]
+    table = Dict([*_columns_of(contents, is_global), factory], cls)
+    for number, entry in enumerate(zip(keys, values, strict=True) if positions is None else ()):
         with analysis().unrolled_copy(("entry", number)):
             compiled(_store)(table, *entry)
     return table
 
 
-def _store(table: Any, key: Any, *value: Any) -> None:
-    if (entry := entries.add(table, key, *value)) != hashing.FREE and value:
-        entries.columns(table)[3][entry] = value[0]
+def new_set(cls: type, keys: Sequence[Term] = (), *, is_display: bool = False, is_global: bool = False) -> Set:
+    """The same. A global's keys are in order already."""
+    positions = _positions(keys) or {}
+    if is_global:
+        slots, ordered = list[int](), [*positions]
+        set_entries.index((slots, [], ordered))
+    else:
+        slots, ordered = set_entries.laid_out([*positions], is_display=is_display)
+    contents = [*map(lift, slots)], [lift(0)] * len(ordered), [keys[positions[key]] for key in ordered]
+    table = Set(_columns_of(contents, is_global), cls)
+    for number, key in enumerate(() if positions else keys):
+        with analysis().unrolled_copy(("entry", number)):
+            compiled(set_entries.add)(table, key)
+    return table
+
+
+def _store(table: Any, key: Any, value: Any) -> None:
+    if (entry := entries.add(table, key, value)) != hashing.FREE:
+        entries.columns(table)[3][entry] = value
 
 
 lowers((Dict, "__setitem__"))(takes_unions(compiled(_store)))
@@ -120,7 +138,7 @@ lowers((Dict, "__setitem__"))(takes_unions(compiled(_store)))
 def _global(cls: type, keys: Sequence[Term], values: Sequence[Term] | None) -> Term:
     if _positions(keys) is None:
         raise arguments.wrong(Tuple(keys), "keys that are numbers, strings, None or tuples of those")
-    return new_table(cls, keys, values, is_global=True)
+    return new_set(cls, keys, is_global=True) if values is None else new_table(cls, keys, values, is_global=True)
 
 
 @lowers(entries.columns)
@@ -140,6 +158,8 @@ def _fixed_position(table: HashTable, key: Term) -> Term:
 
 
 lowers(hashing.hash_of)(compiled(hashing.hash_by_type))
+lowers(set_hashing.set_hash)(compiled(set_hashing.set_hash_by_type))
+lowers(entries.index_set)(compiled(set_entries.index))
 lowers(hashing.is_object)(lambda key: python_bool(class_of(key) is not None))
 lowers(hashing.defines_hash)(lambda key: python_bool(key.cls.member("__hash__") is not None))
 lowers(hashing.text_hash)(lambda text: folded(hashing.hash_codes, text) or compiled(hashing.hash_codes)(text))
@@ -159,8 +179,9 @@ lowers(entries.holds_tables)(
 lowers((Dict, "is"), (Set, "is"))(
     lambda table, other: apply(operator.is_, table.items[0], other.items[0] if isinstance(other, HashTable) else other)
 )
+implements((Dict, "__contains__"))(entries.contains)
+implements((Set, "__contains__"))(set_entries.contains)
 for _cls in Dict, Set:
-    implements((_cls, "__contains__"))(entries.contains)
     implements((_cls, "__len__"))(entries.size)
     lowers((_cls, "__bool__"))(lambda table: python_bool(test(apply(len, table))))
 
@@ -185,7 +206,7 @@ def over_entries(table: HashTable, item: Callable[[Sequence[Term]], Term]) -> It
 
     if not isinstance(hashes, List):  # No entry is ever added or deleted.
         return Iteration(ZERO, iterate(hashes).stop, entry)
-    compiled(entries.make_dense)(table)
+    compiled(set_entries.arrange if isinstance(table, Set) else entries.make_dense)(table)
 
     def more(k: Value) -> Value:
         _require_unchanged(table, changes)

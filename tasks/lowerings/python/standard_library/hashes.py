@@ -1,4 +1,4 @@
-"""`hash`, for the values whose hash is the same in every process. Dicts and sets have a cheaper one of their own."""
+"""`hash`, for the values whose hash is the same in every process. Dicts have a cheaper one of their own."""
 
 from __future__ import annotations
 
@@ -16,6 +16,13 @@ from kernelyard.tasks.analyze.terms import ConstantObject, Instance, Scalar, Ter
 from kernelyard.tasks.dialects.arith import cast, equals, select
 from kernelyard.tasks.ir.core import Value, constant, integer
 from kernelyard.tasks.lowerings.python import objects
+from kernelyard.tasks.lowerings.python.containers.set_hashing import (
+    INSTEAD_OF_MINUS_ONE,
+    LENGTH_MASK,
+    PRIME_1,
+    PRIME_2,
+    PRIME_5,
+)
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.limit_errors import BeyondTypes
 from kernelyard.tasks.model.types import INT, INT64, UINT64
@@ -24,9 +31,6 @@ from kernelyard.tasks.model.types import INT, INT64, UINT64
 _BITS = 61
 _MODULUS = 2**_BITS - 1
 _INFINITY, _IMAGINARY = sys.hash_info.inf, sys.hash_info.imag
-#: A tuple's is xxHash of its items'. These are the first, second and fifth of that algorithm's primes.
-_PRIME_1, _PRIME_2, _PRIME_5 = 0x9E3779B185EBCA87, 0xC2B2AE3D27D4EB4F, 0x27D4EB2F165667C5
-_LENGTH_MASK, _INSTEAD_OF_MINUS_ONE = _PRIME_5 ^ 3527539, 1546275796
 
 
 def _real_hash(x: Any) -> Any:
@@ -71,11 +75,11 @@ def _hash(x: Term, /) -> Term:
     if isinstance(x, Scalar):
         return _finished(arguments.index(compiled(_real_hash)(x)))
     if isinstance(x, Tuple):
-        mixed = _word(_PRIME_5)
+        mixed = _word(PRIME_5)
         for number, item in enumerate(x.items):
-            mixed = mixed + _hash_word(item, number) * _word(_PRIME_2)
-            mixed = (mixed << _word(31) | mixed >> _word(33)) * _word(_PRIME_1)
-        return _finished(mixed + _word(len(x.items) ^ _LENGTH_MASK), _INSTEAD_OF_MINUS_ONE)
+            mixed = mixed + _hash_word(item, number) * _word(PRIME_2)
+            mixed = (mixed << _word(31) | mixed >> _word(33)) * _word(PRIME_1)
+        return _finished(mixed + _word(len(x.items) ^ LENGTH_MASK), INSTEAD_OF_MINUS_ONE)
     if isinstance(x, Instance | ConstantObject):
         return analysis().each_type(objects.special("__hash__", x), _own_hash)
     hint = "the hash of a string or of None differs between processes"

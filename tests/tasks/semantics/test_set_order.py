@@ -1,0 +1,133 @@
+"""A set of numbers, or of tuples or frozen sets of them, has CPython's order."""
+
+import dataclasses
+
+import numpy as np
+import pytest
+
+from support.compare import same
+from support.snippets import snippet
+
+
+def _calls(count):
+    rng = np.random.default_rng(0)
+    for _ in range(count):
+        span = int(rng.choice([6, 40, 300, 10**4, 2**62]))
+        low = -span * int(rng.integers(2))
+        yield tuple(rng.integers(low, span, int(rng.choice([5, 12, 40, 300]) * rng.random())).tolist() for _ in "ab")
+
+
+def check(function, count=150):
+    same(function, "(list[int], list[int])", *_calls(count))
+
+
+def test_adding_deleting_and_popping():
+    def kernel(a, b):
+        s, seen = set(a), []
+        for k, x in enumerate(a + b + a):
+            if k % 7 == 3 and s:
+                seen.append(s.pop())
+            elif x in s:
+                s.remove(x)
+            else:
+                s.add(x)
+            if k % 50 == 9:
+                seen.extend(s)
+            if k == 333:
+                s.clear()
+        return seen, list(s), max(set(a), key=a.count, default=0)
+
+    check(kernel)
+
+
+@dataclasses.dataclass(frozen=True)
+class Point:
+    x: int
+    y: float
+
+
+@pytest.mark.slow
+def test_other_keys():
+    def kernel(a, b):
+        pairs = list(zip(a, b, strict=False))
+        return (
+            list({x / 8 for x in a}),
+            list({(x, (y, 0.5)) for x, y in pairs}),
+            [sorted(each) for each in {frozenset(pair) for pair in pairs}],
+            [point.x for point in {Point(x, y / 2) for x, y in pairs}],
+        )
+
+    check(kernel, 40)
+
+
+def test_constants():
+    snippet(
+        "s = {100, 4, 36, -1, 20, 9}\nfirst = list(s)\ns.add(n)\n"
+        "first, list(s), list({8, 0}), list({16, 8, 0}), list(set((9, 1, 17, 2.5, 33))), list({n, 8, 0}), "
+        "list({(0, 1), (1, 0), (0, -1), (-1, 0)})",
+        "n = 52",
+        "n = 16",
+    )
+
+
+def test_an_argument_keeps_its_order():
+    same(lambda s: (list(s), next(iter(s), 0)), "(set[int],)", *(lambda a=a: (set(a),) for a, _ in _calls(20)))
+
+
+def test_an_argument_that_is_changed_and_looped_over():
+    def kernel(s, b):
+        for x in b:
+            s.add(x) if x % 3 else s.discard(x)
+        return sorted(s)
+
+    same(kernel, "(set[int], list[int])", *((set(a), b) for a, b in _calls(20)))
+
+
+def _operators(a, b):
+    s, t = set(a), frozenset(b)
+    return list(s | t), list(s & t), list(s - t), list(s ^ t), list(s.copy()), list(s | s), list(s & s)
+
+
+def _methods(a, b):
+    s, d = set(a), dict.fromkeys(b)
+    return (
+        (list(s.union(b, d)), list(s.intersection(b)), list(s.difference(b, a[::3]))),
+        (list(s.difference(d)), list(s.symmetric_difference(b)), list(set(d))),
+    )
+
+
+def _in_place(a, b):
+    s, t, seen = set(a), set(b), []
+    for k in range(8):
+        if k % 4 == 0:
+            s ^= t
+        elif k % 4 == 1:
+            s -= set(b[::2])
+        elif k % 4 == 2:
+            s |= set(a[::3])
+        else:
+            s &= set(a + b[::3])
+        seen.extend(s)
+        seen.append(s.pop() if s else 0)
+    return seen, list(set(s))
+
+
+def _views(a, b):
+    d, e, t = dict.fromkeys(a), dict.fromkeys(b), set(b)
+    alias = t
+    t |= d.keys()
+    return (
+        (list(d.keys() | e.keys()), list(d.keys() & e.keys()), list(d.keys() - alias), list(d.keys() ^ alias)),
+        (list(alias & d.keys()), list(t), list(alias)),
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("function", [_operators, _methods, _in_place, _views])
+def test_sets_from_sets(function):
+    check(function)
+
+
+@pytest.mark.slow
+def test_a_large_set_grows_by_less():
+    same(lambda a: np.array(list(set(a))), None, (np.random.default_rng(0).integers(0, 10**9, 200_000),))
