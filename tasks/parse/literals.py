@@ -68,7 +68,13 @@ def parse_items(
     parser: Parser, nodes: Sequence[ast.expr], parse: Callable[[Parser, ast.expr], Value]
 ) -> tuple[list[Value], tuple[bool, ...]]:
     """The value of each item in `a, *b`, and which of them are starred."""
-    values = [parse(parser, node.value if isinstance(node, ast.Starred) else node) for node in nodes]
+    values = []
+    for position, node in enumerate(nodes):
+        values.append(parse(parser, node.value if isinstance(node, ast.Starred) else node))
+        later = (part for other in nodes[position + 1 :] for part in ast.walk(other))
+        if isinstance(node, ast.Starred) and any(isinstance(part, ast.Call) for part in later):
+            parser.at(node, "*")
+            values[-1] = py.LIST(values[-1], detail=(True,))  # That call may change it, as in `[*a, a.pop()]`.
     return values, tuple([isinstance(node, ast.Starred) for node in nodes])
 
 

@@ -12,6 +12,10 @@ SCALARS = {
         "c = np.uint32(3)",
         "c = np.uint32(200)",
     ),
+    "a star takes the items that are there at the time": (
+        "a = list(range(n))\n[*a, a.pop()], len((*a, a.pop())), max(*(n, 1), a.pop())",
+        "n = 5",
+    ),
     "division rounds down": ("a // b, a % b, divmod(-a, b)", "a, b = 23, -4", "a, b = -23, -4", "a, b = 0, 3"),
     "float division rounds down": ("a // b, a % b", "a, b = 7.5, -2.0", "a, b = -6.0, 3.0", "a, b = 1.0, inf"),
     "python numbers raise on zero": ("a // b", "a, b = 3, 0", "a, b = 3.0, 0.0"),
