@@ -155,7 +155,8 @@ class Freezer:
         if type(table) is dict:
             columns = self._container((tuple(table), tuple(table.values())), depth)
         else:
-            columns = self._container((tuple(sorted(table, key=self._set_order)), None), depth)
+            items = table if all(map(_has_fixed_hash, table)) else sorted(table, key=self._set_order)
+            columns = self._container((tuple(items), None), depth)
         match columns.value:
             case (tuple() as keys, tuple() | None as values):
                 made = Entries(type(table).__name__, keys, values)
@@ -260,6 +261,13 @@ class Freezer:
         made = UserObject(cls.value, dict(zip(attributes, frozen.value, strict=True)))
         fingerprint = digest(cls.fingerprint, *attributes, frozen.fingerprint)
         return replace(frozen, value=made, fingerprint=fingerprint, callees=cls.callees + frozen.callees)
+
+
+def _has_fixed_hash(value: Any) -> bool:
+    """Whether it is the same in every process. That of a NaN follows from its address."""
+    if type(value) is tuple:
+        return all(map(_has_fixed_hash, value))
+    return type(value) in (bool, int, float) and value == value
 
 
 def _is_namedtuple(value: object) -> bool:

@@ -131,3 +131,11 @@ def test_sets_from_sets(function):
 @pytest.mark.slow
 def test_a_large_set_grows_by_less():
     same(lambda a: np.array(list(set(a))), None, (np.random.default_rng(0).integers(0, 10**9, 200_000),))
+
+
+SPREAD = {1000, 8, -3, 2.5, (1, 2)} - {(1, 2), 2.5}
+
+
+def test_a_global_set_of_numbers_keeps_its_order():
+    assert list(SPREAD) != sorted(SPREAD)
+    same(lambda n: [x + n for x in SPREAD], None, (1,))
