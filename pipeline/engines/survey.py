@@ -54,7 +54,7 @@ def survey(
     if group.extensions:
         request = replace(request, extensions=dict.fromkeys(request.patterns, frozenset([group.extensions])))
     try:
-        resolution = resolve(request, options.timeout)
+        resolution = resolve(replace(request, surveying=True), options.timeout)
     except ResolveError as error:
         raise EnvironmentFailure(str(error)) from error
     matches = dict(_matches(resolution))

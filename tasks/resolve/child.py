@@ -18,12 +18,14 @@ from typing import BinaryIO
 from kernelyard.tasks.model.groups import NUMBA
 from kernelyard.tasks.parent_watch import die_with_parent
 from kernelyard.tasks.resolve.callables import python_function
+from kernelyard.tasks.resolve.compiled_text import start_remembering
 from kernelyard.tasks.resolve.declared import spells_objects
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.extension.binding import describer, find_dialect
 from kernelyard.tasks.resolve.importing import Importer, Missing, is_installed
 from kernelyard.tasks.resolve.kernels import describe_kernel, matches, namespaces_of, naming_for
 from kernelyard.tasks.resolve.mentioned import mentioned_types, mentions_any, with_types
+from kernelyard.tasks.resolve.pythran import export_of, exports_around
 from kernelyard.tasks.resolve.results import Failure, Kernel, Request, Resolution
 
 
@@ -36,6 +38,7 @@ class _Session:
         #: The file that takes our prints. Its size tells the parent which step printed what.
         self._output = os.dup(sys.stderr.fileno())
         self._importer = Importer(request.sources)
+        start_remembering()
         self._describer = describer()
         self._extended: dict[tuple[str, ...], Describer] = {}
         self._values: dict[tuple[str, str], object] = {}
@@ -47,6 +50,7 @@ class _Session:
                 self._import(name)
         kernels = {pattern: self._resolve(pattern) for pattern in self._request.patterns}
         self._record(kernels)
+        kernels = {pattern: self._by_exports(pattern, found) for pattern, found in kernels.items()}
         kernels = {pattern: [self._with_types(pattern, each) for each in found] for pattern, found in kernels.items()}
         sources = self._describer.sources
         files = {*self._importer.files, *self._request.workloads, *(origin.path for origin in sources.values())}
@@ -119,8 +123,10 @@ class _Session:
             return kernel
         if not self._begin(step):
             return Failure(kernel.name, self._failed[step])
+        # All of a kernel's groups share its types, so if one is `numba`, that reads the functions which they name.
+        reader = next((self._extended[names] for names in kernel.extended if NUMBA in names), self._describer)
         try:
-            types = mentioned_types(texts, namespace, kernel.types, self._describer, self._importer.load)
+            types = mentioned_types(texts, namespace, kernel.types, reader, self._importer.load)
         except BaseException as error:
             return Failure(kernel.name, _explain(step, error))
         return with_types(kernel, types, self._describer)
@@ -129,12 +135,33 @@ class _Session:
         """Whether the workloads have a say. They may pass an array where the annotation is `list[float]`."""
         function = python_function(self._values[pattern, kernel.name])
         naming = naming_for(kernel.module, function) if function else {}
-        return all(spells_objects(text, naming) for text in kernel.fallback or kernel.signatures)
+        own = kernel.fallback or kernel.signatures
+        return self._is_exported(pattern, kernel) or all(spells_objects(text, naming) for text in own)
+
+    def _is_exported(self, pattern: str, kernel: Kernel) -> bool:
+        """Whether its signatures are those of its Pythran exports."""
+        export = export_of(self._values[pattern, kernel.name])
+        return bool(export and kernel.signatures and kernel.signatures == export.signatures)
+
+    def _by_exports(self, pattern: str, found: list[Kernel | Failure]) -> list[Kernel | Failure]:
+        """In a module written for Pythran, a bad export fails only its function, and a glob leaves out the helpers."""
+        if pattern not in self._request.without_signatures or self._request.surveying:
+            return found
+        kept: list[Kernel | Failure] = []
+        for kernel in found:
+            function = python_function(self._values.get((pattern, kernel.name)))
+            if function is None or not exports_around(function) or (isinstance(kernel, Kernel) and kernel.signatures):
+                kept.append(kernel)
+            elif export := export_of(function):
+                kept.append(Failure(kernel.name, export.problem) if isinstance(kernel, Kernel) else kernel)
+            elif "" in exports_around(function):  # The line that has no name may have been meant for it.
+                kept.append(kernel)
+        return kept or found
 
     def _record(self, kernels: dict[str, list[Kernel | Failure]]) -> None:
         """Give the kernels that are open to them the signatures of the workloads' calls."""
         waiting = [
-            (found, place, kernel, self._values[pattern, kernel.name])
+            (found, place, self._is_exported(pattern, kernel), kernel, self._values[pattern, kernel.name])
             for pattern, found in kernels.items()
             for place, kernel in enumerate(found)
             if pattern in self._request.without_signatures
@@ -160,12 +187,13 @@ class _Session:
                 except BaseException as error:
                     self._failed[step] = _explain(step, error)
             failure = failure or self._failed.get(step)
-        for (found, place, kernel, _), calls in zip(waiting, watched, strict=True):
+        for (found, place, exported, kernel, _), calls in zip(waiting, watched, strict=True):
             signatures = tuple(calls.signatures())
             plain = tuple(text for text in signatures if not spells_objects(text, calls.naming))
             if kernel.signatures:
-                if plain and not failure:
-                    found[place] = replace(kernel, signatures=(*plain, *kernel.signatures), fallback=plain)
+                called = signatures if exported else plain
+                if called and not failure:
+                    found[place] = replace(kernel, signatures=(*called, *kernel.signatures), fallback=called)
             elif failure:  # What a workload did before it failed is not all that its author wants built.
                 found[place] = Failure(kernel.name, failure)
             else:

@@ -26,6 +26,8 @@ class Request:
     extensions: Mapping[str, frozenset[tuple[str, ...]]] = field(default_factory=dict)
     #: By pattern, the config's signatures and `where` types, for the classes and functions that they name.
     type_texts: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    #: Whether a function that has no signatures is wanted all the same, so that they can be guessed.
+    surveying: bool = False
 
 
 @dataclass(frozen=True)

@@ -20,6 +20,8 @@ from dataclasses import dataclass
 from functools import lru_cache
 from types import CodeType
 
+from kernelyard.tasks.resolve.compiled_text import text_of
+
 Definition = ast.FunctionDef | ast.Lambda
 
 _BLOCKS = ("body", "orelse", "finalbody")
@@ -43,7 +45,9 @@ class Found:
 def find(code: CodeType, lines: Sequence[str]) -> Found:
     """The definition that `code` was compiled from."""
     if not lines:
-        raise Unreadable("has no source code")
+        if (remembered := text_of(code)) is None:
+            raise Unreadable("has no source code")
+        lines, code = remembered[0].splitlines(keepends=True), remembered[1]
     found = _find_alone(code, lines) or _find_in_file(code, "".join(lines))
     if found is None or parameter_names(found.node.args) != _compiled_parameters(code):
         raise Unreadable("does not match its source file, which may have changed since it was imported")

@@ -255,3 +255,18 @@ def test_signatures_from_numba(tmp_path):
         "inner": ["(float64,)"],
         "lazy": ["(float, int)"],
     }
+
+
+def test_functions_made_from_a_text_or_a_tree(tmp_path):
+    made = """
+        import ast
+        for power in 2, 3:
+            exec(f"def f(x): return x ** {power}")
+            globals()[f"power{power}"] = f
+        tree = ast.parse("def g(x): return x + 1")
+        tree.body[0].body[0].value.op = ast.Sub()
+        exec(compile(tree, "<ast>", "exec"))
+    """
+    found = run(tmp_path, {"made.py": made}, ["made:power2", "made:power3", "made:g"])
+    texts = [found.functions[kernel.key].text.split("return ")[1] for (kernel,) in found.kernels.values()]
+    assert texts == ["x ** 2", "x ** 3", "x - 1"]

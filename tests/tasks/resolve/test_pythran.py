@@ -1,3 +1,5 @@
+import json
+
 import pytest
 
 from kernelyard.tasks.model.types import spell
@@ -144,3 +146,25 @@ def test_a_build_takes_transposed_arrays_and_the_config_comes_first(tmp_path):
     # A view cannot be returned from a copy, so these show that each order has a signature.
     calls = "[[*demo.row(a := np.arange(4.0).reshape(2, 2))], [*demo.row(a.T, 1)], demo.double(2)]"
     assert project.evaluate(calls) == [[0, 1], [1, 3], 4]
+
+
+def test_a_glob_keeps_the_workloads_calls_skips_helpers_and_fails_only_a_bad_export(tmp_path):
+    source = """
+        #pythran export good(int), bad(float128)
+        def good(x): return helper(x)
+        def bad(x): return x
+        def idle(x): return x
+        def helper(x): return x
+        """
+    config = """
+        kernel = [{ function = "m:*" }]
+        [library]
+        name = "demo"
+        targets = ["baseline"]
+        workloads = ["use.py"]
+        """
+    project = Project(tmp_path, {"m.py": source, "use.py": "import m; m.good(0.5)", "demo.toml": config})
+    result = project.run("build", project.config, "--json")
+    summary = json.loads(result.stdout)
+    assert (result.returncode, summary["built"], summary["failed"]) == (1, 3, 1)
+    assert "m.py:2: in the Pythran export of `bad`" in result.stdout + result.stderr
