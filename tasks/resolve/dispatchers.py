@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable, Iterator
+from contextlib import contextmanager
+from functools import partial
 from types import FunctionType
 from typing import Any
 
@@ -25,6 +27,24 @@ def is_dispatcher(value: object) -> bool:
 def is_jitted(value: Any) -> bool:
     """Whether it is a dispatcher whose function was written for Numba."""
     return is_dispatcher(value) and (role_of(value) is None or value.options is not None)
+
+
+@contextmanager
+def intercepting(classes: Iterable[Any], handle: Callable[..., Any]) -> Iterator[None]:
+    """Send the calls of these classes' dispatchers to `handle`, after the dispatcher and what it would have called."""
+
+    def replacement(original: Any) -> property:
+        """A stand-in's `__call__` is a slot, which it goes on assigning to."""
+        return property(lambda self: partial(handle, self, original.__get__(self)), getattr(original, "__set__", None))
+
+    originals = {cls: cls.__call__ for cls in classes}
+    for cls, original in originals.items():
+        cls.__call__ = replacement(original)
+    try:
+        yield
+    finally:
+        for cls, original in originals.items():
+            cls.__call__ = original
 
 
 def numba_constant(value: Any) -> External | Opaque | None:

@@ -13,6 +13,7 @@ from io import StringIO
 from types import CodeType, ModuleType
 from typing import Any
 
+from kernelyard.tasks.resolve.built_packages import BuiltPackages
 from kernelyard.tasks.resolve.suggestions import suggestion
 
 _OURS = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
@@ -28,6 +29,8 @@ class Importer:
         self.files: set[str] = set()
         self._roots = [os.path.abspath(root) for root in roots]
         self._importing = False
+        self._packages: set[str] = set()
+        self._built = BuiltPackages(self._is_users)
         sys.path[:0] = self._roots
         self._bypass_bytecode()
         sys.addaudithook(self._note_data_file)
@@ -35,15 +38,19 @@ class Importer:
     def load(self, name: str) -> ModuleType:
         """Import a module. Raises Missing if there is none of that name, and otherwise whatever the module raises."""
         self._unshadow(name.partition(".")[0])
+        self._packages.add(name.partition(".")[0])
         self._importing = True
         try:
-            return importlib.import_module(name)
+            return self._built.import_without(lambda: importlib.import_module(name))
         except ModuleNotFoundError as error:
             if error.name and f"{name}.".startswith(f"{error.name}."):
                 raise Missing(self._explain(error.name)) from None
             raise
         finally:
             self._importing = False
+
+    def _is_users(self, module: str, path: str) -> bool:
+        return module.partition(".")[0] in self._packages or not is_installed(path)
 
     def _bypass_bytecode(self) -> None:
         """A `.pyc` is trusted by its source's size and time in seconds, which a quick edit can leave the same."""

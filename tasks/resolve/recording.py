@@ -6,14 +6,14 @@ import os
 import runpy
 import sys
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from types import FrameType, FunctionType
 from typing import Any
 
 from kernelyard.tasks.resolve.callables import parameters, python_function
 from kernelyard.tasks.resolve.declared import Unspellable, called_signature
-from kernelyard.tasks.resolve.dispatchers import compiled_signatures, is_dispatcher
+from kernelyard.tasks.resolve.dispatchers import compiled_signatures, intercepting, is_dispatcher
 from kernelyard.tasks.resolve.named_types import ANY_MODULE, Naming
 
 
@@ -102,20 +102,11 @@ def _watching_dispatchers(watched: Sequence[Calls]) -> Iterator[None]:
     by_dispatcher: dict[int, list[Calls]] = {}
     for calls in watched:
         by_dispatcher.setdefault(id(calls.kernel), []).append(calls)
-    originals = {type(calls.kernel): type(calls.kernel).__call__ for calls in watched if is_dispatcher(calls.kernel)}
 
-    def reporting(original: Any) -> Any:
-        def call(dispatcher: object, /, *args: object, **kwargs: object) -> object:
-            for calls in by_dispatcher.get(id(dispatcher), ()):
-                calls.note_call(args, kwargs)
-            return original(dispatcher, *args, **kwargs)
+    def reporting(dispatcher: object, call: Callable[..., Any], /, *args: object, **kwargs: object) -> object:
+        for calls in by_dispatcher.get(id(dispatcher), ()):
+            calls.note_call(args, kwargs)
+        return call(*args, **kwargs)
 
-        return call
-
-    for kind, original in originals.items():
-        kind.__call__ = reporting(original)
-    try:
+    with intercepting({type(calls.kernel) for calls in watched if is_dispatcher(calls.kernel)}, reporting):
         yield
-    finally:
-        for kind, original in originals.items():
-            kind.__call__ = original

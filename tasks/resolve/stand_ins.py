@@ -6,6 +6,7 @@ Numba is never imported for this: if the user's module holds one of its objects,
 from __future__ import annotations
 
 import sys
+from collections.abc import Mapping
 from typing import Literal
 
 #: `_jit.py` files are in users' repositories, so these values and the attributes that go with them cannot change.
@@ -20,6 +21,12 @@ Role = Literal["dispatcher", "ufunc", "type", "name"]
 def role_of(value: object) -> Role | None:
     role: Role | None = getattr(type(value), "_kernelyard_role", None)
     return role
+
+
+def is_stand_in_module(scope: Mapping[str, object]) -> bool:
+    """Whether these are the globals of a `_jit.py`."""
+    cls = scope.get("Dispatcher")
+    return isinstance(cls, type) and getattr(cls, "_kernelyard_role", None) == "dispatcher"
 
 
 def is_numbas(value: object, module: str, cls: str) -> bool:

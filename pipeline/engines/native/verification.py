@@ -1,4 +1,4 @@
-"""Run each job of a built package beside its Python original, in child processes."""
+"""Run each job of a built package beside its original, in child processes."""
 
 from __future__ import annotations
 
@@ -15,6 +15,7 @@ from kernelyard.pipeline.model.summary import Failure
 from kernelyard.pipeline.report import formatting
 from kernelyard.pipeline.scheduling.graph import Node
 from kernelyard.pipeline.scheduling.session import Session
+from kernelyard.tasks.model.groups import NUMBA
 from kernelyard.tasks.model.targets import runs_here
 from kernelyard.tasks.tools.trials.checking import CheckResult, Subject
 
@@ -35,6 +36,8 @@ class NativeVerdict:
     #: The jobs for which no input made both sides return a value.
     unproven: tuple[str, ...]
     failures: tuple[Failure, ...]
+    #: What a build would warn of.
+    warnings: tuple[str, ...] = ()
 
     @property
     def passed(self) -> bool:
@@ -44,6 +47,7 @@ class NativeVerdict:
         for failure in self.failures:
             job = _title(failure.kernel, failure.signature, failure.dialect_group, failure.target)
             yield f"error: {f'{job}: ' if failure.kernel else ''}{failure.message}"
+        yield from self.warnings
         for job in self.unproven:
             yield f"warning: no input took {job} to a result; call it from one of the `workloads`"
         for reason, count in self.skipped.items():
@@ -87,6 +91,7 @@ def verify(config: Config, session: Session, folder: Path, examples: int) -> Nat
         skipped=dict(sum((Counter(one.skipped) for one in checked.values()), Counter[str]())),
         unproven=tuple(_title(*job.label) for job, one in checked.items() if not one.returned and not one.difference),
         failures=tuple(failures),
+        warnings=tuple(library.warnings),
     )
 
 
@@ -98,10 +103,11 @@ def _node(library: Library, job: Job, place: int, recorded: Recorded, folder: Pa
     subject = Subject(
         location_of(library, job.kernel), str(folder.absolute()), job.kernel.name, job.signature, job.group
     )
+    module = "numba_checking" if NUMBA in job.group.extensions else "checking"
     return Node(
         digest("verify", library.config.name, repr(job.label)),
         "verify",
-        "kernelyard.tasks.tools.trials.checking:check",
+        f"kernelyard.tasks.tools.trials.{module}:check",
         (subject, recorded.calls.get(job.kernel.name, []), examples),
         job.label,
         affinity=f"verify {place // _JOBS_IN_A_PROCESS}",

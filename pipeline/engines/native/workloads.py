@@ -8,6 +8,7 @@ from kernelyard.pipeline.engines.native.jobs import Kernel, Library
 from kernelyard.pipeline.model.keys import digest
 from kernelyard.pipeline.scheduling.graph import Node
 from kernelyard.pipeline.scheduling.session import Session
+from kernelyard.tasks.model.groups import NUMBA
 from kernelyard.tasks.tools.trials.captured_calls import Call
 from kernelyard.tasks.tools.trials.importing import KernelLocation
 
@@ -23,7 +24,8 @@ class Recorded:
 def location_of(library: Library, kernel: Kernel) -> KernelLocation:
     pattern = kernel.table.function.partition(":")[2]
     name = kernel.resolved.name if any(character in pattern for character in "*?[") else pattern
-    return KernelLocation(tuple(map(str, library.config.sources)), kernel.resolved.module, name)
+    for_numba = all(NUMBA in group.extensions for group in kernel.table.groups)
+    return KernelLocation(tuple(map(str, library.config.sources)), kernel.resolved.module, name, for_numba)
 
 
 def recorded_calls(library: Library, session: Session) -> Recorded:

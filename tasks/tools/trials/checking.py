@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import functools
 import os
-import sys
 import time
 from collections import Counter
 from collections.abc import Callable, Sequence
@@ -19,7 +18,7 @@ from kernelyard.tasks.model.groups import Group
 from kernelyard.tasks.model.types import Signature
 from kernelyard.tasks.resolve.callables import parameters
 from kernelyard.tasks.tools.trials.captured_calls import Call
-from kernelyard.tasks.tools.trials.importing import KernelLocation, built_package, original
+from kernelyard.tasks.tools.trials.importing import KernelLocation, built_package, interpreting_dispatchers, original
 from kernelyard.tasks.tools.trials.other_forms import other_forms
 from kernelyard.tasks.tools.trials.outcomes import Outcome, attempt, brief, difference
 from kernelyard.tasks.tools.trials.perturbations import filling_empty_arrays, perturbed
@@ -28,7 +27,7 @@ from kernelyard.tasks.tools.trials.resource_limits import CpuTimeout, cpu_deadli
 from kernelyard.tasks.tools.trials.retyping import fit_with_records, typed_values
 
 #: CPU seconds for the original on random arguments, which may never let its loops end, and on a cast real call.
-_GENERATED_S, _CAST_S = 0.5, 10.0
+_GENERATED_S, CAST_S = 0.5, 10.0
 #: A random integer may become an array's length.
 _GENERATED_BYTES = 1 << 30
 #: A job stops generating arguments once this many have run out of time.
@@ -37,13 +36,14 @@ _SHRINKING_S = 10.0
 _PERTURBATIONS = 6
 _CONVERTED_CALLS = 5
 _UNDEFINED = "the answer is undefined"
+UNWRITTEN = "the original reads memory that it has not written"
 #: How a kernel's messages show that it stopped at one of the documented differences from Python.
 _LIMITS = {
     "a Python number would outgrow its type": ("64 bits", "would be complex"),
     "a type would depend on a value": ("depends on its being empty", "depends on its lengths", "whether a loop runs"),
     "a list that is sorted holds a NaN": ("with a NaN has no order",),
 }
-_RETURNED, _RAISED, _TOO_LONG = "returned", "raised", "the original took too long"
+_RETURNED, _RAISED, TOO_LONG = "returned", "raised", "the original took too long"
 
 
 @dataclass(frozen=True)
@@ -73,13 +73,19 @@ class CheckResult:
     difference: Difference | None
 
 
+NOT_BUILT = CheckResult(0, 0, {}, Difference("", "the package does not have it; build it again"))
+
+
 def check(subject: Subject, recorded: Sequence[Call], examples: int) -> CheckResult:
-    kernel = getattr(getattr(built_package(subject.folder), subject.group.name, None), subject.name, None)
-    if kernel is None:
-        return CheckResult(0, 0, {}, Difference("", "the package does not have it; build it again"))
+    if (kernel := built_kernel(subject)) is None:
+        return NOT_BUILT
     trial = Trial(subject, kernel, original(subject.location), recorded, examples)
-    _interpret_dispatchers()
-    return trial.run()
+    with interpreting_dispatchers():
+        return trial.run()
+
+
+def built_kernel(subject: Subject) -> Callable[..., Any] | None:
+    return getattr(getattr(built_package(subject.folder), subject.group.name, None), subject.name, None)
 
 
 @dataclass(frozen=True)
@@ -100,7 +106,7 @@ class Trial:
                 found = self._shrink(call, verdict)
                 break
             tally[verdict] += 1
-            if seconds == _GENERATED_S and tally[_TOO_LONG] >= _MAX_TOO_LONG:
+            if seconds == _GENERATED_S and tally[TOO_LONG] >= _MAX_TOO_LONG:
                 break
             if verdict == _RETURNED and (found := self._try_other_forms(call, seconds, tally[_RETURNED])):
                 break
@@ -111,10 +117,12 @@ class Trial:
         """The calls to try, each with the original's time limit."""
         signature = self.subject.signature
         fitted = filter(None, (fit_with_records(call, signature, self.function) for call in self.recorded))
-        generated = generate(signature, self.examples, extremes=self.subject.group.checked)
-        return [(one.call, 0.0 if one.exact else _CAST_S) for one in fitted] + [
-            (one, _GENERATED_S) for one in generated
-        ]
+        generated = generate(signature, self.examples, extremes=self._tries_extremes)
+        return [(one.call, 0.0 if one.exact else CAST_S) for one in fitted] + [(one, _GENERATED_S) for one in generated]
+
+    @property
+    def _tries_extremes(self) -> bool:
+        return self.subject.group.checked
 
     def _try_other_forms(self, call: Call, seconds: float, count: int) -> Difference | None:
         """The first few calls that ran to a result are made again, with arguments that the package must convert."""
@@ -127,29 +135,38 @@ class Trial:
         """A difference, or else how the call is to be counted. Only a workload's own call has no time limit."""
         arguments = self._spell(call)
         try:
-            _note_progress(f"the original with {arguments}")
+            note_progress(f"the original with {arguments}")
             expected = self._expect(call, seconds)
             if reason := self._skip_reason(expected):
                 return reason
-            _note_progress(f"the kernel with {arguments}")
+            note_progress(f"the kernel with {arguments}")
             got = attempt(self.kernel, self.function, typed_values(call, self.subject.signature))
-            if converted and _is_refusal(got.error):  # It must then have changed nothing.
-                expected = attempt(lambda *_, **__: None, self.function, typed_values(call, self.subject.signature))
-                changed = difference(expected, replace(got, error=None))
-                return Difference(arguments, f"the call is refused, but {changed}") if changed else _RAISED
-            message = difference(expected, got, scalar_types=not converted)
-            if message is None:
-                return _RAISED if expected.error else _RETURNED
-            for limit, phrases in _LIMITS.items():
-                if seconds and any(phrase in str(got.error) for phrase in phrases):
-                    return limit
-            if seconds and not self.subject.group.checked and _outgrows_int64(expected.result):
-                return _UNDEFINED
-            _note_progress(f"the original again, after {arguments}")
-            reason = self._why_unstable(call, expected, seconds)
-            return reason or Difference(arguments, message)
+            if converted and is_refusal(got.error):
+                return self._judge_refusal(call, got)
+            return self._judge(call, seconds, expected, got, scalar_types=not converted)
         except CpuTimeout:
-            return _TOO_LONG
+            return TOO_LONG
+
+    def _judge_refusal(self, call: Call, got: Outcome) -> Difference | str:
+        """A call that is refused must have changed nothing."""
+        expected = attempt(lambda *_, **__: None, self.function, typed_values(call, self.subject.signature))
+        changed = difference(expected, replace(got, error=None))
+        return Difference(self._spell(call), f"the call is refused, but {changed}") if changed else _RAISED
+
+    def _judge(
+        self, call: Call, seconds: float, expected: Outcome, got: Outcome, *, scalar_types: bool
+    ) -> Difference | str:
+        message = difference(expected, got, scalar_types=scalar_types)
+        if message is None:
+            return _RAISED if expected.error else _RETURNED
+        for limit, phrases in _LIMITS.items():
+            if seconds and any(phrase in str(got.error) for phrase in phrases):
+                return limit
+        if seconds and not self.subject.group.checked and _outgrows_int64(expected.result):
+            return _UNDEFINED
+        arguments = self._spell(call)
+        note_progress(f"the original again, after {arguments}")
+        return self._why_unstable(call, expected, seconds) or Difference(arguments, message)
 
     def _shrink(self, call: Call, found: Difference) -> Difference:
         give_up = time.process_time() + _SHRINKING_S
@@ -161,8 +178,7 @@ class Trial:
         return found
 
     def _expect(self, call: Call, seconds: float) -> Outcome:
-        allowance = memory_allowance(_GENERATED_BYTES) if seconds == _GENERATED_S else contextlib.nullcontext()
-        with allowance, cpu_deadline(seconds):
+        with allowance_for(seconds), cpu_deadline(seconds):
             return attempt(self.function, self.function, typed_values(call, self.subject.signature))
 
     def _skip_reason(self, expected: Outcome) -> str | None:
@@ -175,13 +191,18 @@ class Trial:
 
     def _why_unstable(self, call: Call, expected: Outcome, seconds: float) -> str | None:
         """A difference says nothing where the original does not even agree with itself."""
-        for filler in 0, 85:
-            with filling_empty_arrays(filler):
-                if difference(expected, self._expect(call, seconds)):
-                    return "the original reads memory that it has not written"
+        if reason := self._why_unrepeatable(call, expected, seconds):
+            return reason
         for seed in range(_PERTURBATIONS):
             if difference(expected, self._expect(perturbed(call, seed), seconds)):
                 return "the answer hangs on the last digits of the input"
+        return None
+
+    def _why_unrepeatable(self, call: Call, expected: Outcome, seconds: float) -> str | None:
+        for filler in 0, 85:
+            with filling_empty_arrays(filler):
+                if difference(expected, self._expect(call, seconds)):
+                    return UNWRITTEN
         return None
 
     def _spell(self, call: Call) -> str:
@@ -195,13 +216,18 @@ class Trial:
         return ", ".join(spelt)
 
 
+def allowance_for(seconds: float) -> contextlib.AbstractContextManager[None]:
+    """The limit on memory that goes with this one on time."""
+    return memory_allowance(_GENERATED_BYTES) if seconds == _GENERATED_S else contextlib.nullcontext()
+
+
 def _outgrows_int64(value: Any) -> bool:
     if isinstance(value, tuple | list):
         return any(map(_outgrows_int64, value))
     return isinstance(value, int) and not -(2**63) <= value < 2**63
 
 
-def _is_refusal(error: Exception | None) -> bool:
+def is_refusal(error: Exception | None) -> bool:
     return isinstance(error, TypeError) and any(phrase in str(error) for phrase in ("signature", "would need a copy"))
 
 
@@ -210,14 +236,8 @@ def _layout_of(value: Any) -> str:
     return f" with strides {value.strides}" if isinstance(value, np.ndarray) and not value.flags.c_contiguous else ""
 
 
-def _note_progress(doing: str) -> None:
+def note_progress(doing: str) -> None:
     """If the process crashes or hangs, its failure shows what it last printed."""
     with contextlib.suppress(OSError):
         os.ftruncate(2, 0)
     os.write(2, f"while calling {doing}\n".encode())
-
-
-def _interpret_dispatchers() -> None:
-    """Run `@njit` callees in CPython too: Numba's answers are not the standard, and it does not check indices."""
-    if registry := sys.modules.get("numba.core.registry"):
-        registry.CPUDispatcher.__call__ = lambda self, /, *args, **keywords: self.py_func(*args, **keywords)

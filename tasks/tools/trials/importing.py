@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import importlib.util
 import os
@@ -11,7 +12,9 @@ from types import FunctionType, ModuleType
 from typing import Any
 
 from kernelyard.tasks.resolve.callables import python_function
+from kernelyard.tasks.resolve.dispatchers import intercepting
 from kernelyard.tasks.resolve.importing import Importer
+from kernelyard.tasks.resolve.stand_ins import is_stand_in_module
 
 _importer = functools.cache(Importer)
 
@@ -24,6 +27,8 @@ class KernelLocation:
     module: str
     #: It may be dotted.
     name: str
+    #: Whether all its groups give Numba's answers, so that `measure` times Numba as its original.
+    for_numba: bool = False
 
 
 def original(location: KernelLocation) -> FunctionType:
@@ -32,6 +37,15 @@ def original(location: KernelLocation) -> FunctionType:
     if function is None:
         raise TypeError(f"{location.module}:{location.name} is no longer a Python function")
     return function
+
+
+def interpreting_dispatchers() -> contextlib.AbstractContextManager[None]:
+    """Run `@njit` callees in CPython too: Numba does not check indices, and a stand-in may call what is on trial."""
+    scopes = [vars(module) for module in list(sys.modules.values()) if type(module) is ModuleType]
+    classes = {scope["Dispatcher"] for scope in scopes if is_stand_in_module(scope)}
+    if registry := sys.modules.get("numba.core.registry"):
+        classes.add(registry.CPUDispatcher)
+    return intercepting(classes, lambda dispatcher, _, /, *args, **named: dispatcher.py_func(*args, **named))
 
 
 def find(location: KernelLocation) -> Any:

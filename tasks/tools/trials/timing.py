@@ -14,8 +14,11 @@ from typing import Any
 
 from kernelyard.tasks.model.types import Signature
 from kernelyard.tasks.tools.trials.captured_calls import Call, estimated_work
-from kernelyard.tasks.tools.trials.coercion import bind
-from kernelyard.tasks.tools.trials.importing import KernelLocation, built_package, original
+from kernelyard.tasks.tools.trials.coercion import Fitted, bind
+from kernelyard.tasks.tools.trials.forking import forked
+from kernelyard.tasks.tools.trials.importing import KernelLocation, built_package, find, original
+from kernelyard.tasks.tools.trials.numba_originals import NumbaMissing, NumbaOriginal, NumbaRefuses
+from kernelyard.tasks.tools.trials.outcomes import Outcome, attempt
 from kernelyard.tasks.tools.trials.resource_limits import CpuTimeout, cpu_deadline
 from kernelyard.tasks.tools.trials.retyping import fit_with_records, typed_values
 
@@ -51,16 +54,34 @@ def choose(location: KernelLocation, calls: Sequence[Call], signature: Signature
     reason = "no call in the workloads fits its signature"
     for fitted, real in choices:
         try:
+            if location.for_numba:
+                _try_in_numba(location, fitted, signature)
+                return fitted.call
             limit = 0.0 if fitted.exact else max(_CAST_MIN_S, _CAST_SLACK * _cpu_seconds(function, real, signature))
             with cpu_deadline(limit):
                 _cpu_seconds(function, fitted.call, signature)
         except CpuTimeout:
             return "its Python original takes too long on the workloads' arguments once they are cast"
+        except (NumbaMissing, NumbaRefuses) as error:
+            return str(error)
         except Exception as error:
             reason = f"its Python original raises {type(error).__name__} on the workloads' arguments"
         else:
             return fitted.call
     return reason
+
+
+def _try_in_numba(location: KernelLocation, fitted: Fitted, signature: Signature) -> None:
+    """Raises what the original does."""
+    function = original(location)
+    in_numba = NumbaOriginal(find(location), function)
+    values = in_numba.prepare(typed_values(fitted.call, signature), signature)
+
+    def run() -> Outcome:
+        return Outcome(None, attempt(in_numba.dispatcher, function, values).error, {}, undefined=False)
+
+    if error := forked(run, 0.0 if fitted.exact else _CAST_SLACK * _CAST_MIN_S).error:
+        raise error
 
 
 def sample(
@@ -70,11 +91,15 @@ def sample(
     python = original(location)
     # Each package holds one target, whatever the user's environment asks for.
     os.environ.pop("KERNELYARD_TARGET", None)
-    function = getattr(built_package(built.folder), built.name) if built else python
+    in_numba = NumbaOriginal(find(location), python) if location.for_numba and not built else None
+    function = (
+        getattr(built_package(built.folder), built.name) if built else in_numba.dispatcher if in_numba else python
+    )
     most = max(1, min(_ROUND_CALLS, _ROUND_BYTES // max(1, call.size))) if writes else 1 << 16
 
     def fresh() -> tuple[tuple[Any, ...], dict[str, Any]]:
-        return bind(python, typed_values(call, signature))
+        values = typed_values(call, signature)
+        return bind(python, in_numba.prepare(values, signature) if in_numba else values)
 
     shared = fresh()
     wall_s = cpu_s = 0.0

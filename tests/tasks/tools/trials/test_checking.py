@@ -12,7 +12,7 @@ from kernelyard.tasks.tools.trials.random_arguments import generate
 
 @pytest.fixture
 def compare(monkeypatch):
-    monkeypatch.setattr(checking, "_note_progress", lambda doing: None)
+    monkeypatch.setattr(checking, "note_progress", lambda doing: None)
 
     def run(original, kernel, signature, group="numpy", examples=20):
         subject = checking.Subject(None, "", "f", parse_signature(signature), GROUPS[group])
