@@ -40,6 +40,8 @@ class KernelSection(msgspec.Struct, frozen=True):
     groups: Strings | None = None
     targets: Strings | None = None
     parallel: bool = False
+    ufunc: bool | str | None = None
+    identity: int | str | None = None
 
 
 class GroupSection(msgspec.Struct, frozen=True):

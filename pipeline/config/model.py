@@ -10,6 +10,7 @@ from pathlib import Path
 from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.tasks.model.groups import Group
 from kernelyard.tasks.model.targets import Target
+from kernelyard.tasks.model.ufuncs import Identity
 
 MAX_JOBS = 200_000
 
@@ -38,6 +39,9 @@ class KernelTable:
     groups: tuple[Group, ...]
     targets: tuple[Target, ...]
     parallel: bool
+    #: A layout without spaces, or whether it is a ufunc. With None, its decorator says.
+    ufunc: bool | str | None = None
+    identity: Identity = None
 
     def key(self, name: str) -> str:
         return f"kernel[{self.index}].{name}"

@@ -11,6 +11,7 @@ import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from pathlib import Path
+from typing import cast
 
 from kernelyard.pipeline.config.document import Document, KernelSection, Strings, did_you_mean, read_document
 from kernelyard.pipeline.config.model import MAX_JOBS, Config, KernelTable, Workload, config_error
@@ -19,6 +20,7 @@ from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.pipeline.package.contents import RESERVED_NAMES
 from kernelyard.tasks.model.groups import GROUPS, NUMBA, Group
 from kernelyard.tasks.model.targets import DEVICES, TARGETS, Target, TargetError, fallbacks, find_target, host_target
+from kernelyard.tasks.model.ufuncs import Identity, compact, parse_layout
 from kernelyard.tasks.resolve.signatures import SignatureError, UnknownTypeError, expand
 
 _OUTPUT_FOLDERS = ("dist", "include", "lib", "cuda")
@@ -109,7 +111,8 @@ class _Checker:
             "group": self._document.group,
         }
         for index, kernel in enumerate(kernels):
-            given |= {f"kernel[{index}].{key}": getattr(kernel, key) for key in ("name", "groups", "parallel")}
+            given |= {f"kernel[{index}].{key}": getattr(kernel, key) for key in ("name", "groups", "parallel", "ufunc")}
+            given[f"kernel[{index}].identity"] = kernel.identity is not None
         for place, value in given.items():
             key = re.sub(r"\[\d+\]", "", place)
             if not value and key in self._rules.required:
@@ -260,7 +263,25 @@ class _Checker:
             variable: self._non_empty(f"{key}.where.{variable}", types) for variable, types in section.where.items()
         }
         self._check_signatures(key, signatures, where, max(1, len(groups)) * len(targets))
-        return KernelTable(index, function, name, signatures, where, groups, targets, section.parallel)
+        ufunc, identity = (
+            self._ufunc(f"{key}.ufunc", section.ufunc),
+            self._identity(f"{key}.identity", section.identity),
+        )
+        return KernelTable(index, function, name, signatures, where, groups, targets, section.parallel, ufunc, identity)
+
+    def _ufunc(self, key: str, written: bool | str | None) -> bool | str | None:
+        if not isinstance(written, str):
+            return written
+        try:
+            parse_layout(written)
+        except ValueError as error:
+            raise self._error(key, f"{error}; for an elementwise ufunc, write ufunc = true") from None
+        return compact(written)
+
+    def _identity(self, key: str, written: int | str | None) -> Identity:
+        if written not in (None, 0, 1, -1, "reorderable"):
+            raise self._error(key, f'expected 0, 1, -1 or "reorderable", not `{written}`')
+        return cast(Identity, written)
 
     def _function(self, key: str, written: str) -> str:
         module, colon, name = (part.strip() for part in written.partition(":"))

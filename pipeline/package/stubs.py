@@ -92,6 +92,8 @@ def _docstring(doc: str) -> str:
 
 
 def _definitions(export: Export, annotations: Annotations) -> list[str]:
+    if export.ufunc:
+        return [f"{export.name}: _numpy.ufunc", *([_docstring(export.doc)] if export.doc else [])]
     # As a call does, a type checker tries the exact matches before the conversions. It takes an int for a float even
     # then, so the narrower scalars go first.
     interfaces = [code.interface for code in export.codes]

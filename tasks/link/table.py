@@ -23,6 +23,7 @@ from kernelyard.tasks.model.types import (
     Type,
     spell,
 )
+from kernelyard.tasks.model.ufuncs import Ufunc, operands_of, parse_layout
 
 #: The fields of a `ky_variant` and of a `ky_export`, in order. Each has four bytes.
 VARIANT_FIELDS = "entry", "parameters", "result", "python_calls", "plain", "loops", "flags"
@@ -81,13 +82,28 @@ def _object(kind: Hashable) -> str:
     return f"dtype({numpy_spelling(kind)!a})"
 
 
+def _ufunc_description(export: Export, ufunc: Ufunc) -> str:
+    """The fields of a `Described` in `runtime/shipped/ufuncs.py`."""
+    loops = []
+    for interface in (code.interface for code in export.codes):
+        dtypes = tuple(numpy_spelling(operand.dtype) for operand in operands_of(interface.parameters))
+        # These may need Python, and an exception that they set on another thread would be lost.
+        loops.append((dtypes, ufunc.parallel and not interface.python_calls and not interface.loops))
+    if len({len(dtypes) for dtypes, _ in loops}) > 1:
+        raise LinkError(f"the ufunc `{export.name}` returns more outputs for some signatures than for others")
+    inputs = len(parse_layout(ufunc.layout).inputs if ufunc.layout else export.parameters)
+    return f"{ufunc.layout!a}, {ufunc.identity!a}, {inputs}, {tuple(loops)!a}"
+
+
 def _description(export: Export, objects: Objects) -> str:
     """An expression for `runtime/shipped/kernel.py`."""
+    listed = "".join(f"{_object(kind)}, " for kind in objects)
+    if export.ufunc:
+        return f"{export.doc!a}, {{}}, {{}}, (), (), ({listed}), (), {_ufunc_description(export, export.ufunc)}"
     kinds = {parameter.name: parameter.kind for parameter in export.parameters}
     defaults = ", ".join(f"{p.name!a}: {p.default}" for p in export.parameters if p.default is not None)
     signatures = tuple(spell(code.interface.parameters) for code in export.codes)
     prototypes = tuple(_prototype(code.interface) for code in export.codes)
-    listed = "".join(f"{_object(kind)}, " for kind in objects)
     uses = tuple((code.interface.uses, bool(code.interface.written)) for code in export.codes)
     return f"{export.doc!a}, {kinds!a}, {{{defaults}}}, {signatures!a}, {prototypes!a}, ({listed}), {uses!a}"
 
@@ -123,10 +139,10 @@ def table(exports: Sequence[Export], target: Target) -> str:
         objects: Objects = {}
         for code in export.codes:
             interface, label = code.interface, f".Lvariant{len(variants)}"
-            if len(interface.parameters) > len(export.parameters):
+            if not export.ufunc and len(interface.parameters) > len(export.parameters):
                 raise LinkError(f"a signature of `{export.name}` has more types than it has named parameters")
             plain = "0"
-            if _prototype(interface):
+            if not export.ufunc and _prototype(interface):
                 plain = _offset(f"{label}_plain")
                 thunks.append(f"{label}_plain:\n{system_of(target).thunk.format(label)}")
             if interface.loops:

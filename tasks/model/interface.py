@@ -11,6 +11,7 @@ from kernelyard.tasks.model.inner_loops import Loop
 from kernelyard.tasks.model.object_types import ForeignType, ImportedType, ObjectType, PythonCall, is_plain
 from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.model.types import Signature, Type
+from kernelyard.tasks.model.ufuncs import Ufunc
 
 #: As `np.errstate` names them.
 FLOAT_ERRORS = "divide", "over", "under", "invalid"
@@ -122,6 +123,8 @@ class Export:
     parameters: tuple[Parameter, ...]
     #: One for each signature, in the order in which a call tries them.
     codes: tuple[MachineCode, ...]
+    #: If it is one, its codes are loops, and its parameters are those of the core that the signatures have.
+    ufunc: Ufunc | None = None
 
     @property
     def has_objects(self) -> bool:

@@ -13,6 +13,7 @@ import traceback
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace
+from types import FunctionType
 from typing import BinaryIO
 
 from kernelyard.tasks.model.groups import NUMBA
@@ -25,8 +26,10 @@ from kernelyard.tasks.resolve.extension.binding import describer, find_dialect
 from kernelyard.tasks.resolve.importing import Importer, Missing, is_installed
 from kernelyard.tasks.resolve.kernels import describe_kernel, matches, namespaces_of, naming_for
 from kernelyard.tasks.resolve.mentioned import mentioned_types, mentions_any, with_types
+from kernelyard.tasks.resolve.parallel_ufuncs import watch_builders
 from kernelyard.tasks.resolve.pythran import export_of, exports_around
 from kernelyard.tasks.resolve.results import Failure, Kernel, Request, Resolution
+from kernelyard.tasks.resolve.ufuncs import core_of
 
 
 class _Session:
@@ -104,6 +107,7 @@ class _Session:
         kernel = describe_kernel(self._describer, pattern.partition(":")[0], name, value)
         if isinstance(kernel, Failure):
             return kernel
+        value = core_of(value)
         keys, copies = {}, self._describer.copies_reached(value)
         for names in sorted(self._request.extensions.get(pattern, ())):
             if names not in self._extended:
@@ -113,8 +117,11 @@ class _Session:
             copies |= self._extended[names].copies_reached(value)
         return replace(kernel, extended=keys, copies=copies)
 
+    def _function(self, pattern: str, kernel: Kernel) -> FunctionType | None:
+        return python_function(core_of(self._values[pattern, kernel.name]))
+
     def _with_types(self, pattern: str, kernel: Kernel | Failure) -> Kernel | Failure:
-        if isinstance(kernel, Failure) or not (function := python_function(self._values[pattern, kernel.name])):
+        if isinstance(kernel, Failure) or not (function := self._function(pattern, kernel)):
             return kernel
         step = f"reading the types of `{pattern}`"
         texts = [*kernel.signatures, *self._request.type_texts.get(pattern, ())]
@@ -133,7 +140,7 @@ class _Session:
 
     def _is_open(self, pattern: str, kernel: Kernel) -> bool:
         """Whether the workloads have a say. They may pass an array where the annotation is `list[float]`."""
-        function = python_function(self._values[pattern, kernel.name])
+        function = self._function(pattern, kernel)
         naming = naming_for(kernel.module, function) if function else {}
         own = kernel.fallback or kernel.signatures
         return self._is_exported(pattern, kernel) or all(spells_objects(text, naming) for text in own)
@@ -175,7 +182,7 @@ class _Session:
         watched = [
             Calls(value, function, naming_for(kernel.module, function))
             for *_, kernel, value in waiting
-            if (function := python_function(value))
+            if (function := python_function(core_of(value)))
         ]
         failure = None
         for path in self._request.workloads:
@@ -220,6 +227,7 @@ def main() -> None:
     os.set_inheritable(descriptor, False)
     del sys.argv[1:]
     request, fatal = pickle.load(sys.stdin.buffer)
+    watch_builders()
     _Session(request, fatal, os.fdopen(descriptor, "wb")).run()
     # The user's threads and exit handlers must not hold up the build.
     os._exit(0)

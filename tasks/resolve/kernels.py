@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 import sys
+from dataclasses import replace
 from fnmatch import fnmatchcase
 from types import FunctionType, ModuleType
 from typing import Any, cast
 
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import Callee, Opaque
+from kernelyard.tasks.model.ufuncs import Ufunc
 from kernelyard.tasks.resolve.callables import parameters, python_function
 from kernelyard.tasks.resolve.declared import Unspellable, annotated_signature, naming_of, spells_objects, types_of
 from kernelyard.tasks.resolve.describe import Describer
@@ -18,6 +20,7 @@ from kernelyard.tasks.resolve.named_types import Naming
 from kernelyard.tasks.resolve.pythran import export_of, exports_around
 from kernelyard.tasks.resolve.results import Failure, Kernel, Parameter
 from kernelyard.tasks.resolve.suggestions import suggestion
+from kernelyard.tasks.resolve.ufuncs import core_of, read_ufunc
 
 
 def matches(module: ModuleType, pattern: str) -> dict[str, object]:
@@ -44,7 +47,7 @@ def matches(module: ModuleType, pattern: str) -> dict[str, object]:
 
 def _is_exported(module: ModuleType, name: str, value: object, private: bool) -> bool:
     """A glob takes a module's `__all__`, or else the public functions that it or its submodules make."""
-    function = python_function(value)
+    function = python_function(core_of(value))
     if function is None or (name.startswith("_") and not private):
         return False
     if hasattr(module, "__all__") and not private:
@@ -56,6 +59,7 @@ def _is_exported(module: ModuleType, name: str, value: object, private: bool) ->
 
 
 def describe_kernel(describer: Describer, module: str, name: str, value: Any) -> Kernel | Failure:
+    decorated, value = read_ufunc(value), core_of(value)
     try:
         constant = describer.constant(value)
     except CompileError as error:
@@ -79,7 +83,14 @@ def describe_kernel(describer: Describer, module: str, name: str, value: Any) ->
     signatures, fallback, reason = _own_signatures(value, function, naming_for(module, function))
     jitted = is_dispatcher(value)
     key = constant.key
-    return Kernel(module, name, docstring, tuple(described), key, signatures, reason, jitted, types, fallback=fallback)
+    kernel = Kernel(
+        module, name, docstring, tuple(described), key, signatures, reason, jitted, types, fallback=fallback
+    )
+    if decorated:
+        declared = decorated.declared
+        return replace(kernel, ufunc=decorated.ufunc, declared=declared, signatures=declared or signatures, fallback=())
+    export = export_of(function)
+    return replace(kernel, ufunc=Ufunc()) if export and export.ufunc else kernel
 
 
 def naming_for(module: str, function: FunctionType) -> Naming:

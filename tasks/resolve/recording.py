@@ -15,6 +15,7 @@ from kernelyard.tasks.resolve.callables import parameters, python_function
 from kernelyard.tasks.resolve.declared import Unspellable, called_signature
 from kernelyard.tasks.resolve.dispatchers import compiled_signatures, intercepting, is_dispatcher
 from kernelyard.tasks.resolve.named_types import ANY_MODULE, Naming
+from kernelyard.tasks.resolve.ufuncs import is_ufunc, used_signatures
 
 
 class Calls:
@@ -39,6 +40,8 @@ class Calls:
         self.note({**dict(zip((p.name for p in self._parameters), args, strict=False)), **kwargs})
 
     def signatures(self) -> list[str]:
+        if is_ufunc(self.kernel):
+            return used_signatures(self.kernel)
         # A dispatcher that only compiled code calls leaves no trace but its specialisations.
         return list(self._seen) or (compiled_signatures(self.kernel) if is_dispatcher(self.kernel) else [])
 

@@ -7,6 +7,7 @@ from dataclasses import dataclass, field
 from typing import Literal
 
 from kernelyard.tasks.model.functions import Function
+from kernelyard.tasks.model.ufuncs import Ufunc
 from kernelyard.tasks.resolve.named_types import Named
 
 
@@ -62,6 +63,10 @@ class Kernel:
     copies: SourceMap = field(default_factory=dict)
     #: What to build if `signatures` cannot be: the same, less the objects that have defaults or only some calls pass.
     fallback: tuple[str, ...] = ()
+    #: If its decorator or its `#pythran export` line makes it one. All else here is then about the core function.
+    ufunc: Ufunc | None = None
+    #: The signatures of that decorator or line, which may have results.
+    declared: tuple[str, ...] = ()
 
     def key_with(self, extensions: tuple[str, ...]) -> str:
         return self.extended[extensions] if extensions else self.key

@@ -17,6 +17,8 @@ from kernelyard.pipeline.package.contents import Package
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.model import metrics
 
+_UFUNC_IN_C = "it is a ufunc, and a C library has no NumPy; build its core function with ufunc = false"
+
 
 def plan(config: Config, session: Session) -> list[PlannedJob]:
     session.warm()
@@ -92,7 +94,7 @@ def _c_compatible(compiled: Sequence[Compiled], session: Session, failed: dict[J
     from kernelyard.tasks.link.c_library import c_refusal
 
     for item in compiled:
-        if refusal := c_refusal(item.code.interface):
+        if refusal := _UFUNC_IN_C if item.job.kernel.ufunc else c_refusal(item.code.interface):
             failed[item.job] = item.job.failure("link", f"`{item.job.kernel.name}`: {refusal}")
             with session.stage("link", item.job.label) as row:
                 row.status, row.message = "failed", failed[item.job].message

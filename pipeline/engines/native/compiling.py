@@ -31,6 +31,7 @@ _FUNCTIONS = {
     "optimize": "kernelyard.tasks.stages:optimize",
     "codegen": "kernelyard.tasks.stages:codegen",
 }
+_ANALYZE_LOOP = "kernelyard.tasks.stages:analyze_loop"
 
 #: Guesses at each stage's seconds for a kernel of 1,000 characters.
 _COSTS = {"parse": 0.001, "rewrite": 0.001, "analyze": 0.004, "optimize": 0.006, "codegen": 0.04}
@@ -71,13 +72,15 @@ def compilation(library: Library) -> Compilation:
             size = 0.3 + sum(len(function.text) for function in closures[entry].values()) / 1000
             entries[entry, group] = Inputs({key: units[key, group] for key in closures[entry]}), size
         inputs, size = entries[entry, group]
-        parallel = job.kernel.table.parallel and not job.target.is_device
+        options, loop = job.kernel.group_for(group, job.target), job.kernel.loops.get(job.signature)
+        parallel = options.parallel
         if (label, parallel) not in programs:
-            typed = digest("analyze", units[entry, group], f"{fingerprint(TupleType(job.signature))} {parallel}")
+            spelt = f"{fingerprint(TupleType(job.signature))} {loop or parallel}"
+            typed = digest("analyze", units[entry, group], spelt)
             programs[label, parallel] = Input(digest("optimize", typed))
-            group = replace(group, parallel=True) if parallel else group
-            nodes.append(_node(typed, "analyze", (inputs, entry, job.signature, group), label, size))
-            nodes.append(_node(programs[label, parallel].key, "optimize", (Input(typed), group), label, size))
+            node = _node(typed, "analyze", (inputs, entry, job.signature, options), label, size)
+            nodes.append(replace(node, function=_ANALYZE_LOOP, arguments=(*node.arguments, loop)) if loop else node)
+            nodes.append(_node(programs[label, parallel].key, "optimize", (Input(typed), options), label, size))
         program = programs[label, parallel]
         key = digest("codegen", program.key, targets[job.target.name])
         if job.target.is_device:

@@ -23,7 +23,17 @@ if TYPE_CHECKING:
 class NativeEngine(Engine):
     name = "native"
     rules = EngineRules(
-        keys=frozenset({"library.groups", "group", "kernel.name", "kernel.groups", "kernel.parallel"}),
+        keys=frozenset(
+            {
+                "library.groups",
+                "group",
+                "kernel.name",
+                "kernel.groups",
+                "kernel.parallel",
+                "kernel.ufunc",
+                "kernel.identity",
+            }
+        ),
         required={"kernel": 'add a [[kernel]] table with function = "module:name"'},
         default_groups=("numpy",),
         alternatives={"library.modules": "list functions under [[kernel]]"},

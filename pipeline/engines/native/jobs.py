@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import dataclass, field, replace
 
 from kernelyard.pipeline.config import Config, KernelTable
 from kernelyard.pipeline.config.model import MAX_JOBS
@@ -20,10 +20,12 @@ from kernelyard.tasks.model.functions import reachable
 from kernelyard.tasks.model.groups import NUMBA, Group
 from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.model.types import Signature, spell
+from kernelyard.tasks.model.ufuncs import LoopSpec, Ufunc
 from kernelyard.tasks.resolve import results
 from kernelyard.tasks.resolve.process import ResolveError, resolve
 from kernelyard.tasks.resolve.render import render
 from kernelyard.tasks.resolve.signatures import SignatureError, UnknownTypeError, expand, signatures_of
+from kernelyard.tasks.resolve.ufunc_signatures import loops_of
 
 
 @dataclass(frozen=True)
@@ -38,6 +40,20 @@ class Kernel:
     #: The signatures to build if those cannot be, and what to tell the user if these have taken their place.
     fallback: tuple[Signature, ...] = ()
     note: str = ""
+    #: If it is exported as one. Its signatures are then those of the core function, and each has a loop.
+    ufunc: Ufunc | None = None
+    loops: Mapping[Signature, LoopSpec] = field(default_factory=dict)
+
+    @property
+    def layout(self) -> str | None:
+        """None for a plain kernel, and empty for an elementwise ufunc."""
+        return self.ufunc.layout if self.ufunc else None
+
+    def group_for(self, group: Group, target: Target) -> Group:
+        """With the options that it is analysed and optimised with. The runtime shares out a ufunc's loop itself."""
+        if self.ufunc:
+            return replace(group, dialects=tuple(dict.fromkeys((*group.dialects, "array"))))
+        return replace(group, parallel=True) if self.table.parallel and not target.is_device else group
 
 
 @dataclass(frozen=True, eq=False, slots=True)
@@ -61,10 +77,12 @@ class Library:
     jobs: tuple[Job, ...]
     #: The jobs of kernels that could not be resolved.
     failures: tuple[Failure, ...]
+    #: Why some ufuncs that a glob matches are left out.
+    left_out: tuple[str, ...] = ()
 
     @property
     def warnings(self) -> list[str]:
-        """One for the kernels that reach functions written for Numba, and are built with Python's meaning."""
+        """One is for the kernels that reach functions written for Numba, and are built with Python's meaning."""
         functions, jitted = self.resolution.functions, self.resolution.jitted
         names = [
             f"`{kernel.name}`"
@@ -75,7 +93,8 @@ class Library:
         ]
         listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
         advice = f'for Numba\'s answers, use groups = ["{NUMBA}"]'
-        return [f"warning: code written for Numba is built with Python's answers in {listed}; {advice}"] * bool(names)
+        warning = f"warning: code written for Numba is built with Python's answers in {listed}; {advice}"
+        return [*self.left_out, *([warning] if names else [])]
 
     def failure(self, job: Job, fault: Fault) -> Failure:
         """A job's failure. For a compile error, the message quotes the source."""
@@ -121,6 +140,7 @@ def _library(config: Config, resolution: results.Resolution) -> Library:
     """It has no jobs yet."""
     kernels: list[Kernel] = []
     failures: list[Failure] = []
+    left_out: list[str] = []
     count = 0
     for table in config.kernels:
         matches = resolution.kernels[table.function]
@@ -137,15 +157,51 @@ def _library(config: Config, resolution: results.Resolution) -> Library:
                         signatures = expand(table.signatures, table.where)
                     failures += _unresolved(name, signatures, table, match.message)
                 else:
-                    kernels.append(_kernel(name, match, table))
+                    ufunc = _ufunc(config, match, table)
+                    kernels.append(_ufunc_kernel(name, match, table, ufunc) if ufunc else _kernel(name, match, table))
                     signatures = kernels[-1].signatures
+                    failures += _on_devices(kernels[-1])
             except SignatureError as error:
+                if _is_swept_up(match, table):
+                    left_out.append(f"warning: `{table.function}` leaves out the ufunc `{name}`: {error}")
+                    continue
                 raise config.error(table.key("signatures"), str(error)) from None
             count += len(signatures) * len(table.groups) * len(table.targets)
             if count > MAX_JOBS:
                 raise config.error(f"kernel[{table.index}]", f"takes the library past the limit of {MAX_JOBS:,} jobs")
     _check_names(config, kernels)
-    return Library(config, resolution, tuple(kernels), (), tuple(failures))
+    return Library(config, resolution, tuple(kernels), (), tuple(failures), tuple(left_out))
+
+
+def _ufunc(config: Config, resolved: results.Kernel, table: KernelTable) -> Ufunc | None:
+    """What the table says overrides the decorator."""
+    ufunc = None if table.ufunc is False else resolved.ufunc or (Ufunc() if table.ufunc else None)
+    if ufunc is None:
+        if table.identity is not None:
+            raise config.error(table.key("identity"), f"is only for a ufunc, and `{resolved.name}` is not one")
+        return None
+    layout = table.ufunc if isinstance(table.ufunc, str) else ufunc.layout
+    return Ufunc(layout, ufunc.identity if table.identity is None else table.identity, ufunc.parallel or table.parallel)
+
+
+def _ufunc_kernel(name: str, resolved: results.Kernel, table: KernelTable, ufunc: Ufunc) -> Kernel:
+    loops = loops_of(resolved, ufunc.layout, table.signatures, table.where)
+    return Kernel(name, resolved, tuple(loops), table, ufunc=ufunc, loops=loops)
+
+
+def _is_swept_up(match: results.Kernel | results.Failure, table: KernelTable) -> bool:
+    """Whether it is a ufunc that only a glob asks for, in a table that may have been written for plain kernels."""
+    is_glob = any(character in table.function for character in "*?[")
+    return is_glob and table.ufunc is None and isinstance(match, results.Kernel) and match.ufunc is not None
+
+
+def _on_devices(kernel: Kernel) -> Iterator[Failure]:
+    devices = tuple(target for target in kernel.table.targets if target.is_device and kernel.ufunc)
+    message = (
+        f"`{kernel.name}` is a ufunc, which a GPU cannot run; give its table only CPU `targets`, "
+        "or build its core function with ufunc = false"
+    )
+    return _unresolved(kernel.name, kernel.signatures, replace(kernel.table, targets=devices), message)
 
 
 def _kernel(name: str, resolved: results.Kernel, table: KernelTable) -> Kernel:
@@ -163,6 +219,8 @@ def _jobs(kernel: Kernel) -> Iterator[Job]:
     for group in kernel.table.groups:
         for signature, spelling in zip(kernel.signatures, spellings, strict=True):
             for target in kernel.table.targets:
+                if kernel.ufunc and target.is_device:
+                    continue
                 yield Job(kernel, signature, group, target, Label(kernel.name, spelling, group.name, target.name))
 
 

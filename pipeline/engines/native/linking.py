@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from kernelyard.pipeline.engines.native.jobs import Job, Library
 from kernelyard.pipeline.model.keys import digest
@@ -38,7 +38,7 @@ def link_nodes(library: Library, compiled: Sequence[Compiled], *, for_c: bool) -
         exports, parts = [], [fingerprints.source_digest(), linker_version(), repr(target), name if for_c else ""]
         for export, keys in _exports(library, by_label, target):
             exports.append(export)
-            parts += (repr((export.name, export.group, export.primary, export.doc, export.parameters)), *keys)
+            parts += (repr(replace(export, codes=())), *keys)
         if not exports:
             continue
         arguments: tuple[object, ...] = (name, exports, target) if for_c else (exports, target)
@@ -62,10 +62,16 @@ def _exports(
             if item := next((compiled[label] for label in labels if label in compiled), None):
                 codes[signature] = item
     for exported in library.kernels:
-        parameters = parameters_of(library.resolution.functions[exported.resolved.key])
         for position, dialect_group in enumerate(exported.table.groups):
             if items := list(chosen[exported.name, dialect_group.name].values()):
-                machine_code = tuple(item.code for item in items)
-                doc = exported.resolved.docstring
-                export = Export(exported.name, dialect_group.name, position == 0, doc, parameters, machine_code)
-                yield export, [item.key for item in items]
+                yield export_of(library, items, primary=position == 0), [item.key for item in items]
+
+
+def export_of(library: Library, items: Sequence[Compiled], *, primary: bool) -> Export:
+    """Of some jobs of one kernel in one group."""
+    job = items[0].job
+    kernel, codes = job.kernel, tuple(item.code for item in items)
+    parameters = parameters_of(library.resolution.functions[kernel.resolved.key])
+    if kernel.ufunc:
+        parameters = tuple(replace(parameter, default=None) for parameter in parameters[: len(job.signature)])
+    return Export(kernel.name, job.group.name, primary, kernel.resolved.docstring, parameters, codes, kernel.ufunc)

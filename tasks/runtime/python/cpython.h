@@ -20,6 +20,7 @@ typedef struct {
     const char *doc;
 } PyMethodDef;
 
+enum { PyGILState_LOCKED };
 enum { METH_VARARGS = 1, METH_NOARGS = 4 };
 
 /* Both PyType_Slot and PyModuleDef_Slot. */

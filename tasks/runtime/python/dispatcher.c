@@ -371,6 +371,10 @@ static PyObject *address(PyObject *object, PyObject *arguments) {
     return variant ? ky_plain_address(object, variant) : NULL;
 }
 
+static PyObject *new_ufunc(PyObject *object, PyObject *arguments) {
+    return ky_new_ufunc(object, ((dispatcher *)object)->variants, ((dispatcher *)object)->variant_count, arguments);
+}
+
 /* _attach(export, names, positional only, positional, defaults, objects, permits, exact) */
 static PyObject *attach(PyObject *object, PyObject *arguments) {
     dispatcher *self = (dispatcher *)object;
@@ -412,6 +416,7 @@ static PyMethodDef methods[] = {
     {"_attach", attach, METH_VARARGS, NULL},
     {"_fits", fits, METH_VARARGS, NULL},
     {"_misfits", misfits, METH_VARARGS, NULL},
+    {"_new_ufunc", new_ufunc, METH_VARARGS, NULL},
     {"_run", run_with_substitutes, METH_VARARGS, NULL},
     {0},
 };

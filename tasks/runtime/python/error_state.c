@@ -14,6 +14,15 @@ void ky_prepare_error_state(void) {
     Py_DecRef(variable);
 }
 
+bool ky_error_state_is_quiet(void) {
+    if (!get_state || PyErr_Occurred())
+        return false;
+    PyObject *state = PyObject_CallNoArgs(get_state);
+    PyErr_Clear();
+    Py_DecRef(state);
+    return state && state == quiet_state;
+}
+
 bool ky_report_float_errors(PyObject *kernel, const ky_variant *variant, uint32_t flags) {
     uint32_t errors = (flags & KY_FLAG_DIVIDE ? KY_REPORTS_DIVIDE : 0) | (flags & KY_FLAG_OVER ? KY_REPORTS_OVER : 0) |
                       (flags & KY_FLAG_UNDER ? KY_REPORTS_UNDER : 0) |

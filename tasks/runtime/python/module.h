@@ -97,6 +97,10 @@ void ky_raise(PyObject *kernel, const ky_state *state);
 /* plain.c. The address of the variant as a plain C function, whose failures `kernel` will report. */
 PyObject *ky_plain_address(PyObject *kernel, const ky_variant *variant);
 
+/* ufuncs.c. The arguments are ((variant, parallel), ...), name, doc, layout, inputs, outputs and NumPy's code for the
+ * identity. */
+PyObject *ky_new_ufunc(PyObject *kernel, const ky_variant *variants, int variant_count, PyObject *arguments);
+
 /* dispatcher.c */
 extern PyType_Spec ky_dispatcher_spec;
 /* The dtype of records, the `NamedTuples` of shipped/values.py, or an adapter of shipped/objects.py.
@@ -113,5 +117,7 @@ bool ky_find_loops(const ky_loop_list *list);
 /* error_state.c. `flags` are the processor's. */
 void ky_prepare_error_state(void);
 bool ky_report_float_errors(PyObject *kernel, const ky_variant *variant, uint32_t flags);
+/* Whether the last report found that the present state asks for nothing. It sets no exception. */
+bool ky_error_state_is_quiet(void);
 
 #endif

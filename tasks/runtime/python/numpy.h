@@ -49,8 +49,44 @@ typedef struct {
     int inputs, outputs, operands, identity;
     void **functions, **data;
     int loops, reserved;
-    const char *name, *types;
+    const char *name, *types, *doc;
+    void *memory;
+    PyObject *kept, *user_loops;
+    int core_enabled, distinct_dimensions;
+    int *core_ranks, *core_dimensions, *core_offsets;
+    char *core_signature;
+    void *type_resolver, *dict, *vectorcall, *unused;
+    uint32_t *operand_flags, iterator_flags;
 } PyUFuncObject;
+
+typedef PyUFuncObject *PyUFunc_FromFuncAndDataAndSignature(void **functions, void **data, const char *types, int loops,
+                                                           int inputs, int outputs, int identity, const char *name,
+                                                           const char *doc, int unused, const char *signature);
+
+typedef struct {
+    const char *name;
+    int inputs, outputs, casting, flags;
+    PyObject **dtype_classes;
+    PySlot *slots;
+} PyArrayMethod_Spec;
+
+typedef int PyUFunc_AddLoopFromSpec(PyUFuncObject *, PyArrayMethod_Spec *);
+
+typedef struct {
+    PyUFuncObject *caller;
+    PyObject *method;
+    PyArray_Descr **descrs;
+} PyArrayMethod_Context;
+
+typedef struct {
+    void *free, *clone, *reserved[2];
+} NpyAuxData;
+
+enum { PyUFunc_MinusOne = 2, PyUFunc_None = -1 }; /* The identities 0 and 1 are their own codes. */
+enum { NPY_NO_CASTING = 0 };
+enum { NPY_METH_IS_REORDERABLE = 8 };
+enum { NPY_METH_get_loop = 3, NPY_METH_get_reduction_initial = 4 };
+enum { NPY_ITER_REDUCE_OK = 0x80, NPY_ITER_READWRITE = 0x10000, NPY_ITER_UPDATEIFCOPY = 0x800000 };
 
 typedef struct {
     void *casts[21], *others[12];

@@ -36,7 +36,9 @@ class Kernel:
         """With `exact`, it converts no number to another type."""
         # The description is text that kernelyard wrote, from inside the shared object.
         described = eval(description, dict(values.VOCABULARY))
-        doc, parameters, defaults, signatures, self._prototypes, objects, self._uses = described
+        doc, parameters, defaults, signatures, self._prototypes, objects, self._uses, *rest = described
+        #: Empty unless its signatures are the loops of a ufunc: see `ufuncs.Described`.
+        self._as_ufunc = rest
         self.__name__ = self.__qualname__ = name
         self.__module__ = module
         self.__doc__ = doc

@@ -5,7 +5,7 @@ from __future__ import annotations
 import importlib
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
 #: For each architecture: its targets from the most portable up, with the module of each that the package holds.
@@ -86,7 +86,7 @@ class Library:
     def _offer(self, namespace: dict[str, Any], group: str | None) -> None:
         # A reload keeps a module's attributes, and with them the kernels that `find` has put there.
         for name, value in list(namespace.items()):
-            if (type(value).__module__, type(value).__name__) == (__name__, "kernel"):
+            if (type(value).__module__, type(value).__name__) in ((__name__, "kernel"), ("numpy", "ufunc")):
                 del namespace[name]
 
         def exports(*name: str) -> list[tuple[int, str, str, bool]]:
@@ -105,10 +105,29 @@ class Library:
 
         namespace.update(__getattr__=find, __dir__=names, __target__=self.target)
 
+    def ufunc_with(self, name: str, loops: Iterable[Sequence[Any]], identity: int | str | None) -> Any:
+        """A new ufunc with only these loops of an export, in this order. Raises LookupError if one was not built.
+
+        A loop is the dtypes of all the operands, or for an elementwise ufunc perhaps only those of the inputs.
+        """
+        from .ufuncs import with_loops
+
+        for export in self.native.exports(name):
+            if export[3]:
+                return with_loops(self._new_kernel(*export), loops, identity)
+        raise LookupError(f"{name} was not built")
+
+    def _new_kernel(self, number: int, name: str, group: str, primary: bool) -> Any:
+        module = self.package if primary else f"{self.package}.{group}"
+        return self._kernel_class(number, name, module, self.native.description(number))
+
     def _kernel(self, number: int, name: str, group: str, primary: bool) -> object:
         if number not in self._kernels:
-            module = self.package if primary else f"{self.package}.{group}"
-            kernel = self._kernel_class(number, name, module, self.native.description(number))
+            kernel = self._new_kernel(number, name, group, primary)
+            if kernel._as_ufunc:
+                from .ufuncs import whole
+
+                kernel = whole(kernel)
             # Threads may race to here, and pickling needs them all to end up with the same object.
             self._kernels.setdefault(number, kernel)
         return self._kernels[number]

@@ -1,0 +1,1 @@
+"""Ufuncs of the user's own: the loops that a package exports, and calls from other kernels."""
