@@ -361,7 +361,10 @@ class Analysis(ControlBuilder):
 
     # Calls
 
-    def call(self, callee: Term, args: Sequence[Term], keywords: Mapping[str, Term], may_inline: bool = True) -> Term:
+    def call(
+        self, callee: Term, args: Sequence[Term], keywords: Mapping[str, Term], inline: bool | None = None
+    ) -> Term:
+        """`inline` overrules the choice that is otherwise made by the size of the function."""
         if isinstance(callee, Method):
             return self.lower(callee.lowering, [*callee.items, *args], keywords)
         if isinstance(callee, Closure):
@@ -370,7 +373,10 @@ class Analysis(ControlBuilder):
             captured = callee.items[: len(callee.items) - len(names)]
             defaults = dict(zip(names, callee.items[len(captured) :], strict=True))
             result = self._invoke(
-                procedure, procedure, [*captured, *calls.bind(procedure, args, keywords, defaults.get, self.label)]
+                procedure,
+                procedure,
+                [*captured, *calls.bind(procedure, args, keywords, defaults.get, self.label)],
+                inline,
             )
             if callee.changing and holds(result, lambda term: isinstance(term, Closure) and bool(term.items)):
                 if not isinstance(result, Generator):
@@ -385,7 +391,7 @@ class Analysis(ControlBuilder):
             return self.lower(self.lowerings[Instance, "__call__"], (callee, *args), keywords)
         if isinstance(value, Callee):
             unit = self.unit(value.key)
-            return self._invoke(unit.key, unit.entry, self.bind(unit, args, keywords), may_inline)
+            return self._invoke(unit.key, unit.entry, self.bind(unit, args, keywords), inline)
         if isinstance(value, Shipped):
             return self.lower(partial(self.lowerings[Shipped], value), args, keywords)
         if isinstance(value, UserException) or (isinstance(value, type) and issubclass(value, BaseException)):
@@ -409,13 +415,14 @@ class Analysis(ControlBuilder):
 
         return calls.bind(unit.entry, args, keywords, default, self.label or unit.entry.name)
 
-    def _invoke(self, identity: Hashable, procedure: Procedure, args: Sequence[Term], may_inline: bool = True) -> Term:
+    def _invoke(self, identity: Hashable, procedure: Procedure, args: Sequence[Term], inline: bool | None) -> Term:
         counted = not library.contains(identity)
         if procedure.parameters.variadic:
             args = [substituted(arg, self.computed) for arg in args]
         self.specializer.depth += counted
         try:
-            return (self._inline_or_call if may_inline else self._call_shared)(identity, procedure, args)
+            how = self._inline_or_call if inline is None else self._in_place if inline else self._call_shared
+            return how(identity, procedure, args)
         finally:
             self.specializer.depth -= counted
 
@@ -432,6 +439,9 @@ class Analysis(ControlBuilder):
             )
         if not inline:
             return self._call_shared(identity, procedure, args)
+        return self._in_place(identity, procedure, args)
+
+    def _in_place(self, identity: Hashable, procedure: Procedure, args: Sequence[Term]) -> Term:
         self.specializer.note_depth()
         frame = Frame((self.place,), self.site, not library.contains(identity))
         self.inlining.append(procedure)

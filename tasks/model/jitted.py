@@ -5,6 +5,7 @@ from __future__ import annotations
 from dataclasses import dataclass
 from typing import NamedTuple, NoReturn
 
+from kernelyard.tasks.model.numba_types import NumbaType
 from kernelyard.tasks.model.types import Type
 
 
@@ -37,8 +38,51 @@ class NumbaName:
     def __call__(self, *arguments: object, **keywords: object) -> NoReturn:
         raise TypeError(f"{self} has a meaning only in compiled code")
 
+    def __instancecheck__(self, value: object) -> bool:
+        return isinstance(value, NumbaType) and value.is_a(self.name.removeprefix("types."))
+
     def __str__(self) -> str:
         return f"numba.{self.name}"
+
+
+#: The names that have a meaning, besides the classes in `types`.
+FUNCTIONS = frozenset(
+    [
+        *("typed.List", "typed.List.empty_list", "typed.Dict", "typed.Dict.empty"),
+        *("objmode", "literal_unroll", "literally", "pndindex", "get_num_threads", "set_num_threads", "get_thread_id"),
+        *("typeof", "as_dtype", "from_dtype", "unliteral", "is_nonelike"),
+    ]
+)
+OBJMODE = NumbaName("objmode")
+#: What `parse/object_mode.py` applies.
+ENTER, LEAVE, BOX, UNBOX = (NumbaName(f"objmode.{step}") for step in ("enter", "leave", "box", "unbox"))
+#: A member of a jitclass: its fields' names and types, in pairs.
+SPEC = ".spec"
+
+
+@dataclass(frozen=True)
+class Overload:
+    """One use of `@overload`."""
+
+    #: The function that is given the arguments' types, and returns an implementation or None.
+    choose: object
+    options: JitOptions
+    prefer_literal: bool
+
+
+@dataclass(frozen=True)
+class Overloaded:
+    """A function that `@overload` has given other bodies."""
+
+    #: What Python calls.
+    original: object
+    overloads: tuple[Overload, ...]
+
+    def __call__(self, *arguments: object, **keywords: object) -> NoReturn:
+        raise TypeError("an overload has a meaning only in compiled code")
+
+    def __str__(self) -> str:
+        return "an overloaded function"
 
 
 def declared_as(value: object, kind: Type) -> object:

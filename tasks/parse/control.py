@@ -13,7 +13,7 @@ from kernelyard.tasks.dialects import untyped as py
 from kernelyard.tasks.ir.core import Value
 from kernelyard.tasks.ir.operations import Operation
 from kernelyard.tasks.model.functions import External
-from kernelyard.tasks.parse import trees
+from kernelyard.tasks.parse import object_mode, trees
 from kernelyard.tasks.parse.assignments import store
 from kernelyard.tasks.parse.closures import returned_value
 from kernelyard.tasks.parse.declared_types import converted_result
@@ -40,6 +40,8 @@ def _if(parser: Parser, node: ast.If) -> None:
 
 @parses_statement(ast.With)
 def _with(parser: Parser, node: ast.With) -> None:
+    if object_mode.is_block(parser, node):
+        return object_mode.parse_block(parser, node)
     for item in node.items:
         manager = parser.expression(item.context_expr)
         parser.at(item.context_expr, "with")

@@ -29,7 +29,8 @@ from kernelyard.tasks.model.functions import (
     Wrapped,
     ancestry,
 )
-from kernelyard.tasks.model.jitted import JitOptions, NumbaName
+from kernelyard.tasks.model.jitted import JitOptions, NumbaName, Overload, Overloaded
+from kernelyard.tasks.model.numba_types import NumbaType
 from kernelyard.tasks.resolve import classes
 from kernelyard.tasks.resolve.callables import WithOptions, python_function
 from kernelyard.tasks.resolve.dispatchers import is_dispatcher, is_jitted, numba_constant
@@ -71,7 +72,22 @@ class Frozen:
         return _with_keys(self.value) if self.callees else self.value
 
 
-def leaf(value: Shipped | External | UserException | Opaque | NumbaName) -> Frozen:
+@dataclass(frozen=True)
+class Composed:
+    """A substitute for a value: the constant that `make` gives for the constants of the parts."""
+
+    make: Callable[..., object]
+    parts: tuple[object, ...]
+
+
+@dataclass(frozen=True)
+class Verbatim:
+    """A part of a value's substitute that is the value itself, and so is not to be substituted again."""
+
+    value: object
+
+
+def leaf(value: Shipped | External | UserException | Opaque | NumbaName | NumbaType | JitOptions) -> Frozen:
     # SciPy chooses among its loops when the kernel is built, and its version is in no other key.
     of_scipy = type(value) is External and value.module.partition(".")[0] == "scipy"
     return Frozen(value, repr(value) + (version("scipy") if of_scipy else ""))
@@ -170,9 +186,13 @@ class Freezer:
         return (item, "") if type(item) is int else (0, self.freeze(item).fingerprint)
 
     def _object(self, value: Any, depth: int) -> Frozen:
-        value = self._substitute(value)
-        if type(value) in (Shipped, Opaque, NumbaName):
+        value = value.value if type(value) is Verbatim else self._substitute(value)
+        if type(value) in (Shipped, Opaque, UserException, NumbaName, NumbaType, JitOptions):
             return leaf(value)
+        if type(value) in (list, dict, frozenset):
+            return self._freeze(value, depth)
+        if type(value) is Composed:
+            return self._made_of(value.make, value.parts, depth)
         if type(value) is WithOptions:
             return self._function(value.function, value.options)
         try:
@@ -330,6 +350,10 @@ def _with_keys(value: Any) -> Any:
             return Wrapped(value.how, _with_keys(value.function), _with_keys(value.setter))
         case BoundMethod():
             return BoundMethod(_with_keys(value.function), _with_keys(value.owner))
+        case Overloaded():
+            return Overloaded(_with_keys(value.original), _with_keys(value.overloads))
+        case Overload():
+            return replace(value, choose=_with_keys(value.choose))
         case UserObject():
             return UserObject(_with_keys(value.cls), _with_keys(value.attributes))
         case UserClass():

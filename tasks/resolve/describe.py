@@ -14,7 +14,7 @@ from types import CodeType, FunctionType
 
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import OWNER, Callee, Function, Opaque, mangled
-from kernelyard.tasks.model.jitted import JitOptions
+from kernelyard.tasks.model.jitted import JitOptions, Overloaded
 from kernelyard.tasks.model.recursion import deep_recursion
 from kernelyard.tasks.resolve import syntax
 from kernelyard.tasks.resolve.callables import GENERATED
@@ -85,6 +85,7 @@ class Describer:
     def describe(self, function: object) -> Function:
         """Describe a function, a Numba dispatcher or a partial. Raises CompileError for anything else."""
         constant = self.constant(function)
+        constant = constant.original if isinstance(constant, Overloaded) else constant
         if isinstance(constant, Callee):
             return self.functions[constant.key]
         reason = constant.reason if isinstance(constant, Opaque) else "is not a Python function of your own"

@@ -6,6 +6,8 @@ import ast
 import re
 from typing import Any
 
+from kernelyard.tasks.model import numba_types
+from kernelyard.tasks.model.numba_types import NumbaType
 from kernelyard.tasks.model.types import SCALARS
 from kernelyard.tasks.resolve.spelling import spell_array, spell_tuple
 from kernelyard.tasks.resolve.stand_ins import is_numbas, role_of
@@ -50,6 +52,39 @@ def spell_signature(signature: Any) -> tuple[list[str | None], str | None]:
     if isinstance(signature, tuple):
         return [*map(spell_type, signature)], None
     return [*map(spell_type, signature.args)], spell_type(signature.return_type)
+
+
+def read_type(kind: Any) -> NumbaType:
+    """Any of Numba's types, or the text of one."""
+    text = kind.strip() if isinstance(kind, str) else _text_of(kind)
+    try:
+        found = _evaluate(ast.parse(text or "None", mode="eval").body)
+    except (SyntaxError, TypeError, AttributeError):
+        found = None
+    return found if isinstance(found, NumbaType) else _FOREIGN
+
+
+#: Its own name may hold an address, which must not reach a key.
+_FOREIGN = NumbaType("Type", "a type that only Numba has")
+
+
+def _evaluate(node: ast.expr | None) -> Any:
+    match node:
+        case ast.Name(name) | ast.Attribute(_, name) if ours := _NAMES.get(name):
+            named = {"None": numba_types.NONE, "str": numba_types.STRING}
+            return named[ours] if ours in named else numba_types.number(SCALARS[ours])
+        case ast.Constant(value) if value is not None:
+            return value
+        case ast.Tuple(items) | ast.List(items):
+            return tuple(map(_evaluate, items))
+        case ast.Slice(step=step):
+            return slice(None, None, step and _evaluate(step))
+        case ast.Subscript(item, index):
+            return _evaluate(item)[_evaluate(index)]
+        case ast.Call(ast.Name(name) | ast.Attribute(_, name), arguments, keywords):
+            if make := numba_types.CONSTRUCTORS.get(name[0].upper() + name[1:]):
+                return make(*map(_evaluate, arguments), **{str(k.arg): _evaluate(k.value) for k in keywords})
+    return _FOREIGN
 
 
 def _text_of(kind: Any) -> str | None:

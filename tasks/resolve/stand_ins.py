@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
+from types import FunctionType
 from typing import Literal
 
 #: `_jit.py` files are in users' repositories, so these values and the attributes that go with them cannot change.
@@ -15,6 +16,12 @@ from typing import Literal
 #: - A ufunc has those three, and a `layout`, which is None for `@vectorize`.
 #: - A type has as its `repr` an expression in the names of `numba.types`.
 #: - A name has a `numba_name`, its path below `numba`.
+#:
+#: Three more have no role, since they are plain functions and classes.
+#:
+#: - An overloaded function has `_kernelyard_overloads`: pairs of a typing function and the keywords of `overload`.
+#: - One under `register_jitable` has that decorator's keywords as `_kernelyard_options`.
+#: - A jitclass derives from the plain class, and has the decorator's argument as its own `_kernelyard_spec`.
 Role = Literal["dispatcher", "ufunc", "type", "name"]
 
 
@@ -32,3 +39,9 @@ def is_stand_in_module(scope: Mapping[str, object]) -> bool:
 def is_numbas(value: object, module: str, cls: str) -> bool:
     """Whether it is an instance of one of Numba's classes."""
     return isinstance(value, getattr(sys.modules.get(module), cls, ()))
+
+
+def is_in_jit_module(function: FunctionType) -> bool:
+    """Whether a `_jit.py` defines it."""
+    stand_in = function.__globals__.get("Dispatcher")
+    return hasattr(stand_in, "_kernelyard_role") and stand_in.__module__ == function.__globals__.get("__name__")

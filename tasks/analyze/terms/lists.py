@@ -8,11 +8,11 @@ about all the other lists too. The IR of such a pass is thrown away, and the nex
 
 from __future__ import annotations
 
-from collections.abc import Hashable, Iterable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterable, Iterator, Sequence
 from contextvars import ContextVar
 from dataclasses import dataclass
 from enum import Enum, auto
-from functools import reduce
+from functools import partial, reduce
 from typing import NoReturn
 
 from kernelyard.tasks.analyze.terms.compounds import Compound, CompoundKind, Tuple
@@ -120,6 +120,9 @@ class HeapLists:
 
     def __init__(self, *, restart_at_once: bool = False) -> None:
         self.elements: dict[Hashable, Type] = {}
+        #: The origins whose lists have a type of item that the author has chosen, and those of the caller's lists.
+        self.declared: set[Hashable] = set()
+        self.passed_in: set[Hashable] = set()
         #: Whether a pass stops as soon as it learns anything, and so never goes on with outdated types.
         self.restart_at_once = restart_at_once
         #: Whether the current pass has learnt anything.
@@ -161,7 +164,7 @@ class HeapLists:
         distinct = dict.fromkeys([*filter(None, known), *types])
         if not distinct:
             raise CompileError("nothing is ever put in this list, so it has no type")
-        element = reduce(join, distinct)
+        element = reduce(self._joining(origins), distinct)
         if any(old is not element for old in known):
             if has_conflict(element):
                 raise CompileError(f"a list, dict or set holds one kind of item, and this would hold {element}")
@@ -174,8 +177,14 @@ class HeapLists:
             self.outdate()
         return HeapListType(element, origins)
 
+    def _joining(self, origins: Origins) -> Callable[[Type, Type], Type]:
+        """A dialect may have numbers converted as they are stored, where Python's lists keep the type of each."""
+        own = current().lowerings.get((HeapLists, "join"))  # type: ignore[attr-defined]
+        return partial(own, origins) if own else join
+
     def of_parameter(self, origin: Hashable, element: Type) -> HeapListType:
         """The type of the caller's lists, which are on the heap from the start."""
+        self.passed_in.add(origin)
         return HeapListType(self.elements.setdefault(origin, element), frozenset([origin]))
 
     def outdate(self) -> None:

@@ -29,7 +29,9 @@ class _Numbers(Kind[Scalar, ScalarType | LiteralType], classes=(Scalar, ScalarTy
         return LiteralType(term.type, tuple(term.parts)) if literals and term.literal is not None else term.type
 
     def flatten(self, term: Scalar, kind: ScalarType | LiteralType) -> list[Value]:
-        return [] if isinstance(kind, LiteralType) else list(term.parts)
+        if isinstance(kind, LiteralType):
+            return []
+        return list(term.parts if term.type is kind else casting.astype(term, kind).parts)
 
     def assemble(self, kind: ScalarType | LiteralType, leaves: Iterator[Value]) -> Term:
         if isinstance(kind, LiteralType):

@@ -4,7 +4,36 @@ This dialect comes last in its group, so its lowerings of the untyped operations
 the function that is applied, and otherwise hands the statement back. Library code always keeps Python's meaning.
 """
 
-from kernelyard.tasks.lowerings.numba import array_expressions, builtins, declared, mathematics, statements, stores
+from kernelyard.tasks.lowerings.numba import (
+    array_expressions,
+    builtins,
+    containers,
+    declared,
+    jitclasses,
+    loops,
+    mathematics,
+    object_mode,
+    overloads,
+    statements,
+    stores,
+    threads,
+    type_values,
+)
 from kernelyard.tasks.lowerings.numba.registry import dialect
 
-__all__ = ["array_expressions", "builtins", "declared", "dialect", "mathematics", "statements", "stores"]
+__all__ = [
+    "array_expressions",
+    "builtins",
+    "containers",
+    "declared",
+    "dialect",
+    "jitclasses",
+    "loops",
+    "mathematics",
+    "object_mode",
+    "overloads",
+    "statements",
+    "stores",
+    "threads",
+    "type_values",
+]

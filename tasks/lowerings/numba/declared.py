@@ -43,7 +43,7 @@ def converted(term: Term, kind: Type | None) -> Term:
         case OptionalType(), _:
             return converted(term, kind.present)
         case ScalarType(), Maybe():
-            return analysis().narrow(term, lambda narrowed: _as_declared(narrowed, Static(kind)))
+            return analysis().narrow(term, lambda narrowed: as_declared(narrowed, Static(kind)))
         case ScalarType(), Scalar():
             return astype(term, kind)
         case TupleType(), Tuple():
@@ -53,7 +53,7 @@ def converted(term: Term, kind: Type | None) -> Term:
 
 @lowers(jitted.declared_as)
 @takes_anything
-def _as_declared(value: Term, declared: Static) -> Term:
+def as_declared(value: Term, declared: Static) -> Term:
     if _cost(value, declared.value) >= IMPOSSIBLE:
         raise CompileError(f"`{analysis().label}` is declared as {declared.value}, and is given {type_of(value)}")
     return converted(value, declared.value)
@@ -82,4 +82,4 @@ def _arguments(*given: Term) -> Term:
 @takes_anything
 def _result(value: Term, arguments: Tuple) -> Term:
     declared = _signature_for(arguments.items).result
-    return value if declared is None else NOTHING if declared is NONE else _as_declared(value, Static(declared))
+    return value if declared is None else NOTHING if declared is NONE else as_declared(value, Static(declared))

@@ -5,9 +5,11 @@ from __future__ import annotations
 from collections.abc import Iterable
 from dataclasses import replace
 
-from kernelyard.tasks.analyze.terms import Maybe, Scalar, Term, Union
+from kernelyard.tasks.analyze.terms import Maybe, Scalar, Static, Term, Union
 from kernelyard.tasks.analyze.terms.casting import astype, promote
 from kernelyard.tasks.analyze.terms.unions import by_case, substituted
+from kernelyard.tasks.dialects.memory import to_dtype
+from kernelyard.tasks.model.numba_types import NumbaType
 from kernelyard.tasks.model.types import INT, STRONG, UINT, UINT64, ScalarType
 
 _WEAK = {strong: weak for weak, strong in STRONG.items() if weak.weak and weak is not UINT}
@@ -25,6 +27,8 @@ def typed(term: Term) -> Term:
 def _typed(term: Term) -> Term:
     if type(term) is Scalar:
         return Scalar(STRONG[term.type], term.parts) if term.type.weak else term
+    if type(term) is Static and type(term.value) is NumbaType and (dtype := term.value.scalar):
+        return Static(to_dtype(dtype).type)  # In compiled code, `numba.int8` does all that `np.int8` does.
     if type(term) is Maybe:
         return term if (inner := typed(term.term)) is term.term else replace(term, term=inner)
     if type(term) is not Union or not term.type.of_numbers:

@@ -15,7 +15,8 @@ from kernelyard.tasks.analyze.terms.casting import astype
 from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.ir.core import Statement
 from kernelyard.tasks.ir.units import Program, Unit
-from kernelyard.tasks.lowerings.numba.flags import set_flags
+from kernelyard.tasks.lowerings.numba import typing_functions
+from kernelyard.tasks.lowerings.numba.flags import flags, has_numbas_meaning, set_flags
 from kernelyard.tasks.lowerings.numba.numbers import are_numbers, as_python, typed, unify
 from kernelyard.tasks.lowerings.numba.registry import RULES, lowers
 from kernelyard.tasks.lowerings.python import dialect as python
@@ -31,7 +32,7 @@ _signature_of = cache(inspect.signature)
 def _operands(terms: Sequence[Term]) -> list[Term]:
     """Comes before each of the author's statements."""
     set_flags()
-    return [*map(typed, terms)]
+    return [*map(typed, terms)] if has_numbas_meaning() else list(terms)
 
 
 @lowers((Program, "convention"))
@@ -91,18 +92,20 @@ def _leniently(lowering: Callable[..., Term], args: Sequence[Term], keywords: Ma
 @lowers(untyped.APPLY)
 def _apply(s: Statement, *args: Term) -> Term:
     a, plain = analysis(), partial(python.lowerings[untyped.APPLY], s)
-    return by_rules(s.detail, args, {}, partial(a.apply, s.detail)) if a.in_authors_code else plain(*args)
+    if has_numbas_meaning():
+        return by_rules(s.detail, args, {}, partial(a.apply, s.detail))
+    return typing_functions.evaluated(s, args) or plain(*args)
 
 
 @lowers(untyped.CALL)
 def _call(s: Statement, callee: Term, *given: Term) -> Term:
     a, (starred, names) = analysis(), s.detail
-    if not a.in_authors_code:
+    if not has_numbas_meaning() and not (a.in_authors_code and flags().typing):
         return python.lowerings[untyped.CALL](s, callee, *given)  # type: ignore[no-any-return]
     args, keywords = list[Term](), dict(zip(names, given[len(starred) :], strict=True))
     for term, star in zip(given, starred, strict=False):
         args += fixed_items(term) if star else (term,)
-    return call(callee, args, keywords)
+    return (typing_functions.call if flags().typing else call)(callee, args, keywords)
 
 
 def call(callee: Term, args: Sequence[Term], keywords: Mapping[str, Term]) -> Term:
@@ -113,9 +116,8 @@ def call(callee: Term, args: Sequence[Term], keywords: Mapping[str, Term]) -> Te
     if not isinstance(callee, Static):
         return a.call(callee, args, keywords)
     if isinstance(callee.value, Callee):
-        return a.call(
-            callee, args, keywords, may_inline=not _may_lose_a_type(callee.value, [*args, *keywords.values()])
-        )
+        may_lose = _may_lose_a_type(callee.value, [*args, *keywords.values()])
+        return a.call(callee, args, keywords, inline=False if may_lose else None)
     if callee.value is print or (isinstance(callee.value, type) and issubclass(callee.value, BaseException)):
         args = [*map(as_python, args)]
         return a.call(callee, args, keywords)
@@ -140,7 +142,7 @@ def _may_lose_a_type(callee: Callee, args: Sequence[Term]) -> bool:
 
 @lowers(untyped.LIST)
 def _list(s: Statement, *items: Any) -> Term:
-    if items and analysis().in_authors_code and are_numbers(*items):
+    if items and has_numbas_meaning() and are_numbers(*items):
         kind = unify(item.type for item in items)
         items = tuple(astype(item, kind) for item in items)
     return python.lowerings[untyped.LIST](s, *items)  # type: ignore[no-any-return]

@@ -13,6 +13,7 @@ import builtins
 import collections
 import functools
 import operator
+import os
 import sys
 import types
 from collections.abc import Iterable, Sequence
@@ -232,3 +233,30 @@ def throw(spelling: str, *arguments: object) -> None:
     from .errors import make
 
     raise make(spelling, list(arguments))
+
+
+@functools.cache
+def _thread_settings() -> Any:
+    import threading
+
+    return threading.local()
+
+
+def _most_threads() -> int:
+    cpus = len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count()
+    return int(os.environ.get("NUMBA_NUM_THREADS") or cpus or 1)
+
+
+def get_num_threads() -> int:
+    """Numba's own count if Numba is in use, and otherwise what that would be."""
+    if numba := sys.modules.get("numba"):
+        return int(numba.get_num_threads())
+    return getattr(_thread_settings(), "count", None) or _most_threads()
+
+
+def set_num_threads(count: int) -> None:
+    if numba := sys.modules.get("numba"):
+        numba.set_num_threads(count)
+    elif not 1 <= count <= _most_threads():
+        raise ValueError(f"The number of threads must be between 1 and {_most_threads()}")
+    _thread_settings().count = count

@@ -1,0 +1,79 @@
+"""`for` over a `prange`, over `literal_unroll`, and in a typing function."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import partial
+from typing import cast
+
+import numpy as np
+
+from kernelyard.tasks.analyze import arguments
+from kernelyard.tasks.analyze.analysis import analysis, apply
+from kernelyard.tasks.analyze.terms import Compound, Iteration, Range, Term, Tuple, is_sequence, python_int, type_of
+from kernelyard.tasks.analyze.terms.compounds import PlainCompounds
+from kernelyard.tasks.dialects import untyped
+from kernelyard.tasks.dialects.arith import equals
+from kernelyard.tasks.ir.core import ZERO, Region, Statement, integer
+from kernelyard.tasks.lowerings.numba import typing_functions
+from kernelyard.tasks.lowerings.numba.flags import decorator_options, flags
+from kernelyard.tasks.lowerings.numba.registry import lowers
+from kernelyard.tasks.lowerings.python import dialect as python
+from kernelyard.tasks.lowerings.python.iterating import iterate
+from kernelyard.tasks.model.jitted import NumbaName
+
+
+@dataclass(slots=True, eq=False)
+class Unrolled(Compound):
+    """Items of several types, each of which keeps its own in a loop."""
+
+    described = "what `literal_unroll` gives"
+
+
+class _Unrolled(PlainCompounds, classes=(Unrolled,)):
+    pass
+
+
+@lowers(NumbaName("literal_unroll"))
+def _literal_unroll(container: Term) -> Term:
+    is_mixed = isinstance(container, Compound) and is_sequence(container) and len({*map(type_of, container.items)}) > 1
+    return Unrolled(arguments.items(container)) if is_mixed else container
+
+
+lowers((Unrolled, "__iter__"))(lambda unrolled: iterate(Tuple(unrolled.items)))
+lowers(NumbaName("pndindex"))(partial(apply, np.ndindex))
+
+
+@lowers(untyped.EACH)
+def _each(s: Statement, iterable: Term, *initial: Term) -> Sequence[Term]:
+    frame, own = analysis().frame, decorator_options()
+    if frame.authored and flags().typing:
+        return typing_functions.each(s.regions[0], iterable, initial)
+    if isinstance(iterable, Unrolled):
+        return _by_position(s.regions[0], iterable.items, initial)
+    outer = frame.context
+    if frame.authored and own and own.parallel and isinstance(iterable, Range) and iterable.parallel:
+        frame.context = flags()._replace(checks_division=False, overruled=True)
+    try:
+        return cast(Sequence[Term], python.lowerings[untyped.EACH](s, iterable, *initial))
+    finally:
+        frame.context = outer
+
+
+def _by_position(body: Region, items: Sequence[Term], initial: Sequence[Term]) -> Sequence[Term]:
+    """A loop over the positions, with a copy of the body for each. Unlike plain unrolling, that allows a `break`."""
+    a, statement = analysis(), analysis().frame.statement
+
+    def copy(position: int, carried: Sequence[Term]) -> Sequence[Term]:
+        a.frame.statement = statement
+        with a.unrolled_copy(position):
+            return a.run(body, [items[position], *carried])
+
+    def step(terms: Sequence[Term]) -> Sequence[Term]:
+        counter, *carried = terms
+        for position in range(len(items) - 1):
+            a.branches(equals(arguments.index(counter), position), partial(copy, position, carried), tuple)
+        return copy(len(items) - 1, carried)
+
+    return a.loop(Iteration(ZERO, integer(len(items)), python_int), initial, step, a.place)
