@@ -13,12 +13,12 @@ from __future__ import annotations
 
 import functools
 import importlib
-import importlib.util
 import os
 import sys
 import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
+from importlib.util import find_spec
 from types import CellType, CodeType, FunctionType, MethodType, SimpleNamespace
 from typing import Any, ClassVar
 
@@ -30,10 +30,13 @@ _KERNELS = "._kernels"
 def _compiled(lookup: str, *arguments: Any) -> Any:
     """Ask the compiled package for something. Raises LookupError, with the reason, if that cannot be had."""
     try:
-        return getattr(importlib.import_module(_KERNELS, __package__)._kernelyard_library, lookup)(*arguments)
-    except (ImportError, OSError) as error:
-        absent = getattr(error, "name", None) == __package__ + _KERNELS and isinstance(error, ModuleNotFoundError)
-        raise LookupError("this install has no compiled code" if absent else f"it cannot be loaded: {error}") from None
+        return getattr(importlib.import_module(f"{_KERNELS}._kernelyard.adoption", __package__), lookup)(*arguments)
+    except LookupError:
+        raise
+    except Exception as error:
+        absent = isinstance(error, ModuleNotFoundError) and str(error.name).endswith(_KERNELS)
+        problem = "this install has no compiled code" if absent else f"its compiled code cannot be loaded: {error}"
+        raise LookupError(problem) from None
 
 
 # Functions
@@ -50,7 +53,7 @@ class _Decorated:
         self.py_func, self.options = getattr(function, "py_func", function), options
         self.declared = signatures if isinstance(signatures, list) else [] if signatures is None else [signatures]
         self.made_by_numba: Any = None
-        self._has_warned = False
+        self._has_warned = self._is_ready = False
 
     def _runs_in_numba(self, reason: str) -> bool:
         """Whether Numba can take a call that no kernel can. If not, warn."""
@@ -68,6 +71,14 @@ class _Decorated:
 
     def in_numba(self) -> Any:
         """What Numba's own decorator makes of the function."""
+        if not self._is_ready:
+            with _numba().core.compiler_lock.global_compiler_lock:
+                if self.made_by_numba is None:
+                    self._hand_to_numba()
+                    self._is_ready = True
+        return self.made_by_numba
+
+    def _hand_to_numba(self) -> None:
         raise NotImplementedError
 
     @functools.cached_property
@@ -77,7 +88,7 @@ class _Decorated:
     @property
     def _numba_type_(self) -> Any:
         """Lets a user's own Numba code call this."""
-        return _numba().typeof(self.in_numba())
+        return _numba_type_of(self)
 
     def __reduce__(self) -> Any:
         for name, value in list(vars(sys.modules[self.__module__]).items()):
@@ -113,8 +124,10 @@ class Dispatcher(_Decorated):
 
     def _fall_back(self, reason: str, /, *args: Any, **kwargs: Any) -> Any:
         if self._runs_in_numba(reason):
-            with _numbas_errors():
+            try:
                 return self.in_numba()(*args, **kwargs)
+            except _numba().TypingError as error:  # The package's `except TypingError` has the stand-in.
+                raise type("TypingError", (_numba().TypingError, from_numba("TypingError")), {})(error.msg) from None
         return self._run_python(reason, *args, **kwargs)
 
     def _run_python(self, reason: str, /, *args: Any, **kwargs: Any) -> Any:
@@ -123,17 +136,18 @@ class Dispatcher(_Decorated):
         with np.errstate(over="ignore"):
             return self._in_python(*map(_for_python, args), **kwargs)
 
-    def in_numba(self) -> Any:
-        if self.made_by_numba is None:
-            # It is kept before its globals are filled in, since one of them may lead back here.
-            function = _with_globals(self.py_func, lambda value: value)
-            self.made_by_numba = _numba().jit(**_for_numba(self.options or {}))(function)
+    def _hand_to_numba(self) -> None:
+        # It is kept before its globals are converted, since one of them may lead back here.
+        function = _with_globals(self.py_func, lambda value: value)
+        self.made_by_numba = made = _numba().jit(**_for_numba(self.options or {}))(function)
+        try:
             _replace_globals(function, _for_numba)
             for signature in self.declared:
-                self.made_by_numba.compile(_for_numba(signature))
-            if self.declared:
-                self.made_by_numba.disable_compile()
-        return self.made_by_numba
+                made.compile(_for_numba(signature))
+        except BaseException:
+            self.made_by_numba = None
+            raise
+        made.disable_compile(bool(self.declared))
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
@@ -201,13 +215,11 @@ class Ufunc(_Decorated):
                 self._by_loops[loops] = self.in_numba() if self._runs_in_numba(str(error)) else _InPython(self, loops)
         return self._by_loops[loops]
 
-    def in_numba(self) -> Any:
-        if self.made_by_numba is None:
-            decorator = _numba().vectorize if self.layout is None else _numba().guvectorize
-            arguments = [each for each in (_for_numba(self.declared), self.layout) if each]
-            function = _with_globals(self.py_func, _for_numba)
-            self.made_by_numba = decorator(*arguments, **_for_numba(self.options))(function)
-        return self.made_by_numba
+    def _hand_to_numba(self) -> None:
+        decorator = _numba().vectorize if self.layout is None else _numba().guvectorize
+        arguments = [each for each in (_for_numba(self.declared), self.layout) if each]
+        function = _with_globals(self.py_func, _for_numba)
+        self.made_by_numba = decorator(*arguments, **_for_numba(self.options))(function)
 
     def __getattr__(self, name: str) -> Any:
         if name in ("reduce", "accumulate", "reduceat", "outer", "at"):
@@ -340,9 +352,14 @@ class Type:
     def __hash__(self) -> int:
         return hash(self.name)
 
+    def __instancecheck__(self, kind: object) -> bool:
+        classes = {"none": "NoneType", "unicode_type": "UnicodeType", "Tuple": "Tuple UniTuple BaseTuple"}
+        made_by = repr(kind).partition("(")[0]
+        return isinstance(kind, Type) and self.name in classes.get(made_by, made_by).split()
+
     @property
     def _numba_type_(self) -> Any:
-        return _numba().typeof(_for_numba(self))
+        return _numba_type_of(self)
 
 
 class Signature(Type):
@@ -364,9 +381,9 @@ class _Scalar(Type):
 
     def __call__(self, *args: Any, **kwargs: Any) -> Any:
         """Of types it makes a signature, and a number it casts."""
-        return (
-            Signature(self, args) if not args or isinstance(args[0], Type) else np.array(*args).astype(self.dtype)[()]
-        )
+        if not args or isinstance(args[0], Type):
+            return Signature(self, args)
+        return np.array(*args).astype(self.dtype)[()]
 
 
 Boolean, Number = type("Boolean", (_Scalar,), {}), type("Number", (_Scalar,), {})
@@ -445,22 +462,37 @@ class _Name:
             raise AttributeError(name)
         return from_numba(f"{self.numba_name}.{name}")
 
+    def __instancecheck__(self, value: object) -> bool:
+        if isinstance(value, _Decorated):
+            return self.numba_name.endswith("Dispatcher" if isinstance(value, Dispatcher) else "UFunc")
+        return bool(sys.modules.get("numba")) and isinstance(value, self.in_numba())
+
+    def __eq__(self, other: object) -> bool:
+        return isinstance(other, _Name) and self.numba_name == other.numba_name
+
+    def __hash__(self) -> int:
+        return hash(self.numba_name)
+
     @property
     def _numba_type_(self) -> Any:
-        return _numba().typeof(self.in_numba())
+        return _numba_type_of(self)
 
 
 def from_numba(path: str) -> Any:
     """The stand-in for what Numba has at a path such as `np.linalg._LAPACK`. One that is not here needs Numba."""
     home, _, name = path.rpartition(".")
+    if home.endswith("types") or (not home and name in _TYPE_NAMES):
+        return getattr(types, name)
     if name in _NAMES & globals().keys() and not home.startswith("cuda"):
         return globals()[name]
     if name.endswith(("Error", "Warning")):
         return globals().setdefault(name, type(name, (Warning if name.endswith("g") else Exception,), {}))
-    return getattr(types, name) if home.endswith("types") or (not home and name in _TYPE_NAMES) else _Name(path)
+    return _Name(path)
 
 
 def __getattr__(name: str) -> Any:
+    if name == "__version__":  # That of the Numba whose answers the kernels give.
+        return getattr(sys.modules.get("numba"), name, "0.68.0")
     if name.startswith("_") or name == "pytestmark":
         raise AttributeError(name)
     return from_numba(name)
@@ -484,6 +516,7 @@ config = SimpleNamespace(
 prange = _Name("prange", range)
 objmode = _Name("objmode", _unchanged)
 literal_unroll = _Name("literal_unroll", lambda items: items)
+is_jitted = _Name("extending.is_jitted", lambda value: isinstance(value, from_numba("core.dispatcher.Dispatcher")))
 literally = _Name("literally", lambda value: value)
 get_num_threads = _Name("get_num_threads", _thread_count)
 List = _Name("typed.List", list, empty_list=lambda item_type, allocated=0: [])
@@ -516,6 +549,7 @@ def register_jitable(function: Any = None, **options: Any) -> Any:
 
 _NAMES = {"jit", "njit", "vectorize", "guvectorize", "types", "from_dtype", "as_dtype", "typeof", "config", "prange"}
 _NAMES |= {"objmode", "literal_unroll", "literally", "get_num_threads", "List", "Dict", "overload", "register_jitable"}
+_NAMES |= {"is_jitted"}
 _TYPE_NAMES = {*_DTYPES, "void", "none", "optional"}
 
 
@@ -531,13 +565,8 @@ def _numba() -> Any:
         return None
 
 
-@contextmanager
-def _numbas_errors() -> Iterator[None]:
-    """Let `except TypingError` work, with Numba's class or with its stand-in."""
-    try:
-        yield
-    except _numba().TypingError as error:
-        raise type("TypingError", (_numba().TypingError, from_numba("TypingError")), {})(error.msg) from None
+def _numba_type_of(stand_in: Any) -> Any:
+    return _numba().core.registry.cpu_target.typing_context.resolve_value_type(_for_numba(stand_in))
 
 
 def _for_numba(value: Any) -> Any:
@@ -609,7 +638,7 @@ class _ImportWatch:
             return None
         cls._searching = True
         try:
-            spec: Any = importlib.util.find_spec(name)
+            spec: Any = find_spec(name)
         finally:
             cls._searching = False
         if spec:

@@ -17,6 +17,7 @@ from kernelyard.pipeline.model.errors import ConfigError, EnvironmentFailure
 
 COMMANDS = (
     "init",
+    "adopt",
     "build",
     "ship",
     "plan",

@@ -48,7 +48,7 @@ _EXTENSION_IMPORTS = '''
 
 def _never_called():
     """Tools that freeze an application, such as PyInstaller, bundle only the modules that they see imported."""
-    from . import {modules}  # noqa: F401
+    from . import adoption, {modules}  # noqa: F401
 '''
 
 
@@ -61,6 +61,8 @@ class Package:
     sources: SourceMap = field(default_factory=dict)
     #: Identical functions share an entry in `sources`. By a kernel's name, the other copies that it reaches.
     copies: Mapping[str, SourceMap] = field(default_factory=dict)
+    #: For the kernels of an adopted package, the text that fills in the tables of `shipped/adoption.py`.
+    adoption: str = ""
 
 
 def _table(sources: SourceMap) -> dict[str, object]:
@@ -83,6 +85,7 @@ def package_files(package: Package) -> dict[str, bytes]:
     if not any(export.has_objects for extension in extensions for export in extension.exports):
         del files[f"{_SUPPORT}/objects.py"]
     files[f"{_SUPPORT}/lines.py"] += _lines(package).encode()
+    files[f"{_SUPPORT}/adoption.py"] += package.adoption.encode()
     modules: dict[str, dict[str, str | None]] = {}
     for extension in extensions:
         target = extension.target

@@ -7,13 +7,11 @@ import hashlib
 import importlib.util
 import os
 import pkgutil
-import runpy
 import shutil
 import sys
 import tempfile
 import time
-import traceback
-from collections.abc import Callable, Iterable
+from collections.abc import Callable
 from dataclasses import replace
 from importlib.machinery import SourceFileLoader
 from pathlib import Path
@@ -22,11 +20,12 @@ from typing import Any
 
 from kernelyard.tasks.link.toolchain import cache_folder
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.numba.model import SWITCH_OFF, Command, Library
+from kernelyard.tasks.model.workloads import Command
+from kernelyard.tasks.numba.model import SWITCH_OFF, Library
 from kernelyard.tasks.numba.scope import Scope
 from kernelyard.tasks.numba.shipped.import_hook import watch
 from kernelyard.tasks.resolve.suggestions import suggestion
-from kernelyard.tasks.worker.process_stats import output_tail
+from kernelyard.tasks.worker.workloads import import_modules, run_command
 
 _UNPACKED_LIFETIME_S = 7 * 24 * 3600
 
@@ -82,61 +81,10 @@ def missing(module: str) -> str | None:
     return f"there is no module `{module}` in `sources` or installed{nearest}"
 
 
-def import_modules(modules: Iterable[str]) -> None:
-    for module in modules:
-        try:
-            importlib.import_module(module)
-        except (Exception, SystemExit) as error:
-            raise CompileError(f"importing {module} failed\n{_explain(error)}") from None
-
-
 def run(command: Command, scope: Scope) -> None:
-    """Run a workload as `python` would."""
-    arguments, module = list(command.arguments), command.module
-    if command.script and _is_test_path(command.script):
-        arguments, module = [str(command.script), *arguments], "pytest"
-    if module == "pytest":
-        # Its cache would be written to the project, and workers of its own would not be recorded.
-        arguments = ["-p", "no:cacheprovider", *arguments, *(["-n0"] if importlib.util.find_spec("xdist") else [])]
-    paths = (Path(os.path.abspath(argument.partition("::")[0])) for argument in (*arguments, str(command.script)))
+    paths = (Path(os.path.abspath(each.partition("::")[0])) for each in (*command.arguments, str(command.script)))
     scope.workload_folders += (path if path.is_dir() else path.parent for path in paths if os.path.exists(path))
-    sys.argv = [module or str(command.script), *arguments]
-    pid = os.getpid()
-    try:
-        if module:
-            sys.path.insert(0, os.getcwd())
-            runpy.run_module(module, run_name="__main__", alter_sys=True)
-        else:
-            assert command.script
-            sys.path.insert(0, str(command.script.parent))
-            runpy.run_path(str(command.script), run_name="__main__")
-    except SystemExit as ending:
-        if ending.code not in (None, 0):
-            status = int(ending.code) if isinstance(ending.code, int) else f"1: {ending.code}"
-            raise CompileError(f"it exited with status {status}\n{output_tail(2)}".strip()) from None
-    except Exception as error:
-        raise CompileError(f"it raised an exception\n{_explain(error)}") from None
-    finally:
-        if os.getpid() != pid:  # A child that the workload forked must not answer in its place.
-            os._exit(0)
-
-
-def _is_test_path(path: Path) -> bool:
-    """Whether running it as a script would do nothing, because it is for pytest to collect."""
-    if path.is_dir():
-        return not (path / "__main__.py").exists()
-    if not (path.name.startswith("test_") or path.stem.endswith("_test")):
-        return False
-    source = path.read_bytes()
-    return b"def test" in source and b"__main__" not in source
-
-
-def _explain(error: BaseException) -> str:
-    """The traceback from the user's first frame on."""
-    trace = error.__traceback__
-    while trace and trace.tb_frame.f_globals.get("__name__", "").startswith(("kernelyard.", "runpy", "importlib")):
-        trace = trace.tb_next
-    return "".join(traceback.format_exception(type(error), error, trace, limit=-20)).strip()
+    run_command(command)
 
 
 def _unpack(library: Library) -> Path:

@@ -27,15 +27,6 @@ class Library:
 
 
 @dataclass(frozen=True)
-class Command:
-    """A workload: a script or a module, and its arguments."""
-
-    script: Path | None
-    module: str | None
-    arguments: tuple[str, ...]
-
-
-@dataclass(frozen=True)
 class Declaration:
     """A `[[kernel]]` table."""
 

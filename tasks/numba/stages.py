@@ -12,12 +12,12 @@ from typing import TYPE_CHECKING
 
 from kernelyard.tasks.model import metrics
 from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.workloads import Command
 from kernelyard.tasks.numba import library_process
 from kernelyard.tasks.numba.input_tracking import InputTracker
 from kernelyard.tasks.numba.inputs import ENVIRONMENT, PROJECT
 from kernelyard.tasks.numba.model import (
     Audit,
-    Command,
     Compiled,
     ConfigProblem,
     Declaration,
@@ -32,6 +32,7 @@ from kernelyard.tasks.numba.scope import Scope
 from kernelyard.tasks.numba.shipped.activation import versions
 from kernelyard.tasks.numba.shipped.entry_table import Entry
 from kernelyard.tasks.numba.shipped.import_hook import watch
+from kernelyard.tasks.worker.workloads import import_modules
 
 if TYPE_CHECKING:
     from kernelyard.tasks.numba.auditor import Auditor
@@ -54,7 +55,7 @@ def record_imports(
     for module, key in wanted.items():
         if problem := library_process.missing(module):
             return ConfigProblem(key, problem)
-        library_process.import_modules([module])
+        import_modules([module])
 
     recorder = _recorder()
     from kernelyard.tasks.numba.kernel_tables import DeclarationError, jobs_of
@@ -106,7 +107,7 @@ def audit(library: Library, folder: Path, use: Command | Sequence[Declaration]) 
     if isinstance(use, Command):
         library_process.run(use, scope)
     else:
-        library_process.import_modules([*library.modules, *(declaration.module for declaration in use)])
+        import_modules([*library.modules, *(declaration.module for declaration in use)])
         for declaration in use:
             from kernelyard.tasks.numba.kernel_tables import request_all
 
@@ -163,7 +164,7 @@ def _prepared_recorder(replay: Replay) -> Recorder:
         modules = (read for read in replay.inputs if read.anchor not in (PROJECT, ENVIRONMENT))
         if changed := scope.locator.changed(modules):
             raise CompileError(f"{changed[0].path} is missing on this worker, or is not the file that was recorded")
-        library_process.import_modules((*replay.library.modules, *replay.imports))
+        import_modules((*replay.library.modules, *replay.imports))
         if _recorder().settings != replay.settings:
             raise CompileError(f"this worker's Numba settings are {_recorder().settings}, not {replay.settings}")
         _prepared.append(_recorder())

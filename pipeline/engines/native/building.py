@@ -8,14 +8,17 @@ from typing import Any
 
 from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.engines.native import compiling, devices, rebuild_reasons
-from kernelyard.pipeline.engines.native.jobs import Job, Library, resolve_library
+from kernelyard.pipeline.engines.native.jobs import Job, Kernel, Library, resolve_library
 from kernelyard.pipeline.engines.native.linking import Compiled, link_nodes
+from kernelyard.pipeline.engines.native.workloads import location_of
 from kernelyard.pipeline.engines.preflight import check_outputs
 from kernelyard.pipeline.model.summary import Failure, PlannedJob, Report
 from kernelyard.pipeline.package import outputs
+from kernelyard.pipeline.package.adopted_sources import Adopted, snapshot
 from kernelyard.pipeline.package.contents import Package
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.functions import reachable
 
 _UFUNC_IN_C = "it is a ufunc, and a C library has no NumPy; build its core function with ufunc = false"
 
@@ -53,6 +56,7 @@ def build_with(config: Config, session: Session, write: Callable[[Package], list
     devices.check_devices(config, session)
     session.require("ziglang")
     session.warm([compiling.MODULE])
+    adopted = snapshot((table.function.partition(":")[0] for table in config.kernels), config.sources)
     library = resolve_library(config, session)
     compilation = compiling.compilation(library)
     rebuild_reasons.store_outline(library, compilation, session)
@@ -75,7 +79,9 @@ def build_with(config: Config, session: Session, write: Callable[[Package], list
         if (extensions or on_devices) and (options.allow_partial or not failed):
             if extensions:
                 copies = {kernel.name: kernel.resolved.copies for kernel in library.kernels}
-                package = Package(config.name, config.version, tuple(extensions), library.resolution.sources, copies)
+                tables = adopted.tables([_adopted(library, kernel) for kernel in library.kernels]) if adopted else ""
+                sources = library.resolution.sources
+                package = Package(config.name, config.version, tuple(extensions), sources, copies, tables)
                 written = _package(package, c_libraries, session, write)
             written += devices.write_devices(config, on_devices, session)
 
@@ -88,6 +94,13 @@ def build_with(config: Config, session: Session, write: Callable[[Package], list
         outputs=tuple(written),
         notes=(*(kernel.note for kernel in library.kernels if kernel.note), *library.warnings),
     )
+
+
+def _adopted(library: Library, kernel: Kernel) -> Adopted:
+    location, sources = location_of(library, kernel), library.resolution.sources_for(kernel.resolved)
+    reached = reachable(library.resolution.functions, kernel.resolved.key_with(kernel.table.groups[0].extensions))
+    files = frozenset(sources[key].file for key in reached if key in sources)
+    return Adopted(kernel.name, location.module, location.name, kernel.layout, files)
 
 
 def _c_compatible(compiled: Sequence[Compiled], session: Session, failed: dict[Job, Failure]) -> list[Compiled]:

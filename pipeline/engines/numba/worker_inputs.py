@@ -6,8 +6,9 @@ from dataclasses import replace
 
 from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.config.model import Workload
+from kernelyard.tasks.model.workloads import Command
 from kernelyard.tasks.numba.inputs import ENVIRONMENT, PROJECT, Input, InputLocator
-from kernelyard.tasks.numba.model import Command, Declaration, Library
+from kernelyard.tasks.numba.model import Declaration, Library
 from kernelyard.tasks.resolve.signatures import SignatureError, expand
 
 

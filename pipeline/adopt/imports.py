@@ -1,0 +1,126 @@
+"""Edit one module's text: point its imports of Numba at `_jit`, and decorate its plain kernels.
+
+    import numba as nb                          from . import _jit as nb
+    from numba import njit  # why     become    from ._jit import njit  # why
+
+Only those words change. The file keeps its encoding, its line endings, its comments and its layout.
+"""
+
+from __future__ import annotations
+
+import ast
+import io
+import re
+import tokenize
+import warnings
+from collections.abc import Collection, Iterator
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from kernelyard.pipeline.adopt.stand_in import Names
+
+_MODULE_NAME = re.compile(r"(from[\s\\]+)numba[\w.]*")
+
+
+class _Edit(NamedTuple):
+    start: int
+    stop: int
+    text: str
+
+
+@dataclass
+class Module:
+    """`depth` is how many folders lie between it and `_jit.py`, or None if a relative import would not work there."""
+
+    data: bytes
+    package: str
+    depth: int | None
+    _edits: list[_Edit] = field(default_factory=list)
+
+    def __post_init__(self) -> None:
+        """Raises SyntaxError or ValueError if it is not Python."""
+        self._encoding = tokenize.detect_encoding(io.BytesIO(self.data).readline)[0]
+        self._text = self.data.decode(self._encoding)
+        self._lines = re.findall(r"[^\r\n]*(?:\r\n|\r|\n|$)", self._text)
+        self._newline = match[0] if (match := re.search(r"\r\n|\r|\n", self._text)) else "\n"
+        with warnings.catch_warnings(action="ignore"):
+            self.tree = ast.parse(self.data)
+        is_script = re.search(r"""^if __name__ *== *["']__main__""", self._text, re.MULTILINE)
+        self._home = self.package if self.depth is None or is_script else "." * (self.depth + 1)
+        self._stand_in = f"{self._home}{'.' * (self._home == self.package)}_jit"
+
+    def edited(self) -> bytes:
+        text = self._text
+        for start, stop, new in sorted(self._edits, key=lambda edit: edit.start)[::-1]:  # Ties keep their order.
+            text = text[:start] + new + text[stop:]
+        return text.encode(self._encoding) if self._edits else self.data
+
+    def words(self) -> set[str]:
+        """Every name and attribute in it."""
+        fields = {ast.Name: "id", ast.Attribute: "attr", ast.alias: "name"}
+        return {getattr(node, fields[type(node)]) for node in ast.walk(self.tree) if type(node) in fields}
+
+    def redirect_imports(self, names: Names) -> None:
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.Import) and any(_is_numbas(alias.name) for alias in node.names):
+                self._replace_statement(node, list(dict.fromkeys(self._plain_imports(node, names))))
+            elif isinstance(node, ast.ImportFrom) and not node.level and _is_numbas(node.module or ""):
+                self._redirect_from(node, names)
+
+    def _plain_imports(self, node: ast.Import, names: Names) -> Iterator[str]:
+        for alias in node.names:
+            if not _is_numbas(alias.name):
+                yield ast.unparse(ast.Import([alias]))
+            elif alias.name == "numba" or not alias.asname:
+                yield f"from {self._home} import _jit as {alias.asname or 'numba'}"
+            else:
+                yield f"from {self._stand_in} import {_binding(names.name_for(alias.name[6:]), alias.asname)}"
+
+    def _redirect_from(self, node: ast.ImportFrom, names: Names) -> None:
+        start, below = self._offset(node.lineno, node.col_offset), (node.module or "")[6:]
+        match = _MODULE_NAME.match(self._text, start)
+        assert match
+        self._edits.append(_Edit(match.end(1), match.end(), self._stand_in))
+        for alias in node.names:
+            wanted = sorted(self.words() & names.public) if alias.name == "*" else [alias.name]
+            bindings = [_binding(names.name_for(f"{below}.{x}".lstrip(".")), alias.asname or x) for x in wanted]
+            if bindings != [_binding(alias.name, alias.asname or alias.name)]:
+                self._edits.append(_Edit(*self._span(alias), ", ".join(bindings) or "jit"))
+
+    def _replace_statement(self, node: ast.stmt, statements: list[str]) -> None:
+        start, stop = self._span(node)
+        before = self._text[self._offset(node.lineno, 0) : start]
+        self._edits.append(_Edit(start, stop, ("; " if before.strip() else self._newline + before).join(statements)))
+
+    def decorate(self, functions: Collection[str]) -> None:
+        """Put `@_jit.kernel` on those of its top-level functions that have no decorator."""
+        body = self.tree.body
+        found = [x for x in body if isinstance(x, ast.FunctionDef) and x.name in functions and not x.decorator_list]
+        imports = [x for x in body if isinstance(x, ast.Import | ast.ImportFrom)]
+        if found and not any((a.asname or a.name) == "_jit" for x in imports for a in x.names):
+            # After the docstring and the imports at the top, and so above any comments that belong to a function.
+            count = next(k for k, x in enumerate(body) if x not in imports and (k or not ast.get_docstring(self.tree)))
+            top = 2 if re.match(r"#!|#.*coding[:=]", self._lines[0]) else 1
+            top += top == 2 and bool(re.match(r"#.*coding[:=]", self._lines[1]))
+            line = (body[count - 1].end_lineno or 0) + 1 if count else top
+            self._insert_line(line, f"from {self._home} import _jit")
+        for node in found:
+            self._insert_line(node.lineno, "@_jit.kernel")
+
+    def _insert_line(self, line: int, text: str) -> None:
+        self._edits.append(_Edit(at := self._offset(line, 0), at, text + self._newline))
+
+    def _offset(self, line: int, column: int) -> int:
+        """Python counts columns in UTF-8 bytes."""
+        return sum(map(len, self._lines[: line - 1])) + len(self._lines[line - 1].encode()[:column].decode())
+
+    def _span(self, node: ast.stmt | ast.alias) -> tuple[int, int]:
+        return self._offset(node.lineno, node.col_offset), self._offset(node.end_lineno or 0, node.end_col_offset or 0)
+
+
+def _is_numbas(module: str) -> bool:
+    return module.partition(".")[0] == "numba"
+
+
+def _binding(name: str, bound: str) -> str:
+    return name if name == bound else f"{name} as {bound}"
