@@ -9,7 +9,7 @@ from typing import Any
 
 from kernelyard.tasks.model.functions import Opaque
 from kernelyard.tasks.model.jitted import FUNCTIONS, NumbaName
-from kernelyard.tasks.resolve.stand_ins import is_in_jit_module, is_numbas, role_of
+from kernelyard.tasks.resolve.stand_ins import is_numbas, is_stand_in_module, role_of
 
 _BY_PYTHON = "write what it does as a jitted function"
 _BY_ARRAYS = "pass an array in place of the pointer"
@@ -59,7 +59,7 @@ def _path_of(value: Any) -> list[str] | None:
         return ["types", repr(value)]
     if isinstance(value, type) and getattr(value, "_kernelyard_role", None) == "type":
         return ["types", value.__name__]
-    if isinstance(value, FunctionType) and is_in_jit_module(value):
+    if isinstance(value, FunctionType) and is_stand_in_module(value.__globals__):
         return [value.__name__]
     if is_numbas(value, "numba.core.withcontexts", "_ObjModeContextType"):
         return ["objmode"]

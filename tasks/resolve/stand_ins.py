@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
-from types import FunctionType
 from typing import Literal
 
 #: `_jit.py` files are in users' repositories, so these values and the attributes that go with them cannot change.
@@ -39,9 +38,3 @@ def is_stand_in_module(scope: Mapping[str, object]) -> bool:
 def is_numbas(value: object, module: str, cls: str) -> bool:
     """Whether it is an instance of one of Numba's classes."""
     return isinstance(value, getattr(sys.modules.get(module), cls, ()))
-
-
-def is_in_jit_module(function: FunctionType) -> bool:
-    """Whether a `_jit.py` defines it."""
-    stand_in = function.__globals__.get("Dispatcher")
-    return hasattr(stand_in, "_kernelyard_role") and stand_in.__module__ == function.__globals__.get("__name__")

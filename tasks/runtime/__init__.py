@@ -1,6 +1,7 @@
 """The little that ships inside a built library.
 
-- `*.c`: the core that kernels call, for errors, memory, lists, threads and arithmetic. It needs no Python.
+- `*.c`: the core that kernels call, for errors, memory, lists, threads, arithmetic and Numba's random numbers.
+  It needs no Python.
 - `elementary/`: the core's exp, log and their kin, for every width of vector.
 - `routines/`: matrix products, sorting and any ufunc, through NumPy's and SciPy's own inner loops.
 - `python/`: the extension module, which leads from Python's arguments to a kernel and back.
