@@ -107,7 +107,8 @@ def _report(findings: Sequence[Finding], left: Mapping[str, Sequence[str]]) -> I
     for finding in findings:
         if finding.signatures:
             note = ", with a guessed signature" if finding.guessed else ""
-            yield f"{finding.name}: compiles natively{note}: {', '.join(map(spell, finding.signatures))}"
+            form = "" if finding.layout is None else f" as a ufunc {finding.layout}".rstrip()
+            yield f"{finding.name}: compiles natively{form}{note}: {', '.join(map(spell, finding.signatures))}"
         else:
             yield f"{finding.name}: does not compile natively{', with any guessed signature' * finding.guessed}"
         yield from (textwrap.indent(text, "    ") for text in (finding.problem, finding.warning) if text)

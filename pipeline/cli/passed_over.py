@@ -13,7 +13,7 @@ from pathlib import Path
 
 from kernelyard.tasks.resolve.pythran import read_exports
 
-_JIT = re.compile(r"\w*jit")
+_JIT = re.compile(r"\w*jit|(gu)?vectorize")
 _NUMBA = re.compile(r"\w*jit|(gu)?vectorize|cfunc|jitclass|stencil|register_jitable|overload_\w+|intrinsic")
 
 Definition = ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef

@@ -17,11 +17,14 @@ from kernelyard.tasks.model.functions import Callee, reachable
 from kernelyard.tasks.model.groups import GROUPS, Group
 from kernelyard.tasks.model.object_types import NamedFunctionType
 from kernelyard.tasks.model.types import Signature, TupleType
+from kernelyard.tasks.model.ufuncs import LoopSpec
 from kernelyard.tasks.resolve import results
 from kernelyard.tasks.resolve.guessing import Guesser, required
 from kernelyard.tasks.resolve.process import ResolveError, resolve
 from kernelyard.tasks.resolve.render import render
 from kernelyard.tasks.resolve.signatures import SignatureError, signatures_of
+from kernelyard.tasks.resolve.ufunc_signatures import loops_of
+from kernelyard.tasks.resolve.ufuncs import core_signature
 
 Match = results.Kernel | results.Failure
 
@@ -42,6 +45,8 @@ class Finding:
     warning: str | None = None
     #: How many types a signature must have: the parameters after those have defaults.
     required: int = 0
+    #: None unless it is a ufunc, and empty for an elementwise one.
+    layout: str | None = None
 
 
 def survey(
@@ -74,6 +79,8 @@ def survey(
             continue
         reason = f"note: {match.no_signature_reason}" if match.no_signature_reason else None
         findings[place] = Finding(name, (), not match.signatures, match.jitted, None, module, reason, required(match))
+        if match.ufunc:
+            findings[place] = replace(findings[place], layout=match.ufunc.layout)
         try:
             nodes[place] = _node(match, resolution, guesser, group)
         except SignatureError as error:
@@ -129,15 +136,22 @@ def _falls_back(kernel: results.Kernel) -> bool:
     return not set(kernel.fallback) <= set(kernel.signatures)
 
 
+def _loops(kernel: results.Kernel, layout: str) -> dict[Signature, LoopSpec]:
+    """For want of signatures, the guess is that all the operands have one dtype."""
+    guesses = [core_signature(layout, [dtype] * required(kernel)) for dtype in ("float64", "int64", "complex128")]
+    return loops_of(kernel, layout, () if kernel.signatures else guesses, {})
+
+
 def _node(kernel: results.Kernel, resolution: results.Resolution, guesser: Guesser, group: Group) -> Node:
     entry = kernel.key_with(group.extensions)
     functions = reachable(resolution.functions, entry)
     fallback = kernel.fallback if _falls_back(kernel) else ()
     texts = (*kernel.signatures, *fallback)
-    signatures = signatures_of(kernel, texts, {}) if texts else tuple(guesser.guesses(kernel))
+    loops = _loops(kernel, kernel.ufunc.layout) if kernel.ufunc else {}
+    signatures = tuple(loops) or (signatures_of(kernel, texts, {}) if texts else tuple(guesser.guesses(kernel)))
     for part in TupleType(tuple(map(TupleType, signatures))).walk():
         if isinstance(part, NamedFunctionType) and isinstance(part.function, Callee):
             functions |= reachable(resolution.functions, part.function.key)
-    arguments = (functions, entry, signatures, bool(fallback) or not texts, group)
+    arguments = (functions, entry, signatures, bool(fallback) or not texts, group, loops)
     key = digest("survey", kernel.module, kernel.name)
     return Node(key, "survey", "kernelyard.tasks.tools.survey:outcomes", arguments, Label(kernel.name), cost=0.1)

@@ -1,4 +1,4 @@
-"""The plain Python function behind a dispatcher, a static method or a `functools.partial`."""
+"""The plain Python function behind a dispatcher, a ufunc, a static method or a `functools.partial`."""
 
 from __future__ import annotations
 
@@ -10,6 +10,7 @@ from types import FunctionType
 from typing import Any
 
 from kernelyard.tasks.model.jitted import JitOptions
+from kernelyard.tasks.resolve import ufunc_calls
 from kernelyard.tasks.resolve.dispatchers import is_dispatcher
 from kernelyard.tasks.resolve.lazy_annotations import annotations_of
 
@@ -28,11 +29,16 @@ class WithOptions:
 
 
 def python_function(value: Any) -> FunctionType | None:
-    """A function that does what calling `value` does in CPython. `__wrapped__` is never followed."""
+    """A function that does what calling `value` does in CPython. `__wrapped__` is never followed.
+
+    That of a ufunc can only be compiled.
+    """
     if isinstance(value, FunctionType):
         return value
     if is_dispatcher(value):
         return python_function(value.py_func)
+    if source := ufunc_calls.source_of_call(value):
+        return generated_function(ufunc_calls.NAME, *source)
     if type(value) is staticmethod:
         return python_function(value.__func__)
     if type(value) is functools.partial:

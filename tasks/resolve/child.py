@@ -156,7 +156,7 @@ class _Session:
             return found
         kept: list[Kernel | Failure] = []
         for kernel in found:
-            function = python_function(self._values.get((pattern, kernel.name)))
+            function = python_function(core_of(self._values.get((pattern, kernel.name))))
             if function is None or not exports_around(function) or (isinstance(kernel, Kernel) and kernel.signatures):
                 kept.append(kernel)
             elif export := export_of(function):

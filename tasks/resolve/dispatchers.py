@@ -14,6 +14,7 @@ from kernelyard.tasks.model.types import SCALARS
 from kernelyard.tasks.resolve.numba_types import OMITTED, spell_signature, spell_type
 from kernelyard.tasks.resolve.spelling import spell_tuple
 from kernelyard.tasks.resolve.stand_ins import is_numbas, role_of
+from kernelyard.tasks.resolve.ufuncs import is_ufunc
 
 PRANGE = External("numba", "prange")
 _ELSEWHERE = "only Numba and group `numba` can compile"
@@ -48,9 +49,9 @@ def intercepting(classes: Iterable[Any], handle: Callable[..., Any]) -> Iterator
 
 
 def numba_constant(value: Any) -> External | Opaque | None:
-    """What one of Numba's own objects, other than a dispatcher, means in a kernel."""
+    """What one of Numba's own objects, other than a dispatcher or a ufunc, means in a kernel."""
     numba, role = sys.modules.get("numba"), role_of(value)
-    if numba is None and role is None:
+    if (numba is None and role is None) or is_ufunc(value):
         return None
     if value is getattr(numba, "prange", ...) or (role == "name" and value.numba_name == "prange"):
         return PRANGE

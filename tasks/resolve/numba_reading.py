@@ -23,6 +23,7 @@ from kernelyard.tasks.resolve.numba_names import numba_name
 from kernelyard.tasks.resolve.numba_types import OMITTED, read_type, spell_signature, spell_type
 from kernelyard.tasks.resolve.signatures import SignatureError, parse_signature
 from kernelyard.tasks.resolve.stand_ins import is_numbas, role_of
+from kernelyard.tasks.resolve.ufunc_calls import source_of_call
 
 
 def as_numba_sees(value: Any) -> object:
@@ -30,6 +31,8 @@ def as_numba_sees(value: Any) -> object:
     if is_jitted(value) and (function := python_function(value)):
         given = value.options if role_of(value) else {**value.targetoptions, "locals": value.locals}
         return _with_options(function, given, declared_signatures(value))
+    if source_of_call(value):  # A ufunc, whose core function comes back here.
+        return value
     for read in (_typed_container, _type, _exception, _cfunc, _jitclass, _overloaded):
         if (found := read(value)) is not None:
             return found

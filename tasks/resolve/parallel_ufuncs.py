@@ -5,6 +5,7 @@ That is a bare `numpy.ufunc`, which keeps nothing of its Python function, so its
 
 from __future__ import annotations
 
+import functools
 import sys
 from importlib.machinery import ModuleSpec, PathFinder
 from types import ModuleType
@@ -21,6 +22,7 @@ def builder_of(value: object) -> Any:
     return _builders.get(id(value), (None, None))[1]
 
 
+@functools.cache
 def watch_builders() -> None:
     """Call this before the user's code runs. It does not import Numba."""
     sys.meta_path.insert(0, _Finder())

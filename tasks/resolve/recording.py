@@ -15,6 +15,7 @@ from kernelyard.tasks.resolve.callables import parameters, python_function
 from kernelyard.tasks.resolve.declared import Unspellable, called_signature
 from kernelyard.tasks.resolve.dispatchers import compiled_signatures, intercepting, is_dispatcher
 from kernelyard.tasks.resolve.named_types import ANY_MODULE, Naming
+from kernelyard.tasks.resolve.parallel_ufuncs import builder_of
 from kernelyard.tasks.resolve.ufuncs import is_ufunc, used_signatures
 
 
@@ -111,5 +112,6 @@ def _watching_dispatchers(watched: Sequence[Calls]) -> Iterator[None]:
             calls.note_call(args, kwargs)
         return call(*args, **kwargs)
 
-    with intercepting({type(calls.kernel) for calls in watched if is_dispatcher(calls.kernel)}, reporting):
+    kernels = (calls.kernel for calls in watched if not builder_of(calls.kernel))  # NumPy's class cannot be changed.
+    with intercepting({type(kernel) for kernel in kernels if is_dispatcher(kernel) or is_ufunc(kernel)}, reporting):
         yield

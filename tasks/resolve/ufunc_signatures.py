@@ -19,7 +19,7 @@ def loops_of(kernel: Kernel, layout: str, texts: Sequence[str], where: _Where) -
     signatures = signatures_of(kernel, texts, where)
     if not texts and not layout:  # A function of plain arithmetic may have been called with whole arrays.
         signatures = tuple(tuple(k.dtype if isinstance(k, ArrayType) else k for k in each) for each in signatures)
-    results = _results(kernel.declared, {}) | _results(texts, where)
+    results = declared_results(kernel.declared, {}) | declared_results(texts, where)
     loops: dict[Signature, LoopSpec] = {}
     for signature in signatures:
         try:
@@ -37,7 +37,7 @@ def loops_of(kernel: Kernel, layout: str, texts: Sequence[str], where: _Where) -
     return loops
 
 
-def _results(texts: Sequence[str], where: _Where) -> dict[Signature, Type]:
+def declared_results(texts: Sequence[str], where: _Where) -> dict[Signature, Type]:
     """Of those that are written as `result(parameters)`."""
     found: dict[Signature, Type] = {}
     for text in texts:

@@ -11,7 +11,8 @@ from kernelyard.tasks.model.functions import Function
 from kernelyard.tasks.model.groups import GROUPS, Group
 from kernelyard.tasks.model.targets import host_target
 from kernelyard.tasks.model.types import Signature
-from kernelyard.tasks.stages import analyze, codegen, optimize, parse, rewrite
+from kernelyard.tasks.model.ufuncs import LoopSpec
+from kernelyard.tasks.stages import analyze, analyze_loop, codegen, optimize, parse, rewrite
 
 
 def try_signatures(
@@ -35,15 +36,23 @@ Outcome = tuple[CompileError | None, CompileError | None]
 
 
 def outcomes(
-    functions: Mapping[str, Function], entry: str, signatures: Sequence[Signature], first_only: bool, group: Group
+    functions: Mapping[str, Function],
+    entry: str,
+    signatures: Sequence[Signature],
+    first_only: bool,
+    group: Group,
+    loops: Mapping[Signature, LoopSpec] | None = None,
 ) -> dict[Signature, Outcome]:
-    """What becomes of each signature, or of each until one compiles and can return."""
+    """What becomes of each signature, or of each until one compiles and can return. A ufunc has `loops`."""
     units = {key: rewrite(parse(function), group) for key, function in functions.items()}
     found: dict[Signature, Outcome] = {}
     for signature in signatures:
         try:
             program = optimize(analyze(units, entry, signature, group), group)
-            codegen(program, host_target(), "ky_survey")
+            whole = (
+                optimize(analyze_loop(units, entry, signature, group, loops[signature]), group) if loops else program
+            )
+            codegen(whole, host_target(), "ky_survey")
         except CompileError as error:
             found[signature] = error, None
         else:

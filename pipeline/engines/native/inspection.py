@@ -19,9 +19,11 @@ from kernelyard.tasks.model.functions import reachable
 from kernelyard.tasks.model.groups import GROUPS, Group
 from kernelyard.tasks.model.targets import Target, TargetError, runs_here
 from kernelyard.tasks.model.types import Signature, spell
+from kernelyard.tasks.model.ufuncs import LoopSpec
 from kernelyard.tasks.resolve.render import render
 from kernelyard.tasks.resolve.results import Origin
 from kernelyard.tasks.resolve.signatures import SignatureError, signatures_of
+from kernelyard.tasks.resolve.ufunc_signatures import loops_of
 from kernelyard.tasks.tools.views.subject import Subject
 
 
@@ -33,9 +35,11 @@ def inspect(config: Config, session: Session, selector: JobSelector, stage: str)
     functions = reachable(library.resolution.functions, entry)
     origins = library.resolution.sources_for(kernel.resolved)
     sources = {key: _shown(origin) for key, origin in origins.items() if key in functions}
-    group = replace(group, parallel=kernel.table.parallel and not target.is_device)
-    signature = _signature(kernel, selector.signature)
-    subject = Subject(kernel.name, entry, functions, sources, signature, group, target)
+    if kernel.ufunc and target.is_device:
+        raise ConfigError(f"--target: `{kernel.name}` is a ufunc, which a GPU cannot run")
+    group = kernel.group_for(group, target)
+    signature, loop = _signature(kernel, selector.signature)
+    subject = Subject(kernel.name, entry, functions, sources, signature, group, target, loop)
     label = Label(kernel.name, spell(subject.signature), group.name, target.name)
     narrowed = selector.signature or selector.group or selector.target
     if not narrowed and sum(job.kernel is kernel for job in library.jobs) > 1:
@@ -65,9 +69,12 @@ def _kernel(library: Library, name: str) -> Kernel:
     raise ConfigError(f"the library `{library.config.name}` has no kernel `{name}`; {advice}")
 
 
-def _signature(kernel: Kernel, text: str | None) -> Signature:
+def _signature(kernel: Kernel, text: str | None) -> tuple[Signature, LoopSpec | None]:
     try:
-        return (kernel.signatures if text is None else signatures_of(kernel.resolved, [text], {}))[0]
+        if kernel.ufunc:
+            loops = kernel.loops if text is None else loops_of(kernel.resolved, kernel.ufunc.layout, [text], {})
+            return next(iter(loops.items()))
+        return (kernel.signatures if text is None else signatures_of(kernel.resolved, [text], {}))[0], None
     except SignatureError as error:
         raise ConfigError(f"--signature: {error}") from None
 

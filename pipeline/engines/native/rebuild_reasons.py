@@ -16,6 +16,7 @@ from kernelyard.pipeline.model.keys import digest
 from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.model.functions import Callee, Function, NamedTuple
+from kernelyard.tasks.model.types import spell
 
 #: The most changes that one reason lists.
 _MAX_CHANGES = 4
@@ -39,6 +40,8 @@ class KernelOutline(TypedDict):
     groups: dict[str, str]
     targets: list[str]
     parallel: bool
+    #: By signature, the layout and the declared results of a ufunc's loop.
+    loops: dict[str | None, str]
 
 
 class Outline(TypedDict):
@@ -79,6 +82,8 @@ class RebuildReasons:
         changes = list(self._in_code[keys])
         if job.label.signature not in old["signatures"]:
             changes.append("new signature")
+        elif old.get("loops", {}).get(job.label.signature) != new["loops"].get(job.label.signature):
+            changes.append("`ufunc` or the declared result changed")
         if old["groups"].get(group) != new["groups"][group]:
             changes.append(f"group `{group}` changed" if group in old["groups"] else "new group")
         if old.get("parallel") != new["parallel"]:
@@ -124,7 +129,8 @@ def _outline(library: Library) -> Outline:
             "signatures": [],
             "groups": {group.name: repr(group) for group in kernel.table.groups},
             "targets": [target.name for target in kernel.table.targets],
-            "parallel": kernel.table.parallel,
+            "parallel": kernel.table.parallel and not kernel.ufunc,
+            "loops": {spell(signature): repr(loop) for signature, loop in kernel.loops.items()},
         }
         for kernel in library.kernels
     }

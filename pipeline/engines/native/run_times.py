@@ -12,11 +12,11 @@ from __future__ import annotations
 import random
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from pathlib import Path
 
 from kernelyard.pipeline.engines.native.jobs import Library
-from kernelyard.pipeline.engines.native.linking import LINK_EXTENSION, Compiled
+from kernelyard.pipeline.engines.native.linking import LINK_EXTENSION, Compiled, export_of
 from kernelyard.pipeline.engines.native.workloads import location_of, recorded_calls
 from kernelyard.pipeline.measure.repeats import SAMPLING, MeasuringSession
 from kernelyard.pipeline.model.keys import digest
@@ -27,7 +27,6 @@ from kernelyard.pipeline.package.outputs import write_package
 from kernelyard.pipeline.report import formatting
 from kernelyard.pipeline.scheduling.graph import Node
 from kernelyard.pipeline.scheduling.results import Results
-from kernelyard.tasks.link.parameters import parameters_of
 from kernelyard.tasks.model import fingerprints
 from kernelyard.tasks.model.interface import Export
 from kernelyard.tasks.model.targets import Target, runs_here
@@ -147,8 +146,7 @@ def _link(
 
 
 def _export(library: Library, name: str, item: Compiled) -> Export:
-    parameters = parameters_of(library.resolution.functions[item.job.kernel.resolved.key])
-    return Export(name, item.job.group.name, True, None, parameters, (item.code,))
+    return replace(export_of(library, [item], primary=True), name=name, doc=None)
 
 
 def _subjects(
@@ -195,4 +193,6 @@ def _node(stage: str, function: str, label: Label, arguments: tuple[object, ...]
 
 def _writes(item: Compiled) -> bool:
     """Whether the job may change its arguments."""
+    if item.job.kernel.layout == "":
+        return False
     return bool(item.code.interface.written or item.code.interface.storage)

@@ -104,6 +104,7 @@ def _node(library: Library, job: Job, place: int, recorded: Recorded, folder: Pa
         location_of(library, job.kernel), str(folder.absolute()), job.kernel.name, job.signature, job.group
     )
     module = "numba_checking" if NUMBA in job.group.extensions else "checking"
+    module = "ufunc_checking" if job.kernel.ufunc else module
     return Node(
         digest("verify", library.config.name, repr(job.label)),
         "verify",

@@ -25,7 +25,8 @@ def location_of(library: Library, kernel: Kernel) -> KernelLocation:
     pattern = kernel.table.function.partition(":")[2]
     name = kernel.resolved.name if any(character in pattern for character in "*?[") else pattern
     for_numba = all(NUMBA in group.extensions for group in kernel.table.groups)
-    return KernelLocation(tuple(map(str, library.config.sources)), kernel.resolved.module, name, for_numba)
+    sources = tuple(map(str, library.config.sources))
+    return KernelLocation(sources, kernel.resolved.module, name, for_numba, kernel.layout)
 
 
 def recorded_calls(library: Library, session: Session) -> Recorded:

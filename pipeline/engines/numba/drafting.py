@@ -16,7 +16,8 @@ def declarable(finding: Finding) -> Finding:
         for each in finding.signatures
         for given in (False, True)
     )
-    shortened = dict.fromkeys(tuple(takewhile(_is_declarable, each)) for each in plain if finding.jitted)
+    is_dispatcher = finding.jitted and finding.layout is None
+    shortened = dict.fromkeys(tuple(takewhile(_is_declarable, each)) for each in plain if is_dispatcher)
     return replace(finding, signatures=tuple(each for each in shortened if len(each) >= finding.required))
 
 

@@ -47,6 +47,7 @@ from kernelyard.tasks.lowerings.numpy.in_python import (
     variants,
 )
 from kernelyard.tasks.lowerings.numpy.registry import dialect
+from kernelyard.tasks.lowerings.user_ufuncs import calls as user_ufunc_calls
 
 __all__ = [
     "applying",
@@ -91,5 +92,6 @@ __all__ = [
     "tensors",
     "ufunc_methods",
     "ufuncs",
+    "user_ufunc_calls",
     "variants",
 ]

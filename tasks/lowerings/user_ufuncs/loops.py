@@ -16,6 +16,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import replace
 
 from kernelyard.tasks.analyze import analyze
+from kernelyard.tasks.analyze.calls import profile
 from kernelyard.tasks.analyze.float_errors import reported_errors
 from kernelyard.tasks.ir.units import Program, Unit
 from kernelyard.tasks.lowerings.user_ufuncs import operands
@@ -29,6 +30,10 @@ from kernelyard.tasks.model.ufuncs import MAX_OPERANDS, LoopSpec, parse_layout
 from kernelyard.tasks.parse import parse
 from kernelyard.tasks.resolve.keys import digest
 from kernelyard.tasks.rewrite import rewrite
+
+#: A core of so few statements gets a second copy for lengths so short, whose loops LLVM unrolls. The set-up of a vector
+#: loop would take longer than the work.
+_SMALL_CORE, _SHORT = 40, 4
 
 
 def analyze_loop(units: Mapping[str, Unit], entry: str, signature: Signature, group: Group, spec: LoopSpec) -> Program:
@@ -74,21 +79,34 @@ def _returned(
 
 def _loop(core: Unit, signature: Signature, cores: Sequence[ArrayType], spec: LoopSpec, as_numba: bool) -> Function:
     parameters = core.entry.parameters
+    dimensions = parse_layout(spec.layout).operands if spec.layout else [()] * len(cores)
+    lengths: dict[str, str] = {}
+    for k, names in enumerate(dimensions):
+        for axis, name in enumerate(names):
+            lengths.setdefault(name, name if name.isdigit() else f"a{k}.shape[{axis}]")
+
+    def argument(k: int, step: str) -> str:
+        keyword = f"{parameters.names[k]}=" if k >= parameters.positional else ""
+        return (
+            f"{keyword}argument({', '.join([f'a{k}', 'i', step, f't{k}', *map(lengths.__getitem__, dimensions[k])])})"
+        )
 
     def loop(steps: Sequence[str], indent: str) -> str:
-        names = (f"{name}=" * (k >= parameters.positional) for k, name in enumerate(parameters.names[: len(signature)]))
-        call = f"core({', '.join(f'{name}argument(a{k}, i, {steps[k]}, t{k})' for k, name in enumerate(names))})"
+        call = f"core({', '.join(map(argument, range(len(signature)), steps))})"
         outputs = ", ".join(f"(a{k}, {steps[k]})" for k in range(len(signature), len(cores)))
         body = f"store_result({call}, spec, i, {outputs})" if outputs else call
         return f"{indent}for i in range(count):\n{indent}    {body}\n"
 
     steps = [f"s{k}" for k in range(len(cores))]
     text = f"def loop(count, {', '.join(f'a{k}, s{k}' for k in range(len(cores)))}):\n"
-    if any(each.ndim for each in cores):
-        text += loop(steps, " " * 4)
+    if lengths:
+        is_small = profile(core.entry).size <= _SMALL_CORE
+        tests = [f"{length} <= {_SHORT}" for length in lengths.values() if is_small and not length.isdigit()]
     else:
-        text += f"    if {' and '.join(f'{step} == 1' for step in steps)}:\n{loop(['1'] * len(cores), ' ' * 8)}"
-        text += f"    else:\n{loop(steps, ' ' * 8)}"
+        tests = [f"{step} == 1" for step in steps]
+    if tests:
+        text += f"    if {' and '.join(tests)}:\n{loop(steps if lengths else ['1'] * len(cores), ' ' * 8)}    else:\n"
+    text += loop(steps, " " * (8 if tests else 4))
     references = {
         "core": Callee(core.key),
         "range": External("builtins", "range"),

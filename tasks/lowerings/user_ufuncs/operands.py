@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis
 from kernelyard.tasks.analyze.cases import takes_anything
-from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Static, Term, Tuple, casting, type_of
+from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Static, Term, Tuple, casting, packed_strides, type_of
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import EXACT, MUL
 from kernelyard.tasks.ir.core import ONE, Value
@@ -99,8 +99,13 @@ def _core_at(first: Array, index: Value, step: Value) -> Array:
 
 
 @primitive
-def argument(first: Array, index: Scalar, step: Scalar, kind: Static) -> Term:
-    """The core that is `index` steps after the first, as the function's argument."""
+def argument(first: Array, index: Scalar, step: Scalar, kind: Static, *lengths: Scalar) -> Term:
+    """The core that is `index` steps after the first, as the function's argument.
+
+    `lengths` are its own, but in values that other operands share, which spares the checks of most indices.
+    """
+    shape, layout = [length.value for length in lengths], first.layout
+    first = first.view(shape, packed_strides(shape, layout) if layout in ("C", "F") else first.strides)
     return as_argument(_core_at(first, index.value, step.value), kind.value)
 
 

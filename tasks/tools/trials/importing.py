@@ -14,7 +14,9 @@ from typing import Any
 from kernelyard.tasks.resolve.callables import python_function
 from kernelyard.tasks.resolve.dispatchers import intercepting
 from kernelyard.tasks.resolve.importing import Importer
+from kernelyard.tasks.resolve.parallel_ufuncs import watch_builders
 from kernelyard.tasks.resolve.stand_ins import is_stand_in_module
+from kernelyard.tasks.resolve.ufuncs import core_of
 
 _importer = functools.cache(Importer)
 
@@ -29,11 +31,13 @@ class KernelLocation:
     name: str
     #: Whether all its groups give Numba's answers, so that `measure` times Numba as its original.
     for_numba: bool = False
+    #: None unless it is exported as a ufunc.
+    layout: str | None = None
 
 
 def original(location: KernelLocation) -> FunctionType:
-    """The kernel as CPython runs it."""
-    function = python_function(find(location))
+    """The kernel as CPython runs it, or the core function of a ufunc."""
+    function = python_function(core_of(find(location)))
     if function is None:
         raise TypeError(f"{location.module}:{location.name} is no longer a Python function")
     return function
@@ -54,6 +58,7 @@ def find(location: KernelLocation) -> Any:
 
 
 def module_of(location: KernelLocation) -> ModuleType:
+    watch_builders()
     return _importer(location.sources).load(location.module)
 
 

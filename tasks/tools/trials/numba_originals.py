@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import re
+import sys
 import warnings
 from collections.abc import Sequence
 from types import FunctionType
@@ -15,9 +16,13 @@ from kernelyard.tasks.model.object_types import HashTableType
 from kernelyard.tasks.model.types import ListType, OptionalType, Signature, TupleType, Type
 from kernelyard.tasks.resolve.dispatchers import declared_signatures, is_dispatcher
 from kernelyard.tasks.resolve.stand_ins import role_of
+from kernelyard.tasks.resolve.ufuncs import is_ufunc, read_ufunc
 from kernelyard.tasks.tools.trials.coercion import bind
+from kernelyard.tasks.tools.trials.importing import KernelLocation, find, original
 from kernelyard.tasks.tools.trials.random_arguments import generate
 from kernelyard.tasks.tools.trials.retyping import typed_values
+
+_CORE_OPTIONS = "error_model", "fastmath", "locals"
 
 
 class NumbaMissing(Exception):
@@ -35,8 +40,8 @@ class NumbaRefuses(Exception):
 
 
 class NumbaOriginal:
-    def __init__(self, value: Any, function: FunctionType) -> None:
-        """`value` is the kernel as its module has it, and `function` the Python behind that."""
+    def __init__(self, value: Any, function: FunctionType, is_core: bool = False) -> None:
+        """`value` is the kernel as its module has it, and `function` the Python behind that, or its core function."""
         try:
             self._numba = importlib.import_module("numba")
         except ImportError as error:
@@ -45,12 +50,23 @@ class NumbaOriginal:
         self._function = function
         try:
             with warnings.catch_warnings(action="ignore"):
+                value = self._core(value) if is_core or is_ufunc(value) else value
                 real = value.in_numba() if role_of(value) else value
             self.dispatcher = real if is_dispatcher(real) else self._numba.njit(function)
         except Exception as error:
             raise NumbaRefuses(error) from None
         declared = (kind for signature in declared_signatures(self.dispatcher) for kind in signature.args)
         self._reflects_lists = any(isinstance(kind, self._numba.types.List) for kind in declared)
+
+    def _core(self, value: Any) -> Any:
+        """A dispatcher for a core function, with the options that a ufunc gives it."""
+        if decorated := read_ufunc(value):
+            signatures, given = list(decorated.core.declared), decorated.core.options
+        else:
+            signatures, given = [], getattr(value, "options" if role_of(value) else "targetoptions", None) or {}
+        options = {"error_model": "numpy"} | {name: given[name] for name in _CORE_OPTIONS if name in given}
+        home = sys.modules[type(value).__module__] if role_of(value) else self._numba
+        return home.njit(signatures or None, **options)(self._function)
 
     def prepare(self, values: Sequence[Any], signature: Signature) -> tuple[Any, ...]:
         """Compile for these arguments, and give them in Numba's own containers."""
@@ -104,3 +120,7 @@ class NumbaOriginal:
         """Let `np.empty(n, numba.float64)` run in CPython. Numba itself is unfit for use afterwards."""
         for cls in self._numba.types.Number, self._numba.types.Boolean:
             cls.dtype = property(lambda kind: np.dtype(kind.name.replace("boolean", "bool")))
+
+
+def numba_original(location: KernelLocation) -> NumbaOriginal:
+    return NumbaOriginal(find(location), original(location), is_core=location.layout is not None)

@@ -12,6 +12,7 @@ from kernelyard.tasks.resolve.callables import parameters
 from kernelyard.tasks.resolve.declared import spell_value
 from kernelyard.tasks.resolve.named_types import named_types
 from kernelyard.tasks.resolve.recording import Calls, run_workload
+from kernelyard.tasks.resolve.ufuncs import is_ufunc
 from kernelyard.tasks.tools.trials.captured_calls import Call, estimated_work
 from kernelyard.tasks.tools.trials.importing import KernelLocation, find, module_of, original
 
@@ -41,6 +42,15 @@ class _Arguments(Calls):
         self._first: dict[tuple[str | None, ...], list[Call]] = defaultdict(list)
         self._heaviest: dict[tuple[str | None, ...], tuple[tuple[int, int], Call]] = {}
 
+    def note_call(self, args: Sequence[object], kwargs: Mapping[str, object]) -> None:
+        if not is_ufunc(self.kernel):
+            super().note_call(args, kwargs)
+        elif kwargs.keys() <= {"out"}:  # The outputs may be left out, and any other keyword changes the meaning.
+            out = kwargs.get("out", ())
+            given = [*args, *(out if isinstance(out, tuple) else (out,))]
+            if None not in (types := tuple(map(spell_value, given))):
+                self._keep(given, types)
+
     def note(self, values: Mapping[str, object]) -> None:
         given = [values.get(parameter.name, parameter.default) for parameter in self._declared]
         types = tuple(map(spell_value, given))
@@ -50,6 +60,9 @@ class _Arguments(Calls):
             if any(value is not p.default for value, p in zip(given[count:], self._declared[count:], strict=True)):
                 return
             given, types = given[:count], types[:count]
+        self._keep(given, types)
+
+    def _keep(self, given: Sequence[object], types: tuple[str | None, ...]) -> None:
         call = None
         if len(self._first[types]) < _FIRST_CALLS and self._budget[0] > 0:
             call = Call.of(given)

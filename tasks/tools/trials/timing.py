@@ -10,9 +10,11 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
 from types import FunctionType
-from typing import Any
+from typing import Any, cast
 
 from kernelyard.tasks.model.types import Signature
+from kernelyard.tasks.resolve.stand_ins import role_of
+from kernelyard.tasks.resolve.ufuncs import is_ufunc
 from kernelyard.tasks.tools.trials.captured_calls import Call, estimated_work
 from kernelyard.tasks.tools.trials.coercion import Fitted, bind
 from kernelyard.tasks.tools.trials.forking import forked
@@ -21,6 +23,7 @@ from kernelyard.tasks.tools.trials.numba_originals import NumbaMissing, NumbaOri
 from kernelyard.tasks.tools.trials.outcomes import Outcome, attempt
 from kernelyard.tasks.tools.trials.resource_limits import CpuTimeout, cpu_deadline
 from kernelyard.tasks.tools.trials.retyping import fit_with_records, typed_values
+from kernelyard.tasks.tools.trials.ufunc_operands import Operands
 
 #: How long a sample repeats its call, and a limit on its whole time, which includes copying the arguments.
 _SAMPLE_S, _MAX_SAMPLE_S = 0.02, 0.1
@@ -49,6 +52,8 @@ class Sample:
 def choose(location: KernelLocation, calls: Sequence[Call], signature: Signature) -> Call | str:
     """The heaviest call that the original returns from, preferring one that needs no cast; or why there is none."""
     function = original(location)
+    if location.layout is not None:
+        return _choose_operands(location, calls, signature)
     choices = [(fitted, call) for call in calls if (fitted := fit_with_records(call, signature, function))]
     choices.sort(key=lambda choice: (choice[0].exact, estimated_work(choice[0].call.values())), reverse=True)
     reason = "no call in the workloads fits its signature"
@@ -71,6 +76,32 @@ def choose(location: KernelLocation, calls: Sequence[Call], signature: Signature
     return reason
 
 
+def _choose_operands(location: KernelLocation, calls: Sequence[Call], signature: Signature) -> Call | str:
+    """For a ufunc, a call with all its operands."""
+    operands = Operands(location.layout or "", signature)
+    choices = filter(None, (operands.of_call(call.values()) for call in calls))
+    reason = "no call in the workloads fits its signature"
+    for call in map(Call.of, sorted(choices, key=estimated_work, reverse=True)):
+        try:
+            with _without_gc_or_warnings(), cpu_deadline(_CAST_SLACK * _CAST_MIN_S):
+                _original_ufunc(location, signature)(*call.values())
+        except CpuTimeout:
+            return "its original takes too long on the workloads' arguments"
+        except Exception as error:
+            reason = f"its original raises {type(error).__name__} on the workloads' arguments"
+        else:
+            return call
+    return reason
+
+
+def _original_ufunc(location: KernelLocation, signature: Signature) -> Callable[..., Any]:
+    """Numba's ufunc, if the kernel gives Numba's answers and has one, and otherwise a loop in Python."""
+    value = find(location)
+    if location.for_numba and is_ufunc(value):
+        return cast(Callable[..., Any], value.in_numba() if role_of(value) else value)
+    return Operands(location.layout or "", signature).in_python(original(location))
+
+
 def _try_in_numba(location: KernelLocation, fitted: Fitted, signature: Signature) -> None:
     """Raises what the original does."""
     function = original(location)
@@ -91,14 +122,18 @@ def sample(
     python = original(location)
     # Each package holds one target, whatever the user's environment asks for.
     os.environ.pop("KERNELYARD_TARGET", None)
-    in_numba = NumbaOriginal(find(location), python) if location.for_numba and not built else None
-    function = (
-        getattr(built_package(built.folder), built.name) if built else in_numba.dispatcher if in_numba else python
-    )
+    of_ufunc = location.layout is not None
+    in_numba = NumbaOriginal(find(location), python) if location.for_numba and not (built or of_ufunc) else None
+    if built:
+        function = getattr(built_package(built.folder), built.name)
+    else:
+        function = _original_ufunc(location, signature) if of_ufunc else in_numba.dispatcher if in_numba else python
     most = max(1, min(_ROUND_CALLS, _ROUND_BYTES // max(1, call.size))) if writes else 1 << 16
 
     def fresh() -> tuple[tuple[Any, ...], dict[str, Any]]:
         values = typed_values(call, signature)
+        if of_ufunc:
+            return values, {}
         return bind(python, in_numba.prepare(values, signature) if in_numba else values)
 
     shared = fresh()

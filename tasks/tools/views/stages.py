@@ -5,6 +5,7 @@ from __future__ import annotations
 from kernelyard.tasks.analyze import analyze
 from kernelyard.tasks.ir.text import show
 from kernelyard.tasks.ir.units import Program
+from kernelyard.tasks.lowerings.user_ufuncs.loops import analyze_loop
 from kernelyard.tasks.model.recursion import deep_recursion
 from kernelyard.tasks.optimize import optimize
 from kernelyard.tasks.parse import parse
@@ -23,7 +24,10 @@ def view(subject: Subject, stage: str) -> str:
         units = {key: rewrite(unit, group) for key, unit in units.items()}
     if stage in ("parsed", "rewritten"):
         return "\n".join(show(unit, listing.commentator(), data=False) for unit in units.values())
-    program = analyze(units, subject.entry, subject.signature, group)
+    if subject.loop and stage != "source":
+        program = analyze_loop(units, subject.entry, subject.signature, group, subject.loop)
+    else:
+        program = analyze(units, subject.entry, subject.signature, group)
     if stage != "typed":
         program = optimize(program, group)
     if stage in ("typed", "lowered"):

@@ -10,6 +10,7 @@ from kernelyard.tasks.model.functions import Function
 from kernelyard.tasks.model.groups import Group
 from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.model.types import Signature
+from kernelyard.tasks.model.ufuncs import LoopSpec
 from kernelyard.tasks.resolve.results import SourceMap
 
 
@@ -23,6 +24,8 @@ class Subject:
     signature: Signature
     group: Group
     target: Target
+    #: If the entry is the core function of a ufunc.
+    loop: LoopSpec | None = None
 
 
 @dataclass(frozen=True)

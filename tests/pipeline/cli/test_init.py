@@ -90,7 +90,7 @@ def test_a_pack_with_a_workload_needs_no_function_at_its_top_level(tmp_path):
 def test_it_says_what_only_raises_and_what_it_passed_over(tmp_path):
     files = {
         "lib/__init__.py": """
-            from lib.other import njit, vectorize
+            from lib.other import njit, stencil
             __all__ = ["never", "whole", "choose", "declared", "apply", "wide"]
 
             def never(x):
@@ -123,10 +123,10 @@ def test_it_says_what_only_raises_and_what_it_passed_over(tmp_path):
             @njit
             def _jitted(v): return v[0]
 
-            @vectorize
+            @stencil
             def each(x): return x
             """,
-        "lib/other.py": "def njit(f): return f\ndef vectorize(f): return 0\n@njit\ndef _inner(x): return x",
+        "lib/other.py": "def njit(f): return f\ndef stencil(f): return 0\n@njit\ndef _inner(x): return x",
     }
     project = Project(tmp_path, files)
     result = project.run("init", "lib", "-o", "demo.toml", "-j1")
@@ -142,7 +142,7 @@ def test_it_says_what_only_raises_and_what_it_passed_over(tmp_path):
         "_jitted: compiles natively, with a guessed signature: (float64[::1],)",
         "passed over _refuse: private",
         "passed over hidden: not in `__all__`",
-        "passed over each: made by `@vectorize`",
+        "passed over each: made by `@stencil`",
         "passed over LIMIT: exported for Pythran, but not a function",
         "passed over _inner: in another module, so run `kernelyard init lib.other`",
     ):

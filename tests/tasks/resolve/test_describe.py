@@ -229,7 +229,8 @@ def test_numba_objects(module):
     assert references["numba.boolean"] == External("numpy", "bool")
     assert references["callee"] == Callee(describe(subject.callee.py_func).key)
     assert isinstance(references["plain"], Callee)
-    assert all("only Numba" in references[name].reason for name in ("stub", "ufunc", "numba.literally"))
+    assert isinstance(references["ufunc"], Callee)
+    assert all("only Numba" in references[name].reason for name in ("stub", "numba.literally"))
     assert isinstance(Describer().constant(numba.float64[:]), Opaque)
 
 

@@ -328,3 +328,34 @@ def test_config_errors(tmp_path, table, message):
     config = f'library.name = "demo"\n[[kernel]]\nfunction = "cores:plus"\n{table}'
     with pytest.raises(ConfigError, match=message):
         Project(tmp_path, {"cores.py": "def plus(a, b): return a + b", "demo.toml": config}).plan()
+
+
+def test_inspect_and_plan(project):
+    shown = project.run("inspect", project.config, "combine", "--stage", "lowered")
+    assert "flow.for" in shown.stdout, shown.stderr
+    project.edit("demo.toml", '"(T, T)"', '"float32(T, T)"')
+    try:
+        reasons = [job.reason for job in project.plan() if not job.cached]
+    finally:
+        project.edit("demo.toml", '"float32(T, T)"', '"(T, T)"')
+    assert reasons == ["`ufunc` or the declared result changed"] * 2
+
+
+@pytest.mark.slow
+def test_verify_and_c_libraries(project):
+    result = project.run("verify", project.config, "-j1", "--examples", "12")
+    assert result.returncode == 0, result.stdout + result.stderr
+    assert "warning" not in result.stdout
+    failures = project.run_build("--c-library", status=1)["failures"]
+    assert "`combine`: it is a ufunc, and a C library has no NumPy" in failures[0]["message"]
+
+
+def test_a_pythran_export_and_its_core_on_a_gpu(tmp_path):
+    config = """
+        library = { name = "demo", targets = ["baseline", "cuda-sm_80"] }
+        kernel = [{ function = "cores:twice" }, { function = "cores:twice", name = "core", ufunc = false }]
+        """
+    source = "#pythran export ufunc twice(float)\ndef twice(x): return 2 * x"
+    (broken,) = (job for job in Project(tmp_path, {"cores.py": source, "demo.toml": config}).plan() if job.broken)
+    assert (broken.kernel, broken.target) == ("twice", "cuda-sm_80")
+    assert "`twice` is a ufunc, which a GPU cannot run" in broken.reason
