@@ -5,7 +5,7 @@ A *constant* is one of
 - None, Ellipsis, a bool, int, float, complex, str, bytes, slice or range, of exactly that class;
 - a NumPy scalar, dtype or C- or Fortran-contiguous array, in native byte order;
 - a tuple or list of constants;
-- a `NamedTupleClass`, from `model.record_types`, a `NumbaType`, or a `NumbaName` or `Overloaded`, from `model.jitted`;
+- a `NamedTupleClass` or a `NumbaType`, or a `NumbaName`, `Overloaded` or `Stencil` from `model.jitted`;
 - an instance of one of the classes below.
 """
 

@@ -85,6 +85,19 @@ class Overloaded:
         return "an overloaded function"
 
 
+@dataclass(frozen=True)
+class Stencil:
+    """A function under `@stencil`, with that decorator's options."""
+
+    function: object
+    neighborhood: tuple[tuple[int, int], ...] | None
+    cval: object
+    standard_indexing: tuple[str, ...]
+
+    def __call__(self, *arguments: object, **keywords: object) -> NoReturn:
+        raise TypeError("a stencil has a meaning only in compiled code")
+
+
 def declared_as(value: object, kind: Type) -> object:
     """Stands in untyped IR for the conversion of a value to a variable's declared type."""
     return value

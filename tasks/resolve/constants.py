@@ -29,7 +29,7 @@ from kernelyard.tasks.model.functions import (
     Wrapped,
     ancestry,
 )
-from kernelyard.tasks.model.jitted import JitOptions, NumbaName, Overload, Overloaded
+from kernelyard.tasks.model.jitted import JitOptions, NumbaName, Overload, Overloaded, Stencil
 from kernelyard.tasks.model.numba_types import NumbaType
 from kernelyard.tasks.resolve import classes
 from kernelyard.tasks.resolve.callables import WithOptions, python_function
@@ -352,6 +352,8 @@ def _with_keys(value: Any) -> Any:
             return BoundMethod(_with_keys(value.function), _with_keys(value.owner))
         case Overloaded():
             return Overloaded(_with_keys(value.original), _with_keys(value.overloads))
+        case Stencil():
+            return replace(value, function=_with_keys(value.function))
         case Overload():
             return replace(value, choose=_with_keys(value.choose))
         case UserObject():

@@ -16,8 +16,7 @@ _BY_ARRAYS = "pass an array in place of the pointer"
 #: What completes a sentence about each, by the last part of its name or of its class's.
 _REFUSED = {
     "intrinsic": f"is an `@intrinsic`, whose LLVM code only Numba can write; {_BY_PYTHON}, or as a dialect's operation",
-    "StencilFunc": "is a `@stencil`, which only Numba can compile; write its loops out",
-    "stencil": "makes a stencil, which only Numba can compile; write its loops out",
+    "stencil": "makes a stencil inside a function; put `@stencil` on a function of the module",
     "carray": f"makes an array of a pointer, and a kernel has no pointers; {_BY_ARRAYS}",
     "farray": f"makes an array of a pointer, and a kernel has no pointers; {_BY_ARRAYS}",
     "_LAPACK": "is private to Numba; use `np.linalg`",

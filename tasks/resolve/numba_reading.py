@@ -11,7 +11,7 @@ from types import FunctionType, NoneType, UnionType
 from typing import Any
 
 from kernelyard.tasks.model.functions import Opaque, UserClass, UserException, ancestry
-from kernelyard.tasks.model.jitted import SPEC, Declared, JitOptions, Overload, Overloaded
+from kernelyard.tasks.model.jitted import SPEC, Declared, JitOptions, Overload, Overloaded, Stencil
 from kernelyard.tasks.model.numba_types import CONSTRUCTORS, NumbaType, number
 from kernelyard.tasks.model.types import DTYPES, Type
 from kernelyard.tasks.resolve.callables import WithOptions, python_function
@@ -33,7 +33,7 @@ def as_numba_sees(value: Any) -> object:
         return _with_options(function, given, declared_signatures(value))
     if source_of_call(value):  # A ufunc, whose core function comes back here.
         return value
-    for read in (_typed_container, _type, _exception, _cfunc, _jitclass, _overloaded):
+    for read in (_typed_container, _type, _exception, _cfunc, _stencil, _jitclass, _overloaded):
         if (found := read(value)) is not None:
             return found
     return numba_name(value) or value
@@ -84,6 +84,14 @@ def _cfunc(value: Any) -> WithOptions | Opaque | None:
         return None
     given = {"error_model": "python", **value._compiler.targetoptions, "locals": value._compiler.locals}
     return _with_options(value._pyfunc, given, [value._sig])
+
+
+def _stencil(value: Any) -> Composed | None:
+    if not is_numbas(value, "numba.stencils.stencil", "StencilFunc"):
+        return None
+    given, function = value.options, value.kernel_ir.func_id.func
+    neighborhood = tuple(map(tuple, given["neighborhood"])) if given.get("neighborhood") else None
+    return Composed(Stencil, (function, neighborhood, given.get("cval"), tuple(given.get("standard_indexing", ()))))
 
 
 def _jitclass(value: Any) -> Composed | None:

@@ -66,6 +66,8 @@ def _is_cast(given: ScalarType, held: ScalarType) -> bool:
 
 @lowers((HeapLists, "join"))
 def _join(origins: Origins, old: Type, new: Type) -> Type:
+    if flags().python_depth and not _is_declared(origins):
+        return join(old, new)
     if isinstance(old, ScalarType) and isinstance(new, ScalarType):
         if _is_declared(origins):
             if not _is_cast(new, old):

@@ -10,7 +10,21 @@ from functools import cache, partial
 from typing import Any
 
 from kernelyard.tasks.analyze.analysis import analysis
-from kernelyard.tasks.analyze.terms import Maybe, Method, Scalar, Static, Term, Union, holds
+from kernelyard.tasks.analyze.terms import (
+    Array,
+    HashTable,
+    List,
+    ListLiteral,
+    Maybe,
+    Method,
+    Scalar,
+    Static,
+    Term,
+    Tuple,
+    Union,
+    holds,
+    kind_of,
+)
 from kernelyard.tasks.analyze.terms.casting import astype
 from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.ir.core import Statement
@@ -138,6 +152,19 @@ def _may_lose_a_type(callee: Callee, args: Sequence[Term]) -> bool:
     """Whether a constant argument may decide a branch, whose other side has a say in the types under Numba."""
     has_constant = any(holds(arg, lambda x: type(x) is Scalar and x.literal is not None) for arg in args)
     return has_constant and any(s.op is flow.IF for s in analysis().unit(callee.key).entry.region.walk())
+
+
+@lowers(untyped.ATTRIBUTE)
+def _attribute(s: Statement, owner: Term) -> Any:
+    if found := typing_functions.evaluated(s, [owner]):
+        return found
+    try:
+        return python.lowerings[untyped.ATTRIBUTE](s, owner)
+    except CompileError as error:
+        is_built_in = isinstance(owner, Array | Scalar | Tuple | List | ListLiteral | HashTable)
+        if is_built_in and not error.hint and not hasattr(kind_of(owner).python_class(owner), s.detail):
+            error.hint = "if `overload_method` or `overload_attribute` adds it, make it a function with `@overload`"
+        raise
 
 
 @lowers(untyped.LIST)

@@ -33,7 +33,6 @@ from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.builder import Diverged
 from kernelyard.tasks.ir.core import Region, Statement
-from kernelyard.tasks.ir.operations import Operation
 from kernelyard.tasks.lowerings.numba.flags import flags
 from kernelyard.tasks.lowerings.numba.registry import lowers
 from kernelyard.tasks.lowerings.python import dialect as python
@@ -93,8 +92,10 @@ def _by_python(function: Callable[..., Any], args: Sequence[Term], keywords: Map
 
 def evaluated(s: Statement, args: Sequence[Term]) -> Term | None:
     """The result of one of a typing function's statements, if its operands are constants."""
-    if not _is_running() or (s.op is untyped.APPLY and s.detail in _MUTATING and isinstance(args[0], ListLiteral)):
+    if not _is_running():
         return None
+    if (s.op is untyped.ATTRIBUTE or s.detail in _MUTATING) and isinstance(args[0], ListLiteral):
+        return None  # Python would change a copy.
     return _by_python(lambda *operands: s.op.evaluate(None, s.detail, *operands), args, {})  # type: ignore[misc]
 
 
@@ -139,15 +140,9 @@ def each(body: Region, iterable: Term, carried: Sequence[Term]) -> Sequence[Term
     return carried
 
 
-def _evaluating(op: Operation) -> None:
-    @lowers(op)
-    def lowering(s: Statement, *args: Term) -> Any:
-        is_method_of_list = op is untyped.ATTRIBUTE and isinstance(args[0], ListLiteral)
-        return (None if is_method_of_list else evaluated(s, args)) or python.lowerings[op](s, *args)
-
-
-_evaluating(untyped.ATTRIBUTE)
-_evaluating(untyped.FORMAT)
+@lowers(untyped.FORMAT)
+def _format(s: Statement, *values: Term) -> Any:
+    return evaluated(s, values) or python.lowerings[untyped.FORMAT](s, *values)
 
 
 @lowers(untyped.UNPACK)

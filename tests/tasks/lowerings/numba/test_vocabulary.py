@@ -112,6 +112,33 @@ def test_a_cfunc_converts_to_its_signature():
     as_numba((call, (np.float32(2.5),)))
 
 
+@pytest.mark.slow
+def test_stencils():
+    @numba.stencil
+    def lopsided(a, scale):
+        return (a[0, 1] + a[-2, 0]) * scale
+
+    @numba.stencil(neighborhood=((-1, 2),), cval=7.5, standard_indexing=("weights",))
+    def weighted(a, weights):
+        total = a[-1:1].sum()
+        for k in range(-1, 3):
+            total += a[k] * weights[k + 1]
+        return total
+
+    def sweeps(grid, row):
+        return lopsided(grid, 3), weighted(row, row), lopsided(grid, 0.5, out=np.ones(grid.shape))
+
+    grid = np.arange(200, 212, dtype=np.uint8).reshape(4, 3)
+    as_numba((sweeps, (grid, np.arange(6.0)), (grid[:2], np.arange(3.0))))
+
+
+def test_a_method_that_only_an_extension_could_add():
+    def call(x):
+        return x.tenth()
+
+    assert "make it a function with `@overload`" in refusal(call, "(float64[:],)", "numba")
+
+
 @intrinsic
 def _raw(context, x):
     raise NotImplementedError
@@ -123,7 +150,7 @@ def _raw(context, x):
         (_raw, "is an `@intrinsic`"),
         (_LAPACK, "use `np.linalg`"),
         (numba.carray, "pass an array"),
-        (numba.stencil(lambda a: a[0]), "write its loops out"),
+        (numba.stencil, "put `@stencil` on a function"),
         (ctypes.CFUNCTYPE(None)(print), "ctypes or cffi"),
         (numba.gdb, "only Numba can compile"),
     ],
