@@ -15,7 +15,8 @@ import numpy as np
 
 from kernelyard.tasks.analyze.analysis import analysis, apply, refuse_operands
 from kernelyard.tasks.analyze.constants import lift
-from kernelyard.tasks.analyze.terms import Array, Scalar, Static, Term
+from kernelyard.tasks.analyze.in_python import compiled
+from kernelyard.tasks.analyze.terms import Array, Scalar, Static, Term, Tuple, python_int, scalar
 from kernelyard.tasks.analyze.terms.casting import astype, from_dtype
 from kernelyard.tasks.dialects import untyped
 from kernelyard.tasks.dialects.memory import to_dtype
@@ -33,6 +34,8 @@ _Items = Callable[[Indices], Scalar]
 _UFUNCS = [ufunc for ufunc in ufuncs.UFUNCS if ufunc.nout == 1]
 #: NumPy's letters for the dtypes of the loops that Numba passes over.
 _SKIPPED = frozenset("egGmMO")
+#: Numba reads the bits of these integers as those of the other sign.
+_WRONG_SIGN = (np.fmod, "i"), (np.sign, "u")
 _KINDS = {"b": 0, "i": 1, "u": 1, "f": 2, "c": 3}
 
 
@@ -59,6 +62,13 @@ def _by_loop(ufunc: np.ufunc, *operands: Scalar) -> Scalar:
     given = [*map(astype, operands, loop)]
     if ufunc is np.power and loop[0].kind in "iu":
         return power(*given, checks_division=False)
+    if (ufunc, loop[0].kind) in _WRONG_SIGN:
+        other = from_dtype(np.dtype(f"{'u' if loop[0].kind == 'i' else 'i'}{loop[0].itemsize}"))
+        return astype(ufunc_loops.compute(ufunc, other, *(astype(x, other) for x in given)), loop[-1])
+    if ufunc is np.floor_divide and loop[0].kind == "f":  # Unlike the operator, which gives 9 for `1 // 0.1`.
+        return _by_loop(np.floor, _by_loop(np.true_divide, *given))
+    if ufunc is np.remainder and loop[0].kind == "f":  # A zero is always positive.
+        return _by_loop(np.add, ufunc_loops.compute(ufunc, loop[-1], *given), scalar(loop[-1], 0))
     return ufunc_loops.compute(ufunc, loop[-1], *given)
 
 
@@ -114,11 +124,19 @@ def _expression(function: Any, operands: Sequence[Term], s: Statement | None, le
     return lambda at: _on_numbers(function, [part(at) for part in parts])
 
 
-def _elementwise(function: Any, *operands: Any) -> Term | None:
+def _require_no_zero(divisor: Any) -> None:
+    """A complex division raises whatever the `error_model`, and in an array too."""
+    if not np.all(divisor):
+        raise ZeroDivisionError("complex division by zero")
+
+
+def elementwise(function: Any, *operands: Any) -> Term | None:
     if function in _UFUNCS and len(operands) == function.nin + 1:
         return _into(function, operands[:-1], operands[-1])
     if not _is_elementwise(function, operands):
         return None
+    if function is operator.truediv and any(type_of_items(x).kind == "c" for x in operands):
+        compiled(_require_no_zero)(operands[1])
     if are_numbers(*operands):
         if function in OPERATORS:
             return operate(function, *operands, checks_division=flags().checks_division)
@@ -143,19 +161,54 @@ def _into(ufunc: np.ufunc, operands: Sequence[Any], target: Term) -> Term | None
     message = "operands with broadcast shape {} do not fit an output of shape {}"
     arrays.check_shapes(TRUE if len(shape) <= target.ndim else FALSE, ValueError, message, shape, target.shape)
     arrays.fit(shape, target.shape, message)
-    arrays.assign(target, lambda at: astype(_by_loop(ufunc, *(element(x, at) for x in operands)), target.dtype))
+    if analysis().parallel or not any(_may_overlap(target, x) for x in operands):
+        arrays.assign(target, lambda at: astype(_by_loop(ufunc, *(element(x, at) for x in operands)), target.dtype))
+    else:
+        _one_by_one(ufunc, operands, target)
     return target
 
 
+def _one_by_one(ufunc: np.ufunc, operands: Sequence[Any], target: Array) -> None:
+    """Numba does not guard against overlap, so `a[1:] += a[:-1]` is a running total."""
+    lengths = Tuple([*map(python_int, target.shape)])
+    views: Any = [apply(np.broadcast_to, x, lengths) if isinstance(x, Array) else x for x in operands]
+    direction = -1 if orders.order_like(target, *operands) == "F" else 1
+
+    def step(counters: Indices) -> None:
+        at = counters[::direction]
+        items = (arrays.load(x, at) if isinstance(x, Array) else x for x in views)
+        arrays.store(target, arrays.offset_of(target, at), astype(_by_loop(ufunc, *items), target.dtype))
+
+    arrays.nest(target.shape[::direction], step)
+
+
+def _may_overlap(target: Array, source: Term) -> bool:
+    """Whether they may share memory without being the same view."""
+    if not isinstance(source, Array) or _window(source) == _window(target):
+        return False
+    bases = target.buffer.base(), source.buffer.base()
+    return bases[0] is bases[1] or not any(base.source is not None and base.source.op.allocates for base in bases)
+
+
+def _window(array: Array) -> tuple[object, ...]:
+    return array.buffer, array.offset, array.shape, array.strides
+
+
 def _in_place(function: Callable[..., Any], x: Term, y: Term) -> Term | None:
-    return _into(OPERATORS[function][0], (x, y), x) if isinstance(x, Array) else _elementwise(function, x, y)
+    return _into(OPERATORS[function][0], (x, y), x) if isinstance(x, Array) else elementwise(function, x, y)
 
 
 for _function in (*OPERATORS, *_UFUNCS):
-    rule(_function)(partial(_elementwise, _function))
+    rule(_function)(partial(elementwise, _function))
 for _augmented, _function in IN_PLACE.items():
     rule(_augmented)(partial(_in_place, _function))
-rule(pow)(lambda x, y, /: _elementwise(operator.pow, x, y))
+rule(pow)(lambda x, y, /: elementwise(operator.pow, x, y))
+
+
+@rule(np.divmod)
+def _divmod(x: Term, y: Term, /) -> Term | None:
+    parts = [elementwise(ufunc, x, y) for ufunc in (np.floor_divide, np.remainder)]
+    return Tuple([*filter(None, parts)]) if all(parts) else None
 
 
 @rule(abs, operator.abs)

@@ -14,9 +14,10 @@ from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.in_python import intrinsic as intrinsic_function
 from kernelyard.tasks.analyze.terms import Iteration, Range, Scalar, Static, Term, Tuple, scalar
 from kernelyard.tasks.analyze.terms.casting import astype
-from kernelyard.tasks.dialects.arith import select
+from kernelyard.tasks.dialects.arith import maximum, select
 from kernelyard.tasks.dialects.libm import intrinsic, is_finite
-from kernelyard.tasks.ir.core import Value
+from kernelyard.tasks.ir.core import ZERO, Value
+from kernelyard.tasks.lowerings.numba.branches import hidden
 from kernelyard.tasks.lowerings.numba.flags import decorator_options, flags
 from kernelyard.tasks.lowerings.numba.numbers import are_numbers, typed, unify
 from kernelyard.tasks.lowerings.numba.operators import REALS, WORDS, alike, operate, power, resolved
@@ -73,7 +74,7 @@ def _divmod(x: Any, y: Any, /) -> Term | None:
     return Tuple([operate(each, *operands, checks_division=checks) for each in (operator.floordiv, operator.mod)])
 
 
-def _extreme(better: Callable[..., Any], *given: Any) -> Term | None:
+def extreme(better: Callable[..., Any], *given: Any) -> Term | None:
     numbers: Any = given[0].items if len(given) == 1 and isinstance(given[0], Tuple) else given
     if not numbers or not are_numbers(*numbers) or (len(given) == 1 and numbers is given):
         return None
@@ -88,8 +89,8 @@ def _extreme(better: Callable[..., Any], *given: Any) -> Term | None:
     return best
 
 
-rule(min)(partial(_extreme, operator.lt))
-rule(max)(partial(_extreme, operator.gt))
+rule(min)(partial(extreme, operator.lt))
+rule(max)(partial(extreme, operator.gt))
 
 
 def _total(iterable: Any, total: Any, add: Any) -> Any:
@@ -131,12 +132,19 @@ rule(range)(_range)
 
 @rule(prange)
 def _prange(*bounds: Term) -> Term | None:
-    return _range(*bounds, parallel=analysis().parallel or decorator_options() is None)
+    """Without a start, a parallel loop counts in `uint64`."""
+    own = decorator_options()
+    if own and own.parallel and len(bounds) == 1 and isinstance(stop := bounds[0], Scalar):
+        count = maximum(astype(stop, INT64).value, ZERO)
+        bounds = (astype(Scalar(INT64, (count,)), UINT64),)
+    return _range(*bounds, parallel=analysis().parallel or own is None)
 
 
 @lowers((Range, "__iter__"))
 def _iterate_range(steps: Range) -> Iteration:
     plain: Iteration = python.lowerings[Range, "__iter__"](steps)
+    if plain.stop is plain.start and analysis().in_authors_code:  # Its body still has a say in the types.
+        plain = replace(plain, stop=hidden(plain.start))
     first = steps.items[0]
     if not isinstance(first, Scalar) or first.type not in (INT32, UINT64):
         return plain
@@ -145,6 +153,11 @@ def _iterate_range(steps: Range) -> Iteration:
         return astype(plain.item(k), first.type)  # type: ignore[arg-type]
 
     return replace(plain, item=item)
+
+
+@rule(repr)
+def _repr(x: Term, /) -> Term | None:
+    return apply(str, x) if isinstance(x, Scalar) else None
 
 
 def _identity(test: Callable[..., Any], x: Term, y: Term, /) -> Term | None:

@@ -58,7 +58,7 @@ def _runs_down_columns(array: Array) -> Value:
     return some & ~against
 
 
-def _along(fold: Fold, array: Array, axes: Sequence[int], initial: Scalar | None) -> Scalar | Array:
+def fold_along(fold: Fold, array: Array, axes: Sequence[int], initial: Scalar | None) -> Scalar | Array:
     """Loop in the order of memory. Trailing reduced axes fold in a register, and others into the result."""
     start = fold.neutral if initial is None else astype(initial, fold.wide)
     order = orders.order_like(array)
@@ -186,7 +186,7 @@ def reduce(
             message = f"zero-size array of shape {{}} to reduction operation {ufunc.__name__} which has no identity"
             arrays.check_shapes(arrays.all_of([source.shape[k] > 0 for k in axes]), ValueError, message, source.shape)
         vector = as_one_axis(source) if len(axes) == source.ndim else None
-        result = _along(fold, vector, (0,), first) if vector else _along(fold, source, axes, first)
+        result = fold_along(fold, vector, (0,), first) if vector else fold_along(fold, source, axes, first)
         return write_out(restore_axes(result, source.ndim, axes, keepdims), out)
 
     return with_axes(axis if source.ndim or not is_end(axis) else NOTHING, source.ndim, along)

@@ -56,18 +56,18 @@ def argsort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> 
     return _restored(order, axis)
 
 
-def _sorts_before(x: Any, y: Any) -> Any:
+def sorts_before(x: Any, y: Any) -> Any:
     """NaN comes last."""
     if x.dtype.kind == "c":
         x_rank, y_rank = 2 * np.isnan(x.real) + np.isnan(x.imag), 2 * np.isnan(y.real) + np.isnan(y.imag)
-        by_parts = _sorts_before(x.real, y.real) | (~_sorts_before(y.real, x.real) & _sorts_before(x.imag, y.imag))
+        by_parts = sorts_before(x.real, y.real) | (~sorts_before(y.real, x.real) & sorts_before(x.imag, y.imag))
         return (x_rank < y_rank) | ((x_rank == y_rank) & by_parts)
     return (x < y) | ((y != y) & (x == x))
 
 
 def _is_passed(item: Any, key: Any, side: str) -> Any:
     item = item.astype(key.dtype)
-    return _sorts_before(item, key) if side == "left" else ~_sorts_before(key, item)
+    return sorts_before(item, key) if side == "left" else ~sorts_before(key, item)
 
 
 def _insertion_point(a: Any, key: Any, side: str) -> Any:

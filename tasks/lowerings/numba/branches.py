@@ -1,0 +1,71 @@
+"""A branch that cannot run still has a say in Numba's types, unless its condition is written with constants.
+
+s = 0
+if len(a) < 0:      `s` is a float64 afterwards, though analysis knows that no length is negative
+    s = 0.5
+"""
+
+from __future__ import annotations
+
+import operator
+from collections.abc import Sequence
+from contextlib import suppress
+
+from kernelyard.tasks.analyze.analysis import analysis
+from kernelyard.tasks.analyze.terms import Scalar, Term
+from kernelyard.tasks.dialects import flow, untyped
+from kernelyard.tasks.dialects.arith import FREEZE
+from kernelyard.tasks.ir.core import Constant, Statement, Value
+from kernelyard.tasks.lowerings.numba.flags import flags
+from kernelyard.tasks.lowerings.numba.operators import OPERATORS
+from kernelyard.tasks.lowerings.numba.registry import lowers
+from kernelyard.tasks.lowerings.python import dialect as python
+from kernelyard.tasks.model.diagnostics import CompileError
+
+_TESTS = (
+    operator.lt,
+    operator.le,
+    operator.gt,
+    operator.ge,
+    operator.eq,
+    operator.ne,
+    operator.truth,
+    operator.not_,
+    bool,
+)
+
+
+def hidden(value: Value) -> Value:
+    """The same value, of which analysis knows nothing. Later passes fold it."""
+    (result,) = analysis().append(FREEZE, (value,), (value.type,))
+    return result
+
+
+def _is_computed(value: Value) -> bool:
+    """Whether an untyped value comes of arithmetic, or of a number that only the run knows."""
+    if isinstance(value, Constant):
+        return False
+    term, source = analysis().frame.terms.get(value), value.source
+    if type(term) is not Scalar:
+        return False
+    if term.literal is None or source is None:
+        return term.literal is None
+    if source.op is untyped.APPLY and source.detail in _TESTS:
+        return any(map(_is_computed, source.args))
+    return source.op is untyped.APPLY and source.detail in OPERATORS
+
+
+@lowers(flow.IF)
+def _if(s: Statement, condition: Scalar) -> Sequence[Term]:
+    a, plain = analysis(), python.lowerings[flow.IF]
+    if condition.literal is not None and a.in_authors_code and not flags().typing and _is_computed(s.args[0]):
+        mark, site, returns = a.mark(), a.site, len(a.returns)
+        exits = len(a.loops[-1]) if a.loops else 0
+        with suppress(CompileError):
+            return plain(s, Scalar(condition.type, (hidden(condition.value),)))  # type: ignore[no-any-return]
+        a.undo(mark)
+        a.site, a.frame.statement = site, s
+        del a.returns[returns:]
+        if a.loops:
+            del a.loops[-1][exits:]
+    return plain(s, condition)  # type: ignore[no-any-return]
