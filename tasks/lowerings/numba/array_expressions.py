@@ -18,7 +18,7 @@ from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import Array, Scalar, Static, Term, Tuple, python_int, scalar
 from kernelyard.tasks.analyze.terms.casting import astype, from_dtype
-from kernelyard.tasks.dialects import untyped
+from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import FALSE, TRUE, Constant, Statement, Value
 from kernelyard.tasks.lowerings.numba.flags import flags
@@ -170,16 +170,26 @@ def _into(ufunc: np.ufunc, operands: Sequence[Any], target: Term) -> Term | None
 
 def _one_by_one(ufunc: np.ufunc, operands: Sequence[Any], target: Array) -> None:
     """Numba does not guard against overlap, so `a[1:] += a[:-1]` is a running total."""
-    lengths = Tuple([*map(python_int, target.shape)])
-    views: Any = [apply(np.broadcast_to, x, lengths) if isinstance(x, Array) else x for x in operands]
     direction = -1 if orders.order_like(target, *operands) == "F" else 1
 
-    def step(counters: Indices) -> None:
-        at = counters[::direction]
-        items = (arrays.load(x, at) if isinstance(x, Array) else x for x in views)
-        arrays.store(target, arrays.offset_of(target, at), astype(_by_loop(ufunc, *items), target.dtype))
+    def loops(views: Sequence[Any]) -> Sequence[Value]:
+        def step(counters: Indices) -> None:
+            at = counters[::direction]
+            items = (arrays.load(x, at[len(at) - x.ndim :]) if isinstance(x, Array) else x for x in views)
+            arrays.store(target, arrays.offset_of(target, at), astype(_by_loop(ufunc, *items), target.dtype))
 
-    arrays.nest(target.shape[::direction], step)
+        return arrays.nest(target.shape[::direction], step)
+
+    def stretched() -> Sequence[Value]:
+        lengths = Tuple([*map(python_int, target.shape)])
+        return loops(
+            [apply(np.broadcast_to, x, lengths) if isinstance(x, Array) and x is not target else x for x in operands]
+        )
+
+    # A stride that may be zero would keep the usual case from being vectorised.
+    shapes = [x.shape for x in operands if isinstance(x, Array)]
+    exact = arrays.all_of([arrays.same_shape(shape, target.shape[target.ndim - len(shape) :]) for shape in shapes])
+    flow.choose(exact, partial(loops, operands), stretched)
 
 
 def _may_overlap(target: Array, source: Term) -> bool:

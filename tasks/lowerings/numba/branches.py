@@ -52,7 +52,15 @@ def _is_computed(value: Value) -> bool:
         return term.literal is None
     if source.op is untyped.APPLY and source.detail in _TESTS:
         return any(map(_is_computed, source.args))
+    if source.op is untyped.CALL:  # Not `len` or `isinstance`, which ask about a type.
+        return all(map(_is_number, source.args[1:]))
     return source.op is untyped.APPLY and source.detail in OPERATORS
+
+
+def _is_number(value: Value) -> bool:
+    if isinstance(value, Constant):
+        return isinstance(value.value, int | float | complex)
+    return type(analysis().frame.terms.get(value)) is Scalar
 
 
 @lowers(flow.IF)

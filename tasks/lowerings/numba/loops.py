@@ -11,17 +11,30 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply
-from kernelyard.tasks.analyze.terms import Compound, Iteration, Range, Term, Tuple, is_sequence, python_int, type_of
+from kernelyard.tasks.analyze.terms import (
+    Compound,
+    Iteration,
+    Range,
+    Scalar,
+    Term,
+    Tuple,
+    is_sequence,
+    python_int,
+    type_of,
+)
+from kernelyard.tasks.analyze.terms.casting import astype
 from kernelyard.tasks.analyze.terms.compounds import PlainCompounds
 from kernelyard.tasks.dialects import untyped
 from kernelyard.tasks.dialects.arith import equals
 from kernelyard.tasks.ir.core import ZERO, Region, Statement, integer
 from kernelyard.tasks.lowerings.numba import typing_functions
 from kernelyard.tasks.lowerings.numba.flags import decorator_options, flags
+from kernelyard.tasks.lowerings.numba.numbers import typed
 from kernelyard.tasks.lowerings.numba.registry import lowers
 from kernelyard.tasks.lowerings.python import dialect as python
 from kernelyard.tasks.lowerings.python.iterating import iterate
 from kernelyard.tasks.model.jitted import NumbaName
+from kernelyard.tasks.model.types import INT64, UINT64
 
 
 @dataclass(slots=True, eq=False)
@@ -56,9 +69,26 @@ def _each(s: Statement, iterable: Term, *initial: Term) -> Sequence[Term]:
     if frame.authored and own and own.parallel and isinstance(iterable, Range) and iterable.parallel:
         frame.context = flags()._replace(checks_division=False, overruled=True)
     try:
+        if own and own.parallel and isinstance(iterable, Range) and iterable.parallel:
+            return _in_parallel(s, iterable, initial)
         return cast(Sequence[Term], python.lowerings[untyped.EACH](s, iterable, *initial))
     finally:
         frame.context = outer
+
+
+def _in_parallel(s: Statement, steps: Range, initial: Sequence[Term]) -> Sequence[Term]:
+    """Numba has typed the variables that outlive the loop before it makes the counter unsigned."""
+    a, run = analysis(), partial(python.lowerings[untyped.EACH], s)
+    if type_of(steps.items[0]) is not UINT64 or not any(type(x) is Scalar and x.type.kind in "iu" for x in initial):
+        return cast(Sequence[Term], run(steps, *initial))
+    mark, site, returns = a.mark(), a.site, len(a.returns)
+    with a.unrolled_copy("signed"):
+        models = [*map(typed, run(Range([astype(x, INT64) for x in steps.items if isinstance(x, Scalar)]), *initial))]
+    a.undo(mark)
+    a.site, a.frame.statement = site, s
+    del a.returns[returns:]
+    pairs = zip(map(typed, run(steps, *initial)), models, strict=True)
+    return [astype(x, model.type) if type(x) is Scalar and type(model) is Scalar else x for x, model in pairs]
 
 
 def _by_position(body: Region, items: Sequence[Term], initial: Sequence[Term]) -> Sequence[Term]:

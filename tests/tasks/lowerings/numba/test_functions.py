@@ -76,10 +76,13 @@ def test_a_record_field_is_given_a_cast_number():
 def test_a_parallel_loop_without_a_start_counts_unsigned():
     @numba.njit(parallel=True)
     def f(out, n):
+        last = 0
         for i in numba.prange(n):
             out[i] = -i
+            last = max(last, i)
         for i in numba.prange(1, n):
             out[i + 4] = -i
+        return last
 
     as_numba((f, (np.zeros(8), 4)))
 
