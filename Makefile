@@ -4,7 +4,7 @@ unexport PYTHONDONTWRITEBYTECODE
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: build test test-slow azurite other-numba foreign-python test-foreign test-lowest test-newest fuzz lint bench dataset report nightly clean
+.PHONY: build test test-slow azurite other-numba foreign-python libraries test-libraries test-foreign test-lowest test-newest fuzz lint bench dataset report nightly clean
 
 build: $(VENV)/runtime  ## Build the example library and call it
 	$(BIN)/kernelyard build configs/example.toml
@@ -13,7 +13,7 @@ build: $(VENV)/runtime  ## Build the example library and call it
 test: $(VENV)/dev  ## Run the tests
 	$(BIN)/pytest -q -n auto
 
-test-slow: azurite other-numba foreign-python $(VENV)/dev  ## Run the tests that take minutes
+test-slow: azurite other-numba foreign-python libraries $(VENV)/dev  ## Run the tests that take minutes
 	$(BIN)/pytest -q -n auto --dist loadfile -m slow
 
 azurite: .cache/azurite/ready  ## Install Microsoft's emulator of Azure's storage, for the slow tests
@@ -21,6 +21,11 @@ azurite: .cache/azurite/ready  ## Install Microsoft's emulator of Azure's storag
 other-numba: .cache/other-numba/ready  ## Install the older supported Numba, for the slow tests
 
 foreign-python: .cache/foreign/ready  ## Fetch Python and NumPy for the other architecture, for the slow tests
+
+libraries: .cache/libraries/ready  ## Fetch four libraries that are written for Numba, and what their tests need
+
+test-libraries: libraries  ## Adopt and ship all four, and run their own tests without Numba. The slow tests take two.
+	ALL_LIBRARIES=1 $(BIN)/pytest -q -n auto -m slow tests/test_libraries.py
 
 # With nothing here it takes the slow tests too.
 FOREIGN_OPTIONS ?= -m 'not slow'
@@ -45,7 +50,7 @@ lint: $(VENV)/dev build/view  ## Run ruff on everything, and mypy and import-lin
 	$(BIN)/mypy -p kernelyard
 	$(BIN)/lint-imports --cache-dir build/import-linter
 
-bench: $(VENV)/bench  ## Run the benchmarks; ONLY="loops arrays" picks some
+bench: libraries $(VENV)/bench  ## Run the benchmarks; ONLY="loops arrays" picks some
 	$(BIN)/python -m benchmarks $(ONLY)
 
 DATASET ?= configs/example.toml
@@ -96,6 +101,20 @@ $(VENV)/bench: $(VENV)/dev
 	$(@D)/bin/python -m pip install --quiet 'numba==0.67.*'
 	echo "import site; site.addsitedir('$$(echo $(abspath $(VENV))/lib/python*/site-packages)')" \
 		> "$$(echo $(@D)/lib/python*/site-packages)/main.pth"
+	touch $@
+
+# The maintainer's environment sees the main one and the user's, which has no Numba.
+LIBRARIES := antropy==0.2.3 resampy==0.4.3 numbagg==0.10.0 quantecon==0.11.4
+.cache/libraries/ready: tests/libraries.txt | $(VENV)/dev
+	rm -rf $(@D)
+	$(BIN)/uv venv --quiet --python $(BIN)/python $(@D)/user
+	$(BIN)/uv pip install --quiet --python $(@D)/user/bin/python --requirements $<
+	$(BIN)/uv venv --quiet --python $(BIN)/python $(@D)/maintainer
+	for folder in $(abspath $(VENV) $(@D)/user); do \
+		echo "import site; site.addsitedir('$$(echo $$folder/lib/python*/site-packages)')"; \
+	done > "$$(echo $(@D)/maintainer/lib/python*/site-packages)/others.pth"
+	$(BIN)/python -m pip download --quiet --no-deps --no-binary antropy,resampy,numbagg,quantecon \
+		--dest $(@D) $(LIBRARIES)
 	touch $@
 
 .cache/azurite/ready:

@@ -9,6 +9,7 @@ import sys
 import tempfile
 import time
 import timeit
+from collections.abc import Callable
 from pathlib import Path
 
 import numpy as np
@@ -16,6 +17,8 @@ from rich.console import Console
 from rich.table import Table
 
 from kernelyard.pipeline import build
+from kernelyard.pipeline.commands.adopt import plan_adoption
+from kernelyard.pipeline.model.options import Options
 
 KERNELS = 1000
 PROCESSES = 7
@@ -73,6 +76,25 @@ def write_sources(folder: Path) -> None:
     (folder / "many.toml").write_text(CONFIG)
 
 
+ADOPTED = """
+from numba import njit
+
+@njit
+def pick(x, s):
+    return x[0] * s
+"""
+
+
+def adopted_function(folder: Path) -> Callable[..., float]:
+    """`pick`, as an adopted package's `_jit.py` offers it."""
+    (folder / "adopted").mkdir()
+    (folder / "adopted" / "__init__.py").write_text(ADOPTED)
+    (folder / "use.py").write_text("import adopted, numpy; adopted.pick(numpy.ones(4), 2.0)")
+    plan_adoption(folder / "adopted", [str(folder / "use.py")], folder / "adopted.toml", Options()).write()
+    assert not build(folder / "adopted.toml", out=folder, store=folder / "store").failed
+    return importlib.import_module("adopted").pick
+
+
 def first_call(module: str, folder: Path) -> float:
     # -E, because PYTHONDONTWRITEBYTECODE would have each process compile the Python source again.
     return float(subprocess.check_output([sys.executable, "-E", "-c", FIRST_CALL.format(module)], cwd=folder))
@@ -116,4 +138,9 @@ def main() -> None:
             for rival in rivals:
                 np.testing.assert_array_equal(rival(np.ones(4), 2.0), original(np.ones(4), 2.0))
             table.add_row(*row(title, *call_times(rivals, statement), "ns", "1"))
+        rivals = [through_jit := adopted_function(folder), numba.njit(plain.pick)]
+        table.add_row(
+            *row("the first through an adopted package's _jit.py", *call_times(rivals, "f(x, 2.0)"), "ns", "1")
+        )
+        assert through_jit.made_by_numba is None
     Console(width=140).print(table)

@@ -74,7 +74,8 @@ def blocks(page):
 
 
 def write_if_named(text, folder):
-    if named := re.match(r"# (\w+\.\w+)\n", text):
+    if named := re.match(r"# ([\w/]+\.\w+)\n", text):
+        (folder / named[1]).parent.mkdir(exist_ok=True)
         (folder / named[1]).write_text(text)
 
 
@@ -87,8 +88,11 @@ def shell(command, folder):
 
 
 @pytest.mark.slow
-def test_the_tutorial_does_what_it_shows(tmp_path):
-    for language, text in blocks(ROOT / "docs/guides/tutorial.md"):
+@pytest.mark.parametrize(
+    ("guide", "outcome"), [("tutorial", "fresh/lib/*/site-packages/signals_kernels"), ("adopt", "mylib/_kernels")]
+)
+def test_a_guide_does_what_it_shows(guide, outcome, tmp_path):
+    for language, text in blocks(ROOT / f"docs/guides/{guide}.md"):
         write_if_named(text, tmp_path)
         if language == "sh":
             shell(text, tmp_path)
@@ -97,7 +101,7 @@ def test_the_tutorial_does_what_it_shows(tmp_path):
                 pattern = ".*".join(map(re.escape, shown.strip().split("...")))
                 printed = shell(command, tmp_path).strip()
                 assert re.fullmatch(pattern, printed, re.DOTALL), f"{command}\n{printed}"
-    assert list(tmp_path.glob("fresh/lib/*/site-packages/signals_kernels"))
+    assert list(tmp_path.glob(outcome))
 
 
 @pytest.mark.parametrize("stage", ["parsed", "rewritten", "typed", "lowered"])

@@ -22,7 +22,7 @@ from importlib.util import find_spec
 from types import CellType, CodeType, FunctionType, MethodType, SimpleNamespace
 from typing import Any, ClassVar
 
-import numpy as np
+import numpy  # Not as `np`, which is one of Numba's modules.
 
 _KERNELS = "._kernels"
 
@@ -94,7 +94,8 @@ class _Decorated:
         for name, value in list(vars(sys.modules[self.__module__]).items()):
             if value is self:
                 return name
-        return type(self), (self.py_func, self.declared, self.options, *getattr(self, "_layout", ()))
+        layout = [vars(self)["layout"]] if "layout" in vars(self) else []
+        return type(self), (self.py_func, self.declared, self.options, *layout)
 
     def __repr__(self) -> str:
         return f"<{type(self).__name__.lower()} {self.__module__}.{self.__qualname__}>"
@@ -133,7 +134,7 @@ class Dispatcher(_Decorated):
     def _run_python(self, reason: str, /, *args: Any, **kwargs: Any) -> Any:
         if self.options is None:
             return self.py_func(*args, **kwargs)
-        with np.errstate(over="ignore"):
+        with numpy.errstate(over="ignore"):
             return self._in_python(*map(_for_python, args), **kwargs)
 
     def _hand_to_numba(self) -> None:
@@ -185,27 +186,41 @@ class Ufunc(_Decorated):
 
     def __init__(self, function: Any, signatures: Any, options: dict[str, Any], layout: str | None = None) -> None:
         super().__init__(function, signatures, options)
-        self.layout, self._layout = layout, (layout,)
+        self.layout = self.signature = layout and "".join(layout.split())
+        sides = [side[1:-1].split("),(") if side else [] for side in (self.layout or "").partition("->")[::2]]
+        #: The names of each operand's core dimensions.
+        self._cores = [core.split(",") if core else [] for side in sides for core in side]
+        self.nin: int = len(sides[0]) if layout else self.py_func.__code__.co_argcount
+        self.nout = len(sides[1]) if layout else 1
+        self.nargs, self.identity = self.nin + self.nout, options.get("identity")
         self._by_loops: dict[Any, Any] = {}
         self.__call__ = functools.partial(self._apply, "__call__")
 
     def _apply(self, method: str, /, *args: Any, **kwargs: Any) -> Any:
-        ufunc = self._ufunc(self._loops_for(method, args, kwargs))
-        if self.declared:
-            self.__call__ = ufunc
-        return getattr(ufunc, method)(*args, **kwargs)
+        for x in args:
+            # Dask and xarray are given this object, which unlike the real ufunc can be pickled.
+            if not isinstance(x, numpy.ndarray) and getattr(type(x), "__array_ufunc__", None):
+                result = x.__array_ufunc__(self, method, *args, **kwargs)
+                if result is not NotImplemented:
+                    return result
+        return getattr(self._ufunc(self._declared_loops or self._loop_for(method, args, kwargs)), method)(
+            *args, **kwargs
+        )
 
-    def _loops_for(self, method: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
-        """The dtypes of each loop: those that were declared, or else the call's own."""
-        if self.declared:
-            return tuple(_loop_of(signature, self.layout) for signature in self.declared)
-        count, out = self.py_func.__code__.co_argcount, kwargs.get("out", ())
+    @functools.cached_property
+    def _declared_loops(self) -> Any:
+        """The dtypes of each."""
+        return tuple(_loop_of(signature, self.layout) for signature in self.declared)
+
+    def _loop_for(self, method: str, args: Sequence[Any], kwargs: dict[str, Any]) -> Any:
+        """Without declared signatures, Numba makes a loop for a call's own dtypes."""
+        count, out = self.nargs if self.layout else self.nin, kwargs.get("out", ())
         operands = (*args, *(out if isinstance(out, tuple) else (out,)))
         if method != "__call__":
             operands = (args[0], args[-1] if method in ("outer", "at") and count > 1 else args[0])
         if len(operands) < count:
             raise TypeError(f"{self.__qualname__} has no declared signatures, so it needs all its {count} operands")
-        return (tuple(x.dtype if hasattr(x, "dtype") else np.asarray(x).dtype for x in operands[:count]),)
+        return (tuple(numpy.asarray(x).dtype for x in operands[:count]),)
 
     def _ufunc(self, loops: Any) -> Any:
         if loops not in self._by_loops:
@@ -224,9 +239,9 @@ class Ufunc(_Decorated):
     def __getattr__(self, name: str) -> Any:
         if name in ("reduce", "accumulate", "reduceat", "outer", "at"):
             return functools.partial(self._apply, name)
-        if name in ("nin", "nout", "nargs", "ntypes", "types", "identity", "signature", "ufunc") and self.declared:
-            ufunc = self._ufunc(self._loops_for("", (), {}))
-            return getattr(ufunc, name, ufunc)
+        if name in ("ntypes", "types", "ufunc") and self.declared:
+            ufunc = self._ufunc(self._declared_loops)
+            return getattr(ufunc, name, ufunc) if name == "ufunc" else getattr(ufunc, name)
         return object.__getattribute__(self, name)
 
 
@@ -235,7 +250,7 @@ def _loop_of(signature: Any, layout: str | None) -> tuple[Any, ...]:
     result = [found.return_type] if layout is None and isinstance(found, Signature) else []
     parameters: Any = found.args if isinstance(found, Signature) else found if isinstance(found, tuple) else (found,)
     kinds: Any = (*parameters, *result)
-    return tuple(np.dtype(kind.dtype) for kind in kinds)
+    return tuple(numpy.dtype(kind.dtype) for kind in kinds)
 
 
 class _InPython:
@@ -243,20 +258,13 @@ class _InPython:
 
     def __init__(self, owner: Ufunc, loops: Any) -> None:
         self.function, self.loops, self.signature = owner._in_python, loops, owner.layout
-        sides = f"{owner.layout}->".replace(" ", "").split("->")[:2] if owner.layout else ()
-        cores: Any = [
-            [[*filter(None, core.split(","))] for core in side[1:-1].split("),(")] * bool(side) for side in sides
-        ]
-        self.nin: int = len(cores[0]) if cores else owner.py_func.__code__.co_argcount
-        self.nout = len(cores[1]) if cores else 1
-        self.cores = [core for side in cores for core in side]
-        identity = (owner.options or {}).get("identity")
+        self.nin, self.nout, self.cores, identity = owner.nin, owner.nout, owner._cores, owner.identity
         self.identity = {} if identity is None else {"identity": None if identity == "reorderable" else identity}
 
     def _loop(self, inputs: Sequence[Any]) -> Any:
         def takes(x: Any, dtype: Any) -> bool:
             weak = type(x) in (int, float, complex) and any(hasattr(other, "dtype") for other in inputs)
-            return bool(np.result_type(x if weak or hasattr(x, "dtype") else np.asarray(x), dtype) == dtype)
+            return bool(numpy.result_type(x if weak or hasattr(x, "dtype") else numpy.asarray(x), dtype) == dtype)
 
         for loop in self.loops:
             if all(map(takes, inputs, loop)):
@@ -269,11 +277,11 @@ class _InPython:
         def item(*operands: Any) -> Any:
             return self.function(*(dtype.type(x) for x, dtype in zip(operands, loop)))
 
-        ufunc = np.frompyfunc(item, self.nin, 1, **self.identity)
+        ufunc = numpy.frompyfunc(item, self.nin, 1, **self.identity)
         if method == "__call__" and ("out" in kwargs or args[self.nin :]):
             return ufunc(*args, **{**kwargs, "casting": "unsafe"})
         result = getattr(ufunc, method)(*args, **kwargs)
-        dtype = loop[-1] if loop[self.nin :] else np.array(np.asarray(result).tolist()).dtype
+        dtype = loop[-1] if loop[self.nin :] else numpy.array(numpy.asarray(result).tolist()).dtype
         return result if result is None else result.astype(dtype) if hasattr(result, "astype") else dtype.type(result)
 
     def __getattr__(self, name: str) -> Any:
@@ -286,26 +294,32 @@ class _InPython:
 
     def _generalised(self, *args: Any, out: Any = (), axis: int | None = None, axes: Any = None) -> Any:
         loop = self._loop(args[: self.nin])
-        given = [*map(np.asarray, args[: self.nin], loop), *args[self.nin :], *(out if type(out) is tuple else [out])]
+        given = [
+            *map(numpy.asarray, args[: self.nin], loop),
+            *args[self.nin :],
+            *(out if type(out) is tuple else [out]),
+        ]
         given += [None] * (len(self.cores) - len(given))
         ends = [range(-len(core), 0) for core in self.cores]
         places = [*(axes or [end if axis is None else [axis] * len(end) for end in ends]), *ends[len(axes or ends) :]]
-        views: Any = [x if x is None else np.moveaxis(x, place, end) for x, place, end in zip(given, places, ends)]
+        views: Any = [x if x is None else numpy.moveaxis(x, place, end) for x, place, end in zip(given, places, ends)]
         sizes: dict[str, int] = {}
         for view, core in zip(views, self.cores):
             for name, size in zip(core[::-1], () if view is None else view.shape[::-1]):
                 if sizes.setdefault(name, size) != size:
                     raise ValueError(f"the core dimension {name} is both {sizes[name]} and {size}")
-        outer = np.broadcast_shapes(*(x.shape[: x.ndim - len(c)] for x, c in zip(views, self.cores) if x is not None))
+        outer = numpy.broadcast_shapes(
+            *(x.shape[: x.ndim - len(c)] for x, c in zip(views, self.cores) if x is not None)
+        )
         for k, core in enumerate(self.cores):
             shape = (*outer, *(sizes[name] for name in core))
             if views[k] is None:
-                views[k] = np.empty(shape, loop[k])
-                given[k] = np.moveaxis(views[k], ends[k], places[k])
-            views[k] = views[k] if views[k].shape == shape else np.broadcast_to(views[k], shape)
+                views[k] = numpy.empty(shape, loop[k])
+                given[k] = numpy.moveaxis(views[k], ends[k], places[k])
+            views[k] = views[k] if views[k].shape == shape else numpy.broadcast_to(views[k], shape)
             views[k] = views[k] if core or k < self.nin else views[k][..., None]
-        with np.errstate(all="ignore"):
-            for index in np.ndindex(outer):
+        with numpy.errstate(all="ignore"):
+            for index in numpy.ndindex(outer):
                 self.function(*(view[index] for view in views))
         results = tuple(x if x.ndim else x[()] for x in given[self.nin :])
         return results[0] if self.nout == 1 else results
@@ -383,7 +397,7 @@ class _Scalar(Type):
         """Of types it makes a signature, and a number it casts."""
         if not args or isinstance(args[0], Type):
             return Signature(self, args)
-        return np.array(*args).astype(self.dtype)[()]
+        return numpy.array(*args).astype(self.dtype)[()]
 
 
 Boolean, Number = type("Boolean", (_Scalar,), {}), type("Number", (_Scalar,), {})
@@ -397,7 +411,7 @@ _DTYPES.update({name: name for name in _AS_IN_NUMPY.split()})
 
 
 def from_dtype(dtype: Any) -> Any:
-    dtype = np.dtype(dtype)
+    dtype = numpy.dtype(dtype)
     classes = {"b": Boolean, "i": Integer, "u": Integer, "f": Float, "c": Complex}
     if not dtype.isnative or dtype.kind not in classes:
         return from_numba("from_dtype")(dtype)
@@ -405,15 +419,17 @@ def from_dtype(dtype: Any) -> Any:
 
 
 def as_dtype(kind: Any) -> Any:
-    return np.dtype(kind) if isinstance(kind, (_Scalar, np.dtype)) else from_numba("np.numpy_support.as_dtype")(kind)
+    return (
+        numpy.dtype(kind) if isinstance(kind, (_Scalar, numpy.dtype)) else from_numba("np.numpy_support.as_dtype")(kind)
+    )
 
 
 def typeof(value: Any) -> Any:
-    if isinstance(value, np.ndarray):
+    if isinstance(value, numpy.ndarray):
         layout = "C" if value.flags.c_contiguous else "F" if value.flags.f_contiguous else "A"
         return Array(from_dtype(value.dtype), value.ndim, layout, not value.flags.writeable)
-    if isinstance(value, (int, float, complex, np.generic)):
-        return from_dtype(np.asarray(value).dtype)
+    if isinstance(value, (int, float, complex, numpy.generic)):
+        return from_dtype(numpy.asarray(value).dtype)
     if type(value) is tuple:
         return types.Tuple([*map(typeof, value)])
     return types.none if value is None else types.unicode_type if type(value) is str else from_numba("typeof")(value)
@@ -458,7 +474,7 @@ class _Name:
         return self.in_numba()(*_for_numba(args), **_for_numba(kwargs))
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("__") or name == "pytestmark":
+        if name.startswith(("__", "pytest", "_pytest")):
             raise AttributeError(name)
         return from_numba(f"{self.numba_name}.{name}")
 
@@ -493,9 +509,9 @@ def from_numba(path: str) -> Any:
 def __getattr__(name: str) -> Any:
     if name == "__version__":  # That of the Numba whose answers the kernels give.
         return getattr(sys.modules.get("numba"), name, "0.68.0")
-    if name.startswith("_") or name == "pytestmark":
-        raise AttributeError(name)
-    return from_numba(name)
+    if name in _TYPE_NAMES or name in _NAMES or name in _OTHER_NAMES.split() or name.endswith(("Error", "Warning")):
+        return from_numba(name)
+    raise AttributeError(f"module {__name__!r} has no attribute {name!r}")
 
 
 @contextmanager
@@ -504,7 +520,13 @@ def _unchanged(*args: Any, **kwargs: Any) -> Iterator[None]:
 
 
 def _thread_count() -> int:
-    return int(sys.modules["numba"].get_num_threads() if "numba" in sys.modules else config.NUMBA_NUM_THREADS)
+    return int(_numba().get_num_threads() if sys.modules.get("numba") else config.NUMBA_NUM_THREADS)
+
+
+def _set_thread_count(count: int) -> None:
+    """For Numba alone. KERNELYARD_NUM_THREADS, or else NUMBA_NUM_THREADS, gives the kernels' count."""
+    if sys.modules.get("numba"):
+        _numba().set_num_threads(count)
 
 
 config = SimpleNamespace(
@@ -519,8 +541,84 @@ literal_unroll = _Name("literal_unroll", lambda items: items)
 is_jitted = _Name("extending.is_jitted", lambda value: isinstance(value, from_numba("core.dispatcher.Dispatcher")))
 literally = _Name("literally", lambda value: value)
 get_num_threads = _Name("get_num_threads", _thread_count)
+set_num_threads = _Name("set_num_threads", _set_thread_count)
+get_thread_id = _Name("get_thread_id", lambda: 0)
+pndindex = _Name("pndindex", numpy.ndindex)
 List = _Name("typed.List", list, empty_list=lambda item_type, allocated=0: [])
 Dict = _Name("typed.Dict", dict, empty=lambda key_type, value_type, n_keys=0: {})
+
+
+def jitclass(cls_or_spec: Any = None, spec: Any = None) -> Any:
+    if not isinstance(cls_or_spec, type):
+        return lambda cls: jitclass(cls, spec if cls_or_spec is None else cls_or_spec)
+    plain = cls_or_spec
+
+    @functools.cache
+    def in_numba() -> Any:
+        def converted(member: Any) -> Any:
+            if isinstance(member, property):
+                return property(converted(member.fget), converted(member.fset))
+            if isinstance(member, staticmethod):
+                return staticmethod(converted(member.__func__))
+            return _with_globals(member, _for_numba) if isinstance(member, FunctionType) else member
+
+        found = {name: each for base in plain.__mro__[-2::-1] for name, each in vars(base).items()}
+        members = {name: converted(each) for name, each in found.items() if name not in ("__dict__", "__weakref__")}
+        members["__annotations__"] = _for_numba(importlib.import_module("typing").get_type_hints(plain))
+        theirs = importlib.import_module("numba.experimental").jitclass
+        return theirs(type(plain.__name__, (), members), _for_numba(dict(spec or ())))
+
+    @functools.cache
+    def warn() -> None:
+        message = f"{plain.__module__}.{plain.__qualname__} runs in Python, slowly, because Numba is not installed"
+        warnings.warn(message, RuntimeWarning, stacklevel=3)
+
+    def new(cls: type, /, *args: Any, **kwargs: Any) -> Any:
+        if _numba():
+            return in_numba()(*args, **kwargs)
+        warn()
+        return object.__new__(cls)
+
+    names = {name: getattr(plain, name) for name in ("__module__", "__qualname__", "__doc__")}
+    return type(plain.__name__, (plain,), {**names, "__new__": new, "_kernelyard_spec": spec, "_in_numba": in_numba})
+
+
+class _Deferred(_Name):
+    """What one of Numba's other decorators makes of a function. Numba is imported only when that is needed."""
+
+    def __init__(self, numba_name: str, function: Any, arguments: Any, options: dict[str, Any]) -> None:
+        super().__init__(numba_name)
+        self.py_func, self.arguments, self.options = function, arguments, options
+
+    @functools.cache  # noqa: B019
+    def in_numba(self) -> Any:
+        decorator = super().in_numba()
+        if self.arguments or self.options:
+            decorator = decorator(*_for_numba(self.arguments), **_for_numba(self.options))
+        return decorator(_with_globals(self.py_func, _for_numba))
+
+    def __getattr__(self, name: str) -> Any:
+        return object.__getattribute__(self, name) if name[0] == "_" else getattr(self.in_numba(), name)
+
+    __eq__, __hash__ = object.__eq__, object.__hash__
+
+
+def _deferring(numba_name: str, *, registers: bool = False) -> Any:
+    def decorator(*arguments: Any, **options: Any) -> Any:
+        def decorate(function: Any, arguments: Any = arguments) -> Any:
+            made = _Deferred(numba_name, function, arguments, options)
+            if registers:
+                _once_numba_is_imported(made.in_numba)
+            return made
+
+        return decorate(arguments[0], ()) if arguments and isinstance(arguments[0], FunctionType) else decorate
+
+    return decorator
+
+
+stencil, cfunc, intrinsic = _deferring("stencil"), _deferring("cfunc"), _deferring("extending.intrinsic")
+overload_method = _deferring("extending.overload_method", registers=True)
+overload_attribute = _deferring("extending.overload_attribute", registers=True)
 
 
 def overload(function: Any, **options: Any) -> Callable[[Any], Any]:
@@ -549,7 +647,12 @@ def register_jitable(function: Any = None, **options: Any) -> Any:
 
 _NAMES = {"jit", "njit", "vectorize", "guvectorize", "types", "from_dtype", "as_dtype", "typeof", "config", "prange"}
 _NAMES |= {"objmode", "literal_unroll", "literally", "get_num_threads", "List", "Dict", "overload", "register_jitable"}
-_NAMES |= {"is_jitted"}
+_NAMES |= {"is_jitted", "jitclass", "stencil", "cfunc", "intrinsic", "overload_method", "overload_attribute"}
+_NAMES |= {"pndindex", "set_num_threads", "get_thread_id"}
+_OTHER_NAMES = (
+    "carray core cpython cuda errors experimental extending farray misc np parfors pycc threading_layer typed "
+    "get_parallel_chunksize set_parallel_chunksize parallel_chunksize"
+)
 _TYPE_NAMES = {*_DTYPES, "void", "none", "optional"}
 
 
@@ -570,6 +673,8 @@ def _numba_type_of(stand_in: Any) -> Any:
 
 
 def _for_numba(value: Any) -> Any:
+    if isinstance(value, type) and "_kernelyard_spec" in vars(value):
+        return vars(value)["_in_numba"]()
     if isinstance(value, (_Decorated, _Name)):
         return value.in_numba()
     if isinstance(value, Type):

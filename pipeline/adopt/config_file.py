@@ -84,8 +84,8 @@ class ConfigFile:
                     self._changed = True
         return _name_of(table)
 
-    def has(self, entry: Entry) -> bool:
-        return any(_covers(table, entry) for table in self._tables())
+    def has(self, function: str) -> bool:
+        return any(fnmatchcase(function, table["function"]) for table in self._tables())
 
     def _tables(self) -> list[Any]:
         found = self._root.get("kernel", [])

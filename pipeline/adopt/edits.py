@@ -52,7 +52,7 @@ class Edits:
     #: The modules that then import `_jit`.
     modules: list[str] = field(default_factory=list)
     #: What they import that only Numba has.
-    from_numba: list[str] = field(default_factory=list)
+    from_numba: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
 
 
@@ -76,7 +76,9 @@ def plan_edits(package: PackageFolder, kernels: str, configured: Mapping[str, Co
             edits.files[file] = edited
         if b"_jit" in edited:
             edits.modules.append(name)
-            words |= Module(edited, package.name, None).words()
+            module = Module(edited, package.name, None)
+            words |= module.words()
+            edits.from_numba.update(filter(None, map(names.only_numbas, module.taken_from_stand_in())))
     relative = kernels.removeprefix(package.name) if kernels.startswith(f"{package.name}.") else kernels
     text = stand_in_text(words, names, relative)
     if existing and not is_unedited(existing):
@@ -85,7 +87,6 @@ def plan_edits(package: PackageFolder, kernels: str, configured: Mapping[str, Co
             raise ConfigError(f"{edits.notes[-1]}, or add `{min(missing)}` to it with `from_numba`")
     elif text != existing:
         edits.files[stand_in] = text.encode()
-    edits.from_numba = sorted(names.extra.values())
     return edits
 
 

@@ -60,6 +60,17 @@ class Module:
         fields = {ast.Name: "id", ast.Attribute: "attr", ast.alias: "name"}
         return {getattr(node, fields[type(node)]) for node in ast.walk(self.tree) if type(node) in fields}
 
+    def taken_from_stand_in(self) -> Iterator[list[str]]:
+        """The names that it imports from `_jit`, and the chains of attributes that it reads from that module."""
+        imports = [node for node in ast.walk(self.tree) if isinstance(node, ast.ImportFrom)]
+        yield from ([x.name] for node in imports if str(node.module).endswith("_jit") for x in node.names)
+        bound = {x.asname or x.name for node in imports for x in node.names if x.name == "_jit"}
+        attributes = [node for node in ast.walk(self.tree) if isinstance(node, ast.Attribute)]
+        for node in {*attributes} - {node.value for node in attributes}:
+            first, *rest = ast.unparse(node).split(".")
+            if first in bound and all(name.isidentifier() for name in rest):
+                yield rest
+
     def redirect_imports(self, names: Names) -> None:
         for node in ast.walk(self.tree):
             if isinstance(node, ast.Import) and any(_is_numbas(alias.name) for alias in node.names):

@@ -5,9 +5,10 @@ from __future__ import annotations
 import ast
 import hashlib
 import re
-from collections.abc import Collection
+from collections.abc import Collection, Sequence
 from functools import cache
 from pathlib import Path
+from typing import Any
 
 from kernelyard.pipeline.adopt import _jit
 
@@ -34,12 +35,22 @@ class Names:
         wanted, is_taken = _jit.from_numba(path), name in _defined()
         if is_taken and vars(_jit).get(name) is wanted:
             return name
-        if not is_taken and (path == name or wanted == _jit.from_numba(name)) and name[0] != "_":
+        if not is_taken and wanted == getattr(_jit, name, None):
             return name  # The module's `__getattr__` finds it.
         if is_taken or name in self.public or self.extra.get(name, path) != path:
             name = path.replace(".", "_") + "_" * (path == name)
         self.extra[name] = path
         return name
+
+    def only_numbas(self, chain: Sequence[str]) -> str | None:
+        """The path below `numba` of what these attributes of `_jit` lead to, if Python needs Numba to call that."""
+        found: Any = _jit.from_numba(self.extra[chain[0]]) if chain[0] in self.extra else getattr(_jit, chain[0], None)
+        for name in chain[1:]:
+            found = getattr(found, name, None)
+        if found in (_jit.stencil, _jit.cfunc):
+            return chain[-1]
+        needs_it = isinstance(found, _jit._Name) and not found._in_python
+        return found.numba_name if needs_it and not found.numba_name.endswith(("Dispatcher", "UFunc")) else None
 
 
 def _binds(node: ast.stmt) -> set[str]:

@@ -61,7 +61,7 @@ def _findings(adoption: Adoption) -> Iterator[str]:
         yield f"{function}: {'some calls still need' if function in compiled else 'still needs'} Numba, or else Python"
         yield from (textwrap.indent(problem, "    ") for problem in problems)
     for path in adoption.from_numba:
-        yield f"numba.{path} has no stand-in: code that calls it still needs Numba"
+        yield f"numba.{path} is Numba's own: Python code that calls it still needs Numba"
     yield from (f"note: {note}" for note in adoption.notes)
     if guessed := [entry.function for entry in adoption.compiled if entry.guessed]:
         yield f"no workload calls these, so their signatures are guessed: {', '.join(guessed)}"

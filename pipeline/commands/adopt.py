@@ -65,7 +65,10 @@ def plan_adoption(folder: Path, workloads: Sequence[str], output: Path, options:
     with staged(package, edits.files) as stage:
         trial = Trial(stage, options)
         discovery = trial.discover(edits.modules, commands)
-        entries = trial.entries(discovery.functions)
+        # What the config has already is tried again only for the signatures that the workloads have given.
+        known = [x for x in discovery.functions if not (x.signatures or x.problem) and file.has(x.function)]
+        entries = trial.entries([found for found in discovery.functions if found not in known])
+        entries += [Entry(found.function, found.jitted) for found in known]
     if not entries and not existing:
         reasons = [f"\n{function}: {problems[0]}" for function, problems in trial.problems.items()]
         advice = "" if reasons or commands else "; if it decorates them only when they are called, give a --workload"
@@ -76,7 +79,7 @@ def plan_adoption(folder: Path, workloads: Sequence[str], output: Path, options:
         file.add(entry)
     files = edits.files | {output: file.contents()}
     changed = {path: data for path, data in files.items() if not path.exists() or path.read_bytes() != data}
-    return Adoption(changed, entries, trial.problems, edits.from_numba, (*edits.notes, *discovery.notes))
+    return Adoption(changed, entries, trial.problems, sorted(edits.from_numba), (*edits.notes, *discovery.notes))
 
 
 def _kernels_name(package: PackageFolder) -> str:

@@ -32,6 +32,7 @@ from kernelyard.tasks.resolve.named_types import (
 from kernelyard.tasks.resolve.numba_types import spell_type
 from kernelyard.tasks.resolve.signatures import is_built_in
 from kernelyard.tasks.resolve.spelling import spell_array, spell_tuple
+from kernelyard.tasks.resolve.stand_ins import role_of
 
 #: Holding the namespaces stops their ids from being reused.
 _types: dict[tuple[int, ...], tuple[object, dict[str, Named], Naming]] = {}
@@ -196,7 +197,7 @@ def spell_value(value: Any, naming: Naming = ANY_MODULE, depth: int = 0) -> str 
     if kind in _CONTAINERS:
         columns = (value, value.values()) if kind is dict else (value,)
         return _generic(kind.__name__, [_spell_items(column, naming, depth + 1) for column in columns])
-    if is_plain_class(kind):
+    if is_plain_class(kind) and not role_of(value):
         return _spell_instance(value, naming, depth + 1)
     if callable(value) and (path := _path_of(value)):
         return f"function[{path}]"

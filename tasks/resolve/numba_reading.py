@@ -79,7 +79,13 @@ def _exception(value: Any) -> UserException | None:
     return None
 
 
+def _is_made_by(value: Any, decorator: str) -> bool:
+    return role_of(value) == "name" and value.numba_name == decorator and "py_func" in vars(value)
+
+
 def _cfunc(value: Any) -> WithOptions | Opaque | None:
+    if _is_made_by(value, "cfunc"):
+        return _with_options(value.py_func, {"error_model": "python", **value.options}, [*value.arguments[:1]])
     if not is_numbas(value, "numba.core.ccallback", "CFunc"):
         return None
     given = {"error_model": "python", **value._compiler.targetoptions, "locals": value._compiler.locals}
@@ -87,9 +93,12 @@ def _cfunc(value: Any) -> WithOptions | Opaque | None:
 
 
 def _stencil(value: Any) -> Composed | None:
-    if not is_numbas(value, "numba.stencils.stencil", "StencilFunc"):
+    if _is_made_by(value, "stencil"):
+        given, function = value.options, value.py_func
+    elif is_numbas(value, "numba.stencils.stencil", "StencilFunc"):
+        given, function = value.options, value.kernel_ir.func_id.func
+    else:
         return None
-    given, function = value.options, value.kernel_ir.func_id.func
     neighborhood = tuple(map(tuple, given["neighborhood"])) if given.get("neighborhood") else None
     return Composed(Stencil, (function, neighborhood, given.get("cval"), tuple(given.get("standard_indexing", ()))))
 

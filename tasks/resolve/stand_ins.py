@@ -14,7 +14,8 @@ from typing import Literal
 #: - A dispatcher has `py_func`, `declared` signatures, and the `options` of its decorator, or None for `@kernel`.
 #: - A ufunc has those three, and a `layout`, which is None for `@vectorize`.
 #: - A type has as its `repr` an expression in the names of `numba.types`.
-#: - A name has a `numba_name`, its path below `numba`.
+#: - A name has a `numba_name`, its path below `numba`. What that decorator has made of a function also has the
+#:   `py_func`, and the decorator's `arguments` and `options`.
 #:
 #: Three more have no role, since they are plain functions and classes.
 #:

@@ -130,10 +130,11 @@ class _Watch:
         texts = calls.signatures() if calls else compiled_signatures(subject)
         callees = {text: re.findall(r"function\[([\w.]+):", text) for text in texts}
         own = [text for text in texts if all(_is_library_module(module, self.package) for module in callees[text])]
-        if texts and not own:
-            return Found(name, jitted, problem="it takes a function of its caller's, which only a JIT can compile")
+        refusal = calls.refusal if calls else ""
+        if own != texts or re.search("`(function|\\w*Dispatcher)`", refusal):
+            refusal = "it takes a function of its caller's, which only a JIT can compile"
         own = [_SCALAR.sub(lambda match: _PYTHONS[match[0]], text) for text in own] if jitted else own
-        return Found(name, jitted, tuple(dict.fromkeys(own)), problem=calls.refusal if calls else "")
+        return Found(name, jitted, tuple(dict.fromkeys(own)), problem=refusal)
 
     def _ufunc_signatures(self, subject: Any) -> tuple[str, ...]:
         if subject.declared:

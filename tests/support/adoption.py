@@ -21,6 +21,7 @@ WAVES = {
         import numpy as np
         from numba import float32, njit, prange, types
         from numba.extending import intrinsic, overload
+        from numba.np.linalg import _LAPACK
 
         from .settings import GAIN
 
@@ -68,6 +69,32 @@ WAVES = {
         def shifted(x, by, out):
             for i in range(len(x)):
                 out[i] = x[i] + by
+
+
+        @intrinsic
+        def negated(context, x):
+            return x(x), lambda context, builder, signature, args: builder.neg(args[0])
+
+
+        @njit
+        def negative(n):
+            return negated(n)
+
+
+        @nb.experimental.jitclass([("count", nb.uint8)])
+        class Counter:
+            def __init__(self, count):
+                self.count = count
+
+
+        @nb.stencil
+        def _gaps(x):
+            return x[0] - x[-1]
+
+
+        @njit("i8(i8[:])")
+        def last_gap(x):
+            return Counter(_gaps(x)[-1]).count
 
 
         def _largest(x, out):

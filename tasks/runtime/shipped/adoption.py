@@ -20,6 +20,12 @@ KERNELS: list[tuple[str, str, str, str | None, tuple[int, ...]]] = []
 FILES: list[tuple[str, str, int]] = []
 
 
+def _limit_threads() -> None:
+    """A user who has limited Numba's threads means the same for the kernels that take its place."""
+    if "NUMBA_NUM_THREADS" in os.environ:
+        os.environ.setdefault("KERNELYARD_NUM_THREADS", os.environ["NUMBA_NUM_THREADS"])
+
+
 def checksum(source: bytes) -> int:
     return zlib.crc32(source.replace(b"\r\n", b"\n"))
 
@@ -55,6 +61,7 @@ class _Missing:
 
 
 def _library() -> Any:
+    _limit_threads()
     return sys.modules[__name__.rsplit(".", 2)[0]]._kernelyard_library
 
 

@@ -35,13 +35,14 @@ def library(adopted, tmp_path):
 def test_adopt_says_what_changed_and_what_needs_numba(adopted):
     printed = adopted[1]
     assert "changed src/waves/core.py" in printed and "wrote src/waves/_jit.py" in printed
-    assert "waves.core:apply: still needs Numba" in printed and "numba.extending.intrinsic has no stand-in" in printed
-    assert "7 of 8 functions compile" in printed
+    assert "waves.core:apply: still needs Numba" in printed and "numba.np.linalg._LAPACK is Numba's own" in printed
+    assert "waves.core:negative: still needs Numba" in printed and "8 of 10 functions compile" in printed
 
 
 def test_kernels_run_without_importing_numba(library):
     code = f"from waves.other import halved\nwaves.total({BYTES}), waves.item(np.array([2.5]), np.int8(0)), halved(3)"
     assert library.value(code, numba=True) == ([1200, 2, 1.5], [], False)
+    assert library.value("waves.last_gap(np.array([0, 300]))", numba=True) == (44, [], False)
     assert library.value(UFUNCS, numba=True) == (UFUNC_RESULTS, [], False)
 
 
@@ -109,6 +110,15 @@ def test_numba_takes_the_other_calls_and_can_call_the_library(library):
         waves.total(np.full(3, 200, np.int16)), mine({BYTES}), waves.apply(mine, {BYTES}), waves.largest(np.arange(3))
     """
     assert library.value(code, numba=True) == ([1200, 1207, 1210, 2], [], True)
+    assert library.value("waves.negative(3), waves.Counter(300).count", numba=True) == ([-3, 44], [], True)
+
+
+@pytest.mark.slow
+def test_dask_can_pickle_a_ufuncs_tasks(library):
+    code = (
+        "import dask.array, pickle\npickle.loads(pickle.dumps(waves.plus(dask.array.arange(3, chunks=2), 1))).compute()"
+    )
+    assert library.value(code) == ([1, 2, 3], [], False)
 
 
 @pytest.mark.slow

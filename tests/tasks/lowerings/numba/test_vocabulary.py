@@ -21,10 +21,6 @@ pytestmark = pytest.mark.filterwarnings("ignore::numba.NumbaWarning")
 
 TEXT = Path(__file__).with_name("vocabulary.py").read_text()
 ARGUMENTS = np.array([1.5, 200, 3], np.float32), 2**32 + 300
-JITCLASS = """
-def jitclass(spec):
-    return lambda cls: type(cls.__name__, (cls,), {"_kernelyard_spec": spec})
-"""
 COMPARED = "overloads", "object_mode", "types_and_loops", "lists", "dicts", "classes"
 
 
@@ -33,7 +29,7 @@ def modules(tmp_path_factory):
     """The functions as they are written, and as an adopted package has them."""
     package = tmp_path_factory.mktemp("vocabulary") / "spoken"
     package.mkdir()
-    (package / "_jit.py").write_text(Path(adopt.__file__).with_name("_jit.py").read_text() + JITCLASS)
+    (package / "_jit.py").write_text(Path(adopt.__file__).with_name("_jit.py").read_text())
     (package / "real.py").write_text(TEXT)
     adopted = re.sub(r"from numba\S* import", "from ._jit import", TEXT).replace("import numba", "from . import _jit")
     (package / "adopted.py").write_text(adopted)
