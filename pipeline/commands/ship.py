@@ -121,7 +121,7 @@ def _check_origins(wheel: LibraryWheel, folder: Path, package: Package) -> None:
     for sources in (package.sources, *package.copies.values()):
         for origin in sources.values():
             own = origin.file in wheel.files or f"{origin.file.rpartition('/')[0]}/__init__.py" in wheel.files
-            if own and not Path(origin.path).is_relative_to(folder):
+            if own and not origin.path.startswith("<") and not Path(origin.path).is_relative_to(folder):
                 problem = "is hidden by" if origin.file in wheel.files else "is not in the wheel, and came from"
                 raise ConfigError(f"{wheel.path}: {origin.file} {problem} an installed copy, {origin.path}")
 
