@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Hashable, Sequence
 from dataclasses import replace
 from functools import partial, wraps
+from typing import Any
 
 import numpy as np
 
@@ -269,7 +270,16 @@ def _nonzero(a: Term) -> Term:
         array = array.expanded([0])
     mask = array if array.dtype is BOOLEAN else arrays.copy(array, BOOLEAN)
     axes = range(array.ndim)
-    return Tuple([gathering.offsets_where(mask, [integer(j == k) for j in axes]) for k in axes])
+    columns = Tuple([gathering.offsets_where(mask, [integer(j == k) for j in axes]) for k in axes])
+    return compiled(interleaved)(columns) if analysis().in_authors_code else columns
+
+
+def interleaved(vectors: Any) -> Any:
+    """As the columns of one matrix, which is how NumPy gives several arrays of indices. So `ravel` copies each."""
+    if len(vectors) < 2:
+        return vectors
+    matrix = np.stack(vectors, 1)
+    return tuple([matrix[:, k] for k in range(len(vectors))])
 
 
 @primitive

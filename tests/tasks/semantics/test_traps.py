@@ -16,6 +16,10 @@ SCALARS = {
         "a = list(range(n))\n[*a, a.pop()], len((*a, a.pop())), max(*(n, 1), a.pop())",
         "n = 5",
     ),
+    "arrays of indices are columns, which ravel copies": (
+        "i, j = np.nonzero(m)[0], np.unravel_index(m[0], (4, 2))[1]\ni.ravel()[0] = j.ravel()[0] = 9\ni, j",
+        "m = np.arange(6).reshape(2, 3)",
+    ),
     "division rounds down": ("a // b, a % b, divmod(-a, b)", "a, b = 23, -4", "a, b = -23, -4", "a, b = 0, 3"),
     "float division rounds down": ("a // b, a % b", "a, b = 7.5, -2.0", "a, b = -6.0, 3.0", "a, b = 1.0, inf"),
     "python numbers raise on zero": ("a // b", "a, b = 3, 0", "a, b = 3.0, 0.0"),

@@ -16,6 +16,7 @@ from kernelyard.tasks.lowerings.numpy.primitives import (
     each,
     empty_for,
     in_one_dtype,
+    interleaved,
     resized,
     write_out,
 )
@@ -374,7 +375,8 @@ def unravel_index(indices: Any, shape: Any, order: str = "C") -> Any:
     if np.any(flat < 0) or np.any(flat >= np.prod(shape)):
         raise ValueError("an index is out of bounds for an array of that shape")
     lengths = (shape,) if np.ndim(shape) == 0 else tuple(shape)
-    return _digits(flat, lengths) if order == "C" else _digits(flat, lengths[::-1])[::-1]
+    digits = _digits(flat, lengths) if order == "C" else _digits(flat, lengths[::-1])[::-1]
+    return interleaved(digits) if np.ndim(flat) == 1 else digits
 
 
 def _digits(flat: Any, shape: Any) -> Any:
