@@ -20,7 +20,7 @@ from kernelyard.tasks.analyze.terms import Array, Scalar, Static, Term, Tuple, p
 from kernelyard.tasks.analyze.terms.casting import astype, from_dtype
 from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.dialects.memory import to_dtype
-from kernelyard.tasks.ir.core import FALSE, TRUE, Constant, Statement, Value
+from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Statement, Value
 from kernelyard.tasks.lowerings.numba.flags import flags
 from kernelyard.tasks.lowerings.numba.numbers import are_numbers, typed
 from kernelyard.tasks.lowerings.numba.operators import IN_PLACE, OPERATORS, operate, power
@@ -174,11 +174,13 @@ def _one_by_one(ufunc: np.ufunc, operands: Sequence[Any], target: Array) -> None
 
     def loops(views: Sequence[Any]) -> Sequence[Value]:
         def step(counters: Indices) -> None:
-            at = counters[::direction]
+            at = counters[::direction][: target.ndim]
             items = (arrays.load(x, at[len(at) - x.ndim :]) if isinstance(x, Array) else x for x in views)
             arrays.store(target, arrays.offset_of(target, at), astype(_by_loop(ufunc, *items), target.dtype))
 
-        return arrays.nest(target.shape[::direction], step)
+        *outer, length = target.shape[::direction] or (ONE,)
+        hints = flow.Hints(authored=True)  # LLVM vectorises only such loops, behind its own test for overlap.
+        return arrays.nest(outer, lambda row: flow.repeat(ZERO, length, lambda k: step([*row, k]), hints=hints))
 
     def stretched() -> Sequence[Value]:
         lengths = Tuple([*map(python_int, target.shape)])

@@ -24,7 +24,7 @@ from kernelyard.tasks.analyze.terms import (
 )
 from kernelyard.tasks.analyze.terms.casting import astype
 from kernelyard.tasks.analyze.terms.compounds import PlainCompounds
-from kernelyard.tasks.dialects import untyped
+from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.dialects.arith import equals
 from kernelyard.tasks.ir.core import ZERO, Region, Statement, integer
 from kernelyard.tasks.lowerings.numba import typing_functions
@@ -66,6 +66,8 @@ def _each(s: Statement, iterable: Term, *initial: Term) -> Sequence[Term]:
     if isinstance(iterable, Unrolled):
         return _by_position(s.regions[0], iterable.items, initial)
     outer = frame.context
+    if own and own.parallel and isinstance(iterable, Range) and iterable.parallel and _leaves_early(s.regions[0]):
+        return cast(Sequence[Term], python.lowerings[untyped.EACH](s, _signed(iterable), *initial))
     if frame.authored and own and own.parallel and isinstance(iterable, Range) and iterable.parallel:
         frame.context = flags()._replace(checks_division=False, overruled=True)
     try:
@@ -76,6 +78,17 @@ def _each(s: Statement, iterable: Term, *initial: Term) -> Sequence[Term]:
         frame.context = outer
 
 
+def _leaves_early(body: Region, *, own: bool = True) -> bool:
+    """Numba leaves such a `prange` as it is: a `range`."""
+    exits = flow.RETURN, untyped.RAISE, *[flow.BREAK] * own
+    inner = (_leaves_early(region, own=own and not s.op.loop) for s in body.body for region in s.regions)
+    return any(s.op in exits for s in body.body) or any(inner)
+
+
+def _signed(steps: Range) -> Range:
+    return Range([astype(x, INT64) for x in steps.items if isinstance(x, Scalar)], parallel=steps.parallel)
+
+
 def _in_parallel(s: Statement, steps: Range, initial: Sequence[Term]) -> Sequence[Term]:
     """Numba has typed the variables that outlive the loop before it makes the counter unsigned."""
     a, run = analysis(), partial(python.lowerings[untyped.EACH], s)
@@ -83,7 +96,7 @@ def _in_parallel(s: Statement, steps: Range, initial: Sequence[Term]) -> Sequenc
         return cast(Sequence[Term], run(steps, *initial))
     mark, site, returns = a.mark(), a.site, len(a.returns)
     with a.unrolled_copy("signed"):
-        models = [*map(typed, run(Range([astype(x, INT64) for x in steps.items if isinstance(x, Scalar)]), *initial))]
+        models = [*map(typed, run(_signed(steps), *initial))]
     a.undo(mark)
     a.site, a.frame.statement = site, s
     del a.returns[returns:]

@@ -15,7 +15,15 @@ _OPERATORS = ["+", "-", "*", "+", "-", "*", "/", "//", "%", "<", "==", ">="]
 _UNARY = ["(-{})", "np.abs({})", "np.sqrt(np.abs({}))", "np.sign({})", "({} ** 2)", "np.floor({})", "{}[::-1]"]
 _UNARY += ["{}.astype(np.float32)", "np.cumsum({})", "np.sort({})", "np.clip({}, 1, 5)", "{}.copy()"]
 _BINARY = ["np.minimum({}, {})", "np.add({}, {})", "np.where(a > 1, {}, {})", "np.multiply({}, {})"]
-_REDUCTIONS = ["np.sum({})", "np.max({})", "np.argmin({})", "np.mean({})", "{}[1]", "np.argsort({})"]
+#: No sum cancels, which would show the order of its additions.
+_REDUCTIONS = [
+    "np.sum(np.abs({}))",
+    "np.max({})",
+    "np.argmin({})",
+    "np.mean(np.abs({} * 1.0))",
+    "{}[1]",
+    "np.argsort({})",
+]
 _NUMBERS = ["s", "s", "1", "3", "(-2)", "200", "0.5", "True", "np.float32(1.5)", "np.uint8(7)"]
 
 

@@ -79,7 +79,9 @@ def _sorting_order(keys: Any, before: Any) -> Any:
 
 
 def _order_of(a: Any) -> Any:
-    return _sorting_order(a.copy(), sorts_before)
+    if a.dtype.kind == "c" or np.any(a != a):
+        return _sorting_order(a.copy(), sorts_before)
+    return _sorting_order(a.copy(), _less)
 
 
 @rule(*with_method(np.argsort))

@@ -73,18 +73,30 @@ def test_a_record_field_is_given_a_cast_number():
 
 
 @pytest.mark.slow
+@pytest.mark.filterwarnings("ignore::numba.NumbaPerformanceWarning")
 def test_a_parallel_loop_without_a_start_counts_unsigned():
     @numba.njit(parallel=True)
     def f(out, n):
-        last = 0
         for i in numba.prange(n):
             out[i] = -i
+        for j in numba.prange(1, n):
+            out[j + 4] = -j
+
+    @numba.njit(parallel=True)
+    def serial(out, n):
+        for i in numba.prange(n):
+            if i > 2:
+                break
+            out[i] = -i
+
+    @numba.njit(parallel=True)
+    def reduced(n):
+        last = 0
+        for i in numba.prange(n):
             last = max(last, i)
-        for i in numba.prange(1, n):
-            out[i + 4] = -i
         return last
 
-    as_numba((f, (np.zeros(8), 4)))
+    as_numba((f, (np.zeros(8), 4)), (serial, (np.zeros(4), 4)), (reduced, (4,)))
 
 
 @pytest.mark.parametrize("use", ["list(s)", "[v for v in s]", "s.pop()"])
