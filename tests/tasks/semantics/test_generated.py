@@ -4,22 +4,25 @@ The tests' own runs always draw the same programs. `make fuzz` sets FUZZ_EXAMPLE
 """
 
 import os
+import secrets
+import traceback
 from dataclasses import replace
 from functools import partial
 from random import Random
 
 import pytest
-from hypothesis import HealthCheck, Phase, given, note, settings
+from hypothesis import HealthCheck, Phase, given, note, seed, settings
 from hypothesis import strategies as st
 
+from benchmarks.harness.samples import in_fork
 from support.generated.arrays import array_program
 from support.generated.conversions import check_conversions
 from support.generated.scalars import overflows, scalar_program
 from support.snippets import check_program
 
 FUZZ_EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0))
-#: A failure ends only its own batch.
-BATCHES = [min(1000, FUZZ_EXAMPLES - start) for start in range(0, FUZZ_EXAMPLES, 1000)]
+#: Each runs in a process of its own, since every program leaves a library loaded. A failure ends only its own batch.
+BATCHES = [min(500, FUZZ_EXAMPLES - start) for start in range(0, FUZZ_EXAMPLES, 500)]
 
 
 def _sources(examples):
@@ -75,4 +78,14 @@ def test_generated_programs(generate, check, examples):
         note(repr(program))
         check(program, random)
 
-    run()
+    if not FUZZ_EXAMPLES:
+        return run()
+
+    def failure():
+        try:
+            seed(secrets.randbits(64))(run)()
+        except Exception:
+            return traceback.format_exc()
+
+    if text := in_fork(failure):
+        pytest.fail(text, pytrace=False)
