@@ -1,0 +1,64 @@
+"""Libraries from PyPI go through `adopt` and `ship` untouched, and then pass their own tests without Numba.
+
+The slow tests take the two quickest, and `make test-libraries` all four.
+"""
+
+import os
+import re
+import shlex
+import shutil
+import subprocess
+from typing import NamedTuple
+
+import pytest
+
+from benchmarks.harness import adopting
+from support.tools import missing
+
+
+class Suite(NamedTuple):
+    #: Arguments for pytest.
+    arguments: str
+    #: Those that the workload has besides, to leave out slow tests that call nothing new.
+    shorter: str = ""
+    #: Whether any function is left to run in Python.
+    falls_back: bool = False
+    need_numba: frozenset = frozenset()
+
+
+SUITES = {
+    "antropy": Suite("tests", "--collect-only"),
+    "resampy": Suite("tests --no-cov", "-k 'not quality'"),
+}
+if os.environ.get("ALL_LIBRARIES"):
+    # This doctest imports Numba, and these two tests reach Numba's private binding of LAPACK.
+    SUITES["numbagg"] = Suite(
+        "numbagg --skip-slow", need_numba=frozenset({"numbagg.decorators.gufunc_string_signature"})
+    )
+    SUITES["quantecon"] = Suite(
+        "quantecon", "", True, frozenset({"test_support_enumeration", "test_no_error_skew_sym"})
+    )
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("library", SUITES)
+def test_a_library_passes_its_own_tests_on_the_wheel(library, tmp_path):
+    if not (adopting.CACHE / "ready").exists():
+        missing("`make libraries`")
+    suite = SUITES[library]
+    shipped = adopting.adopt_and_ship(library, f"pytest {suite.arguments} {suite.shorter}", tmp_path)
+    assert len([*tmp_path.glob("dist/*.whl")]) == 2
+    assert ("still needs Numba" in shipped.report) == suite.falls_back, shipped.report
+
+    # The tests and their settings go beside the installed package, and its source is out of reach.
+    shutil.rmtree(shipped.project / adopting.PACKAGES[library])
+    for name in ("tests", "conftest.py", "pyproject.toml", "setup.cfg", "pytest.ini"):
+        if (shipped.project / name).exists():
+            shutil.move(shipped.project / name, shipped.installed)
+    strict = [] if suite.falls_back else ["-W", f"error:{library}:RuntimeWarning"]
+    command = [adopting.USERS_PYTHON, "-m", "pytest", "-q", *shlex.split(suite.arguments), *strict]
+    printed = subprocess.run(command, cwd=shipped.installed, capture_output=True, text=True).stdout
+    print(printed[-3000:])
+    assert set(re.findall(r"^(?:FAILED|ERROR) \S*?([\w.]+)(?: - .*)?$", printed, re.MULTILINE)) == suite.need_numba
+    assert int(re.findall(r"(\d+) passed", printed)[-1]) > 10
+    assert subprocess.run([adopting.USERS_PYTHON, "-c", "import numba"], capture_output=True).returncode
