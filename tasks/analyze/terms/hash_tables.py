@@ -5,7 +5,8 @@
     keys        its key
     values      for a dict, its value
 
-A set keeps its hashes in its table, and sorts its entries by that: see `lowerings/python/containers/set_entries.py`.
+In a kernel that can see a set's order, each set keeps its hashes in its table, and sorts its entries by that: see
+`lowerings/python/containers/set_entries.py`.
 
 As with any list, a column that nothing changes stays a literal. So a constant dict needs no memory, and a dict with
 fixed keys may hold values that no list could hold together.

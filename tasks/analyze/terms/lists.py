@@ -113,6 +113,8 @@ class Mode(Enum):
     VARIABLE_TUPLES = auto()
     #: Off, an argument of an exception that is neither a number nor a string is kept as text.
     EXACT_EXCEPTIONS = auto()
+    #: Off, no set's order is ever seen, so each has a dict's table, which is quicker than CPython's for sets.
+    SET_ORDER = auto()
 
 
 class HeapLists:
@@ -206,6 +208,11 @@ class HeapLists:
     def turn_on(self, modes: Iterable[Mode]) -> None:
         if not self.modes.issuperset(modes):
             self.modes, self.outdated = self.modes.union(modes), True
+
+    def restart_with(self, mode: Mode) -> NoReturn:
+        """Stop this pass, which has the mode off."""
+        self.turn_on([mode])
+        raise Outdated
 
     def on_heap(self, items: ListLiteral | List, new: Iterable[Type] = ()) -> List:
         """A list that is about to change, and to be given items of these types."""

@@ -5,6 +5,7 @@ import dataclasses
 import numpy as np
 import pytest
 
+from kernelyard.tasks.lowerings.python.containers import set_entries
 from support.compare import same
 from support.snippets import snippet
 
@@ -139,3 +140,25 @@ SPREAD = {1000, 8, -3, 2.5, (1, 2)} - {(1, 2), 2.5}
 def test_a_global_set_of_numbers_keeps_its_order():
     assert list(SPREAD) != sorted(SPREAD)
     same(lambda n: [x + n for x in SPREAD], None, (1,))
+
+
+def _without_order(given, a):
+    made, hits = {(0, 0), (1, 2)}, 0
+    for x in a:
+        made.add((x, x % 3)) if x % 4 else made.discard((x - 1, (x - 1) % 3))
+        given.remove(x) if x in given else given.add(x)
+        hits += (x in SPREAD) + (x in {1, 2, 3.0}) + ((x + 1, 1) in made)
+    return made, len(made), hits
+
+
+def test_sets_whose_order_is_not_seen_have_the_quicker_table(monkeypatch):
+    monkeypatch.delattr(set_entries, "laid_out")
+    same(_without_order, "(set[int], list[int])", *((set(a), b) for a, b in _calls(40)))
+
+
+def test_an_order_that_is_seen_late():
+    def kernel(given, a):
+        made = _without_order(given, a)[0]
+        return sorted(given), len(made), list(set(a))
+
+    same(kernel, "(set[int], list[int])", *((set(a), b) for a, b in _calls(10)))

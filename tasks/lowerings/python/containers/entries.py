@@ -1,4 +1,7 @@
-"""Finding, adding and deleting the entries of a dict, in the Python that kernels are written in."""
+"""Finding, adding and deleting the entries of a dict, in the Python that kernels are written in.
+
+Sets use this too, without values, in a kernel that never sees their order.
+"""
 
 from __future__ import annotations
 
@@ -24,6 +27,12 @@ def columns(table: Any) -> Any:
 
 
 @intrinsic
+def sets_have_order() -> bool:
+    """Whether this kernel's sets have the tables of `set_entries`."""
+    raise NotImplementedError
+
+
+@intrinsic
 def fixed_position(table: Any, key: Any) -> Any:
     """What `find` gives, if that is known at compile time, and otherwise None."""
 
@@ -38,7 +47,7 @@ def find(table: Any, key: Any) -> Any:
 
 
 @trusted
-def add(table: Any, key: Any, value: Any) -> Any:
+def add(table: Any, key: Any, *value: Any) -> Any:
     """Add an entry unless the key has one. Return the position that it had, or `FREE`."""
     if (known := fixed_position(table, key)) is not None and known != FREE:
         return known
@@ -47,7 +56,8 @@ def add(table: Any, key: Any, value: Any) -> Any:
     slot = probe(slots, hashes, keys, key, hashed)
     entry = slots[slot]
     if entry == FREE:
-        columns(table)[3].append(value)
+        if value:
+            columns(table)[3].append(value[0])
         keys.append(key)
         hashes.append(hashed)
         slots[slot] = len(hashes) - 1
@@ -73,7 +83,8 @@ def compact(all_columns: Any) -> None:
     slots, hashes = all_columns[:2]
     if slots[LIVE] < len(hashes):
         _keep_live(all_columns[2], hashes)
-        _keep_live(all_columns[3], hashes)
+        if len(all_columns) > 3:
+            _keep_live(all_columns[3], hashes)
         _keep_live(hashes, hashes)
     rebuild(slots, hashes)
 
@@ -170,7 +181,7 @@ def index_tables(value: Any) -> None:
         if not slots:  # Or it was passed twice.
             for column in columns(value)[2:]:
                 index_each(column)
-            if isinstance(value, dict):
+            if isinstance(value, dict) or not sets_have_order():
                 hashes.extend([hash_of(key) for key in keys])
                 slots.extend([len(keys), 0] + [FREE] * SMALLEST_TABLE)
                 rebuild(slots, hashes)

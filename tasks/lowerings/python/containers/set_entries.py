@@ -3,6 +3,8 @@
 A set's order is that of its table. So this table has the sizes, the probes and the marks for deleted items that
 CPython's has. New items go at the end of the keys, which `arrange` puts in the table's order before a loop.
 The functions on columns also run as they stand, to lay out the tables of constants.
+
+A kernel that only adds, deletes and looks for items cannot see their order, and has the quicker tables of `entries`.
 """
 
 from __future__ import annotations
@@ -10,8 +12,9 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import Any
 
-from kernelyard.tasks.analyze.in_python import out_of_line, trusted
-from kernelyard.tasks.lowerings.python.containers.entries import columns, fixed_position
+from kernelyard.tasks.analyze.in_python import intrinsic, out_of_line, trusted
+from kernelyard.tasks.lowerings.python.containers import entries
+from kernelyard.tasks.lowerings.python.containers.entries import fixed_position, sets_have_order
 from kernelyard.tasks.lowerings.python.containers.hashing import CHANGES, DELETED, FREE, LIVE, SMALLEST_TABLE
 from kernelyard.tasks.lowerings.python.containers.set_hashing import set_hash
 
@@ -22,6 +25,11 @@ FILLED, NEXT_POP, ARRANGED, START = 2, 3, 4, 5
 _VACATED = -2
 #: How many of the following slots a search tries before it jumps.
 _RUN = 9
+
+
+@intrinsic
+def ordered_columns(table: Any) -> Any:
+    """Its slots, hashes and keys. Asking for them gives all the kernel's sets this module's tables."""
 
 
 def size_of(slots: list[int]) -> int:
@@ -134,7 +142,7 @@ def _add(all_columns: Any, key: Any) -> None:
 
 @trusted
 def _vacate(table: Any, at: int) -> None:
-    slots, hashes, _ = columns(table)
+    slots, hashes, _ = ordered_columns(table)
     hashes[slots[at]] = DELETED
     slots[at] = _VACATED
     slots[LIVE] -= 1
@@ -146,22 +154,26 @@ def _vacate(table: Any, at: int) -> None:
 
 def arrange(table: Any) -> None:
     """Before a loop over the keys."""
-    slots = columns(table)[0]
+    slots = ordered_columns(table)[0]
     if slots[ARRANGED] != slots[CHANGES]:
-        _reorder(columns(table))
+        _reorder(ordered_columns(table))
 
 
 @trusted
 def contains(table: Any, key: Any) -> bool:
+    if not sets_have_order():
+        return entries.contains(table, key)
     if (known := fixed_position(table, key)) is not None:
         return bool(known != FREE)
-    slots, _, keys = columns(table)
+    slots, _, keys = ordered_columns(table)
     return bool(slots[_probe(slots, keys, key, set_hash(key))] >= 0)
 
 
 def add(table: Any, key: Any) -> None:
-    if (known := fixed_position(table, key)) is None or known == FREE:
-        _add(columns(table), key)
+    if not sets_have_order():
+        entries.add(table, key)
+    elif (known := fixed_position(table, key)) is None or known == FREE:
+        _add(ordered_columns(table), key)
 
 
 @trusted
@@ -169,7 +181,11 @@ def discard(table: Any, key: Any) -> bool:
     """Whether it was there."""
     if (known := fixed_position(table, key)) is not None and known == FREE:
         return False
-    slots, _, keys = columns(table)
+    if not sets_have_order():
+        if found := bool((entry := entries.find(table, key)) != FREE):
+            entries.delete(table, entry)
+        return found
+    slots, _, keys = ordered_columns(table)
     at = _probe(slots, keys, key, set_hash(key))
     if found := bool(slots[at] >= 0):
         _vacate(table, at)
@@ -178,7 +194,7 @@ def discard(table: Any, key: Any) -> bool:
 
 @trusted
 def pop(table: Any) -> Any:
-    slots, _, keys = columns(table)
+    slots, _, keys = ordered_columns(table)
     if not slots[LIVE]:
         raise KeyError("pop from an empty set")
     mask = size_of(slots) - 1
@@ -192,7 +208,7 @@ def pop(table: Any) -> Any:
 
 
 def clear(table: Any) -> None:
-    slots, hashes, keys = columns(table)
+    slots, hashes, keys = ordered_columns(table)
     _shorten(keys, 0)
     _shorten(hashes, 0)
     _blank(slots, SMALLEST_TABLE)
@@ -202,14 +218,14 @@ def clear(table: Any) -> None:
 
 def make_room(table: Any, count: int) -> None:
     """Before the items of a set or a dict are added."""
-    slots = columns(table)[0]
+    slots = ordered_columns(table)[0]
     if _is_crowded(slots[FILLED] + count, size_of(slots)):
         resize(slots, 2 * (slots[LIVE] + count))
 
 
 def drop_vacated(table: Any) -> None:
     """After many items may have been deleted."""
-    slots = columns(table)[0]
+    slots = ordered_columns(table)[0]
     if slots[FILLED] - slots[LIVE] > (size_of(slots) - 1) // 4:
         resize(slots, _room_for(slots[LIVE]))
 
@@ -218,11 +234,11 @@ def drop_vacated(table: Any) -> None:
 def become(table: Any, source: Any) -> None:
     """Give a set the items of another, each in the same slot."""
     clear(table)
-    slots, hashes, keys = columns(table)
+    slots, hashes, keys = ordered_columns(table)
     for key in source:
         keys.append(key)
         hashes.append(0)
-    theirs = columns(source)[0]
+    theirs = ordered_columns(source)[0]
     _blank(slots, size_of(theirs))
     for at in range(START, len(theirs)):
         slots[at] = theirs[at]
@@ -234,7 +250,7 @@ def merge(table: Any, source: Any) -> None:
     if not source:
         return
     make_room(table, len(source))
-    slots, theirs = columns(table)[0], columns(source)[0]
+    slots, theirs = ordered_columns(table)[0], ordered_columns(source)[0]
     if not slots[FILLED] and len(slots) == len(theirs) and theirs[FILLED] == theirs[LIVE]:
         become(table, source)
     else:

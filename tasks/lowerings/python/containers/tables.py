@@ -26,6 +26,7 @@ from kernelyard.tasks.analyze.terms import (
     List,
     ListLiteral,
     Maybe,
+    Mode,
     Scalar,
     Set,
     Static,
@@ -48,6 +49,7 @@ from kernelyard.tasks.lowerings.python.lists import new_list
 from kernelyard.tasks.lowerings.python.operators import method, test
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.lowerings.python.strings.sequences import folded
+from kernelyard.tasks.model.groups import NUMBA
 from kernelyard.tasks.model.types import MAX_EXTENT
 
 F = TypeVar("F", bound=Callable[..., Any])
@@ -94,14 +96,30 @@ def _columns_of(contents: Sequence[Sequence[Term]], is_global: bool) -> list[Ter
     return made
 
 
+def _hashed(positions: dict[Any, int]) -> tuple[list[int], list[int]]:
+    """The slots and hashes of a dict with these keys."""
+    hashes = [*map(hashing.hash_by_type, positions)]
+    slots = [len(hashes), 0, *[hashing.FREE] * hashing.SMALLEST_TABLE]
+    hashing.rebuild(slots, hashes)
+    return slots, hashes
+
+
+def _sets_have_order() -> bool:
+    """Group `numba` builds on these tables, so it always has them."""
+    return Mode.SET_ORDER in analysis().lists.modes or NUMBA in analysis().group.extensions
+
+
+def _require_order() -> None:
+    if not _sets_have_order():
+        analysis().lists.restart_with(Mode.SET_ORDER)
+
+
 def new_table(
     cls: type, keys: Sequence[Term], values: Sequence[Term], factory: Term = NOTHING, *, is_global: bool = False
 ) -> Dict:
     """If the keys are constants, it is laid out at compile time."""
     positions = _positions(keys)
-    hashes = [hashing.hash_by_type(key) for key in positions or ()]
-    slots = [len(hashes), 0, *[hashing.FREE] * hashing.SMALLEST_TABLE]
-    hashing.rebuild(slots, hashes)
+    slots, hashes = _hashed(positions or {})
     contents = [*map(lift, slots)], [*map(lift, hashes)], keys[: len(hashes)], values[: len(hashes)]
     table = Dict([*_columns_of(contents, is_global), factory], cls)
     for number, entry in enumerate(zip(keys, values, strict=True) if positions is None else ()):
@@ -113,12 +131,14 @@ def new_table(
 def new_set(cls: type, keys: Sequence[Term] = (), *, is_display: bool = False, is_global: bool = False) -> Set:
     """The same. A global's keys are in order already."""
     positions = _positions(keys) or {}
-    if is_global:
-        slots, ordered = list[int](), [*positions]
+    slots, hashes, ordered = list[int](), [0] * len(positions), [*positions]
+    if not _sets_have_order():
+        slots, hashes = _hashed(positions)
+    elif is_global:
         set_entries.index((slots, [], ordered))
     else:
-        slots, ordered = set_entries.laid_out([*positions], is_display=is_display)
-    contents = [*map(lift, slots)], [lift(0)] * len(ordered), [keys[positions[key]] for key in ordered]
+        slots, ordered = set_entries.laid_out(ordered, is_display=is_display)
+    contents = [*map(lift, slots)], [*map(lift, hashes)], [keys[positions[key]] for key in ordered]
     table = Set(_columns_of(contents, is_global), cls)
     for number, key in enumerate(() if positions else keys):
         with analysis().unrolled_copy(("entry", number)):
@@ -146,6 +166,12 @@ def _columns(table: HashTable) -> Term:
     return Tuple([analysis().lists.refreshed(column) for column in table.columns])
 
 
+@lowers(set_entries.ordered_columns)
+def _ordered_columns(table: Set) -> Term:
+    _require_order()
+    return _columns(table)
+
+
 @lowers(entries.fixed_position)
 @takes_unions
 def _fixed_position(table: HashTable, key: Term) -> Term:
@@ -157,6 +183,7 @@ def _fixed_position(table: HashTable, key: Term) -> Term:
     return NOTHING if wanted is None or positions is None else lift(positions.get(next(iter(wanted)), hashing.FREE))
 
 
+lowers(entries.sets_have_order)(lambda: python_bool(_sets_have_order()))
 lowers(hashing.hash_of)(compiled(hashing.hash_by_type))
 lowers(set_hashing.set_hash)(compiled(set_hashing.set_hash_by_type))
 lowers(entries.index_set)(compiled(set_entries.index))
@@ -198,6 +225,8 @@ def _require_unchanged(table: HashTable, changes: Value) -> None:
 
 def over_entries(table: HashTable, item: Callable[[Sequence[Term]], Term]) -> Iteration:
     """`item` is given an entry's key and any value."""
+    if isinstance(table, Set):
+        _require_order()
     hashes, *columns = map(analysis().lists.refreshed, table.columns[1:])
     items = [iterate(column) for column in columns]
 
