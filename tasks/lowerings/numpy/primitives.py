@@ -44,6 +44,7 @@ from kernelyard.tasks.lowerings.python import in_python
 from kernelyard.tasks.lowerings.python.iterating import iterate, length_of
 from kernelyard.tasks.lowerings.python.operators import test
 from kernelyard.tasks.model import versions
+from kernelyard.tasks.model.groups import NUMBA
 from kernelyard.tasks.model.interface import Visible
 from kernelyard.tasks.model.limit_errors import BeyondTypes
 from kernelyard.tasks.model.types import BOOLEAN, INT64, MAX_EXTENT, STRONG, UINT64, UnionType
@@ -271,7 +272,8 @@ def _nonzero(a: Term) -> Term:
     mask = array if array.dtype is BOOLEAN else arrays.copy(array, BOOLEAN)
     axes = range(array.ndim)
     columns = Tuple([gathering.offsets_where(mask, [integer(j == k) for j in axes]) for k in axes])
-    return compiled(interleaved)(columns) if analysis().in_authors_code else columns
+    as_numpy = analysis().in_authors_code and NUMBA not in analysis().group.extensions  # Numba's are contiguous.
+    return compiled(interleaved)(columns) if as_numpy else columns
 
 
 def interleaved(vectors: Any) -> Any:
