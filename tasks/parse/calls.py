@@ -61,7 +61,7 @@ def _call(parser: Parser, node: ast.Call, *, fleeting: bool) -> Value:
         return result
     operand = call_operand if fleeting else Parser.expression
     callee = operand(parser, node.func)
-    args, starred = parse_items(parser, node.args or _implicit_arguments(parser, node), operand)
+    args, starred = parse_items(parser, node.args or _implicit_arguments(parser, node), operand, node.keywords)
     keywords, refusal = [], None
     for keyword in node.keywords:
         if keyword.arg is None:

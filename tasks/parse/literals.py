@@ -65,13 +65,17 @@ def call_builtin(parser: Parser, node: Node, name: str, *args: Value) -> Value:
 
 
 def parse_items(
-    parser: Parser, nodes: Sequence[ast.expr], parse: Callable[[Parser, ast.expr], Value]
+    parser: Parser,
+    nodes: Sequence[ast.expr],
+    parse: Callable[[Parser, ast.expr], Value],
+    keywords: Sequence[ast.keyword] = (),
 ) -> tuple[list[Value], tuple[bool, ...]]:
     """The value of each item in `a, *b`, and which of them are starred."""
     values = []
+    following = [*nodes, *keywords] if len(nodes) > 1 else nodes  # Python expands a lone `*a` after the keywords.
     for position, node in enumerate(nodes):
         values.append(parse(parser, node.value if isinstance(node, ast.Starred) else node))
-        later = (part for other in nodes[position + 1 :] for part in ast.walk(other))
+        later = (part for other in following[position + 1 :] for part in ast.walk(other))
         if isinstance(node, ast.Starred) and any(isinstance(part, ast.Call) for part in later):
             parser.at(node, "*")
             values[-1] = py.LIST(values[-1], detail=(True,))  # That call may change it, as in `[*a, a.pop()]`.

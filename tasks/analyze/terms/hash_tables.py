@@ -99,4 +99,6 @@ _FACTORIES = bool, int, float, complex, tuple, list, set, dict
 
 
 class _Views(PlainCompounds, classes=(DictView,)):
-    pass
+    def python_class(self, term: Compound) -> type:
+        assert isinstance(term, DictView)
+        return type(getattr({}, term.shows)())

@@ -16,6 +16,15 @@ SCALARS = {
         "a = list(range(n))\n[*a, a.pop()], len((*a, a.pop())), max(*(n, 1), a.pop())",
         "n = 5",
     ),
+    "a star is expanded before the keywords, unless it is alone": (
+        "a = list(range(n))\nf, g = (lambda x, y, z, k: z + k), (lambda x, k: x + k)\nb = a.copy()\n"
+        "f(7, *a, k=a.pop()), g(*b, k=b.pop())",
+        "n = 2",
+    ),
+    "a star or extend takes a view of a dict": (
+        "d, a = {1: n, n: 3}, [0]\na.extend(d.values())\na, [*d.keys(), len(d)], (*d.items(),)",
+        "n = 2",
+    ),
     "arrays of indices are columns, which ravel copies": (
         "i, j = np.nonzero(m)[0], np.unravel_index(m[0], (4, 2))[1]\ni.ravel()[0] = j.ravel()[0] = 9\ni, j",
         "m = np.arange(6).reshape(2, 3)",
