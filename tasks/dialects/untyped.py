@@ -100,6 +100,8 @@ LIST = _object("list", "*items", evaluate=lambda kind, starred, *items: list(_ex
 #: Keys and values, in turn.
 DICT = _object("dict", "*items", evaluate=lambda kind, detail, *items: dict(zip(items[::2], items[1::2], strict=True)))
 SET = _object("set", "*items", evaluate=lambda kind, detail, *items: set(items))
+#: The detail of one that Python's compiler makes a frozen set, to loop over or to copy. That affects its order.
+FROZEN, COPIED = "frozen", "copied"
 #: A comprehension's list, with one more item.
 COLLECT = _object("collect", "list item", evaluate=lambda kind, detail, items, item: items.append(item) or items)
 

@@ -13,6 +13,9 @@ from kernelyard.tasks.parse.parser import Parser, parses_expression
 from kernelyard.tasks.parse.scopes import Node
 from kernelyard.tasks.parse.variables import UNBOUND, literal
 
+#: The nodes of an expression that Python's compiler folds to a constant.
+_OF_LITERALS = ast.Constant, ast.Tuple, ast.UnaryOp, ast.BinOp, ast.unaryop, ast.operator, ast.Load
+
 
 @parses_expression(ast.Constant)
 def _constant(parser: Parser, node: ast.Constant) -> Value:
@@ -47,11 +50,21 @@ def _set(parser: Parser, node: ast.Set) -> Value:
     count = next((k for k, item in enumerate(node.elts) if isinstance(item, ast.Starred)), len(node.elts))
     items = [parser.expression(item) for item in node.elts[:count]]
     parser.at(node, "{...}")
-    made = py.SET(*items)
+    made = py.SET(*items, detail=_precompiled(parser, node))
     for item in node.elts[count:]:
         name, given = ("update", item.value) if isinstance(item, ast.Starred) else ("add", item)
         call_method(parser, item, made, name, parser.expression(given))
     return made
+
+
+def _precompiled(parser: Parser, node: ast.Set) -> str | None:
+    """What Python's compiler does with a set of literals."""
+    if not all(isinstance(part, _OF_LITERALS) for item in node.elts for part in ast.walk(item)):
+        return None
+    loops = (loop for each in parser.numbers for loop in getattr(each, "generators", [each]))
+    if any(isinstance(loop, ast.For | ast.comprehension) and loop.iter is node for loop in loops):
+        return py.FROZEN
+    return py.COPIED if len(node.elts) > 2 else None
 
 
 def call_method(parser: Parser, node: ast.expr, owner: Value, name: str, argument: Value) -> Value:

@@ -71,6 +71,16 @@ def test_constants():
     )
 
 
+@pytest.mark.parametrize("items", ["100, 4, 36, -1, 20, 9", "40, 8, 72, 1 << 5, 3, 19, 51"])
+def test_literals_that_are_looped_over_and_names_of_constants(items):
+    snippet(
+        f"seen, k = [n], 16\nfor x in {{{items}}}:\n  seen.append(x)\n"
+        f"def each():\n  for x in {{{items}}}:\n    yield x\n"
+        f"seen, [x for x in {{{items}}}], list(x for x in {{{items}}}), list(each()), list({{k, {items}}})",
+        "n = 1",
+    )
+
+
 def test_an_argument_keeps_its_order():
     same(lambda s: (list(s), next(iter(s), 0)), "(set[int],)", *(lambda a=a: (set(a),) for a, _ in _calls(20)))
 

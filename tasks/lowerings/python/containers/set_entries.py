@@ -13,6 +13,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from kernelyard.tasks.analyze.in_python import intrinsic, out_of_line, trusted
+from kernelyard.tasks.dialects.untyped import COPIED
 from kernelyard.tasks.lowerings.python.containers import entries
 from kernelyard.tasks.lowerings.python.containers.entries import fixed_position, sets_have_order
 from kernelyard.tasks.lowerings.python.containers.hashing import CHANGES, DELETED, FREE, LIVE, SMALLEST_TABLE
@@ -277,20 +278,21 @@ def index(all_columns: Any) -> None:
     hashes.extend([0] * len(keys))
 
 
-def laid_out(keys: Sequence[Any], *, is_display: bool) -> tuple[list[int], list[Any]]:
+def laid_out(keys: Sequence[Any], precompiled: str | None = None) -> tuple[list[int], list[Any]]:
     """At compile time, the slots and the order of a set that is given these keys one by one.
 
-    Python compiles a display of three or more constants to a frozen set, builds that again, and then copies it.
+    Python may compile a display of literals to a frozen set, which it builds twice, and then loops over or copies.
     """
     slots: list[int] = [0] * START + [FREE] * (2 * SMALLEST_TABLE)
     made = slots, list[int](), list[Any]()
     for key in keys:
         _add(made, key)
     _reorder(made)
-    if not is_display or len(keys) < 3:
+    if precompiled is None:
         return slots, made[2]
-    slots, ordered = laid_out(made[2], is_display=False)
-    if _is_crowded(len(keys), SMALLEST_TABLE) and size_of(slots) != _size_above(2 * len(keys)):
+    slots, ordered = laid_out(made[2])
+    has_other_size = _is_crowded(len(keys), SMALLEST_TABLE) and size_of(slots) != _size_above(2 * len(keys))
+    if precompiled == COPIED and has_other_size:
         resize(slots, 2 * len(keys))
         _reorder((slots, made[1], ordered))
     return slots, ordered

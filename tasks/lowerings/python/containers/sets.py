@@ -31,7 +31,7 @@ from kernelyard.tasks.lowerings.python.registry import lowers
 
 # Making them
 
-lowers(untyped.SET)(lambda s, *items: new_set(set, items, is_display=True))
+lowers(untyped.SET)(lambda s, *items: new_set(set, items, precompiled=s.detail))
 
 
 def _new(cls: type, items: Term = Tuple(()), /) -> Term:

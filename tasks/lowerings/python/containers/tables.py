@@ -128,8 +128,8 @@ def new_table(
     return table
 
 
-def new_set(cls: type, keys: Sequence[Term] = (), *, is_display: bool = False, is_global: bool = False) -> Set:
-    """The same. A global's keys are in order already."""
+def new_set(cls: type, keys: Sequence[Term] = (), *, precompiled: str | None = None, is_global: bool = False) -> Set:
+    """The same. A global's keys are in order already. `precompiled` is the detail of `untyped.SET`."""
     positions = _positions(keys) or {}
     slots, hashes, ordered = list[int](), [0] * len(positions), [*positions]
     if not _sets_have_order():
@@ -137,7 +137,7 @@ def new_set(cls: type, keys: Sequence[Term] = (), *, is_display: bool = False, i
     elif is_global:
         set_entries.index((slots, [], ordered))
     else:
-        slots, ordered = set_entries.laid_out(ordered, is_display=is_display)
+        slots, ordered = set_entries.laid_out(ordered, precompiled)
     contents = [*map(lift, slots)], [*map(lift, hashes)], [keys[positions[key]] for key in ordered]
     table = Set(_columns_of(contents, is_global), cls)
     for number, key in enumerate(() if positions else keys):
