@@ -19,25 +19,21 @@ from support.tools import missing
 class Suite(NamedTuple):
     #: Arguments for pytest.
     arguments: str
-    #: Those that the workload has besides, to leave out slow tests that call nothing new.
-    shorter: str = ""
     #: Whether any function is left to run in Python.
     falls_back: bool = False
     need_numba: frozenset = frozenset()
 
 
 SUITES = {
-    "antropy": Suite("tests", "--collect-only"),
-    "resampy": Suite("tests --no-cov", "-k 'not quality'"),
+    "antropy": Suite("tests"),
+    "resampy": Suite("tests --no-cov"),
 }
 if os.environ.get("ALL_LIBRARIES"):
     # This doctest imports Numba, and these two tests reach Numba's private binding of LAPACK.
     SUITES["numbagg"] = Suite(
         "numbagg --skip-slow", need_numba=frozenset({"numbagg.decorators.gufunc_string_signature"})
     )
-    SUITES["quantecon"] = Suite(
-        "quantecon", "", True, frozenset({"test_support_enumeration", "test_no_error_skew_sym"})
-    )
+    SUITES["quantecon"] = Suite("quantecon", True, frozenset({"test_support_enumeration", "test_no_error_skew_sym"}))
 
 
 @pytest.mark.slow
@@ -46,7 +42,7 @@ def test_a_library_passes_its_own_tests_on_the_wheel(library, tmp_path):
     if not (adopting.CACHE / "ready").exists():
         missing("`make libraries`")
     suite = SUITES[library]
-    shipped = adopting.adopt_and_ship(library, f"pytest {suite.arguments} {suite.shorter}", tmp_path)
+    shipped = adopting.adopt_and_ship(library, f"pytest {suite.arguments}", tmp_path)
     assert len([*tmp_path.glob("dist/*.whl")]) == 2
     assert ("still needs Numba" in shipped.report) == suite.falls_back, shipped.report
 
