@@ -36,25 +36,40 @@ if os.environ.get("ALL_LIBRARIES"):
     SUITES["quantecon"] = Suite("quantecon", True, frozenset({"test_support_enumeration", "test_no_error_skew_sym"}))
 
 
+#: antropy's sdist leaves out the module of sample signals that its tests import.
+SIGNALS = """
+from numpy import arange, cos, dtype, pi, random, sin
+
+source, ARANGE = random.RandomState(1234567), arange(3000)
+RANDOM_TS, NORMAL_TS, RANDOM_TS_LONG = source.rand(3000), source.randn(3000), source.rand(6000)
+PURE_SINE, PURE_COSINE = (wave(2 * pi * ARANGE / 100) for wave in (sin, cos))
+TEST_DTYPES = [dtype(letter).type for letter in "efdbhilBHIL"]
+"""
+
+
 @pytest.mark.slow
 @pytest.mark.parametrize("library", SUITES)
 def test_a_library_passes_its_own_tests_on_the_wheel(library, tmp_path):
     if not (adopting.CACHE / "ready").exists():
         missing("`make libraries`")
     suite = SUITES[library]
-    shipped = adopting.adopt_and_ship(library, f"pytest {suite.arguments}", tmp_path)
+    project = adopting.unpack(library, tmp_path)
+    if library == "antropy":
+        (project / "tests" / "utils.py").write_text(SIGNALS)
+    shipped = adopting.adopt_and_ship(library, project, f"pytest {suite.arguments}")
     assert len([*tmp_path.glob("dist/*.whl")]) == 2
     assert ("still needs Numba" in shipped.report) == suite.falls_back, shipped.report
 
     # The tests and their settings go beside the installed package, and its source is out of reach.
-    shutil.rmtree(shipped.project / adopting.PACKAGES[library])
+    shutil.rmtree(project / adopting.PACKAGES[library])
     for name in ("tests", "conftest.py", "pyproject.toml", "setup.cfg", "pytest.ini"):
-        if (shipped.project / name).exists():
-            shutil.move(shipped.project / name, shipped.installed)
+        if (project / name).exists():
+            shutil.move(project / name, shipped.installed)
     strict = [] if suite.falls_back else ["-W", f"error:{library}:RuntimeWarning"]
     command = [adopting.USERS_PYTHON, "-m", "pytest", "-q", *shlex.split(suite.arguments), *strict]
-    printed = subprocess.run(command, cwd=shipped.installed, capture_output=True, text=True).stdout
-    print(printed[-3000:])
-    assert set(re.findall(r"^(?:FAILED|ERROR) \S*?([\w.]+)(?: - .*)?$", printed, re.MULTILINE)) == suite.need_numba
+    done = subprocess.run(command, cwd=shipped.installed, capture_output=True, text=True)
+    print(printed := done.stdout[-5000:])
+    failed = {name.rpartition("::")[2] for name in re.findall(r"^(?:FAILED|ERROR) (\S+)", printed, re.MULTILINE)}
+    assert (done.returncode, failed) == (bool(suite.need_numba), suite.need_numba)
     assert int(re.findall(r"(\d+) passed", printed)[-1]) > 10
     assert subprocess.run([adopting.USERS_PYTHON, "-c", "import numba"], capture_output=True).returncode

@@ -24,8 +24,6 @@ PACKAGES = {"antropy": "src/antropy", "resampy": "resampy", "numbagg": "numbagg"
 
 @dataclass(frozen=True)
 class Shipped:
-    #: The adopted source.
-    project: Path
     #: What `adopt` printed.
     report: str
     #: A folder in which this machine's wheel is installed.
@@ -48,12 +46,13 @@ def unpack(library: str, folder: Path) -> Path:
     return folder / sdist.name.removesuffix(".tar.gz")
 
 
-def adopt_and_ship(library: str, workload: str, folder: Path) -> Shipped:
-    project, kernelyard = unpack(library, folder), (MAINTAINERS_PYTHON, "-m", "kernelyard.pipeline")
+def adopt_and_ship(library: str, project: Path, workload: str) -> Shipped:
+    """The wheels go to `dist`, beside the unpacked project."""
+    folder, kernelyard = project.parent, (MAINTAINERS_PYTHON, "-m", "kernelyard.pipeline")
     report = run(*kernelyard, "adopt", PACKAGES[library], "--workload", workload, "--timeout", 7200, folder=project)
     run(USERS_PYTHON, "-m", "build", "--wheel", "--no-isolation", "--skip-dependency-check", folder=project)
     run(*kernelyard, "ship", *project.glob("dist/*.whl"), "--out", folder, folder=project)
     (wheel,) = folder.glob(f"dist/*_{os.uname().machine}.whl")
     installed = folder / "installed"
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--target", installed, wheel, folder=folder)
-    return Shipped(project, report, installed)
+    return Shipped(report, installed)

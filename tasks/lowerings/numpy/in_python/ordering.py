@@ -67,6 +67,8 @@ def sorts_before(x: Any, y: Any) -> Any:
 
 def _is_passed(item: Any, key: Any, side: str) -> Any:
     item = item.astype(key.dtype)
+    if side == "right" and key.dtype.kind == "f":  # The same in fewer steps, for which a search waits each time.
+        return (item <= key) | (key != key)
     return sorts_before(item, key) if side == "left" else ~sorts_before(key, item)
 
 
