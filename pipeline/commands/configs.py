@@ -13,8 +13,8 @@ from kernelyard.pipeline.model.errors import ConfigError
 PathLike = str | os.PathLike[str]
 
 
-def load_config(path: PathLike) -> Config:
-    return read_config(path, {name: engine.rules for name, engine in ENGINES.items()})
+def load_config(path: PathLike, *, needs_sources: bool = True) -> Config:
+    return read_config(path, {name: engine.rules for name, engine in ENGINES.items()}, needs_sources=needs_sources)
 
 
 def default_config(folder: Path) -> Path:

@@ -33,7 +33,7 @@ def ship(path: Path, config_path: PathLike | None, options: Options, *, owns_pro
                 f"{path}: already has a platform tag, {pure.platform_tags[0]}; "
                 "`kernelyard ship` takes a pure wheel, whose name ends with -none-any.whl"
             )
-        config = load_config(default_config(Path.cwd()) if config_path is None else config_path)
+        config = load_config(default_config(Path.cwd()) if config_path is None else config_path, needs_sources=False)
         require_shippable(config, "`kernelyard ship`")
         require_explicit_targets(config, "`kernelyard ship`")
         wheel = make_room(pure, config)

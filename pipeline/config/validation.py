@@ -6,7 +6,6 @@ import keyword
 import math
 import os
 import re
-import shlex
 import unicodedata
 from collections.abc import Mapping, Sequence
 from dataclasses import replace
@@ -16,6 +15,7 @@ from typing import cast
 from kernelyard.pipeline.config.document import Document, KernelSection, Strings, did_you_mean, read_document
 from kernelyard.pipeline.config.model import MAX_JOBS, Config, KernelTable, Workload, config_error
 from kernelyard.pipeline.config.rules import EngineRules, only_for
+from kernelyard.pipeline.config.workloads import parse_workload
 from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.pipeline.package.contents import RESERVED_NAMES
 from kernelyard.tasks.model.groups import GROUPS, NUMBA, Group
@@ -26,10 +26,15 @@ from kernelyard.tasks.resolve.signatures import SignatureError, UnknownTypeError
 _OUTPUT_FOLDERS = ("dist", "include", "lib", "cuda")
 
 
-def read_config(path: str | os.PathLike[str], engines: Mapping[str, EngineRules]) -> Config:
-    """Read and check a config. `engines` has the rules of each engine that it may name."""
+def read_config(
+    path: str | os.PathLike[str], engines: Mapping[str, EngineRules], *, needs_sources: bool = True
+) -> Config:
+    """Read and check a config. `engines` has the rules of each engine that it may name.
+
+    Without `needs_sources`, the folders in `sources` may be missing.
+    """
     absolute = Path(os.path.abspath(path))
-    return _Checker(absolute, *read_document(absolute), engines).config()
+    return _Checker(absolute, *read_document(absolute), engines).config(needs_sources)
 
 
 def name_problem(name: str) -> str | None:
@@ -69,7 +74,7 @@ class _Checker:
         self._rules = engines[self._engine]
         self._known_groups = dict(GROUPS)
 
-    def config(self) -> Config:
+    def config(self, needs_sources: bool) -> Config:
         library = self._library
         self._check_engine_keys()
         for name in self._document.group:
@@ -84,7 +89,7 @@ class _Checker:
             name=self._name(),
             version=self._version(),
             engine=self._engine,
-            sources=tuple(map(self._source, self._non_empty("library.sources", library.sources))),
+            sources=tuple(self._source(x, needs_sources) for x in self._non_empty("library.sources", library.sources)),
             groups=groups,
             targets=targets,
             explicit_targets=not {"host", "native"} & {name.lower() for name in _listed(library.targets)},
@@ -161,9 +166,9 @@ class _Checker:
         advice = did_you_mean(path.name, [other for other in others if other != path.name])
         return self._error(key, f"there is no {kind} {path}" + (f"; {advice}" if advice.startswith("did") else ""))
 
-    def _source(self, written: str) -> Path:
+    def _source(self, written: str, must_exist: bool) -> Path:
         path = self._locate(self._printable("library.sources", written))
-        if not os.path.isdir(path):
+        if must_exist and not os.path.isdir(path):
             raise self._missing("library.sources", "folder", path)
         return path
 
@@ -175,24 +180,15 @@ class _Checker:
     def _workload(self, text: str) -> Workload:
         key = "library.workloads"
         path = self._locate(self._printable(key, text))
-        if os.path.isfile(path) or (self._rules.command_workloads and text and os.path.isdir(path)):
+        if os.path.isfile(path):
             return Workload(text, path, None, ())
-        if not self._rules.command_workloads:
-            raise self._missing(key, "script", path)
         try:
-            words = shlex.split(text)
+            workload = parse_workload(text, self._locate) if self._rules.command_workloads else None
         except ValueError as error:
             raise self._error(key, f"`{text}`: {error}") from None
-        match words[1:] if words[:1] in (["python"], ["python3"]) else words:
-            case ["pytest", *arguments]:
-                return Workload(text, None, "pytest", tuple(arguments))
-            case ["-m", module, *arguments]:
-                return Workload(text, None, self._module(key, module), tuple(arguments))
-            case [script, *arguments]:
-                path = self._locate(script)
-                if os.path.exists(path):
-                    return Workload(text, path, None, tuple(arguments))
-        raise self._missing(key, "script", path)
+        if workload is None or (workload.script and not os.path.exists(workload.script)):
+            raise self._missing(key, "script", workload.script if workload and workload.script else path)
+        return replace(workload, module=workload.module and self._module(key, workload.module))
 
     def _define_group(self, name: str, through: tuple[str, ...]) -> Group:
         key, sections = f"group.{name}", self._document.group

@@ -4,25 +4,37 @@ from __future__ import annotations
 
 import os
 import shlex
+from collections.abc import Callable
 from pathlib import Path
 
 from kernelyard.pipeline.config.model import Workload
 from kernelyard.pipeline.model.errors import ConfigError
 
 
-def command_workload(text: str, folder: Path) -> Workload:
-    """A script, a folder of tests, or a command that runs a script, a module or pytest. Paths start at `folder`."""
-    if text and os.path.exists(path := Path(os.path.abspath(folder / text))):
+def parse_workload(text: str, locate: Callable[[str], Path]) -> Workload | None:
+    """A script, a folder of tests, or a command that runs a script, a module or pytest. None if it has no words.
+
+    The script may be missing. Raises ValueError for an unclosed quote.
+    """
+    if text and os.path.exists(path := locate(text)):
         return Workload(text, path, None, ())
-    try:
-        words = shlex.split(text)
-    except ValueError as error:
-        raise ConfigError(f"the workload `{text}`: {error}") from None
+    words = shlex.split(text)
     match words[1:] if words[:1] in (["python"], ["python3"]) else words:
         case ["pytest", *arguments]:
             return Workload(text, None, "pytest", tuple(arguments))
         case ["-m", module, *arguments]:
             return Workload(text, None, module, tuple(arguments))
-        case [script, *arguments] if os.path.exists(path := Path(os.path.abspath(folder / script))):
-            return Workload(text, path, None, tuple(arguments))
-    raise ConfigError(f"there is no script or folder for the workload `{text}`")
+        case [script, *arguments]:
+            return Workload(text, locate(script), None, tuple(arguments))
+    return None
+
+
+def command_workload(text: str, folder: Path) -> Workload:
+    """One that was given on the command line. Paths start at `folder`."""
+    try:
+        workload = parse_workload(text, lambda written: Path(os.path.abspath(folder / written)))
+    except ValueError as error:
+        raise ConfigError(f"the workload `{text}`: {error}") from None
+    if workload is None or (workload.script and not os.path.exists(workload.script)):
+        raise ConfigError(f"there is no script or folder for the workload `{text}`")
+    return workload

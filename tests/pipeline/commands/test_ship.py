@@ -93,6 +93,12 @@ def test_a_config_in_pyproject_and_a_wheel_with_an_earlier_build(project):
     assert not [name for name in contents(made) if "stale" in name]
 
 
+def test_the_configs_sources_need_not_exist(project):
+    (project / "kernelyard.toml").write_text(CONFIG.replace("[library]", '[library]\nsources = ["gone"]'))
+    ship()
+    assert len(os.listdir("out/dist")) == 1
+
+
 def test_a_failed_job_names_the_wheel_and_writes_nothing(project):
     write_wheel(project / NAME, LIBRARY | {"mylib/pieces.py": b"def square(x):\n    return id(x)\n"})
     assert f"  {NAME}/mylib/pieces.py:2:" in ship(status=1).stderr
