@@ -55,6 +55,13 @@ class Caller:
                     if not is_whole and (found := self._type(argument, _MAX_STEPS)):
                         yield name, found
 
+    def forwards(self, name: str, callee: Function) -> Iterator[str]:
+        """The callee's parameters that are given this one of its own, as it is."""
+        names = parameter_names(definition(callee))
+        for node in ast.walk(self._node) if not self._sources.get(name) else ():
+            if isinstance(node, ast.Call) and self._reference(node.func) == Callee(callee.key):
+                yield from (own for own, x in passed(node, names) if isinstance(x, ast.Name) and x.id == name)
+
     def _reference(self, node: ast.expr) -> Callee | External | None:
         found = self._function.references.get(ast.unparse(node))
         return found if isinstance(found, Callee | External) else None

@@ -91,19 +91,31 @@ class Guesser:
         return self._usages.of(key).get(name, Usage())
 
     def _options(self, key: str, name: str, depth: int, sure: bool = False) -> list[Type]:
-        """With `sure`, only those that a docstring or a caller gives."""
+        """With `sure`, only those that a docstring, a caller or a callee gives."""
         usage, kernel = self._usage(key, name), self._kernels.get(key)
         passed = [kind for kind in self._passed(key, depth).get(name, ()) if _suits(kind, usage)]
         described = described_parameters(kernel.docstring or "").get(name) if kernel else None
         stated = _stated(described, name, usage) if described else []
         # A caller's array has the dtype that a docstring only calls `float` or `int`.
         options = passed + stated if passed and isinstance(passed[0], ArrayType) else stated + passed
+        options = self._declared_by_callees(key, name) + options
         if not sure and len(re.findall(rf"\b{name}\b", self._functions[key].text)) == 1:
             usage = self._namesake(name)
         for text in () if sure else _spellings(name, usage, kernel):
             with suppress(SignatureError):
                 options += parse_signature(f"({text},)", kernel.types if kernel else None)
         return list(dict.fromkeys(options))
+
+    def _declared_by_callees(self, key: str, name: str) -> list[Type]:
+        """The types in the signatures of the functions that this parameter is handed on to."""
+        found: list[Type] = []
+        for other in self._functions[key].callees:
+            callee = self._kernels.get(other)
+            if callee and callee.signatures and not callee.ufunc:
+                caller = Caller(self._functions[key], lambda name: None, self._named)
+                for own in caller.forwards(name, self._functions[other]):
+                    found += filter(None, [self._parameter_type(other, 0, own)])
+        return found
 
     def _namesake(self, name: str) -> Usage:
         """An unused parameter is often there so that its function can stand in for others, which do use it."""
