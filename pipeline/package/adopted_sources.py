@@ -1,7 +1,7 @@
 """An adopted package's source. Its kernels keep checksums of it, so that none runs in place of a changed function.
 
 A kernel depends on the files that it reaches, and on all in the package that those import, since a constant may come
-from any of them.
+from any of them. It also keeps a summary of each constant, since the same source may give another value elsewhere.
 """
 
 from __future__ import annotations
@@ -15,7 +15,7 @@ from functools import cache
 from pathlib import Path
 from typing import NamedTuple
 
-from kernelyard.tasks.runtime.shipped.adoption import checksum
+from kernelyard.tasks.model.functions import Callee, External, Function, reachable
 
 STAND_IN = "_jit.py"
 #: What tells it from another module of that name.
@@ -31,6 +31,8 @@ class Adopted(NamedTuple):
     layout: str | None
     #: Of the functions that it reaches, below their import roots.
     files: frozenset[str]
+    #: The key of its function.
+    key: str
 
 
 @dataclass(frozen=True)
@@ -38,8 +40,12 @@ class Snapshot:
     #: The package of each file, its path in that and its contents, by the name of its module.
     modules: Mapping[str, tuple[str, str, bytes]]
 
-    def tables(self, kernels: Sequence[Adopted]) -> str:
+    def tables(self, kernels: Sequence[Adopted], functions: Mapping[str, Function]) -> str:
         """The text that fills in those of `shipped/adoption.py`."""
+        from kernelyard.tasks.runtime.shipped.adoption import checksum  # Late, since it imports NumPy.
+
+        keys = sorted({key for kernel in kernels for key in reachable(functions, kernel.key)})
+        positions = {key: position for position, key in enumerate(keys)}
         imports = cache(lambda module: [*self._imports(module)])
         numbers: dict[str, int] = {}
         rows = []
@@ -50,9 +56,11 @@ class Snapshot:
             needed = [module for module in dict.fromkeys((kernel.module, *own)) if module in self.modules]
             for module in needed:
                 needed += [other for other in dict.fromkeys(imports(module)) if other not in needed]
-            rows.append((*kernel[:4], tuple(numbers.setdefault(module, len(numbers)) for module in needed)))
+            places = tuple(numbers.setdefault(module, len(numbers)) for module in needed)
+            rows.append((*kernel[:4], places, positions[kernel.key]))
         files = [(*self.modules[module][:2], checksum(self.modules[module][2])) for module in numbers]
-        return f"\n\nKERNELS += {rows!a}\nFILES += {files!a}\n"
+        described = [_described(functions[key], functions, positions) for key in keys]
+        return f"\n\nKERNELS += {rows!a}\nFILES += {files!a}\nFUNCTIONS += {described!a}\n"
 
     def _imports(self, module: str) -> Iterator[str]:
         _, path, source = self.modules[module]
@@ -73,6 +81,29 @@ class Snapshot:
                 members = (f"{home}.{alias.name}" for alias in node.names if alias.name != "_jit")
                 names = [member if member in self.modules else home for member in members]
             yield from (name for name in names if name in self.modules)
+
+
+def _described(
+    function: Function, functions: Mapping[str, Function], positions: Mapping[str, int]
+) -> tuple[object, ...]:
+    """A row of `FUNCTIONS`."""
+    import numpy as np
+
+    from kernelyard.tasks.resolve import ufunc_calls
+    from kernelyard.tasks.runtime.shipped.adoption import summary
+
+    constants, callees = {}, {}
+    for path, value in (*function.references.items(), *((f"={name}", x) for name, x in function.defaults.items())):
+        if isinstance(value, External) and value.module == "numpy" and not path.endswith(f".{value.name}"):
+            value = np.sctypeDict.get(value.name, value)
+        if isinstance(value, Callee):
+            # The call of a ufunc goes through a function that was made for it, which no module has.
+            callee = functions[value.key]
+            core = callee.references.get("_core") if callee.name == ufunc_calls.NAME else None
+            callees[path] = positions[core.key if isinstance(core, Callee) else value.key]
+        elif (summarised := summary(value)) is not None:
+            constants[path] = summarised
+    return function.name, constants, callees
 
 
 def snapshot(modules: Iterable[str], roots: Sequence[Path]) -> Snapshot | None:

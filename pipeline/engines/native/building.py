@@ -79,7 +79,8 @@ def build_with(config: Config, session: Session, write: Callable[[Package], list
         if (extensions or on_devices) and (options.allow_partial or not failed):
             if extensions:
                 copies = {kernel.name: kernel.resolved.copies for kernel in library.kernels}
-                tables = adopted.tables([_adopted(library, kernel) for kernel in library.kernels]) if adopted else ""
+                located = [_adopted(library, kernel) for kernel in library.kernels if adopted]
+                tables = adopted.tables(located, library.resolution.functions) if adopted else ""
                 sources = library.resolution.sources
                 package = Package(config.name, config.version, tuple(extensions), sources, copies, tables)
                 written = _package(package, c_libraries, session, write)
@@ -98,9 +99,9 @@ def build_with(config: Config, session: Session, write: Callable[[Package], list
 
 def _adopted(library: Library, kernel: Kernel) -> Adopted:
     location, sources = location_of(library, kernel), library.resolution.sources_for(kernel.resolved)
-    reached = reachable(library.resolution.functions, kernel.resolved.key_with(kernel.table.groups[0].extensions))
-    files = frozenset(sources[key].file for key in reached if key in sources)
-    return Adopted(kernel.name, location.module, location.name, kernel.layout, files)
+    entry = kernel.resolved.key_with(kernel.table.groups[0].extensions)
+    files = frozenset(sources[key].file for key in reachable(library.resolution.functions, entry) if key in sources)
+    return Adopted(kernel.name, location.module, location.name, kernel.layout, files, entry)
 
 
 def _c_compatible(compiled: Sequence[Compiled], session: Session, failed: dict[Job, Failure]) -> list[Compiled]:
