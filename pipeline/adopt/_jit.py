@@ -20,7 +20,7 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from importlib.util import find_spec
 from types import CellType, CodeType, FunctionType, MethodType, SimpleNamespace
-from typing import Any, ClassVar
+from typing import Any, ClassVar, NamedTuple
 
 import numpy  # Not as `np`, which is one of Numba's modules.
 
@@ -91,9 +91,12 @@ class _Decorated:
         return _numba_type_of(self)
 
     def __reduce__(self) -> Any:
-        for name, value in list(vars(sys.modules[self.__module__]).items()):
-            if value is self:
-                return name
+        module: Any = sys.modules.get(self.__module__)
+        for path in (self.__qualname__, *getattr(module, "__dict__", ())):
+            if functools.reduce(lambda owner, name: getattr(owner, name, None), path.split("."), module) is self:
+                return path
+        if "<" in self.__qualname__ and self.options is not None and _numba():  # Only Numba pickles a closure.
+            return self.in_numba().__reduce__()
         layout = [vars(self)["layout"]] if "layout" in vars(self) else []
         return type(self), (self.py_func, self.declared, self.options, *layout)
 
@@ -126,10 +129,25 @@ class Dispatcher(_Decorated):
     def _fall_back(self, reason: str, /, *args: Any, **kwargs: Any) -> Any:
         if self._runs_in_numba(reason):
             try:
-                return self.in_numba()(*args, **kwargs)
-            except _numba().TypingError as error:  # The package's `except TypingError` has the stand-in.
-                raise type("TypingError", (_numba().TypingError, from_numba("TypingError")), {})(error.msg) from None
+                return self._run_numba(*args, **kwargs)
+            except _numba().core.errors.NumbaError as error:  # The package's `except` clauses have the stand-ins.
+                kind = type(error)
+                ours = [globals()[each.__name__] for each in kind.__mro__ if each.__name__ in globals()]
+                if ours and not isinstance(error, ours[0]):
+                    error.__class__ = type(kind.__name__, (kind, *ours), {})
+                raise
         return self._run_python(reason, *args, **kwargs)
+
+    def _run_numba(self, /, *args: Any, **kwargs: Any) -> Any:
+        """Where Numba returns a typed container, a kernel returns a plain one, which may come here next."""
+        given = [*args, *kwargs.values()]
+        passed = given if (self.options or {}).get("forceobj") else [*map(_typed, given)]
+        try:
+            return self.in_numba()(*passed[: len(args)], **dict(zip(kwargs, passed[len(args) :])))
+        finally:
+            for plain, typed in zip(given, passed):
+                if typed is not plain:
+                    _copy_back(typed, plain)
 
     def _run_python(self, reason: str, /, *args: Any, **kwargs: Any) -> Any:
         if self.options is None:
@@ -143,22 +161,26 @@ class Dispatcher(_Decorated):
         self.made_by_numba = made = _numba().jit(**_for_numba(self.options or {}))(function)
         try:
             _replace_globals(function, _for_numba)
-            for signature in self.declared:
-                made.compile(_for_numba(signature))
+            if made is not function:  # As it is under NUMBA_DISABLE_JIT.
+                for signature in self.declared:
+                    made.compile(_for_numba(signature))
+                made.disable_compile(bool(self.declared))
         except BaseException:
             self.made_by_numba = None
             raise
-        made.disable_compile(bool(self.declared))
 
     def __get__(self, instance: object, owner: type | None = None) -> Any:
         return self if instance is None else MethodType(self, instance)
 
     def __getattr__(self, name: str) -> Any:
-        theirs = name.startswith("inspect_") or name in _DISPATCHER_ATTRIBUTES
+        theirs = name.startswith(("inspect_", "get_")) or name in _DISPATCHER_ATTRIBUTES.split()
         return getattr(self.in_numba(), name) if theirs and _numba() else object.__getattribute__(self, name)
 
 
-_DISPATCHER_ATTRIBUTES = "signatures", "nopython_signatures", "overloads", "compile", "targetoptions", "stats"
+_DISPATCHER_ATTRIBUTES = (
+    "signatures nopython_signatures overloads compile recompile disable_compile enable_caching targetoptions locals "
+    "stats parallel_diagnostics"
+)
 
 
 def jit(signature_or_function: Any = None, **options: Any) -> Any:
@@ -169,6 +191,13 @@ def jit(signature_or_function: Any = None, **options: Any) -> Any:
 
 def njit(signature_or_function: Any = None, **options: Any) -> Any:
     return jit(signature_or_function, **{**options, "nopython": True})
+
+
+def jit_module(**options: Any) -> None:
+    scope = sys._getframe(1).f_globals
+    for name, value in list(scope.items()):
+        if isinstance(value, FunctionType) and value.__module__ == scope["__name__"]:
+            scope[name] = jit(value, **options)
 
 
 def kernel(function: Any) -> Any:
@@ -340,7 +369,24 @@ def guvectorize(*signatures_and_layout: Any, **options: Any) -> Any:
 # Types
 
 
-class Type:
+class _StandIn:
+    """What a type and any other name of Numba's have in common."""
+
+    def __or__(self, other: object) -> Any:
+        return _Either((self, other or type(None)))
+
+    __ror__ = __or__
+
+    @property
+    def _numba_type_(self) -> Any:
+        return _numba_type_of(self)
+
+
+class _Either(_StandIn, tuple):  # type: ignore[type-arg]
+    """`A | B`, for annotations and for `isinstance`."""
+
+
+class Type(_StandIn):
     """A type of Numba's. Its `repr` makes the real one from the names in `numba.types`."""
 
     _kernelyard_role = "type"
@@ -370,10 +416,6 @@ class Type:
         classes = {"none": "NoneType", "unicode_type": "UnicodeType", "Tuple": "Tuple UniTuple BaseTuple"}
         made_by = repr(kind).partition("(")[0]
         return isinstance(kind, Type) and self.name in classes.get(made_by, made_by).split()
-
-    @property
-    def _numba_type_(self) -> Any:
-        return _numba_type_of(self)
 
 
 class Signature(Type):
@@ -407,7 +449,7 @@ _AS_IN_NUMPY = (
     "complex64 complex128 bool short ushort intc uintc intp uintp longlong ulonglong double"
 )
 _DTYPES = {"boolean": "?", "bool_": "?", "byte": "u1", "char": "i1", "uchar": "u1", "int_": "i8", "uint": "u8"}
-_DTYPES.update({name: name for name in _AS_IN_NUMPY.split()})
+_DTYPES.update({name: name for name in _AS_IN_NUMPY.split()}, size_t="uintp", ssize_t="intp", long_="l", ulong="L")
 
 
 def from_dtype(dtype: Any) -> Any:
@@ -439,8 +481,11 @@ class _Types:
     """Stands for `numba.types`."""
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith("_"):
-            raise AttributeError(name)
+        if name in ["abstract", "common", "containers", "functions", "iterators", "misc", "npytypes", "scalars"]:
+            return self
+        if not (name[0].isupper() or name in _TYPE_NAMES or name in _OTHER_TYPES.split()):
+            theirs = _numba() if name.endswith(("_type", "_types", "_domain")) and name[0] != "_" else None
+            return getattr(theirs.types, name) if theirs else object.__getattribute__(self, name)
         if name in ("Type", "Array", "Boolean", "Number", "Integer", "Float", "Complex"):
             return globals()[name]
         return from_dtype(_DTYPES[name]) if name in _DTYPES else Type("none" if name == "void" else name)
@@ -448,13 +493,14 @@ class _Types:
     __getitem__ = __getattr__
 
 
+_OTHER_TYPES = "unicode_type string slice2_type slice3_type ellipsis pyobject voidptr float16 undefined unknown"
 types: Any = _Types()
 
 
 # The rest of Numba
 
 
-class _Name:
+class _Name(_StandIn):
     """A function, class or module of Numba's. `in_python` does its work where Python calls it."""
 
     _kernelyard_role = "name"
@@ -474,7 +520,9 @@ class _Name:
         return self.in_numba()(*_for_numba(args), **_for_numba(kwargs))
 
     def __getattr__(self, name: str) -> Any:
-        if name.startswith(("__", "pytest", "_pytest")):
+        # Tools probe any object for these. Whether a private name exists, only Numba can say.
+        is_probe = name.startswith(("__", "pytest", "_pytest", "py_func"))
+        if is_probe or (name[0] == "_" and sys.modules.get("numba") and not _is_in_numba(f"{self.numba_name}.{name}")):
             raise AttributeError(name)
         return from_numba(f"{self.numba_name}.{name}")
 
@@ -489,21 +537,32 @@ class _Name:
     def __hash__(self) -> int:
         return hash(self.numba_name)
 
-    @property
-    def _numba_type_(self) -> Any:
-        return _numba_type_of(self)
+
+def _is_in_numba(path: str) -> bool:
+    with suppress(AttributeError, ImportError):
+        _Name(path).in_numba()
+        return True
+    return False
 
 
 def from_numba(path: str) -> Any:
     """The stand-in for what Numba has at a path such as `np.linalg._LAPACK`. One that is not here needs Numba."""
     home, _, name = path.rpartition(".")
-    if home.endswith("types") or (not home and name in _TYPE_NAMES):
-        return getattr(types, name)
+    if "types" in home.split(".") or (not home and name in _TYPE_NAMES):
+        return getattr(types, name, None) or _Name(path)
     if name in _NAMES & globals().keys() and not home.startswith("cuda"):
         return globals()[name]
     if name.endswith(("Error", "Warning")):
-        return globals().setdefault(name, type(name, (Warning if name.endswith("g") else Exception,), {}))
+        made = _Category(name, (Warning,), {}) if name.endswith("Warning") else type(name, (Exception,), {})
+        return globals().setdefault(name, made)
     return _Name(path)
+
+
+class _Category(type):
+    """Makes a filter for one of Numba's warnings match the real one."""
+
+    def __subclasscheck__(cls, other: type) -> bool:
+        return any(each.__name__ == cls.__name__ for each in other.__mro__)
 
 
 def __getattr__(name: str) -> Any:
@@ -520,16 +579,64 @@ def _unchanged(*args: Any, **kwargs: Any) -> Iterator[None]:
 
 
 def _thread_count() -> int:
-    return int(_numba().get_num_threads() if sys.modules.get("numba") else config.NUMBA_NUM_THREADS)
+    return int(_numba().get_num_threads() if sys.modules.get("numba") else config.threads or config.NUMBA_NUM_THREADS)
 
 
 def _set_thread_count(count: int) -> None:
     """For Numba alone. KERNELYARD_NUM_THREADS, or else NUMBA_NUM_THREADS, gives the kernels' count."""
-    if sys.modules.get("numba"):
-        _numba().set_num_threads(count)
+    if not 1 <= count <= config.NUMBA_NUM_THREADS:
+        raise ValueError(f"the number of threads must be between 1 and {config.NUMBA_NUM_THREADS}")
+    vars(config)["threads"] = count
+    _once_numba_is_imported(lambda: _numba().set_num_threads(count))
 
 
-config = SimpleNamespace(
+class _Config(SimpleNamespace):
+    """Stands for `numba.config`, which learns of what is assigned here."""
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(_numba().config, name) if name.isupper() and _numba() else object.__getattribute__(self, name)
+
+    def __setattr__(self, name: str, value: Any) -> None:
+        vars(self)[name] = value
+        _once_numba_is_imported(lambda: setattr(_numba().config, name, value))
+
+    @property
+    def _numba_type_(self) -> Any:
+        return _numba_type_of(_numba().config)
+
+
+class _Version(NamedTuple):
+    major: int
+    minor: int
+    patch: int
+    short: tuple[int, int]
+
+
+class _Container(_Name):
+    """`typed.List` or `typed.Dict`, which is Python's own class where Numba is not installed."""
+
+    def __init__(self, numba_name: str, plain: type, constructor: str) -> None:
+        def new(*args: Any, **kwargs: Any) -> Any:
+            return self.in_numba()(*args, **kwargs) if _numba() else plain(*args, **kwargs)
+
+        def empty(*args: Any, **kwargs: Any) -> Any:
+            if _numba():
+                return getattr(self.in_numba(), constructor)(*_for_numba(args), **_for_numba(kwargs))
+            kinds = [kind for kind in (*args, *kwargs.values()) if isinstance(kind, _Scalar)]
+            # It holds Python's numbers, so a kernel would take narrower ones for those. No kernel takes a subclass.
+            is_narrow = any(kind.name not in ("boolean", "int64", "float64", "complex128") for kind in kinds)
+            return type(numba_name, (plain,), {})() if is_narrow else plain()
+
+        super().__init__(numba_name, new, **{constructor: empty})
+
+    def __getitem__(self, item_types: Any) -> Any:
+        """For annotations."""
+        return self
+
+
+version_info = _Version(0, 68, 0, (0, 68))
+config = _Config(
+    threads=None,
     DISABLE_JIT=0,
     NUMBA_NUM_THREADS=int(os.environ.get("NUMBA_NUM_THREADS") or os.cpu_count() or 1),
     THREADING_LAYER=os.environ.get("NUMBA_THREADING_LAYER", "default"),
@@ -544,8 +651,8 @@ get_num_threads = _Name("get_num_threads", _thread_count)
 set_num_threads = _Name("set_num_threads", _set_thread_count)
 get_thread_id = _Name("get_thread_id", lambda: 0)
 pndindex = _Name("pndindex", numpy.ndindex)
-List = _Name("typed.List", list, empty_list=lambda item_type, allocated=0: [])
-Dict = _Name("typed.Dict", dict, empty=lambda key_type, value_type, n_keys=0: {})
+List = _Container("typed.List", list, "empty_list")
+Dict = _Container("typed.Dict", dict, "empty")
 
 
 def jitclass(cls_or_spec: Any = None, spec: Any = None) -> Any:
@@ -579,8 +686,15 @@ def jitclass(cls_or_spec: Any = None, spec: Any = None) -> Any:
         warn()
         return object.__new__(cls)
 
-    names = {name: getattr(plain, name) for name in ("__module__", "__qualname__", "__doc__")}
-    return type(plain.__name__, (plain,), {**names, "__new__": new, "_kernelyard_spec": spec, "_in_numba": in_numba})
+    class JitClass(type(plain)):  # type: ignore[misc]
+        class_type = property(lambda cls: in_numba().class_type)
+
+        def __instancecheck__(cls, value: object) -> bool:
+            return cls in type(value).__mro__ or bool(in_numba.cache_info().currsize and isinstance(value, in_numba()))
+
+    own = {"__new__": new, "_kernelyard_spec": spec, "_in_numba": in_numba}
+    own.update({name: getattr(plain, name) for name in ("__module__", "__qualname__", "__doc__")})
+    return JitClass(plain.__name__, (plain,), own)
 
 
 class _Deferred(_Name):
@@ -648,10 +762,11 @@ def register_jitable(function: Any = None, **options: Any) -> Any:
 _NAMES = {"jit", "njit", "vectorize", "guvectorize", "types", "from_dtype", "as_dtype", "typeof", "config", "prange"}
 _NAMES |= {"objmode", "literal_unroll", "literally", "get_num_threads", "List", "Dict", "overload", "register_jitable"}
 _NAMES |= {"is_jitted", "jitclass", "stencil", "cfunc", "intrinsic", "overload_method", "overload_attribute"}
-_NAMES |= {"pndindex", "set_num_threads", "get_thread_id"}
+_NAMES |= {"pndindex", "set_num_threads", "get_thread_id", "jit_module", "version_info"}
 _OTHER_NAMES = (
     "carray core cpython cuda errors experimental extending farray misc np parfors pycc threading_layer typed "
-    "get_parallel_chunksize set_parallel_chunksize parallel_chunksize"
+    "get_parallel_chunksize set_parallel_chunksize parallel_chunksize deferred_type stencils cloudpickle gdb gdb_init "
+    "gdb_breakpoint ffi ffi_forced_object ForbiddenConstruct ForceLiteralArg RequireLiteralValue"
 )
 _TYPE_NAMES = {*_DTYPES, "void", "none", "optional"}
 
@@ -681,11 +796,35 @@ def _for_numba(value: Any) -> Any:
         return eval(repr(value), {}, vars(_numba().types))
     if isinstance(value, type) and value.__module__ == __name__:
         return getattr(_numba().core.errors if issubclass(value, Exception) else _numba().types, value.__name__)
-    if type(value) in (tuple, list, dict):
+    if type(value) in (tuple, list, dict, _Either):
         return type(value)(map(_for_numba, value.items() if type(value) is dict else value))
     if isinstance(value, FunctionType) and value.__module__ == __name__:
         return getattr(_numba().np.numpy_support if value is as_dtype else _numba(), value.__name__, value)
     return _numba().types if value is types else _numba() if value is sys.modules[__name__] else value
+
+
+def _typed(value: Any, is_item: bool = False) -> Any:
+    """A typed copy of a dict or a nested list, which Numba does not take as they are."""
+    if type(value) is dict and value:
+        return importlib.import_module("numba.typed").Dict([(key, _typed(item, True)) for key, item in value.items()])
+    if type(value) is list and value and (is_item or type(value[0]) in (list, dict)):
+        return importlib.import_module("numba.typed").List([_typed(item, True) for item in value])
+    return value
+
+
+def _copy_back(typed: Any, plain: Any) -> Any:
+    """Returns `plain`, whose inner containers stay the same objects."""
+    old = plain.copy() if type(plain) is dict else dict(enumerate(plain))
+    items = dict(typed.items() if type(plain) is dict else enumerate(typed))
+    for key in items.keys() & old.keys():
+        if type(old[key]) in (list, dict):
+            items[key] = _copy_back(items[key], old[key])
+    plain.clear()
+    if type(plain) is dict:
+        plain.update(items)
+    else:
+        plain.extend(items.values())
+    return plain
 
 
 def _for_python(value: Any) -> Any:

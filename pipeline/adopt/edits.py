@@ -51,6 +51,8 @@ class Edits:
     files: dict[Path, bytes] = field(default_factory=dict)
     #: The modules that then import `_jit`.
     modules: list[str] = field(default_factory=list)
+    #: Those that may get a decorator through one of them.
+    indirect: list[str] = field(default_factory=list)
     #: What they import that only Numba has.
     from_numba: set[str] = field(default_factory=set)
     notes: list[str] = field(default_factory=list)
@@ -63,13 +65,22 @@ def plan_edits(package: PackageFolder, kernels: str, configured: Mapping[str, Co
     names, words = Names(existing), set[str]()
     for file in package.files():
         data, name = file.read_bytes(), package.module_of(file)
-        if name not in configured and not _may_matter(file, data):
-            continue
+        shown, matters = os.path.relpath(file), name in configured or _may_matter(file, data)
         try:
             module = Module(data, package.name, _depth(file, package.folder))
         except (SyntaxError, ValueError) as error:
-            edits.notes.append(f"{os.path.relpath(file)} is left as it is, since Python cannot read it: {error}")
+            edits.notes += [f"{shown} is left as it is, since Python cannot read it: {error}"] * matters
             continue
+        if module.may_decorate():
+            edits.indirect.append(name)
+            words |= module.attributes()
+        if not matters:
+            continue
+        if need := module.need_of_numba():
+            edits.notes.append(f"{shown} is left as it is, and still needs Numba, since it {need}")
+            continue
+        if line := module.looks_for_numba():
+            edits.notes.append(f"{shown}:{line} looks for Numba by its name, so what it guards still needs Numba")
         module.redirect_imports(names)
         module.decorate({*configured.get(name, ()), *(key for key, x in read_exports(file).items() if not x.variable)})
         if (edited := module.edited()) != data:

@@ -15,6 +15,8 @@ import tokenize
 import warnings
 from collections.abc import Collection, Iterator
 from dataclasses import dataclass, field
+from importlib.util import find_spec
+from pathlib import Path
 from typing import NamedTuple
 
 from kernelyard.pipeline.adopt.stand_in import Names
@@ -71,8 +73,53 @@ class Module:
             if first in bound and all(name.isidentifier() for name in rest):
                 yield rest
 
-    def redirect_imports(self, names: Names) -> None:
+    def attributes(self) -> set[str]:
+        return {node.attr for node in ast.walk(self.tree) if isinstance(node, ast.Attribute)}
+
+    def may_decorate(self) -> bool:
+        """Whether it may get a decorator of Numba's from another module of the package, as it is or wrapped."""
+        own = self._imported_from(self.package.partition(".")[0], relative=True)
+        nodes = list(ast.walk(self.tree))
+        used = [each for node in nodes if isinstance(node, ast.FunctionDef) for each in node.decorator_list]
+        used += [x for x in nodes if isinstance(x, ast.Call) and re.search("jit|vectorize", ast.unparse(x.func))]
+        return any(_first_name(node) in own or "*" in own for node in used)
+
+    def need_of_numba(self) -> str | None:
+        """What it does that no stand-in can serve, if anything."""
+        numbas = self._imported_from("numba", relative=False)
+        for node in ast.walk(self.tree) if numbas else ():
+            for base in node.bases if isinstance(node, ast.ClassDef) else ():
+                if _first_name(base) in numbas and not ast.unparse(base).endswith(("Error", "Warning")):
+                    return f"derives a class from `{ast.unparse(base)}`"
+        used = self.words() & {"class_type", "deferred_type"} if numbas else ()
+        return f"uses `{min(used)}`" if used else None
+
+    def looks_for_numba(self) -> int | None:
+        """The line of a call such as `find_spec("numba")`, which goes on seeing Numba itself."""
         for node in ast.walk(self.tree):
+            match node:
+                case ast.Call(func=function, args=[ast.Constant(value="numba"), *_]):
+                    if re.search("import(?!orskip)|find_|available", ast.unparse(function).rpartition(".")[2]):
+                        return node.lineno
+        return None
+
+    def _imported_from(self, top: str, relative: bool) -> set[str]:
+        """The names that it binds by importing from this package."""
+        bound = set()
+        for node in ast.walk(self.tree):
+            if isinstance(node, ast.Import):
+                bound |= {x.asname or top for x in node.names if x.name.partition(".")[0] == top}
+            elif isinstance(node, ast.ImportFrom):
+                is_from_it = relative if node.level else str(node.module).partition(".")[0] == top
+                bound |= {x.asname or x.name for x in node.names if is_from_it}
+        return bound
+
+    def redirect_imports(self, names: Names) -> None:
+        tries = [node for node in ast.walk(self.tree) if isinstance(node, ast.Try) and node.handlers]
+        probes = [statement for node in tries for statement in node.body if _is_a_probe(statement, names)]
+        for node in ast.walk(self.tree):
+            if node in probes:
+                continue
             if isinstance(node, ast.Import) and any(_is_numbas(alias.name) for alias in node.names):
                 self._replace_statement(node, list(dict.fromkeys(self._plain_imports(node, names))))
             elif isinstance(node, ast.ImportFrom) and not node.level and _is_numbas(node.module or ""):
@@ -127,6 +174,26 @@ class Module:
 
     def _span(self, node: ast.stmt | ast.alias) -> tuple[int, int]:
         return self._offset(node.lineno, node.col_offset), self._offset(node.end_lineno or 0, node.end_col_offset or 0)
+
+
+def _is_a_probe(node: ast.stmt, names: Names) -> bool:
+    """Whether this import, under `try`, must still fail: it asks for CUDA, or for a module of another release."""
+    if not isinstance(node, ast.Import | ast.ImportFrom):
+        return False
+    start = f"{'.' * node.level}{node.module}." if isinstance(node, ast.ImportFrom) else ""
+    paths = [(start + alias.name).split(".") for alias in node.names]
+    if all(path[:2] == ["numba", "cuda"] for path in paths):
+        return True
+    if not start.startswith("numba.") or any(path[-1] in names.public for path in paths):
+        return False
+    spec = find_spec("numba")
+    module = Path(spec.origin).parent.joinpath(*paths[0][1:-1]) if spec and spec.origin else None
+    return bool(module and not any(module.parent.glob(f"{module.name}.*")) and not module.is_dir())
+
+
+def _first_name(node: ast.expr) -> str:
+    """As `a` is in `a.b(c)`."""
+    return re.split(r"\W", ast.unparse(node))[0]
 
 
 def _is_numbas(module: str) -> bool:

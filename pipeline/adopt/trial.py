@@ -83,7 +83,13 @@ class Trial:
         def wanted(match: results.Kernel | results.Failure) -> bool:
             return isinstance(match, results.Failure) or not any(_is(name, match.module, match.name) for name in called)
 
-        findings = survey(results.Request(patterns, tuple(map(str, self._roots))), self._options, GROUPS[group], wanted)
+        findings = survey(
+            results.Request(patterns, tuple(map(str, self._roots))),
+            self._options,
+            GROUPS[group],
+            wanted,
+            self._stage.package.name,
+        )
         kept = []
         for entry in entries:
             finding = next((each for each in findings if _is(entry.function, each.module, each.name)), None)
@@ -109,6 +115,7 @@ class Trial:
         config = read_config(file.path, {name: engine.rules for name, engine in ENGINES.items()})
         with Session(self._options, "adopt") as session:
             session.begin(config)
+            session.library = self._stage.package.name
             failures = engine_of(config).ship(config, session, lambda package: []).failures
         kept = (self._without(entry, [x for x in failures if x.kernel == names.get(entry, "")]) for entry in entries)
         return [entry for entry in kept if entry.signatures != ()]

@@ -57,6 +57,8 @@ def plan_adoption(folder: Path, workloads: Sequence[str], output: Path, options:
         require_shippable(existing, "`kernelyard adopt`")
     name = existing.name if existing else _kernels_name(package)
     edits = plan_edits(package, name, _configured(existing))
+    if not edits.modules and edits.notes:
+        raise Refused("\n".join([f"no module of `{package.name}` can be adopted", *edits.notes]))
     if not edits.modules:
         raise Refused(
             f"`{package.name}` neither imports Numba nor has a Pythran export. To compile a plain function, "
@@ -64,20 +66,23 @@ def plan_adoption(folder: Path, workloads: Sequence[str], output: Path, options:
         )
     with staged(package, edits.files) as stage:
         trial = Trial(stage, options)
-        discovery = trial.discover(edits.modules, commands)
+        discovery = trial.discover(list(dict.fromkeys(edits.modules + edits.indirect)), commands)
         # What the config has already is tried again only for the signatures that the workloads have given.
         known = [x for x in discovery.functions if not (x.signatures or x.problem) and file.has(x.function)]
         entries = trial.entries([found for found in discovery.functions if found not in known])
         entries += [Entry(found.function, found.jitted) for found in known]
     if not entries and not existing:
         reasons = [f"\n{function}: {problems[0]}" for function, problems in trial.problems.items()]
+        reasons += [f"\n{note}" for note in (*edits.notes, *discovery.notes)]
         advice = "" if reasons or commands else "; if it decorates them only when they are called, give a --workload"
         raise Refused(f"found no function of `{package.name}` that compiles{advice}{''.join(reasons)}")
     if not existing:
         file.start(name, [package.root], every_platform(), any(entry.jitted for entry in entries))
     for entry in entries:
         file.add(entry)
-    files = edits.files | {output: file.contents()}
+    # The stand-ins may be why a module could not be imported.
+    files = {path: data for path, data in edits.files.items() if package.module_of(path) not in discovery.broken}
+    files[output] = file.contents()
     changed = {path: data for path, data in files.items() if not path.exists() or path.read_bytes() != data}
     return Adoption(changed, entries, trial.problems, sorted(edits.from_numba), (*edits.notes, *discovery.notes))
 

@@ -54,8 +54,12 @@ def survey(
     options: Options,
     group: Group = GROUPS["numpy"],
     wanted: Callable[[Match], bool] = lambda match: True,
+    title: str | None = None,
 ) -> list[Finding]:
-    """A finding for each wanted function that the patterns match. Raises ConfigError if no module can be imported."""
+    """A finding for each wanted function that the patterns match. Raises ConfigError if no module can be imported.
+
+    The progress line has the `title`, or else the first module's name.
+    """
     if group.extensions:
         request = replace(request, extensions=dict.fromkeys(request.patterns, frozenset([group.extensions])))
     try:
@@ -91,7 +95,7 @@ def survey(
         tempfile.TemporaryDirectory(prefix="kernelyard-") as store,
         Session(replace(options, store=store), "init") as session,
     ):
-        session.library = next(iter(request.patterns), "").partition(":")[0]
+        session.library = title or next(iter(request.patterns), "").partition(":")[0]
         tried = session.run(nodes.values(), reuse=False)
     for place, node in nodes.items():
         if tried.status(node.key) == "failed":

@@ -10,10 +10,13 @@ import os
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field
 from pathlib import Path
 from types import FunctionType, ModuleType
 from typing import Any
+
+import numpy as np
 
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.ufuncs import parse_layout
@@ -23,7 +26,7 @@ from kernelyard.tasks.resolve.kernels import naming_for
 from kernelyard.tasks.resolve.numba_types import spell_signature
 from kernelyard.tasks.resolve.recording import Calls
 from kernelyard.tasks.resolve.spelling import spell_array, spell_tuple
-from kernelyard.tasks.resolve.stand_ins import role_of
+from kernelyard.tasks.resolve.stand_ins import is_numbas, role_of
 from kernelyard.tasks.tools.adoption_results import Discovery, Found
 from kernelyard.tasks.worker.workloads import TestsFailed, import_modules, run_command
 
@@ -38,17 +41,18 @@ _SCALAR = re.compile(rf"\b({'|'.join(_PYTHONS)})\b(?!\[)")
 def discover(
     package: str, roots: Sequence[Path], modules: Sequence[str], commands: Sequence[Command], folder: Path
 ) -> Discovery:
-    """`modules` are those that import `_jit`, and the workloads run in `folder`."""
+    """`modules` are those that may have decorated functions, and the workloads run in `folder`."""
     sys.path[:0] = map(str, roots)
     sys.dont_write_bytecode = True
     os.chdir(folder)
-    watch, notes = _Watch(package, roots[0]), []
+    watch, notes, broken = _Watch(package, roots[0]), [], []
     import_modules([package])
     for module in modules:
         try:
             import_modules([module] if not _TESTS.search(module.removeprefix(package)) else [])
         except CompileError as error:
-            notes.append(f"`{module}` is left out, since importing it failed: {error.message.splitlines()[-1]}")
+            broken.append(module)
+            notes.append(f"`{module}` is left as it is, since importing it failed: {error.message.splitlines()[-1]}")
     for command in commands:
         try:
             run_command(command)
@@ -58,7 +62,7 @@ def discover(
             )
         except CompileError as error:
             raise CompileError(f"the workload `{command}` failed: {error.message}") from None
-    return Discovery(tuple(watch.found(notes)), tuple(notes))
+    return Discovery(tuple(watch.found()), tuple(notes), tuple(broken))
 
 
 @dataclass
@@ -88,7 +92,7 @@ class _Watch:
         calls = self.calls.setdefault(subject, Calls(subject, function, naming_for(function.__module__, function)))
 
         def noting(*args: object, **kwargs: object) -> object:
-            calls.note_call(args, kwargs)
+            calls.note_call([*map(_without_numba, args)], {name: _without_numba(x) for name, x in kwargs.items()})
             return otherwise("", *args, **kwargs)
 
         return noting
@@ -97,7 +101,7 @@ class _Watch:
         self.loops.setdefault(subject, {}).update(dict.fromkeys(loops))
         raise LookupError
 
-    def found(self, notes: list[str]) -> Iterator[Found]:
+    def found(self) -> Iterator[Found]:
         names = _names_in(self.package)
         for subject, name in names.values():
             if role_of(subject) and self._is_ours(subject.py_func):
@@ -148,6 +152,28 @@ class _Watch:
         )
 
 
+def _without_numba(value: Any) -> object:
+    """For a typed container, a plain one of the type that the call has where Numba is not installed."""
+    if is_numbas(value, "numba.typed.typedlist", "List") or is_numbas(value, "numba.typed.typeddict", "Dict"):
+        with suppress(KeyError, RuntimeError):  # The second if it has had no item yet.
+            return _sample(value._numba_type_)
+    return value
+
+
+def _sample(kind: Any) -> object:
+    """A value of one of Numba's types. Raises KeyError if Python's own containers hold none."""
+    match type(kind).__name__:
+        case "ListType":
+            return [_sample(kind.item_type)]
+        case "DictType":
+            return {_sample(kind.key_type): _sample(kind.value_type)}
+        case "Tuple" | "UniTuple":
+            return tuple(map(_sample, kind))
+        case "Array" if kind.layout == "C" and type(kind.dtype).__name__ != "Record":
+            return np.zeros((1,) * kind.ndim, str(kind.dtype))
+    return {"bool": False, "int64": 0, "float64": 0.0, "complex128": 0j, "unicode_type": ""}[str(kind)]
+
+
 def _operand(dtype: Any, rank: int) -> str:
     name = "boolean" if dtype.kind == "b" else dtype.name
     return spell_array(name, rank, "A") if rank else name
@@ -174,13 +200,15 @@ def _names_in(package: str) -> dict[int, tuple[Any, str]]:
             (value.__func__ if type(value) is staticmethod else value, module, f"{path}.{name}".lstrip("."))
             for owner, module, path in level
             for name, value in list(vars(owner).items())
-            if name.isidentifier() and not name.startswith("__")
+            if name.isidentifier() and (name == "__wrapped__" or not name.startswith("__"))
         ]
         wanted = [member for member in members if _is_function(member[0]) or _is_made_by(member[0], package)]
         level = []
         for value, module, path in sorted(wanted, key=lambda member: _is_an_alias(*member)):
             if _is_function(value):
                 found.setdefault(id(value), (value, f"{module}:{path}"))
+                if type(value) is FunctionType and "__wrapped__" in vars(value):
+                    level.append((value, module, path))
             elif id(value) not in entered:
                 entered.add(id(value))
                 level.append((value, module, path))

@@ -26,3 +26,5 @@ class Found:
 class Discovery:
     functions: tuple[Found, ...]
     notes: tuple[str, ...]
+    #: The modules that could not be imported.
+    broken: tuple[str, ...] = ()

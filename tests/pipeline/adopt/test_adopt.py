@@ -139,11 +139,13 @@ def test_running_anything_again_changes_nothing(library):
         (["src/waves", "--workload", "none.py"], 2, "no script or folder"),
         (["src"], 2, "did you mean src/waves?"),
         (["plain"], 1, "neither imports Numba"),
+        (["typed"], 1, "derives a class from `numba.types.Type`"),
         (["src/waves", "-o", "use.py"], 2, "not valid TOML"),
     ],
 )
 def test_a_dry_run_or_a_failure_changes_nothing(tmp_path, words, status, message):
-    library = Library(tmp_path, WAVES | {"bad.py": "1 / 0", "plain/__init__.py": ""})
+    others = {"plain/__init__.py": "", "typed/__init__.py": "import numba\nclass T(numba.types.Type): pass"}
+    library = Library(tmp_path, WAVES | others | {"bad.py": "1 / 0"})
     before, result = library.files(), library.run("adopt", *words)
     assert (result.returncode, library.files()) == (status, before)
     assert message in result.stdout + result.stderr

@@ -119,3 +119,29 @@ def test_a_config_keeps_its_lines_and_gains_what_it_lacks(tmp_path, name, prefix
     added = f'\n[[{prefix}kernel]]\nfunction = "b:f"\nname = "b_f"\ngroups = ["numba"]\n'
     after = before.replace('"(int)"', '"(int)", "(float,)"') + added
     assert file.contents() == after.replace("\n", "\r\n").encode("utf-8-sig")
+
+
+@pytest.mark.parametrize(
+    ("text", "note"),
+    [
+        ("from numba import types\nclass T(types.Type): 0", "derives a class from `types.Type`"),
+        ("import numba\nkind = Node.class_type.instance_type", "uses `class_type`"),
+        ("import importlib\nnb = importlib.import_module('numba')", "a.py:2 looks for Numba by its name"),
+        ("try:\n from numba import cuda\nexcept ImportError:\n cuda = None", ""),
+        ("try:\n from numba.targets.registry import CPUDispatcher\nexcept ImportError:\n pass", ""),
+    ],
+)
+def test_what_only_numba_can_serve_is_left(tmp_path, text, note):
+    edits = plan(tmp_path, {"a.py": text})
+    assert [path.name for path in edits.files] == ["_jit.py"]
+    assert note in "".join(edits.notes)
+
+
+def test_the_types_have_numbas_submodules_and_no_other_attributes():
+    assert isinstance(_jit.f4, _jit.types.scalars.Float) and _jit.from_numba("core.types.misc.none") == _jit.void
+    assert not hasattr(_jit.types, "py_func")
+
+
+def test_stand_ins_make_unions():
+    either = _jit.from_numba("core.dispatcher.Dispatcher") | _jit.types.UnicodeType | None
+    assert [isinstance(x, either) for x in (_jit.njit(edited), _jit.types.unicode_type, None, 1)] == [1, 1, 1, 0]
