@@ -10,7 +10,6 @@ from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.engines.native import compiling, devices, rebuild_reasons
 from kernelyard.pipeline.engines.native.jobs import Job, Kernel, Library, resolve_library
 from kernelyard.pipeline.engines.native.linking import Compiled, link_nodes
-from kernelyard.pipeline.engines.native.workloads import location_of
 from kernelyard.pipeline.engines.preflight import check_outputs
 from kernelyard.pipeline.model.summary import Failure, PlannedJob, Report
 from kernelyard.pipeline.package import outputs
@@ -98,6 +97,8 @@ def build_with(config: Config, session: Session, write: Callable[[Package], list
 
 
 def _adopted(library: Library, kernel: Kernel) -> Adopted:
+    from kernelyard.pipeline.engines.native.workloads import location_of  # Late, since it imports NumPy.
+
     location, sources = location_of(library, kernel), library.resolution.sources_for(kernel.resolved)
     entry = kernel.resolved.key_with(kernel.table.groups[0].extensions)
     files = frozenset(sources[key].file for key in reachable(library.resolution.functions, entry) if key in sources)
