@@ -50,10 +50,21 @@ class _Decorated:
 
     def __init__(self, function: Any, signatures: Any, options: dict[str, Any] | None) -> None:
         functools.update_wrapper(self, function, updated=())
-        self.py_func, self.options = getattr(function, "py_func", function), options
+        self._function, self.options = getattr(function, "py_func", function), options
         self.declared = signatures if isinstance(signatures, list) else [] if signatures is None else [signatures]
+        self._first_globals = _globals_of(self._function) if self.declared else {}
+        self._first_globals.pop(self._function.__name__, None)
         self.made_by_numba: Any = None
         self._has_warned = self._is_ready = False
+
+    @functools.cached_property
+    def py_func(self) -> Any:
+        """Numba compiles declared signatures at once, so they do not see a later assignment to a global."""
+        if all(self._function.__globals__.get(name) is value for name, value in self._first_globals.items()):
+            return self._function
+        made = _with_globals(self._function, lambda value: value)
+        made.__globals__.update(self._first_globals)
+        return made
 
     def _runs_in_numba(self, reason: str) -> bool:
         """Whether Numba can take a call that no kernel can. If not, warn."""
@@ -219,7 +230,7 @@ class Ufunc(_Decorated):
         sides = [side[1:-1].split("),(") if side else [] for side in (self.layout or "").partition("->")[::2]]
         #: The names of each operand's core dimensions.
         self._cores = [core.split(",") if core else [] for side in sides for core in side]
-        self.nin: int = len(sides[0]) if layout else self.py_func.__code__.co_argcount
+        self.nin: int = len(sides[0]) if layout else self._function.__code__.co_argcount
         self.nout = len(sides[1]) if layout else 1
         self.nargs, self.identity = self.nin + self.nout, options.get("identity")
         self._by_loops: dict[Any, Any] = {}
@@ -850,12 +861,17 @@ def _with_globals(function: Any, convert: Callable[[Any], Any]) -> Any:
     return made
 
 
-def _replace_globals(function: Any, convert: Callable[[Any], Any]) -> None:
+def _globals_of(function: Any) -> dict[str, Any]:
+    """Those that it may read."""
     codes = [function.__code__]
     for code in codes:
         codes += [constant for constant in code.co_consts if isinstance(constant, CodeType)]
-    for name in {name for code in codes for name in code.co_names} & function.__globals__.keys():
-        function.__globals__[name] = convert(function.__globals__[name])
+    scope = function.__globals__
+    return {name: scope[name] for code in codes for name in code.co_names if name in scope}
+
+
+def _replace_globals(function: Any, convert: Callable[[Any], Any]) -> None:
+    function.__globals__.update({name: convert(value) for name, value in _globals_of(function).items()})
     for cell in function.__closure__ or ():
         cell.cell_contents = convert(cell.cell_contents)
     function.__defaults__ = function.__defaults__ and tuple(map(convert, function.__defaults__))

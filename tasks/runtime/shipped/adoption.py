@@ -126,7 +126,7 @@ def _check(package: str, path: str, expected: int) -> None:
 
 def _check_values(subject: Any, position: int, seen: set[tuple[object, int]]) -> None:
     """The same source may give other values: from the environment, or because the program has assigned to a global."""
-    function = getattr(subject, "__dict__", {}).get("py_func", subject)
+    function = getattr(subject, "py_func", subject)
     if type(function) is not FunctionType or (function, position) in seen:
         return
     seen.add((function, position))

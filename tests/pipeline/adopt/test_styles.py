@@ -61,6 +61,14 @@ FILES = {
         def corner(a):
             return _corner(a)
 
+        STEP = 1
+
+        @njit("i8(i8)")
+        def stepped(n):
+            return n + STEP
+
+        STEP = 2
+
         def configure():
             numba.config.THREADING_LAYER = "workqueue"
             numba.set_num_threads(1)
@@ -155,6 +163,10 @@ def test_a_kernel_does_not_run_with_other_constants_than_its_own(library, change
     assert library.value(f"waves.{call}(1.0)")[1] == []
     found, (warning,), _ = library.value(f"{change}\nwaves.core.{call}(1.0)")
     assert found == value and reason in warning
+
+
+def test_declared_signatures_have_the_globals_of_their_definition(library):
+    assert library.value("waves.core.STEP = 3\nwaves.stepped(0)") == (1, [], False)
 
 
 def test_a_static_method_pickles_by_name(library):
