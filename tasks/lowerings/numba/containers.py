@@ -146,7 +146,7 @@ def _empty_list(item_type: Term, allocated: Term | None = None) -> Term:
     return _declare(new_list([]), as_type(item_type))
 
 
-def _is_typed_list(term: Term) -> bool:
+def is_typed_list(term: Term) -> bool:
     return isinstance(term, _LISTS) and bool(term.origins & analysis().lists.declared)
 
 
@@ -155,7 +155,7 @@ def _method(name: str, owner: Term, *args: Term) -> Term:
 
 
 def _search(name: str, items: Term, wanted: Term, /, *bounds: Term) -> Term | None:
-    return _method(name, items, _as_item(items, wanted), *bounds) if _is_typed_list(items) else None
+    return _method(name, items, _as_item(items, wanted), *bounds) if is_typed_list(items) else None
 
 
 for _name in ("count", "index", "remove"):
@@ -164,7 +164,7 @@ for _name in ("count", "index", "remove"):
 
 @rule(*((cls, "copy") for cls in _LISTS))
 def _copy_list(items: Term, /) -> Term | None:
-    return _declare(_method("copy", items)) if _is_typed_list(items) else None
+    return _declare(_method("copy", items)) if is_typed_list(items) else None
 
 
 # Dicts
@@ -243,12 +243,12 @@ rule((Dict, "update"))(lambda table, other, /: compiled(_update)(table, other) i
 def _subscript(function: Callable[..., Any], owner: Term, index: Term, /, *value: Term) -> Term | None:
     if isinstance(owner, Dict):
         return apply(function, owner, _as_item(owner.items[_KEYS], index), *value)
-    if function is operator.contains and _is_typed_list(owner):
+    if function is operator.contains and is_typed_list(owner):
         return apply(function, owner, _as_item(owner, index))
-    if function is operator.getitem and isinstance(index, Slice) and _is_typed_list(owner):
+    if function is operator.getitem and isinstance(index, Slice) and is_typed_list(owner):
         return _declare(apply(function, owner, index))
     if value and isinstance(owner, _LISTS) and not isinstance(index, Slice):
-        return apply(function, owner, index, _as_item(owner, value[0], truncating=not _is_typed_list(owner)))
+        return apply(function, owner, index, _as_item(owner, value[0], truncating=not is_typed_list(owner)))
     return None
 
 

@@ -12,7 +12,7 @@ import pytest
 
 from kernelyard.tasks.resolve.callables import generated_function
 from support.against_numba import as_numba
-from support.compare import compiled, refusal
+from support.compare import compiled
 from support.generated.programs import sample
 
 PAIR = np.dtype([("small", "u1"), ("other", "i4")], align=True)
@@ -97,9 +97,3 @@ def test_a_parallel_loop_without_a_start_counts_unsigned():
         return last
 
     as_numba((f, (np.zeros(8), 4)), (serial, (np.zeros(4), 4)), (reduced, (4,)))
-
-
-@pytest.mark.parametrize("use", ["list(s)", "[v for v in s]", "s.pop()"])
-def test_the_order_of_a_set_is_refused(use):
-    function = generated_function("f", f"def f(a):\n    s = set(a)\n    return {use}\n", {})
-    assert "in Numba's order" in refusal(function, "(int64[::1],)", "numba")

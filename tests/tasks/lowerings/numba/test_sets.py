@@ -1,0 +1,67 @@
+"""A set's items come in Numba's order."""
+
+import numba
+import numpy as np
+import pytest
+
+from support.against_numba import as_numba
+from support.compare import compiled, refusal
+
+pytestmark = pytest.mark.filterwarnings("ignore::numba.NumbaPendingDeprecationWarning")
+
+
+def vectors():
+    generator = np.random.default_rng(0)
+    sizes = (0, 5), (7, 40), (8, 10**6), (40, 30), (300, 2**62), (500, 200)
+    return [(generator.integers(-span, span, count), generator.integers(-span, span, 33)) for count, span in sizes]
+
+
+def test_a_loop_over_one():
+    def loop(a, b):
+        return [item for item in set(a)], [item for item in {17, 1, 33, -1, 49}]  # noqa: C416
+
+    as_numba((loop, *vectors()))
+
+
+@pytest.mark.slow
+def test_changes_and_combinations():
+    def changes(a, b):
+        s = set()
+        for item in a:
+            s.add(item)
+        for item in a[::2]:
+            s.discard(item)
+        s.update(b)
+        first = list(s)
+        return first, [s.pop() for _ in range(len(s) - 2)], list(s)
+
+    def combinations(a, b):
+        s, t = set(a), set(b)
+        return list(s | t), list(s & t), list(s - t), list(s ^ t)
+
+    def displays(given, n):
+        return list(given), list({16, 0}), list({1, 17, 33, 49, 65, 81, 97, 113, 2}), list({n, n + 16, n + 32})
+
+    as_numba((changes, *vectors()), (combinations, *vectors()), (displays, ({*range(0, 800, 50)}, 3)))
+
+
+def test_a_table_whose_slots_have_all_been_used():
+    def cycle(n):
+        s = {-5}
+        for item in range(n):
+            s.add(item)
+            s.remove(item)
+        return n in s, list(s)
+
+    assert compiled(cycle, "(int64,)", "numba")(100) == cycle(100)
+
+
+def test_object_mode_refuses_the_order():
+    @numba.njit
+    def last(n):
+        with numba.objmode(found="int64"):
+            for item in {n, 8}:
+                found = item
+        return found
+
+    assert "in Python's order" in refusal(last, "(int64,)", "numba")
