@@ -159,6 +159,11 @@ class Kernel:
 
     def _refuse(self, arguments: tuple[object, ...], keywords: dict[str, object] | None) -> Any:
         keywords = keywords or {}
+        if "numba.typed" in sys.modules:
+            from . import typed_containers
+
+            if typed_containers.holds_one((*arguments, *keywords.values())):
+                return typed_containers.call(self, arguments, keywords)  # type: ignore[arg-type]
         given = [*map(values.describe, arguments), *(f"{k}={values.describe(v)}" for k, v in keywords.items())]
         try:
             bound = self.__signature__.bind(*arguments, **keywords).arguments

@@ -7,6 +7,7 @@ from collections.abc import Callable
 from functools import partial
 from typing import Any
 
+from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply
 from kernelyard.tasks.analyze.cases import takes_unions
 from kernelyard.tasks.analyze.constants import lift
@@ -69,10 +70,10 @@ def _display(s: Statement, *items: Any) -> Term:
     if None in by_value or not all(isinstance(value, Constant) for value in s.args):
         return _new(Tuple(items[::-1]))
     slots, ordered = set_tables.laid_out([*by_value], is_looped_over=_is_looped_over(s))
-    made = []
-    for number, column in enumerate((map(lift, slots), [lift(0)] * len(ordered), map(by_value.get, ordered))):
+    made, keys = [], [by_value[key] for key in ordered]
+    for number, column in enumerate(([*map(lift, slots)], [lift(0)] * len(keys), keys)):
         with analysis().unrolled_copy(number):
-            made.append(new_list([*column]))
+            made.append(new_list(column))
     return Set(made, set)
 
 
@@ -121,7 +122,7 @@ def _combine(change: Callable[..., Term], starts_with_first: Any, x: Term, y: Te
         return None
     if starts_with_first:
         first = apply(starts_with_first, apply(len, x), apply(len, y))
-        x, y = compiled(_ordered)(first, x, y).items
+        x, y = arguments.items(compiled(_ordered)(first, x, y))
     made = _copy(x)
     with analysis().unrolled_copy("change"):
         change(made, y)
