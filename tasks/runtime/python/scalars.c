@@ -181,11 +181,12 @@ bool ky_outline(PyObject *value, char letters[2]) {
 }
 
 static bool pack_integer(const ky_type *type, PyObject *value, int number, ky_word *word) {
-    int bits = 8 * ky_itemsize(type->dtype);
+    /* Numba reads a word of the type's sign, and then drops its high bits. */
+    int bits = type->usage & KY_CAST ? 64 : 8 * ky_itemsize(type->dtype);
     __int128 integer, least = type->dtype >= KY_UINT8 ? 0 : -((__int128)1 << (bits - 1));
     if (kind_of_value(value, number) == REAL) { /* Only a cast gets here. */
         double real = PyFloat_AsDouble(value);
-        if (!(real >= -0x1p63 && real < 0x1p64))
+        if (type->dtype != KY_BOOLEAN && !(real >= -0x1p63 && real < 0x1p64))
             return out_of_bounds(type, value);
         integer = type->dtype == KY_BOOLEAN ? real != 0 : real < 0 ? (__int128)(int64_t)real : (uint64_t)real;
     } else if (!read_integer(value, number, &integer)) {
@@ -193,7 +194,7 @@ static bool pack_integer(const ky_type *type, PyObject *value, int number, ky_wo
     }
     if (type->dtype == KY_BOOLEAN)
         integer = integer != 0;
-    if (!(type->usage & KY_CAST) && (integer < least || integer - least >= (__int128)1 << bits))
+    if (integer < least || integer - least >= (__int128)1 << bits)
         return out_of_bounds(type, value);
     word->integer = integer; /* on a little-endian machine, a narrower type is at the word's start */
     return true;

@@ -124,6 +124,15 @@ def test_declared_types_count():
     as_numba((wide_sum, (SINGLES, 2**32 + 5)), (gaps, (BYTES,)), (low_word, (65537,), (np.uint8(3),), (7.9,), (True,)))
 
 
+def test_a_declared_argument_must_fit_a_word_of_its_sign():
+    @njit("(u1, i4, b1)")
+    def passed(unsigned, signed, flag):
+        return unsigned, signed, flag
+
+    fitting = (np.uint8(1), np.int32(1), True), (2**63 + 300, -(2**40) - 1, math.nan), (-0.5, 1e10, 2**63)
+    as_numba((passed, *fitting, (-1, 0, 0), (np.int8(-3), 0, 0), (-1.5, 0, 0), (0, 2**63, 0)))
+
+
 def test_a_call_takes_the_signature_that_numba_would():
     @njit(["f4(f4)", "f8(f8)", "i2(i2)"])
     def third(x):
