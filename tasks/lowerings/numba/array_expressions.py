@@ -69,6 +69,8 @@ def _by_loop(ufunc: np.ufunc, *operands: Scalar) -> Scalar:
         return _by_loop(np.floor, _by_loop(np.true_divide, *given))
     if ufunc is np.remainder and loop[0].kind == "f":  # A zero is always positive.
         return _by_loop(np.add, ufunc_loops.compute(ufunc, loop[-1], *given), scalar(loop[-1], 0))
+    if ufunc is np.sign and loop[0].kind == "f":  # A zero keeps its sign.
+        return _by_loop(np.copysign, ufunc_loops.compute(ufunc, loop[-1], *given), *given)
     return ufunc_loops.compute(ufunc, loop[-1], *given)
 
 

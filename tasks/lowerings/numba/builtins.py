@@ -1,4 +1,4 @@
-"""The numeric builtins, and `range`."""
+"""The numeric builtins, `range`, and the questions that code asks about a number's type."""
 
 from __future__ import annotations
 
@@ -8,6 +8,9 @@ from dataclasses import replace
 from functools import partial, reduce
 from typing import Any
 
+import numpy as np
+
+from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply
 from kernelyard.tasks.analyze.constants import prange
 from kernelyard.tasks.analyze.in_python import compiled
@@ -16,8 +19,10 @@ from kernelyard.tasks.analyze.terms import Iteration, Range, Scalar, Static, Ter
 from kernelyard.tasks.analyze.terms.casting import astype
 from kernelyard.tasks.dialects.arith import maximum, select
 from kernelyard.tasks.dialects.libm import intrinsic, is_finite
+from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import ZERO, Value
 from kernelyard.tasks.lowerings.numba.branches import hidden
+from kernelyard.tasks.lowerings.numba.containers import is_typed_list
 from kernelyard.tasks.lowerings.numba.flags import decorator_options, flags
 from kernelyard.tasks.lowerings.numba.numbers import are_numbers, typed, unify
 from kernelyard.tasks.lowerings.numba.operators import REALS, WORDS, alike, operate, power, resolved
@@ -27,6 +32,8 @@ from kernelyard.tasks.lowerings.python import dialect as python
 from kernelyard.tasks.model.types import BOOLEAN, COMPLEX64, FLOAT32, FLOAT64, INT32, INT64, UINT64
 
 _RANGES = INT32, INT64, UINT64
+_NUMBER_CLASSES = bool, int, float, complex
+_NUMBER_ATTRIBUTES = "real", "imag", "conjugate", "item", "view", "is_integer"
 _ZERO = scalar(INT64, 0)
 
 
@@ -153,6 +160,33 @@ def _iterate_range(steps: Range) -> Iteration:
         return astype(plain.item(k), first.type)  # type: ignore[arg-type]
 
     return replace(plain, item=item)
+
+
+@rule(isinstance)
+def _isinstance(x: Term, classes: Term, /) -> Term | None:
+    """Each class of numbers stands for one type: `int` is `int64`, so neither an `int32` nor a bool is one."""
+    if not isinstance(x, Scalar) and not is_typed_list(x):
+        return None
+    if isinstance(classes, Tuple):
+        return scalar(BOOLEAN, any(_is_instance(x, each) for each in classes.items))
+    cls = classes.value if isinstance(classes, Static) else None
+    if isinstance(x, Scalar) and cls in _NUMBER_CLASSES:
+        return scalar(BOOLEAN, np.dtype(cls) == to_dtype(x.type))
+    return scalar(BOOLEAN, False) if cls is list else None
+
+
+def _is_instance(x: Term, cls: Term) -> bool:
+    return bool(arguments.known(_isinstance(x, cls) or apply(isinstance, x, cls), "the answer"))
+
+
+def _lacks(x: Term, name: Term) -> bool:
+    """Whether it is a number without this attribute under Numba. NumPy's have an array's, such as `shape`."""
+    text = name.value if isinstance(name, Static) else None
+    return isinstance(x, Scalar) and isinstance(text, str) and text not in _NUMBER_ATTRIBUTES and text[:2] != "__"
+
+
+rule(hasattr)(lambda x, name, /: scalar(BOOLEAN, False) if _lacks(x, name) else None)
+rule(getattr)(lambda x, name, default, /: default if _lacks(x, name) else None)
 
 
 @rule(repr)

@@ -20,6 +20,7 @@ from kernelyard.tasks.analyze.terms import (
     List,
     ListLiteral,
     Scalar,
+    Set,
     Slice,
     Static,
     Term,
@@ -237,12 +238,14 @@ def _update(table: Any, other: Any) -> None:
 rule((Dict, "update"))(lambda table, other, /: compiled(_update)(table, other) if isinstance(other, Dict) else None)
 
 
-# Subscripts of both
+# Subscripts, and `in`
 
 
 def _subscript(function: Callable[..., Any], owner: Term, index: Term, /, *value: Term) -> Term | None:
     if isinstance(owner, Dict):
         return apply(function, owner, _as_item(owner.items[_KEYS], index), *value)
+    if function is operator.contains and isinstance(owner, Set):  # Numba finds 7.5 in `{7}`.
+        return apply(function, owner, _as_item(owner.items[_KEYS], index, truncating=True))
     if function is operator.contains and is_typed_list(owner):
         return apply(function, owner, _as_item(owner, index))
     if function is operator.getitem and isinstance(index, Slice) and is_typed_list(owner):

@@ -183,11 +183,6 @@ def _global_table(cls: type, keys: Sequence[Term], values: Sequence[Term] | None
     return table_of_types(keys, values) or python.lowerings[HashTable, "constant"](cls, keys, values)
 
 
-@lowers(untyped.SET)
-def _set(s: Statement, *items: Term) -> Any:
-    return (table_of_types(items, None) if _is_running() else None) or python.lowerings[untyped.SET](s, *items)
-
-
 @lowers(NumbaName("is_nonelike"))
 def _is_nonelike(ty: Static) -> Term:
     return python_bool(ty.value is None or ty.value == NONE)

@@ -22,6 +22,7 @@ from kernelyard.tasks.lowerings.numba.flags import flags, has_numbas_meaning
 from kernelyard.tasks.lowerings.numba.functions import set_tables
 from kernelyard.tasks.lowerings.numba.numbers import are_numbers, unify
 from kernelyard.tasks.lowerings.numba.registry import lowers, rule
+from kernelyard.tasks.lowerings.numba.typing_functions import table_of_types
 from kernelyard.tasks.lowerings.python import dialect as python
 from kernelyard.tasks.lowerings.python.containers import entries
 from kernelyard.tasks.lowerings.python.containers.tables import new_set
@@ -62,6 +63,8 @@ def _is_looped_over(display: Statement) -> bool:
 
 @lowers(untyped.SET)
 def _display(s: Statement, *items: Any) -> Term:
+    if flags().typing and (of_types := table_of_types(items, None)):
+        return of_types
     if not has_numbas_meaning() or not any(are_numbers(item) or isinstance(item, Tuple) for item in items):
         return python.lowerings[untyped.SET](s, *items)  # type: ignore[no-any-return]
     if are_numbers(*items):

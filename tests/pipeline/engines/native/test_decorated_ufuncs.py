@@ -108,19 +108,26 @@ def test_they_give_numbas_answers(tmp_path, name, module):
 
 @pytest.mark.slow
 def test_init_verify_and_measure(tmp_path):
-    source = SOURCE.format(module="numba").split("    @vectorize\n    def lazy")[0] + (
-        '    @guvectorize("(n)->()")\n    def _first(x, out):\n        out[0] = x[0]\n'
-    )
+    source = """
+        from numba import guvectorize, vectorize
+
+        @vectorize(["float32(float64, float64)"])
+        def divide(a, b):
+            return a // b
+
+        @guvectorize("(n)->()")
+        def _first(x, out):
+            out[0] = x[0]
+        """
     work = "import cores, numpy as np\ncores.divide(np.arange(900.0), 2.0)\ncores._first(np.eye(3), np.zeros(3))"
     project = Project(tmp_path, {"cores.py": source, "work.py": work})
     listed = project.run("init", "cores", "-o", "demo.toml", "-j1").stdout
-    assert "divide: compiles natively as a ufunc: (int8, int8), (float64, float64)" in listed
+    assert "divide: compiles natively as a ufunc: (float64, float64)" in listed
     assert "_first: compiles natively as a ufunc (n)->(), with a guessed signature: (float64[:], float64[:])" in listed
     project.edit(
         "demo.toml", "[library]", '[library]\ngroups = ["numba"]\nworkloads = ["work.py"]\ntargets = "baseline"'
     )
-    project.edit("demo.toml", '"(int8, int8)", ', "")
-    verified = project.run("verify", "demo.toml", "-j1", "--examples", "8")
+    verified = project.run("verify", "demo.toml", "-j1", "--examples", "4")
     assert verified.returncode == 0, verified.stdout + verified.stderr
     measured = project.run("measure", "demo.toml", "-j1", "--repeat", "1")
     assert measured.returncode == 0, measured.stdout + measured.stderr

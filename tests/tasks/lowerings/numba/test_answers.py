@@ -56,6 +56,18 @@ def test_a_variable_has_one_type():
     as_numba((first_positive, (SINGLES, True)), (constant_argument, (1.5,)))
 
 
+def test_a_class_of_numbers_stands_for_one_type():
+    def classes(x):
+        ints = isinstance(len(x), int), isinstance(1, int), isinstance(x[0], int), isinstance(x[0] > 1, int)
+        others = isinstance(x[0] > 1, bool), isinstance(x[0] / 2, float), isinstance(np.float32(1), (float, int))
+        return ints, others, isinstance(x[0], (str, np.uint8)), isinstance(1j, complex), isinstance([1], list)
+
+    def attributes(x):
+        return hasattr(x, "shape"), hasattr(x[0], "shape"), hasattr(x[0], "real"), getattr(x[0], "size", 7)
+
+    as_numba((classes, (BYTES,)), (attributes, (BYTES,)))
+
+
 def test_array_expressions_are_computed_as_numbers_are():
     def blend(a, b, x):
         total = a + b

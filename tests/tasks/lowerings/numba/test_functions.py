@@ -17,7 +17,7 @@ from support.generated.programs import sample
 
 PAIR = np.dtype([("small", "u1"), ("other", "i4")], align=True)
 QUICK = [
-    ("f4", "return a.sum(), a.mean(), a.var()"),
+    ("f4", "return a.sum(), a.mean(), a.var(), np.sign(a * 0)"),
     ("f8", "a[1:] += a[:-1]; m -= m[0]; b[::2] = b[: len(b[::2])]; b //= 0.1"),
     ("u1", "return (0 if len(a) >= 0 else 0.5), (1 if x > 300 else np.float32(2)), repr(x), np.sign(a)"),
 ]

@@ -23,6 +23,13 @@ def test_a_loop_over_one():
     as_numba((loop, *vectors()))
 
 
+def test_what_is_looked_for_is_cast_to_the_type_of_the_items():
+    def has(a, x):
+        return x in set(a), x not in {7, 8}, 2**32 + 7 in set(a)
+
+    as_numba((has, (np.int32([7]), 7.5), (np.int32([8]), 6.5)))
+
+
 @pytest.mark.slow
 def test_changes_and_combinations():
     def changes(a, b):

@@ -171,7 +171,7 @@ def types_and_loops(x, n):
     return casts, arrays, total, nb.get_num_threads(), nb.get_thread_id()
 
 
-# Containers
+# Containers. They share a few types, since Numba takes seconds to compile the methods of each.
 
 INNER = types.ListType(types.uint8)
 
@@ -185,10 +185,10 @@ def lists(x, n):
     copy = singles.copy()
     copy.append(1 / 3)
     first = List()
-    first.append(np.int8(1))
+    first.append(np.uint8(1))
     first.append(n)
-    given = List([1, 2])
-    given.append(np.uint64(2**63))
+    given = List([np.uint8(1), np.uint8(2)])
+    given.append(np.uint64(2**63 + 5))
     given[0] = True
     pairs = List.empty_list(PAIR)
     pairs.append((np.int16(n), np.int16(1)))
@@ -200,8 +200,8 @@ def lists(x, n):
     plain, zeros = [1], [0] * 3
     plain.append(2.5)
     zeros[1] = 2.75
-    found = 0.1 in singles, singles.index(0.1), len(List.empty_list(types.unicode_type))
-    return list(copy), list(first), list(given), list(pairs), list(rows), list(nested[0]), plain, zeros, found
+    found = 0.1 in singles, singles.index(0.1)
+    return list(copy), list(first), list(given), pairs[0], rows[0], nested[0][0], plain, zeros, found
 
 
 @njit
@@ -211,13 +211,13 @@ def dicts(x, n):
     table[n + 256] += 1
     default = table.setdefault(3, 0.7)
     first = Dict()
-    first[1] = np.int8(1)
-    first[2] = n
-    display = {1: x[0], 3: 0.1}
+    first[np.uint8(1)] = x[0]
+    first[n] = n
+    display = {np.uint8(1): x[0], 259: 0.1}
     display[5] = 6
     empty = {}
-    empty["a"] = x[0]
-    empty["b"] = 0.1
+    empty[np.uint8(1)] = x[0]
+    empty[258] = 0.1
     nested = Dict.empty(types.int64, INNER)
     nested[0] = List.empty_list(types.uint8)
     nested[0].append(n)
