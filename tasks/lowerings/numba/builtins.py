@@ -33,7 +33,7 @@ from kernelyard.tasks.model.types import BOOLEAN, COMPLEX64, FLOAT32, FLOAT64, I
 
 _RANGES = INT32, INT64, UINT64
 _NUMBER_CLASSES = bool, int, float, complex
-_NUMBER_ATTRIBUTES = "real", "imag", "conjugate", "item", "view", "is_integer"
+_NUMBER_ATTRIBUTES = "real", "imag", "conjugate", "item", "view"
 _ZERO = scalar(INT64, 0)
 
 
