@@ -100,7 +100,7 @@ def _parts_of(s: Statement) -> tuple[Any, Sequence[Value]]:
     return None, ()
 
 
-def is_written_inside(inner: Statement, outer: Statement) -> bool:
+def _is_written_inside(inner: Statement, outer: Statement) -> bool:
     """As opposed to reaching it through a variable."""
     a, b = inner.site, outer.site
     if a is None or b is None:
@@ -114,7 +114,7 @@ def _expression(function: Any, operands: Sequence[Term], s: Statement | None, le
 
     def items_of(position: int, operand: Any) -> _Items:
         source = values[position].source if len(values) == len(operands) else None
-        if type(operand) is Array and s and source and is_written_inside(source, s):
+        if type(operand) is Array and s and source and _is_written_inside(source, s):
             inner, inner_values = _parts_of(source)
             if _is_elementwise(inner, terms := [*map(_term_of, inner_values)]):
                 return _expression(inner, terms, source, leaves)

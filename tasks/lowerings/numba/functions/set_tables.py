@@ -10,6 +10,7 @@ from collections.abc import Sequence
 from typing import Any
 
 from kernelyard.tasks.analyze.in_python import out_of_line, trusted
+from kernelyard.tasks.dialects.untyped import COPIED, FROZEN
 from kernelyard.tasks.lowerings.python.containers import set_entries
 from kernelyard.tasks.lowerings.python.containers.entries import columns, fixed_position
 from kernelyard.tasks.lowerings.python.containers.hashing import CHANGES, DELETED, FREE, LIVE
@@ -160,22 +161,16 @@ def _in_order(made: tuple[list[int], list[int], list[Any]]) -> list[Any]:
     return [made[2][entry] for entry in made[0][START::2] if entry >= 0]
 
 
-def laid_out(keys: Sequence[Any], *, is_looped_over: bool) -> tuple[list[int], list[Any]]:
-    """At compile time, the slots and the order of a display of constants.
+def laid_out(keys: Sequence[Any], precompiled: str | None) -> tuple[list[int], list[Any]]:
+    """At compile time, the slots and the order of a display of constants. `precompiled` is as `untyped.SET` has it.
 
-    Numba adds a display's items from the last. Python compiles one that a loop runs over to a frozen set. It does so
-    for any other of three or more too, and then updates an empty set with that.
+    Numba adds items from the last: the display's, or those of the frozen set that Python has made of it.
     """
-    is_frozen = is_looped_over or len(keys) >= 3
-    given = (
-        set_entries.laid_out(set_entries.laid_out(keys, is_display=False)[1], is_display=False)[1]
-        if is_frozen
-        else keys
-    )
+    given = set_entries.laid_out(keys, FROZEN)[1] if precompiled else keys
     made = _empty(len(given))
     for key in reversed(given):
         _insert(made, key)
-    if is_frozen and not is_looped_over:
+    if precompiled == COPIED:  # An empty set is updated with that one.
         given, made = _in_order(made), _empty(0)
         _grow(made[0], len(given))
         for key in given:

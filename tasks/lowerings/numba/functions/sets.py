@@ -15,8 +15,7 @@ from kernelyard.tasks.analyze.in_python import compiled
 from kernelyard.tasks.analyze.terms import NOTHING, Array, Iteration, List, ListLiteral, Range, Set, Term, Tuple
 from kernelyard.tasks.analyze.terms.casting import astype
 from kernelyard.tasks.dialects import untyped
-from kernelyard.tasks.ir.core import Constant, Statement
-from kernelyard.tasks.lowerings.numba.array_expressions import is_written_inside
+from kernelyard.tasks.ir.core import Statement
 from kernelyard.tasks.lowerings.numba.containers import is_typed_list
 from kernelyard.tasks.lowerings.numba.flags import flags, has_numbas_meaning
 from kernelyard.tasks.lowerings.numba.functions import set_tables
@@ -46,19 +45,11 @@ def _new(items: Term = Tuple(()), /) -> Term:
 
 
 def _constant(item: Any) -> Any:
-    """A number or a tuple of numbers that the author wrote out, or else None. Strings have no fixed order."""
+    """The value of a constant number or tuple of numbers, or else None. Strings have no fixed order."""
     if isinstance(item, Tuple):
         parts = tuple(map(_constant, item.items))
         return None if None in parts else parts
     return item.literal if are_numbers(item) and item.literal == item.literal else None
-
-
-def _is_looped_over(display: Statement) -> bool:
-    a = analysis()
-    assert a.site is not None
-    regions = (procedure.region for procedure in a.units[a.site.function].entry.reachable())
-    loops = (s for region in regions for s in region.walk() if s.op is untyped.EACH)
-    return any(s.args[0].source is display and is_written_inside(display, s) for s in loops)
 
 
 @lowers(untyped.SET)
@@ -70,9 +61,9 @@ def _display(s: Statement, *items: Any) -> Term:
     if are_numbers(*items):
         items = tuple(astype(item, unify(each.type for each in items)) for item in items)
     by_value = {_constant(item): item for item in items}
-    if None in by_value or not all(isinstance(value, Constant) for value in s.args):
+    if None in by_value or (len(by_value) < len(items) and not s.detail):
         return _new(Tuple(items[::-1]))
-    slots, ordered = set_tables.laid_out([*by_value], is_looped_over=_is_looped_over(s))
+    slots, ordered = set_tables.laid_out([*by_value], s.detail)
     made, keys = [], [by_value[key] for key in ordered]
     for number, column in enumerate(([*map(lift, slots)], [lift(0)] * len(keys), keys)):
         with analysis().unrolled_copy(number):

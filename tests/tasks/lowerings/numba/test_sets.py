@@ -4,6 +4,7 @@ import numba
 import numpy as np
 import pytest
 
+from kernelyard.tasks.resolve.callables import generated_function
 from support.against_numba import as_numba
 from support.compare import compiled, refusal
 
@@ -18,7 +19,7 @@ def vectors():
 
 def test_a_loop_over_one():
     def loop(a, b):
-        return [item for item in set(a)], [item for item in {17, 1, 33, -1, 49}]  # noqa: C416
+        return [item for item in set(a)]  # noqa: C416
 
     as_numba((loop, *vectors()))
 
@@ -46,10 +47,16 @@ def test_changes_and_combinations():
         s, t = set(a), set(b)
         return list(s | t), list(s & t), list(s - t), list(s ^ t)
 
-    def displays(given, n):
-        return list(given), list({16, 0}), list({1, 17, 33, 49, 65, 81, 97, 113, 2}), list({n, n + 16, n + 32})
+    as_numba((changes, *vectors()), (combinations, *vectors()))
 
-    as_numba((changes, *vectors()), (combinations, *vectors()), (displays, ({*range(0, 800, 50)}, 3)))
+
+@pytest.mark.slow
+def test_displays_and_arguments():
+    """From text, since Python gives a constant set another order when it loads that from a `.pyc` file."""
+    sets = "given", "{16, 0}", "{1, 17, 33, 49, 65, 81, 97, 113, 2}", "{n, n + 16, n + 32}"
+    lists = ", ".join(f"list({each})" for each in sets)
+    text = f"def f(given, n): return {lists}, [item for item in {{17, 1, 33, -1, 49}}]"
+    as_numba((generated_function("f", text, {}), ({*range(0, 800, 50)}, 3)))
 
 
 def test_a_table_whose_slots_have_all_been_used():
