@@ -285,9 +285,14 @@ class Freezer:
 
 def _has_fixed_hash(value: Any) -> bool:
     """Whether it is the same in every process. That of a NaN follows from its address."""
-    if type(value) is tuple:
+    hashing: object = type(value).__hash__  # A namedtuple and an `IntEnum` inherit theirs.
+    if hashing in (tuple.__hash__, frozenset.__hash__):
         return all(map(_has_fixed_hash, value))
-    return type(value) in (bool, int, float) and value == value
+    if value is None:
+        return sys.version_info >= (3, 12)
+    numpy = sys.modules.get("numpy")
+    of_numpy = numpy is not None and issubclass(type(value), numpy.number | numpy.bool_)
+    return (of_numpy or hashing in (int.__hash__, float.__hash__, complex.__hash__)) and bool(value == value)
 
 
 def _is_namedtuple(value: object) -> bool:

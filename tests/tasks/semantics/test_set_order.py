@@ -1,12 +1,13 @@
 """A set of numbers, or of tuples or frozen sets of them, has CPython's order."""
 
+import collections
 import dataclasses
 
 import numpy as np
 import pytest
 
 from kernelyard.tasks.lowerings.python.containers import set_entries
-from support.compare import same
+from support.compare import compiled, same
 from support.snippets import snippet
 
 
@@ -172,3 +173,31 @@ def test_an_order_that_is_seen_late():
         return sorted(given), len(made), list(set(a))
 
     same(kernel, "(set[int], list[int])", *((set(a), b) for a, b in _calls(10)))
+
+
+Cell = collections.namedtuple("Cell", "row column")
+OF_NUMPY = {np.int64(k) for k in (1000, 8, -3, 77, 21)}
+OF_COMPLEX = {k + 1j for k in (1000, 8, -3, 77, 21)}
+OF_CELLS = {Cell(k, 1) for k in (1000, 8, -3, 77, 21)}
+
+
+def test_global_sets_of_other_numbers_and_of_namedtuples_keep_their_order():
+    same(lambda n: ([x + n for x in OF_NUMPY], [x + n for x in OF_COMPLEX], [x.row for x in OF_CELLS]), None, (1,))
+
+
+def _drained(given, a):
+    seen = [given.pop()]
+    for x in a[::3]:
+        given.discard(x)
+    seen.extend(given)
+    while given:
+        seen.append(given.pop())
+    return seen
+
+
+def test_a_set_from_python_keeps_its_order_while_it_only_loses_items():
+    kernel = compiled(_drained, "(set[int], list[int])")
+    for size in range(1, 60):
+        a = np.random.default_rng(size).integers(-500, 500, size).tolist()
+        for make in set, lambda a: set(dict.fromkeys(a)):  # Their tables have different sizes.
+            assert kernel(make(a), a) == _drained(make(a), a)

@@ -20,8 +20,11 @@ from kernelyard.tasks.lowerings.python.containers.hashing import CHANGES, DELETE
 from kernelyard.tasks.lowerings.python.containers.set_hashing import set_hash
 
 #: The further places in `slots`: how many slots are not free, where `pop` looks first, the count of changes at which
-#: the keys were last in order, and the table's start. A slot is two numbers: a key's position, and its hash.
-FILLED, NEXT_POP, ARRANGED, START = 2, 3, 4, 5
+#: the keys were last in order, the one below, and the table's start. A slot is a key's position and its hash.
+FILLED, NEXT_POP, ARRANGED, START = 2, 3, 4, 6
+#: The keys of a set from Python are in its order, which this table may not have, and deleting some keeps them so.
+#: While that lasts, this place has one more than the first position that may be live. Otherwise it has zero.
+GIVEN = 5
 #: In place of a position, for a slot whose key was deleted.
 _VACATED = -2
 #: How many of the following slots a search tries before it jumps.
@@ -105,7 +108,7 @@ def resize(slots: list[int], more_than: int) -> None:
     _blank(slots, _size_above(more_than))
     for at in range(0, len(old), 2):
         _place(slots, old[at], old[at + 1])
-    slots[FILLED] = slots[LIVE]
+    slots[FILLED], slots[GIVEN] = slots[LIVE], 0
     slots[CHANGES] += 1
 
 
@@ -113,11 +116,16 @@ def resize(slots: list[int], more_than: int) -> None:
 def _reorder(all_columns: Any) -> None:
     slots, hashes, keys = all_columns
     old, count = [keys[entry] for entry in range(len(keys))], 0
-    for at in range(START, len(slots), 2):
-        if slots[at] >= 0:
-            keys[count], hashes[count] = old[slots[at]], 0
-            slots[at] = count
-            count += 1
+    places = [at for at in range(START, len(slots), 2) if slots[at] >= 0]
+    if slots[GIVEN]:
+        by_entry = [FREE] * len(old)
+        for at in places:
+            by_entry[slots[at]] = at
+        places, slots[GIVEN] = [at for at in by_entry if at != FREE], 1
+    for at in places:
+        keys[count], hashes[count] = old[slots[at]], 0
+        slots[at] = count
+        count += 1
     _shorten(keys, count)
     _shorten(hashes, count)
     slots[ARRANGED] = slots[CHANGES]
@@ -135,6 +143,7 @@ def _add(all_columns: Any, key: Any) -> None:
         slots[LIVE] += 1
         slots[CHANGES] += 1
         slots[FILLED] += was == FREE
+        slots[GIVEN] = 0
         if was == FREE and _is_crowded(slots[FILLED], size_of(slots)):
             resize(slots, _room_for(slots[LIVE]))
         if len(hashes) > size_of(slots):  # Or deleted keys would pile up.
@@ -195,11 +204,16 @@ def discard(table: Any, key: Any) -> bool:
 
 @trusted
 def pop(table: Any) -> Any:
-    slots, _, keys = ordered_columns(table)
+    slots, hashes, keys = ordered_columns(table)
     if not slots[LIVE]:
         raise KeyError("pop from an empty set")
     mask = size_of(slots) - 1
     at = slots[NEXT_POP] & mask
+    if slots[GIVEN]:
+        while hashes[slots[GIVEN] - 1] == DELETED:
+            slots[GIVEN] += 1
+        first = keys[slots[GIVEN] - 1]
+        at = (_probe(slots, keys, first, set_hash(first)) - START) >> 1
     while slots[START + 2 * at] < 0:
         at = (at + 1) & mask
     key = keys[slots[START + 2 * at]]
@@ -214,7 +228,7 @@ def clear(table: Any) -> None:
     _shorten(hashes, 0)
     _blank(slots, SMALLEST_TABLE)
     slots[CHANGES] += slots[LIVE] > 0
-    slots[LIVE] = slots[FILLED] = 0
+    slots[LIVE] = slots[FILLED] = slots[GIVEN] = 0
 
 
 def make_room(table: Any, count: int) -> None:
@@ -243,7 +257,7 @@ def become(table: Any, source: Any) -> None:
     _blank(slots, size_of(theirs))
     for at in range(START, len(theirs)):
         slots[at] = theirs[at]
-    slots[LIVE], slots[FILLED] = theirs[LIVE], theirs[FILLED]
+    slots[LIVE], slots[FILLED], slots[GIVEN] = theirs[LIVE], theirs[FILLED], theirs[GIVEN]
     slots[ARRANGED] = slots[CHANGES] = slots[CHANGES] + 1
 
 
@@ -263,7 +277,7 @@ def merge(table: Any, source: Any) -> None:
 
 
 def index(all_columns: Any) -> None:
-    """Make a table for keys that are in Python's order, which they keep until the set changes.
+    """Make a table for keys that are in Python's order, which they keep until one is added.
 
     Python's own table is not known. This one has the size that adding the keys one by one would give.
     """
@@ -271,7 +285,7 @@ def index(all_columns: Any) -> None:
     size = SMALLEST_TABLE
     while _is_crowded(len(keys), size):
         size = _size_above(_room_for((3 * (size - 1) + 4) // 5))
-    slots.extend([len(keys), 0, len(keys), 0, 0])
+    slots.extend([len(keys), 0, len(keys), 0, 0, 1])
     _blank(slots, size)
     for entry, key in enumerate(keys):
         _place(slots, entry, set_hash(key))
