@@ -1,4 +1,4 @@
-"""Functions that a kernel leaves to NumPy's or SciPy's own Python: text, raw bytes, and SciPy's that are not ufuncs."""
+"""Functions that a kernel leaves to NumPy's or SciPy's own Python: text, bytes, hashing, and SciPy's non-ufuncs."""
 
 from __future__ import annotations
 
@@ -12,11 +12,12 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply
+from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.terms import NOTHING, Array, List, ListLiteral, Range, Static, Term, Tuple, kind_of
 from kernelyard.tasks.analyze.terms.casting import from_dtype
 from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.lowerings.numpy import arrays, orders, ufuncs
-from kernelyard.tasks.lowerings.numpy.registry import lowers, method
+from kernelyard.tasks.lowerings.numpy.registry import lowers, method, primitive
 from kernelyard.tasks.lowerings.numpy.shapes import read_only
 from kernelyard.tasks.lowerings.python.calling_python import call_python
 from kernelyard.tasks.lowerings.python.sampling import stand_in
@@ -60,6 +61,20 @@ def _frombuffer(buffer: Term, dtype: Term = NOTHING, count: Term = NOTHING, offs
         raise CompileError("`np.frombuffer` needs `bytes`", "for an array, use its method `view`")
     made = _vector("frombuffer", buffer, dtype, count=count, offset=offset)
     return read_only(arrays.as_array(made))
+
+
+@primitive
+def unique_hashes(items: Array) -> Term:
+    """Whether `np.unique(sorted=False)` gives items of this dtype in the order of a hash table, and not sorted."""
+    sample = np.arange(64).astype(to_dtype(items.dtype))
+    return lift(any((np.unique(x, sorted=False) != np.unique(x)).any() for x in (sample, sample[::-1])))
+
+
+@primitive
+def unique_by_hashing(items: Array, axis: Term, equal_nan: Term) -> Term:
+    """That table is the C++ library's, so only NumPy knows its order."""
+    options = {"axis": axis, "equal_nan": equal_nan, "sorted": lift(False)}
+    return call_python(External("numpy", "unique"), [items], options, ArrayType(items.dtype, 1, "C"))
 
 
 #: The Python functions of `scipy.special` whose results' types follow from their arguments'.

@@ -85,9 +85,15 @@ def as_indices(x: Term) -> Term:
 
 
 @primitive
+def under_numba() -> Term:
+    """Whether the group is Numba's, which has none of NumPy's special cases."""
+    return lift(NUMBA in analysis().group.extensions)
+
+
+@primitive
 def usually(condition: Scalar, then: Term, otherwise: Term) -> Term:
     """The result of one of two functions. The second may give another dtype, which later code need not support."""
-    first, second = (partial(analysis().call, function, (), {}) for function in (then, otherwise))
+    first, second = (partial(analysis().call, function, (), {}, inline=True) for function in (then, otherwise))
     return cases.usually(analysis(), condition.value, first, second)
 
 
@@ -219,6 +225,14 @@ def as_stack_orders(made: Array, model: Array) -> Term:
 
 
 @primitive
+def with_leading_axes_as(made: Array, *models: Array) -> Term:
+    """A new array whose first axes are ordered as a ufunc of the models would order them, and the rest as in C."""
+    count = max((model.ndim for model in models), default=0)
+    rules = [orders.Rule(range(count), models, iterated=True), orders.Rule(range(count, made.ndim))]
+    return arrays.arranged(made, orders.Order(rules))
+
+
+@primitive
 def as_copy_orders(made: Array, model: Array) -> Term:
     """A new array, in the memory order of a copy of the model."""
     return arrays.arranged(made, orders.like(model))
@@ -276,12 +290,14 @@ def _nonzero(a: Term) -> Term:
     return compiled(interleaved)(columns) if as_numpy else columns
 
 
-def interleaved(vectors: Any) -> Any:
-    """As the columns of one matrix, which is how NumPy gives several arrays of indices. So `ravel` copies each."""
-    if len(vectors) < 2:
-        return vectors
-    matrix = np.stack(vectors, 1)
-    return tuple([matrix[:, k] for k in range(len(vectors))])
+def interleaved(columns: Any) -> Any:
+    """As the columns of one array, which is how NumPy gives several arrays of indices. So `ravel` copies each."""
+    if len(columns) < 2:
+        return columns
+    stack = np.stack(columns, -1)
+    if stack.ndim > 2:
+        stack = with_leading_axes_as(stack, columns[0])
+    return tuple([stack[..., k] for k in range(len(columns))])
 
 
 @primitive

@@ -4,24 +4,38 @@ from __future__ import annotations
 
 import functools
 import inspect
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
 from typing import Any
 
 import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis
-from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Term, Tuple, packed_strides
-from kernelyard.tasks.dialects.arith import differs, select
-from kernelyard.tasks.ir.core import ZERO
+from kernelyard.tasks.analyze.terms import NOTHING, Array, ListLiteral, Scalar, Term, Tuple, Union, packed_strides
+from kernelyard.tasks.dialects.arith import differs, equals, select
+from kernelyard.tasks.ir.core import FALSE, TRUE, ZERO, Value, integer
 from kernelyard.tasks.lowerings.numpy import arrays, creation, orders
 from kernelyard.tasks.lowerings.numpy.axes import with_axes, with_axis
-from kernelyard.tasks.lowerings.numpy.in_python import arranging, elementwise, linalg, ordering, series, statistics
+from kernelyard.tasks.lowerings.numpy.in_python import (
+    arranging,
+    blocks,
+    elementwise,
+    linalg,
+    ordering,
+    series,
+    statistics,
+)
 from kernelyard.tasks.lowerings.numpy.orders import Order, Rule
 from kernelyard.tasks.lowerings.numpy.registry import dialect, lowers
 
 #: The modules that must have registered their functions first.
-_AFTER = arranging, elementwise, linalg, ordering, series, statistics
+_AFTER = arranging, blocks, elementwise, linalg, ordering, series, statistics
+
+#: From this length, `np.nanmedian` takes one row at a time, into an array in C's order.
+_LONG_ROW = 600
+#: `np.block` is large if its size times the depth of its lists is more than this.
+_LARGE_BLOCK = 2**19
 
 #: It takes the result, the first argument, and all the arguments that were given, by name.
 _Arrange = Callable[[Array, Term, Mapping[str, Term]], Term]
@@ -38,6 +52,8 @@ def _arranges(*subjects: object) -> Callable[[_Arrange], _Arrange]:
 
 def _arranged(ordinary: Callable[..., Term], arrange: _Arrange) -> Callable[..., Term]:
     def each(result: Term, given: Mapping[str, Term]) -> Term:
+        if isinstance(result, Union) and any(isinstance(case, Array) and case.ndim > 1 for case in result.cases):
+            return analysis().split(result, (result,), lambda terms: each(terms[0], given))
         if isinstance(result, Tuple):
             return Tuple([each(item, given) for item in result.items], result.cls)
         if not isinstance(result, Array) or result.ndim < 2 or any(result is term for term in given.values()):
@@ -47,7 +63,7 @@ def _arranged(ordinary: Callable[..., Term], arrange: _Arrange) -> Callable[...,
     @functools.wraps(ordinary)
     def lowering(*args: Term, **keywords: Term) -> Term:
         result = ordinary(*args, **keywords)
-        if not isinstance(result, Array | Tuple) or (isinstance(result, Array) and result.ndim < 2):
+        if not isinstance(result, Array | Tuple | Union) or (isinstance(result, Array) and result.ndim < 2):
             return result
         given: Any = inspect.signature(ordinary).bind(*args, **keywords).arguments
         return each(result, given) if given.get("out", NOTHING) is NOTHING else result
@@ -152,16 +168,75 @@ def _as_chosen_by_a_mask(made: Array, m: Term, given: Mapping[str, Term]) -> Ter
     return arrays.arranged(made, orders.iterated(made.ndim, mask, m)) if made.ndim > 2 else made
 
 
-@_arranges(np.median, np.nanmedian)
-def _as_a_copy_reduced(made: Array, a: Term, given: Mapping[str, Term]) -> Term:
+def _reduced(made: Array, a: Term, given: Mapping[str, Term], order: Callable[[Array, Sequence[int]], Order]) -> Term:
+    """The result of reducing some axes of a copy, which is in the order that a function of those axes gives."""
     axis = given.get("axis", NOTHING)
-    if not isinstance(a, Array) or axis is NOTHING or len(arguments.items(axis)) > 1:
+    if not isinstance(a, Array) or axis is NOTHING or a.c_contiguous:
         return made
-    if made.ndim == a.ndim:
-        return arrays.arranged(made, orders.like(a))
 
-    def along(axes: Any) -> Term:
+    def along(axes: Sequence[int]) -> Term:
+        if made.ndim == a.ndim:
+            return arrays.arranged(made, order(a, axes))
         kept = [k for k in range(a.ndim) if k not in axes]
-        return arrays.arranged(made.expanded(axes), orders.like(a)).transposed(kept)
+        return arrays.arranged(made.expanded(axes), order(a, axes)).transposed(kept)
 
     return with_axes(axis, a.ndim, along)
+
+
+@_arranges(np.nansum, np.nanprod, np.nanmean, np.nanvar, np.nanstd)
+def _without_nans(made: Array, a: Term, given: Mapping[str, Term]) -> Term:
+    if not isinstance(a, Array) or a.dtype.kind not in "fc" or isinstance(given.get("where"), Array):
+        return made
+    return _reduced(made, a, given, lambda a, axes: orders.like(a))
+
+
+def _merged(a: Array, axes: Sequence[int], condition: Value = TRUE) -> Order:
+    """A copy's order once `reshape` has made one axis of these. It is C's if that copies, or without `condition`."""
+    step, started = ZERO, FALSE
+    for k in sorted(axes, reverse=True):
+        long = differs(a.shape[k], 1)
+        condition &= ~(long & started & differs(a.strides[k], step))
+        step, started = select(long, a.strides[k] * a.shape[k], step), started | long
+    return replace(orders.like(orders.only_if(condition, a)), by_strides=len(axes) > 1)
+
+
+@_arranges(np.median)
+def _median(made: Array, a: Term, given: Mapping[str, Term]) -> Term:
+    return _reduced(made, a, given, _merged)
+
+
+@_arranges(np.nanmedian)
+def _nanmedian(made: Array, a: Term, given: Mapping[str, Term]) -> Term:
+    def order(a: Array, axes: Sequence[int]) -> Order:
+        return _merged(a, axes, arrays.size_of([a.shape[k] for k in axes]) < _LONG_ROW)
+
+    return _reduced(made, a, given, order)
+
+
+def _blocks_in(term: Term) -> list[Array]:
+    if isinstance(term, ListLiteral):
+        return [block for item in term.items for block in _blocks_in(item)]
+    return [term] if isinstance(term, Array) else []
+
+
+@_arranges(np.block)
+def _filled_if_large(made: Array, nested: Term, given: Mapping[str, Term]) -> Term:
+    """A large one is not concatenated. It is in Fortran's order if all its blocks are and some are not in C's."""
+    parts, depth = _blocks_in(nested), 0
+    while isinstance(nested, ListLiteral):
+        nested, depth = nested.items[0], depth + 1
+    if not depth or all(x.c_contiguous for x in parts):
+        return made
+    large = arrays.size_of(made.shape) > _LARGE_BLOCK // depth
+    all_c, all_fortran = (arrays.all_of([_is_packed(x, order) for x in parts]) for order in (1, -1))
+    steps = [select(large & all_fortran & ~all_c, integer(k + 1), 0) for k in range(made.ndim)]
+    models = [orders.only_if(~large, made), *(x.view(made.shape, steps) for x in parts)]
+    rule = Rule(range(made.ndim), models, iterated=True)
+    return arrays.arranged(made, Order([rule], orders.order_like(made), by_strides=True))
+
+
+def _is_packed(x: Array, direction: int) -> Value:
+    """As a flag of contiguity, C's or backwards Fortran's, but it does not count as a look at the array."""
+    shape, strides = x.shape[::direction], x.strides[::direction]
+    fits = [equals(n, 1) | equals(s, t) for n, s, t in zip(shape, strides, packed_strides(shape), strict=True)]
+    return arrays.all_of(fits) | equals(arrays.size_of(shape), 0)

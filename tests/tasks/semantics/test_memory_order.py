@@ -49,6 +49,9 @@ RESULTS = """
     np.clip(a, v, b), np.round(a), np.round(a, 2), np.nan_to_num(a), np.select([a > 1], [b]), np.polyval(v, a)
     np.sort(a, 0), np.argsort(a), np.median(a, 0), np.unique(a, axis=1), np.isin(a, v), np.triu(a), np.gradient(a)
     np.linspace(a, b, 3), np.linalg.matrix_power(a, 0), np.nancumsum(a, 0), a.imag + b, np.isreal(a), np.iscomplex(a)
+    np.dot(a, 2.0), np.isclose(a, b), np.isclose(b, a, equal_nan=True), np.trapezoid(a, axis=0), np.trapezoid(a, b)
+    np.nansum(a, 0), np.nanmean(a, 1), np.nanstd(a, -1), np.nanmax(a, 0), np.nanargmax(a, 0)
+    np.quantile(a, i / 2, 0), np.quantile(a, i / 2), np.quantile(v, i / 2, method="lower"), np.nanquantile(v, i / 2)
     np.einsum("i,j->ji", v, v), np.einsum("ij,kj->ki", a[0] if a.ndim > 2 else a, b[0] if b.ndim > 2 else b)
 """
 
@@ -264,3 +267,27 @@ def test_a_store_from_a_column_to_a_row_of_a_new_array():
 def test_axes_in_an_array_or_a_list_of_any_length():
     calls = (f"a, k = np.arange(6).reshape(2, 3), np.array({axes})" for axes in ([1, 0], [0, -1], [0], [1, 1]))
     snippet("a.transpose(k), np.transpose(a, k.tolist())", *calls)
+
+
+def test_a_median_over_several_axes():
+    def kernel(a, b):
+        return np.median(a, (0, 1)), np.nanmedian(b, (2, 3), keepdims=True)
+
+    made = runnable(program(kernel, "(float64[:, :, :, :], float64[:, :, :, :])"))
+    for pair in zip(every_layout((2, 2, 2, 2))[::2], itertools.cycle([*layouts(numbers((2, 2, 2, 2)))][::2])):
+        assert_same_order(made, kernel, *pair)
+
+
+def test_orders_that_change_with_the_size():
+    def kernel(a, b):
+        return np.block([[a[:, :400], b[:, :400]]]), np.nanmedian(a.reshape(2, -1, a.shape[1]), 2)
+
+    made = compiled(kernel, MATRICES)
+    for shape in (4, 6), (300, 600), (400, 600), (400, 400):
+        for a, b in itertools.combinations_with_replacement([*layouts(numbers(shape))][2:5], 2):
+            assert_same_order(made, kernel, a, b)
+
+
+def test_arrays_of_indices_are_interleaved():
+    code = "[(x.strides, x.tolist()) for x in np.unravel_index(i.T, (2, 3))], np.mask_indices(3, np.triu)[0].strides"
+    snippet(code, "i = np.arange(6).reshape(2, 3)", "i = np.arange(6).reshape(2, 3).T")

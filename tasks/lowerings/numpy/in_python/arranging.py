@@ -376,7 +376,7 @@ def unravel_index(indices: Any, shape: Any, order: str = "C") -> Any:
         raise ValueError("an index is out of bounds for an array of that shape")
     lengths = (shape,) if np.ndim(shape) == 0 else tuple(shape)
     digits = _digits(flat, lengths) if order == "C" else _digits(flat, lengths[::-1])[::-1]
-    return interleaved(digits) if np.ndim(flat) == 1 else digits
+    return interleaved(digits) if np.ndim(flat) else digits
 
 
 def _digits(flat: Any, shape: Any) -> Any:

@@ -8,7 +8,7 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze.in_python import trusted, unsupported
-from kernelyard.tasks.lowerings.numpy.primitives import as_indices
+from kernelyard.tasks.lowerings.numpy.primitives import as_indices, under_numba, usually
 from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.model import versions
 
@@ -31,6 +31,14 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
         for item in x:
             counts[np.intp(item)] += 1
         return counts
+    # With nothing to count, NumPy does not look at the weights.
+    weighs = under_numba() or len(x) > 0
+    return usually(weighs, lambda: _weighted_counts(x, weights, size), lambda: np.zeros(size, np.intp))
+
+
+@trusted
+def _weighted_counts(x: Any, weights: Any, size: int) -> Any:
+    """Every item of `x` must be in `range(size)`."""
     weights = np.asarray(weights).astype(np.float64, casting="safe", copy=False)
     if weights.shape != x.shape:
         raise ValueError(f"The weights and list don't have the same length: {weights.shape} and {x.shape}")

@@ -8,7 +8,14 @@ import numpy as np
 
 from kernelyard.tasks.analyze.in_python import unsupported
 from kernelyard.tasks.analyze.terms import Array
-from kernelyard.tasks.lowerings.numpy.primitives import implements_by_dtype, strong, write_out
+from kernelyard.tasks.lowerings.numpy.primitives import (
+    as_ufunc_orders,
+    implements_by_dtype,
+    strong,
+    under_numba,
+    usually,
+    write_out,
+)
 from kernelyard.tasks.lowerings.numpy.registry import implements, method
 from kernelyard.tasks.model import versions
 
@@ -75,9 +82,13 @@ def round_(a: Any, decimals: int = 0, out: Any = None) -> Any:
 
 @implements(np.isclose)
 def isclose(a: Any, b: Any, rtol: Any = 1e-5, atol: Any = 1e-8, equal_nan: bool = False) -> Any:
-    b = np.multiply(b, 1.0) if not isinstance(b, (int, float, complex)) else b * 1.0
+    if isinstance(b, np.ndarray) and b.ndim > 1:  # A product would not have the memory order of a broadcast view.
+        b = np.asarray(b, np.result_type(b.dtype, 1.0))
+    else:
+        b = np.multiply(b, 1.0) if not isinstance(b, (int, float, complex)) else b * 1.0
     close = (np.abs(np.subtract(a, b)) <= atol + rtol * abs(b)) & np.isfinite(b) | np.equal(a, b)
-    return close | (np.isnan(a) & np.isnan(b) & bool(equal_nan))
+    with_nans = close | (np.isnan(a) & np.isnan(b) & bool(equal_nan))
+    return as_ufunc_orders(with_nans, close) if np.ndim(close) > 1 else with_nans
 
 
 @implements(np.allclose)
@@ -153,7 +164,9 @@ def polyval(p: Any, x: Any) -> Any:
     total = np.zeros(x.shape, np.result_type(x.dtype, np.asarray(p).dtype))[()]
     for coefficient in np.asarray(p):
         total = total * x + coefficient
-    return total
+    if under_numba() or np.ndim(p) != 1 or total.dtype == x.dtype:
+        return total
+    return usually(len(p) > 0, lambda: total, lambda: np.zeros(x.shape, x.dtype)[()])
 
 
 @implements((Array, "__contains__"))

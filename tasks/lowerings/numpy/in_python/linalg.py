@@ -17,7 +17,9 @@ from kernelyard.tasks.lowerings.numpy.primitives import (
     rarely_other_rank,
     restore_axes,
     strong,
+    under_numba,
     usually,
+    with_leading_axes_as,
     write_out,
 )
 from kernelyard.tasks.lowerings.numpy.registry import implements
@@ -25,6 +27,9 @@ from kernelyard.tasks.model import versions
 
 CROSS_REFUSES_2_VECTORS = versions.cross_refuses_2_vectors()
 NORM_OF_NOTHING_IS_ZERO = versions.norm_of_nothing_is_zero()
+with np.errstate(invalid="ignore"):
+    #: Whether NumPy's BLAS leaves out a product by a scalar zero, and so any NaN that it would give.
+    BLAS_SKIPS_ZERO = not np.dot(np.full(2, np.nan), 0.0).any()
 
 
 def _contract(a: Any, b: Any, count: int) -> Any:
@@ -36,6 +41,20 @@ def _contract(a: Any, b: Any, count: int) -> Any:
     return (a.reshape(rows, inner) @ b.reshape(inner, columns)).reshape(kept + rest)
 
 
+def _is_one_zero(x: Any) -> bool:
+    return bool(x.size == 1 and (x[(0,) * x.ndim] if x.ndim else x) == 0)
+
+
+def _as_blas_gives(product: Any, a: Any, b: Any) -> Any:
+    """For an operand of one item, NumPy has BLAS add a multiple of the other to zeros, which are in C's order."""
+    skipped = BLAS_SKIPS_ZERO and product.size > 1 and (_is_one_zero(a) or _is_one_zero(b))
+    if a.ndim == 0 or b.ndim == 0:
+        return with_leading_axes_as(np.where(skipped, 0, product))
+    if skipped:
+        product[...] = 0
+    return product
+
+
 @implements(np.dot, (Array, "dot"))
 def dot(a: Any, b: Any, out: Any = None) -> Any:
     a, b = strong(a), strong(b)
@@ -45,6 +64,8 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
         result = a @ b
     else:
         result = _contract(a, np.moveaxis(b, -2, 0), 1)
+    if result.ndim and max(a.ndim, b.ndim) <= 2 and result.dtype.kind in "fc" and not under_numba():
+        result = _as_blas_gives(result, a, b)
     if out is not None and not (has_very_dtype(out, result.dtype) and out.flags.c_contiguous):
         raise ValueError("output array is not acceptable (must have the right datatype and be a C-Array)")
     return write_out(result, out)
@@ -53,7 +74,7 @@ def dot(a: Any, b: Any, out: Any = None) -> Any:
 @implements(np.inner)
 def inner(a: Any, b: Any, /) -> Any:
     b = strong(b)
-    return dot(a, np.swapaxes(b, -1, -2) if b.ndim > 1 else b)
+    return dot(a, np.swapaxes(b, -1, -2) if b.ndim > 1 and np.ndim(a) else b)
 
 
 @implements(np.vdot)

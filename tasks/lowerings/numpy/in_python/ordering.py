@@ -9,8 +9,16 @@ import numpy as np
 
 from kernelyard.tasks.analyze.in_python import trusted, unsupported
 from kernelyard.tasks.analyze.terms import Array
+from kernelyard.tasks.lowerings.numpy.delegated import unique_by_hashing, unique_hashes
 from kernelyard.tasks.lowerings.numpy.in_python.statistics import inexact
-from kernelyard.tasks.lowerings.numpy.primitives import restore_axes, routine, rows_along, strong, write_out
+from kernelyard.tasks.lowerings.numpy.primitives import (
+    restore_axes,
+    routine,
+    rows_along,
+    strong,
+    under_numba,
+    write_out,
+)
 from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.model import versions
 
@@ -158,6 +166,9 @@ def unique(
         raise TypeError("unique() got an unexpected keyword argument 'sorted'")
     ar = np.asarray(ar)
     items = ar.reshape(-1) if axis is None else np.moveaxis(ar, axis, 0)
+    plain = items.ndim == 1 and not (return_index or return_inverse or return_counts)
+    if sorted is not None and plain and not under_numba() and unique_hashes(items) and not sorted:
+        return unique_by_hashing(items, None if axis is None else 0, bool(equal_nan))
     if items.ndim > 1:
         table = items.reshape(len(items), math.prod(items.shape[1:]))
         order = np.arange(len(items))

@@ -10,7 +10,7 @@ import numpy as np
 from kernelyard.tasks.analyze.in_python import unsupported
 from kernelyard.tasks.lowerings.numpy.in_python.ordering import sorted_rows
 from kernelyard.tasks.lowerings.numpy.in_python.statistics import inexact
-from kernelyard.tasks.lowerings.numpy.primitives import restore_axes, strong, usually, write_out
+from kernelyard.tasks.lowerings.numpy.primitives import restore_axes, strong, usually, with_leading_axes_as, write_out
 from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.model import versions
 from kernelyard.tasks.model.limit_errors import BeyondTypes
@@ -105,6 +105,8 @@ def _quantiles(a: Any, q: Any, axis: Any, out: Any, method: str, keepdims: bool,
     for at in np.ndindex(made.shape):
         row = rows[at[fractions.ndim :]]
         made[at] = _quantile(_numbers(row) if skip_nan else row, fractions[at[: fractions.ndim]], kind, picks, method)
+    if fractions.ndim > 1 and not picks and not (skip_nan and outer) and math.prod(outer) == 1:
+        made = with_leading_axes_as(made, fractions)
     found = _with_kept_axes(made, a, axis, keepdims, fractions)
     widened = a.dtype.kind == "f" and np.dtype(kind) != a.dtype
     if skip_nan and widened and out is None and not (NANS_PROMOTE and fractions.ndim):

@@ -10,7 +10,7 @@ import numpy as np
 
 from kernelyard.tasks.analyze.in_python import trusted, unsupported
 from kernelyard.tasks.analyze.terms import Array
-from kernelyard.tasks.lowerings.numpy.primitives import index_along, resized, strong
+from kernelyard.tasks.lowerings.numpy.primitives import at_axis, index_along, resized, strong
 from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.model import versions
 
@@ -238,9 +238,13 @@ def diff(a: Any, n: int = 1, axis: int = -1, prepend: Any = None, append: Any = 
 
 @implements(np.trapezoid)
 def trapezoid(y: Any, x: Any = None, dx: Any = 1.0, axis: int = -1) -> Any:
-    along = np.moveaxis(y, axis, -1)
-    widths = dx if x is None else diff(x if np.ndim(x) == 1 else np.moveaxis(x, axis, -1))
-    return np.sum(widths * (along[..., 1:] + along[..., :-1]) / 2.0, -1)
+    return at_axis(_trapezoids, np.asarray(y), axis, x, dx, axis)
+
+
+def _trapezoids(y: Any, axis: int, x: Any, dx: Any, axis_of_x: int) -> Any:
+    before, after = (slice(None),) * axis, (None,) * (y.ndim - 1 - axis)
+    widths = dx if x is None else diff(x)[(..., *after)] if np.ndim(x) == 1 else diff(x, 1, axis_of_x)
+    return np.sum(widths * (y[(*before, slice(1, None))] + y[(*before, slice(-1))]) / 2.0, axis)
 
 
 @implements(np.interp)

@@ -8,7 +8,10 @@ import numpy as np
 
 from kernelyard.tasks.analyze.terms import Static, Term, Tuple
 from kernelyard.tasks.lowerings.numpy.registry import if_present, implements, primitive
+from kernelyard.tasks.model import versions
 from kernelyard.tasks.model.record_types import NamedTupleClass
+
+UNIQUE_TAKES_SORTED = versions.unique_takes_sorted()
 
 
 def _members(a: Any, assume_unique: bool) -> Any:
@@ -69,7 +72,7 @@ def as_result_of(function: Static, items: Tuple) -> Term:
 
 @implements(np.unique_values)
 def unique_values(x: Any) -> Any:
-    return np.unique(x, equal_nan=False)
+    return np.unique(x, equal_nan=False, sorted=False) if UNIQUE_TAKES_SORTED else np.unique(x, equal_nan=False)
 
 
 @implements(np.unique_counts)

@@ -7,7 +7,14 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze.in_python import unsupported
-from kernelyard.tasks.lowerings.numpy.primitives import count_along, implements_by_dtype, strong, write_out
+from kernelyard.tasks.lowerings.numpy.primitives import (
+    count_along,
+    implements_by_dtype,
+    strong,
+    under_numba,
+    usually,
+    write_out,
+)
 from kernelyard.tasks.lowerings.numpy.registry import implements, method
 from kernelyard.tasks.model import versions
 
@@ -136,6 +143,17 @@ def cov(
     if ddof is not None and ddof != int(ddof):
         raise ValueError("ddof must be integer")
     rows = _variables(m, rowvar, COV_TRANSPOSES_ONE_ROW)
+    return _if_any(rows, lambda: _covariances(rows, y, rowvar, bias, ddof, fweights, aweights, dtype))
+
+
+def _if_any(variables: Any, compute: Any) -> Any:
+    """For no variables NumPy gives an empty matrix of `float64`, whatever the other arguments are."""
+    return usually(under_numba() or len(variables) > 0, compute, lambda: np.zeros((0, 0)))
+
+
+def _covariances(
+    rows: Any, y: Any, rowvar: bool, bias: bool, ddof: Any, fweights: Any, aweights: Any, dtype: Any
+) -> Any:
     if y is not None:
         rows = np.concatenate((rows, _variables(y, rowvar, False)))
     rows = np.asarray(rows, np.result_type(rows.dtype, np.float64) if dtype is None else dtype)
@@ -175,7 +193,11 @@ def _weights(given: Any, count: int) -> Any:
 
 @implements(np.corrcoef)
 def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -> Any:
-    c = cov(x, y, rowvar, dtype=dtype)
+    rows = _variables(x, rowvar, COV_TRANSPOSES_ONE_ROW)
+    return _if_any(rows, lambda: _correlations(_covariances(rows, y, rowvar, False, None, None, None, dtype)))
+
+
+def _correlations(c: Any) -> Any:
     if c.ndim == 0:
         return c / c
     if c.dtype.kind == "c":

@@ -7,7 +7,7 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze.in_python import unsupported
-from kernelyard.tasks.lowerings.numpy.primitives import as_ufunc_orders, outer_axes, resized
+from kernelyard.tasks.lowerings.numpy.primitives import as_ufunc_orders, interleaved, outer_axes, resized
 from kernelyard.tasks.lowerings.numpy.registry import if_present, implements
 
 
@@ -151,4 +151,4 @@ def diag_indices_from(arr: Any) -> Any:
 
 @implements(np.mask_indices)
 def mask_indices(n: int, mask_func: Any, k: int = 0) -> Any:
-    return np.nonzero(mask_func(np.ones((n, n), np.int64), k))
+    return interleaved(np.nonzero(mask_func(np.ones((n, n), np.int64), k)))
