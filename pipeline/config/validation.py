@@ -192,7 +192,8 @@ class _Checker:
 
     def _define_group(self, name: str, through: tuple[str, ...]) -> Group:
         key, sections = f"group.{name}", self._document.group
-        if name.lower() in GROUPS:
+        # A config that defines `numba` may be older than the built-in group, so its own takes that one's place.
+        if name.lower() in GROUPS.keys() - {NUMBA}:
             raise self._error(key, f"`{name}` clashes with a built-in group")
         if problem := name_problem(name):
             raise self._error(key, problem)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import sys
 from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import partial
 from types import FunctionType, ModuleType
 from typing import Any, cast
 
@@ -60,13 +61,14 @@ def _is_exported(module: ModuleType, name: str, value: object, private: bool) ->
 
 def describe_kernel(describer: Describer, module: str, name: str, value: Any) -> Kernel | Failure:
     decorated, value = read_ufunc(value), core_of(value)
+    failure = partial(Failure, name, is_ufunc=decorated is not None)
     try:
         constant = describer.constant(value)
     except CompileError as error:
-        return Failure(name, error.message)
+        return failure(error.message)
     if not isinstance(constant, Callee):
         reason = constant.reason if isinstance(constant, Opaque) else "is not a Python function of your own"
-        return Failure(name, f"`{module}:{name}` cannot be a kernel: it {reason}")
+        return failure(f"`{module}:{name}` cannot be a kernel: it {reason}")
     function = python_function(value)
     assert function is not None
     defaults = describer.functions[constant.key].defaults
@@ -75,7 +77,7 @@ def describe_kernel(describer: Describer, module: str, name: str, value: Any) ->
         if parameter.kind in (parameter.VAR_POSITIONAL, parameter.VAR_KEYWORD):
             hint = "; a decorator added that, so name the undecorated function" if _is_wrapper(function) else ""
             starred = parameter.replace(annotation=parameter.empty)
-            return Failure(name, f"`{module}:{name}` cannot be a kernel: it takes `{starred}`{hint}")
+            return failure(f"`{module}:{name}` cannot be a kernel: it takes `{starred}`{hint}")
         kind = cast(Any, parameter.kind.name.lower())
         described.append(Parameter(parameter.name, kind, parameter.name in defaults, defaults.get(parameter.name)))
     types = types_of(*namespaces_of(module, function))

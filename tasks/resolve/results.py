@@ -68,6 +68,10 @@ class Kernel:
     #: The signatures of that decorator or line, which may have results.
     declared: tuple[str, ...] = ()
 
+    @property
+    def is_ufunc(self) -> bool:
+        return self.ufunc is not None
+
     def key_with(self, extensions: tuple[str, ...]) -> str:
         return self.extended[extensions] if extensions else self.key
 
@@ -81,6 +85,7 @@ class Failure:
     message: str
     #: Whether the config names something that does not exist, as opposed to code that fails.
     missing: bool = False
+    is_ufunc: bool = False
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,8 @@
 """Choose between a kernel's own signatures and its fallback, which keeps to numbers and arrays where it can.
 
 With `axis: int | None = None`, the annotation asks for more than the kernel may be able to give, and the default alone
-may still compile. Nobody wrote that signature in a config, so the build goes on, and says what it left out.
+may still compile. Nobody wrote that signature in a config, so the build goes on, and says what it left out. A ufunc
+that only a glob asks for is tried in the same way.
 """
 
 from __future__ import annotations
@@ -23,24 +24,28 @@ if TYPE_CHECKING:
     from kernelyard.pipeline.engines.native.jobs import Kernel
 
 
-def with_fallbacks(kernels: Sequence[Kernel], functions: Mapping[str, Function], session: Session) -> list[Kernel]:
-    reasons = {kernel.name: _obstacle(kernel, session) for kernel in kernels if kernel.fallback}
-    trials = {k.name: _trial(k, functions) for k in kernels if k.fallback and not reasons[k.name]}
+def refusals(kernels: Sequence[Kernel], functions: Mapping[str, Function], session: Session) -> dict[str, str | None]:
+    """By name, why each kernel's own signatures cannot be built, or None."""
+    reasons = {kernel.name: _obstacle(kernel, session) for kernel in kernels}
+    trials = {kernel.name: _trial(kernel, functions) for kernel in kernels if not reasons[kernel.name]}
     if trials:
         results = session.run(trials.values(), reuse=session.writing, local=not session.writing)
         # A trial that crashes is left for the job itself to report.
         reasons |= {name: results.value(n.key) for name, n in trials.items() if results.status(n.key) != "failed"}
-    return [_fallen_back(kernel, why) if (why := reasons.get(kernel.name)) else kernel for kernel in kernels]
+    return reasons
 
 
 def _obstacle(kernel: Kernel, session: Session) -> str | None:
     if session.options.c_library:
-        return "a C function takes only numbers and arrays"
-    return "a GPU takes only numbers and arrays" if any(target.is_device for target in kernel.table.targets) else None
+        return "a C library has no NumPy" if kernel.ufunc else "a C function takes only numbers and arrays"
+    if any(target.is_device for target in kernel.table.targets):
+        return "a GPU cannot run one" if kernel.ufunc else "a GPU takes only numbers and arrays"
+    return None
 
 
 def _trial(kernel: Kernel, functions: Mapping[str, Function]) -> Node:
-    entries = {group: kernel.resolved.key_with(group.extensions) for group in kernel.table.groups}
+    groups = [kernel.group_for(each, kernel.table.targets[0]) if kernel.ufunc else each for each in kernel.table.groups]
+    entries = {group: kernel.resolved.key_with(group.extensions) for group in groups}
     signatures = [signature for signature in kernel.signatures if signature not in kernel.fallback]
     reached = {group: reachable(functions, entry) for group, entry in entries.items()}
     tools = fingerprints.source_digest(), *map(fingerprints.version, ("python", "numpy"))
@@ -49,7 +54,7 @@ def _trial(kernel: Kernel, functions: Mapping[str, Function]) -> Node:
     return Node(key, "survey", "kernelyard.tasks.tools.survey:first_refusal", arguments, Label(kernel.name), True)
 
 
-def _fallen_back(kernel: Kernel, reason: str) -> Kernel:
+def fallen_back(kernel: Kernel, reason: str) -> Kernel:
     kept = " and ".join(map(spell, kernel.fallback))
     dropped = " or ".join(spell(each) for each in kernel.signatures if each not in kernel.fallback)
     note = f"`{kernel.name}` takes {kept}, and not {dropped}: {reason}"

@@ -9,7 +9,7 @@ from dataclasses import dataclass, field, replace
 from kernelyard.pipeline.config import Config, KernelTable
 from kernelyard.pipeline.config.model import MAX_JOBS
 from kernelyard.pipeline.config.validation import name_problem
-from kernelyard.pipeline.engines.native.fallbacks import with_fallbacks
+from kernelyard.pipeline.engines.native.fallbacks import fallen_back, refusals
 from kernelyard.pipeline.model.errors import EnvironmentFailure
 from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.model.summary import Failure
@@ -43,6 +43,8 @@ class Kernel:
     #: If it is exported as one. Its signatures are then those of the core function, and each has a loop.
     ufunc: Ufunc | None = None
     loops: Mapping[Signature, LoopSpec] = field(default_factory=dict)
+    #: Whether it is a ufunc that a glob picked up beside plain functions. One that cannot be built is left out.
+    optional: bool = False
 
     @property
     def layout(self) -> str | None:
@@ -93,6 +95,9 @@ class Library:
         ]
         listed = ", ".join(names[:5]) + (f" and {len(names) - 5} more" if names[5:] else "")
         advice = f'for Numba\'s answers, use groups = ["{NUMBA}"]'
+        groups = (group for kernel in self.kernels for group in kernel.table.groups)
+        if any(group.name.lower() == NUMBA and NUMBA not in group.extensions for group in groups):
+            advice += ", and give the config's own group of that name another"
         warning = f"warning: code written for Numba is built with Python's answers in {listed}; {advice}"
         return [*self.left_out, *([warning] if names else [])]
 
@@ -132,8 +137,15 @@ def resolve_library(config: Config, session: Session) -> Library:
         if library.failures:
             row.status = "failed"
             row.message = "\n".join(dict.fromkeys(failure.message for failure in library.failures))
-    kernels = tuple(with_fallbacks(library.kernels, resolution.functions, session))
-    return replace(library, kernels=kernels, jobs=tuple(job for kernel in kernels for job in _jobs(kernel)))
+    reasons = refusals([k for k in library.kernels if k.fallback or k.optional], resolution.functions, session)
+    kernels, left_out = [], list(library.left_out)
+    for kernel in library.kernels:
+        if (reason := reasons.get(kernel.name)) and kernel.optional:
+            left_out.append(_left_out(kernel.table, kernel.name, reason))
+        else:
+            kernels.append(fallen_back(kernel, reason) if reason else kernel)
+    jobs = tuple(job for kernel in kernels for job in _jobs(kernel))
+    return replace(library, kernels=tuple(kernels), jobs=jobs, left_out=tuple(left_out))
 
 
 def _library(config: Config, resolution: results.Resolution) -> Library:
@@ -150,6 +162,10 @@ def _library(config: Config, resolution: results.Resolution) -> Library:
             name = table.name or match.name.rpartition(".")[2]
             if isinstance(match, results.Failure) and match.missing:
                 raise config.error(table.key("function"), match.message)
+            optional = _is_swept_up(match, table) and not all(each.is_ufunc for each in matches)
+            if optional and isinstance(match, results.Failure):
+                left_out.append(_left_out(table, name, match.message))
+                continue
             try:
                 if isinstance(match, results.Failure):
                     signatures: tuple[Signature, ...] = ()
@@ -158,17 +174,22 @@ def _library(config: Config, resolution: results.Resolution) -> Library:
                     failures += _unresolved(name, signatures, table, match.message)
                 else:
                     ufunc = _ufunc(config, match, table)
-                    kernels.append(_ufunc_kernel(name, match, table, ufunc) if ufunc else _kernel(name, match, table))
-                    signatures = kernels[-1].signatures
-                    failures += _on_devices(kernels[-1])
+                    kernel = _ufunc_kernel(name, match, table, ufunc) if ufunc else _kernel(name, match, table)
+                    kernels.append(replace(kernel, optional=optional))
+                    signatures = kernel.signatures
+                    failures += () if optional else _on_devices(kernel)
             except SignatureError as error:
                 if _is_swept_up(match, table):
-                    left_out.append(f"warning: `{table.function}` leaves out the ufunc `{name}`: {error}")
+                    left_out.append(_left_out(table, name, str(error)))
                     continue
                 raise config.error(table.key("signatures"), str(error)) from None
             count += len(signatures) * len(table.groups) * len(table.targets)
             if count > MAX_JOBS:
                 raise config.error(f"kernel[{table.index}]", f"takes the library past the limit of {MAX_JOBS:,} jobs")
+    taken = {kernel.name for kernel in kernels if not kernel.optional}
+    shadowed = [kernel for kernel in kernels if kernel.optional and kernel.name in taken]
+    left_out += (_left_out(kernel.table, kernel.name, "another table exports that name") for kernel in shadowed)
+    kernels = [kernel for kernel in kernels if not (kernel.optional and kernel.name in taken)]
     _check_names(config, kernels)
     return Library(config, resolution, tuple(kernels), (), tuple(failures), tuple(left_out))
 
@@ -192,7 +213,11 @@ def _ufunc_kernel(name: str, resolved: results.Kernel, table: KernelTable, ufunc
 def _is_swept_up(match: results.Kernel | results.Failure, table: KernelTable) -> bool:
     """Whether it is a ufunc that only a glob asks for, in a table that may have been written for plain kernels."""
     is_glob = any(character in table.function for character in "*?[")
-    return is_glob and table.ufunc is None and isinstance(match, results.Kernel) and match.ufunc is not None
+    return is_glob and table.ufunc is None and match.is_ufunc
+
+
+def _left_out(table: KernelTable, name: str, reason: str) -> str:
+    return f"warning: `{table.function}` leaves out the ufunc `{name}`: {reason}"
 
 
 def _on_devices(kernel: Kernel) -> Iterator[Failure]:

@@ -47,6 +47,11 @@ def test_a_lone_string_is_a_list_of_one(load, tmp_path):
     assert (table.signatures, table.where, names(table.groups)) == (("(T,)",), {"T": ("f4",)}, ["loops"])
 
 
+def test_a_config_may_have_its_own_group_numba(load):
+    (group,) = load('groups = "numba"', rest='[group.numba]\nextends = "fast"').groups
+    assert (group.name, group.checked, group.extensions) == ("numba", False, ())
+
+
 def test_targets_take_any_spelling_and_order(load):
     config = load('targets = ["X86_64-V3", "ARM64", "x86-64", "x86-64-v3"]')
     assert (names(config.targets), config.explicit_targets) == (["x86-64", "x86-64-v3", "aarch64"], True)

@@ -133,3 +133,33 @@ def test_init_verify_and_measure(tmp_path):
     assert measured.returncode == 0, measured.stdout + measured.stderr
     for stage in ("run", "python"):
         assert {row["kernel"] for row in project.rows(stage=stage, status="built")} == {"divide", "_first"}
+
+
+def test_a_glob_over_plain_functions_leaves_out_the_ufuncs_that_cannot_be_built(tmp_path):
+    source = """
+        from ._jit import vectorize
+
+        def plain(x: float): return x
+        def _other(x: float): return -x
+
+        @vectorize(["f8(f8)"])
+        def good(x): return x
+
+        @vectorize(["f8(f8)"])
+        def refused(x): return eval("x")
+
+        @vectorize
+        def starred(*x): return x[0]
+
+        @vectorize(["f8(f8)"])
+        def taken(x): return x
+        """
+    config = """
+        library = { name = "demo" }
+        kernel = [{ function = "lib.cores:*" }, { function = "lib.cores:_other", name = "taken" }]
+        """
+    project = Project(tmp_path, {"lib/__init__.py": "", "lib/cores.py": source, "demo.toml": config})
+    project.write("lib/_jit.py", (Path(pipeline.__file__).parent / "adopt/_jit.py").read_text())
+    assert [(job.kernel, job.broken) for job in project.plan()] == [("plain", False), ("good", False), ("taken", False)]
+    project.edit("demo.toml", 'name = "demo"', 'name = "demo", groups = "loops", targets = "cuda-sm_80"')
+    assert [(job.kernel, job.broken) for job in project.plan()] == [("plain", False), ("taken", False)]
