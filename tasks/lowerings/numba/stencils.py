@@ -37,8 +37,8 @@ from kernelyard.tasks.model.functions import Callee, Opaque
 from kernelyard.tasks.model.jitted import Stencil
 from kernelyard.tasks.model.types import INT64
 
-#: While a stencil's neighbourhood is being found: the subscripts that its function has used.
-_subscripts: ContextVar[list[Sequence[Term]] | None] = ContextVar("subscripts", default=None)
+#: While a stencil's neighbourhood is being found: each array that its function has indexed, with the offsets.
+_subscripts: ContextVar[list[tuple[Term, Sequence[Term]]] | None] = ContextVar("subscripts", default=None)
 
 
 @dataclass(slots=True, eq=False)
@@ -58,11 +58,14 @@ def _neighbour(relative: Relative, index: Term) -> Term:
     if len(offsets) != len(centre):
         raise CompileError(f"this subscript has {len(offsets)} indices, in a stencil with {len(centre)} axes")
     if (seen := _subscripts.get()) is not None:
-        seen.append(offsets)
+        seen.append((array, offsets))
 
     def moved(offset: Term, origin: Term) -> Term:
         if isinstance(offset, Slice):
-            return Slice([*(moved(bound, origin) for bound in offset.items[:2]), NOTHING])
+            start, stop = offset.items[:2]  # Numba drops the step.
+            if stop is NOTHING:
+                raise CompileError("a slice in a stencil needs an end")
+            return Slice([origin if start is NOTHING else moved(start, origin), moved(stop, origin), NOTHING])
         return python_int(arguments.index(origin) + arguments.index(offset))
 
     return apply(operator.getitem, array, Tuple([*map(moved, offsets, centre)]))
@@ -73,6 +76,12 @@ def _sweep(element: Any, out: Any, before: Any, inside: Any) -> Any:
         at = tuple([steps[axis] + before[axis] for axis in range(out.ndim)])
         out[at] = out.dtype.type(element(at))
     return out
+
+
+def _require_covering(first: Any, other: Any) -> None:
+    for axis in range(first.ndim):
+        if other.shape[axis] < first.shape[axis]:
+            raise ValueError("a stencil's other array is smaller than its first")
 
 
 def _reach(stencil: Stencil, subscripts: Sequence[Sequence[Term]], rank: int) -> Sequence[Sequence[int]]:
@@ -104,7 +113,7 @@ def _call(stencil: Stencil, first: Term, /, *others: Term, out: Term = NOTHING) 
         ]
         return typed(a.call(Static(stencil.function), [*relative, *given[len(names) :]], {}, inline=True))
 
-    mark, site, token = a.mark(), a.site, _subscripts.set(subscripts := list[Sequence[Term]]())
+    mark, site, token = a.mark(), a.site, _subscripts.set(subscripts := list[tuple[Term, Sequence[Term]]]())
     try:
         with a.unrolled_copy("trial"):
             dtype = arguments.number(
@@ -114,7 +123,11 @@ def _call(stencil: Stencil, first: Term, /, *others: Term, out: Term = NOTHING) 
         _subscripts.reset(token)
     a.undo(mark)
     a.site = site
-    reach = _reach(stencil, subscripts, first.ndim)
+    for number, other in enumerate(others):
+        if any(array is other for array, _ in subscripts):
+            with a.unrolled_copy(number):
+                compiled(_require_covering)(first, other)
+    reach = _reach(stencil, [offsets for _, offsets in subscripts], first.ndim)
     before, after = [max(-min(axis), 0) for axis in reach], [max(*axis, 0) for axis in reach]
     inside = [
         apply(max, python_int(n - low - high), lift(0)) for n, low, high in zip(first.shape, before, after, strict=True)

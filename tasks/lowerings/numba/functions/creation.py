@@ -35,12 +35,19 @@ def _full_like(a: Term, fill_value: Term, dtype: Term = NOTHING) -> Term | None:
     return apply(np.full_like, a, as_stored(fill_value, kind), dtype)
 
 
+def _with_items_cast(source: Term, dtype: Term) -> Term:
+    """A tuple's items are cast one by one, so a large integer beside a float keeps its digits."""
+    if isinstance(source, Tuple):
+        return Tuple([_with_items_cast(item, dtype) for item in source.items])
+    return as_stored(source, arguments.dtype(dtype)) if type(source) is Scalar else source
+
+
 def _define_conversion(function: Any) -> None:
     @rule(function)
     def convert(source: Term, /, dtype: Term) -> Term | None:
         if dtype is NOTHING or not isinstance(source, Scalar | Tuple | List | ListLiteral):
             return None
-        return apply(np.astype, apply(np.array, source), dtype)
+        return apply(np.astype, apply(np.array, _with_items_cast(source, dtype)), dtype)
 
 
 _define_conversion(np.array)

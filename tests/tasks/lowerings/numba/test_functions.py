@@ -52,6 +52,25 @@ def test_a_long_single_precision_sum_loses_what_numbas_does():
     as_numba((lambda a: np.sum(a * a), (np.full(10**6, 0.3, np.float32),)))
 
 
+def test_an_array_of_a_tuple_casts_each_item():
+    def f(n, x):
+        return np.array((n, x), np.int64), np.array(((n, x), (n, -x)), np.uint8)
+
+    (kernel,) = as_numba((f, (2**60 + 1, 0.5)))
+    assert kernel(2**60 + 1, 3.0)[0].tolist() == [2**60 + 1, 3]
+
+
+@numba.stencil(neighborhood=((-1, 1),))
+def window(a, b):
+    return np.sum(a[:2]) + b[-1]
+
+
+def test_a_stencil_takes_an_open_slice_and_refuses_a_smaller_array():
+    (kernel,) = as_numba((lambda a, b: window(a, b), (np.arange(5.0), np.arange(6.0))))
+    with pytest.raises(ValueError, match="smaller"):
+        kernel(np.arange(5.0), np.arange(4.0))
+
+
 def test_a_loop_that_never_runs_has_a_say_in_the_types():
     def f(n):
         for _ in range(0):
