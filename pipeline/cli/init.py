@@ -80,6 +80,9 @@ def command(
     listed = {finding.name for finding in draft.kernels}
     if not workloads and (unlisted := [each.name for each in findings if each.signatures and each.name not in listed]):
         click.echo(f"left out of the config, as the {engine} engine cannot list them: {', '.join(unlisted)}")
+    if engine == DEFAULT_ENGINE and (jitted := [each.name for each in draft.kernels if each.jitted]):
+        advice = 'for Numba\'s, give their tables groups = ["numba"], or use `kernelyard adopt`'
+        click.echo(f"written for Numba, and listed with Python's answers: {', '.join(jitted)}; {advice}")
     lines = [*_library(draft, engine, sources, workloads, output.parent)]
     for finding in draft.kernels:
         lines += _kernel(module, finding)

@@ -254,6 +254,7 @@ class _Reader:
                 for comparison in zip([left, *others], operators, others, strict=False):
                     self._compare(*comparison)
             case ast.If(test=test) | ast.While(test=test) | ast.IfExp(test=test) | ast.Assert(test=test):
+                self._rank_check(node)
                 self._test(test)
             case ast.Match(subject, cases):
                 for pattern in (each for case in cases for each in ast.walk(case.pattern)):
@@ -263,6 +264,14 @@ class _Reader:
                 self._usage(value).traits.add("tuple")
             case ast.Call():
                 self._call(node)
+
+    def _rank_check(self, node: ast.AST) -> None:
+        """A check that raises for all ranks but one."""
+        match node:
+            case ast.If(
+                ast.Compare(ast.Attribute(array, "ndim"), [ast.NotEq()], [ast.Constant(int(rank))]), [ast.Raise()]
+            ) | ast.Assert(ast.Compare(ast.Attribute(array, "ndim"), [ast.Eq()], [ast.Constant(int(rank))])):
+                self._usage(array).indexed(min(rank, _MAX_LEVELS))
 
     def _attribute(self, usage: Usage, name: str) -> None:
         if name in _CLASSES:

@@ -172,7 +172,9 @@ def test_a_guessed_config_builds_with_either_engine(tmp_path):
             return apply(_half, x)
         """
     project = Project(tmp_path, {"lib.py": source})
-    assert "4 of 4" in project.run("init", "lib", "-o", "demo.toml", "-j1").stdout
+    printed = project.run("init", "lib", "-o", "demo.toml", "-j1").stdout
+    assert "4 of 4" in printed
+    assert "written for Numba, and listed with Python's answers: apply, _half, _scaled;" in printed
     assert project.build().built == 4
     assert project.evaluate("lib_kernels._scaled(2, np.full(1, 3.0))", "lib_kernels") == 6
     result = project.run("init", "lib", "-o", "demo.toml", "-j1", "--force", "--engine", "numba")

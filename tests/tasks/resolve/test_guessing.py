@@ -24,6 +24,8 @@ def pick(x, how): return x if how == "a" else 0
         ("f(v, at, last): return [v[at[i]] for i in range(last)]", "(float64[::1], int64[::1], int)"),
         ("f(t): a, b, c = t.shape", "(float64[:, :, ::1],)"),
         ("f(t): return t.transpose(0, 2, 1)", "(float64[:, :, ::1],)"),
+        ("f(t):\n if t.ndim != 3: raise ValueError", "(float64[:, :, ::1],)"),
+        ("f(t): assert t.ndim == 3", "(float64[:, :, ::1],)"),
         ("f(x, alpha): return np.exp(-alpha * x)", "(float64[::1], float)"),
         ("f(x): return np.exp(x) if x > 0 else 0.0", "(float,)"),
         ("f(bits): return bits >> 1", "(int,)"),
