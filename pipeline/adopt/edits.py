@@ -69,7 +69,8 @@ def plan_edits(package: PackageFolder, kernels: str, configured: Mapping[str, Co
         try:
             module = Module(data, package.name, _depth(file, package.folder))
         except (SyntaxError, ValueError) as error:
-            edits.notes += [f"{shown} is left as it is, since Python cannot read it: {error}"] * matters
+            cause = f"{error.msg}, at line {error.lineno}" if isinstance(error, SyntaxError) and error.lineno else error
+            edits.notes += [f"{shown} is left as it is, since Python cannot read it: {cause}"] * matters
             continue
         if module.may_decorate():
             edits.indirect.append(name)

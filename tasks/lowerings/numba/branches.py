@@ -14,10 +14,9 @@ from contextlib import suppress
 from kernelyard.tasks.analyze.analysis import analysis
 from kernelyard.tasks.analyze.terms import Scalar, Term
 from kernelyard.tasks.dialects import flow, untyped
-from kernelyard.tasks.dialects.arith import FREEZE
 from kernelyard.tasks.ir.core import Constant, Statement, Value
 from kernelyard.tasks.lowerings.numba.flags import flags
-from kernelyard.tasks.lowerings.numba.operators import OPERATORS
+from kernelyard.tasks.lowerings.numba.operators import OPERATORS, hidden
 from kernelyard.tasks.lowerings.numba.registry import lowers
 from kernelyard.tasks.lowerings.python import dialect as python
 from kernelyard.tasks.model.diagnostics import CompileError
@@ -33,12 +32,6 @@ _TESTS = (
     operator.not_,
     bool,
 )
-
-
-def hidden(value: Value) -> Value:
-    """The same value, of which analysis knows nothing. Later passes fold it."""
-    (result,) = analysis().append(FREEZE, (value,), (value.type,))
-    return result
 
 
 def _is_computed(value: Value) -> bool:

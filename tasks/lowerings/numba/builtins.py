@@ -21,11 +21,10 @@ from kernelyard.tasks.dialects.arith import maximum, select
 from kernelyard.tasks.dialects.libm import intrinsic, is_finite
 from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import ZERO, Value
-from kernelyard.tasks.lowerings.numba.branches import hidden
 from kernelyard.tasks.lowerings.numba.containers import is_typed_list
 from kernelyard.tasks.lowerings.numba.flags import decorator_options, flags
 from kernelyard.tasks.lowerings.numba.numbers import are_numbers, typed, unify
-from kernelyard.tasks.lowerings.numba.operators import REALS, WORDS, alike, operate, power, resolved
+from kernelyard.tasks.lowerings.numba.operators import REALS, WORDS, alike, hidden, operate, power, resolved
 from kernelyard.tasks.lowerings.numba.registry import lowers, rule
 from kernelyard.tasks.lowerings.numpy.ufuncs import choose_item
 from kernelyard.tasks.lowerings.python import dialect as python

@@ -10,13 +10,13 @@ from typing import Any
 
 import numpy as np
 
-from kernelyard.tasks.analyze.analysis import refuse_operands
+from kernelyard.tasks.analyze.analysis import analysis, refuse_operands
 from kernelyard.tasks.analyze.terms import Scalar, scalar
 from kernelyard.tasks.analyze.terms.casting import astype, truth
-from kernelyard.tasks.dialects.arith import cast, differs, equals, like, select
+from kernelyard.tasks.dialects.arith import FREEZE, cast, differs, equals, like, select
 from kernelyard.tasks.dialects.flow import check, choose, repeat_while
 from kernelyard.tasks.dialects.libm import real
-from kernelyard.tasks.ir.core import Constant, Value
+from kernelyard.tasks.ir.core import FALSE, Constant, Value
 from kernelyard.tasks.lowerings import formulas
 from kernelyard.tasks.lowerings.numpy import ufunc_loops
 from kernelyard.tasks.model.numba_typing import SAFE, UNSAFE, best_signature
@@ -103,6 +103,17 @@ def resolved(signatures: Signatures, *operands: Scalar, worst: int = UNSAFE) -> 
     return [*map(astype, operands, signature)], signature[-1]
 
 
+def hidden(value: Value) -> Value:
+    """The same value, of which analysis knows nothing. Later passes fold it."""
+    (result,) = analysis().append(FREEZE, (value,), (value.type,))
+    return result
+
+
+def _check_divisor(is_valid: Value, message: str) -> None:
+    # Numba types what follows a division that is sure to fail, and those types count where paths join.
+    check(hidden(is_valid) if is_valid is FALSE else is_valid, ZeroDivisionError, message)
+
+
 def operate(function: Callable[..., Any], *operands: Scalar, checks_division: bool) -> Scalar:
     """Without `checks_division` it never raises."""
     ufunc, signatures = OPERATORS[function]
@@ -116,7 +127,7 @@ def operate(function: Callable[..., Any], *operands: Scalar, checks_division: bo
         return ufunc_loops.compute(ufunc, kind, *given)
     x, y = (astype(each, kind) for each in given)
     if checks_division and function in _DIVISIONS:
-        check(truth(y), ZeroDivisionError, f"{_DIVISIONS[function]} by zero")
+        _check_divisor(truth(y), f"{_DIVISIONS[function]} by zero")
     if function is operator.truediv and kind.kind == "c":
         return Scalar(kind, formulas.complex_divide(x.parts, y.parts, by_reciprocal=False))
     if signatures is _SHIFTS:  # Numba leaves a larger count to the processor, which reads six bits of it.
@@ -131,7 +142,7 @@ def power(x: Scalar, y: Scalar, *, checks_division: bool) -> Scalar:
         return Scalar(x.type, (formulas.float_power(x.value, y.value, loosely=False),))
     base, negative = x.value, y.value < 0
     if checks_division:
-        check(~negative | differs(base, 0), ZeroDivisionError, "0 cannot be raised to a negative power")
+        _check_divisor(~negative | differs(base, 0), "0 cannot be raised to a negative power")
     count = cast(select(negative, -y.value, y.value), UINT64)
     if x.type.kind == "f":
         (result,) = choose(

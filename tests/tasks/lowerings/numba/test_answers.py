@@ -56,6 +56,20 @@ def test_a_variable_has_one_type():
     as_numba((first_positive, (SINGLES, True)), (constant_argument, (1.5,)))
 
 
+def test_a_division_that_is_sure_to_fail_has_a_say_in_the_types():
+    def remainder(y, flag):
+        if flag:
+            y = round(2.0) % 0.0
+        return y
+
+    def power(y, flag):
+        if flag:
+            y = 0.0**-1
+        return y
+
+    as_numba((remainder, (np.uint8(2), False)), (power, (np.uint8(2), False)))
+
+
 def test_a_class_of_numbers_stands_for_one_type():
     def classes(x):
         ints = isinstance(len(x), int), isinstance(1, int), isinstance(x[0], int), isinstance(x[0] > 1, int)
