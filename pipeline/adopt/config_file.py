@@ -37,8 +37,8 @@ class Entry:
 
 def every_platform() -> list[str]:
     """The lowest target of each architecture, and the level of x86-64 that nearly all of its machines have."""
-    lowest = {target.architecture: name for name, target in reversed(TARGETS.items())}
-    return [name for name in TARGETS if name in lowest.values() or name.endswith("-v3")]
+    lowest = {target.architecture: name for name, target in reversed(TARGETS.items()) if target.system == "linux"}
+    return [name for name in TARGETS if name in lowest.values() or name == "x86-64-v3"]
 
 
 class ConfigFile:

@@ -55,7 +55,7 @@ class Config:
     engine: str
     sources: tuple[Path, ...]
     groups: tuple[Group, ...]
-    #: Within an architecture, the most portable first.
+    #: Within a platform, the most portable first.
     targets: tuple[Target, ...]
     #: False if one of them was given as `host`.
     explicit_targets: bool

@@ -240,7 +240,7 @@ class _Checker:
             if target not in targets:
                 raise self._error(key, f"`{target.name}` is not among library.targets")
         # Every CPU that can import the package must find the kernel in it.
-        lowest = {target.architecture: target for target in reversed(targets) if not target.is_device}.values()
+        lowest = {target.platform: target for target in reversed(targets) if not target.is_device}.values()
         return tuple(target for target in targets if target in chosen or target in lowest)
 
     def _kernel(

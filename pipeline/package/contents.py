@@ -90,7 +90,7 @@ def package_files(package: Package) -> dict[str, bytes]:
     for extension in extensions:
         target = extension.target
         if target.architecture not in modules:
-            family = (other.name for other in TARGETS.values() if other.architecture == target.architecture)
+            family = (other.name for other in TARGETS.values() if other.platform == target.platform)
             modules[target.architecture] = dict.fromkeys(family)
             if found := probe(target):
                 files[f"{_SUPPORT}/{found[0]}.abi3.so"] = found[1]

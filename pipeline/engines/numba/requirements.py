@@ -3,11 +3,11 @@
 from __future__ import annotations
 
 import os
-import platform
 
 from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.model.errors import EnvironmentFailure
 from kernelyard.tasks.model import fingerprints
+from kernelyard.tasks.model.targets import host_platform
 
 #: Minor versions. The engine hooks Numba's private parts, so each is tested before it is listed.
 SUPPORTED_NUMBA = ("0.67", "0.68")
@@ -27,8 +27,9 @@ def check_requirements(config: Config) -> None:
         if f"{module}.".startswith(f"{config.name}."):
             raise config.error("library.name", f"`{config.name}` would hide {module}; try `{config.name}_pack`")
     for target in config.targets:
-        if target.architecture != platform.machine():
+        if target.platform != (here := host_platform()):
             raise config.error(
                 "library.targets",
-                f"Numba compiles only for the machine's own architecture, {platform.machine()}, so not {target.name}",
+                f"Numba compiles only for the machine's own architecture and system, {here.architecture} and "
+                f"{here.system}, so not {target.name}",
             )

@@ -168,7 +168,7 @@ def test_operands_of_different_orders_are_summed_in_numpys_order(case, expressio
     snippet(f"({expression}).sum(axis={axis})", call, signature="(float64[:, :], float64[:, :])", rtol=5e-14)
 
 
-@pytest.mark.parametrize("target", TARGETS)
+@pytest.mark.parametrize("target", [name for name, target in TARGETS.items() if target.system == "linux"])
 @pytest.mark.own_llvm
 def test_array_work_is_vectorised_without_the_optimiser(target):
     text = text_of("for k in range(9):\n    a[1:] += np.exp(b[:-1]) * (a * b).sum()", pairs("float32")[3], target)

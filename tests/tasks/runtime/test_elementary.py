@@ -216,7 +216,7 @@ def exports(target):
 def each_target(targets):
     """The first use of a target compiles the runtime for it, so only the host's is quick."""
     marks = {target: () if target is host_target() else pytest.mark.slow for target in targets}
-    return pytest.mark.parametrize("target", [pytest.param(t, marks=marks[t], id=t.name) for t in targets])
+    return pytest.mark.parametrize("target", [pytest.param(t, marks=marks[t], id=t.name) for t in marks])
 
 
 @each_target(fallbacks(host_target()))
@@ -248,7 +248,7 @@ def mixed(x, y):
     return np.exp(x) * np.tanh(y) + np.sin(x) ** np.cos(x) - np.log(y)
 
 
-@each_target(TARGETS.values())
+@each_target(target for target in TARGETS.values() if target.system == "linux")
 def test_a_fused_loop_calls_the_vector_forms(target):
     text = llvm.assembly(llvm_text(program(mixed, "(float64[::1], float32[::1])"), target, "kernel"), target)
     called = set(re.findall(r"(?:call|bl)\w*\s+ky_(\w+)_(?:whole|half)", text))
@@ -260,7 +260,7 @@ def test_every_function_is_measured():
     assert {*names, "erf"} == FUNCTIONS
 
 
-@each_target(TARGETS.values())
+@each_target(target for target in TARGETS.values() if target.system == "linux")
 def test_every_function_has_its_vector_forms_called(target):
     kernels = [
         program(evaluate, "(float32[::1], float32[::1], int)"),

@@ -164,10 +164,11 @@ def test_two_configs_are_one_run_and_odd_files_work(built):
 
 @pytest.mark.slow
 def test_a_kernel_with_fewer_targets_is_in_the_package_for_all(built):
-    built.edit("demo.toml", '["baseline"]', str(list(TARGETS)))
+    on_linux = [name for name, target in TARGETS.items() if target.system == "linux"]
+    built.edit("demo.toml", '["baseline"]', str(on_linux))
     built.edit("demo.toml", 'signatures = "(float,)"', 'signatures = "(float,)"\ntargets = "x86-64-v2"')
     summary = built.build(workers=2)
-    assert (summary.jobs, summary.failed) == ((DEMO_JOBS - 1) * len(TARGETS) + 3, 0)
+    assert (summary.jobs, summary.failed) == ((DEMO_JOBS - 1) * len(on_linux) + 3, 0)
     assert built.evaluate(CALLS) == [14.0, 7.0, 8, 10, host_target().name]
 
 
