@@ -4,7 +4,7 @@ unexport PYTHONDONTWRITEBYTECODE
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: build test test-slow azurite other-numba foreign-python libraries test-libraries test-foreign test-lowest test-newest fuzz lint bench dataset report nightly clean
+.PHONY: build test test-slow azurite other-numba foreign-python windows-python libraries test-libraries test-foreign test-lowest test-newest fuzz lint bench dataset report nightly clean
 
 build: $(VENV)/runtime  ## Build the example library and call it
 	$(BIN)/kernelyard build configs/example.toml
@@ -21,6 +21,8 @@ azurite: .cache/azurite/ready  ## Install Microsoft's emulator of Azure's storag
 other-numba: .cache/other-numba/ready  ## Install the older supported Numba, for the slow tests
 
 foreign-python: .cache/foreign/ready  ## Fetch Python and NumPy for the other architecture, for the slow tests
+
+windows-python: .cache/windows/ready  ## Fetch wine, and a Windows Python with kernelyard's dependencies
 
 libraries: .cache/libraries/ready  ## Fetch four libraries that are written for Numba, and what their tests need
 
@@ -124,6 +126,9 @@ LIBRARIES := antropy==0.2.3 resampy==0.4.3 numbagg==0.10.0 quantecon==0.11.4
 
 .cache/foreign/ready: | $(VENV)/dev
 	tests/support/fetch-foreign-python $(@D) $(BIN)/python
+
+.cache/windows/ready: tests/support/fetch-windows-python | $(VENV)/dev
+	$< $(@D) $(BIN)
 
 # mypy cannot follow setuptools' package-dir, so it reads the two folders through links.
 build/view:
