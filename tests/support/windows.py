@@ -1,7 +1,7 @@
 """Run a Windows Python under wine. `make windows-python` fetches it.
 
-Under wine 8 it cannot start with a file as its output, so give it pipes or a terminal. As a program, this module is that
-Python, with this working tree's kernelyard and `support` on its path:
+Under wine 8 it cannot start with a file as its output, so give it pipes or a terminal. As a program, this module is
+that Python, with this working tree's kernelyard and `support` on its path:
 
     .venv/bin/python tests/support/windows.py -m kernelyard.pipeline --help
 """
@@ -22,7 +22,7 @@ from support.tools import missing, tool
 REPOSITORY = Path(__file__).parents[2]
 FOLDER = REPOSITORY / ".cache" / "windows"
 
-#: Without mscoree and mshtml, wine never offers to download Mono and Gecko, and without winedbg a crash ends the process.
+#: Without mscoree and mshtml, wine never offers to download Mono and Gecko. Without winedbg, a crash just ends.
 #: Wine's own ucrtbase lacks functions that NumPy calls, so Microsoft's, which comes with Python, goes first.
 OVERRIDES = "mscoree=;mshtml=;winemenubuilder.exe=;winedbg.exe=;ucrtbase=n,b"
 
