@@ -2,6 +2,7 @@
 
 import itertools
 import os
+import re
 import subprocess
 import sys
 import zlib
@@ -10,6 +11,7 @@ from pathlib import Path
 import numpy as np
 import pytest
 
+from benchmarks.harness import sources
 from benchmarks.harness.cases import CONFIGS, assert_agree, build_library, load_cases, outcome
 from support.compare import agree, compiled
 
@@ -47,6 +49,17 @@ def test_example(tmp_path):
 @pytest.mark.slow
 def test_arrays(tmp_path):
     check(built("arrays", tmp_path), load_cases("arrays"), ["numpy", "fast"], seeds=3)
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("config", ["nests", "nests-held-out"])
+def test_nests(config, tmp_path):
+    package = built(config, tmp_path)
+    for case, seed in itertools.product(load_cases(config), range(3)):
+        # Powers and transcendental functions may differ in their last places.
+        rounds = re.search(r"\*\*|\.(exp|sin|cos)\(", sources.plain(case))
+        arguments = case.arguments(large=False, seed=seed)
+        agree(getattr(package, case.name), case.original, arguments, rtol=1e-12 if rounds else 0)
 
 
 @pytest.mark.slow

@@ -1,0 +1,1 @@
+"""Loop nests as they are first written, with no thought for speed."""
