@@ -23,7 +23,7 @@ from kernelyard.tasks.model.functions import Callee
 
 #: What is the same for either byte order, or only hands the dtype on.
 _ATTRIBUTES = frozenset(("char", "itemsize", "kind", "name", "names", "num", "type"))
-_OPERATIONS = untyped.TUPLE, untyped.UNPACK, untyped.BOUND, untyped.CLOSURE, untyped.EACH
+_OPERATIONS = untyped.TUPLE, untyped.SNAPSHOT, untyped.UNPACK, untyped.BOUND, untyped.CLOSURE, untyped.EACH
 _FUNCTIONS = (
     *(np.empty, np.zeros, np.ones, np.full, np.empty_like, np.zeros_like, np.ones_like, np.full_like),
     *(np.array, np.asarray, np.asanyarray, np.ascontiguousarray, np.asfortranarray, np.astype),

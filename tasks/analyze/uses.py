@@ -266,7 +266,7 @@ class _Reader(Rules):
         if s.op is untyped.SET_SHAPE:
             self.add("index", args[1], detail="")
             return None
-        if s.op is untyped.BOUND:
+        if s.op is untyped.BOUND or s.op is untyped.SNAPSHOT:
             return args[0]
         if s.op is untyped.FORMAT:
             return self.add("text", *args, detail=any(conversion in ("r", "a") for _, conversion, _ in s.detail))

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import sys
 from collections.abc import Sequence
 from typing import TYPE_CHECKING, NamedTuple
 
@@ -11,7 +12,7 @@ from kernelyard.tasks.ir.core import Statement, Value
 from kernelyard.tasks.ir.effects import PURE, Effects
 from kernelyard.tasks.ir.operations import Dialect
 from kernelyard.tasks.model.interface import Visible
-from kernelyard.tasks.model.types import Type
+from kernelyard.tasks.model.types import BOOLEAN, Type
 
 if TYPE_CHECKING:
     from kernelyard.tasks.codegen.emitter import Emitter
@@ -76,6 +77,18 @@ class _Stride:
 
 
 STRIDE = dialect.define("stride", "x", PURE, _Stride)
+
+
+#: Whether NumPy may compute an operator in the memory of a temporary. That takes `backtrace`, which Windows lacks.
+REUSES_TEMPORARIES = dialect.define(
+    "reuses_temporaries",
+    "",
+    PURE,
+    infer=lambda detail: BOOLEAN,
+    evaluate=lambda kind, detail: sys.platform != "win32",
+    folds=lambda detail: False,
+    emit=lambda out, s: out.alias(s.result, "false" if out.module.target.system == "windows" else "true"),
+)
 
 
 # The marks. None outlives the analyze stage.

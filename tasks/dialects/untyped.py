@@ -97,6 +97,8 @@ CALL = _object("call", "callee *arguments", evaluate=_call)
 #: The detail says which items are starred.
 TUPLE = _object("tuple", "*items", evaluate=lambda kind, starred, *items: tuple(_expand_starred(items, starred)))
 LIST = _object("list", "*items", evaluate=lambda kind, starred, *items: list(_expand_starred(items, starred)))
+#: A starred item as it is now, in case a property, a special method or a generator among the later items changes it.
+SNAPSHOT = _object("snapshot", "items", evaluate=lambda kind, detail, items: list(items))
 #: Keys and values, in turn.
 DICT = _object("dict", "*items", evaluate=lambda kind, detail, *items: dict(zip(items[::2], items[1::2], strict=True)))
 SET = _object("set", "*items", evaluate=lambda kind, detail, *items: set(items))

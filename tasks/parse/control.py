@@ -123,6 +123,8 @@ def _raise(parser: Parser, node: ast.Raise) -> None:
         parser.refuse(node, "`raise` needs an exception, outside an `except`")
         parser.builder.terminate(flow.UNREACHABLE)
     exception = parser.expression(node.exc) if node.exc else parser.handling[-1]
+    if node.cause and any(isinstance(part, ast.Call) for part in ast.walk(node.cause)):
+        parser.expression(node.cause)  # For what the call does.
     parser.at(node, "raise")
     parser.builder.terminate(py.RAISE, (exception,))
 

@@ -15,6 +15,7 @@ from kernelyard.tasks.parse.variables import UNBOUND, literal
 
 #: The nodes of an expression that Python's compiler folds to a constant.
 _OF_LITERALS = ast.Constant, ast.Tuple, ast.UnaryOp, ast.BinOp, ast.unaryop, ast.operator, ast.Load
+_RUN_NO_CODE = {ast.Constant, ast.Name, ast.Starred, ast.Tuple, ast.List, ast.keyword, ast.Load}
 
 
 @parses_expression(ast.Constant)
@@ -89,9 +90,10 @@ def parse_items(
     for position, node in enumerate(nodes):
         values.append(parse(parser, node.value if isinstance(node, ast.Starred) else node))
         later = (part for other in following[position + 1 :] for part in ast.walk(other))
-        if isinstance(node, ast.Starred) and any(isinstance(part, ast.Call) for part in later):
+        if isinstance(node, ast.Starred) and (kinds := {type(part) for part in later} - _RUN_NO_CODE):
             parser.at(node, "*")
-            values[-1] = py.LIST(values[-1], detail=(True,))  # That call may change it, as in `[*a, a.pop()]`.
+            # A call may change it, as in `[*a, a.pop()]`.
+            values[-1] = py.LIST(values[-1], detail=(True,)) if ast.Call in kinds else py.SNAPSHOT(values[-1])
     return values, tuple([isinstance(node, ast.Starred) for node in nodes])
 
 

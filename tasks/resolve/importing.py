@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import importlib
 import linecache
+import marshal
 import os
 import sys
 from collections.abc import Sequence
@@ -33,6 +34,7 @@ class Importer:
         self._built = BuiltPackages(self._is_users)
         sys.path[:0] = self._roots
         self._bypass_bytecode()
+        self._compile_as_if_cached()
         sys.addaudithook(self._note_data_file)
 
     def load(self, name: str) -> ModuleType:
@@ -67,6 +69,17 @@ class Importer:
             return code
 
         SourceFileLoader.get_code = get_code  # type: ignore[assignment, method-assign]
+
+    @staticmethod
+    def _compile_as_if_cached() -> None:
+        """A set of literals has another order once it has been through a `.pyc`, and a global's order is in the key."""
+        compile_source = SourceFileLoader.source_to_code
+
+        def source_to_code(loader: SourceFileLoader, *args: Any, **keywords: Any) -> Any:
+            code = compile_source(loader, *args, **keywords)
+            return marshal.loads(marshal.dumps(code)) if is_installed(loader.path) else code
+
+        SourceFileLoader.source_to_code = source_to_code  # type: ignore[assignment, method-assign]
 
     def _note_data_file(self, event: str, arguments: tuple[Any, ...]) -> None:
         """A table that a module loads while it is imported ends up in the kernels, so make must know of it."""

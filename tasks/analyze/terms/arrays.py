@@ -12,6 +12,7 @@ from kernelyard.tasks.dialects.arith import EXACT, MUL, within
 from kernelyard.tasks.dialects.array import ADVANCE
 from kernelyard.tasks.dialects.orders import INSPECTS
 from kernelyard.tasks.ir.core import ONE, ZERO, Constant, Value
+from kernelyard.tasks.model.diagnostics import Site
 from kernelyard.tasks.model.interface import Visible
 from kernelyard.tasks.model.types import MAX_EXTENT, ArrayType, Layout, ScalarType, Type
 
@@ -29,6 +30,8 @@ class Array(Term):
     inherited: Sequence[int] | None = None
     #: The term for the same object, if this one is what `np.ascontiguousarray` or the like made of it.
     original: Array | None = None
+    #: The author's code that made it, if it is a new array and no view of one.
+    made_at: Site | None = None
 
     @property
     def ndim(self) -> int:

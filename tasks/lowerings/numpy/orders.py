@@ -33,6 +33,7 @@ from kernelyard.tasks.dialects.orders import (
     Sharing,
 )
 from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Value, integer
+from kernelyard.tasks.lowerings.numpy import temporaries
 from kernelyard.tasks.model.interface import Visible
 from kernelyard.tasks.model.limit_errors import BeyondTypes
 from kernelyard.tasks.model.types import BUFFER, INT64, Layout
@@ -124,6 +125,7 @@ class Plan:
         return _unsorted(packed_strides([shape[axis] for axis in self.axes]), self.axes)
 
     def mark(self, made: Array) -> Array:
+        made.made_at = analysis().site
         if self.models or self.guessed:
             FOLLOWS(
                 made.buffer,
@@ -229,6 +231,8 @@ def _steps(model: Array, ndim: int, iterated: bool) -> list[Value]:
 
 def _sorted(rule: Rule, lengths: Shape) -> Sequence[Value]:
     models = [model for model in rule.models if len(long_axes(model.shape)) > 1]
+    if rule.iterated and len(models) == 2:
+        models = temporaries.deciding(*models)
     rows = list(dict.fromkeys(tuple(_steps(model, len(lengths), rule.iterated)) for model in models))
     axes = [k for k, length in enumerate(lengths) if length is not ONE or any(row[k] is not _NO_SAY for row in rows)]
     strides = [ZERO] * len(lengths)

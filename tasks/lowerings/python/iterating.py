@@ -26,6 +26,7 @@ from kernelyard.tasks.analyze.terms import (
     Maybe,
     Mode,
     Range,
+    Scalar,
     Slice,
     Static,
     Term,
@@ -36,6 +37,7 @@ from kernelyard.tasks.analyze.terms import (
     assemble,
     class_of,
     flatten,
+    is_big,
     is_sequence,
     join,
     python_bool,
@@ -61,17 +63,22 @@ from kernelyard.tasks.dialects.arith import (
 )
 from kernelyard.tasks.dialects.array import INSIDE, WRAP
 from kernelyard.tasks.dialects.flow import check, choose, fail
-from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Constant, Value, integer
+from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Value, integer
 from kernelyard.tasks.lowerings.python import in_python, tables
 from kernelyard.tasks.lowerings.python.numbers import exact
 from kernelyard.tasks.lowerings.python.operators import test
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
+from kernelyard.tasks.model.limit_errors import BeyondInt64
 from kernelyard.tasks.model.object_types import StringType
 from kernelyard.tasks.model.types import BUFFER, INT64, UINT64, Type
 from kernelyard.tasks.resolve.limits import MAX_ITEMS, MAX_UNPACKED
 
 FALSE_TERM = python_bool(False)
+
+#: No loop gets to the end of a range of this many items.
+_ENDLESS = 2**40
+_LONG_RANGE = "the stop of this range does not fit in an int64"
 
 
 def iterate(term: Term) -> Iteration:
@@ -176,9 +183,25 @@ def _range(*bounds: Term) -> Range:
     if not 1 <= len(bounds) <= 3:
         raise CompileError("`range` takes one to three arguments")
     zero, one = python_int(ZERO), python_int(ONE)
-    start, stop, step = _bounds(Range([zero, *bounds, one] if len(bounds) == 1 else [*bounds, one][:3]))
+    given = Range([zero, *bounds, one] if len(bounds) == 1 else [*bounds, one][:3])
+    start, stop, step = _bounds(given)
     check(differs(step, 0), ValueError, "range() arg 3 must not be zero")
+    if _may_be_long(given.items[1]):
+        is_cut = select(step > 0, equals(stop, 2**63 - 1), equals(stop, -(2**63)))
+        check(~is_cut | (count_steps(start, stop, step) >= _ENDLESS), BeyondInt64, _LONG_RANGE)
     return Range([python_int(value) for value in (start, stop, step)])
+
+
+def _may_be_long(term: Term) -> bool:
+    if isinstance(term, Union):
+        return any(map(_may_be_long, term.cases))
+    return is_big(term) or (isinstance(term, Scalar) and term.type.kind in "iu" and term.value.high >= 2**63)
+
+
+def _require_end(steps: Range, needed: Value = TRUE) -> None:
+    """A stop beyond an int64 is kept as the nearest one, which will do only for counting from the start."""
+    stop = _bounds(steps)[1]
+    check(~needed | ((stop > -(2**63)) & (stop < 2**63 - 1)), BeyondInt64, _LONG_RANGE)
 
 
 @lowers(prange)
@@ -209,6 +232,7 @@ def _iterate_range(steps: Range) -> Iteration:
 
 @lowers((Range, "__len__"))
 def _range_length(steps: Range) -> Term:
+    _require_end(steps)
     return python_int(count_steps(*_bounds(steps)))
 
 
@@ -222,11 +246,21 @@ def _range_item(steps: Range, index: Term) -> Term:
     start, stop, step = _bounds(steps)
     if isinstance(index, Slice):
         return compiled(in_python.part_of_range)(steps, index)
+    _require_end(steps, arguments.index(index) < 0)
     return python_int(start + position(index, count_steps(start, stop, step), "range object") * step)
 
 
 for _position, _name in enumerate(("start", "stop", "step")):
-    lowers((Range, f".{_name}"), (Slice, f".{_name}"))(lambda owner, k=_position: owner.items[k])
+    lowers((Slice, f".{_name}"))(lambda owner, k=_position: owner.items[k])
+lowers((Range, ".start"))(lambda steps: steps.items[0])
+lowers((Range, ".step"))(lambda steps: steps.items[2])
+
+
+@lowers((Range, ".stop"))
+def _range_stop(steps: Range) -> Term:
+    if analysis().in_authors_code:
+        _require_end(steps)
+    return steps.items[1]
 
 
 lowers((Slice, "indices"))(compiled(in_python.slice_indices))
@@ -320,6 +354,8 @@ def zip_(*iterables: Term, strict: Term = FALSE_TERM) -> Iteration:
 def reversed_(sequence: Term, /) -> Iteration:
     if isinstance(sequence, Iteration | Generator) or class_of(sequence):
         raise CompileError("`reversed` needs a built-in sequence", "make a list of this first")
+    if isinstance(sequence, Range):
+        _require_end(sequence)
     inner = iterate(sequence)
     count = length_of(inner)
     last = inner.start + count - 1

@@ -27,6 +27,7 @@ from kernelyard.tasks.analyze.terms import (
     Static,
     Term,
     Tuple,
+    VariableTuple,
     class_of,
     described_by,
     is_big,
@@ -35,6 +36,7 @@ from kernelyard.tasks.analyze.terms import (
     python_int,
     type_of,
 )
+from kernelyard.tasks.analyze.terms.fields import FieldsType
 from kernelyard.tasks.analyze.terms.transient import rewinder
 from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.dialects.arith import equals
@@ -131,15 +133,26 @@ def _spread_tuple(items: Sequence[Term], starred: Sequence[bool]) -> Term:
 
 @lowers(untyped.LIST)
 def _list(s: Statement, *items: Term) -> Term:
+    return _listed(items, s.detail)
+
+
+def _listed(items: Sequence[Term], starred: Sequence[bool]) -> Term:
     mark, rewind = analysis().mark(), rewinder(items)
     try:
-        spread = _spread(items, s.detail)
+        spread = _spread(items, starred)
     except CompileError:  # Some length is not known.
         analysis().undo(mark)
         rewind()
     else:
         return new_list(spread)
-    return _extended(items, s.detail)
+    return _extended(items, starred)
+
+
+@lowers(untyped.SNAPSHOT)
+def _snapshot(s: Statement, items: Term) -> Term:
+    """Without an instance or a generator, only a call runs the author's code."""
+    has_objects = any(isinstance(element, FieldsType) for element in analysis().lists.elements.values())
+    return _listed((items,), (True,)) if has_objects and not isinstance(items, Tuple | VariableTuple) else items
 
 
 def _extended(items: Sequence[Term], starred: Sequence[bool]) -> Term:

@@ -177,6 +177,21 @@ def test_ranges_at_the_edges():
     same(first_two, None, *itertools.product(edges, edges, [1, -1, 0, 3, 2**63 - 1, -(2**63)]))
 
 
+def _in_a_long_range(which, step):
+    steps = range(1, 2**64, step)
+    if which < 2:
+        return steps[5 if which else -1]
+    return len(steps) if which == 2 else next(reversed(steps)) if which == 3 else steps.stop
+
+
+def test_the_end_of_a_range_beyond_an_int64_is_never_guessed():
+    kernel = compile_many([(_in_a_long_range, "(int, int)")])[0]
+    assert kernel(1, 3) == _in_a_long_range(1, 3)
+    for call in (0, 3), (2, 3), (3, 3), (4, 3), (1, 2**61):
+        with pytest.raises(OverflowError):
+            kernel(*call)
+
+
 def test_slices_at_the_edges():
     def take(v, start, stop, step):
         return v[start:stop:step], v[start:stop], v[:stop:step], v[start::-1]

@@ -75,6 +75,16 @@ def test_a_stale_pyc_is_ignored_and_keys_agree_between_processes(tmp_path, modul
     assert kernel.key == Describer().describe(module(path.read_text()).f).key
 
 
+def test_an_installed_set_of_literals_has_one_key_with_and_without_a_pyc(tmp_path):
+    folder = tmp_path / "site-packages"
+    folder.mkdir()
+    (folder / "m.py").write_text("S = {256, 8, 0, 512, 16}\ndef f(x):\n    return x in S\n")
+    (first,) = run(folder, {}, ["m:f"]).kernels["m:f"]
+    py_compile.compile(str(folder / "m.py"))
+    (second,) = run(folder, {}, ["m:f"]).kernels["m:f"]
+    assert first.key == second.key
+
+
 def test_missing_names_get_the_nearest_spelling(tmp_path):
     files = {"heat.py": "def jacobi(x): return x", "pack/__init__.py": "", "pack/waves.py": "import absent_package"}
     expected = {

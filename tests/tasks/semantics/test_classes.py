@@ -362,3 +362,23 @@ def test_slots_limit_the_attributes(cls):
         return made.x
 
     same(kernel, None, (0,), (1,), (2,))
+
+
+class Draining:
+    def __init__(self, n):
+        self.items = list(range(n))
+
+    @property
+    def top(self):
+        return self.items.pop()
+
+    def __neg__(self):
+        return self.items.pop()
+
+
+def test_a_star_takes_its_items_before_a_property_or_an_operator_changes_them():
+    def kernel(n):
+        z = Draining(n)
+        return [*z.items, z.top], (*z.items, -z), [*(n, 1), z.top]
+
+    same(kernel, None, (5,), (2,))

@@ -291,3 +291,23 @@ def test_orders_that_change_with_the_size():
 def test_arrays_of_indices_are_interleaved():
     code = "[(x.strides, x.tolist()) for x in np.unravel_index(i.T, (2, 3))], np.mask_indices(3, np.triu)[0].strides"
     snippet(code, "i = np.arange(6).reshape(2, 3)", "i = np.arange(6).reshape(2, 3).T")
+
+
+def doubled(x):
+    return x * 2
+
+
+def with_temporaries(a, b, i, j):
+    named = a * 2
+    return (
+        (a * 2 + b, b * -a, b - a * 2, a * 2 / b, a * 2 % b, np.sqrt(a) + b * 2, b + doubled(a), a * 2 + b[:1]),
+        (named + b, (b * 2).T + b, a[:, j[0] % 2] + b, np.add(a * 2, b), i * 2 / j, i * 2 + b, j & ~i, -i // j),
+        (a * 2 + b).ravel("K"),
+    )
+
+
+def test_numpy_reuses_a_large_temporary():
+    kernel = compiled(with_temporaries, "(float64[:, :], float64[:, :], int32[::1, :], int32[:, ::1])")
+    for length, orders in itertools.product((181, 182, 255, 256), ("FC", "CF")):
+        a, b = (np.array(numbers((length, length)) + 1, order=order) for order in orders)
+        assert_same_order(kernel, with_temporaries, a, b, a.astype(np.int32, "F"), b.astype(np.int32, "C"))

@@ -16,6 +16,14 @@ SCALARS = {
         "a = list(range(n))\n[*a, a.pop()], len((*a, a.pop())), max(*(n, 1), a.pop())",
         "n = 5",
     ),
+    "a star takes the items that are there before a generator runs": (
+        "a = list(range(n))\ndef drain():\n  while a:\n    yield a.pop()\ng = drain()\n[*a, [x for x in g][0]]",
+        "n = 3",
+    ),
+    "the cause of an exception is evaluated": (
+        "a = [n]\ntry:\n  raise ValueError from KeyError(a.pop())\nexcept ValueError:\n  pass\nlen(a)",
+        "n = 3",
+    ),
     "a star is expanded before the keywords, unless it is alone": (
         "a = list(range(n))\nf, g = (lambda x, y, z, k: z + k), (lambda x, k: x + k)\nb = a.copy()\n"
         "f(7, *a, k=a.pop()), g(*b, k=b.pop())",
