@@ -4,7 +4,7 @@ unexport PYTHONDONTWRITEBYTECODE
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: build test test-slow azurite other-numba foreign-python windows-python libraries test-libraries test-foreign test-lowest test-newest fuzz lint bench dataset report nightly clean
+.PHONY: build test test-slow azurite other-numba actionlint foreign-python windows-python libraries test-libraries test-foreign test-windows test-macos test-lowest test-newest fuzz lint bench dataset report nightly clean
 
 build: $(VENV)/runtime  ## Build the example library and call it
 	$(BIN)/kernelyard build configs/example.toml
@@ -13,12 +13,18 @@ build: $(VENV)/runtime  ## Build the example library and call it
 test: $(VENV)/dev  ## Run the tests
 	$(BIN)/pytest -q -n auto
 
-test-slow: azurite other-numba foreign-python libraries $(VENV)/dev  ## Run the tests that take minutes
-	$(BIN)/pytest -q -n auto --dist loadfile -m slow
+FOREIGN_TESTS := tests/test_foreign.py
+WINDOWS_TESTS := $(wildcard tests/test_windows*.py)
+MACOS_TESTS := $(wildcard tests/test_macos*.py)
+
+test-slow: azurite other-numba actionlint foreign-python libraries $(VENV)/dev  ## Run the tests that take minutes
+	$(BIN)/pytest -q -n auto --dist loadfile -m slow $(addprefix --ignore=,$(FOREIGN_TESTS) $(WINDOWS_TESTS) $(MACOS_TESTS))
 
 azurite: .cache/azurite/ready  ## Install Microsoft's emulator of Azure's storage, for the slow tests
 
 other-numba: .cache/other-numba/ready  ## Install the older supported Numba, for the slow tests
+
+actionlint: .cache/actionlint/ready  ## Install the checker of GitHub's workflows, for the slow tests
 
 foreign-python: .cache/foreign/ready  ## Fetch Python and NumPy for the other architecture, for the slow tests
 
@@ -29,11 +35,17 @@ libraries: .cache/libraries/ready  ## Fetch four libraries that are written for 
 test-libraries: libraries  ## Adopt and ship all four, and run their own tests without Numba. The slow tests take two.
 	ALL_LIBRARIES=1 $(BIN)/pytest -q -n auto -m slow tests/test_libraries.py
 
-# With nothing here it takes the slow tests too.
-FOREIGN_OPTIONS ?= -m 'not slow'
-test-foreign: foreign-python  ## Cross-build the semantic tests' kernels, and run them under qemu-user
-	FOREIGN_TESTS="$(FOREIGN_OPTIONS) tests/tasks/semantics tests/tasks/lowerings tests/tasks/codegen/test_vectors.py" \
-		$(BIN)/pytest -q -m slow tests/test_foreign.py
+# The next five targets repeat a sample of other tests. SAMPLE=N takes one in N of the quick ones, and SAMPLE=all takes
+# every one, with the slow ones. For the first three, TESTS="..." gives pytest's arguments instead. The environment
+# carries both.
+test-foreign: foreign-python  ## Cross-build for the other architecture, and test that under qemu-user
+	$(BIN)/pytest -q -rsP -m slow $(FOREIGN_TESTS)
+
+test-windows: windows-python  ## Cross-build for Windows, and test that and the tool itself under wine
+	$(BIN)/pytest -q -rsP -m slow $(WINDOWS_TESTS)
+
+test-macos: foreign-python  ## Cross-build for both kinds of Mac, check the files, and run their code through a test loader
+	$(BIN)/pytest -q -rsP -m slow $(MACOS_TESTS)
 
 test-lowest: $(VENV)/dev  ## Build, call and verify with the oldest Python and packages that pyproject.toml allows
 	tests/check-environment lowest
@@ -122,6 +134,11 @@ LIBRARIES := antropy==0.2.3 resampy==0.4.3 numbagg==0.10.0 quantecon==0.11.4
 .cache/azurite/ready:
 	mkdir -p $(@D)
 	npm install --prefix $(@D) --loglevel error --ignore-scripts --no-audit --no-fund azurite@3.35.0
+	touch $@
+
+.cache/actionlint/ready:
+	rm -rf $(@D)
+	micromamba create --quiet --yes --prefix $(abspath $(@D)) --override-channels --channel conda-forge actionlint
 	touch $@
 
 .cache/foreign/ready: | $(VENV)/dev

@@ -71,13 +71,17 @@ def program(function, signature, group="numpy", describer=None):
     return optimized
 
 
+def signatures_in(given):
+    return given if isinstance(given, list) and given and isinstance(given[0], str) else [given]
+
+
 def compile_many(jobs, group="numpy"):
     """A kernel for each `(function, signature)`, from one link. A list of strings is several signatures."""
     exports = []
     for number, (function, given) in enumerate(jobs):
         describer, codes = describer_for(group), []
         try:
-            for signature in given if isinstance(given, list) and given and isinstance(given[0], str) else [given]:
+            for signature in signatures_in(given):
                 symbol = f"ky_job{number}_{len(codes)}"
                 codes.append(codegen(program(function, signature, group, describer), host_target(), symbol))
         except CompileError as error:

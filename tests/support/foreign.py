@@ -3,21 +3,16 @@
 import os
 import platform
 import sysconfig
-from pathlib import Path
 
 from kernelyard.tasks.model.targets import TARGETS
-from support.tools import missing, tool
+from support.tools import REPOSITORY, missing, tool
 
-REPOSITORY = Path(__file__).parents[2]
 FOLDER = REPOSITORY / ".cache" / "foreign"
 
-#: The tests that need only NumPy and the package that HANDMADE_PACKAGE names.
-STANDALONE_TESTS = [
-    f"tests/tasks/runtime/test_{topic}.py"
-    for topic in ("arrays", "calls", "memory", "plain_functions", "routines", "scalars")
-]
-
 TARGET = TARGETS["aarch64" if platform.machine() == "x86_64" else "x86-64"]
+
+
+path = str
 
 
 def emulator(*options):

@@ -1,6 +1,7 @@
 """Kernels built with `parallel = true`, and ways to see whether their loops were split that need no clock."""
 
 import functools
+import sys
 import textwrap
 from dataclasses import replace
 from pathlib import Path
@@ -55,7 +56,11 @@ def unprobed(kernel, splits):
 
 
 def helper_threads():
-    """The ids of the threads in every pool of this process."""
+    """The ids of the threads in every pool of this process. Other systems than Linux give those of all threads."""
+    if sys.platform != "linux":
+        import psutil
+
+        return {thread.id for thread in psutil.Process().threads()}
     # A listing stops short if some other thread ends in the middle of it.
     tasks = {task for _ in range(3) for task in Path("/proc/self/task").iterdir()}
     return {int(task.name) for task in tasks if _name(task) == "kernelyard"}

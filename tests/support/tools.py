@@ -1,10 +1,14 @@
 """Programs from outside Python that some tests run."""
 
+import contextlib
 import os
 import shutil
 import subprocess
+from pathlib import Path
 
 import pytest
+
+REPOSITORY = Path(__file__).parents[2]
 
 
 def missing(what):
@@ -21,3 +25,13 @@ def output(*command, **options):
     done = subprocess.run(list(map(str, command)), capture_output=True, text=True, check=False, **options)
     assert done.returncode == 0, f"{command} gave status {done.returncode}:\n{done.stdout}{done.stderr}"
     return done.stdout
+
+
+def source_view():
+    """A folder from which another Python imports `kernelyard` as this working tree has it."""
+    view = REPOSITORY / "build/view"
+    (view / "kernelyard").mkdir(parents=True, exist_ok=True)
+    for name in ("pipeline", "tasks"):
+        with contextlib.suppress(FileExistsError):
+            (view / "kernelyard" / name).symlink_to(f"../../../{name}")
+    return view

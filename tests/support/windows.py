@@ -6,7 +6,6 @@ that Python, with this working tree's kernelyard and `support` on its path:
     .venv/bin/python tests/support/windows.py -m kernelyard.pipeline --help
 """
 
-import contextlib
 import os
 import platform
 import sys
@@ -17,10 +16,15 @@ if __name__ == "__main__":
 
 import pytest
 
-from support.tools import missing, tool
+from kernelyard.tasks.model.targets import TARGETS, host_target
+from support.tools import REPOSITORY, missing, source_view, tool
 
-REPOSITORY = Path(__file__).parents[2]
 FOLDER = REPOSITORY / ".cache" / "windows"
+
+#: The best level that this CPU runs.
+TARGET = TARGETS.get(f"windows-{host_target().name}", TARGETS["windows-x86-64"])
+
+source = source_view
 
 #: Without mscoree and mshtml, wine never offers to download Mono and Gecko. Without winedbg, a crash just ends.
 #: Wine's own ucrtbase lacks functions that NumPy calls, so Microsoft's, which comes with Python, goes first.
@@ -42,16 +46,6 @@ def wine():
 
 def python():
     return [wine(), FOLDER / "python/python.exe"]
-
-
-def source():
-    """A folder from which `kernelyard` imports as this working tree has it."""
-    view = REPOSITORY / "build/view"
-    (view / "kernelyard").mkdir(parents=True, exist_ok=True)
-    for name in ("pipeline", "tasks"):
-        with contextlib.suppress(FileExistsError):
-            (view / "kernelyard" / name).symlink_to(f"../../../{name}")
-    return view
 
 
 def environment(*paths, **variables):

@@ -14,7 +14,7 @@ from wheel.wheelfile import WheelFile
 from kernelyard.pipeline.package.outputs import write_wheels
 from kernelyard.pipeline.package.wheels import WheelError, wheel
 from kernelyard.tasks.model.targets import fallbacks, host_target
-from support import foreign, handmade
+from support import cross, foreign, handmade
 from support.tools import output
 
 PIP = (sys.executable, "-m", "pip")
@@ -99,6 +99,6 @@ def test_one_wheel_passes_the_runtimes_tests_beside_only_numpy(wheels, tmp_path,
         source = Path(spec.origin).parent if spec.submodule_search_locations else Path(spec.origin)
         (tmp_path / "runner" / source.name).symlink_to(source)
     variables = {"PYTHONPATH": str(tmp_path / "runner"), "HANDMADE_PACKAGE": "My_lib._kernels"}
-    command = [python, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", *foreign.STANDALONE_TESTS]
+    command = [python, "-B", "-m", "pytest", "-q", "-p", "no:cacheprovider", *cross.STANDALONE_TESTS]
     assert " passed" in output(*command, cwd=foreign.REPOSITORY, env=os.environ | variables)
     assert sorted(installed.rglob("*")) == before

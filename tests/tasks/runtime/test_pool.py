@@ -69,9 +69,16 @@ waves, shuffle_owners, recurse, halvings = (getattr(threaded, f"kernel{k}") for 
 live_blocks = threaded._kernelyard_library.native.live_blocks
 N = 300_000
 
-def helpers():
-    threads = map(int, os.listdir("/proc/self/task"))
-    return [thread for thread in threads if open(f"/proc/self/task/{thread}/comm").read().strip() == "kernelyard"]
+if sys.platform == "linux":
+    def helpers():
+        threads = map(int, os.listdir("/proc/self/task"))
+        return [thread for thread in threads if open(f"/proc/self/task/{thread}/comm").read().strip() == "kernelyard"]
+else:
+    import psutil
+    others = psutil.Process().num_threads()
+
+    def helpers():
+        return range(psutil.Process().num_threads() - others)
 """
 
 
@@ -111,10 +118,12 @@ def test_small_inputs_start_no_thread(run):
     run("waves(100); halvings(np.ones(1)); assert not helpers(); halvings(np.full(N, 1e30)); assert helpers()", "2")
 
 
+@pytest.mark.linux("sched_setaffinity")
 def test_one_cpu_gets_one_thread(run):
     run("os.sched_setaffinity(0, [min(os.sched_getaffinity(0))]); waves(N); assert not helpers()")
 
 
+@pytest.mark.linux("sched_setaffinity")
 def test_the_threads_follow_the_callers_affinity(run):
     script = """
 for cpus in (os.sched_getaffinity(0), {max(os.sched_getaffinity(0))}):
@@ -125,6 +134,7 @@ for cpus in (os.sched_getaffinity(0), {max(os.sched_getaffinity(0))}):
     run(script, "3")
 
 
+@pytest.mark.skipif(sys.platform != "linux", reason="it forks, and finds threads by name")
 def test_many_callers_and_forks_in_the_middle_of_their_loops(run):
     script = """
 expected, results = waves(N), []
@@ -141,6 +151,15 @@ for caller in callers:
     caller.join()
 assert [os.waitpid(child, 0)[1] for child in children] == [0] * 6
 assert results == [expected] * 100
+"""
+    run(script, "3")
+
+
+def test_many_callers_at_once(run):
+    script = """
+from concurrent.futures import ThreadPoolExecutor
+with ThreadPoolExecutor(4) as callers:
+    assert list(callers.map(waves, [N] * 40)) == [waves(N)] * 40
 """
     run(script, "3")
 

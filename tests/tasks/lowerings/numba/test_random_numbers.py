@@ -126,6 +126,7 @@ def test_each_thread_has_its_own(draw):
     assert theirs != draw(-1) == np.random.RandomState(3).random(2)[1]
 
 
+@pytest.mark.skipif(not hasattr(os, "fork"), reason="Windows has no fork")
 @pytest.mark.filterwarnings("ignore:.*fork:DeprecationWarning")
 def test_the_child_of_a_fork_draws_other_numbers(draw):
     draw(3)
