@@ -15,13 +15,13 @@ import hashlib
 import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
-from pathlib import PurePosixPath
 
 from kernelyard.pipeline.package.stubs import stub
 from kernelyard.tasks.link.runtime import SOURCES, probe
+from kernelyard.tasks.link.systems import system_of
 from kernelyard.tasks.model.diagnostics import KEY_PREFIX
 from kernelyard.tasks.model.interface import Extension
-from kernelyard.tasks.model.targets import TARGETS
+from kernelyard.tasks.model.targets import PLATFORMS, TARGETS
 from kernelyard.tasks.resolve.results import SourceMap
 
 _SUPPORT = "_kernelyard"
@@ -80,23 +80,25 @@ def package_files(package: Package) -> dict[str, bytes]:
     """By path inside the package."""
     order = list(TARGETS)
     extensions = sorted(package.extensions, key=lambda extension: order.index(extension.target.name))
-    files = {f"{_SUPPORT}/{path.name}": path.read_bytes() for path in sorted((SOURCES / "shipped").glob("*.py"))}
+    shipped = sorted((SOURCES / "shipped").glob("*.py"), key=lambda path: path.name)
+    # As text, because a checkout on Windows may have changed the line ends.
+    files = {f"{_SUPPORT}/{path.name}": path.read_text(encoding="utf-8").encode() for path in shipped}
     runtime = hashlib.sha256(b"\0".join(files.values())).hexdigest()[:16]
     if not any(export.has_objects for extension in extensions for export in extension.exports):
         del files[f"{_SUPPORT}/objects.py"]
     files[f"{_SUPPORT}/lines.py"] += _lines(package).encode()
     files[f"{_SUPPORT}/adoption.py"] += package.adoption.encode()
     modules: dict[str, dict[str, str | None]] = {}
+    binaries: list[str] = []
     for extension in extensions:
-        target = extension.target
-        if target.architecture not in modules:
-            family = (other.name for other in TARGETS.values() if other.platform == target.platform)
-            modules[target.architecture] = dict.fromkeys(family)
-            if found := probe(target):
-                files[f"{_SUPPORT}/{found[0]}.abi3.so"] = found[1]
-        modules[target.architecture][target.name] = extension.module
-        files[f"{_SUPPORT}/{extension.module}.abi3.so"] = extension.binary
-    binaries = [PurePosixPath(path).name.removesuffix(".abi3.so") for path in files if path.endswith(".abi3.so")]
+        target, parts = extension.target, [(extension.module, extension.binary)]
+        if (platform := " ".join(target.platform)) not in modules:
+            modules[platform] = dict.fromkeys(other.name for other in PLATFORMS[target.platform])
+            parts[:0] = filter(None, [probe(target)])
+        modules[platform][target.name] = extension.module
+        for module, binary in parts:
+            binaries.append(module)
+            files[f"{_SUPPORT}/{module}{system_of(target).format.extension_suffix}"] = binary
     files[f"{_SUPPORT}/__init__.py"] += _EXTENSION_IMPORTS.format(modules=", ".join(binaries)).encode()
     if any(extension.needs_scipy for extension in extensions):
         files[f"{_SUPPORT}/__init__.py"] += b"    import scipy.special  # noqa: F401\n"

@@ -77,8 +77,11 @@ def write_c_library(out: Path, name: str, libraries: Sequence[CLibrary]) -> list
     header = min((library.header for library in libraries), key=lambda text: (len(text), text))
     files = {header_path(out, name): header.encode()}
     for library in libraries:
-        files[out / "lib" / library.target.name / f"lib{name}.so"] = library.shared
-        files[out / "lib" / library.target.name / f"lib{name}.a"] = library.static
+        folder, form = out / "lib" / library.target.name, system_of(library.target).format
+        files[folder / form.shared_library.format(name)] = library.shared
+        files[folder / f"lib{name}.a"] = library.static
+        if form.import_library:
+            files[folder / form.import_library.format(name)] = library.imports
     for path, data in files.items():
         replace_file(path, data)
     return list(files)

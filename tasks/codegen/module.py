@@ -62,7 +62,7 @@ class Module:
                 ),
                 *self.declarations.values(),
                 *self.functions,
-                f'attributes #0 = {{ nounwind {unwinding}{cpu} "probe-stack"="inline-asm" }}',
+                f'attributes #0 = {{ nounwind {unwinding}{cpu} "probe-stack"="{target.stack_probe}" }}',
                 # Without `nobuiltin`, LLVM would fold these calls with the C library of the machine that compiles.
                 "attributes #1 = { nobuiltin nounwind willreturn memory(none) }",
                 *self._metadata,

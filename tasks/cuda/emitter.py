@@ -41,6 +41,7 @@ class DeviceEmitter(Emitter):
             name, definition = f"runtime.{name}", functions.RUNTIME[name]
             self.module.declarations[name] = definition
         elif name not in functions.LIBDEVICE and not functions.INTRINSIC.match(name):
+            name = name.removeprefix("ky_") if name.startswith("ky_c") and result == "<2 x double>" else name
             needed = "a routine of kernelyard's CPU runtime" if name.startswith("ky_") else f"the function `{name}`"
             raise CompileError(
                 f"{subject_at(self._site)} needs {needed} here, and a GPU does not have it",

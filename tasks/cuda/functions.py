@@ -67,7 +67,7 @@ RUNTIME = {
         }""",
     "ky_frexp": """
         declare double @__nv_frexp(double, ptr)
-        define internal {double, double} @runtime.ky_frexp(double %x) {
+        define internal <2 x double> @runtime.ky_frexp(double %x) {
           %place = alloca i32
           %split = call double @__nv_frexp(double %x, ptr %place)
           %stored = load i32, ptr %place
@@ -76,9 +76,9 @@ RUNTIME = {
           %fraction = select i1 %finite, double %split, double %x
           %whole = select i1 %finite, i32 %stored, i32 0
           %exponent = sitofp i32 %whole to double
-          %first = insertvalue {double, double} poison, double %fraction, 0
-          %pair = insertvalue {double, double} %first, double %exponent, 1
-          ret {double, double} %pair
+          %first = insertelement <2 x double> poison, double %fraction, i32 0
+          %pair = insertelement <2 x double> %first, double %exponent, i32 1
+          ret <2 x double> %pair
         }""",
 }
 

@@ -124,8 +124,10 @@ class _ComplexPart:
         name, part = s.detail
         key = out.current, name, *out.operands(s.args)
         if key not in out.shared:
-            out.shared[key] = out.call(name, "{double, double}", *s.args, pure=True)
-        out.define(s.result, f"extractvalue {{double, double}} {out.shared[key]}, {part}")
+            # Systems differ in how they pass a `double complex`, so the runtime has a form of each that gives a vector.
+            symbol = name if name.startswith("ky_") else f"ky_{name}"
+            out.shared[key] = out.call(symbol, "<2 x double>", *s.args, pure=True)
+        out.define(s.result, f"extractelement <2 x double> {out.shared[key]}, i32 {part}")
 
 
 COMPLEX_PART = dialect.define("complex", "*parts", PURE, _ComplexPart, cost=200)

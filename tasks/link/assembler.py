@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from kernelyard.tasks.link.systems import system_of
 from kernelyard.tasks.link.toolchain import scratch, zig
 from kernelyard.tasks.model.targets import Target
 
@@ -15,7 +16,6 @@ def string_literal(data: bytes) -> str:
 
 def assemble(text: str, target: Target) -> bytes:
     with scratch() as work:
-        # Without the note, a linker may take it that the code needs an executable stack.
-        (work / "code.s").write_text(f'{text}\n.section .note.GNU-stack,"",%progbits\n', encoding="ascii")
+        (work / "code.s").write_bytes(f"{text}\n{system_of(target).format.ending}\n".encode("ascii"))
         zig(["clang", "-cc1as", "-triple", target.triple, "-filetype", "obj", "code.s", "-o", "code.o"], work)
         return (work / "code.o").read_bytes()

@@ -100,7 +100,8 @@ def c_functions(library: str, exports: Sequence[Export]) -> tuple[list[CFunction
     exports = sorted(exports, key=lambda export: (not export.primary, export.group, export.name))
     given = leaves(TupleType(tuple(kind for e in exports for code in e.codes for kind in code.interface.parameters)))
     types = CTypes(prefix, (kind for kind in given if isinstance(kind, RecordsType)))
-    standard = set().union(*map(function_names, (TARGETS["x86-64"], TARGETS["aarch64"])))
+    # One header serves every target, so its names do not depend on the system.
+    standard = function_names(TARGETS["x86-64"]) | function_names(TARGETS["aarch64"])
     functions: dict[str, CFunction] = {}
     for export in exports:
         stem = ascii_name(export.name if export.primary else f"{export.group}_{export.name}")

@@ -5,13 +5,13 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kernelyard.tasks.link import runtime
-from kernelyard.tasks.link.archive import archive
 from kernelyard.tasks.link.c_functions import c_functions, identifier
 from kernelyard.tasks.link.c_header import c_header
 from kernelyard.tasks.link.c_wrappers import c_wrappers
 from kernelyard.tasks.link.clang import compile_c
 from kernelyard.tasks.link.extension import kernel_objects
-from kernelyard.tasks.link.linker import link_shared
+from kernelyard.tasks.link.linker import linker_of
+from kernelyard.tasks.link.systems import system_of
 from kernelyard.tasks.link.toolchain import LinkError, scratch
 from kernelyard.tasks.link.type_trees import leaves
 from kernelyard.tasks.model.interface import CLibrary, Export, Interface
@@ -56,10 +56,12 @@ def link_c_library(name: str, exports: Sequence[Export], target: Target) -> CLib
             raise LinkError(f"`{function.export.name}` cannot be in a C library: {reason}")
     header = c_header(name, functions, types)
     with scratch() as work:
-        (work / "wrappers.c").write_text(c_wrappers(name, header, functions), encoding="utf-8")
+        (work / "wrappers.c").write_text(c_wrappers(name, header, functions, target), encoding="utf-8")
         wrappers = compile_c("wrappers.c", work, target, runtime.SOURCES)
-    core = (*runtime.objects("*.c", target), *runtime.objects("c_library/*.c", target))
+    core = (*runtime.core_objects(target), *runtime.objects("c_library/*.c", target))
     objects = [*core, wrappers, *kernel_objects(exports)]
     exported = [f"{identifier(name)}_release", *(function.name for function in functions)]
-    shared = link_shared(objects, exported, target, f"-soname=lib{name}.so")
-    return CLibrary(target, header, shared, archive(objects, exported))
+    linker = linker_of(target)
+    shared = linker.link_shared(objects, exported, target, system_of(target).format.shared_library.format(name))
+    static = linker.link_static(objects, exported, identifier(name))
+    return CLibrary(target, header, shared.binary, static, shared.imports)

@@ -104,11 +104,13 @@ class CTypes:
             if kind is not None:
                 lines.append(f"    {self._member(kind, member)};\n")
                 end = offset + kind.itemsize
-        packed = "" if _is_natural(record) else "__attribute__((packed)) "
+        definition = f"typedef struct {name} {{\n{''.join(lines)}}} {name};"
+        if not _is_natural(record):
+            definition = f"#pragma pack(push, 1)\n{definition}\n#pragma pack(pop)"
         # A kernel counts on its unit's alignment even where C does not.
         needed = min(grain(record), 8)
         note = f"/* Pass it at an address that is a multiple of {needed}. */\n" if needed > _alignment(record) else ""
-        self.definitions[name] = f"{note}typedef struct {packed}{name} {{\n{''.join(lines)}}} {name};"
+        self.definitions[name] = note + definition
         return name
 
     def _member(self, kind: Element, name: str) -> str:

@@ -7,15 +7,17 @@ from __future__ import annotations
 
 from pathlib import Path
 
-from kernelyard.tasks.link.glibc import GLIBC
+from kernelyard.tasks import runtime
 from kernelyard.tasks.link.systems import system_of
 from kernelyard.tasks.link.toolchain import scratch, zig, zig_folder
 from kernelyard.tasks.model.targets import Target
 
+SOURCES = Path(runtime.__file__).parent
+
 _FLAGS = (
-    *("-std=gnu11", "-O2", "-DNDEBUG", f"-D__GLIBC_MINOR__={GLIBC[1]}", "-Wall"),
+    *("-std=gnu11", "-O2", "-DNDEBUG", "-Wall"),
     *("-ffp-contract=off", "-fno-math-errno", "-fwrapv", "-fno-strict-aliasing"),
-    *("-fPIC", "-fvisibility=hidden", "-ffunction-sections", "-fdata-sections", "-fno-ident"),
+    *("-fvisibility=hidden", "-ffunction-sections", "-fdata-sections", "-fno-ident"),
     *("-nostdinc", "--no-default-config"),
 )
 

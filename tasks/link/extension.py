@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from kernelyard.tasks.link.assembler import assemble
-from kernelyard.tasks.link.linker import link_module
+from kernelyard.tasks.link.linker import linker_of
 from kernelyard.tasks.link.runtime import extension_objects
 from kernelyard.tasks.link.table import table
 from kernelyard.tasks.model import metrics
@@ -31,7 +31,7 @@ def link(exports: Sequence[Export], target: Target) -> Extension:
     runtime = extension_objects(target, containers=any(export.has_objects for export in exports))
     objects = [*runtime, assemble(table(exports, target), target), *kernel_objects(exports)]
     module = _module_name(target, objects)
-    binary = link_module(objects, module, target)
+    binary = linker_of(target).link_module(objects, module, target)
     metrics.add("object_bytes", len(binary))
     described = (replace(e, codes=tuple(replace(code, object=b"") for code in e.codes)) for e in exports)
     return Extension(target, module, binary, tuple(sorted(described, key=lambda export: (export.name, export.group))))

@@ -11,13 +11,10 @@ import io
 from collections.abc import Iterator
 
 from kernelyard.tasks.link.assembler import assemble
-from kernelyard.tasks.link.systems import system_of
+from kernelyard.tasks.link.systems import GLIBC, system_of
 from kernelyard.tasks.link.toolchain import cached, scratch, zig, zig_folder
 from kernelyard.tasks.model.fingerprints import source_digest
 from kernelyard.tasks.model.targets import Target, fallbacks
-
-#: manylinux2014's.
-GLIBC = (2, 17, 0)
 
 Version = tuple[int, ...]
 

@@ -8,15 +8,12 @@ import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from kernelyard.tasks import runtime
+from kernelyard.tasks.link.clang import SOURCES as SOURCES
 from kernelyard.tasks.link.clang import compile_c, flags_for
-from kernelyard.tasks.link.glibc import stub_libraries
-from kernelyard.tasks.link.linker import link_module
+from kernelyard.tasks.link.linker import linker_of
 from kernelyard.tasks.link.toolchain import cached
 from kernelyard.tasks.model.fingerprints import source_digest
 from kernelyard.tasks.model.targets import Target, fallbacks
-
-SOURCES = Path(runtime.__file__).parent
 
 
 @functools.cache
@@ -38,25 +35,37 @@ def objects(pattern: str, target: Target, but: str = "") -> tuple[bytes, ...]:
         return tuple(pool.map(lambda path: _object(path, target), paths))
 
 
+def _system_objects(target: Target) -> tuple[bytes, ...]:
+    return objects(f"systems/{target.system}.c", fallbacks(target)[-1])
+
+
+def core_objects(target: Target) -> tuple[bytes, ...]:
+    """What kernels need, with Python or without."""
+    return (*objects("*.c", target), *_system_objects(target))
+
+
 def extension_objects(target: Target, *, containers: bool = True) -> tuple[bytes, ...]:
     """All that an extension module needs beside its kernels. The CPython side gains nothing from a better CPU."""
     python = objects("python/*.c", fallbacks(target)[-1], "without_containers.c" if containers else "containers.c")
-    return (*objects("*.c", target), *objects("routines/*.c", target), *python)
+    return (*core_objects(target), *objects("routines/*.c", target), *python)
 
 
 def prepare(target: Target) -> None:
     """Fill the cache ahead of the link."""
-    stub_libraries(target)
+    linker_of(target).stub_libraries(target)
     extension_objects(target)
     extension_objects(target, containers=False)
     probe(target)
 
 
 def probe(target: Target) -> tuple[str, bytes] | None:
-    """The name and code of the module that tests the CPU, where the architecture has several targets."""
+    """The name and code of the module that tests the CPU, where the platform has several targets."""
     baseline = fallbacks(target)[-1]
     code = objects(f"probe/{target.architecture}.c", baseline)
     if not code:
         return None
-    name = f"probe_{target.architecture}"
-    return name, cached((name, code, source_digest("link")), lambda: link_module(code, name, baseline))
+    code += _system_objects(target)
+    name = f"probe_{baseline.name.replace('-', '_')}"
+    return name, cached(
+        (name, code, source_digest("link")), lambda: linker_of(target).link_module(code, name, baseline)
+    )

@@ -125,33 +125,49 @@ def _struct(fields: Sequence[str], **values: object) -> str:
 
 
 def table(exports: Sequence[Export], target: Target) -> str:
+    system = system_of(target)
+    local = system.format.label_prefix
     constants: dict[bytes, str] = {}
+    thunks: dict[str, str] = {}
 
     def constant(data: bytes) -> str:
-        return constants.setdefault(data, f".Lconstant{len(constants)}")
+        return constants.setdefault(data, f"{local}constant{len(constants)}")
+
+    def function(name: str) -> str:
+        """The offset of a function in another object, or of a jump to it."""
+        symbol = f'"{system.symbol(name)}"'
+        if system.format.has_foreign_offsets:
+            return _offset(symbol)
+        thunks[label := f'"{local}_{name}"'] = f"{system.jump} {symbol}"
+        return _offset(label)
+
+    def defined(name: str) -> str:
+        symbol = system.symbol(name)
+        return f".globl {symbol}\n{system.format.hidden.format(symbol)}\n{symbol}:"
 
     rows: list[str] = []
     variants: list[str] = []
-    thunks: list[str] = []
     loop_lists: list[str] = []
     for export in sorted(exports, key=lambda export: (export.name.encode(), export.group)):
-        first = f".Lvariant{len(variants)}"
+        first = f"{local}variant{len(variants)}"
         objects: Objects = {}
         for code in export.codes:
-            interface, label = code.interface, f".Lvariant{len(variants)}"
+            interface, label = code.interface, f"{local}variant{len(variants)}"
             if not export.ufunc and len(interface.parameters) > len(export.parameters):
                 raise LinkError(f"a signature of `{export.name}` has more types than it has named parameters")
             plain = "0"
             if not export.ufunc and _prototype(interface):
                 plain = _offset(f"{label}_plain")
-                thunks.append(f"{label}_plain:\n{system_of(target).thunk.format(label)}")
+                jump = f"{system.jump} {system.symbol('ky_plain_entry')}"
+                thunks[f"{label}_plain"] = f"{system.load_variant.format(label)}\n{jump}"
             if interface.loops:
-                labels = [x for loop in interface.loops for x in (loop.symbol, constant(_loop_description(loop)))]
-                loop_lists.append(f"{label}_loops: .long {_offset('ky_find_loops')}, {len(interface.loops)}")
-                loop_lists += [f".long {_offset(each)}" for each in labels]
+                loop_lists.append(f"{label}_loops: .long {function('ky_find_loops')}, {len(interface.loops)}")
+                for loop in interface.loops:
+                    labels = system.symbol(loop.symbol), constant(_loop_description(loop))
+                    loop_lists += [f".long {_offset(each)}" for each in labels]
             fields = _struct(
                 VARIANT_FIELDS,
-                entry=_offset(f'"{code.symbol}"'),
+                entry=function(code.symbol),
                 parameters=_offset(constant(parameter_tree(interface, objects))),
                 result=_offset(constant(result_tree(interface, objects))),
                 python_calls=_offset(constant(python_calls_tree(interface, objects))),
@@ -167,15 +183,15 @@ def table(exports: Sequence[Export], target: Target) -> str:
     slots = sorted({loop.symbol for export in exports for code in export.codes for loop in code.interface.loops})
     return "\n".join(
         [
-            '.section .rodata.ky_exports,"a"\n.p2align 2',
-            ".globl ky_export_count, ky_exports\n.hidden ky_export_count, ky_exports",
-            f"ky_export_count: .long {len(rows)}\nky_exports:",
+            f"{system.format.constants}\n.p2align 2",
+            f"{defined('ky_export_count')} .long {len(rows)}",
+            defined("ky_exports"),
             *rows,
             *variants,
             *loop_lists,
             *(f".p2align 2\n{label}: .ascii {string_literal(data)}" for data, label in constants.items()),
-            *(f".bss\n.p2align 3\n.globl {slot}\n.hidden {slot}\n{slot}: .zero {LOOP_BYTES}" for slot in slots),
+            *(f".bss\n.p2align 3\n{defined(slot)} .zero {LOOP_BYTES}" for slot in slots),
             ".text\n.p2align 2",
-            *thunks,
+            *(f"{label}:\n{code}" for label, code in thunks.items()),
         ]
     )

@@ -157,3 +157,5 @@ class CLibrary:
     header: str
     shared: bytes
     static: bytes
+    #: The shared library's import library, on Windows.
+    imports: bytes = b""

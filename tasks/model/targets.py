@@ -48,6 +48,11 @@ class Target:
         return Platform(self.system, self.architecture)
 
     @property
+    def stack_probe(self) -> str:
+        """How LLVM touches each page of a large frame. On Windows it can only call a function."""
+        return "___chkstk_ms" if self.system == "windows" else "inline-asm"
+
+    @property
     def is_device(self) -> bool:
         """Whether its code is launched on an accelerator, and so is linked into no package."""
         return self.system == "cuda"

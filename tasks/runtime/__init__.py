@@ -2,6 +2,7 @@
 
 - `*.c`: the core that kernels call, for errors, memory, lists, threads, arithmetic and Numba's random numbers.
   It needs no Python.
+- `systems/`: what the core needs of Linux, Windows and macOS, behind `system.h`.
 - `elementary/`: the core's exp, log and their kin, for every width of vector.
 - `routines/`: matrix products, sorting and any ufunc, through NumPy's and SciPy's own inner loops.
 - `python/`: the extension module, which leads from Python's arguments to a kernel and back.

@@ -6,6 +6,7 @@
 #include <stddef.h>
 
 #include "kernelyard.h"
+#include "system.h"
 
 #define KY_ALIGNMENT 64
 #define KY_SPARE_BLOCKS 8

@@ -16,9 +16,11 @@ static inline uint64_t ky_float_status(void) {
 static inline void ky_set_float_status(uint32_t status) { __asm__ volatile("ldmxcsr %0" : : "m"(status) : "memory"); }
 
 /* The x87 has flags of its own, which `fetestexcept` includes, and so NumPy too. */
-static inline int ky_x87_invalid(void) {
+static inline int ky_take_x87_invalid(void) {
     uint16_t status;
     __asm__ volatile("fnstsw %0" : "=a"(status) : : "memory");
+    if (status & KY_FLAG_INVALID)
+        __asm__ volatile("fnclex" : : : "memory");
     return status & KY_FLAG_INVALID;
 }
 #elif defined(__aarch64__)
@@ -32,7 +34,7 @@ static inline uint64_t ky_float_status(void) {
 
 static inline void ky_set_float_status(uint64_t status) { __asm__ volatile("msr fpsr, %0" : : "r"(status) : "memory"); }
 
-static inline int ky_x87_invalid(void) { return 0; }
+static inline int ky_take_x87_invalid(void) { return 0; }
 #endif
 
 #define KY_FLOAT_FLAGS (KY_FLAG_INVALID | KY_FLAG_DIVIDE | KY_FLAG_OVER | KY_FLAG_UNDER)

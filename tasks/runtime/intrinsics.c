@@ -1,10 +1,7 @@
-/* Functions that LLVM may call of its own accord and that glibc 2.17 lacks. They are weak, so that a C program
- * may bring its compiler's. */
+/* Functions that LLVM may call of its own accord and that a C library may lack. */
 #include <math.h>
 #include <stdbool.h>
 #include <stdint.h>
-
-#define INTRINSIC __attribute__((weak))
 
 typedef __int128 i128;
 typedef unsigned __int128 u128;
@@ -51,34 +48,34 @@ static u128 divide(u128 dividend, u128 divisor, u128 *remainder) {
     return quotient;
 }
 
-INTRINSIC u128 __udivti3(u128 a, u128 b) {
+u128 __udivti3(u128 a, u128 b) {
     u128 remainder;
     return divide(a, b, &remainder);
 }
 
-INTRINSIC u128 __umodti3(u128 a, u128 b) {
+u128 __umodti3(u128 a, u128 b) {
     u128 remainder;
     divide(a, b, &remainder);
     return remainder;
 }
 
-INTRINSIC i128 __divti3(i128 a, i128 b) {
+i128 __divti3(i128 a, i128 b) {
     u128 quotient = __udivti3(magnitude(a), magnitude(b));
     return (a < 0) != (b < 0) ? -quotient : quotient;
 }
 
-INTRINSIC i128 __modti3(i128 a, i128 b) {
+i128 __modti3(i128 a, i128 b) {
     u128 remainder = __umodti3(magnitude(a), magnitude(b));
     return a < 0 ? -remainder : remainder;
 }
 
 /* Both architectures multiply and shift 128 bits inline, except in code that is optimised for size. */
-INTRINSIC i128 __multi3(i128 a, i128 b) { return (u128)a * (u128)b; }
-INTRINSIC i128 __ashlti3(i128 a, int shift) { return (u128)a << shift; }
-INTRINSIC i128 __ashrti3(i128 a, int shift) { return a >> shift; }
-INTRINSIC i128 __lshrti3(i128 a, int shift) { return (u128)a >> shift; }
+i128 __multi3(i128 a, i128 b) { return (u128)a * (u128)b; }
+i128 __ashlti3(i128 a, int shift) { return (u128)a << shift; }
+i128 __ashrti3(i128 a, int shift) { return a >> shift; }
+i128 __lshrti3(i128 a, int shift) { return (u128)a >> shift; }
 
-INTRINSIC i128 __muloti4(i128 a, i128 b, int *overflow) {
+i128 __muloti4(i128 a, i128 b, int *overflow) {
     u128 most = ((u128)1 << 127) - ((a < 0) == (b < 0));
     *overflow = a && magnitude(b) > __udivti3(most, magnitude(a));
     return (u128)a * (u128)b;
@@ -90,32 +87,32 @@ static uint64_t leading_bits(u128 value, int *exponent) {
     return (uint64_t)(value >> *exponent) | ((value & (((u128)1 << *exponent) - 1)) != 0);
 }
 
-INTRINSIC double __floatuntidf(u128 value) {
+double __floatuntidf(u128 value) {
     int exponent;
     double leading = leading_bits(value, &exponent);
     return ldexp(leading, exponent);
 }
 
-INTRINSIC float __floatuntisf(u128 value) {
+float __floatuntisf(u128 value) {
     int exponent;
     float leading = leading_bits(value, &exponent);
     return ldexpf(leading, exponent);
 }
 
-INTRINSIC double __floattidf(i128 value) { return (value < 0 ? -1 : 1) * __floatuntidf(magnitude(value)); }
-INTRINSIC float __floattisf(i128 value) { return (value < 0 ? -1 : 1) * __floatuntisf(magnitude(value)); }
+double __floattidf(i128 value) { return (value < 0 ? -1 : 1) * __floatuntidf(magnitude(value)); }
+float __floattisf(i128 value) { return (value < 0 ? -1 : 1) * __floatuntisf(magnitude(value)); }
 
-INTRINSIC u128 __fixunsdfti(double value) {
+u128 __fixunsdfti(double value) {
     uint64_t high = value * 0x1p-64;
     return (u128)high << 64 | (uint64_t)(value - high * 0x1p64);
 }
 
-INTRINSIC i128 __fixdfti(double value) { return value < 0 ? -__fixunsdfti(-value) : __fixunsdfti(value); }
-INTRINSIC u128 __fixunssfti(float value) { return __fixunsdfti(value); }
-INTRINSIC i128 __fixsfti(float value) { return __fixdfti(value); }
+i128 __fixdfti(double value) { return value < 0 ? -__fixunsdfti(-value) : __fixunsdfti(value); }
+u128 __fixunssfti(float value) { return __fixunsdfti(value); }
+i128 __fixsfti(float value) { return __fixdfti(value); }
 
 #define INTEGER_POWER(name, type)                                                                                      \
-    INTRINSIC type name(type base, int exponent) {                                                                     \
+    type name(type base, int exponent) {                                                                               \
         type power = 1;                                                                                                \
         for (int rest = exponent; rest; rest /= 2, base *= base)                                                       \
             if (rest & 1)                                                                                              \
@@ -127,5 +124,5 @@ INTEGER_POWER(__powidf2, double)
 INTEGER_POWER(__powisf2, float)
 
 /* Nothing changes the rounding mode, so rint rounds ties to even. */
-INTRINSIC double roundeven(double value) { return rint(value); }
-INTRINSIC float roundevenf(float value) { return rintf(value); }
+double roundeven(double value) { return rint(value); }
+float roundevenf(float value) { return rintf(value); }

@@ -3,11 +3,9 @@
 #include <stdarg.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/mman.h>
 
 #include "core.h"
 
-#define PAGE 4096
 #define HUGE_PAGES_FROM ((int64_t)4 << 20) /* NumPy's threshold */
 /* From here on malloc always maps fresh pages, which are zero and cost nothing until they are touched. */
 #define FRESH_PAGES_FROM ((int64_t)32 << 20)
@@ -77,10 +75,8 @@ static ky_block *new_block(int64_t bytes, bool zeroed) {
     if (!allocation)
         return NULL;
     uintptr_t data = ((uintptr_t)allocation + sizeof(ky_block) + KY_ALIGNMENT - 1) & -(uintptr_t)KY_ALIGNMENT;
-    if (bytes >= HUGE_PAGES_FROM) {
-        uintptr_t skipped = -data % PAGE;
-        madvise((void *)(data + skipped), capacity - skipped, MADV_HUGEPAGE);
-    }
+    if (bytes >= HUGE_PAGES_FROM)
+        ky_advise_huge_pages((void *)data, capacity);
     ky_block *block = (ky_block *)data - 1;
     *block = (ky_block){.object.cls = &block_class, .capacity = capacity, .allocation = allocation};
     ky_count_live(1);

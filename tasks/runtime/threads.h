@@ -35,6 +35,4 @@ int ky_pool_take(int wanted);
  * member below `team_size`. Return, giving the pool back, when all those calls have. */
 void ky_pool_run(void (*task)(void *job, int member), void *job, int team_size);
 
-int64_t ky_nanoseconds(void);
-
 #endif

@@ -1,8 +1,7 @@
 /* The two Mersenne Twisters that each thread has in group `numba`: one for `np.random`, and one for `random`. */
 #include <math.h>
-#include <unistd.h>
 
-#include "threads.h"
+#include "core.h"
 
 enum { WORDS = 624, MIDDLE = 397 };
 
@@ -14,9 +13,6 @@ typedef struct {
 } ky_twister;
 
 static _Thread_local ky_twister twisters[2];
-
-/* glibc's form of `pthread_atfork` that needs no static library. */
-int __register_atfork(void (*prepare)(void), void (*parent)(void), void (*child)(void), void *library);
 
 /* Otherwise every child of a fork would draw the same numbers. */
 static void forget_seeds(void) { twisters[0].seeded = twisters[1].seeded = false; }
@@ -37,8 +33,8 @@ static uint64_t mixed(uint64_t x) {
 static __attribute__((noinline)) void seed_by_chance(ky_twister *self) {
     static bool watches_forks;
     if (!__atomic_test_and_set(&watches_forks, __ATOMIC_RELAXED))
-        __register_atfork(NULL, NULL, forget_seeds, NULL);
-    uint64_t chance = mixed(mixed(mixed(ky_nanoseconds()) + getpid()) + (uintptr_t)self);
+        ky_after_fork(forget_seeds);
+    uint64_t chance = mixed(mixed(mixed(ky_nanoseconds()) + ky_process_id()) + (uintptr_t)self);
     for (int k = 0; k < WORDS; k++)
         self->words[k] = mixed(chance += 0x9e3779b97f4a7c15);
     restart(self);

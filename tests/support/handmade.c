@@ -1,10 +1,9 @@
 /* Kernels written against the runtime's ABI, so that its tests do not depend on the compiler. handmade.py lists them. */
-#include <complex.h>
 #include <math.h>
 #include <string.h>
-#include <unistd.h>
 
 #include "kernelyard.h"
+#include "system.h"
 
 #define KERNEL(name) int32_t name(ky_call *call, const ky_word *in, ky_word *out)
 
@@ -41,7 +40,7 @@ KERNEL(below_c) { out->real = ((double *)in[1].pointer)[in[3].integer]; return 0
 KERNEL(below_f) { out->real = ((double *)in[1].pointer)[1]; return 0; }
 
 KERNEL(last_complex) {
-    memcpy(out, (double complex *)in[1].pointer + (in[2].integer - 1) * in[3].integer, 16);
+    memcpy(out, (double _Complex *)in[1].pointer + (in[2].integer - 1) * in[3].integer, 16);
     return 0;
 }
 
@@ -196,8 +195,7 @@ KERNEL(descend) {
 KERNEL(rendezvous) {
     volatile int64_t *flags = in[1].pointer;
     flags[0] = 1;
-    for (int64_t k = 0; k < 120000 && !flags[1]; k++)
-        usleep(1000);
+    for (int64_t until = ky_nanoseconds() + 120000000000; !flags[1] && ky_nanoseconds() < until;) {}
     out->integer = flags[1];
     return 0;
 }
@@ -221,10 +219,9 @@ KERNEL(weigh) {
 
 /* What LLVM turns into calls on the lowest targets. */
 KERNEL(library_calls) {
-    double x = in->real, complex_parts[2];
-    memcpy(complex_parts, &(double complex){cexp(CMPLX(0, x))}, 16);
+    double x = in->real;
     double results[] = {floor(x), rint(x), __builtin_roundeven(x), fma(x, x, 1), sin(x) + cos(x),
-                        __builtin_powi(x, in[1].integer), complex_parts[1]};
+                        __builtin_powi(x, in[1].integer), ky_cexp(0, x).y};
     memcpy(out, results, sizeof results);
     return 0;
 }

@@ -71,7 +71,7 @@ static void write_value(writer *out, const ky_state *state, const char *field) {
     else if (kind == 'b')
         strcpy(text, value.integer ? "True" : "False");
     else
-        snprintf(text, sizeof text, kind == 'u' ? "%lu" : "%ld", value.integer);
+        snprintf(text, sizeof text, kind == 'u' ? "%llu" : "%lld", (long long)value.integer);
     write_text(out, text, strlen(text));
 }
 

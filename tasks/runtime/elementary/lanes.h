@@ -7,8 +7,9 @@
 
 #define VECTOR(type, lanes) type __attribute__((ext_vector_type(lanes)))
 typedef VECTOR(double, LANES_64) f64;
-typedef VECTOR(int64_t, LANES_64) i64;
-typedef VECTOR(uint64_t, LANES_64) u64;
+/* A comparison gives lanes of this type on every system, and of `int64_t` only on some. */
+typedef VECTOR(intptr_t, LANES_64) i64;
+typedef VECTOR(uintptr_t, LANES_64) u64;
 typedef VECTOR(float, LANES_32) f32;
 typedef VECTOR(int32_t, LANES_32) i32;
 typedef VECTOR(uint32_t, LANES_32) u32;

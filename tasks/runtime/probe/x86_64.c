@@ -27,7 +27,7 @@ static unsigned saved_registers(void) {
     return low;
 }
 
-static long count_levels(void) {
+static int count_levels(void) {
     unsigned basic = leaf(1).c, structured = leaf(7).b, extended = leaf(0x80000001).c;
     if (!has(basic, bit_SSE3 | bit_SSSE3 | bit_SSE4_1 | bit_SSE4_2 | bit_POPCNT | bit_CMPXCHG16B) ||
         !has(extended, bit_LAHF_LM))
@@ -36,13 +36,13 @@ static long count_levels(void) {
         !has(structured, bit_AVX2 | bit_BMI | bit_BMI2) || !has(saved_registers(), SAVES_YMM))
         return 2;
     if (!has(structured, bit_AVX512F | bit_AVX512BW | bit_AVX512CD | bit_AVX512DQ | bit_AVX512VL) ||
-        !has(saved_registers(), SAVES_ZMM))
+        !(has(saved_registers(), SAVES_ZMM) || ky_enables_avx512_on_demand()))
         return 3;
     return 4;
 }
 
 /* levels() -> how many of the architecture's targets run here, counting from the most portable */
-static PyObject *levels(PyObject *module, PyObject *unused) { return PyLong_FromLong(count_levels()); }
+static PyObject *levels(PyObject *module, PyObject *unused) { return PyLong_FromLongLong(count_levels()); }
 
 static PyMethodDef methods[] = {{"levels", levels, METH_NOARGS, NULL}, {0}};
 static PyModuleDef definition = {.head.references = 1, .name = "probe", .methods = methods};

@@ -118,7 +118,7 @@ bool ky_pack_array(const ky_type *type, PyObject *value, ky_argument *owner, ky_
     int shift = __builtin_ctzll(ky_itemsize(type->dtype));
     for (int axis = 0; axis < array->ndim; axis++) {
         if (array->lengths[axis] > KY_MAX_EXTENT) {
-            PyErr_Format(PyExc_ValueError, "a kernel takes no axis longer than 2**48, and this one has length %ld",
+            PyErr_Format(PyExc_ValueError, "a kernel takes no axis longer than 2**48, and this one has length %zd",
                          array->lengths[axis]);
             return false;
         }

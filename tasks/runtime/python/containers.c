@@ -188,13 +188,14 @@ static bool share(const ky_loan *loan, const ky_type *type, ky_word *words) {
 
 /* NULL if the value has not been lent, and also with an exception. */
 static ky_loan *loan_of(const ky_packer *packer, PyObject *value) {
-    PyObject *id = PyLong_FromLong((long)value), *found = id ? PyDict_GetItem(packer->loans_by_id, id) : NULL;
+    PyObject *id = PyLong_FromLongLong((intptr_t)value), *found = id ? PyDict_GetItem(packer->loans_by_id, id) : NULL;
     Py_DecRef(id);
-    return found ? (ky_loan *)PyLong_AsLong(found) : NULL;
+    return found ? (ky_loan *)PyLong_AsLongLong(found) : NULL;
 }
 
 static bool index_loan(ky_packer *packer, ky_loan *loan) {
-    PyObject *id = PyLong_FromLong((long)loan->value), *address = id ? PyLong_FromLong((long)loan) : NULL;
+    PyObject *id = PyLong_FromLongLong((intptr_t)loan->value);
+    PyObject *address = id ? PyLong_FromLongLong((intptr_t)loan) : NULL;
     bool indexed = address && !PyDict_SetItem(packer->loans_by_id, id, address);
     Py_DecRef(address);
     Py_DecRef(id);

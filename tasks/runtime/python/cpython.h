@@ -3,8 +3,7 @@
 #ifndef KY_CPYTHON_H
 #define KY_CPYTHON_H
 
-#include <stdbool.h>
-#include <stdint.h>
+#include "../system.h"
 
 typedef intptr_t Py_ssize_t;
 
@@ -57,10 +56,11 @@ typedef struct {
 
 #pragma GCC visibility push(default)
 
-extern PyObject _Py_NoneStruct, _Py_TrueStruct;
-extern PyObject PyBool_Type, PyLong_Type, PyFloat_Type, PyComplex_Type, PyTuple_Type, PyDict_Type;
-extern PyObject PyList_Type, PyUnicode_Type, PyBytes_Type;
-extern PyObject *PyExc_ImportError, *PyExc_KeyboardInterrupt, *PyExc_OverflowError, *PyExc_TypeError, *PyExc_ValueError;
+KY_IMPORTED extern PyObject _Py_NoneStruct, _Py_TrueStruct;
+KY_IMPORTED extern PyObject PyBool_Type, PyLong_Type, PyFloat_Type, PyComplex_Type, PyTuple_Type, PyDict_Type;
+KY_IMPORTED extern PyObject PyList_Type, PyUnicode_Type, PyBytes_Type;
+KY_IMPORTED extern PyObject *PyExc_ImportError, *PyExc_KeyboardInterrupt, *PyExc_OverflowError;
+KY_IMPORTED extern PyObject *PyExc_TypeError, *PyExc_ValueError;
 
 void Py_IncRef(PyObject *);
 void Py_DecRef(PyObject *);
@@ -108,11 +108,12 @@ void *PyCapsule_GetPointer(PyObject *, const char *);
 int PyBuffer_FillInfo(void *, PyObject *, void *, Py_ssize_t, int, int);
 
 PyObject *PyBool_FromLong(long);
-PyObject *PyLong_FromLong(long);
-PyObject *PyLong_FromUnsignedLong(unsigned long);
-long PyLong_AsLong(PyObject *);
-long PyLong_AsLongAndOverflow(PyObject *, int *);
-unsigned long PyLong_AsUnsignedLong(PyObject *);
+/* Not the forms with `long`, which has 32 bits on Windows. */
+PyObject *PyLong_FromLongLong(long long);
+PyObject *PyLong_FromUnsignedLongLong(unsigned long long);
+long long PyLong_AsLongLong(PyObject *);
+long long PyLong_AsLongLongAndOverflow(PyObject *, int *);
+unsigned long long PyLong_AsUnsignedLongLong(PyObject *);
 double PyLong_AsDouble(PyObject *);
 PyObject *PyFloat_FromDouble(double);
 double PyFloat_AsDouble(PyObject *);

@@ -46,7 +46,7 @@ static ky_fit constant_fit(dispatcher *self, int index, PyObject *value) {
     if (!constant)
         return KY_UNFIT;
     PyObject *answer = PyObject_CallMethod(&self->head, "_constant_fit", "OO", value, constant);
-    ky_fit fit = answer ? PyLong_AsLong(answer) : KY_RAISED;
+    ky_fit fit = answer ? PyLong_AsLongLong(answer) : KY_RAISED;
     Py_DecRef(answer);
     return fit;
 }
@@ -226,7 +226,7 @@ static PyObject *run_converted(dispatcher *self, int index, ky_fit fit, PyObject
     PyObject *permit = permit_for(self, index, values, &made), *result = NULL;
     if (!permit)
         return NULL;
-    int permitted = PyLong_AsLong(PyTuple_GetItem(permit, PERMIT_NUMBER));
+    int permitted = PyLong_AsLongLong(PyTuple_GetItem(permit, PERMIT_NUMBER));
     if (permitted != index)
         fit = variant_fit(self, self->variants + permitted, values);
     if (fit < KY_UNFIT)
@@ -339,7 +339,7 @@ static PyObject *fits(PyObject *object, PyObject *arguments) {
     PyObject *list = PyList_New(0);
     for (int k = 0; list && k < self->variant_count; k++) {
         ky_fit fit = variant_fit(self, self->variants + k, values);
-        if (fit & KY_RAISED || !ky_append(list, PyLong_FromLong(fit))) {
+        if (fit & KY_RAISED || !ky_append(list, PyLong_FromLongLong(fit))) {
             Py_DecRef(list);
             return NULL;
         }

@@ -78,7 +78,7 @@ static void *find_export(const void *name) {
     PyObject *library = path ? PyObject_CallMethod(ctypes, "CDLL", "(O)", path) : NULL;
     PyObject *function = library ? PyObject_GetAttrString(library, name) : NULL;
     PyObject *place = function ? PyObject_CallMethod(ctypes, "addressof", "(O)", function) : NULL;
-    void *address = place ? *(void **)PyLong_AsUnsignedLong(place) : NULL;
+    void *address = place ? *(void **)PyLong_AsUnsignedLongLong(place) : NULL;
     Py_DecRef(place);
     Py_DecRef(function);
     Py_DecRef(library);
@@ -273,9 +273,9 @@ static double real_result(PyObject *result) {
     return number;
 }
 
-static long size_of_instances(PyObject *class) {
+static int64_t size_of_instances(PyObject *class) {
     PyObject *size = class ? PyObject_GetAttrString(class, "__basicsize__") : NULL;
-    long bytes = size ? PyLong_AsLong(size) : 0;
+    int64_t bytes = size ? PyLong_AsLongLong(size) : 0;
     Py_DecRef(size);
     return bytes;
 }
@@ -316,11 +316,11 @@ typedef struct {
     double spare;
 } legacy_state;
 
-static long legacy_offset;
+static int64_t legacy_offset;
 
 static bool knows_legacy_layout(PyObject *fresh, const ky_bit_generator *copied) {
     PyObject *other = PyObject_CallFunction(fresh->type, "i", 1);
-    long last = other ? size_of_instances(fresh->type) - (long)sizeof(legacy_state) : 0, at = sizeof(PyObject);
+    int64_t last = other ? size_of_instances(fresh->type) - (int64_t)sizeof(legacy_state) : 0, at = sizeof(PyObject);
     while (at <= last && memcmp((char *)fresh + at, copied, sizeof *copied))
         at += sizeof(void *);
     const legacy_state *state = at <= last ? (void *)((char *)other + at) : NULL;
@@ -421,9 +421,9 @@ typedef struct {
 static bool knows_twister(PyObject *fresh, const ky_bit_generator *unused) {
     const twister *self = (twister *)fresh;
     PyObject *state = PyObject_CallMethod(fresh, "getstate", NULL), *words = state ? PyTuple_GetItem(state, 1) : NULL;
-    bool known = words && PyTuple_Size(words) == WORDS + 1 && size_of_instances(fresh->type) >= (long)sizeof *self;
+    bool known = words && PyTuple_Size(words) == WORDS + 1 && size_of_instances(fresh->type) >= (int64_t)sizeof *self;
     for (int k = 0; known && k <= WORDS; k++)
-        known = PyLong_AsUnsignedLong(PyTuple_GetItem(words, k)) == (k < WORDS ? self->words[k] : self->next);
+        known = PyLong_AsUnsignedLongLong(PyTuple_GetItem(words, k)) == (k < WORDS ? self->words[k] : self->next);
     Py_DecRef(state);
     return known;
 }

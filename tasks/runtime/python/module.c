@@ -45,7 +45,7 @@ static PyObject *describe(PyObject *module, PyObject *arguments) {
 }
 
 static PyObject *count_live_blocks(PyObject *module, PyObject *unused) {
-    return PyLong_FromLong(__atomic_load_n(&ky_live_count, __ATOMIC_RELAXED));
+    return PyLong_FromLongLong(__atomic_load_n(&ky_live_count, __ATOMIC_RELAXED));
 }
 
 static int execute(PyObject *module) {

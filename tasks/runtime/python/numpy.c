@@ -33,10 +33,12 @@ bool ky_import_numpy(void) {
     ky_numpy.NewFromDescr = api[94];
     ky_numpy.SetBaseObject = api[282];
     ky_numpy.GetArrFuncs = api[365];
-    /* Downwards, so that int64 is C's long and not its long long, as in NumPy. */
-    for (int number = NPY_CDOUBLE; number >= 0; number--)
-        if (ky_dtype_of(number) >= 0)
-            ky_numpy.descrs[ky_dtype_of(number)] = ((PyArray_Descr *(*)(int))api[45])(number);
+    /* Of two C types with one width, NumPy's sized name is that of `long`. */
+    for (int number = 0; number <= NPY_CDOUBLE; number++) {
+        int dtype = ky_dtype_of(number);
+        if (dtype >= 0 && (!ky_numpy.descrs[dtype] || number == NPY_LONG || number == NPY_ULONG))
+            ky_numpy.descrs[dtype] = ((PyArray_Descr *(*)(int))api[45])(number);
+    }
     return true;
 }
 

@@ -112,9 +112,10 @@ bool ky_import_numpy(void);
 
 /* The ky_dtype of a type number, or -1. */
 static inline int ky_dtype_of(int number) {
-    static const int8_t dtypes[] = {KY_BOOLEAN, KY_INT8,    KY_UINT8,  KY_INT16,     KY_UINT16,    KY_INT32,
-                                    KY_UINT32,  KY_INT64,   KY_UINT64, KY_INT64,     KY_UINT64,    KY_FLOAT32,
-                                    KY_FLOAT64, -1,         KY_COMPLEX64, KY_COMPLEX128};
+    enum { LONG = sizeof(long) == 8 ? KY_INT64 : KY_INT32, ULONG = sizeof(long) == 8 ? KY_UINT64 : KY_UINT32 };
+    static const int8_t dtypes[] = {KY_BOOLEAN, KY_INT8, KY_UINT8,     KY_INT16,     KY_UINT16, KY_INT32,
+                                    KY_UINT32,  LONG,    ULONG,        KY_INT64,     KY_UINT64, KY_FLOAT32,
+                                    KY_FLOAT64, -1,      KY_COMPLEX64, KY_COMPLEX128};
     return (unsigned)number < sizeof dtypes ? dtypes[number] : -1;
 }
 

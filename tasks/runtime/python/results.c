@@ -224,8 +224,8 @@ static PyObject *error_value(char kind, ky_word word) {
     case 'd': return PyFloat_FromDouble(word.real);
     case 'f': return ky_numpy.Scalar(&single, ky_numpy.descrs[KY_FLOAT32], NULL);
     case 'b': return PyBool_FromLong(word.integer);
-    case 'u': return PyLong_FromUnsignedLong(word.integer);
-    default: return PyLong_FromLong(word.integer);
+    case 'u': return PyLong_FromUnsignedLongLong(word.integer);
+    default: return PyLong_FromLongLong(word.integer);
     }
 }
 

@@ -66,7 +66,7 @@ bool ky_is_numpy_scalar(PyObject *value) {
 static int numba_dtype(PyObject *value) {
     if (value->type == &PyLong_Type) {
         int overflow;
-        PyLong_AsLongAndOverflow(value, &overflow);
+        PyLong_AsLongLongAndOverflow(value, &overflow);
         return overflow > 0 ? KY_UINT64 : KY_INT64;
     }
     if (value->type == &PyFloat_Type || value->type == &PyComplex_Type || value->type == &PyBool_Type)
@@ -148,10 +148,10 @@ static bool read_integer(PyObject *value, int number, __int128 *integer) {
     case KY_UINT64: *integer = VALUE(uint64_t, value); return true;
     }
     int overflow;
-    *integer = PyLong_AsLongAndOverflow(value, &overflow);
+    *integer = PyLong_AsLongLongAndOverflow(value, &overflow);
     if (overflow <= 0)
         return !overflow;
-    *integer = PyLong_AsUnsignedLong(value);
+    *integer = PyLong_AsUnsignedLongLong(value);
     if (!PyErr_Occurred())
         return true;
     PyErr_Clear();
@@ -254,7 +254,7 @@ bool ky_pack_scalar(const ky_type *type, PyObject *value, ky_word *words) {
         words->real = PyFloat_AsDouble(value);
     } else if (value->type == &PyLong_Type && type->dtype == KY_INT64) {
         int overflow;
-        words->integer = PyLong_AsLongAndOverflow(value, &overflow);
+        words->integer = PyLong_AsLongLongAndOverflow(value, &overflow);
         return !overflow || convert(type, value, words);
     } else if (value->type == &PyComplex_Type && type->dtype == KY_COMPLEX128) {
         words[0].real = PyComplex_RealAsDouble(value);
@@ -285,16 +285,16 @@ PyObject *ky_unpack_scalar(const ky_type *type, const ky_word *words) {
     if (type->kind == KY_WEAK || type->usage & KY_AS_NUMBA) {
         switch (type->dtype) {
         case KY_BOOLEAN: return PyBool_FromLong(*(const uint8_t *)words);
-        case KY_INT8: return PyLong_FromLong((int8_t)words->integer);
-        case KY_INT16: return PyLong_FromLong((int16_t)words->integer);
-        case KY_INT32: return PyLong_FromLong((int32_t)words->integer);
-        case KY_UINT8: return PyLong_FromLong((uint8_t)words->integer);
-        case KY_UINT16: return PyLong_FromLong((uint16_t)words->integer);
-        case KY_UINT32: return PyLong_FromLong((uint32_t)words->integer);
+        case KY_INT8: return PyLong_FromLongLong((int8_t)words->integer);
+        case KY_INT16: return PyLong_FromLongLong((int16_t)words->integer);
+        case KY_INT32: return PyLong_FromLongLong((int32_t)words->integer);
+        case KY_UINT8: return PyLong_FromLongLong((uint8_t)words->integer);
+        case KY_UINT16: return PyLong_FromLongLong((uint16_t)words->integer);
+        case KY_UINT32: return PyLong_FromLongLong((uint32_t)words->integer);
         case KY_FLOAT32: return PyFloat_FromDouble(single_in(words));
         case KY_COMPLEX64: return PyComplex_FromDoubles(single_in(words), single_in(words + 1));
-        case KY_INT64: return PyLong_FromLong(words->integer);
-        case KY_UINT64: return PyLong_FromUnsignedLong(words->integer);
+        case KY_INT64: return PyLong_FromLongLong(words->integer);
+        case KY_UINT64: return PyLong_FromUnsignedLongLong(words->integer);
         case KY_FLOAT64: return PyFloat_FromDouble(words->real);
         default: return PyComplex_FromDoubles(words[0].real, words[1].real);
         }

@@ -1,6 +1,4 @@
 /* Run an inner loop of any ufunc over all the outer axes of its operands, as NumPy's iterator would. */
-#include <fenv.h>
-
 #include "../float_flags.h"
 #include "../views.h"
 #include "routines.h"
@@ -96,16 +94,14 @@ int32_t ky_run_loop(ky_call *call, const ky_loop *loop, const char *error, int64
     simplify(&w);
 
     uint32_t earlier = ky_take_float_flags(); /* The loop may clear them. */
-    if (error && ky_x87_invalid())
-        feclearexcept(FE_INVALID);
+    if (error)
+        ky_take_x87_invalid();
     /* An elementwise loop needs little stack, and may call Python, which expects its own. */
     if (!cores)
         run_all(&w);
     else if (!ky_run_with_room(call, run_all, &w))
         return 1;
-    bool invalid = error && ky_x87_invalid();
-    if (invalid)
-        feclearexcept(FE_INVALID);
+    bool invalid = error && ky_take_x87_invalid();
     if (error)
         invalid |= ky_swap_float_flags(earlier) & KY_FLAG_INVALID;
     else if (earlier)

@@ -3,8 +3,6 @@
  * They do not check for overflow, and need a lot: with several threads, OpenBLAS's LU factorisation recurses with over
  * half a megabyte in each frame. A caller that is deep in recursion, or on a thread with a small stack, has less than
  * that left, so the routine then runs on a spare stack. */
-#include <sys/mman.h>
-
 #include "routines.h"
 
 /* A caller with this much left keeps its own stack. It is nearly all of Linux's usual 8 MiB, which libraries assume. */
@@ -15,25 +13,6 @@
 #define GUARD_BYTES ((size_t)4 << 20)
 #define KEPT_STACKS 64
 
-/* Call `routine(argument)` with the stack pointer at `top`. */
-void ky_call_on_stack(void *argument, void (*routine)(void *), void *top);
-
-#if defined(__x86_64__)
-__asm__(".text\n.globl ky_call_on_stack\n.hidden ky_call_on_stack\n.type ky_call_on_stack, @function\n"
-        "ky_call_on_stack: .cfi_startproc\n"
-        "push %rbp\n.cfi_def_cfa_offset 16\n.cfi_offset %rbp, -16\n"
-        "mov %rsp, %rbp\n.cfi_def_cfa_register %rbp\n"
-        "mov %rdx, %rsp\ncall *%rsi\n"
-        "leave\n.cfi_def_cfa %rsp, 8\nret\n.cfi_endproc");
-#elif defined(__aarch64__)
-__asm__(".text\n.p2align 2\n.globl ky_call_on_stack\n.hidden ky_call_on_stack\n.type ky_call_on_stack, %function\n"
-        "ky_call_on_stack: .cfi_startproc\n"
-        "stp x29, x30, [sp, #-16]!\n.cfi_def_cfa_offset 16\n.cfi_offset x29, -16\n.cfi_offset x30, -8\n"
-        "mov x29, sp\n.cfi_def_cfa_register x29\n"
-        "mov sp, x2\nblr x1\n"
-        "mov sp, x29\nldp x29, x30, [sp], #16\n.cfi_def_cfa sp, 0\nret\n.cfi_endproc");
-#endif
-
 /* The spare stacks that no thread is using. An empty place is NULL. */
 static char *kept[KEPT_STACKS];
 
@@ -43,20 +22,14 @@ static char *take_stack(void) {
         if (stack && (stack = __atomic_exchange_n(kept + k, NULL, __ATOMIC_ACQUIRE)))
             return stack;
     }
-    char *stack = mmap(NULL, SPARE_BYTES, PROT_NONE, MAP_PRIVATE | MAP_ANONYMOUS | MAP_STACK, -1, 0);
-    if (stack == MAP_FAILED)
-        return NULL;
-    if (!mprotect(stack + GUARD_BYTES, SPARE_BYTES - GUARD_BYTES, PROT_READ | PROT_WRITE))
-        return stack;
-    munmap(stack, SPARE_BYTES);
-    return NULL;
+    return ky_map_stack(SPARE_BYTES, GUARD_BYTES);
 }
 
 static void release_stack(char *stack) {
     for (int k = 0; k < KEPT_STACKS; k++)
         if (__atomic_compare_exchange_n(kept + k, &(char *){NULL}, stack, false, __ATOMIC_RELEASE, __ATOMIC_RELAXED))
             return;
-    munmap(stack, SPARE_BYTES);
+    ky_unmap_stack(stack, SPARE_BYTES);
 }
 
 bool ky_run_with_room(ky_call *call, void (*routine)(void *), void *argument) {
@@ -69,7 +42,7 @@ bool ky_run_with_room(ky_call *call, void (*routine)(void *), void *argument) {
         ky_fail_memory(call, SPARE_BYTES);
         return false;
     }
-    ky_call_on_stack(argument, routine, stack + SPARE_BYTES);
+    ky_call_on_stack(argument, routine, stack + SPARE_BYTES, stack + GUARD_BYTES);
     release_stack(stack);
     return true;
 }

@@ -8,7 +8,7 @@ import sys
 from collections.abc import Iterable, Mapping, Sequence
 from typing import Any
 
-#: For each architecture: its targets from the most portable up, with the module of each that the package holds.
+#: For each platform: its targets from the most portable up, with the module of each that the package holds.
 Modules = Mapping[str, Mapping[str, "str | None"]]
 
 #: For each package, the hash of this folder's Python files when it was first imported. A reload does not reach them.
@@ -19,19 +19,36 @@ def _import(module: str) -> Any:
     return importlib.import_module(f"{__package__}.{module}")
 
 
+def _platform() -> str:
+    """This Python's system and architecture, whatever the hardware that may emulate it."""
+    if sys.platform == "win32":
+        machine = next((name for name in ("AMD64", "ARM64") if f"({name})" in sys.version), "x86")
+    else:
+        machine = os.uname().machine
+    machine = {"amd64": "x86_64", "arm64": "aarch64"}.get(machine.lower(), machine)
+    system = {"win32": "windows", "darwin": "macos"}.get(sys.platform, sys.platform)
+    return f"{system} {machine}"
+
+
+def _plain(target: str) -> str:
+    return target.lower().replace("_", "-").replace("amd64", "x86-64").replace("arm64", "aarch64")
+
+
 def _choose_target(package: str, modules: Modules) -> str:
     held = [name for family in modules.values() for name, module in family.items() if module]
-    if sys.platform != "linux" or "t" in sys.abiflags:
-        raise ImportError(f"{package} needs Linux and a build of Python that has the GIL", name=package)
-    architecture = os.uname().machine
-    supported = list(modules.get(architecture, ()))
+    if "free-threading" in sys.version:
+        raise ImportError(f"{package} needs a build of Python that has the GIL, not a free-threaded one", name=package)
+    if "musl" in getattr(sys.implementation, "_multiarch", ""):
+        raise ImportError(f"{package} was built for {', '.join(held)}, and not for Linux with musl", name=package)
+    supported = list(modules.get(_platform(), ()))
     if len(supported) > 1:
-        supported = supported[: _import(f"probe_{architecture}").levels()]
+        supported = supported[: _import(f"probe_{supported[0].replace('-', '_')}").levels()]
     usable = [name for name in supported if name in held]
-    machine = f"this machine ({supported[-1] if supported else architecture})"
+    machine = f"this machine ({supported[-1] if supported else _platform()})"
 
     spelling = os.environ.get("KERNELYARD_TARGET", "").strip()
-    wanted = spelling.lower().replace("_", "-").replace("amd64", "x86-64").replace("arm64", "aarch64")
+    wanted = _plain(spelling)
+    wanted = next((name for name in held if _plain(name) == wanted), wanted)
     if wanted in usable:
         return wanted
     if wanted in held:
@@ -56,7 +73,7 @@ class Library:
         # Only now is NumPy imported, which on a CPU too old for it may do worse than raise ImportError.
         from .kernel import Kernel
 
-        self.native = _import(str(modules[os.uname().machine][self.target]))
+        self.native = _import(str(modules[_platform()][self.target]))
         self._kernel_class = type("kernel", (Kernel, self.native.Dispatcher), {})
         self._kernels: dict[int, object] = {}
 

@@ -71,10 +71,14 @@ def test_an_axis_of_length_one_may_have_any_stride(k):
     assert one[0] == 2
 
 
-def test_long_and_long_long_are_both_int64(k):
+def test_long_and_long_long_are_int64_where_they_have_64_bits(k):
     for dtype in (np.long, np.longlong):
         x = np.ones((2, 2), dtype)
-        assert k.same_matrix(x) is x
+        if x.itemsize == 8:
+            assert k.same_matrix(x) is x
+        else:
+            with pytest.raises(TypeError, match=r"no signature for \(int32"):
+                k.same_matrix(x)
 
 
 def test_dtype_and_rank_never_convert(k):

@@ -141,7 +141,7 @@ def test_runaway_recursion_raises_on_any_thread(k):
             outcomes.append("raised")
 
     recurse()
-    assert k.descend(10_000) == 10_001
+    assert k.descend(5_000) == 5_001  # It fills three quarters of the 2 MB that Python has on Windows.
     previous = threading.stack_size(256 << 10)
     try:
         thread = threading.Thread(target=recurse)

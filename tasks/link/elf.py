@@ -1,15 +1,24 @@
-"""Make a static library that, like a shared one, defines only its public names.
-
-Otherwise two of them in one program would collide over the runtime's symbols, or share the wrong ones.
-"""
+"""Link ELF objects for Linux, with lld. See `Linker`."""
 
 from __future__ import annotations
 
+import re
 import struct
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 
-from kernelyard.tasks.link.linker import write_objects
+from kernelyard.tasks.link import glibc
+from kernelyard.tasks.link.inputs import SharedLibrary, archive, refuse_undefined, write_objects
 from kernelyard.tasks.link.toolchain import scratch, zig
+from kernelyard.tasks.model.targets import Target
+
+_FLAGS = (
+    *("-shared", "--gc-sections", "--as-needed", "--eh-frame-hdr", "--hash-style=gnu", "--build-id=sha1"),
+    *("-z", "noexecstack", "-z", "now", "--strip-debug", "--threads=1"),
+    # The threads that help with loops must not lose their code to dlclose.
+    *("-z", "nodelete"),
+    # Reported so that we can tell Python's symbols, which the interpreter defines, from mistakes.
+    *("-z", "defs", "--warn-unresolved-symbols", "--error-limit=0"),
+)
 
 # ELF64's section header, symbol and relocation.
 _SECTION = struct.Struct("<IIQQQQIIQQ")
@@ -18,6 +27,31 @@ _RELOCATION = struct.Struct("<QIIq")
 _SYMTAB, _RELA = 2, 4
 _INFO_OFFSET = 44
 _HIDDEN = 2
+
+
+stub_libraries = glibc.stub_libraries
+
+
+def _link(objects: Sequence[bytes], exported: Sequence[str], target: Target, option: str) -> bytes:
+    libraries = stub_libraries(target)
+    with scratch() as work:
+        for name, data in libraries.items():
+            (work / name).write_bytes(data)
+        listed = "".join(f'"{name}"; ' for name in exported)
+        (work / "exported").write_text(f"{{ {'global: ' if listed else ''}{listed}local: *; }};", encoding="utf-8")
+        inputs = [write_objects(objects, work), *libraries]
+        warnings = zig(["ld.lld", *_FLAGS, option, "--version-script=exported", *inputs, "-o", "linked"], work)
+        refuse_undefined(re.findall(r"undefined (?:\w+ )?symbol: (\S+)", warnings), "glibc 2.17")
+        return (work / "linked").read_bytes()
+
+
+def link_module(objects: Sequence[bytes], module: str, target: Target) -> bytes:
+    entry = f"PyInit_{module}"
+    return _link(objects, [entry], target, f"--defsym={entry}=ky_initialize")
+
+
+def link_shared(objects: Sequence[bytes], exported: Sequence[str], target: Target, file: str) -> SharedLibrary:
+    return SharedLibrary(_link(objects, exported, target, f"-soname={file}"))
 
 
 def _localized(elf: bytes) -> bytes:
@@ -46,14 +80,12 @@ def _localized(elf: bytes) -> bytes:
     return bytes(data)
 
 
-def archive(objects: Iterable[bytes], exported: Sequence[str]) -> bytes:
+def link_static(objects: Sequence[bytes], exported: Sequence[str], name: str) -> bytes:
     with scratch() as work:
-        (work / "roots").write_text("".join(f"--undefined={name}\n" for name in exported))
+        (work / "roots").write_text("".join(f"--undefined={root}\n" for root in exported))
         # Merging keeps the sections too few to need an extended index, which is ordered as the symbols are.
-        merged = "".join(f".{name} 0 : {{ *(.{name} .{name}.*) }} " for name in ("text", "rodata", "data", "bss"))
+        merged = "".join(f".{part} 0 : {{ *(.{part} .{part}.*) }} " for part in ("text", "rodata", "data", "bss"))
         (work / "layout").write_text(f"SECTIONS {{ {merged}}}")
         options = ["-r", "--gc-sections", "--force-group-allocation", "--strip-debug", "--script=layout", "@roots"]
         zig(["ld.lld", *options, write_objects(objects, work), "-o", "joined.o"], work)
-        (work / "kernels.o").write_bytes(_localized((work / "joined.o").read_bytes()))
-        zig(["ar", "rcsD", "--format=gnu", "kernels.a", "kernels.o"], work)
-        return (work / "kernels.a").read_bytes()
+        return archive([_localized((work / "joined.o").read_bytes())], "gnu")
