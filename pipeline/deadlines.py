@@ -2,12 +2,27 @@
 
 from __future__ import annotations
 
+import math
 import threading
+import time
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, wait
 from typing import TypeVar
 
 T = TypeVar("T")
+
+#: On Windows, Ctrl-C does not interrupt a wait for another thread.
+_LONGEST_WAIT_S = 0.2
+
+
+def result_of(future: Future[T], seconds: float = math.inf) -> T:
+    """As `future.result`, but Ctrl-C can interrupt it."""
+    deadline = time.monotonic() + seconds
+    while not future.done():
+        if (left := deadline - time.monotonic()) <= 0:
+            raise TimeoutError(f"no answer within {seconds:.0f} s (--wait)")
+        wait([future], min(left, _LONGEST_WAIT_S))
+    return future.result()
 
 
 def call_with_deadline(seconds: float, action: Callable[[], T]) -> T:
@@ -20,9 +35,5 @@ def call_with_deadline(seconds: float, action: Callable[[], T]) -> T:
         except BaseException as error:
             future.set_exception(error)
 
-    thread = threading.Thread(target=attempt, daemon=True)
-    thread.start()
-    thread.join(seconds)
-    if not future.done():
-        raise TimeoutError(f"no answer within {seconds:.0f} s (--wait)")
-    return future.result()
+    threading.Thread(target=attempt, daemon=True).start()
+    return result_of(future, seconds)

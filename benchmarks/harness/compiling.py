@@ -25,7 +25,7 @@ from kernelyard.tasks.resolve.declared import spell_value
 from kernelyard.tasks.resolve.describe import Describer
 from kernelyard.tasks.resolve.signatures import parse_signature
 from kernelyard.tasks.rewrite import rewrite
-from kernelyard.tasks.worker.process_stats import GC_THRESHOLDS
+from kernelyard.tasks.worker.protocol import GC_THRESHOLDS
 
 #: A group and a kernel's name.
 Job = tuple[str, str]

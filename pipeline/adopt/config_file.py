@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import codecs
-import os
 import re
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
@@ -15,6 +14,7 @@ import tomlkit
 
 from kernelyard.pipeline.config.validation import name_problem
 from kernelyard.pipeline.model.errors import ConfigError
+from kernelyard.tasks.host.paths import relative
 from kernelyard.tasks.model.groups import GROUPS, NUMBA
 from kernelyard.tasks.model.targets import TARGETS
 
@@ -62,7 +62,7 @@ class ConfigFile:
         return bool(self._root)
 
     def start(self, name: str, sources: Sequence[Path], targets: Sequence[str], jitted: bool) -> None:
-        paths = [Path(os.path.relpath(source, self.path.parent)).as_posix() for source in sources]
+        paths = [relative(source, self.path.parent) for source in sources]
         group = NUMBA if jitted else "numpy"
         self._root["library"] = {"name": name, "sources": paths, "groups": [group], "targets": list(targets)}
         self._changed = True

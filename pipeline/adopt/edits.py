@@ -11,6 +11,7 @@ from kernelyard.pipeline.adopt.imports import Module
 from kernelyard.pipeline.adopt.stand_in import Names, is_unedited, stand_in_text
 from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.pipeline.package.adopted_sources import STAND_IN, STAND_IN_MARK, is_built
+from kernelyard.tasks.host.paths import relative
 from kernelyard.tasks.resolve.pythran import read_exports
 
 
@@ -65,7 +66,7 @@ def plan_edits(package: PackageFolder, kernels: str, configured: Mapping[str, Co
     names, words = Names(existing), set[str]()
     for file in package.files():
         data, name = file.read_bytes(), package.module_of(file)
-        shown, matters = os.path.relpath(file), name in configured or _may_matter(file, data)
+        shown, matters = relative(file), name in configured or _may_matter(file, data)
         try:
             module = Module(data, package.name, _depth(file, package.folder))
         except (SyntaxError, ValueError) as error:
@@ -94,7 +95,7 @@ def plan_edits(package: PackageFolder, kernels: str, configured: Mapping[str, Co
     relative = kernels.removeprefix(package.name) if kernels.startswith(f"{package.name}.") else kernels
     text = stand_in_text(words, names, relative)
     if existing and not is_unedited(existing):
-        edits.notes.append(f"{os.path.relpath(stand_in)} has been edited, so it stays; delete it to get a new one")
+        edits.notes.append(f"{relative(stand_in)} has been edited, so it stays; delete it to get a new one")
         if missing := names.extra.keys() - Names(existing).extra.keys():
             raise ConfigError(f"{edits.notes[-1]}, or add `{min(missing)}` to it with `from_numba`")
     elif text != existing:
@@ -104,7 +105,7 @@ def plan_edits(package: PackageFolder, kernels: str, configured: Mapping[str, Co
 
 def _existing_text(stand_in: Path) -> str:
     if stand_in.with_suffix("").is_dir() or (stand_in.exists() and STAND_IN_MARK not in stand_in.read_bytes()):
-        raise ConfigError(f"the package has a module `_jit` of its own, {os.path.relpath(stand_in)}; rename that first")
+        raise ConfigError(f"the package has a module `_jit` of its own, {relative(stand_in)}; rename that first")
     return stand_in.read_text("utf-8-sig") if stand_in.exists() else ""
 
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import shutil
 import tempfile
 from collections.abc import Iterator, Mapping
@@ -11,6 +12,7 @@ from pathlib import Path
 
 from kernelyard.pipeline.adopt.edits import PackageFolder
 from kernelyard.pipeline.package.adopted_sources import is_built
+from kernelyard.tasks.host import system
 
 
 @dataclass(frozen=True)
@@ -34,7 +36,7 @@ class Stage:
 
     def restored(self, message: str) -> str:
         """A message that names the user's files in place of the copy's."""
-        return message.replace(f"{self.root}/", "")
+        return message.replace(f"{self.root}{os.sep}", "")
 
 
 @contextmanager
@@ -48,7 +50,7 @@ def staged(package: PackageFolder, edits: Mapping[Path, bytes]) -> Iterator[Stag
         # A package may read the files beside it, and pytest looks there for its settings.
         for neighbour in package.root.iterdir():
             if neighbour != stage.top:
-                (stage.root / neighbour.name).symlink_to(neighbour)
+                system.link(stage.root / neighbour.name, neighbour)
         for path, data in edits.items():
             stage.path_of(path).write_bytes(data)
         yield stage

@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import gc
 import importlib
+import io
 import os
 import signal
 import sys
@@ -14,6 +15,7 @@ import click
 
 from kernelyard.pipeline.commands.build import translated_errors
 from kernelyard.pipeline.model.errors import ConfigError, EnvironmentFailure
+from kernelyard.tasks.host import system
 
 COMMANDS = (
     "init",
@@ -64,7 +66,10 @@ def cli() -> None:
 
 
 def main() -> NoReturn:
-    signal.signal(signal.SIGTERM, signal.default_int_handler)
+    signal.signal(system.STOP_SIGNAL, signal.default_int_handler)
+    # Windows writes redirected output in a legacy code page, which lacks most characters.
+    if isinstance(sys.stdout, io.TextIOWrapper) and sys.stdout.encoding != "utf-8":
+        sys.stdout.reconfigure(errors="backslashreplace")
     # Imports and plans make many objects and few cycles.
     gc.set_threshold(200_000, 10, 10)
     status = 0

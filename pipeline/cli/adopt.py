@@ -2,8 +2,6 @@
 
 from __future__ import annotations
 
-import os
-import shlex
 import textwrap
 from collections.abc import Iterator
 from pathlib import Path
@@ -15,6 +13,8 @@ from kernelyard.pipeline.cli import flags
 from kernelyard.pipeline.commands.adopt import Adoption, plan_adoption
 from kernelyard.pipeline.engines.engine import Refused
 from kernelyard.pipeline.model.options import Options
+from kernelyard.tasks.host import system
+from kernelyard.tasks.host.paths import relative
 
 
 @click.command("adopt")
@@ -51,7 +51,7 @@ def command(package_folder: Path, workloads: tuple[str, ...], output: Path, dry_
         adoption.write()
     click.echo("\n".join([*_findings(adoption), *changes]))
     if not dry_run:
-        option = f" --config {shlex.quote(str(output))}" * (output != Path("kernelyard.toml"))
+        option = f" --config {system.quote(str(output))}" * (output != Path("kernelyard.toml"))
         click.echo(f"next, build the package's wheel as usual, and run `kernelyard ship WHEEL{option}`")
 
 
@@ -73,6 +73,6 @@ def _findings(adoption: Adoption) -> Iterator[str]:
 def _changes(adoption: Adoption, dry_run: bool) -> Iterator[str]:
     for path in sorted(adoption.files):
         verbs = ("changed", "would change") if path.exists() else ("wrote", "would write")
-        yield f"{verbs[dry_run]} {os.path.relpath(path)}"
+        yield f"{verbs[dry_run]} {relative(path)}"
     if not adoption.files:
         yield "nothing to change"

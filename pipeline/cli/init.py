@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 import os
-import shlex
 import textwrap
 from collections.abc import Iterator, Mapping, Sequence
 from pathlib import Path
@@ -21,6 +20,8 @@ from kernelyard.pipeline.engines.registry import ENGINES
 from kernelyard.pipeline.engines.survey import Finding, Match, survey
 from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.pipeline.model.options import Options
+from kernelyard.tasks.host import system
+from kernelyard.tasks.host.paths import relative
 from kernelyard.tasks.model.types import spell
 from kernelyard.tasks.resolve.results import Kernel, Request
 
@@ -86,13 +87,13 @@ def command(
     lines = [*_library(draft, engine, sources, workloads, output.parent)]
     for finding in draft.kernels:
         lines += _kernel(module, finding)
-    output.write_text("\n".join(lines) + "\n", encoding="utf-8")
-    click.echo(f"wrote {output}; next, run `kernelyard build {shlex.quote(str(output))}`")
+    output.write_text("\n".join(lines) + "\n", encoding="utf-8", newline="\n")
+    click.echo(f"wrote {output}; next, run `kernelyard build {system.quote(str(output))}`")
 
 
 def _import_name(module: str, sources: tuple[Path, ...]) -> tuple[str, tuple[Path, ...]]:
     """The module's import name and import roots. For a path, the root is the nearest folder that is no package."""
-    if module.endswith(".py") or os.sep in module:
+    if module.endswith(".py") or os.path.dirname(module):
         path = Path(os.path.abspath(module))
         if not path.exists():
             raise ConfigError(f"there is no file {module}")
@@ -134,9 +135,9 @@ def _library(
         yield f"engine = {_quoted(engine)}"
     for key, value in draft.library_keys.items():
         yield f"{key} = {_quoted(value)}"
-    yield f"sources = {_quoted(list(dict.fromkeys(os.path.relpath(path, home) for path in sources)))}"
+    yield f"sources = {_quoted(list(dict.fromkeys(relative(path, home) for path in sources)))}"
     if workloads:
-        yield f"workloads = {_quoted([os.path.relpath(path, home) for path in workloads])}"
+        yield f"workloads = {_quoted([relative(path, home) for path in workloads])}"
 
 
 def _kernel(module: str, finding: Finding) -> Iterator[str]:

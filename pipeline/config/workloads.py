@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-import shlex
 from collections.abc import Callable
 from pathlib import Path
 
 from kernelyard.pipeline.config.model import Workload
 from kernelyard.pipeline.model.errors import ConfigError
+from kernelyard.tasks.host import system
 
 
 def parse_workload(text: str, locate: Callable[[str], Path]) -> Workload | None:
@@ -18,7 +18,7 @@ def parse_workload(text: str, locate: Callable[[str], Path]) -> Workload | None:
     """
     if text and os.path.exists(path := locate(text)):
         return Workload(text, path, None, ())
-    words = shlex.split(text)
+    words = system.split_command(text)
     match words[1:] if words[:1] in (["python"], ["python3"]) else words:
         case ["pytest", *arguments]:
             return Workload(text, None, "pytest", tuple(arguments))

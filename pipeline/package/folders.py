@@ -11,7 +11,11 @@ import os
 import shutil
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import partial
 from pathlib import Path
+
+from kernelyard.tasks.host import system
+from kernelyard.tasks.host.files import when_free
 
 #: Marks a folder that kernelyard wrote, and so may replace.
 MARKER = ".kernelyard-output"
@@ -19,9 +23,6 @@ _NOTICE = b"kernelyard wrote this folder, and each build replaces it whole.\n"
 
 #: A staging folder this old was left by a build that was killed.
 _ABANDONED_SECONDS = 86400
-
-_AT_FDCWD = -100
-_RENAME_EXCHANGE = 2
 
 
 class ForeignFolderError(Exception):
@@ -57,7 +58,9 @@ def replace_folder(path: Path, files: Mapping[str, bytes]) -> bool:
     """Make the folder hold just these files, and say whether that changed it."""
     files = {**files, MARKER: _NOTICE}
     check_folder(path)
-    path = path.resolve()  # a link to the folder stays a link
+    # A link to the folder stays a link. Where the disk ignores letter case, the name must still get ours, for `import`.
+    real = path.resolve()
+    path = real.with_name(path.name) if real.name.lower() == path.name.lower() and not path.is_symlink() else real
     if _holds(path, files):
         return False
     path.parent.mkdir(parents=True, exist_ok=True)
@@ -78,13 +81,18 @@ def replace_file(path: Path, data: bytes) -> bool:
     path.parent.mkdir(parents=True, exist_ok=True)
     with _staging(path) as staged:
         _write(staged, data)
-        staged.replace(path)
+        try:
+            staged.replace(path)
+        except PermissionError:
+            if not path.is_file():
+                raise
+            _swap(staged, path)  # Windows does not replace a library that is loaded, but lets it be renamed.
     return True
 
 
 def _write(path: Path, data: bytes) -> None:
     path.write_bytes(data)
-    if path.suffix == ".so":
+    if path.suffix in (".so", ".dylib"):
         mode = path.stat().st_mode
         path.chmod(mode | (mode & 0o444) >> 2)
 
@@ -114,10 +122,18 @@ def _staging(path: Path) -> Iterator[Path]:
             with suppress(OSError):  # Another build got there first, or it is another user's.
                 if name.startswith(prefix) and now - (path.parent / name).lstat().st_mtime > _ABANDONED_SECONDS:
                     # It goes in one step, so a build that was only suspended finds all of its files or none.
-                    (path.parent / name).rename(work / name)
+                    _discard((path.parent / name).rename(path.with_name(prefix + os.urandom(6).hex())))
         yield work / path.name
     finally:
-        shutil.rmtree(work, ignore_errors=True)
+        _discard(work)
+
+
+def _discard(work: Path) -> None:
+    """Windows does not delete a library that is loaded. Then the folder is dated back, for the next build to clear."""
+    shutil.rmtree(work, ignore_errors=True)
+    with suppress(OSError):
+        abandoned_at = work.stat().st_mtime - 2 * _ABANDONED_SECONDS
+        os.utime(work, (abandoned_at, abandoned_at))
 
 
 def _swap(staged: Path, path: Path) -> None:
@@ -126,37 +142,29 @@ def _swap(staged: Path, path: Path) -> None:
     try:
         while not _rename_if_free(staged, path):
             with suppress(FileNotFoundError):
-                if _exchange(staged, path):
+                if system.exchange(staged, path):
                     return
                 previous = staged.with_name(f"previous-{os.urandom(6).hex()}")
-                path.rename(previous)
+                _move_aside(path, previous)
     except BaseException:
         if previous and previous.exists():
             _rename_if_free(previous, path)
         raise
 
 
+def _move_aside(path: Path, to: Path) -> None:
+    try:
+        when_free(partial(path.rename, to))
+    except PermissionError as error:
+        raise PermissionError(f"cannot replace {path}, which another program may have open: {error}") from error
+
+
 def _rename_if_free(folder: Path, path: Path) -> bool:
     """Rename it unless a folder with contents is there, and say whether it did."""
     try:
-        folder.rename(path)
+        when_free(partial(folder.rename, path))
     except OSError as error:
         if error.errno in (errno.ENOTEMPTY, errno.EEXIST):
             return False
         raise
     return True
-
-
-def _exchange(first: Path, second: Path) -> bool:
-    """Swap two names in one step, if the C library and the file system can."""
-    import ctypes
-
-    rename = getattr(ctypes.CDLL(None, use_errno=True), "renameat2", None)
-    if rename is None:
-        return False
-    if rename(_AT_FDCWD, os.fsencode(first), _AT_FDCWD, os.fsencode(second), _RENAME_EXCHANGE) == 0:
-        return True
-    number = ctypes.get_errno()
-    if number in (errno.EINVAL, errno.ENOSYS, errno.EOPNOTSUPP, errno.EPERM):
-        return False
-    raise OSError(number, os.strerror(number), str(second))

@@ -1,22 +1,9 @@
-"""The CPU model and git commit that a run's row records."""
+"""The git commit that a run's row records."""
 
 from __future__ import annotations
 
-import os
-import re
 import subprocess
 from pathlib import Path
-
-
-def cpu_model() -> str:
-    try:
-        with open("/proc/cpuinfo", encoding="ascii", errors="replace") as file:
-            text = file.read(4096)
-    except OSError:
-        text = ""
-    # On Arm, Linux gives the maker's and the part's numbers but no name.
-    fields = dict(re.findall(r"^(model name|CPU implementer|CPU part)\s*: (.*)$", text, re.MULTILINE))
-    return fields.get("model name") or " ".join([os.uname().machine, *fields.values()])
 
 
 def commit_of(folder: Path) -> str | None:

@@ -5,7 +5,6 @@ from __future__ import annotations
 import contextlib
 import os
 import pickle
-import resource
 import sys
 import threading
 import time
@@ -16,6 +15,7 @@ from pathlib import Path
 from types import TracebackType
 from typing import TYPE_CHECKING, Any, Self
 
+from kernelyard.pipeline.deadlines import result_of
 from kernelyard.pipeline.model.errors import EnvironmentFailure
 from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.model.options import Options
@@ -28,9 +28,9 @@ from kernelyard.pipeline.scheduling.results import Results
 from kernelyard.pipeline.scheduling.runner import run_graph
 from kernelyard.pipeline.store.location import locate
 from kernelyard.pipeline.store.rows import RunRow, Status, TimingRow, new_run_id
+from kernelyard.tasks.host import system
 from kernelyard.tasks.model import fingerprints, metrics
-from kernelyard.tasks.worker.process_stats import memory_bytes, worker_name
-from kernelyard.tasks.worker.protocol import Timing
+from kernelyard.tasks.worker.protocol import Timing, worker_name
 
 if TYPE_CHECKING:
     from kernelyard.pipeline.config import Config
@@ -120,7 +120,7 @@ class Session:
     @property
     def store(self) -> Store:
         self.warm()
-        return self._opening.result()
+        return result_of(self._opening)
 
     @property
     def writer(self) -> Writer:
@@ -177,7 +177,7 @@ class Session:
     def stage(self, stage: str, label: Label | None = None, key: str | None = None) -> Iterator[Row]:
         """Time work that this thread does, or has a child process do, as a row."""
         row = Row()
-        started_at, own, children = time.time(), time.thread_time(), _children_cpu()
+        started_at, own, children = time.time(), time.thread_time(), system.children_cpu_seconds()
         with metrics.collecting() as figures:
             try:
                 yield row
@@ -185,9 +185,9 @@ class Session:
                 row = Row("failed", str(error))
                 raise
             finally:
-                children = _children_cpu() - children
+                children = system.children_cpu_seconds() - children
                 self._cpu_elsewhere += children
-                figures["peak_memory_bytes"] = memory_bytes(os.getpid(), "VmHWM")
+                figures["peak_memory_bytes"] = system.peak_memory_bytes()
                 cpu_s = time.thread_time() - own + children
                 timing = Timing(self.client, started_at, time.time() - started_at, cpu_s, figures)
                 self.record(stage, label or Label(), row.status, timing, key, row.message)
@@ -230,7 +230,7 @@ class Session:
             self.record("startup", Label(), "built", timing, message="unused")
         run = self._run_row(error)
         # The client imports as it goes, so its start-up cannot be told from its scheduling and writing.
-        figures: dict[str, float] = {"peak_memory_bytes": memory_bytes(os.getpid(), "VmHWM")}
+        figures: dict[str, float] = {"peak_memory_bytes": system.peak_memory_bytes()}
         cpu_s = max(0, run.cpu_s - self._cpu_in_rows)
         rest = Timing(self.client, self._started_at, self._startup_wall_s, cpu_s, figures)
         self.record("startup", Label(), "built", rest, message="client")
@@ -245,10 +245,9 @@ class Session:
         versions = {name: fingerprints.version(name) for name in sorted({*_RECORDED_VERSIONS, *self._distributions})}
         details = {
             "client_cpu_s": f"{client_cpu_s:.3f}",
-            "client_peak_memory_bytes": str(memory_bytes(os.getpid(), "VmHWM")),
+            "client_peak_memory_bytes": str(system.peak_memory_bytes()),
             "compiler": fingerprints.source_digest(),
         }
-        system = os.uname()
         return RunRow(
             run_id=self.run_id,
             started_at=self._started_at,
@@ -263,16 +262,11 @@ class Session:
             failed=failed,
             scheduler="distributed" if self.options.scheduler else "local",
             workers=self._workers,
-            host=system.nodename,
-            platform=f"{system.sysname} {system.release} {system.machine}",
-            cpu=provenance.cpu_model(),
-            cores=len(os.sched_getaffinity(0)),
+            host=system.machine_name(),
+            platform=system.description(),
+            cpu=system.cpu_model(),
+            cores=system.cores(),
             commit=provenance.commit_of(self._configs[0].path.parent) if self._configs else None,
             versions=versions | {"python": sys.version.split()[0]},
             details=details | self.details | ({"error": str(error)} if error and not interrupted else {}),
         )
-
-
-def _children_cpu() -> float:
-    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
-    return usage.ru_utime + usage.ru_stime

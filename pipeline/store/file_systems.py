@@ -7,10 +7,13 @@ import io
 import threading
 import weakref
 from collections.abc import Iterator
+from functools import partial
 from pathlib import Path
 from typing import Any, NamedTuple, Protocol
 
 from pyarrow import fs
+
+from kernelyard.tasks.host.files import when_free
 
 
 class Entry(NamedTuple):
@@ -47,7 +50,7 @@ class FileSystem(Protocol):
 def connect(location: Path | str) -> tuple[FileSystem, str]:
     """The file system, and the location's path in it. Raises ValueError for a URL that names none."""
     if isinstance(location, Path):
-        return _Arrow(fs.LocalFileSystem()), str(location)
+        return _Local(fs.LocalFileSystem()), location.as_posix()
     scheme = location.partition(":")[0]
     if scheme in _IN_ARROW:
         system, root = fs.FileSystem.from_uri(location)
@@ -86,6 +89,19 @@ class _Arrow:
 
     def delete(self, path: str) -> None:
         self._system.delete_file(path)
+
+
+class _Local(_Arrow):
+    """On Windows, a file cannot be renamed or deleted while another build reads it, nor read while that is done."""
+
+    def read(self, path: str) -> bytes:
+        return when_free(partial(super().read, path))
+
+    def move(self, path: str, to: str) -> None:
+        when_free(partial(super().move, path, to))
+
+    def delete(self, path: str) -> None:
+        when_free(partial(super().delete, path))
 
 
 class _Bucket(_Arrow):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 from pathlib import Path
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 DEFAULT = ".kernelyard"
 
@@ -20,7 +20,11 @@ def locate(option: str | None) -> Path | str:
 
         return platformdirs.user_cache_path("kernelyard") / "store"
     if given.startswith("file://"):
-        return Path(unquote(urlsplit(given).path))
+        from urllib.request import url2pathname
+
+        url = urlsplit(given)
+        # On Windows, people also write `file://C:/store`.
+        return Path(url2pathname(f"/{url.netloc}{url.path}" if os.path.splitdrive(url.netloc)[0] else url.path))
     return given if "://" in given else Path(os.path.abspath(os.path.expanduser(given)))
 
 

@@ -10,11 +10,12 @@ from typing import Any
 
 import numpy as np
 
-from kernelyard.tasks.model.types import FLOAT32, LIMITS, Type
+from kernelyard.tasks.host import system
+from kernelyard.tasks.model.types import FLOAT32, FLOAT64, LIMITS, Type
 
 
 class _Pair(ctypes.Structure):
-    """Both architectures pass a `double complex` as they do this."""
+    """Every system passes a `double complex` as it does this."""
 
     _fields_ = (("real", ctypes.c_double), ("imag", ctypes.c_double))
 
@@ -22,7 +23,7 @@ class _Pair(ctypes.Structure):
 @cache
 def _c_function(name: str, result: Any, *parameters: Any) -> Callable[..., Any]:
     """The C library's own, since Python's raise where it does not."""
-    return ctypes.CFUNCTYPE(result, *parameters)((name, ctypes.CDLL("libm.so.6")))
+    return ctypes.CFUNCTYPE(result, *parameters)((name, ctypes.CDLL(system.MATH_LIBRARY)))
 
 
 def _round_digits(x: float, digits: int) -> float:
@@ -66,7 +67,13 @@ def real(kind: Type, name: str, *numbers: Any) -> Any:
         return _OTHERS[name](*numbers)
     number, suffix = (ctypes.c_float, "f") if kind is FLOAT32 else (ctypes.c_double, "")
     parameters = [number if isinstance(x, float) else ctypes.c_int for x in numbers]
-    return _c_function(name + suffix, number, *parameters)(*numbers)
+    try:
+        return _c_function(name + suffix, number, *parameters)(*numbers)
+    except AttributeError:
+        if not suffix:
+            raise
+    # Windows has `fabsf`, `hypotf` and `ldexpf` only in its headers.
+    return ctypes.c_float(real(FLOAT64, name, *numbers)).value
 
 
 def complex_part(kind: Type, detail: tuple[str, int], *parts: float) -> Any:

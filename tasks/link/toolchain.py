@@ -12,6 +12,10 @@ from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager, suppress
 from pathlib import Path
 
+from kernelyard.tasks.host import system
+
+_FULL_DISK = "no space left", "not enough space", "quota exceeded", "file too large"
+
 
 class ToolchainError(Exception):
     """The environment kept a tool from doing its work."""
@@ -42,15 +46,16 @@ def linker_version() -> str:
 
 def zig(arguments: Sequence[str], folder: Path) -> str:
     """Run one of zig's tools in a folder, and return its warnings."""
+    # With no environment but what Windows itself needs, variables such as CPATH cannot change the result.
+    needed = {name: os.environ[name] for name in ("SYSTEMROOT", "TEMP", "TMP") if name in os.environ}
     try:
-        # With no environment, variables such as CPATH cannot change the result.
         done = subprocess.run(
-            [zig_folder() / "zig", *arguments], cwd=folder, env={}, stdin=subprocess.DEVNULL, capture_output=True
+            [zig_folder() / "zig", *arguments], cwd=folder, env=needed, stdin=subprocess.DEVNULL, capture_output=True
         )
     except OSError as error:
         raise ToolchainError(f"cannot run zig: {error}") from error
     messages = done.stderr.decode(errors="replace").strip()
-    if done.returncode < 0 or any(sign in messages for sign in ("No space left", "quota exceeded", "File too large")):
+    if system.cause_of_crash(done.returncode) or any(sign in messages.lower() for sign in _FULL_DISK):
         raise ToolchainError(f"zig {arguments[0]} stopped with status {done.returncode}: {messages}")
     if done.returncode:
         raise LinkError(f"zig {arguments[0]} failed:\n{messages}")
@@ -61,7 +66,7 @@ def zig(arguments: Sequence[str], folder: Path) -> str:
 def scratch() -> Iterator[Path]:
     """A temporary folder. Tools name their files relative to it, so that no path gets into what they make."""
     try:
-        with tempfile.TemporaryDirectory(prefix="kernelyard-") as folder:
+        with tempfile.TemporaryDirectory(prefix="kernelyard-", ignore_cleanup_errors=True) as folder:
             yield Path(folder)
     except OSError as error:
         raise ToolchainError(f"cannot work in the temporary folder: {error}") from error

@@ -22,12 +22,12 @@ def source_digest(*folders: str) -> str:
     """A hash of the source in these folders of `tasks`, or of all of it."""
     hashed = hashlib.sha256()
     for folder in folders or ("",):
-        paths = sorted(str(path) for path in (_ROOT / folder).rglob("*") if path.suffix in _SOURCE_SUFFIXES)
+        paths = sorted(path.as_posix() for path in (_ROOT / folder).rglob("*") if path.suffix in _SOURCE_SUFFIXES)
         if not paths:  # A hash of nothing would never change, and stale results would be used for ever.
             raise FileNotFoundError(f"there is no source in {_ROOT / folder}")
         for path in paths:
             content = Path(path).read_bytes()
-            hashed.update(f"{path.removeprefix(str(_ROOT))}\0{len(content)}\0".encode() + content)
+            hashed.update(f"{path.removeprefix(_ROOT.as_posix())}\0{len(content)}\0".encode() + content)
     return hashed.hexdigest()[:32]
 
 

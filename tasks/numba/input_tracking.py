@@ -9,6 +9,7 @@ from pathlib import Path
 from types import FrameType, ModuleType
 from typing import Any
 
+from kernelyard.tasks.host.paths import relative
 from kernelyard.tasks.numba.inputs import ENVIRONMENT, PROJECT, Input
 from kernelyard.tasks.numba.scope import Scope
 from kernelyard.tasks.numba.shipped.origins import in_toolchain, package_of
@@ -83,9 +84,9 @@ class InputTracker:
                 continue
             home = next((folder for folder in (path, *path.parents) if folder in homes), None)
             if home:
-                yield homes[home], str(path.relative_to(home.parent))
+                yield homes[home], path.relative_to(home.parent).as_posix()
             elif project and self._scope.in_project(path):
-                yield PROJECT, os.path.relpath(path, project)
+                yield PROJECT, relative(path, project)
 
 
 def _first_outside_stdlib(frame: FrameType | None) -> str:

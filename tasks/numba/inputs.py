@@ -33,7 +33,7 @@ class InputLocator:
     """Finds and hashes inputs on this machine."""
 
     def __init__(self, sources: Sequence[Path], project: Path | None) -> None:
-        self._sources = [str(source) for source in sources]
+        self._sources = list(sources)
         self._project = project
         self._homes: dict[str, Path | None] = {}
         importlib.invalidate_caches()
@@ -42,7 +42,7 @@ class InputLocator:
         """The folder or file that importing a top-level name would load."""
         if package not in self._homes:
             try:
-                spec = PathFinder.find_spec(package, self._sources)
+                spec = PathFinder.find_spec(package, [*map(str, self._sources)])
                 # A plain folder of the same name gives way to a package that is installed.
                 if spec is None or spec.origin is None:
                     installed = importlib.util.find_spec(package)
@@ -55,7 +55,7 @@ class InputLocator:
 
     def in_sources(self, package: str) -> bool:
         home = self.home(package)
-        return home is not None and str(home.parent) in self._sources
+        return home is not None and home.parent in self._sources
 
     def file(self, anchor: str, path: str) -> Path | None:
         if anchor == ENVIRONMENT:

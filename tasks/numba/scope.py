@@ -19,7 +19,7 @@ class Scope:
         self.locator = InputLocator(library.sources, library.project)
         #: Folders that count as the project's, besides the config's own.
         self.workload_folders: list[Path] = []
-        self._search_path = {os.path.abspath(entry) for entry in sys.path}
+        self._search_path = {Path(os.path.abspath(entry)) for entry in sys.path}
 
     def covers(self, module: str) -> bool:
         named = any(module == name or module.startswith(name + ".") for name in self.library.modules)
@@ -46,8 +46,8 @@ class Scope:
             return False
         path = Path(os.path.abspath(file))
         root = path.parents[1 if path.stem == "__init__" else 0]
-        added = {os.path.abspath(entry) for entry in sys.path} - self._search_path
-        return str(root) in added and self.in_project(path)
+        added = {Path(os.path.abspath(entry)) for entry in sys.path} - self._search_path
+        return root in added and self.in_project(path)
 
     def foreign(self, passed: Iterable[object], reached: Iterable[object]) -> str | None:
         """The outside code on which a function is specialised, given its arguments' items and all its items."""

@@ -1,23 +1,21 @@
-"""The process that runs the user's code: `python -m kernelyard.tasks.resolve.child CHANNEL WATCH_PIPE`.
+"""The process that runs the user's code: `python -m kernelyard.tasks.resolve.child`, as a `Child`.
 
-It reads a request from stdin. On the channel it names each step before taking it, so that the parent knows what to
-blame for a crash or a hang, and ends with the `Resolution`.
+It receives a request. It names each step before taking it, so that the parent knows what to blame for a crash or a
+hang, and ends with the `Resolution`.
 """
 
 from __future__ import annotations
 
 import os
-import pickle
 import sys
 import traceback
 from collections import ChainMap
 from collections.abc import Mapping
 from dataclasses import replace
 from types import FunctionType
-from typing import BinaryIO
 
+from kernelyard.tasks.host.parent import Parent
 from kernelyard.tasks.model.groups import NUMBA
-from kernelyard.tasks.parent_watch import die_with_parent
 from kernelyard.tasks.resolve.callables import python_function
 from kernelyard.tasks.resolve.compiled_text import start_remembering
 from kernelyard.tasks.resolve.declared import spells_objects
@@ -33,11 +31,11 @@ from kernelyard.tasks.resolve.ufuncs import core_of
 
 
 class _Session:
-    def __init__(self, request: Request, fatal: Mapping[str, str], channel: BinaryIO) -> None:
+    def __init__(self, request: Request, fatal: Mapping[str, str], parent: Parent) -> None:
         self._request = request
         #: The message for each step that has failed, here or in an earlier child.
         self._failed = dict(fatal)
-        self._channel = channel
+        self._parent = parent
         #: The file that takes our prints. Its size tells the parent which step printed what.
         self._output = os.dup(sys.stderr.fileno())
         self._importer = Importer(request.sources)
@@ -60,16 +58,11 @@ class _Session:
         existing = sorted({os.path.abspath(path) for path in files if os.path.isfile(path)})
         described = {pattern: tuple(found) for pattern, found in kernels.items()}
         jitted = frozenset(self._describer.jitted)
-        self._send(Resolution(described, self._describer.functions, sources, tuple(existing), jitted))
-
-    def _send(self, message: tuple[str, int] | Resolution) -> None:
-        data = pickle.dumps(message, pickle.HIGHEST_PROTOCOL)
-        self._channel.write(len(data).to_bytes(8, "little") + data)
-        self._channel.flush()
+        self._parent.send(Resolution(described, self._describer.functions, sources, tuple(existing), jitted))
 
     def _begin(self, step: str) -> bool:
         if step not in self._failed:
-            self._send((step, os.fstat(self._output).st_size))
+            self._parent.send((step, os.fstat(self._output).st_size))
         return step not in self._failed
 
     def _import(self, pattern: str) -> None:
@@ -222,13 +215,10 @@ def _explain(step: str, error: BaseException) -> str:
 
 
 def main() -> None:
-    descriptor, watch_pipe = map(int, sys.argv[1:])
-    die_with_parent(watch_pipe)
-    os.set_inheritable(descriptor, False)
-    del sys.argv[1:]
-    request, fatal = pickle.load(sys.stdin.buffer)
+    parent = Parent()
+    request, fatal = parent.receive()
     watch_builders()
-    _Session(request, fatal, os.fdopen(descriptor, "wb")).run()
+    _Session(request, fatal, parent).run()
     # The user's threads and exit handlers must not hold up the build.
     os._exit(0)
 

@@ -11,14 +11,15 @@ from collections.abc import Sequence
 from importlib.machinery import PathFinder, SourceFileLoader
 from importlib.util import decode_source
 from io import StringIO
+from os.path import normcase
 from types import CodeType, ModuleType
 from typing import Any
 
 from kernelyard.tasks.resolve.built_packages import BuiltPackages
 from kernelyard.tasks.resolve.suggestions import suggestion
 
-_OURS = os.path.dirname(os.path.dirname(os.path.abspath(__file__))) + os.sep
-_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+_OURS = normcase(os.path.dirname(os.path.dirname(os.path.abspath(__file__)))) + os.sep
+_STANDARD_LIBRARY = normcase(os.path.dirname(os.__file__)) + os.sep
 
 
 class Missing(Exception):
@@ -88,7 +89,7 @@ class Importer:
         path, _, flags = arguments
         if isinstance(path, str | os.PathLike) and not flags & (os.O_WRONLY | os.O_RDWR):
             path = os.path.abspath(os.fsdecode(path))
-            inside = any(path.startswith(os.path.join(root, "")) for root in self._roots)
+            inside = any(normcase(path).startswith(normcase(os.path.join(root, ""))) for root in self._roots)
             if inside and not is_installed(path) and "__pycache__" not in path:
                 self.files.add(path)
 
@@ -114,5 +115,6 @@ class Importer:
 
 def is_installed(path: str) -> bool:
     """Whether a file belongs to Python, to kernelyard or to an installed package, so that nobody edits it."""
+    path = normcase(path)
     parts = path.split(os.sep)
     return "site-packages" in parts or "dist-packages" in parts or path.startswith((_STANDARD_LIBRARY, _OURS))

@@ -5,15 +5,13 @@ from __future__ import annotations
 import importlib
 import os
 import pickle
-import select
 import signal
-import subprocess
-import sys
-import tempfile
 import time
-from contextlib import ExitStack, suppress
-from typing import IO
+from contextlib import closing
 
+from kernelyard.tasks.host import system
+from kernelyard.tasks.host.child import Child, Ended
+from kernelyard.tasks.host.output import output_tail
 from kernelyard.tasks.resolve.results import Request, Resolution
 
 #: The least time that Python gets to start in, however short the timeout for the user's code.
@@ -46,81 +44,35 @@ def resolve(request: Request, timeout: float) -> Resolution:
 
 def _attempt(request: Request, fatal: dict[str, str], timeout: float) -> Resolution | tuple[str, str]:
     """Run one child, which skips the `fatal` steps. Gives its result, or the step that stopped it and how."""
-    with ExitStack() as stack:
-        try:
-            output = stack.enter_context(tempfile.TemporaryFile())
-            child, channel = _start(pickle.dumps((request, fatal)), output, stack)
-        except OSError as error:
-            raise ResolveError(f"cannot start the process that imports the kernels: {error}") from error
+    # A fixed hash seed fixes the order of constants made from sets.
+    environment = {"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONHASHSEED": "0"}
+    try:
+        child = Child("kernelyard.tasks.resolve.child", (), environment)
+    except OSError as error:
+        raise ResolveError(f"cannot start the process that imports the kernels: {error}") from error
+    with closing(child):
+        child.send((request, fatal))
         step, output_start = "", 0
         try:
             while True:
-                message = _receive(channel, child, timeout if step else max(timeout, _START_S))
+                message = _receive(child, timeout if step else max(timeout, _START_S))
                 if isinstance(message, Resolution):
                     return message
                 step, output_start = message
         except _Stopped as stop:
-            return step, f"{stop}{_tail(output, output_start)}"
-        finally:
-            with suppress(ProcessLookupError):
-                os.killpg(child.pid, signal.SIGKILL)
-            child.wait()
+            child.kill()
+            printed = output_tail(child.output, _OUTPUT_BYTES, output_start)
+            return step, f"{stop}; it printed:\n{printed}" if printed else str(stop)
 
 
-def _start(question: bytes, output: IO[bytes], stack: ExitStack) -> tuple[subprocess.Popen[bytes], int]:
-    """The child, and the descriptor to read its messages from."""
-    with ExitStack() as handed_over, tempfile.TemporaryFile() as stdin:
-        stdin.write(question)
-        stdin.seek(0)
-        channel, child_channel = os.pipe()
-        child_watch_pipe, watch_pipe = os.pipe()
-        for ours, theirs in (channel, child_channel), (watch_pipe, child_watch_pipe):
-            stack.callback(os.close, ours)
-            handed_over.callback(os.close, theirs)
-        # -P keeps the working folder off the path. A fixed hash seed fixes the order of constants made from sets.
-        child = subprocess.Popen(
-            [
-                sys.executable,
-                "-P",
-                "-u",
-                "-m",
-                "kernelyard.tasks.resolve.child",
-                str(child_channel),
-                str(child_watch_pipe),
-            ],
-            stdin=stdin,
-            stdout=output,
-            stderr=output,
-            pass_fds=[child_channel, child_watch_pipe],
-            env={"OPENBLAS_NUM_THREADS": "1", **os.environ, "PYTHONHASHSEED": "0"},
-            start_new_session=True,
-        )
-    return child, channel
-
-
-def _receive(channel: int, child: subprocess.Popen[bytes], timeout: float) -> Resolution | tuple[str, int]:
+def _receive(child: Child, timeout: float) -> Resolution | tuple[str, int]:
     deadline = time.monotonic() + timeout
-    poller = select.poll()
-    poller.register(channel, select.POLLIN)
-
-    def read(size: int) -> bytearray:
-        data = bytearray()
-        while len(data) < size:
-            # Asked first, because a child may write its last message and end just after the channel was found empty.
-            status = child.poll()
-            ready = poller.poll(1000 * _POLL_S)
-            if ready and (chunk := os.read(channel, min(size - len(data), 2**20))):
-                data += chunk
-            elif status is not None:
-                raise _Stopped(_ending(status))
-            elif time.monotonic() > deadline:
+    try:
+        while (data := child.receive(_POLL_S)) is None:
+            if time.monotonic() > deadline and child.status is None:
                 raise _Stopped(f"did not finish within {timeout:g} s")
-            elif ready:
-                with suppress(subprocess.TimeoutExpired):
-                    child.wait(_POLL_S)
-        return data
-
-    data = read(int.from_bytes(read(8), "little"))
+    except Ended as ended:
+        raise _Stopped(_ending(ended.status)) from None
     if b"numpy" in data:
         # Unpickling would start with a submodule, which fails if another thread is part-way through importing NumPy.
         importlib.import_module("numpy")
@@ -131,11 +83,5 @@ def _receive(channel: int, child: subprocess.Popen[bytes], timeout: float) -> Re
 def _ending(status: int) -> str:
     if status < 0:
         return f"was killed by signal {-status} ({signal.strsignal(-status)})"
-    return f"ended its process with status {status}"
-
-
-def _tail(output: IO[bytes], start: int) -> str:
-    """The last of what the child printed during its step."""
-    size = os.fstat(output.fileno()).st_size
-    text = os.pread(output.fileno(), _OUTPUT_BYTES, max(start, size - _OUTPUT_BYTES)).decode(errors="replace").strip()
-    return f"; it printed:\n{text}" if text else ""
+    cause = system.cause_of_crash(status)
+    return f"was killed by {cause}" if cause else f"ended its process with status {status}"

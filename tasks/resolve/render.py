@@ -103,4 +103,5 @@ def _width(text: str) -> int:
 
 
 def _shown(path: str) -> str:
-    return path.removeprefix(os.getcwd().rstrip(os.sep) + os.sep)
+    here = os.getcwd().rstrip(os.sep) + os.sep
+    return path[len(here) :] if os.path.normcase(path).startswith(os.path.normcase(here)) else path

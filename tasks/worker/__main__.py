@@ -1,31 +1,38 @@
-"""The compile process: `python -m kernelyard.tasks.worker CHANNEL WATCH_PIPE [MODULE...]`, given two descriptors."""
+"""The compile process: `python -m kernelyard.tasks.worker [MODULE...]`, as a `Child`."""
 
 from __future__ import annotations
 
-import contextlib
 import errno
-import faulthandler
 import functools
 import gc
 import importlib
 import os
 import pickle
-import resource
-import signal
 import sys
+import threading
 import time
 import traceback
 from collections.abc import Callable, Iterable, Iterator, Mapping
-from multiprocessing.connection import Connection
 
+from kernelyard.tasks.host import system
+from kernelyard.tasks.host.clocks import refined_cpu_seconds
+from kernelyard.tasks.host.output import forget_output, output_tail
+from kernelyard.tasks.host.parent import Parent
 from kernelyard.tasks.link.toolchain import ToolchainError
 from kernelyard.tasks.model import metrics
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.parent_watch import die_with_parent
-from kernelyard.tasks.worker.process_stats import GC_THRESHOLDS, memory_bytes, output_tail, worker_name
-from kernelyard.tasks.worker.protocol import Input, Inputs, Outcome, Request, Startup, Step, Timing
+from kernelyard.tasks.worker.protocol import (
+    GC_THRESHOLDS,
+    Input,
+    Inputs,
+    Outcome,
+    Request,
+    Startup,
+    Step,
+    Timing,
+    worker_name,
+)
 
-#: Linux leaves at least 128 MiB below a process's stack, whatever the limit was when it started.
 _STACK_BYTES = 120 << 20
 _RECURSION_LIMIT = 50_000
 _MACHINE_ERRORS = (errno.ENOSPC, errno.EDQUOT, errno.EROFS, errno.EFBIG, errno.EMFILE, errno.ENFILE)
@@ -44,10 +51,11 @@ class Meter:
         self._clock = time.perf_counter()
 
     def stop(self, figures: dict[str, float]) -> Timing:
-        children = resource.getrusage(resource.RUSAGE_CHILDREN)
-        before, self._cpu_s = self._cpu_s, time.process_time() + children.ru_utime + children.ru_stime
-        figures["peak_memory_bytes"] = memory_bytes(os.getpid(), "VmHWM")
-        return Timing(self._worker, self._started_at, time.perf_counter() - self._clock, self._cpu_s - before, figures)
+        before, self._cpu_s = self._cpu_s, time.process_time() + system.children_cpu_seconds()
+        wall_s = time.perf_counter() - self._clock
+        figures["peak_memory_bytes"] = system.peak_memory_bytes()
+        cpu_s = refined_cpu_seconds(self._cpu_s - before, wall_s)
+        return Timing(self._worker, self._started_at, wall_s, cpu_s, figures)
 
 
 def load(modules: Iterable[str], meter: Meter) -> Timing | None:
@@ -70,7 +78,7 @@ def run(request: Request, meter: Meter) -> Iterator[Outcome]:
             yield Outcome(step.key, "blocked")
             continue
         meter.start()
-        os.ftruncate(2, 0)
+        forget_output()
         with metrics.collecting() as figures:
             try:
                 outcome = Outcome(step.key, "built", data=call(step, request.inputs, results, unpickle))
@@ -114,31 +122,42 @@ def failure(step: Step, error: BaseException) -> Outcome:
     return Outcome(step.key, "failed", message=f"{summary}\n{trace}{output_tail(2)}".strip())
 
 
-def main(channel: str, watch_pipe: str, *preload: str) -> None:
-    meter = Meter()
-    die_with_parent(int(watch_pipe))
-    os.set_inheritable(int(channel), False)
-    faulthandler.enable()
-    faulthandler.register(signal.SIGUSR1, chain=True)
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with contextlib.suppress(ValueError):
-        resource.setrlimit(resource.RLIMIT_STACK, (_STACK_BYTES, resource.getrlimit(resource.RLIMIT_STACK)[1]))
+def answer(request: Request, meter: Meter, parent: Parent) -> None:
+    for outcome in run(request, meter):
+        parent.send(outcome)
+
+
+def on_large_stack(action: Callable[[], None]) -> None:
+    """Run it in a thread, for systems where the main thread's stack cannot grow."""
+    from concurrent.futures import ThreadPoolExecutor
+
+    sys.setrecursionlimit(_RECURSION_LIMIT)
+    with ThreadPoolExecutor(1, initializer=threading.stack_size, initargs=(0,)) as thread:
+        threading.stack_size(_STACK_BYTES)
+        thread.submit(action).result()
+
+
+def main() -> None:
+    meter, parent = Meter(), Parent()
+    system.report_crashes()
+    if has_large_stack := system.grow_main_stack(_STACK_BYTES):
         sys.setrecursionlimit(_RECURSION_LIMIT)
     gc.set_threshold(*GC_THRESHOLDS)
 
-    connection = Connection(int(channel))
-    early = load(preload, meter)
+    early = load(sys.argv[1:], meter)
     while True:
-        request: Request = connection.recv()
+        request: Request = parent.receive()
         meter.start()
         late = load((step.function.partition(":")[0] for step in request.steps), meter)
         if early and late:
             late = early._replace(wall_s=early.wall_s + late.wall_s, cpu_s=early.cpu_s + late.cpu_s)
-        connection.send(Startup(late or early))
+        parent.send(Startup(late or early))
         early = None
-        for outcome in run(request, meter):
-            connection.send(outcome)
+        if has_large_stack or request.needs_main_thread:
+            answer(request, meter, parent)
+        else:
+            on_large_stack(functools.partial(answer, request, meter, parent))
 
 
 if __name__ == "__main__":
-    main(*sys.argv[1:])
+    main()

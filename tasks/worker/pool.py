@@ -34,7 +34,7 @@ class Pool:
         failed: set[str] = set()
         remaining = {step.key for step in batch.steps}
         while remaining:
-            request = _request(batch.steps, remaining, failed, inputs)
+            request = _request(batch.steps, remaining, failed, inputs)._replace(needs_main_thread=batch.fresh)
             with self._process(batch) as process:
                 if startup := process.begin(request):
                     result.startups.append(startup)

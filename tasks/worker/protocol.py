@@ -6,9 +6,17 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import Literal, NamedTuple
 
+from kernelyard.tasks.host import system
 from kernelyard.tasks.model.diagnostics import CompileError
 
 Environment = tuple[tuple[str, str], ...]
+
+#: A compile process's, since stages make many objects and few cycles.
+GC_THRESHOLDS = 50_000, 10, 10
+
+
+def worker_name(pid: int) -> str:
+    return f"{system.machine_name()}:{pid}"
 
 
 class WorkerError(Exception):
@@ -57,7 +65,7 @@ class Batch:
     inputs: Mapping[str, bytes]
     limits: Limits
     environment: Environment
-    #: Whether it needs a process that runs nothing else.
+    #: Whether it runs the user's code, and so needs a process that runs nothing else.
     fresh: bool
 
 
@@ -66,6 +74,8 @@ class Request(NamedTuple):
 
     steps: tuple[Step, ...]
     inputs: Mapping[str, bytes]
+    #: The user's code may set signal handlers, which only the main thread can.
+    needs_main_thread: bool = False
 
 
 class Timing(NamedTuple):

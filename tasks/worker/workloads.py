@@ -10,9 +10,9 @@ import traceback
 from collections.abc import Iterable
 from pathlib import Path
 
+from kernelyard.tasks.host.output import output_tail
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.workloads import Command
-from kernelyard.tasks.worker.process_stats import output_tail
 
 
 class TestsFailed(CompileError):

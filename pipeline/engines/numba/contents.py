@@ -10,6 +10,7 @@ from importlib import resources
 
 from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.engines.numba.targets import is_supplement, needs_of
+from kernelyard.tasks.link.systems import system_of
 from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.numba.model import SWITCH_OFF
 from kernelyard.tasks.numba.shipped.activation import PackedTarget, label
@@ -79,9 +80,10 @@ def wheel_files(config: Config, files: Mapping[str, bytes]) -> dict[str, bytes]:
 
 def wheel_tags(targets: Sequence[Target]) -> list[str]:
     """Any Python 3 may install it, and is told at run time if it is the wrong one. The code links to no library."""
-    return [f"py3-none-manylinux_2_17_{targets[0].architecture}"]
+    return [f"py3-none-{system_of(targets[0]).platforms[-1]}"]
 
 
 def _packed(target: Target) -> PackedTarget:
     needs = " ".join(needs_of(target))
-    return PackedTarget(target.name, target.architecture, target.cpu, needs, is_supplement(target))
+    system = {"windows": "win32", "macos": "darwin"}.get(target.system, target.system)
+    return PackedTarget(target.name, target.architecture, target.cpu, needs, is_supplement(target), system)

@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import functools
-import platform
 
 from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.engines.numba.targets import numba_variables
 from kernelyard.pipeline.model.keys import digest
 from kernelyard.tasks.model import fingerprints
-from kernelyard.tasks.model.targets import Target
+from kernelyard.tasks.model.targets import Target, host_platform
 from kernelyard.tasks.numba.model import Job
 
 _DISTRIBUTIONS = ("python", "numba", "llvmlite", "numpy")
@@ -22,7 +21,7 @@ def toolchain_key() -> str:
 
 def recording_key(config: Config, what: str) -> str:
     """The key of a first recording. It leaves out the files that will be read, which are not yet known."""
-    return digest("record", toolchain_key(), platform.machine(), repr((config.modules, numba_variables())), what)
+    return digest("record", toolchain_key(), *host_platform(), repr((config.modules, numba_variables())), what)
 
 
 def job_key(job: Job, target: Target) -> str:

@@ -24,6 +24,7 @@ from kernelyard.pipeline.model.labels import Label
 from kernelyard.pipeline.model.summary import Failure
 from kernelyard.pipeline.scheduling.graph import Node
 from kernelyard.pipeline.scheduling.session import Session
+from kernelyard.tasks.host.paths import relative
 from kernelyard.tasks.model.targets import Target
 from kernelyard.tasks.numba.inputs import ENVIRONMENT
 from kernelyard.tasks.numba.model import Compiled, ConfigProblem, Job, Recorded, Recording
@@ -213,7 +214,7 @@ def _test_files(config: Config, workload: Workload) -> list[str]:
     for folder in folders:
         for parent, children, files in os.walk(folder):
             children[:] = (child for child in children if not _is_skipped(Path(parent, child)))
-            tests += (os.path.relpath(Path(parent, file), project) for file in files if _TEST_FILE.fullmatch(file))
+            tests += (relative(Path(parent, file), project) for file in files if _TEST_FILE.fullmatch(file))
     return sorted(tests)
 
 

@@ -28,7 +28,7 @@ def library_with_files(config: Config, inputs: tuple[Input, ...]) -> Library:
         if (home := locator.home(package)) and locator.in_sources(package):
             for path in home.rglob("*") if home.is_dir() else [home]:
                 if path.is_file() and "__pycache__" not in path.parts:
-                    files[str(path.relative_to(home.parent))] = path.read_bytes()
+                    files[path.relative_to(home.parent).as_posix()] = path.read_bytes()
     return replace(library_of(config), sources=(), project=None, files=files)
 
 

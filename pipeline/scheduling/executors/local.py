@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import contextlib
-import os
 from collections.abc import Callable, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import Any
 
 from kernelyard.pipeline.scheduling.executors.executor import NamedBatch, dask_graph
+from kernelyard.tasks.host import system
 from kernelyard.tasks.worker.pool import Pool
 from kernelyard.tasks.worker.protocol import Finished, Timing, WorkerError
 
@@ -34,7 +34,7 @@ class LocalExecutor:
         return self._pool.unused
 
     def warm(self, modules: Sequence[str], batches: int | None = None) -> None:
-        count = min(_MAX_EARLY_PROCESSES, self._workers or len(os.sched_getaffinity(0)))
+        count = min(_MAX_EARLY_PROCESSES, self._workers or system.cores())
         with contextlib.suppress(WorkerError):  # The first batch will report it.
             self._pool.start(min(count, batches or count), modules)
 

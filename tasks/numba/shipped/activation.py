@@ -19,6 +19,8 @@ class PackedTarget(NamedTuple):
     needs: str
     #: Whether it is loaded beside another target, with the functions that a library defines for the build's exact CPU.
     supplement: bool = False
+    #: As `sys.platform` spells it.
+    system: str = "linux"
 
 
 class Unsuitable(Exception):
@@ -46,7 +48,7 @@ def label(target: str, built_with: Mapping[str, str]) -> str:
 def activate(
     folder: str,
     built_with: Mapping[str, str],
-    targets: Sequence[tuple[str, str, str, str, bool]],
+    targets: Sequence[tuple[str, str, str, str, bool, str]],
     warn: Callable[[object], None],
 ) -> str | None:
     """Serve the best of `targets`, which come lowest first, and return its name. Otherwise warn and return None."""
@@ -84,11 +86,13 @@ def _read(folder: str, target: PackedTarget, built_with: Mapping[str, str]) -> E
 
 def _choose(targets: Sequence[PackedTarget]) -> list[PackedTarget]:
     """The target to use, then any supplement that goes with it."""
-    from llvmlite.binding import get_host_cpu_features
+    from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
     from numba import config
 
     held = ", ".join(target.name for target in targets if not target.supplement)
-    usable = [target for target in targets if sys.platform == "linux" and target.architecture == platform.machine()]
+    usable = [target for target in targets if (target.system, target.architecture) == (sys.platform, _architecture())]
+    if all(target.system != sys.platform for target in targets):
+        raise Unsuitable(f"it was built for another system than {sys.platform} ({held})")
     if any(target.needs for target in usable):
         features = {feature for feature, present in get_host_cpu_features().items() if present}
         if not config.ENABLE_AVX:
@@ -97,6 +101,8 @@ def _choose(targets: Sequence[PackedTarget]) -> list[PackedTarget]:
             features &= {feature[1:] for feature in config.CPU_FEATURES.split(",") if feature.startswith("+")}
         usable = [target for target in usable if features.issuperset(target.needs.split())]
     supplements = [target for target in usable if target.supplement and config.CPU_NAME is None]
+    # Where LLVM lists no features, only the name tells one CPU from another.
+    supplements = [target for target in supplements if target.needs or target.cpu == get_host_cpu_name()]
     usable = [target for target in usable if not target.supplement]
     if not usable:
         raise Unsuitable(f"this CPU runs none of its targets ({held})")
@@ -114,8 +120,18 @@ def _choose(targets: Sequence[PackedTarget]) -> list[PackedTarget]:
             raise Unsuitable(f"NUMBA_CPU_NAME is {config.CPU_NAME}, and its targets are {held}")
 
     if asked := os.environ.get("KERNELYARD_TARGET"):
-        spelling = asked.strip().lower().replace("_", "-").replace("amd64", "x86-64").replace("arm64", "aarch64")
-        usable = [target for target in usable if spelling in (target.name, "host")]
+        usable = [target for target in usable if _normalised(asked) in (_normalised(target.name), "host")]
         if not usable:
             raise Unsuitable(f"KERNELYARD_TARGET is {asked}, which is not one of its targets that runs here ({held})")
     return [usable[-1], *supplements]
+
+
+def _architecture() -> str:
+    """As Linux spells it. On Windows, `platform.machine()` is the hardware's, whatever Python was built for."""
+    if sys.platform == "win32":
+        return "x86_64" if "(AMD64)" in sys.version else "another"
+    return platform.machine().replace("arm64", "aarch64")
+
+
+def _normalised(target: str) -> str:
+    return target.strip().lower().replace("_", "-").replace("amd64", "x86-64").replace("arm64", "aarch64")

@@ -43,7 +43,7 @@ def _activate() -> str | None:
 
 
 def _start(
-    modules: Sequence[str], built_with: Mapping[str, str], targets: Sequence[tuple[str, str, str, str, bool]]
+    modules: Sequence[str], built_with: Mapping[str, str], targets: Sequence[tuple[str, str, str, str, bool, str]]
 ) -> None:
     _built_with.update(built_with)
     _targets.extend(targets)
@@ -60,4 +60,4 @@ def _start(
 
 _FOLDER = os.path.dirname(os.path.abspath(__file__))
 _built_with: dict[str, str] = {}
-_targets: list[tuple[str, str, str, str, bool]] = []
+_targets: list[tuple[str, str, str, str, bool, str]] = []

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelyard.tasks.host.output import forget_output
 from kernelyard.tasks.model.groups import Group
 from kernelyard.tasks.model.types import Signature
 from kernelyard.tasks.resolve.callables import parameters
@@ -238,6 +239,5 @@ def _layout_of(value: Any) -> str:
 
 def note_progress(doing: str) -> None:
     """If the process crashes or hangs, its failure shows what it last printed."""
-    with contextlib.suppress(OSError):
-        os.ftruncate(2, 0)
+    forget_output()
     os.write(2, f"while calling {doing}\n".encode())

@@ -6,7 +6,7 @@ The kernel goes first, since it checks what Numba does not: an input that it fin
 from __future__ import annotations
 
 import contextlib
-import signal
+import pickle
 from collections.abc import Callable, Sequence
 from dataclasses import dataclass, replace
 from functools import partial
@@ -16,8 +16,8 @@ from typing import Any, cast
 from kernelyard.tasks.tools.trials import checking
 from kernelyard.tasks.tools.trials.captured_calls import Call
 from kernelyard.tasks.tools.trials.checking import CheckResult, Difference, Subject, Trial
-from kernelyard.tasks.tools.trials.forking import Crash, forked
 from kernelyard.tasks.tools.trials.importing import find, interpreting_dispatchers, original
+from kernelyard.tasks.tools.trials.isolation import Crash, Plan, isolated, made_once
 from kernelyard.tasks.tools.trials.numba_originals import NumbaMissing, NumbaOriginal, NumbaRefuses
 from kernelyard.tasks.tools.trials.outcomes import Outcome, attempt, difference
 from kernelyard.tasks.tools.trials.perturbations import filling_empty_arrays
@@ -33,19 +33,31 @@ _COMPILING_S = 10.0
 
 
 def check(subject: Subject, recorded: Sequence[Call], examples: int) -> CheckResult:
-    if (kernel := checking.built_kernel(subject)) is None:
-        return checking.NOT_BUILT
-    function = original(subject.location)
     try:
-        in_numba = NumbaOriginal(find(subject.location), function)
+        trial = _trial(subject, recorded, examples)
     except (NumbaMissing, NumbaRefuses) as error:
         return CheckResult(0, 0, {}, Difference("", str(error)))
-    return NumbaTrial(subject, kernel, function, recorded, examples, in_numba).run()
+    return trial.run() if trial else checking.NOT_BUILT
+
+
+def _trial(subject: Subject, recorded: Sequence[Call], examples: int) -> NumbaTrial | None:
+    if (kernel := checking.built_kernel(subject)) is None:
+        return None
+    function = original(subject.location)
+    return NumbaTrial(subject, kernel, function, recorded, examples, NumbaOriginal(find(subject.location), function))
 
 
 @dataclass(frozen=True)
 class NumbaTrial(Trial):
     in_numba: NumbaOriginal
+
+    def __reduce__(self) -> tuple[Any, ...]:
+        """Compiled code does not pickle, so another process sets up a trial of its own."""
+        return made_once, (pickle.dumps(partial(self._maker, self.subject, (), 0)),)
+
+    @property
+    def _maker(self) -> Callable[[Subject, Sequence[Call], int], Trial | None]:
+        return _trial
 
     def run(self) -> CheckResult:
         result = super().run()
@@ -82,47 +94,58 @@ class NumbaTrial(Trial):
 
     def _run_kernel(self, call: Call, seconds: float) -> Outcome | str:
         """Its outcome, or how it failed to have one."""
-        run = partial(self._attempt, self.kernel, typed_values(call, self.subject.signature), seconds)
         try:
             with contextlib.suppress(CpuTimeout):
-                return forked(run, seconds)
+                return isolated(partial(self._plan_kernel, call, seconds))
         except Crash as crash:
             return f"the kernel crashes with {crash}"
         self._expect(call, seconds)
         try:
-            return forked(run, _SLACK * seconds)
+            return isolated(partial(self._plan_kernel, call, seconds, _SLACK))
         except (Crash, CpuTimeout):
             return "Numba comes to an end, and the kernel does not"
 
     def _expect(self, call: Call, seconds: float) -> Outcome:
-        values = self.in_numba.prepare(typed_values(call, self.subject.signature), self.subject.signature)
-        run = partial(self._attempt, self.in_numba.dispatcher, values, seconds)
-        outcome = forked(run, seconds if self.in_numba.dispatcher.signatures else seconds and seconds + _COMPILING_S)
+        outcome = isolated(partial(self._plan_numba, call, seconds))
         error = outcome.error
         if error and (type(error).__module__.startswith("numba.") or "No matching definition" in str(error)):
             raise NumbaRefuses(error)
         return outcome
 
-    def _attempt(self, function: Callable[..., Any], values: tuple[Any, ...], seconds: float) -> Outcome:
-        with checking.allowance_for(seconds):
-            outcome = attempt(function, cast(FunctionType, self.function), values)
-        signal.setitimer(signal.ITIMER_PROF, 0)  # Numba compiles the methods of a container as it is read.
-        plain = self.in_numba.plain
-        return replace(outcome, result=plain(outcome.result), arguments=plain(outcome.arguments))
-
     def _why_unrepeatable(self, call: Call, expected: Outcome, seconds: float) -> str | None:
         if difference(expected, self._expect(call, seconds)):
             return "Numba's answer changes from one run to the next"
+        plans = (partial(self._plan_python, call, seconds, filler) for filler in (0, 85))
+        with contextlib.suppress(CpuTimeout):
+            if difference(*(isolated(plan, spoils_process=True) for plan in plans)):
+                return checking.UNWRITTEN
+        return None
 
-        def in_python(filler: int) -> Outcome:
+    def _plan_kernel(self, call: Call, seconds: float, slack: int = 1) -> Plan:
+        values = typed_values(call, self.subject.signature)
+        return Plan(partial(self._attempt, self.kernel, values, seconds), slack * seconds, self._plain)
+
+    def _plan_numba(self, call: Call, seconds: float) -> Plan:
+        values = self.in_numba.prepare(typed_values(call, self.subject.signature), self.subject.signature)
+        limit = seconds if self.in_numba.dispatcher.signatures else seconds and seconds + _COMPILING_S
+        return Plan(partial(self._attempt, self.in_numba.dispatcher, values, seconds), limit, self._plain)
+
+    def _plan_python(self, call: Call, seconds: float, filler: int) -> Plan:
+        def in_python() -> Outcome:
             self.in_numba.let_numpy_read_types()
             with interpreting_dispatchers(), filling_empty_arrays(filler):
                 return self._attempt(self.function, typed_values(call, self.subject.signature), seconds)
 
-        with contextlib.suppress(CpuTimeout):
-            if difference(*(forked(partial(in_python, filler), checking.CAST_S) for filler in (0, 85))):
-                return checking.UNWRITTEN
-        return None
+        return Plan(in_python, checking.CAST_S, self._plain)
+
+    def _attempt(self, function: Callable[..., Any], values: tuple[Any, ...], seconds: float) -> Outcome:
+        with checking.allowance_for(seconds):
+            return attempt(function, cast(FunctionType, self.function), values)
+
+    def _plain(self, outcome: Outcome) -> Outcome:
+        """This takes time, since Numba compiles the methods of a container as it is read."""
+        plain = self.in_numba.plain
+        return replace(outcome, result=plain(outcome.result), arguments=plain(outcome.arguments))
 
 
 def _is_unchecked_in_numba(error: Exception | None) -> bool:

@@ -9,16 +9,18 @@ import warnings
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
 from dataclasses import dataclass
+from functools import partial
 from types import FunctionType
 from typing import Any, cast
 
+from kernelyard.tasks.host.clocks import refined_cpu_seconds
 from kernelyard.tasks.model.types import Signature
 from kernelyard.tasks.resolve.stand_ins import role_of
 from kernelyard.tasks.resolve.ufuncs import is_ufunc
 from kernelyard.tasks.tools.trials.captured_calls import Call, estimated_work
 from kernelyard.tasks.tools.trials.coercion import Fitted, bind
-from kernelyard.tasks.tools.trials.forking import forked
 from kernelyard.tasks.tools.trials.importing import KernelLocation, built_package, find, original
+from kernelyard.tasks.tools.trials.isolation import Plan, isolated
 from kernelyard.tasks.tools.trials.numba_originals import NumbaMissing, NumbaOriginal, NumbaRefuses
 from kernelyard.tasks.tools.trials.outcomes import Outcome, attempt
 from kernelyard.tasks.tools.trials.resource_limits import CpuTimeout, cpu_deadline
@@ -60,7 +62,8 @@ def choose(location: KernelLocation, calls: Sequence[Call], signature: Signature
     for fitted, real in choices:
         try:
             if location.for_numba:
-                _try_in_numba(location, fitted, signature)
+                if raised := isolated(partial(_plan_in_numba, location, fitted, signature)).error:
+                    raise raised
                 return fitted.call
             limit = 0.0 if fitted.exact else max(_CAST_MIN_S, _CAST_SLACK * _cpu_seconds(function, real, signature))
             with cpu_deadline(limit):
@@ -102,8 +105,7 @@ def _original_ufunc(location: KernelLocation, signature: Signature) -> Callable[
     return Operands(location.layout or "", signature).in_python(original(location))
 
 
-def _try_in_numba(location: KernelLocation, fitted: Fitted, signature: Signature) -> None:
-    """Raises what the original does."""
+def _plan_in_numba(location: KernelLocation, fitted: Fitted, signature: Signature) -> Plan:
     function = original(location)
     in_numba = NumbaOriginal(find(location), function)
     values = in_numba.prepare(typed_values(fitted.call, signature), signature)
@@ -111,8 +113,7 @@ def _try_in_numba(location: KernelLocation, fitted: Fitted, signature: Signature
     def run() -> Outcome:
         return Outcome(None, attempt(in_numba.dispatcher, function, values).error, {}, undefined=False)
 
-    if error := forked(run, 0.0 if fitted.exact else _CAST_SLACK * _CAST_MIN_S).error:
-        raise error
+    return Plan(run, 0.0 if fitted.exact else _CAST_SLACK * _CAST_MIN_S)
 
 
 def sample(
@@ -156,7 +157,8 @@ def _time_round(
     cpu, wall = time.process_time(), time.perf_counter()
     for args, keywords in arguments:
         function(*args, **keywords)
-    return time.perf_counter() - wall, time.process_time() - cpu
+    wall = time.perf_counter() - wall
+    return wall, refined_cpu_seconds(time.process_time() - cpu, wall)
 
 
 def _cpu_seconds(function: FunctionType, call: Call, signature: Signature) -> float:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import functools
 import inspect
 import itertools
@@ -31,20 +32,26 @@ _CORES_OF_A_CALL = 4
 
 
 def check(subject: Subject, recorded: Sequence[Call], examples: int) -> CheckResult:
+    try:
+        if (trial := _trial(subject, recorded, examples)) is None:
+            return checking.NOT_BUILT
+        with contextlib.nullcontext() if isinstance(trial, NumbaTrial) else interpreting_dispatchers():
+            return trial.run()
+    except (NumbaMissing, NumbaRefuses) as error:
+        return CheckResult(0, 0, {}, Difference("", str(error)))
+
+
+def _trial(subject: Subject, recorded: Sequence[Call], examples: int) -> Trial | None:
     ufunc, function = checking.built_kernel(subject), original(subject.location)
     operands = Operands(subject.location.layout or "", subject.signature)
     if not isinstance(ufunc, np.ufunc) or (dtypes := _loop_of(ufunc, operands)) is None:
-        return checking.NOT_BUILT
+        return None
     fitted = filter(None, (operands.of_call(call.values()) for call in recorded))
     cores = (core for given in fitted for core in itertools.islice(operands.cores(given), _CORES_OF_A_CALL))
     common = subject, _Core(ufunc, dtypes, operands, function), function, [*map(Call.of, cores)], examples
     if NUMBA not in subject.group.extensions:
-        with interpreting_dispatchers():
-            return _UfuncTrial(*common).run()
-    try:
-        return _NumbaTrial(*common, numba_original(subject.location)).run()
-    except (NumbaMissing, NumbaRefuses) as error:
-        return CheckResult(0, 0, {}, Difference("", str(error)))
+        return _UfuncTrial(*common)
+    return _NumbaTrial(*common, numba_original(subject.location))
 
 
 def _loop_of(ufunc: np.ufunc, operands: Operands) -> tuple[np.dtype[Any], ...] | None:
@@ -108,4 +115,6 @@ class _UfuncTrial(Trial):
 
 
 class _NumbaTrial(_UfuncTrial, NumbaTrial):
-    pass
+    @property
+    def _maker(self) -> Callable[[Subject, Sequence[Call], int], Trial | None]:
+        return _trial
