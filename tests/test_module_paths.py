@@ -27,7 +27,7 @@ def test_every_module_path_in_a_string_resolves():
     for file in [*ROOT.glob("pipeline/**/*.py"), *ROOT.glob("tasks/**/*.py")]:
         nodes = ast.walk(ast.parse(file.read_bytes()))
         strings = [node for node in nodes if isinstance(node, ast.Constant) and isinstance(node.value, str)]
-        starts_python = any(node.value == "-m" for node in strings)
+        starts_python = any(node.value == "-m" for node in strings) or b"Child(" in file.read_bytes()
         for node in strings:
             for path in PATH.findall(node.value):
                 if not path.endswith((".", ":")):

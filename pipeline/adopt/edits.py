@@ -92,8 +92,8 @@ def plan_edits(package: PackageFolder, kernels: str, configured: Mapping[str, Co
             module = Module(edited, package.name, None)
             words |= module.words()
             edits.from_numba.update(filter(None, map(names.only_numbas, module.taken_from_stand_in())))
-    relative = kernels.removeprefix(package.name) if kernels.startswith(f"{package.name}.") else kernels
-    text = stand_in_text(words, names, relative)
+    imported = kernels.removeprefix(package.name) if kernels.startswith(f"{package.name}.") else kernels
+    text = stand_in_text(words, names, imported)
     if existing and not is_unedited(existing):
         edits.notes.append(f"{relative(stand_in)} has been edited, so it stays; delete it to get a new one")
         if missing := names.extra.keys() - Names(existing).extra.keys():

@@ -44,7 +44,7 @@ def staged(package: PackageFolder, edits: Mapping[Path, bytes]) -> Iterator[Stag
     def left_out(folder: str, names: list[str]) -> list[str]:
         return [name for name in names if name == "__pycache__" or is_built(Path(folder, name))]
 
-    with tempfile.TemporaryDirectory(prefix="kernelyard-adopt-") as folder:
+    with tempfile.TemporaryDirectory(prefix="kernelyard-adopt-", ignore_cleanup_errors=True) as folder:
         stage = Stage(package, Path(folder).resolve())
         shutil.copytree(stage.top, stage.path_of(stage.top), ignore=left_out, copy_function=shutil.copyfile)
         # A package may read the files beside it, and pytest looks there for its settings.

@@ -40,7 +40,7 @@ def command(configs: tuple[str, ...], allow: tuple[str, ...], examples: int, as_
     """Check what was built: that native kernels answer as Python does, and that Numba compiles nothing of a pack's."""
     loaded, options = load_configs(configs), Options(**chosen)
     verdicts: list[Verdict] = []
-    with tempfile.TemporaryDirectory(prefix="kernelyard-") as scratch:
+    with tempfile.TemporaryDirectory(prefix="kernelyard-", ignore_cleanup_errors=True) as scratch:
         folders = [_package(config, options, scratch) for config in loaded]
         with Session(options, "verify", owns_process=flags.owns_process()) as session:
             for config, folder in zip(loaded, folders, strict=True):

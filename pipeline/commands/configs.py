@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Sequence
 from pathlib import Path
 
@@ -33,6 +34,7 @@ def load_configs(paths: Sequence[PathLike]) -> list[Config]:
     for position, config in enumerate(configs):
         for other in configs[:position]:
             shorter, longer = sorted([f"{config.name}.", f"{other.name}."], key=len)
-            if longer.startswith(shorter):
+            # The disks of Windows and macOS ignore letter case.
+            if longer.startswith(shorter) or (sys.platform != "linux" and longer.lower().startswith(shorter.lower())):
                 raise config.error("library.name", f"`{config.name}` clashes with `{other.name}` in {other.path}")
     return configs

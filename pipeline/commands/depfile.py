@@ -35,7 +35,7 @@ _UNWRITABLE = re.compile(
 
 def check_targets(out: Path) -> None:
     """Refuse an output folder whose packages no rule can name, since make would never build them again."""
-    if _UNWRITABLE.search(str(out / "package")):
+    if _UNWRITABLE.search((out / "package").as_posix()):
         raise ConfigError(f"--depfile: a rule for make cannot name the folder {str(out)!r}; use another --out")
 
 
@@ -46,9 +46,12 @@ def depfile(libraries: Sequence[tuple[Config, Report]]) -> bytes:
     for config, report in libraries:
         package = report.outputs[0]
         target = package / "__init__.py" if package.is_dir() else package
-        read = dict.fromkeys(map(str, (config.path, *report.sources)))
+        read = dict.fromkeys(path.as_posix() for path in (config.path, *report.sources))
         sources = [source for source in read if not _UNWRITABLE.search(source)]
-        words = [f"{str(target).translate(_IN_TARGET)}:", *(source.translate(_IN_PREREQUISITE) for source in sources)]
+        words = [
+            f"{target.as_posix().translate(_IN_TARGET)}:",
+            *(source.translate(_IN_PREREQUISITE) for source in sources),
+        ]
         # A partial package is not up to date, and one with a source that make cannot watch may not be.
         if report.failures or len(sources) < len(read):
             rules.append(" \\\n  ".join([*words, _ALWAYS]) + f"\n.PHONY: {_ALWAYS}")

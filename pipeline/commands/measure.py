@@ -43,7 +43,7 @@ def measure(
     if scratch:
         scratch.mkdir(parents=True, exist_ok=True)
     with (
-        tempfile.TemporaryDirectory(prefix=".measure-", dir=scratch) as folder,
+        tempfile.TemporaryDirectory(prefix=".measure-", dir=scratch, ignore_cleanup_errors=True) as folder,
         MeasuringSession(options, owns_process=owns_process) as session,
     ):
         session.details |= {"repeats": str(repeats), "seed": str(seed)}

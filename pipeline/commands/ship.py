@@ -73,7 +73,7 @@ def make_room(wheel: LibraryWheel, config: Config) -> LibraryWheel:
 @contextmanager
 def unpacked(wheel: LibraryWheel) -> Iterator[Path]:
     """A temporary folder to import from. It has the metadata too, since many packages read their version there."""
-    with tempfile.TemporaryDirectory(prefix="kernelyard-wheel-") as name:
+    with tempfile.TemporaryDirectory(prefix="kernelyard-wheel-", ignore_cleanup_errors=True) as name:
         folder = Path(name).resolve()
         wheel.unpack(folder)
         yield folder

@@ -92,7 +92,7 @@ def survey(
 
     # A survey is no build, so it leaves no store behind.
     with (
-        tempfile.TemporaryDirectory(prefix="kernelyard-") as store,
+        tempfile.TemporaryDirectory(prefix="kernelyard-", ignore_cleanup_errors=True) as store,
         Session(replace(options, store=store), "init") as session,
     ):
         session.library = title or next(iter(request.patterns), "").partition(":")[0]

@@ -212,7 +212,7 @@ def memory_allowance(size: int) -> Iterator[None]:
     """Make allocations past this many more bytes raise MemoryError. Older versions of macOS ignore the limit."""
     before = resource.getrlimit(resource.RLIMIT_AS)
     if LINUX:
-        limit = _status_bytes(os.getpid(), b"VmSize:") + size
+        limit = int(Path("/proc/self/statm").read_bytes().split()[0]) * resource.getpagesize() + size
     else:
         import psutil
 

@@ -243,16 +243,17 @@ def exchange(first: Path, second: Path) -> bool:
 
 
 def link(path: Path, original: Path) -> None:
-    """A symbolic link needs a privilege, and a junction does not. It cannot lead to a file, or to another machine."""
+    """A symbolic link needs a privilege. A junction does not, but joins only folders, and only on local NTFS disks."""
     import shutil
 
+    if original.is_dir() and not original.drive.startswith("\\\\"):
+        with suppress(OSError):
+            return _winapi.CreateJunction(str(original), str(path))
     with suppress(OSError):  # What we cannot read, no workload can.
-        if not original.is_dir():
+        if original.is_file():
             shutil.copyfile(original, path)
-        elif original.drive.startswith("\\\\"):
-            shutil.copytree(original, path)
-        else:
-            _winapi.CreateJunction(str(original), str(path))
+        elif not (original.name.startswith(".") or (original / "pyvenv.cfg").exists()):  # These are large.
+            shutil.copytree(original, path, dirs_exist_ok=True)
 
 
 def split_command(text: str) -> list[str]:

@@ -1,7 +1,9 @@
 """Waiting for, and looking at, the processes that a test has started."""
 
 import time
-from pathlib import Path
+from contextlib import suppress
+
+import psutil
 
 
 def until(condition, seconds=60):
@@ -13,10 +15,9 @@ def until(condition, seconds=60):
 
 
 def is_running(pid):
-    try:
-        return Path(f"/proc/{pid}/stat").read_text().rpartition(")")[2].split()[0] != "Z"
-    except OSError:
-        return False
+    with suppress(psutil.NoSuchProcess):
+        return psutil.Process(pid).status() != psutil.STATUS_ZOMBIE
+    return False
 
 
 def pids_in(marker):
@@ -25,8 +26,6 @@ def pids_in(marker):
 
 
 def descendants(pid):
-    found = []
-    for listing in Path(f"/proc/{pid}/task").glob("*/children"):
-        for child in map(int, listing.read_text().split()):
-            found += [child, *descendants(child)]
-    return found
+    with suppress(psutil.NoSuchProcess):
+        return [child.pid for child in psutil.Process(pid).children(recursive=True)]
+    return []

@@ -56,7 +56,7 @@ def fill_disk():
 def misbehave(how, *_):
     os.write(2, f"about to {how}\n".encode())
     if how == "segfault":
-        ctypes.string_at(0)
+        ctypes.c_char.from_address(8).value  # noqa: B018  (Windows turns a fault in a call into OSError.)
     if how == "abort":
         os.abort()
     if how == "quit":
@@ -69,7 +69,11 @@ def misbehave(how, *_):
         return hoard
     if how == "hang":
         announce_hang()
-        ctypes.PyDLL(None).sleep(600)  # With the GIL held, like a compiler that is stuck.
+        # With the GIL held, like a compiler that is stuck.
+        if sys.platform == "win32":
+            ctypes.PyDLL("kernel32").Sleep(600_000)
+        else:
+            ctypes.PyDLL(None).sleep(600)
 
 
 def hang_with_child(marker):

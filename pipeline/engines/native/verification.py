@@ -103,12 +103,16 @@ def _node(library: Library, job: Job, place: int, recorded: Recorded, folder: Pa
     subject = Subject(
         location_of(library, job.kernel), str(folder.absolute()), job.kernel.name, job.signature, job.group
     )
-    module = "numba_checking" if NUMBA in job.group.extensions else "checking"
-    module = "ufunc_checking" if job.kernel.ufunc else module
+    if job.kernel.ufunc:
+        function = "kernelyard.tasks.tools.trials.ufunc_checking:check"
+    elif NUMBA in job.group.extensions:
+        function = "kernelyard.tasks.tools.trials.numba_checking:check"
+    else:
+        function = "kernelyard.tasks.tools.trials.checking:check"
     return Node(
         digest("verify", library.config.name, repr(job.label)),
         "verify",
-        f"kernelyard.tasks.tools.trials.{module}:check",
+        function,
         (subject, recorded.calls.get(job.kernel.name, []), examples),
         job.label,
         affinity=f"verify {place // _JOBS_IN_A_PROCESS}",

@@ -29,7 +29,10 @@ def own_cpu() -> Target:
     """Exactly this machine's CPU, as Numba's JIT sees it."""
     from llvmlite.binding import get_host_cpu_features, get_host_cpu_name
 
-    present = tuple(sorted(feature for feature, here in get_host_cpu_features().items() if here))
+    try:
+        present = tuple(sorted(feature for feature, here in get_host_cpu_features().items() if here))
+    except RuntimeError:  # LLVM cannot list them on every system.
+        present = ()
     return replace(host_target(), name=f"cpu-{get_host_cpu_name()}", cpu=get_host_cpu_name(), needs=present)
 
 

@@ -1,5 +1,4 @@
 import errno
-import fcntl
 import itertools
 import os
 from concurrent.futures import ThreadPoolExecutor
@@ -9,6 +8,7 @@ import pytest
 
 from kernelyard.pipeline.package import folders
 from kernelyard.pipeline.package.folders import MARKER, ForeignFolderError, replace_file, replace_folder
+from kernelyard.tasks.host import system
 
 OLD, NEW = {"a.py": b"old", "inner/b.so": b"gone"}, {"a.py": b"new"}
 
@@ -27,7 +27,7 @@ def package(tmp_path):
 @pytest.mark.parametrize("can_exchange", [True, False])
 def test_a_folder_is_replaced_whole(package, monkeypatch, can_exchange):
     if not can_exchange:
-        monkeypatch.setattr(folders, "_exchange", lambda first, second: False)
+        monkeypatch.setattr(system, "exchange", lambda first, second: False)
     assert replace_folder(package, NEW)
     assert contents(package) == NEW
     assert os.listdir(package.parent) == ["package"]
@@ -78,12 +78,6 @@ def test_a_failed_write_leaves_the_previous_folder(package, monkeypatch):
     assert os.listdir(package.parent) == ["package"]
 
 
-@pytest.fixture
-def no_locks(monkeypatch):
-    """As between two hosts on NFS."""
-    monkeypatch.setattr(fcntl, "flock", lambda descriptor, operation: None)
-
-
 def after_first_write(monkeypatch, action):
     """Run `action` with the first file that the next build stages."""
     real = folders._write
@@ -104,14 +98,14 @@ def test_what_a_killed_build_left_is_cleared_once_it_is_old(package):
     assert sorted(os.listdir(package.parent)) == [".package.kernelyard-4567", "package"]
 
 
-def test_a_build_on_another_host_leaves_this_one_its_files(package, monkeypatch, no_locks):
+def test_a_build_on_another_host_leaves_this_one_its_files(package, monkeypatch):
     mine = {"a.py": b"first", "b.py": b"second"}
     after_first_write(monkeypatch, lambda staged: replace_folder(package, NEW))
     assert replace_folder(package, mine)
     assert contents(package) == mine
 
 
-def test_a_build_that_was_taken_for_dead_publishes_nothing(package, monkeypatch, no_locks):
+def test_a_build_that_was_taken_for_dead_publishes_nothing(package, monkeypatch):
     def a_day_later(staged):
         os.utime(staged.parents[1], (1, 1))
         replace_folder(package, NEW)
@@ -124,7 +118,7 @@ def test_a_build_that_was_taken_for_dead_publishes_nothing(package, monkeypatch,
 
 
 @pytest.mark.parametrize("renames_before", [0, 1, 2])
-def test_another_build_may_publish_between_any_two_renames(package, monkeypatch, no_locks, renames_before):
+def test_another_build_may_publish_between_any_two_renames(package, monkeypatch, renames_before):
     real, renames = Path.rename, itertools.count()
 
     def rename(path, to):
@@ -132,7 +126,7 @@ def test_another_build_may_publish_between_any_two_renames(package, monkeypatch,
             assert replace_folder(package, {"theirs.py": b""})
         return real(path, to)
 
-    monkeypatch.setattr(folders, "_exchange", lambda first, second: False)
+    monkeypatch.setattr(system, "exchange", lambda first, second: False)
     monkeypatch.setattr(Path, "rename", rename)
     assert replace_folder(package, NEW)
     assert next(renames) > 3
@@ -148,7 +142,7 @@ def test_an_interrupt_between_two_renames_puts_the_previous_folder_back(package,
         if path == package:
             raise KeyboardInterrupt
 
-    monkeypatch.setattr(folders, "_exchange", lambda first, second: False)
+    monkeypatch.setattr(system, "exchange", lambda first, second: False)
     monkeypatch.setattr(Path, "rename", rename)
     with pytest.raises(KeyboardInterrupt):
         replace_folder(package, NEW)
@@ -156,9 +150,9 @@ def test_an_interrupt_between_two_renames_puts_the_previous_folder_back(package,
 
 
 @pytest.mark.parametrize("can_exchange", [True, False])
-def test_builds_that_race_leave_one_whole_folder(tmp_path, monkeypatch, no_locks, can_exchange):
+def test_builds_that_race_leave_one_whole_folder(tmp_path, monkeypatch, can_exchange):
     if not can_exchange:
-        monkeypatch.setattr(folders, "_exchange", lambda first, second: False)
+        monkeypatch.setattr(system, "exchange", lambda first, second: False)
     versions = [{f"{name}.py": bytes([number]) for name in "abcdef"} for number in range(64)]
     with ThreadPoolExecutor(4) as pool:
         assert all(pool.map(lambda files: replace_folder(tmp_path / "package", files), versions))

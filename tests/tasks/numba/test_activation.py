@@ -101,7 +101,7 @@ def test_an_unusable_pack_gives_one_warning_and_leaves_it_to_the_jit(project, tm
 @pytest.mark.slow
 def test_a_cpu_that_lacks_a_feature_gets_the_jit(project, tmp_path):
     spoilt = project.copy_to(tmp_path / "spoilt")
-    spoilt.edit("build/kernels/demo/__init__.py", "'', False)", "'feature-of-the-future', False)")
+    spoilt.edit("build/kernels/demo/__init__.py", "'', False,", "'feature-of-the-future', False,")
     use = spoilt.use(CALL)
     assert (use.lines, use.compiled) == (["2 None"], ["library.eager"])
     assert ["this CPU runs none of its targets" in warning for warning in use.warnings] == [True]

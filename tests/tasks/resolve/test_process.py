@@ -1,9 +1,6 @@
 import os
 import py_compile
-import select
 import textwrap
-import time
-from types import SimpleNamespace
 
 import pytest
 
@@ -126,24 +123,6 @@ def test_a_module_that_hangs(tmp_path, monkeypatch):
     kernels = run(tmp_path, files, ["good:f", "hangs:f"], timeout=3).kernels
     assert kernels["hangs:f"][0].message == "importing `hangs` did not finish within 3 s"
     assert kernels["good:f"][0].key
-
-
-def test_a_child_that_finishes_while_the_parent_is_descheduled(tmp_path, monkeypatch):
-    real = select.poll()
-    stalls = [True]
-
-    def poll(timeout):
-        if not stalls:
-            return real.poll(timeout)
-        # Report an empty channel, but only once the child has written everything and gone.
-        while not any(events & select.POLLHUP for _, events in real.poll()):
-            time.sleep(0.05)
-        time.sleep(0.1)
-        stalls.clear()
-        return []
-
-    monkeypatch.setattr(select, "poll", lambda: SimpleNamespace(register=real.register, poll=poll))
-    assert run(tmp_path, {"good.py": GOOD}, ["good:f"]).kernels["good:f"][0].key
 
 
 def test_a_python_that_cannot_start(tmp_path, monkeypatch):

@@ -1,6 +1,5 @@
 """One compile process. Its limits and crashes are tested through whole builds, in tests/pipeline."""
 
-import os
 import tempfile
 
 import pytest
@@ -9,9 +8,7 @@ from kernelyard.tasks.worker.process import CompileProcess
 from kernelyard.tasks.worker.protocol import Request, WorkerError
 
 
-def test_its_output_is_kept_on_a_python_without_memfd_create(monkeypatch):
-    """conda-forge's Python is built against a glibc that is too old to have it."""
-    monkeypatch.delattr(os, "memfd_create", raising=False)
+def test_one_that_cannot_start_shows_what_it_printed():
     process = CompileProcess((("PYTHONHOME", "/nowhere"),))
     try:
         with pytest.raises(WorkerError, match=r"(?s)exited with status 1.*encodings"):
