@@ -63,7 +63,8 @@ def lift(value: Any) -> Term:
         return ListLiteral([lift(item) for item in value], GLOBAL_LIST)
     if kind is Entries:
         keys, values = (None if column is None else [*map(lift, column)] for column in (value.keys, value.values))
-        table: Term = current().lowerings[HashTable, "constant"](getattr(builtins, value.cls), keys, values)  # type: ignore[attr-defined]
+        make = current().lowerings[HashTable, "constant"]  # type: ignore[attr-defined]
+        table: Term = make(getattr(builtins, value.cls), keys, values, value.table)
         return table
     if kind is NamedTuple:
         module, name = value.home or ("", "")

@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Hashable, Iterator, Mapping, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass, replace
+from typing import NamedTuple
 
 from kernelyard.tasks.analyze.analysis import Analysis
 from kernelyard.tasks.analyze.constants import lift
@@ -53,11 +55,13 @@ def analyze(units: Mapping[str, Unit], entry: str, signature: Signature, group: 
     job, lists = _Job(units, unit, signature, group, Orders()), HeapLists()
     with deep_recursion():
         try:
-            made, result = job.compile(lists)
+            first = job.compile(lists)
         except CompileError as error:
             raise_all(job.errors_after(error, lists))
-        procedure, result, findings = job.with_numpys_orders(made.procedure, result)
-        storage = () if is_plain(TupleType(signature)) else tuple(map(_stored, signature, made.parameters))
+        made = first.made
+        procedure, last, findings = job.with_numpys_orders(first)
+        with _knowing(last.lists):
+            storage = () if is_plain(TupleType(signature)) else tuple(map(_stored, signature, made.parameters))
         lowerings = tables(group).lowerings
         own_convention = lowerings.get((Program, "convention"))
         uses = "" if own_convention else scalar_uses(units, unit, made, signature, lowerings)
@@ -67,7 +71,7 @@ def analyze(units: Mapping[str, Unit], entry: str, signature: Signature, group: 
     program = Program(
         procedure,
         signature,
-        result,
+        last.result,
         group.enzyme_types,
         visible=visible if any(visible) else (),
         float_errors=reported_errors(units.values(), signature),
@@ -89,6 +93,21 @@ def _definition(unit: Unit) -> Site:
     return Site(unit.key, 1, 0, 1, 0)
 
 
+@contextmanager
+def _knowing(lists: HeapLists) -> Iterator[None]:
+    token = heap_lists.set(lists)
+    try:
+        yield
+    finally:
+        heap_lists.reset(token)
+
+
+class _Compiled(NamedTuple):
+    made: Specialization
+    result: Type
+    lists: HeapLists
+
+
 @dataclass(frozen=True)
 class _Job:
     units: Mapping[str, Unit]
@@ -102,27 +121,25 @@ class _Job:
         """The parameters in which the caller may find arrays that the kernel has made."""
         return [kind for kind in self.signature if not is_plain(kind)]
 
-    def with_numpys_orders(self, procedure: Procedure, result: Type) -> tuple[Procedure, Type, Findings]:
+    def with_numpys_orders(self, last: _Compiled) -> tuple[Procedure, _Compiled, Findings]:
         """Compile again until no one can tell a memory order that is a guess."""
         orders, compiles = self.orders, True
         while True:
-            unmarked, found = examine(procedure, TupleType((result, *self._containers)))
+            unmarked, found = examine(last.made.procedure, TupleType((last.result, *self._containers)))
             if found.guessed.isdisjoint(found.told | found.returned if compiles else found.told):
-                return unmarked, result, found
+                return unmarked, last, found
             metrics.add("restarts")
             if compiles:
                 orders = Orders(exact=orders.exact | found.told | found.returned)
                 try:
-                    made, result = replace(self, orders=orders).compile(HeapLists())
-                    procedure = made.procedure
+                    last = replace(self, orders=orders).compile(HeapLists())
                     continue
                 except CompileError:  # Some code is supported only in the order that was guessed.
                     compiles = False
             orders = Orders(checked=orders.checked | found.told)
-            made, result = replace(self, orders=orders).compile(HeapLists())
-            procedure = made.procedure
+            last = replace(self, orders=orders).compile(HeapLists())
 
-    def compile(self, lists: HeapLists) -> tuple[Specialization, Type]:
+    def compile(self, lists: HeapLists) -> _Compiled:
         try:
             made = self._to_fixed_point(lists, _MAX_PASSES)
             suspect = lists.may_be_too_wide()
@@ -132,9 +149,10 @@ class _Job:
             suspect = True
         if suspect:  # An item that was read before its list was widened had the wrong type.
             passes = _MAX_PASSES * (4 + len(lists.elements))
-            made = self._to_fixed_point(HeapLists(restart_at_once=True), passes)
+            made = self._to_fixed_point(lists := HeapLists(restart_at_once=True), passes)
         try:
-            return made, to_result(made.result or NONE)
+            with _knowing(lists):
+                return _Compiled(made, to_result(made.result or NONE), lists)
         except CompileError as error:
             raise CompileError(error.message, error.hint, self._last_return()) from None
 
@@ -153,8 +171,7 @@ class _Job:
 
     def _to_fixed_point(self, lists: HeapLists, passes: int, refused: Collection[Hashable] = ()) -> Specialization:
         """Analyse the kernel until a pass learns nothing new about its lists."""
-        token = heap_lists.set(lists)
-        try:
+        with _knowing(lists):
             for _ in range(passes):
                 lists.start_pass()
                 analysis = Analysis(self.units, self.group, self.orders, refused)
@@ -171,8 +188,6 @@ class _Job:
                         analysis.specializer.share()
                     return made
                 metrics.add("restarts")
-        finally:
-            heap_lists.reset(token)
         raise CompileError("the element type of a list does not settle", None, analysis.site)
 
     def _pass(self, analysis: Analysis) -> Specialization:
@@ -191,6 +206,8 @@ class _Job:
             made = analysis.specialize(identity, unit.entry, tuple(map(from_signature, self.signature)), complete)
             if analysis.lists.outdated:  # The type of the result is not yet to be trusted.
                 return made
+            if any(isinstance(part, ColumnsType) for part in (made.result or NONE).walk()):
+                analysis.lowerings[HashTable, "passed out"](made.result)
             try:
                 for part in _literals_in(
                     TupleType((made.result or NONE, *made.parameters))

@@ -50,6 +50,8 @@ class Remark(enum.IntEnum):
     HAS_IDENTITY, HIDDEN, NEVER_NONE = 1, 2, 4
     #: For a number or a union of numbers, by its kernel's `Convention`.
     AS_NUMBA, CAST = 8, 16
+    #: For a set that comes with its table.
+    ORDERED = 32
 
 
 _NUMBERS = {
@@ -125,7 +127,9 @@ def _encode(
             kind, children, node["object"] = NodeKind.OBJECT, type_.parts, number(type_.adapter)
             node["usage"] |= Remark.HAS_IDENTITY * type_.has_identity
             declared_children = type_.parts_as_in(declared) if declared else ()
-            extras = [{"usage": Remark.HIDDEN}] * isinstance(type_, HashTableType)
+            if isinstance(type_, HashTableType):
+                node["usage"] |= Remark.ORDERED * type_.ordered
+                extras = [{"usage": Remark.HIDDEN}] * (declared is not None or not type_.ordered)
         case ForeignType():
             kind, node["object"] = NodeKind.FOREIGN, number(("Foreign", type_.module, type_.name))
         case CaughtType():

@@ -83,6 +83,8 @@ class Entries:
     keys: tuple[object, ...]
     #: None for a set.
     values: tuple[object, ...] | None
+    #: For a set with the same hashes in every process, its table, as `set_entries.index` takes a description of one.
+    table: tuple[int, ...] = ()
 
 
 @dataclass(frozen=True)

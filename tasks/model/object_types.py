@@ -167,6 +167,8 @@ class HashTableType(ObjectType):
     factory: str
     #: Slots, hashes, keys, and for a dict values. Each is a list or, if it never changes, a tuple.
     columns: tuple[Type, ...]
+    #: Whether it is a set with CPython's kind of table, which then passes to and from Python with it.
+    ordered: bool = False
 
     @staticmethod
     def of(name: str, *item_types: Type) -> HashTableType:
@@ -186,7 +188,7 @@ class HashTableType(ObjectType):
 
     @property
     def adapter(self) -> tuple[Any, ...]:
-        return "Table", self.name, self.factory
+        return "OrderedSet" if self.ordered else "Table", self.name, self.factory
 
     @property
     def has_identity(self) -> bool:

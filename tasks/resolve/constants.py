@@ -38,6 +38,7 @@ from kernelyard.tasks.resolve.externals import external, is_intrinsic, is_librar
 from kernelyard.tasks.resolve.keys import Node, digest
 from kernelyard.tasks.resolve.limits import MAX_ARRAY_BYTES, MAX_ITEMS, MAX_NESTING
 from kernelyard.tasks.resolve.named_types import changes_reading, is_named_tuple, named_tuple_class, own_methods
+from kernelyard.tasks.resolve.set_tables import table_of
 
 T = TypeVar("T")
 _Reader = Callable[[FunctionType, JitOptions | None], Node | Opaque]
@@ -168,15 +169,16 @@ class Freezer:
         return Frozen(built, fingerprint, callees, count, 1 + max((item.depth for item in items), default=0))
 
     def _entries(self, table: Any, depth: int) -> Frozen:
+        has_order = type(table) is not dict and all(map(_has_fixed_hash, table))
         if type(table) is dict:
             columns = self._container((tuple(table), tuple(table.values())), depth)
         else:
-            items = table if all(map(_has_fixed_hash, table)) else sorted(table, key=self._set_order)
+            items = table if has_order else sorted(table, key=self._set_order)
             columns = self._container((tuple(items), None), depth)
         match columns.value:
             case (tuple() as keys, tuple() | None as values):
-                made = Entries(type(table).__name__, keys, values)
-                return replace(columns, value=made, fingerprint=digest(made.cls, columns.fingerprint))
+                made = Entries(type(table).__name__, keys, values, table_of(table) if has_order else ())
+                return replace(columns, value=made, fingerprint=digest(made.cls, columns.fingerprint, repr(made.table)))
             case (Opaque() as refused, _) | (_, Opaque() as refused):
                 return leaf(refused)
         return columns
@@ -350,7 +352,7 @@ def _with_keys(value: Any) -> Any:
         case NamedTuple():
             return NamedTuple(value.fields, _with_keys(value.values), value.home, value.overridden)
         case Entries():
-            return Entries(value.cls, _with_keys(value.keys), _with_keys(value.values))
+            return Entries(value.cls, _with_keys(value.keys), _with_keys(value.values), value.table)
         case Wrapped():
             return Wrapped(value.how, _with_keys(value.function), _with_keys(value.setter))
         case BoundMethod():

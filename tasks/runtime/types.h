@@ -17,6 +17,8 @@ enum { KY_WRITTEN = 1, KY_RETURNED = 2, KY_SINGLE = 4, KY_VISIBLE = 8 /* the uni
 enum { KY_HAS_IDENTITY = 1, KY_HIDDEN = 2, KY_NEVER_NONE = 4 };
 /* That of a number, or a union of them: it passes as under Numba; and any other number is cast to it. */
 enum { KY_AS_NUMBA = 8, KY_CAST = 16 };
+/* That of a set that comes with its table. */
+enum { KY_ORDERED = 32 };
 
 /* A node of a type's tree. Its first child follows it, and its next sibling is `nodes` further on. */
 typedef struct {

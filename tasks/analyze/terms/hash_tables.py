@@ -20,11 +20,11 @@ from dataclasses import dataclass
 from typing import Any
 
 from kernelyard.tasks.analyze.terms.compounds import Compound, CompoundType, PlainCompounds
-from kernelyard.tasks.analyze.terms.lists import ListLiteralType, heap_lists
+from kernelyard.tasks.analyze.terms.lists import ListLiteralType, Mode, heap_lists
 from kernelyard.tasks.analyze.terms.protocol import Term, from_signature, to_result
 from kernelyard.tasks.analyze.terms.statics import StaticType
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.object_types import HashTableType
+from kernelyard.tasks.model.object_types import HashTableType, StringType
 from kernelyard.tasks.model.types import NONE, TupleType, Type
 
 
@@ -92,7 +92,17 @@ class _HashTables(PlainCompounds, classes=(Dict, Set, ColumnsType, HashTableType
         if factory is not NONE and not (isinstance(factory, StaticType) and factory.value in _FACTORIES):
             raise CompileError(f"a kernel cannot return a `defaultdict` of {factory}", "return `dict(...)` of it")
         name = factory.value.__name__ if isinstance(factory, StaticType) else ""
-        return HashTableType(cls.__name__, name, tuple(map(column_result, kind.items[:4])))
+        columns = tuple(map(column_result, kind.items[:4]))
+        ordered = kind.cls is Set and Mode.SET_ORDER in heap_lists.get().modes and has_pythons_hashes(kind.items[2])
+        return HashTableType(cls.__name__, name, columns, ordered)
+
+
+def has_pythons_hashes(keys: Type) -> bool:
+    """Python's hash of a string changes with each process."""
+    return not any(
+        isinstance(part, StringType) or (isinstance(part, StaticType) and part.cls in (str, bytes))
+        for part in keys.walk()
+    )
 
 
 _FACTORIES = bool, int, float, complex, tuple, list, set, dict

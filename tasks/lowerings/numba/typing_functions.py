@@ -179,7 +179,7 @@ def table_of_types(keys: Sequence[Term], values: Sequence[Term] | None) -> Term 
 
 
 @lowers((HashTable, "constant"))
-def _global_table(cls: type, keys: Sequence[Term], values: Sequence[Term] | None) -> Any:
+def _global_table(cls: type, keys: Sequence[Term], values: Sequence[Term] | None, table: Sequence[int]) -> Any:
     return table_of_types(keys, values) or python.lowerings[HashTable, "constant"](cls, keys, values)
 
 

@@ -8,6 +8,7 @@ from kernelyard.tasks.analyze.analysis import analysis, apply
 from kernelyard.tasks.analyze.cases import takes_unions
 from kernelyard.tasks.analyze.terms import (
     GLOBAL_LIST,
+    HashTable,
     HeapListType,
     Static,
     StaticType,
@@ -45,6 +46,7 @@ def call_python(
     a, keywords = analysis(), keywords or {}
     given = Tuple([Static(function), *map(a.lists.refreshed, (*args, *keywords.values()))])
     kind = type_of(given)
+    a.lowerings[HashTable, "passed out"](kind)
     try:
         passed = TupleType(tuple(map(_as_passed, kind.parts)))
     except CompileError as error:

@@ -202,6 +202,35 @@ static bool index_loan(ky_packer *packer, ky_loan *loan) {
     return indexed;
 }
 
+/* How a set starts in the releases of CPython that `OrderedSet.split` knows. A deleted item's slot has the hash -1. */
+typedef struct {
+    PyObject head;
+    Py_ssize_t filled, live, mask;
+    const struct {
+        PyObject *key;
+        Py_ssize_t hash;
+    } *table;
+    Py_ssize_t hash, next_pop;
+} cpython_set;
+
+/* Replace a set's list of hashes by what `set_entries.index` wants to know of its table. No public call tells that. */
+static bool describe_table(PyObject *value, const ky_word *words, ky_packer *packer) {
+    const cpython_set *set = (const cpython_set *)value;
+    ky_list *described = words[1].pointer;
+    if (!described->length || set->live != ((const ky_list *)words[2].pointer)->length)
+        return true;
+    if (ky_list_reserve(packer->call, described, 1 + set->filled, 1))
+        return out_of_memory();
+    described->length = 2 + set->filled;
+    described->words[0].integer = set->mask + 1;
+    described->words[1].integer = set->next_pop;
+    ky_word *live = described->words + 2, *deleted = live + set->live;
+    for (Py_ssize_t at = 0; at <= set->mask; at++)
+        if (set->table[at].key)
+            (set->table[at].hash == -1 ? deleted++ : live++)->integer = at;
+    return true;
+}
+
 /* An object that is passed twice is one object in the kernel too. */
 static bool lend(const ky_type *type, PyObject *value, PyObject *parts, ky_word *words, ky_packer *packer) {
     if (!packer->loans_by_id && !(packer->loans_by_id = PyDict_New()))
@@ -210,6 +239,8 @@ static bool lend(const ky_type *type, PyObject *value, PyObject *parts, ky_word 
     if (loan)
         return share(loan, type, words);
     if (PyErr_Occurred() || !(loan = new_loan(type, value, parts, packer)) || !pack_parts(type, parts, words, packer))
+        return false;
+    if (type->kind == KY_OBJECT && type->usage & KY_ORDERED && !describe_table(value, words, packer))
         return false;
     copy_value(type, loan->words, words);
     ((ky_object *)words->pointer)->wrapper = value;

@@ -79,7 +79,7 @@ class Table:
         return self.cls(*self.first, dict(zip(keys, *values, strict=True))) if values else self.cls(keys)
 
     def update(self, value: Any, parts: Parts, before: Parts) -> None:
-        if len(parts[1]) < len(parts[2]):  # The kernel raised before it had hashed the keys.
+        if len(parts[1]) != len(parts[2]):  # The kernel raised before it had hashed the keys.
             return
         (keys, *values), (old_keys, *old_values) = self._live(parts), before[2:]
         kept, gone = _survivors(old_keys, keys)
@@ -102,6 +102,57 @@ class Table:
         if min(hashes, default=0) >= 0:
             return columns
         return [[item for item, hashed in zip(column, hashes, strict=True) if hashed >= 0] for column in columns]
+
+
+class OrderedSet(Table):
+    """A set in a kernel that can see its order. `set_entries` in the compiler says what its slots hold."""
+
+    #: Where the table starts among the slots, and what stands for a slot that has never had a key.
+    START, FREE = 6, -1
+    #: With a slot's number added, an int that goes to that slot.
+    FILLER = 0x1D3A_5C9B << 32
+
+    def split(self, value: Any) -> Parts | None:
+        """A hash asks the dispatcher to read the set's table, if this release of Python is known to have that one."""
+        is_known = sys.implementation.name == "cpython" and sys.version_info < (3, 15)
+        return ([], [0] * is_known, list(value)) if type(value) is self.cls else None
+
+    def make(self, parts: Parts) -> Any:
+        """Keys that are in the first slot that they try can be added in any order. Fillers hold the other slots."""
+        slots, _, keys = parts
+        if not slots:
+            return super().make(parts)
+        entries, hashes = slots[self.START :: 2], slots[self.START + 1 :: 2]
+        mask, settled, displaced = len(entries) - 1, [], []
+        for at, entry in enumerate(entries):
+            if entry == self.FREE:
+                continue
+            if entry >= 0 and hashes[at] & mask == at:
+                settled.append(keys[entry])
+            else:
+                displaced.append(at)
+        fillers = [self.FILLER + at for at in displaced]
+        if not set(fillers).isdisjoint(keys):
+            return super().make(parts)
+        made = _with_table_of(len(entries), settled + fillers)
+        # A key takes a deleted item's slot if its search passes one, and here there is only its own.
+        for at, filler in zip(displaced, fillers, strict=True):
+            if entries[at] >= 0:
+                made.remove(filler)
+                made.add(keys[entries[at]])
+        for at, filler in zip(displaced, fillers, strict=True):
+            if entries[at] < 0:
+                made.remove(filler)
+        return made if self.cls is set else frozenset(made)
+
+
+def _with_table_of(size: int, items: list[Any]) -> set[Any]:
+    """A set whose table has this size. Before it takes a dict's keys, a set makes room for twice the items of both."""
+    made = set(dict.fromkeys(items[: size // 8 - 1]))
+    made.update(items[: size // 8])
+    made.update(dict.fromkeys(items[: max(size // 8, 3)]))
+    made.update(items)
+    return made
 
 
 class Deque:

@@ -2,6 +2,7 @@
 
 import collections
 import dataclasses
+import enum
 
 import numpy as np
 import pytest
@@ -159,7 +160,7 @@ def _without_order(given, a):
         made.add((x, x % 3)) if x % 4 else made.discard((x - 1, (x - 1) % 3))
         given.remove(x) if x in given else given.add(x)
         hits += (x in SPREAD) + (x in {1, 2, 3.0}) + ((x + 1, 1) in made)
-    return made, len(made), hits
+    return len(made), hits
 
 
 def test_sets_whose_order_is_not_seen_have_the_quicker_table(monkeypatch):
@@ -169,8 +170,8 @@ def test_sets_whose_order_is_not_seen_have_the_quicker_table(monkeypatch):
 
 def test_an_order_that_is_seen_late():
     def kernel(given, a):
-        made = _without_order(given, a)[0]
-        return sorted(given), len(made), list(set(a))
+        count = _without_order(given, a)[0]
+        return sorted(given), count, list(set(a))
 
     same(kernel, "(set[int], list[int])", *((set(a), b) for a, b in _calls(10)))
 
@@ -201,3 +202,80 @@ def test_a_set_from_python_keeps_its_order_while_it_only_loses_items():
         a = np.random.default_rng(size).integers(-500, 500, size).tolist()
         for make in set, lambda a: set(dict.fromkeys(a)):  # Their tables have different sizes.
             assert kernel(make(a), a) == _drained(make(a), a)
+
+
+def _worn(a):
+    """A set whose table only its past explains."""
+    made = set(a) | set(a[::2])
+    for x in a[::3]:
+        made.discard(x)
+    if len(made) > 2:
+        made.pop()
+    return made
+
+
+def _changed(given, twice, frozen, b):
+    seen = list(set(given)), list(frozen | given), given.pop() if given else 0
+    for x in b:
+        given.add(x) if x % 3 else given.discard(x)
+    return seen, list(twice)
+
+
+@pytest.mark.slow
+def test_a_set_from_python_has_pythons_table():
+    def arguments(a, b):
+        return (given := _worn(a)), given, frozenset(b), b
+
+    calls = (lambda pair=pair: arguments(*pair) for pair in _calls(150))
+    same(_changed, "(set[int], set[int], frozenset[int], list[int])", *calls)
+
+
+def test_keys_that_python_hashes_in_another_way_are_still_found():
+    def kernel(given, n):
+        first = [shade.value for shade, _ in given]
+        given.add((Shade.DARK, n))
+        return first, sum((Shade.LIGHT, k) in given for k in range(50))
+
+    def keys():
+        return {(shade, k) for shade in Shade for k in range(20)}
+
+    same(kernel, "(set[(Shade, int)], int)", lambda: (keys(), 3), lambda: (keys(), 30))
+
+
+class Shade(enum.Enum):
+    DARK, LIGHT = 1, 2
+
+
+WORN = _worn([k * 40 for k in range(30)])
+
+
+@pytest.mark.slow
+def test_a_set_that_is_made_from_a_global_one():
+    same(lambda n: (list(WORN | {n}), list({n, 40} ^ WORN), list(WORN - {n})), None, (80,), (7,))
+
+
+def _returned(a, b):
+    s, t = set(a), set(b)
+    union = s | t
+    for x in b[::2]:
+        t.discard(x)
+    t.update(a[::2])
+    return union, s - t, t, frozenset(union), s
+
+
+def _only_added(a, b):
+    return set(a), frozenset(b), {(x, 0.5) for x in a + b}
+
+
+def _toggled(a, b):
+    made = {100, 4, 36, -1, 20, 9}
+    for x in a + b:
+        made.remove(x) if x in made else made.add(x)
+    return (made,)
+
+
+@pytest.mark.parametrize("function", [pytest.param(_returned, marks=pytest.mark.slow), _only_added, _toggled])
+def test_a_set_that_is_returned_has_its_order(function):
+    kernel = compiled(function, "(list[int], list[int])")
+    for call in _calls(300):
+        assert [*map(list, kernel(*call))] == [*map(list, function(*call))]

@@ -22,7 +22,7 @@ from kernelyard.tasks.lowerings.python.containers.set_hashing import set_hash
 #: The further places in `slots`: how many slots are not free, where `pop` looks first, the count of changes at which
 #: the keys were last in order, the one below, and the table's start. A slot is a key's position and its hash.
 FILLED, NEXT_POP, ARRANGED, START = 2, 3, 4, 6
-#: The keys of a set from Python are in its order, which this table may not have, and deleting some keeps them so.
+#: The keys of a set from Python whose table is not known are in its order, and deleting some keeps them so.
 #: While that lasts, this place has one more than the first position that may be live. Otherwise it has zero.
 GIVEN = 5
 #: In place of a position, for a slot whose key was deleted.
@@ -277,11 +277,38 @@ def merge(table: Any, source: Any) -> None:
 
 
 def index(all_columns: Any) -> None:
-    """Make a table for keys that are in Python's order, which they keep until one is added.
+    """Make a table for keys that are in Python's order.
 
-    Python's own table is not known. This one has the size that adding the keys one by one would give.
+    In place of the hashes there may be a description of Python's own table: its size, where `pop` looks first, the slot
+    of each key, and the slots that are vacated.
     """
     slots, hashes, keys = all_columns
+    if not (len(hashes) > 1 and _copy_table(slots, hashes, keys)):
+        _shorten(slots, 0)
+        _guess_table(slots, keys)
+    _shorten(hashes, 0)
+    hashes.extend([0] * len(keys))
+
+
+@trusted
+def _copy_table(slots: list[int], described: list[int], keys: list[Any]) -> bool:
+    """Whether that works. It does not for keys that Python hashes in another way, as it does strings."""
+    slots.extend([len(keys), 0, len(described) - 2, described[1], 0, 0])
+    _blank(slots, described[0])
+    for k in range(2, len(described)):
+        slots[START + 2 * described[k]] = _VACATED
+    for entry, key in enumerate(keys):
+        at = START + 2 * described[2 + entry]
+        slots[at], slots[at + 1] = entry, set_hash(key)
+    found = 0
+    for entry, key in enumerate(keys):
+        at = START + 2 * described[2 + entry]
+        found += _probe(slots, keys, key, slots[at + 1]) == at
+    return found == len(keys)
+
+
+def _guess_table(slots: list[int], keys: list[Any]) -> None:
+    """It has the size that adding the keys one by one would give, and they keep their order until one is added."""
     size = SMALLEST_TABLE
     while _is_crowded(len(keys), size):
         size = _size_above(_room_for((3 * (size - 1) + 4) // 5))
@@ -289,7 +316,6 @@ def index(all_columns: Any) -> None:
     _blank(slots, size)
     for entry, key in enumerate(keys):
         _place(slots, entry, set_hash(key))
-    hashes.extend([0] * len(keys))
 
 
 def laid_out(keys: Sequence[Any], precompiled: str | None = None) -> tuple[list[int], list[Any]]:

@@ -39,9 +39,11 @@ from kernelyard.tasks.analyze.terms import (
     type_of,
 )
 from kernelyard.tasks.analyze.terms.compounds import PlainCompounds
+from kernelyard.tasks.analyze.terms.hash_tables import has_pythons_hashes
+from kernelyard.tasks.dialects import untyped
 from kernelyard.tasks.dialects.arith import equals
 from kernelyard.tasks.dialects.flow import check
-from kernelyard.tasks.ir.core import ZERO, Value, integer
+from kernelyard.tasks.ir.core import ZERO, Statement, Value, integer
 from kernelyard.tasks.lowerings.python.containers import entries, hashing, set_entries, set_hashing
 from kernelyard.tasks.lowerings.python.fields import field_names, read_field
 from kernelyard.tasks.lowerings.python.iterating import iterate
@@ -50,7 +52,7 @@ from kernelyard.tasks.lowerings.python.operators import method, test
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.lowerings.python.strings.sequences import folded
 from kernelyard.tasks.model.groups import NUMBA
-from kernelyard.tasks.model.types import MAX_EXTENT
+from kernelyard.tasks.model.types import MAX_EXTENT, Type
 
 F = TypeVar("F", bound=Callable[..., Any])
 
@@ -114,6 +116,21 @@ def _require_order() -> None:
         analysis().lists.restart_with(Mode.SET_ORDER)
 
 
+@lowers((HashTable, "passed out"))
+def _passed_out(kind: Type) -> None:
+    """From a quick table, Python adds the keys one by one. That gives the right order if the kernel did the same."""
+    sets = (part for part in kind.walk() if isinstance(part, ColumnsType) and part.cls is Set)
+    if not _sets_have_order() and any(has_pythons_hashes(part.items[2]) for part in sets):
+        procedures = (each for unit in analysis().units.values() for each in unit.entry.reachable())
+        if any(map(_does_more_than_add, (s for each in procedures for s in each.region.walk()))):
+            _require_order()
+
+
+def _does_more_than_add(s: Statement) -> bool:
+    """Of those that a quick table allows."""
+    return s.detail in ("discard", "remove") if s.op is untyped.ATTRIBUTE else s.op is untyped.SET and bool(s.detail)
+
+
 def new_table(
     cls: type, keys: Sequence[Term], values: Sequence[Term], factory: Term = NOTHING, *, is_global: bool = False
 ) -> Dict:
@@ -128,14 +145,16 @@ def new_table(
     return table
 
 
-def new_set(cls: type, keys: Sequence[Term] = (), *, precompiled: str | None = None, is_global: bool = False) -> Set:
-    """The same. A global's keys are in order already. `precompiled` is the detail of `untyped.SET`."""
-    positions = _positions(keys) or {}
+def new_set(
+    cls: type, keys: Sequence[Term] = (), *, precompiled: str | None = None, given: Sequence[int] | None = None
+) -> Set:
+    """The same. `precompiled` is the detail of `untyped.SET`. For a global, `given` is the `table` of its `Entries`."""
+    positions, is_global = _positions(keys) or {}, given is not None
     slots, hashes, ordered = list[int](), [0] * len(positions), [*positions]
     if not _sets_have_order():
         slots, hashes = _hashed(positions)
     elif is_global:
-        set_entries.index((slots, [], ordered))
+        set_entries.index((slots, [*(given or ())], ordered))
     else:
         slots, ordered = set_entries.laid_out(ordered, precompiled)
     contents = [*map(lift, slots)], [*map(lift, hashes)], [keys[positions[key]] for key in ordered]
@@ -155,10 +174,10 @@ lowers((Dict, "__setitem__"))(takes_unions(compiled(_store)))
 
 
 @lowers((HashTable, "constant"))
-def _global(cls: type, keys: Sequence[Term], values: Sequence[Term] | None) -> Term:
+def _global(cls: type, keys: Sequence[Term], values: Sequence[Term] | None, table: Sequence[int] = ()) -> Term:
     if _positions(keys) is None:
         raise arguments.wrong(Tuple(keys), "keys that are numbers, strings, None or tuples of those")
-    return new_set(cls, keys, is_global=True) if values is None else new_table(cls, keys, values, is_global=True)
+    return new_set(cls, keys, given=table) if values is None else new_table(cls, keys, values, is_global=True)
 
 
 @lowers(entries.columns)
