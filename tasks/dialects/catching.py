@@ -98,3 +98,13 @@ class _Restore:
 
 
 RESTORE = dialect.define("restore", "kept", Effects(reads="kept", opaque=True), _Restore)
+
+
+#: Makes that the cause of the failure that follows. The interpreter leaves causes out.
+CAUSE = dialect.define(
+    "cause",
+    "kept",
+    Effects(reads="kept", opaque=True),
+    evaluate=lambda kind, detail, kept: None,
+    emit=lambda out, s: out.call("ky_set_cause", "void", out.context, f"ptr {out.owner(s['kept'])}"),
+)

@@ -53,6 +53,8 @@ class Failure(NamedTuple):
     exception: ExceptionClass
     #: Each is a template over the statement's values, in one of the forms that `ky_fail` describes.
     arguments: tuple[str, ...]
+    #: Whether a `catching.cause` comes just before.
+    caused: bool = False
 
     @staticmethod
     def of(exception: type[BaseException], *arguments: str) -> Failure:
@@ -60,7 +62,7 @@ class Failure(NamedTuple):
 
     @property
     def text(self) -> bytes:
-        return "".join(f"{argument}\x1e" for argument in self.arguments).encode(errors="replace")
+        return "".join(f"{argument}\x1e" for argument in self.arguments).encode(errors="replace") + b"^" * self.caused
 
 
 class Hints(NamedTuple):

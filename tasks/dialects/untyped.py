@@ -208,11 +208,13 @@ EACH = dialect.define("each", "iterable *initial", traits=Trait.LOOP)
 OF_GENERATOR = "generator"
 
 
-def _raise(kind: None, detail: None, exception: Any) -> NoReturn:
+def _raise(kind: None, detail: None, exception: Any, *cause: Any) -> NoReturn:
+    if cause:
+        raise exception from cause[0]
     raise exception
 
 
-RAISE = dialect.define("raise", "exception", traits=Trait.TERMINATOR, evaluate=_raise)
+RAISE = dialect.define("raise", "exception *cause", traits=Trait.TERMINATOR, evaluate=_raise)
 
 
 #: Runs its region, which gives its results. If that raises, they are all `UNBOUND`, and the next three are about why.

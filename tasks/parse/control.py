@@ -123,10 +123,14 @@ def _raise(parser: Parser, node: ast.Raise) -> None:
         parser.refuse(node, "`raise` needs an exception, outside an `except`")
         parser.builder.terminate(flow.UNREACHABLE)
     exception = parser.expression(node.exc) if node.exc else parser.handling[-1]
-    if node.cause and any(isinstance(part, ast.Call) for part in ast.walk(node.cause)):
-        parser.expression(node.cause)  # For what the call does.
+    causes = [parser.expression(node.cause)] if node.cause and _may_matter(node.cause) else []
     parser.at(node, "raise")
-    parser.builder.terminate(py.RAISE, (exception,))
+    parser.builder.terminate(py.RAISE, (exception, *causes))
+
+
+def _may_matter(cause: ast.expr) -> bool:
+    """A name may be that of a caught exception, and a call may do something."""
+    return isinstance(cause, ast.Name) or any(isinstance(part, ast.Call) for part in ast.walk(cause))
 
 
 @parses_statement(ast.Assert)

@@ -32,7 +32,9 @@ ky_object *ky_keep_failure(ky_call *call, ky_owner **slot) {
     ky_caught *self = (ky_caught *)ky_new(call, slot, &caught_class, sizeof *self);
     if (self) {
         self->failure = state->failure;
-        ky_retain(self->raised = state->raised);
+        /* Otherwise `raised` is left from an earlier failure, and a loop would make an ever longer chain of those. */
+        bool has_raised = *state->failure.error == '!' || ky_has_cause(state->failure.error);
+        ky_retain(self->raised = has_raised ? state->raised : NULL);
     }
     return (ky_object *)self;
 }
@@ -42,4 +44,9 @@ void ky_restore_failure(ky_call *call, const ky_object *kept) {
     ky_retain(self->raised);
     ky_hold(call, &((ky_state *)call)->raised, self->raised);
     ((ky_state *)call)->failure = self->failure;
+}
+
+void ky_set_cause(ky_call *call, ky_object *kept) {
+    ky_retain(&kept->owner);
+    ky_hold(call, &((ky_state *)call)->raised, &kept->owner);
 }

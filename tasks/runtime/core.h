@@ -48,7 +48,7 @@ typedef struct {
     ky_block *spare[KY_SPARE_BLOCKS]; /* released blocks that may be used again, oldest first */
     ky_failure failure;
     const void *host; /* for the extension module: which kernel this is */
-    ky_owner *raised; /* what holds the Python exception that a failure stands for, or NULL */
+    ky_owner *raised; /* what holds the Python exception that a failure stands for, or its cause, or NULL */
 } ky_state;
 
 /* A failure that a kernel has caught, and keeps. */
@@ -91,6 +91,7 @@ static inline void ky_end(ky_state *state) {
 
 /* Give up one reference. `call` is NULL once the call has ended. */
 void ky_drop(ky_call *call, ky_owner *owner);
+bool ky_has_cause(const char *error);
 void ky_fail_memory(ky_call *call, int64_t bytes);
 /* Fail, and return false, unless an axis from a C caller may have this length. */
 bool ky_check_length(ky_call *call, int64_t length);

@@ -8,6 +8,11 @@ const char *ky_error_kinds(const char *error) { return error + strlen(error) + 1
 
 const char *ky_error_text(const char *error) { return ky_error_kinds(ky_error_kinds(error)); }
 
+bool ky_has_cause(const char *error) {
+    const char *text = ky_error_text(error);
+    return *text && text[strlen(text) - 1] == '^';
+}
+
 static void record(ky_call *call, const char *error, va_list *values) {
     ky_failure *failure = &((ky_state *)call)->failure;
     const char *kinds = ky_error_kinds(error);

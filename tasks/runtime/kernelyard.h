@@ -75,7 +75,7 @@ typedef int32_t ky_entry(ky_call *call, const ky_word *arguments, ky_word *resul
  *           f double holding a float32
  *   text    the exception's arguments, each ended by '\x1e'. One is a template for Python's str.format with
  *           numbered fields, or '\x1f' and a number for that value itself, or '\x1d' and "module:name" for that
- *           Python object, such as a ufunc. */
+ *           Python object, such as a ufunc. A '^' after them all says that ky_set_cause came just before. */
 #define KY_MAX_ERROR_VALUES 32
 void ky_fail(ky_call *call, const char *error, ...);
 /* Add a position to the traceback of the last failure, as that leaves a function. A position is "function:node" for a
@@ -89,6 +89,8 @@ int32_t ky_failure_is(ky_call *call, const char *classes);
 ky_object *ky_keep_failure(ky_call *call, ky_owner **slot);
 /* Make that copy the last failure again. */
 void ky_restore_failure(ky_call *call, const ky_object *kept);
+/* Make that copy the cause of the next failure. */
+void ky_set_cause(ky_call *call, ky_object *kept);
 
 /* Memory. Each compiled function keeps the references that it owns in an array of slots, NULL when empty, and
  * releases them all when it fails. Every function here accepts a NULL owner. */

@@ -152,9 +152,9 @@ def _unpack(s: Statement, whole: Term) -> Any:
 
 
 @lowers(untyped.RAISE)
-def _raise(s: Statement, exception: Term) -> NoReturn:
+def _raise(s: Statement, exception: Term, *cause: Term) -> NoReturn:
     if not _is_running():
-        python.lowerings[untyped.RAISE](s, exception)
+        python.lowerings[untyped.RAISE](s, exception, *cause)
     exception = analysis().call(exception, (), {}) if isinstance(exception, Static) else exception
     assert isinstance(exception, ExceptionObject)
     name, texts = exception.cls.name, [str(item.value) for item in exception.items if isinstance(item, Static)]

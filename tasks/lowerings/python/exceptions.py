@@ -14,6 +14,7 @@ from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis
 from kernelyard.tasks.analyze.control import Exit
 from kernelyard.tasks.analyze.terms import (
+    NOTHING,
     UNBOUND,
     ExceptionObject,
     Handle,
@@ -60,10 +61,10 @@ def is_caught(term: Term) -> TypeGuard[Handle]:
 
 
 @lowers(untyped.RAISE)
-def _raise(s: Statement, exception: Term) -> NoReturn:
+def _raise(s: Statement, exception: Term, cause: Term = NOTHING) -> NoReturn:
     a = analysis()
     if isinstance(exception, Maybe):
-        a.narrow(exception, partial(_raise, s))
+        a.narrow(exception, lambda present: _raise(s, present, cause))
     if isinstance(exception, Static | Union):
         exception = a.call(exception, (), {})
     if is_caught(exception):
@@ -71,35 +72,41 @@ def _raise(s: Statement, exception: Term) -> NoReturn:
         reraise()
     if not isinstance(exception, ExceptionObject):
         raise arguments.wrong(exception, "an exception")
-    _raise_for_each_type(exception, _MAX_SPLITS)
+    if isinstance(cause, Maybe) and is_caught(cause.term):
+        a.branches(cause.present, partial(_raise, s, exception, cause.term), tuple)
+    _raise_for_each_type(exception, cause, _MAX_SPLITS)
 
 
-def _raise_for_each_type(exception: Term, splits: int) -> NoReturn:
+def _raise_for_each_type(exception: Term, cause: Term, splits: int) -> NoReturn:
     union = next(unions_in((exception,)), None)
     if union is not None and (splits > 0 or not union.type.of_numbers):
-        analysis().split(union, (exception,), lambda terms: _raise_for_each_type(terms[0], splits - 1))
+        analysis().split(union, (exception,), lambda terms: _raise_for_each_type(terms[0], cause, splits - 1))
     promoted = substituted(exception, lambda part: part.promoted if isinstance(part, Union) else part)
     assert isinstance(promoted, ExceptionObject)
     if promoted.cls == flow.ExceptionClass.of(OSError) and 2 <= len(promoted.items) <= 5:
-        _raise_by_errno(promoted.items)
-    _throw(promoted)
+        _raise_by_errno(promoted.items, cause)
+    _throw(promoted, cause)
 
 
-def _raise_by_errno(items: Sequence[Term]) -> None:
+def _raise_by_errno(items: Sequence[Term], cause: Term) -> None:
     """`OSError` of some numbers makes an instance of a subclass, which an `except` may name."""
     number = items[0]
     if isinstance(number, Scalar) and number.type is INT:
         for code in errno.errorcode:
             if (cls := type(OSError(code, ""))) is not OSError:
                 subclassed = ExceptionObject(items, flow.ExceptionClass.of(cls))
-                analysis().branches(equals(number.value, code), partial(_throw, subclassed), tuple)
+                analysis().branches(equals(number.value, code), partial(_throw, subclassed, cause), tuple)
 
 
-def _throw(exception: ExceptionObject) -> NoReturn:
+def _throw(exception: ExceptionObject, cause: Term) -> NoReturn:
     exact = Mode.EXACT_EXCEPTIONS in analysis().lists.modes
     if all(map(_keeps_its_type if exact else fits_a_failure, exception.items)):
-        analysis().terminate(flow.FAIL, *failure(exception))
-    call_python(External("", "throw"), (Static(str(exception.cls)), *exception.items))
+        values, detail = failure(exception)
+        if is_caught(cause):
+            catching.CAUSE(cause.buffer)
+        analysis().terminate(flow.FAIL, values, detail._replace(caused=is_caught(cause)))
+    keywords = {"cause": cause} if is_caught(cause) else {}
+    call_python(External("", "throw"), (Static(str(exception.cls)), *exception.items), keywords)
     analysis().terminate(flow.UNREACHABLE)
 
 

@@ -132,6 +132,7 @@ ky_status ky_call_from_c(ky_entry *entry, bool recursive, const ky_type *paramet
     bool failed = !pack(&state.call, parameters, arguments, given) || entry(&state.call, given, returned);
     if (!failed && (failed = !promote(&state.call, result, returned)))
         unpack(result, returned, NULL);
+    ky_drop(&state.call, state.raised);
     ky_end(&state);
     if (failed)
         return ky_explain(&state, error);

@@ -237,6 +237,9 @@ static PyObject *exception_of(PyObject *kernel, const ky_failure *failure, const
         listed = !PyList_Append(values, PyTuple_GetItem(((const ky_foreign *)raised)->value, 0));
     for (int k = 0; listed && k < KY_MAX_ERROR_VALUES && kinds[k]; k++)
         listed = ky_append(values, error_value(kinds[k], failure->values[k]));
+    const ky_caught *cause = (const ky_caught *)raised;
+    if (listed && ky_has_cause(error))
+        listed = ky_append(values, exception_of(kernel, &cause->failure, cause->raised));
     for (uint64_t k = 0; listed && k < failure->depth; k++)
         listed = ky_append(positions, Py_BuildValue("s", failure->positions[k]));
     if (listed)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import functools
 import sys
+from typing import Any
 
 from .values import look_up
 
@@ -54,7 +55,10 @@ def exception(spelling: str, text: bytes, values: list[object]) -> BaseException
 
 
 def traced(kernel: str, spelling: str, text: bytes, values: list[object], positions: list[str]) -> BaseException:
+    cause: Any = values.pop() if text.endswith(b"^") else None
     made = exception(spelling, text, values)
+    if cause is not None:
+        made.__cause__ = cause
     try:
         from .tracebacks import traceback  # It needs `ast`, which would slow every import of a package.
     except ImportError:  # Python is shutting down, or the package's folder has gone.

@@ -280,9 +280,11 @@ def _steps(container: Any, name: str) -> Iterable[tuple[str, object]]:
 # What kernels call, as an `Imported` with no module.
 
 
-def throw(spelling: str, *arguments: object) -> None:
+def throw(spelling: str, *arguments: object, cause: BaseException | None = None) -> None:
     from .errors import make
 
+    if cause is not None:
+        raise make(spelling, list(arguments)) from cause
     raise make(spelling, list(arguments))
 
 

@@ -153,3 +153,39 @@ def test_what_a_handler_sees(code):
 )
 def test_the_attributes_of_a_caught_exception(code):
     snippet(code, *CALLS)
+
+
+def _looked_up(table, k):
+    try:
+        return table[k] + int("1" * k)
+    except (IndexError, ValueError) as error:
+        raise KeyError(k) from error
+
+
+def _with_causes(table, k, name):
+    for _ in range(3):
+        try:
+            return _looked_up(table, k)
+        except KeyError as error:
+            last = error
+    if k == 7:
+        raise TypeError(name) from last
+    if k == 8:
+        raise TypeError("no cause") from None
+    raise LookupError(f"nothing at {k}") from last
+
+
+def _causes(function, *args):
+    with pytest.raises((TypeError, LookupError)) as caught:
+        function(*args)
+    chain = [caught.value]
+    while chain[-1].__cause__:
+        chain.append(chain[-1].__cause__)
+    return [(type(error), error.args) for error in chain]
+
+
+def test_a_caught_exception_becomes_a_cause():
+    calls = [([1, 2], k, "name") for k in (0, 1, 7, 8, 9)]
+    kernel = same(_with_causes, "(list[int], int, str)", *calls)
+    for call in calls[:1] + calls[2:]:
+        assert _causes(kernel, *call) == _causes(_with_causes, *call)
