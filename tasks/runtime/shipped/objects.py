@@ -131,6 +131,8 @@ class OrderedSet(Table):
                 settled.append(keys[entry])
             else:
                 displaced.append(at)
+        if len(entries) > 8 and len(settled) + len(displaced) < 3:  # Too few to make a table grow.
+            displaced.append(entries.index(self.FREE))
         fillers = [self.FILLER + at for at in displaced]
         if not set(fillers).isdisjoint(keys):
             return super().make(parts)

@@ -263,6 +263,16 @@ def _returned(a, b):
     return union, s - t, t, frozenset(union), s
 
 
+def test_a_returned_set_of_two_items_in_a_table_of_sixteen():
+    def kernel(a):
+        made = set(a)
+        made.difference_update(a[2:])
+        return made
+
+    a = [8, 1, *range(20, 40)]
+    assert list(compiled(kernel, "(list[int],)")(a)) == list(kernel(a)) == [1, 8]
+
+
 def _only_added(a, b):
     return set(a), frozenset(b), {(x, 0.5) for x in a + b}
 
