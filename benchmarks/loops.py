@@ -1,11 +1,10 @@
-"""Loop kernels beside Numba: the CPU time to compile them and to run them."""
+"""Loop kernels beside Numba and Pythran: the CPU time to compile them and to run them."""
 
-from benchmarks.harness.contest import contest
+from benchmarks.harness.contest import Contest, run
 from benchmarks.harness.tables import Goal
 
-GOALS = {"numpy": Goal(compile=3, run=1 / 1.15), "fast": Goal(compile=5, run=1)}
+GOALS = {"numpy": Goal(compile=5, run=1), "fast": Goal(compile=5, run=1)}
 
 
 def main() -> None:
-    # CPython runs these loops once, for the answers: it is no rival for speed.
-    contest("example", GOALS, numba_repeats=5, time_originals=False)
+    run(Contest("example", GOALS, ("Pythran",), numba_repeats=5, cold_builds=True))

@@ -5,16 +5,11 @@ BASE names the commit. Both sides build through the command line, and their pack
 
 from __future__ import annotations
 
-import importlib.util
-import os
 import statistics
-import subprocess
-import sys
 import tempfile
 from collections import defaultdict
 from collections.abc import Mapping, Sequence
 from pathlib import Path
-from types import ModuleType
 
 import pyarrow.parquet as pq
 from rich.console import Console
@@ -23,9 +18,9 @@ from threadpoolctl import threadpool_limits
 
 from benchmarks import calls
 from benchmarks.harness.cases import CONFIGS, assert_agree, load_cases, outcome
+from benchmarks.harness.earlier import BASE, build_with, check_out, import_built
 from benchmarks.harness.samples import run_times
 
-BASE = os.environ.get("BASE", "1113962")
 GROUPS = ("numpy", "fast")
 STAGES = ("parse", "rewrite", "analyze", "optimize", "codegen")
 BUILDS, RUNS = 5, 15
@@ -37,10 +32,8 @@ Pair = Mapping[str, Sequence[float]]
 def _check_out(folder: Path) -> dict[str, Path]:
     """For each side, a folder that holds it as the package `kernelyard`."""
     sides = {side: folder / side for side in ("base", "here")}
-    for path in sides.values():
-        (path / "kernelyard").mkdir(parents=True)
-    archive = subprocess.check_output(["git", "archive", BASE, "pipeline", "tasks"], cwd=CONFIGS.parent)
-    subprocess.run(["tar", "-x"], input=archive, cwd=sides["base"] / "kernelyard", check=True)
+    check_out(sides["base"])
+    (sides["here"] / "kernelyard").mkdir(parents=True)
     for name in "pipeline", "tasks":
         (sides["here"] / "kernelyard" / name).symlink_to(CONFIGS.parent / name)
     return sides
@@ -49,19 +42,9 @@ def _check_out(folder: Path) -> dict[str, Path]:
 def _build(side: Path, config: Path) -> dict[str, float]:
     """Build with an empty store, and give each group's CPU seconds from parse to codegen."""
     with tempfile.TemporaryDirectory() as store:
-        options = "--out", "out", "--store", store, "-j1"
-        command = [sys.executable, "-m", "kernelyard.pipeline", "build", config, *options]
-        subprocess.run(command, cwd=side, env=os.environ | {"PYTHONPATH": str(side)}, check=True, capture_output=True)
+        build_with(side, config, store)
         rows = [row for row in pq.read_table(Path(store, "timings")).to_pylist() if row["stage"] in STAGES]
     return {group: sum(row["cpu_s"] for row in rows if row["dialect_group"] in (group, None)) for group in GROUPS}
-
-
-def _import(side: Path, name: str) -> ModuleType:
-    spec = importlib.util.spec_from_file_location(f"{name}_{side.name}", side / "out" / name / "__init__.py")
-    assert spec is not None and spec.loader is not None
-    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
-    return module
 
 
 def _ratio(samples: Pair) -> float:
@@ -75,7 +58,7 @@ def _library(table: Table, sides: Mapping[str, Path], name: str) -> None:
         for side in sorted(sides, reverse=bool(repeat % 2)):
             for group, seconds in _build(sides[side], CONFIGS / f"{name}.toml").items():
                 compiling[group][side] += [seconds] if repeat else []
-    packages = {side: _import(path, name) for side, path in sides.items()}
+    packages = {side: import_built(path, name) for side, path in sides.items()}
     for group in GROUPS:
         ratios = {}
         for case in load_cases(name):
@@ -96,7 +79,7 @@ def _calls(table: Table, sides: Mapping[str, Path], folder: Path) -> None:
     rounds = [[calls.first_call("many", path / "out") for path in sides.values()] for _ in range(RUNS + 1)]
     waits = dict(zip(sides, zip(*rounds[1:], strict=True), strict=True))
     table.add_row(f"import {calls.KERNELS} kernels and call one", f"{_ratio(waits):.3f}")
-    packages = [_import(path, "many") for path in sides.values()]
+    packages = [import_built(path, "many") for path in sides.values()]
     for title, kernel, statement in calls.CALLS:
         samples = calls.call_times([getattr(package, kernel) for package in packages], statement)
         table.add_row(title, f"{_ratio(dict(zip(sides, samples, strict=True))):.3f}")

@@ -14,6 +14,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.harness import level
 from kernelyard.pipeline import build
 from kernelyard.pipeline.commands.configs import load_config
 
@@ -25,6 +26,8 @@ class Case:
     name: str
     original: Callable[..., Any]
     make_arguments: Callable[..., tuple[Any, ...]]
+    #: Whether its inputs' module marks the iterations of its outermost loop as independent.
+    independent: bool = False
 
     def arguments(self, *, large: bool, seed: int = 0) -> tuple[Any, ...]:
         return self.make_arguments(np.random.default_rng(seed), lambda *sizes: sizes[large])
@@ -38,13 +41,14 @@ def load_cases(config_name: str) -> list[Case]:
     for table in config.kernels:
         module, _, name = table.function.partition(":")
         function = getattr(importlib.import_module(module), name)
-        cases.append(Case(name, getattr(function, "py_func", function), inputs[name]))
+        original = getattr(function, "py_func", function)
+        cases.append(Case(name, original, inputs[name], name in inputs.get("INDEPENDENT", ())))
     return cases
 
 
 def build_library(config_name: str, folder: Path, **options: Any) -> tuple[ModuleType, dict[str, str]]:
     """The built package, and the message for each kernel that it lacks."""
-    path = CONFIGS / f"{config_name}.toml"
+    path = level.config_for_level(CONFIGS / f"{config_name}.toml", folder)
     summary = build(path, out=folder / "out", store=folder / "store", allow_partial=True, **options)
     sys.path.insert(0, str(folder / "out"))
     try:

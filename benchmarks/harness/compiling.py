@@ -11,6 +11,7 @@ from typing import Any
 
 import numpy as np
 
+from benchmarks.harness import level
 from benchmarks.harness.cases import Case
 from benchmarks.harness.jit import compile_with_numba
 from benchmarks.harness.samples import in_fork
@@ -18,7 +19,6 @@ from kernelyard.tasks.analyze import analyze
 from kernelyard.tasks.codegen import codegen
 from kernelyard.tasks.model import metrics
 from kernelyard.tasks.model.groups import GROUPS
-from kernelyard.tasks.model.targets import host_target
 from kernelyard.tasks.optimize import optimize
 from kernelyard.tasks.parse import parse
 from kernelyard.tasks.resolve.declared import spell_value
@@ -78,7 +78,7 @@ def _compile_all(jobs: Mapping[Job, tuple[Any, tuple[Any, ...]]]) -> dict[Job, t
 def _compile_ours(function: Any, arguments: tuple[Any, ...], group_name: str) -> tuple[float, float]:
     describer = Describer()
     entry = describer.describe(function)
-    signature, group, target = parse_signature(spell_value(arguments)), GROUPS[group_name], host_target()
+    signature, group, target = parse_signature(spell_value(arguments)), GROUPS[group_name], level.target()
     start = time.process_time()
     with metrics.collecting() as figures:
         units = {key: rewrite(parse(reached), group) for key, reached in describer.functions.items()}

@@ -15,14 +15,13 @@ from dataclasses import dataclass, field
 from pathlib import Path
 from typing import Any
 
-from benchmarks.harness import sources
+from benchmarks.harness import level, sources
 from benchmarks.harness.cases import Case
 
 CORES = 2
-PYTHRAN_FLAGS = os.environ.get("PYTHRAN_FLAGS", "-O3 -march=native")
 
 # Without bytecode, every process would translate its compiler's source again.
-_ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
+ENVIRONMENT = {name: value for name, value in os.environ.items() if name != "PYTHONDONTWRITEBYTECODE"}
 
 _CALL = """
 import importlib, pickle, sys, time
@@ -36,10 +35,10 @@ print(time.perf_counter() - start)
 
 # pycc knows no defaults, so it exports a function that passes on the arguments given.
 _EXPORT = """
-import importlib, pickle, sys
+import importlib, os, pickle, sys
 import numba, numba.pycc
 compiler = numba.pycc.CC(sys.argv[1])
-compiler.output_dir, compiler.target_cpu = ".", "host"
+compiler.output_dir, compiler.target_cpu = ".", os.environ.get("LEVEL") or "host"
 for module, kernel, arguments in pickle.load(sys.stdin.buffer):
     names = ", ".join(f"a{k}" for k in range(len(arguments)))
     namespace = {"__name__": "__main__", "jitted": getattr(importlib.import_module(module), kernel)}
@@ -77,7 +76,8 @@ def with_kernelyard(cases: Sequence[Case], folder: Path, repeats: int) -> tuple[
     tables = [
         f'[[kernel]]\nfunction = "{modules[c.name]}:{c.name}"\nsignatures = "{sources.signature(c)}"' for c in cases
     ]
-    (folder / "built.toml").write_text("\n".join(['[library]\nname = "built"', *tables]))
+    library = f'[library]\nname = "built"\ntargets = ["{level.target().name}"]'
+    (folder / "built.toml").write_text("\n".join([library, *tables]))
 
     def build() -> float:
         for made in ("built", ".kernelyard"):
@@ -92,35 +92,15 @@ def with_kernelyard(cases: Sequence[Case], folder: Path, repeats: int) -> tuple[
 def with_numba_cache(cases: Sequence[Case], folder: Path, costs: Mapping[str, float]) -> Library:
     modules = _write(cases, folder, "cached", sources.for_numba)
     shares = _shares(cases, costs)
-    seconds = _together(lambda share: _python(folder, "-c", _CALL, stdin=_calls(share, modules)), shares)
+    seconds = together(lambda share: _python(folder, "-c", _CALL, stdin=_calls(share, modules)), shares)
     return Library(folder, modules, [seconds])
 
 
 def with_pycc(cases: Sequence[Case], folder: Path, costs: Mapping[str, float]) -> Library:
     jitted = _write(cases, folder, "exported", sources.for_numba)
     shares = {f"pycc_{number}": share for number, share in enumerate(_shares(cases, costs))}
-    seconds = _together(lambda name: _python(folder, "-c", _EXPORT, name, stdin=_calls(shares[name], jitted)), shares)
+    seconds = together(lambda name: _python(folder, "-c", _EXPORT, name, stdin=_calls(shares[name], jitted)), shares)
     return Library(folder, {case.name: name for name, share in shares.items() for case in share}, [seconds])
-
-
-def with_pythran(cases: Sequence[Case], folder: Path) -> Library:
-    """A module for each kernel, so that one which Pythran refuses costs only itself."""
-    modules, cpu = _write(cases, folder, "pythran", sources.for_pythran), {}
-
-    def build(kernel: str) -> None:
-        flags = *PYTHRAN_FLAGS.split(), "--config", "compiler.blas=scipy-openblas"
-        command = sys.executable, "-m", "pythran.run", *flags, f"{modules[kernel]}.py"
-        quiet = subprocess.DEVNULL
-        with subprocess.Popen(command, cwd=folder, env=_ENVIRONMENT, stdout=quiet, stderr=quiet) as process:
-            _, status, usage = os.wait4(process.pid, 0)
-        (folder / f"{modules[kernel]}.py").unlink()
-        if status == 0:
-            cpu[kernel] = usage.ru_utime + usage.ru_stime
-
-    seconds = _together(build, modules)
-    if not cpu:
-        raise SystemExit("Pythran built no kernel: it needs the `bench` extra and a C++ compiler")
-    return Library(folder, {kernel: modules[kernel] for kernel in cpu}, [seconds], cpu)
 
 
 def _write(cases: Sequence[Case], folder: Path, prefix: str, source: Callable[[Case], str]) -> dict[str, str]:
@@ -145,13 +125,13 @@ def _calls(cases: Sequence[Case], modules: Mapping[str, str]) -> bytes:
 
 def _python(folder: Path, *arguments: str, stdin: bytes = b"", **environment: str) -> bytes:
     command = [sys.executable, *arguments]
-    done = subprocess.run(command, cwd=folder, input=stdin, env=_ENVIRONMENT | environment, capture_output=True)
+    done = subprocess.run(command, cwd=folder, input=stdin, env=ENVIRONMENT | environment, capture_output=True)
     if done.returncode:
         raise SystemExit(f"a command failed in {folder.name}:\n{done.stderr.decode()[-3000:]}")
     return done.stdout
 
 
-def _together(work: Callable[[Any], object], items: Any) -> float:
+def together(work: Callable[[Any], object], items: Any) -> float:
     with ThreadPoolExecutor(CORES) as pool:
         return _timed(lambda: list(pool.map(work, items)))
 

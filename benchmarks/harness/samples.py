@@ -16,15 +16,23 @@ T = TypeVar("T")
 
 
 def run_times(
-    contenders: Mapping[str, Callable[..., Any]], arguments: tuple[Any, ...], repeats: int
+    contenders: Mapping[str, Callable[..., Any]],
+    arguments: tuple[Any, ...],
+    repeats: int,
+    placing: Mapping[str, Callable[[tuple[Any, ...]], tuple[Any, ...]]] | None = None,
 ) -> dict[str, list[float]]:
-    """CPU seconds for each call. Kernels write to their arguments, so each call gets a new copy."""
+    """CPU seconds for each call. Kernels write to their arguments, so each call gets a new copy.
+
+    `placing` has, for a contender with arrays of its own, the function that makes those from the copy.
+    """
     samples: dict[str, list[float]] = {name: [] for name in contenders}
     names = list(contenders)
     for repeat in range(repeats):
         first = repeat % len(names)
         for name in names[first:] + names[:first]:
             fresh = copy.deepcopy(arguments)
+            if placing and name in placing:
+                fresh = placing[name](fresh)
             start = time.process_time()
             contenders[name](*fresh)
             samples[name].append(time.process_time() - start)

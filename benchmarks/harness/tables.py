@@ -9,8 +9,9 @@ from dataclasses import dataclass
 from rich.console import Console
 from rich.table import Table
 
+from benchmarks.harness import pythran_cache
 from benchmarks.harness.compiling import CompileTimes
-from benchmarks.harness.libraries import CORES, PYTHRAN_FLAGS, Library
+from benchmarks.harness.libraries import CORES, Library
 from benchmarks.harness.samples import mean_ratio, ratio, spell
 
 #: By kernel or library, the samples of one contender.
@@ -22,7 +23,7 @@ class Goal:
     """How many times less time than Numba a group is meant to take."""
 
     compile: float
-    run: float
+    run: float | None
 
 
 def show_libraries(built: Mapping[str, Library], waits: Mapping[str, Sequence[float]], first: float) -> None:
@@ -36,18 +37,27 @@ def show_libraries(built: Mapping[str, Library], waits: Mapping[str, Sequence[fl
         waiting = spell(waits[name]), _times(ratio(waits[name], waits[ours]))
         table.add_row(name, str(len(library.modules)), *building, *waiting)
     _print(table)
-    print(f"The very first build, which compiles the runtime too, took {first:.1f} s. Pythran has {PYTHRAN_FLAGS}.")
+    print(f"The very first build, which compiles the runtime too, took {first:.1f} s.")
+    print(f"Pythran has {pythran_cache.FLAGS}.")
     print("The goal for a cold build of array kernels is 12 times sooner than Numba.")
 
 
+def rivals_of(group: str) -> dict[str, str]:
+    """For each heading, the contender that it stands for. Only group `numpy` meets pycc, which has no fast math."""
+    others = "NumPy", "Pythran", "JAX", *(("pycc", "release") if group == "numpy" else ())
+    return {"Numba": f"numba {group}"} | {name: name for name in others}
+
+
 def show_kernels(
-    group: str, goal: Goal, compiled: CompileTimes, pythran: Mapping[str, float], runs: Mapping[str, Samples]
+    group: str,
+    goal: Goal,
+    compiled: CompileTimes,
+    other_compilers: Mapping[str, Mapping[str, float]],
+    runs: Mapping[str, Samples],
 ) -> None:
     ours = {name: compiled.ours[group, name] for name in runs}
-    compilers: dict[str, Samples] = {
-        "Numba": {name: compiled.numba.get((group, name)) for name in runs},
-        "Pythran": {name: [seconds] for name, seconds in pythran.items()},
-    }
+    compilers: dict[str, Samples] = {"Numba": {name: compiled.numba.get((group, name)) for name in runs}}
+    compilers |= {rival: {name: [cpu] for name, cpu in each.items()} for rival, each in other_compilers.items()}
     _compare(f"group {group}: CPU to compile", ours, compilers, {"Numba": goal.compile})
     llvm = _total(compiled.llvm[group, name] for name in runs)
     print(f"share of our CPU before LLVM: {1 - llvm / _total(ours.values()):.0%} (goal under 25%)")
@@ -55,18 +65,17 @@ def show_kernels(
     def times(contender: str) -> Samples:
         return {name: samples.get(contender) for name, samples in runs.items()}
 
-    rivals = {"Numba": times(f"numba {group}"), "NumPy": times("NumPy"), "Pythran": times("Pythran")}
-    if group == "numpy":  # pycc has no fast math.
-        rivals["pycc"] = times("pycc")
+    rivals = {heading: times(contender) for heading, contender in rivals_of(group).items()}
     ratios = _compare(f"group {group}: run time", times(group), rivals, {"Numba": goal.run})
-    margins = [(value, name) for rival in ("Numba", "NumPy") for name, value in ratios.get(rival, {}).items() if value]
+    best_of = "NumPy", "Numba", "Pythran"
+    margins = [(value, name) for rival in best_of for name, value in ratios.get(rival, {}).items() if value]
     if margins:
         value, name = min(margins)
-        print(f"worst beside the better of NumPy and Numba: {name} takes {1 / value:.2f} times as long (goal 1.25)")
+        print(f"worst beside the best of NumPy, Numba and Pythran: {name}, {1 / value:.2f} times as long (goal 1.25)")
 
 
 def _compare(
-    title: str, ours: Samples, rivals: Mapping[str, Samples], goals: Mapping[str, float]
+    title: str, ours: Samples, rivals: Mapping[str, Samples], goals: Mapping[str, float | None]
 ) -> dict[str, dict[str, float | None]]:
     """Show a row for each kernel, and give each rival's ratios."""
     rivals = {rival: samples for rival, samples in rivals.items() if any(samples.values())}
@@ -77,7 +86,7 @@ def _compare(
         table.add_row(name, spell(ours[name]), *(cell for pair in cells for cell in pair))
     _print(table)
     for rival in rivals:
-        wanted = f" (goal {goals[rival]:.3g})" if rival in goals else ""
+        wanted = f" (goal {goals[rival]:.3g})" if goals.get(rival) else ""
         print(f"beside {rival}, geometric mean: {mean_ratio(ratios[rival].values())}{wanted}")
     return ratios
 
@@ -91,7 +100,7 @@ def _table(title: str, first: str, *others: str) -> Table:
 
 def _print(table: Table) -> None:
     print()
-    Console(width=140).print(table)
+    Console(width=180).print(table)
 
 
 def _total(samples: Iterable[Sequence[float]]) -> float:
