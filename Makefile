@@ -4,7 +4,7 @@ unexport PYTHONDONTWRITEBYTECODE
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: build test test-slow azurite other-numba actionlint foreign-python windows-python libraries test-libraries test-foreign test-windows test-macos test-lowest test-newest fuzz lint bench dataset report nightly clean
+.PHONY: build test test-slow azurite other-numba actionlint foreign-python windows-python libraries test-libraries test-foreign test-windows test-windows-commands test-macos test-lowest test-newest fuzz lint bench dataset report nightly clean
 
 build: $(VENV)/runtime  ## Build the example library and call it
 	$(BIN)/kernelyard build configs/example.toml
@@ -52,6 +52,9 @@ test-lowest: $(VENV)/dev  ## Build, call and verify with the oldest Python and p
 
 test-newest: $(VENV)/dev  ## The same with conda-forge's newest Python, and the newest packages
 	tests/check-environment newest
+
+test-windows-commands: windows-python  ## Run every command, and a pack, under wine
+	$(BIN)/pytest -q tests/windows_commands.py
 
 FUZZ_EXAMPLES ?= 10000
 fuzz: $(VENV)/dev  ## Compare new random programs with CPython and Numba, FUZZ_EXAMPLES of each kind

@@ -17,6 +17,10 @@ def same(value):
     return value
 
 
+def as_outcome(outcome_class, function, *arguments):
+    return outcome_class(function(*arguments), None, {}, False)
+
+
 def total(*terms):
     metrics.add("terms", len(terms))
     return sum(terms)

@@ -13,6 +13,8 @@ from kernelyard.tasks.tools.trials import checking
 from kernelyard.tasks.tools.trials.numba_checking import NumbaTrial
 from kernelyard.tasks.tools.trials.numba_originals import NumbaOriginal
 
+pytestmark = pytest.mark.linux("a safe fork, which functions that no module has need")
+
 
 @pytest.fixture
 def compare(monkeypatch):

@@ -1,0 +1,110 @@
+"""Every other command on Windows, under wine. It is too slow for CI: `make test-windows-commands` runs it."""
+
+import json
+import zipfile
+
+from kernelyard.pipeline.package.wheels import wheel
+from support.processes import until
+from support.projects import DEMO, DEMO_JOBS
+from support.windows_projects import WindowsProject
+
+LIBRARY = {
+    "lib/__init__.py": "from .core import total, twice",
+    "lib/core.py": """
+        from numba import njit, vectorize
+
+        @njit
+        def total(x, i):
+            return x[i] + x[0]
+
+        @vectorize(["f8(f8)"])
+        def twice(x):
+            return 2 * x
+        """,
+    "my scripts/use.py": "import numpy, lib\nprint('π', lib.total(numpy.ones(2), 1), lib.twice(numpy.ones(2)))",
+}
+USE = r'python "my scripts\use.py" --flag'
+
+
+def test_init_plan_and_inspect(tmp_path):
+    project = WindowsProject(tmp_path, {"src/shapes.py": "print('π')\ndef площадь(r: float):\n    return r * r\n"})
+    assert "1 of 1 functions" in project.command("init", "src/shapes.py", "-o", "my config.toml", "-j1")
+    assert 'sources = ["src"]' in (project.folder / "my config.toml").read_text("utf-8")
+    assert r"\u043f" in project.command("plan", "my config.toml")
+    assert "mulsd" in project.command("inspect", "my config.toml", "площадь", "--stage", "asm")
+
+
+def test_measure_report_compare_and_store(tmp_path):
+    config = DEMO["demo.toml"].replace("[library]", '[library]\nworkloads = ["use.py"]')
+    project = WindowsProject(tmp_path, DEMO | {"demo.toml": config, "use.py": "import kernels; kernels.double(2)"})
+    project.variables["KERNELYARD_STORE"] = f"file:///Z:{project.store.as_uri().removeprefix('file://')}"
+    assert json.loads(project.command("measure", "demo.toml", "--repeat", 1, "--json", "-j1").splitlines()[0])["timed"]
+    project.command("build", "demo.toml", "--c-library", "--depfile", "demo.d", "-j2")
+    assert "build/kernels/demo/__init__.py:" in (project.folder / "demo.d").read_text("utf-8")
+    assert f"{DEMO_JOBS} cached" in project.command("build", "demo.toml")
+    assert "norm2" in project.command("report", "--html", "a page.html", "--csv", "rows.csv", "--trace", "trace.json")
+    assert b"\r\r" not in (project.folder / "rows.csv").read_bytes()
+    project.command("compare")
+    project.command("store", "compact")
+    project.command("store", "gc")
+    assert {row["platform"].split()[0] for row in project.rows(dataset="runs")} == {"Windows"}
+
+
+def test_a_compile_that_crashes_or_swells_fails_only_its_own_job(tmp_path):
+    project = WindowsProject(tmp_path)
+    for how in "segfault", "swell":
+        project.add_kernel(f"will_{how}")
+    project.sabotage()
+    printed = project.command("build", "demo.toml", "--memory-limit", "500MiB", "-j1", status=1)
+    assert "an access violation" in printed and "memory limit" in printed and f"{DEMO_JOBS} built" in printed
+
+
+def test_ctrl_c_stops_a_build_and_its_processes(tmp_path):
+    project = WindowsProject(tmp_path)
+    project.write("pieces.py", "from support.steps import hang_with_child\nhang_with_child('pids')")
+    # Wine turns SIGINT into Ctrl-C only for a process with a console, so the signal is raised from within.
+    script = """if True:
+        import pathlib, signal, sys, threading
+        from kernelyard.pipeline.cli import main
+        from support.processes import pids_in
+        threading.Thread(target=lambda: (pids_in(pathlib.Path("pids")), signal.raise_signal(signal.SIGINT))).start()
+        main()
+    """
+    with project.python("-c", script, "build", "demo.toml", "-j1") as client:
+        assert (client.communicate(timeout=300)[1], client.returncode) == ("interrupted\n", 130)
+    pids = [*map(int, (project.folder / "pids").read_text().split())]
+    until(lambda: project.evaluate(f"any(map(psutil.pid_exists, {pids}))", package="psutil") == "False")
+
+
+def test_adopt_verify_against_numba_and_ship(tmp_path):
+    project = WindowsProject(tmp_path, LIBRARY)
+    project.command("adopt", "lib", "--workload", USE, "-j1")
+    assert b"\r" not in (project.folder / "lib/core.py").read_bytes()
+    config = project.folder / "kernelyard.toml"
+    lines = config.read_text("utf-8").splitlines()
+    config.write_text("\n".join('targets = ["windows-x86-64"]' if x.startswith("targets") else x for x in lines))
+    files = {path.relative_to(project.folder).as_posix(): path.read_bytes() for path in project.folder.glob("lib/*.py")}
+    name, data = wheel("lib", "1.0", ["py3-none-any"], files, ())
+    (project.folder / name).write_bytes(data)
+    project.command("ship", name, "-j1")
+    (shipped,) = project.out.glob("dist/*win_amd64.whl")
+    zipfile.ZipFile(shipped).extractall(tmp_path / "installed")
+    call = "lib.total(np.ones(2), 1), 'numba' in sys.modules"
+    assert project.evaluate(call, "lib", "../installed") == "2.0 False"
+    assert "passed" in project.command("verify", "kernelyard.toml", "--examples", 5, "-j1")
+
+
+def test_a_pack(tmp_path):
+    config = f"""
+        [library]
+        name = "demo"
+        version = "1.0"
+        engine = "numba"
+        modules = ["lib"]
+        targets = ["baseline"]
+        workloads = ['{USE}']
+        """
+    project = WindowsProject(tmp_path, LIBRARY | {"demo.toml": config})
+    assert "py3-none-win_amd64.whl" in project.command("build", "demo.toml", "--wheel", "-j1")
+    assert "passed" in project.command("verify", "demo.toml", "-j1")
+    assert project.evaluate("demo.__target__") == "windows-x86-64"
