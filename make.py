@@ -1,4 +1,4 @@
-"""`make build` and `make test` for a machine without make: `python make.py build`, `python make.py test [OPTION...]`."""
+"""For a machine without make: `python make.py build` and `python make.py test`. Other words go to the job."""
 
 import os
 import subprocess

@@ -5,6 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
+import pytest
+
+pytestmark = pytest.mark.linux("the shell of the CI script")
+
 ROOT = Path(__file__).parents[1]
 TOOLS = ["qemu-aarch64", "qemu-x86_64", "g++", "chromium", "chromedriver", "npm", "micromamba"]
 

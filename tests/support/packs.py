@@ -1,7 +1,6 @@
 """Small Numba libraries, their packs, and fresh processes that use them."""
 
 import json
-import platform
 import shutil
 import subprocess
 import sys
@@ -9,11 +8,11 @@ import textwrap
 from pathlib import Path
 from typing import NamedTuple
 
-from kernelyard.tasks.model.targets import TARGETS, host_target
+from kernelyard.tasks.model.targets import fallbacks, host_target
 from support.projects import Project
 
 LIBRARIES = Path(__file__).parent / "libraries"
-BASELINE = next(name for name, target in TARGETS.items() if target.architecture == platform.machine())
+BASELINE = fallbacks(host_target())[-1].name
 #: The same target twice on a machine that has only one.
 BEST = host_target().name
 

@@ -1,9 +1,13 @@
 """Waiting for, and looking at, the processes that a test has started."""
 
+import signal
 import time
 from contextlib import suppress
 
 import psutil
+
+#: Windows has neither, and still has to collect the tests that use them.
+SIGKILL, SIGSTOP = (getattr(signal, name, name) for name in ("SIGKILL", "SIGSTOP"))
 
 
 def until(condition, seconds=60):

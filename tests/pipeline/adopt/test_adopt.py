@@ -1,5 +1,6 @@
 """A library's way from Numba to its compiled kernels, and what its functions then run as."""
 
+import os
 import shutil
 
 import pytest
@@ -93,7 +94,7 @@ def test_source_that_has_changed_is_what_runs(library):
 def test_everything_runs_in_python_without_the_compiled_code(library, damage):
     if damage == "absent":
         shutil.rmtree(library.folder / "src/waves/_kernels")
-    for binary in library.folder.rglob("*.so"):
+    for binary in library.folder.rglob("*.pyd" if os.name == "nt" else "*.so"):
         binary.write_bytes(b"")
     values, warnings, _ = library.value(UFUNCS)
     assert values == UFUNC_RESULTS and len(warnings) == 3

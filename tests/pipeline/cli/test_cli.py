@@ -1,7 +1,6 @@
 import contextlib
 import json
 import os
-import pty
 import subprocess
 import sys
 
@@ -32,10 +31,11 @@ def test_a_failed_build_prints_one_object_and_explains_itself(built):
     assert built.rows(dataset="runs", run_id=summary["run_id"], status="failed")
 
 
+@pytest.mark.linux("pseudo-terminals")
 def test_a_terminal_gets_a_bar(built):
     built.add_kernel("more")
     built.environment |= {"TERM": "xterm"}
-    ours, theirs = pty.openpty()
+    ours, theirs = os.openpty()
     with built.start("build", "demo.toml", "--json", "-j1", stderr=theirs) as process:
         os.close(theirs)
         shown = b""
@@ -48,6 +48,7 @@ def test_a_terminal_gets_a_bar(built):
     assert b"\x1b[?25l" in shown
 
 
+@pytest.mark.linux("GNU make")
 def test_make_builds_again_only_when_a_source_has_changed(built, monkeypatch):
     monkeypatch.chdir(built.folder)
     monkeypatch.delenv("KERNELYARD_STORE", raising=False)
@@ -107,6 +108,7 @@ def test_bad_usage_exits_2(tmp_path, monkeypatch, words, message):
     assert message in result.stderr
 
 
+@pytest.mark.linux("/proc")
 def test_an_output_that_cannot_be_written_exits_3(built):
     result = invoke("build", built.config, "--store", built.store, "--out", "/proc/none")
     assert result.exit_code == 3

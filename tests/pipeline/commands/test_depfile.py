@@ -14,6 +14,8 @@ from kernelyard.pipeline.commands.depfile import check_targets, depfile
 from kernelyard.pipeline.model.summary import Report
 from support.projects import Project
 
+pytestmark = pytest.mark.linux("GNU make")
+
 #: With white space, a letter outside ASCII, and a byte that is not UTF-8.
 CHARACTERS = [*string.punctuation.replace("/", ""), *string.whitespace, "\x01", "é", os.fsdecode(b"\xff")]
 SPECIAL = " #$%&()*:;=?[\\]|~"

@@ -53,6 +53,7 @@ def ship(*words, wheel=NAME, status=0):
     return result
 
 
+@pytest.mark.linux("manylinux tags")
 def test_the_wheels_own_kernels_reach_each_platform(project):
     (project / "kernelyard.toml").write_text(CONFIG.replace('"baseline"', f'"baseline", "{foreign.TARGET.name}"'))
     pure = (project / NAME).read_bytes()

@@ -92,6 +92,7 @@ def answer(wheel, package="mylib._kernels"):
     return output(sys.executable, "-B", "-c", script, cwd=site)
 
 
+@pytest.mark.linux("manylinux tags")
 @pytest.mark.slow
 @pytest.mark.parametrize(("backend", "layout"), [("hatchling", "src"), ("setuptools", "."), ("setuptools", "src")])
 def test_a_wheel_from_the_sdist(tmp_path, environment, backend, layout):
@@ -110,6 +111,7 @@ def test_a_wheel_from_the_sdist(tmp_path, environment, backend, layout):
     assert answer(wheel) == "25.0\n"
 
 
+@pytest.mark.linux("manylinux tags")
 @pytest.mark.slow
 @pytest.mark.parametrize(("backend", "layout"), [("hatchling", "src"), ("setuptools", ".")])
 def test_an_editable_install_builds_in_place(tmp_path, environment, backend, layout):
@@ -160,6 +162,7 @@ def test_a_pure_wheel_on_request(tmp_path, monkeypatch, capsys):
     assert not capsys.readouterr().err
 
 
+@pytest.mark.linux("manylinux tags")
 def test_the_targets_for_this_machine(tmp_path, monkeypatch):
     config = load_config(write(tmp_path, {"k.toml": CONFIG.replace("baseline", "host")}) / "k.toml")
     narrowed = wheels._narrowed(config, wheels._targets_here(config))

@@ -1,8 +1,8 @@
 import json
-import resource
 
 import pytest
 
+from kernelyard.tasks.host import system
 from support.projects import Project
 
 LIBRARY = {
@@ -62,11 +62,11 @@ LIBRARY = {
 class Measured(Project):
     def command(self, *words, status=0):
         """What `--json` prints, with the CPU seconds that the system charged to the command."""
-        before = resource.getrusage(resource.RUSAGE_CHILDREN)
+        before = system.children_cpu_seconds()
         result = self.run(*words, "--json")
-        after = resource.getrusage(resource.RUSAGE_CHILDREN)
+        after = system.children_cpu_seconds()
         assert result.returncode == status, result.stderr
-        charged = after.ru_utime + after.ru_stime - before.ru_utime - before.ru_stime
+        charged = after - before
         return json.loads(result.stdout) | {"charged_s": charged, "stderr": result.stderr}
 
 

@@ -47,6 +47,7 @@ def test_every_column_and_metric_is_documented(measured):
     assert [name for schema in SCHEMAS.values() for name in schema.names if f"`{name}`" not in columns] == []
 
 
+@pytest.mark.linux("an account of all descendants' CPU time")
 def test_rows_cover_every_process_and_count_no_cpu_twice(measured):
     project, *runs = measured
     for run in runs:

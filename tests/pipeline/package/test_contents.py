@@ -11,6 +11,8 @@ from kernelyard.tasks.model.targets import TARGETS, fallbacks, host_target
 from support import foreign, handmade
 from support.tools import output, tool
 
+pytestmark = pytest.mark.linux("/proc and qemu-user")
+
 X86 = [name for name in TARGETS if name.startswith("x86")]
 
 REPORT = """

@@ -49,6 +49,7 @@ def test_damage_and_strays_count_as_changes(package):
         assert contents(package) == OLD
 
 
+@pytest.mark.linux("symbolic links on every machine")
 def test_what_someone_else_wrote_is_never_replaced(tmp_path):
     (tmp_path / "theirs").mkdir()
     (tmp_path / "theirs" / "file").write_bytes(b"precious")
@@ -60,6 +61,7 @@ def test_what_someone_else_wrote_is_never_replaced(tmp_path):
     assert contents(tmp_path / "theirs") == {"file": b"precious"}
 
 
+@pytest.mark.linux("symbolic links on every machine")
 def test_an_empty_folder_and_a_link_to_ours_will_do(package, tmp_path):
     (tmp_path / "empty").mkdir()
     (tmp_path / "link").symlink_to(package)

@@ -87,6 +87,7 @@ FILES = {
 }
 
 
+@pytest.mark.linux("this C toolchain")
 def test_the_command_writes_a_c_library_without_the_kernels_that_need_numpy(tmp_path):
     project = Project(tmp_path, FILES)
     (failure,) = project.build(c_library=True, allow_partial=True).failures
@@ -164,6 +165,7 @@ UNIONS = {
 }
 
 
+@pytest.mark.linux("this C toolchain")
 def test_a_c_library_promotes_its_results(tmp_path):
     project = Project(tmp_path, UNIONS)
     assert not project.build(c_library=True).failed

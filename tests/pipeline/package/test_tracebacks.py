@@ -169,6 +169,7 @@ def test_frames_survive_being_cleared(project):
     assert run(project, clear + script) == frames(project, "kernels", "deep")
 
 
+@pytest.mark.linux("ELF files")
 def test_symbols_carry_the_functions_names(project):
     names = set()
     for path in project.out.rglob("*.so"):

@@ -17,6 +17,8 @@ from kernelyard.tasks.model.targets import fallbacks, host_target
 from support import cross, foreign, handmade
 from support.tools import output
 
+pytestmark = pytest.mark.linux("manylinux tags")
+
 PIP = (sys.executable, "-m", "pip")
 
 

@@ -147,6 +147,7 @@ def test_names_and_messages_stay_text(history, tmp_path):
     assert not re.search("<(?!br>)", json.dumps(figures_of(history)))
 
 
+@pytest.mark.linux("symbolic links on every machine")
 def test_outputs_are_checked(history, tmp_path):
     history.add([row()])
     assert "one file" in history.call("report", "--csv", tmp_path / "x", "--html", tmp_path / "x", status=2).stderr

@@ -16,7 +16,7 @@ from kernelyard.pipeline.scheduling.graph import Input
 from support import clocks
 from support.clusters import Cluster, dead_port
 from support.graphs import node, rows, session
-from support.processes import is_running, pids_in, until
+from support.processes import SIGKILL, SIGSTOP, is_running, pids_in, until
 from support.projects import DEMO_JOBS, Project
 
 
@@ -60,6 +60,7 @@ def test_the_first_worker_of_an_adaptive_cluster_is_checked(tmp_path):
         opened.run([node("any", "same", 1)])
 
 
+@pytest.mark.linux("these signals")
 def test_a_cluster_gives_the_same_bytes_and_survives_a_crash(first_build, cluster, tmp_path, monkeypatch):
     with (
         monkeypatch.context() as patch,
@@ -153,13 +154,14 @@ def test_a_killed_worker_costs_only_its_work_in_flight(stuck):
     assert project.evaluate("demo.will_hang_once(1)") == 2
 
 
+@pytest.mark.linux("these signals")
 @pytest.mark.slow
 @pytest.mark.parametrize(
     ("victims", "number", "words", "wait"),
     [
-        ("scheduler", signal.SIGKILL, "lost the scheduler", 15),
-        ("scheduler", signal.SIGSTOP, "lost the scheduler", 15),
-        ("workers", signal.SIGKILL, "no workers", 15),
+        ("scheduler", SIGKILL, "lost the scheduler", 15),
+        ("scheduler", SIGSTOP, "lost the scheduler", 15),
+        ("workers", SIGKILL, "no workers", 15),
     ],
 )
 def test_losing_the_cluster_exits_3(stuck, victims, number, words):
@@ -173,8 +175,9 @@ def test_losing_the_cluster_exits_3(stuck, victims, number, words):
     assert project.run_build()["failed"] == 0
 
 
+@pytest.mark.linux("these signals")
 @pytest.mark.slow
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.parametrize("number", [signal.SIGINT, SIGKILL])
 def test_a_stopped_client_leaves_nothing_running_on_the_cluster(stuck, number):
     _, cluster, client, compiler, _ = stuck
     client.send_signal(number)
@@ -256,6 +259,7 @@ def test_tls_by_dasks_own_settings(tmp_path):
         assert project.run_build("--scheduler", cluster.file)["built"] == DEMO_JOBS
 
 
+@pytest.mark.linux("these signals")
 @pytest.mark.slow
 def test_the_nightly_script_starts_and_stops_its_cluster(tmp_path):
     project = Project(tmp_path)

@@ -1,12 +1,11 @@
 """Faults that the real command meets. Those of a cluster are in test_cluster.py."""
 
 import os
-import resource
 import signal
 
 import pytest
 
-from support.processes import descendants, is_running, pids_in, until
+from support.processes import SIGKILL, descendants, is_running, pids_in, until
 from support.projects import DEMO_JOBS, Project
 from support.stores import flip
 
@@ -18,6 +17,7 @@ def assert_readable(project):
         assert project.rows(dataset=dataset)
 
 
+@pytest.mark.linux("these signals")
 @pytest.mark.parametrize(
     ("limit", "expected"),
     [
@@ -56,7 +56,8 @@ def test_a_module_that_misbehaves_on_import_fails_only_its_own_jobs(built):
         assert words in failure["message"]
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, signal.SIGKILL])
+@pytest.mark.linux("these signals")
+@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGTERM, SIGKILL])
 def test_a_stopped_build_leaves_all_in_order_and_the_next_one_resumes(built, number):
     built.edit("kernels.py", "2 * n", "3 * n")
     # Long enough to get a batch to itself.
@@ -71,7 +72,7 @@ def test_a_stopped_build_leaves_all_in_order_and_the_next_one_resumes(built, num
             stderr = client.communicate(timeout=120)[1]
         finally:
             client.kill()
-    assert (client.returncode, "Traceback" in stderr) == (-number if number == signal.SIGKILL else 130, False)
+    assert (client.returncode, "Traceback" in stderr) == (-number if number == SIGKILL else 130, False)
     assert family
     until(lambda: not any(map(is_running, family)))
     assert built.evaluate("demo.double(4)") == 8
@@ -81,7 +82,8 @@ def test_a_stopped_build_leaves_all_in_order_and_the_next_one_resumes(built, num
     assert built.evaluate("demo.double(4)") == 12
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.linux("these signals")
+@pytest.mark.parametrize("number", [signal.SIGINT, SIGKILL])
 def test_a_build_stopped_during_an_import_leaves_no_orphans(built, number):
     marker = built.folder / "importing"
     built.write("pieces.py", f"from support.steps import hang_with_child\nhang_with_child({str(marker)!r})")
@@ -96,9 +98,12 @@ def test_a_build_stopped_during_an_import_leaves_no_orphans(built, number):
     until(lambda: not any(map(is_running, pids)), 10)
 
 
+@pytest.mark.linux("these signals")
 @pytest.mark.parametrize("room", [3_000, 30_000])
 def test_a_disk_that_takes_no_more_exits_3(built, room):
     """Mounting a small disk needs privileges, so a limit on the size of files makes writes fail part way instead."""
+    import resource
+
     built.edit("kernels.py", "2 * n", "3 * n")
     before = built.outputs()
     built.environment["PYTHONDONTWRITEBYTECODE"] = "1"

@@ -11,7 +11,7 @@ from kernelyard.pipeline.scheduling.graph import Input, Inputs, Node
 from support import steps
 from support.clocks import racing_during_hangs
 from support.graphs import ENVIRONMENT, TESTS, node, rows, session
-from support.processes import is_running, pids_in, until
+from support.processes import SIGKILL, is_running, pids_in, until
 
 
 def chain(*finals):
@@ -70,6 +70,7 @@ def test_equal_keys_are_one_row_that_is_null_where_their_labels_differ(tmp_path)
     assert (row["kernel"], row["signature"], row["dialect_group"]) == (None, "(int,)", "numpy")
 
 
+@pytest.mark.linux("these signals")
 @pytest.mark.parametrize(
     ("how", "words"),
     [
@@ -163,7 +164,8 @@ with session(sys.argv[1], workers=1) as opened:
 """
 
 
-@pytest.mark.parametrize("number", [signal.SIGINT, signal.SIGKILL])
+@pytest.mark.linux("these signals")
+@pytest.mark.parametrize("number", [signal.SIGINT, SIGKILL])
 def test_a_stopped_client_leaves_no_orphans_and_keeps_what_had_finished(tmp_path, number):
     store, marker = tmp_path / "store", tmp_path / "pids"
     with subprocess.Popen([sys.executable, "-c", CLIENT, store, marker], cwd=TESTS, stderr=subprocess.PIPE) as client:

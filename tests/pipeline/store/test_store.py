@@ -30,7 +30,11 @@ def test_the_columns_are_those_of_the_contract(tmp_path):
     (artifact,) = rows(tmp_path, "artifacts")
     assert artifact["sha256"] == hashlib.sha256(artifact["data"]).hexdigest()
     (run,) = rows(tmp_path, "runs")
-    assert (run["libraries"], run["status"], run["cores"]) == (["demo"], "ok", len(os.sched_getaffinity(0)))
+    assert (run["libraries"], run["status"], run["cores"]) == (
+        ["demo"],
+        "ok",
+        len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count(),
+    )
     assert dict(run["versions"])["pyarrow"] == pa.__version__
     assert {pq.read_schema(path).metadata[FORMAT_KEY] for path in tmp_path.glob("*/*.parquet")} == {b"1"}
 
@@ -190,6 +194,7 @@ def test_a_store_that_is_a_file_is_an_environment_failure(tmp_path):
     assert (tmp_path / "file").read_text() == "mine"
 
 
+@pytest.mark.linux("/proc")
 def test_which_store_is_used(tmp_path, monkeypatch):
     monkeypatch.chdir(tmp_path)
     monkeypatch.delenv("KERNELYARD_STORE", raising=False)

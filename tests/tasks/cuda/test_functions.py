@@ -12,6 +12,8 @@ from kernelyard.tasks.model.targets import DEVICES
 from support.generated.scalars import overflows, scalar_program
 from support.grids import same_on_grid, written
 
+pytestmark = pytest.mark.linux("the ELF library that simulates a GPU")
+
 MATH = [
     *(f"math.{name}(a)" for name in ("acos", "asin", "asinh", "atan", "atanh", "cbrt", "ceil", "cos", "cosh", "erf")),
     *(f"math.{name}(a)" for name in ("erfc", "exp", "exp2", "expm1", "fabs", "floor", "gamma", "lgamma", "log")),

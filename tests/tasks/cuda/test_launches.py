@@ -8,6 +8,8 @@ import pytest
 from support import records
 from support.grids import SHAPES, Simulated, same_on_grid
 
+pytestmark = pytest.mark.linux("the ELF library that simulates a GPU")
+
 prange = range
 
 TABLE = np.array([2.5, -1.0, 4.0])

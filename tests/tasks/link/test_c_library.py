@@ -41,6 +41,7 @@ def out(tmp_path_factory):
     return write_libraries(tmp_path_factory.mktemp("c"), host_target())
 
 
+@pytest.mark.linux("this C toolchain")
 @pytest.mark.parametrize("linking", ["static", "shared"])
 @pytest.mark.parametrize("compiler", [("gcc", "-xc", "-std=c99"), ("g++", "-xc++", "-std=c++11")], ids=["c", "c++"])
 def test_a_program_calls_two_libraries(out, tmp_path, compiler, linking):
@@ -53,6 +54,7 @@ def test_a_program_calls_two_libraries(out, tmp_path, compiler, linking):
     assert output(tmp_path / "caller", encoding="utf-8") == MESSAGES
 
 
+@pytest.mark.linux("this C toolchain")
 def test_the_libraries_define_only_their_own_names_and_need_no_python(out):
     folder = out / "lib" / host_target().name
     for listing in (["-g", folder / "libhand.a"], ["-D", folder / "libhand.so"]):
@@ -77,6 +79,7 @@ def test_a_header_of_the_users_own_is_not_replaced(out, tmp_path):
     write_libraries(out, host_target())
 
 
+@pytest.mark.linux("this C toolchain")
 def test_the_other_architecture_links_too(tmp_path):
     write_libraries(tmp_path, foreign.TARGET)
     program = compile_c(CALLER.name, CALLER.parent, foreign.TARGET, tmp_path / "include")

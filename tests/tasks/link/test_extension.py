@@ -87,6 +87,7 @@ def test_a_damaged_or_unwritable_cache_costs_only_time(tmp_path, monkeypatch):
     assert fetch(b"fifth") == b"fifth"
 
 
+@pytest.mark.linux("glibc")
 def test_the_stub_libraries_are_made_again_when_their_recipe_changes(tmp_path, monkeypatch):
     monkeypatch.setenv("KERNELYARD_CACHE", str(tmp_path))
     monkeypatch.setattr(toolchain, "_remembered", {})

@@ -6,13 +6,16 @@ import shutil
 import subprocess
 import sys
 import zipfile
+from functools import partial
 
 import pytest
 
+from kernelyard.tasks.model.targets import host_platform
 from kernelyard.tasks.numba.shipped.activation import PackedTarget, Unsuitable, _choose, versions
 from kernelyard.tasks.numba.shipped.entry_table import Entry, EntryTable
 from support.packs import BASELINE, small
 
+packed = partial(PackedTarget, system=sys.platform)
 CALL = "import demo, library; print(library.eager(1), demo.__target__)"
 
 
@@ -46,6 +49,7 @@ print(library.caller(2), sum(library.caller.stats.cache_hits.values()), library.
     assert snapshot(home) == before
 
 
+@pytest.mark.linux("manylinux tags")
 def test_its_wheel_switches_it_on_and_loads_nothing_before_the_library(project, tmp_path):
     (wheel,) = (project.out / "dist").iterdir()
     assert wheel.name == f"demo-2.0-py3-none-manylinux_2_17_{platform.machine()}.whl"
@@ -137,10 +141,10 @@ def test_two_packs_work_together(project, tmp_path):
 
 class TestChoice:
     TARGETS = (
-        PackedTarget("low", platform.machine(), "low", ""),
-        PackedTarget("middle", platform.machine(), "middle", "avx"),
-        PackedTarget("high", platform.machine(), "high", "avx wide"),
-        PackedTarget("exact", platform.machine(), "exact", "avx rare", supplement=True),
+        packed("low", host_platform().architecture, "low", ""),
+        packed("middle", host_platform().architecture, "middle", "avx"),
+        packed("high", host_platform().architecture, "high", "avx wide"),
+        packed("exact", host_platform().architecture, "exact", "avx rare", supplement=True),
     )
 
     @pytest.fixture
@@ -160,7 +164,7 @@ class TestChoice:
 
     def test_the_users_wishes(self, choose):
         assert choose("avx wide", asked="Middle") == "middle"
-        baseline = PackedTarget("x86-64", platform.machine(), "x86-64", "")
+        baseline = packed("x86-64", host_platform().architecture, "x86-64", "")
         assert choose("avx", (baseline, self.TARGETS[1]), asked="AMD64") == "x86-64"
         assert choose("avx wide", ENABLE_AVX=0) == "low"
         assert choose("avx wide", CPU_FEATURES="+avx,-wide") == "middle"
@@ -170,7 +174,9 @@ class TestChoice:
         with pytest.raises(Unsuitable, match="runs none"):
             choose("", self.TARGETS[1:])
         with pytest.raises(Unsuitable, match="runs none"):
-            choose("avx", [PackedTarget("far", "riscv64", "generic", "")])
+            choose("avx", [packed("far", "riscv64", "generic", "")])
+        with pytest.raises(Unsuitable, match=r"another system than \w+ \(abroad\)"):
+            choose("avx", [packed("abroad", host_platform().architecture, "generic", "", system="sunos5")])
         with pytest.raises(Unsuitable, match="KERNELYARD_TARGET is high"):
             choose("avx", asked="high")
         with pytest.raises(Unsuitable, match="NUMBA_CPU_NAME is znver1"):

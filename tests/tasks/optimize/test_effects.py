@@ -2,7 +2,6 @@
 
 import math
 import re
-import resource
 
 import numpy as np
 import pytest
@@ -10,6 +9,7 @@ import pytest
 from kernelyard.tasks.codegen.llvm import optimized
 from kernelyard.tasks.codegen.program import llvm_text
 from kernelyard.tasks.dialects import flow, heap
+from kernelyard.tasks.host import system
 from kernelyard.tasks.model.targets import TARGETS
 from support.compare import compiled, program, same
 from support.tables import define
@@ -107,9 +107,9 @@ def test_a_time_step_loop_runs_in_constant_memory():
 
     kernel = compiled(evolve, "(float64[::1], int)")
     kernel(np.ones(100_000), 2)
-    before = resource.getrusage(resource.RUSAGE_SELF).ru_maxrss
+    before = system.peak_memory_bytes()
     kernel(np.ones(100_000), 1000)  # Keeping everything would take 2.4 GB.
-    assert resource.getrusage(resource.RUSAGE_SELF).ru_maxrss - before < 50_000
+    assert system.peak_memory_bytes() - before < 50 << 20
 
 
 @pytest.mark.parametrize("dtype", [np.float32, np.float64])

@@ -97,6 +97,7 @@ def test_missing_names_get_the_nearest_spelling(tmp_path):
     assert "No module named 'absent_package'" in kernels["pack.waves:f"][0].message
 
 
+@pytest.mark.linux("these signals")
 def test_a_module_that_misbehaves_fails_only_its_own_kernels(tmp_path):
     cases = {
         "raises": ("x = 1\n1 / 0", ["raised ZeroDivisionError", 'raises.py", line 2']),

@@ -10,6 +10,8 @@ from kernelyard.tasks.tools.trials.resource_limits import memory_allowance
 from support.compare import agree, compiled
 from support.snippets import snippet_program
 
+pytestmark = pytest.mark.linux("/proc")
+
 ALLOWANCE = 512 << 20
 
 

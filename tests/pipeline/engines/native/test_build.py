@@ -104,6 +104,7 @@ def test_an_error_is_shown_in_the_copy_of_a_function_that_the_kernel_calls(built
     assert "west.py:2:" in built.run("inspect", built.config, "via_west").stderr
 
 
+@pytest.mark.linux("these signals")
 def test_a_link_that_crashes_fails_its_targets_jobs(built, monkeypatch):
     crash = node("crash", "misbehave", "abort", stage="link")
     monkeypatch.setattr(building, "link_nodes", lambda library, *_, **__: {library.config.targets[0]: crash})
@@ -172,6 +173,7 @@ def test_a_kernel_with_fewer_targets_is_in_the_package_for_all(built):
     assert built.evaluate(CALLS) == [14.0, 7.0, 8, 10, host_target().name]
 
 
+@pytest.mark.linux("this layout of scripts")
 @pytest.mark.slow
 def test_installed_from_a_wheel_outside_the_checkout_it_builds(tmp_path):
     root = Path(__file__).parents[4]

@@ -93,6 +93,7 @@ def test_the_command_counts_the_files_that_its_json_lists(project):
     assert len(json.loads(result.stdout)["outputs"]) == 6
 
 
+@pytest.mark.linux("the ELF library that simulates a GPU")
 def test_the_example_in_the_manual_on_a_simulated_gpu(original, examples, monkeypatch):
     simulated = Simulated(examples.saxpy, "(float32, float32[::1], float32[::1])")
 
@@ -177,6 +178,7 @@ def test_the_nightly_matrix_has_every_gpu():
     assert [target for target in targets if target.is_device] == list(DEVICES.values())
 
 
+@pytest.mark.linux("the ELF library that simulates a GPU")
 @pytest.mark.slow
 def test_the_example_kernels_agree_with_python(examples):
     def numbers(*shape, dtype=float):

@@ -98,6 +98,7 @@ def test_signatures_name_types_in_configs_annotations_and_workloads(project):
     assert project.evaluate(f"demo.norm({vector}, {point}(2.5, 3))._asdict()") == {"x": 2.5, "y": 3}
 
 
+@pytest.mark.linux("this C toolchain")
 @pytest.mark.parametrize("compiler", [("gcc", "-xc"), ("g++", "-xc++")], ids=["c", "c++"])
 def test_the_header_has_the_records_as_structs(project, compiler):
     library = project.out / "lib" / host_target().name / "libdemo.a"

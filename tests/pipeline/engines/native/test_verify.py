@@ -67,6 +67,7 @@ def test_the_documented_differences_are_passed_over(tmp_path):
     assert {"a type would depend on a value", "a list that is sorted holds a NaN"} == set(verdict["skipped"])
 
 
+@pytest.mark.linux("these signals")
 @pytest.mark.slow
 def test_workloads_reach_what_made_up_arguments_do_not(tmp_path):
     files = {

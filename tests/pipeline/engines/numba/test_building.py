@@ -217,6 +217,7 @@ def test_a_cluster_needs_none_of_the_clients_files(tmp_path):
     assert use[:2] == (["(100+3j) -1"], [])
 
 
+@pytest.mark.linux("these signals")
 @slow
 def test_failures_spare_the_other_jobs_and_the_previous_pack(tmp_path):
     project = small(tmp_path).built()
@@ -236,6 +237,7 @@ def test_failures_spare_the_other_jobs_and_the_previous_pack(tmp_path):
     assert project.use("import library; print(library.apart(1.5))")[:2] == (["-1.5"], [])
 
 
+@pytest.mark.linux("these signals")
 @slow
 def test_a_compile_that_crashes_fails_only_its_own_job(tmp_path):
     library = """

@@ -16,7 +16,7 @@ AWKWARD = {
         from numba.experimental import jitclass
 
         LARGE = np.ones(200_000)
-        absolute = ctypes.CDLL(None).labs
+        absolute = ctypes.CDLL("ucrtbase" if hasattr(ctypes, "WinDLL") else None).labs
         absolute.argtypes, absolute.restype = [ctypes.c_long], ctypes.c_long
 
         @njit
