@@ -5,7 +5,7 @@ import shutil
 import pytest
 
 from support.projects import DEMO_JOBS
-from support.windows_projects import WindowsProject
+from support.windows_projects import WindowsProject, finish
 
 pytestmark = pytest.mark.slow
 
@@ -43,13 +43,16 @@ def test_a_loaded_package_is_replaced_and_a_compile_that_hangs_is_killed(project
     """These share a build, which is slow under wine."""
     project.edit("kernels.py", "2 * n", "3 * n")
     project.add_kernel("will_hang")
-    script = "import sys; sys.path.insert(0, 'build/kernels'); import demo\nwhile True: print(demo.double(4)); input()"
+    script = (
+        "import sys; sys.path += ['build/kernels']; import demo; print(demo.double(4)); input(); print(demo.double(4))"
+    )
     with project.python("-u", "-c", script) as user:
         try:
             assert user.stdout.readline() == "8\n"
             project.time_out_only_hangs()
             printed = project.command("build", "demo.toml", "--timeout", 5, "--allow-partial", "-j1", status=1)
-            assert user.communicate("\n", timeout=120)[0] == "8\n"
+            print(file=user.stdin, flush=True)
+            assert finish(user) == "8\n"
         finally:
             user.kill()
     assert "timed out after 5 s" in printed and "about to hang" in printed

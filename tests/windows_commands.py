@@ -6,7 +6,7 @@ import zipfile
 from kernelyard.pipeline.package.wheels import wheel
 from support.processes import until
 from support.projects import DEMO, DEMO_JOBS
-from support.windows_projects import WindowsProject
+from support.windows_projects import WindowsProject, finish
 
 LIBRARY = {
     "lib/__init__.py": "from .core import total, twice",
@@ -70,8 +70,7 @@ def test_ctrl_c_stops_a_build_and_its_processes(tmp_path):
         threading.Thread(target=lambda: (pids_in(pathlib.Path("pids")), signal.raise_signal(signal.SIGINT))).start()
         main()
     """
-    with project.python("-c", script, "build", "demo.toml", "-j1") as client:
-        assert (client.communicate(timeout=300)[1], client.returncode) == ("interrupted\n", 130)
+    assert finish(project.python("-c", script, "build", "demo.toml", "-j1"), 130) == "interrupted\n"
     pids = [*map(int, (project.folder / "pids").read_text().split())]
     until(lambda: project.evaluate(f"any(map(psutil.pid_exists, {pids}))", package="psutil") == "False")
 

@@ -1,10 +1,13 @@
 """A user's project whose commands run on Windows, under wine."""
 
+import os
+import select
 import subprocess
 from pathlib import Path
 
 from kernelyard.tasks.link.toolchain import cache_folder
 from support import windows
+from support.processes import until
 from support.projects import DEMO, Project
 
 TESTS = Path(__file__).parents[1]
@@ -30,22 +33,34 @@ class WindowsProject(Project):
 
     def command(self, *words, status=0):
         """All that it printed."""
-        return self._finish(self.start(*words), status)
+        return finish(self.start(*words), status)
 
     def evaluate(self, expression, package="demo", path="build/kernels"):
         """Its text in a fresh process that has imported the package."""
         script = f"import sys; sys.path[:0] = {path.split()}; import numpy as np, {package}; print({expression})"
-        return self._finish(self.python("-W", "error", "-c", script), 0).strip()
+        return finish(self.python("-W", "error", "-c", script)).strip()
 
     def time_out_only_hangs(self):
         self.sabotage()
         self.variables["HANG_NOTICE"] = windows.path(self.folder / "notice")
 
-    def _finish(self, process, status):
-        with process:
-            try:
-                printed = "".join(process.communicate(timeout=900))
-            finally:
-                process.kill()
-        assert process.returncode == status, printed
-        return printed
+
+def finish(process, status=0):
+    """All that it printed, stdout first. Wine's services may inherit the pipes, so they need not close when it ends."""
+    printed = {process.stdout.fileno(): b"", process.stderr.fileno(): b""}
+
+    def has_ended():
+        ended = process.poll() is not None
+        for pipe in printed:
+            while select.select([pipe], [], [], 0)[0] and (data := os.read(pipe, 1 << 16)):
+                printed[pipe] += data
+        return ended
+
+    with process:
+        try:
+            until(has_ended, 900)
+        finally:
+            process.kill()
+    text = b"".join(printed.values()).decode("cp1252", "replace").replace("\r\n", "\n")
+    assert process.returncode == status, text
+    return text
