@@ -35,14 +35,20 @@ class _Symbol(NamedTuple):
 
 
 def _symbol_command(macho: bytes) -> int:
-    at = _HEADER_BYTES
-    while (command := struct.unpack_from("<II", macho, at))[0] != _SYMTAB:
-        at += command[1]
-    return at
+    """Where it is, or 0 in an object that has no symbols."""
+    at, (count,) = _HEADER_BYTES, struct.unpack_from("<I", macho, 16)
+    for _ in range(count):
+        kind, size = struct.unpack_from("<II", macho, at)
+        if kind == _SYMTAB:
+            return at
+        at += size
+    return 0
 
 
 def _external_symbols(macho: bytes) -> Iterator[_Symbol]:
-    first, count, strings = struct.unpack_from("<III", macho, _symbol_command(macho) + 8)
+    if not (command := _symbol_command(macho)):
+        return
+    first, count, strings = struct.unpack_from("<III", macho, command + 8)
     for at in range(first, first + count * _SYMBOL.size, _SYMBOL.size):
         name, kind, _, description, _ = _SYMBOL.unpack_from(macho, at)
         if kind & _EXTERNAL:
