@@ -239,6 +239,7 @@ KERNEL(wide) {
 }
 
 /* routine(which, dtype, a, b, out). The caller makes `out`, and a vector is a matrix of one row. */
+#ifndef WITHOUT_NUMPY
 KERNEL(routine) {
     int64_t which = in[0].integer, dtype = in[1].integer;
     const matrix *a = (const matrix *)(in + 2), *b = a + 1;
@@ -251,3 +252,4 @@ KERNEL(routine) {
     default: return ky_numpy_argsort(call, dtype, which == 4, a->columns, a->data, result);
     }
 }
+#endif

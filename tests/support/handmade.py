@@ -12,6 +12,7 @@ from kernelyard.tasks.link.clang import compile_c
 from kernelyard.tasks.link.extension import link
 from kernelyard.tasks.link.parameters import parameters_of
 from kernelyard.tasks.link.runtime import SOURCES
+from kernelyard.tasks.link.toolchain import scratch
 from kernelyard.tasks.model import types
 from kernelyard.tasks.model.functions import Callee, External, Function, NamedTuple
 from kernelyard.tasks.model.interface import Export, Interface, MachineCode, NumPyRoutine
@@ -109,13 +110,16 @@ KERNELS = (
 
 
 @functools.cache
-def _objects(target):
-    return compile_c("handmade.c", Path(__file__).parent, target, SOURCES), assemble("", target)
+def _objects(target, with_numpy):
+    """Some linkers refuse an undefined symbol even in code that nothing calls."""
+    with scratch() as work:
+        (work / "chosen.c").write_text("#define WITHOUT_NUMPY\n" * (not with_numpy) + '#include "handmade.c"')
+        return compile_c("chosen.c", work, target, SOURCES, Path(__file__).parent), assemble("", target)
 
 
 def exports(target, kernels=KERNELS):
     """The link wants an object for each symbol, so the first gets the real one and the others an empty one."""
-    real, empty = _objects(target)
+    real, empty = _objects(target, any(kernel.name == "routine" for kernel in kernels))
     first = kernels[0].codes[0].symbol
 
     def filled(each):
