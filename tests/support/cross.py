@@ -91,7 +91,17 @@ def _builder(guest, folder):
 
 def _pytest(guest, arguments, paths, variables):
     """How many tests passed. All must."""
-    command = [*guest.python(), "-m", "pytest", "-q", "--assert=plain", "-p", "no:cacheprovider", *arguments]
+    command = [
+        *guest.python(),
+        "-m",
+        "pytest",
+        "-q",
+        "--tb=short",
+        "--assert=plain",
+        "-p",
+        "no:cacheprovider",
+        *arguments,
+    ]
     printed = output(*command, cwd=REPOSITORY, env=guest.environment(*paths, **variables))
     print(printed)
     return int(re.search(r"(\d+) passed", printed)[1])

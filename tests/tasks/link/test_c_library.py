@@ -1,39 +1,19 @@
 import io
-from pathlib import Path
 
 import pytest
 from elftools.elf.elffile import ELFFile
 
 from kernelyard.pipeline.package.folders import ForeignFolderError
-from kernelyard.pipeline.package.outputs import write_c_library
 from kernelyard.tasks.link.c_functions import c_functions
 from kernelyard.tasks.link.c_library import c_refusal, link_c_library
 from kernelyard.tasks.link.clang import compile_c
 from kernelyard.tasks.link.toolchain import LinkError
 from kernelyard.tasks.model.targets import host_target
 from support import foreign, handmade
+from support.c_callers import CALLER, FIT, MESSAGES, write_libraries
 from support.tools import output, tool
 
-CALLER = Path(__file__).with_name("caller.c")
-FIT = [kernel for kernel in handmade.KERNELS if not any(c_refusal(code.interface) for code in kernel.codes)]
 STRICT = ("-Wall", "-Wextra", "-Wpedantic", "-Werror")
-
-MESSAGES = """\
-IndexError: -3 18446744073709551615 True 1e-07 0.1 {é}
-KeyError: 7, text, 2500.0
-Solver.Diverged: too far
-AssertionError:\x20
-RecursionError: maximum recursion depth exceeded
-ValueError: an axis cannot have length -1
-ValueError: the data of argument 1 is NULL or not aligned
-TypeError: argument 2 does not have the contiguous strides that its signature needs
-"""
-
-
-def write_libraries(folder, target):
-    for name in ("hand", "other"):
-        write_c_library(folder, name, [link_c_library(name, handmade.exports(target, FIT), target)])
-    return folder
 
 
 @pytest.fixture(scope="module")
