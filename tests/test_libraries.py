@@ -57,7 +57,7 @@ def test_a_library_passes_its_own_tests_on_the_wheel(library, tmp_path):
     if library == "antropy":
         (project / "tests" / "utils.py").write_text(SIGNALS)
     shipped = adopting.adopt_and_ship(library, project, f"pytest {suite.arguments}")
-    assert len([*tmp_path.glob("dist/*.whl")]) == 2
+    assert len([*tmp_path.glob("dist/*.whl")]) == 1
     assert ("still needs Numba" in shipped.report) == suite.falls_back, shipped.report
 
     # The tests and their settings go beside the installed package, and its source is out of reach.

@@ -12,6 +12,8 @@ import tarfile
 from dataclasses import dataclass
 from pathlib import Path
 
+from kernelyard.tasks.model.targets import ALL_PLATFORMS, host_platform
+
 ROOT = Path(__file__).parents[2]
 CACHE = ROOT / ".cache" / "libraries"
 #: Has what the libraries and their tests import, and neither Numba nor kernelyard.
@@ -47,12 +49,13 @@ def unpack(library: str, folder: Path) -> Path:
 
 
 def adopt_and_ship(library: str, project: Path, workload: str) -> Shipped:
-    """The wheels go to `dist`, beside the unpacked project."""
+    """This platform's wheel goes to `dist`, beside the unpacked project."""
     folder, kernelyard = project.parent, (MAINTAINERS_PYTHON, "-m", "kernelyard.pipeline")
     report = run(*kernelyard, "adopt", PACKAGES[library], "--workload", workload, "--timeout", 7200, folder=project)
     run(USERS_PYTHON, "-m", "build", "--wheel", "--no-isolation", "--skip-dependency-check", folder=project)
-    run(*kernelyard, "ship", *project.glob("dist/*.whl"), "--out", folder, folder=project)
-    (wheel,) = folder.glob(f"dist/*_{os.uname().machine}.whl")
+    here = [f"--target={target.name}" for target in ALL_PLATFORMS if target.platform == host_platform()]
+    run(*kernelyard, "ship", *project.glob("dist/*.whl"), *here, "--out", folder, folder=project)
+    (wheel,) = folder.glob("dist/*.whl")
     installed = folder / "installed"
     run(sys.executable, "-m", "pip", "install", "--no-deps", "--no-index", "--target", installed, wheel, folder=folder)
     return Shipped(report, installed)

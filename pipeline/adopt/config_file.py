@@ -16,7 +16,6 @@ from kernelyard.pipeline.config.validation import name_problem
 from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.tasks.host.paths import relative
 from kernelyard.tasks.model.groups import GROUPS, NUMBA
-from kernelyard.tasks.model.targets import TARGETS
 
 _LINE_LENGTH = 100
 
@@ -33,12 +32,6 @@ class Entry:
     #: For a function that is made a ufunc only when it is needed: its layout, or True.
     ufunc: str | bool = False
     parallel: bool = False
-
-
-def every_platform() -> list[str]:
-    """The lowest target of each architecture, and the level of x86-64 that nearly all of its machines have."""
-    lowest = {target.architecture: name for name, target in reversed(TARGETS.items()) if target.system == "linux"}
-    return [name for name in TARGETS if name in lowest.values() or name == "x86-64-v3"]
 
 
 class ConfigFile:
@@ -64,7 +57,10 @@ class ConfigFile:
     def start(self, name: str, sources: Sequence[Path], targets: Sequence[str], jitted: bool) -> None:
         paths = [relative(source, self.path.parent) for source in sources]
         group = NUMBA if jitted else "numpy"
-        self._root["library"] = {"name": name, "sources": paths, "groups": [group], "targets": list(targets)}
+        listed = tomlkit.array()
+        listed.extend(targets)
+        listed.multiline(len(listed.as_string()) > _LINE_LENGTH)
+        self._root["library"] = {"name": name, "sources": paths, "groups": [group], "targets": listed}
         self._changed = True
 
     def add(self, entry: Entry) -> str:

@@ -20,6 +20,7 @@ from kernelyard.tasks.model.targets import DEVICES
 
 @click.command("build")
 @flags.configs
+@flags.targets
 @flags.out
 @flags.store
 @flags.workers

@@ -16,6 +16,7 @@ from kernelyard.pipeline.model.options import Options
 @click.command("ship")
 @click.argument("pure_wheel", type=click.Path(path_type=Path), metavar="WHEEL")
 @click.option("--config", metavar="CONFIG", help="The config.  [default: kernelyard.toml, or else pyproject.toml]")
+@flags.targets
 @flags.out
 @flags.store
 @flags.workers

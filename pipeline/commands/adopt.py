@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from pathlib import Path
 
-from kernelyard.pipeline.adopt.config_file import ConfigFile, Entry, every_platform
+from kernelyard.pipeline.adopt.config_file import ConfigFile, Entry
 from kernelyard.pipeline.adopt.edits import PackageFolder, plan_edits
 from kernelyard.pipeline.adopt.staging import staged
 from kernelyard.pipeline.adopt.trial import Trial
@@ -21,6 +21,7 @@ from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.pipeline.model.options import Options
 from kernelyard.pipeline.package.adopted_sources import is_built
 from kernelyard.pipeline.package.folders import replace_file
+from kernelyard.tasks.model.targets import ALL_PLATFORMS
 
 
 @dataclass(frozen=True)
@@ -77,7 +78,8 @@ def plan_adoption(folder: Path, workloads: Sequence[str], output: Path, options:
         advice = "" if reasons or commands else "; if it decorates them only when they are called, give a --workload"
         raise Refused(f"found no function of `{package.name}` that compiles{advice}{''.join(reasons)}")
     if not existing:
-        file.start(name, [package.root], every_platform(), any(entry.jitted for entry in entries))
+        targets = [target.name for target in ALL_PLATFORMS]
+        file.start(name, [package.root], targets, any(entry.jitted for entry in entries))
     for entry in entries:
         file.add(entry)
     # The stand-ins may be why a module could not be imported.

@@ -5,11 +5,13 @@ from __future__ import annotations
 import os
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
+from dataclasses import replace
 from pathlib import Path
 
 from kernelyard.pipeline.commands.configs import PathLike, load_configs
 from kernelyard.pipeline.commands.depfile import check_targets, depfile
 from kernelyard.pipeline.config import Config
+from kernelyard.pipeline.config.validation import are_explicit, named_targets
 from kernelyard.pipeline.engines.registry import engine_of, require_feature
 from kernelyard.pipeline.model.errors import ConfigError, EnvironmentFailure
 from kernelyard.pipeline.model.options import DEFAULT_MEMORY_LIMIT, DEFAULT_OUT, DEFAULT_TIMEOUT, DEFAULT_WAIT, Options
@@ -18,6 +20,7 @@ from kernelyard.pipeline.package.folders import ForeignFolderError, replace_file
 from kernelyard.pipeline.package.wheels import WheelError
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.link.toolchain import ToolchainError
+from kernelyard.tasks.model.targets import TargetError
 
 
 def build(
@@ -34,6 +37,7 @@ def build(
     wheel: bool = False,
     c_library: bool = False,
     depfile: PathLike | None = None,
+    targets: str | Sequence[str] = (),
 ) -> Summary:
     """Build one config or several, as `kernelyard build` does with the options of the same names.
 
@@ -52,13 +56,14 @@ def build(
         wheel=wheel,
         c_library=c_library,
         depfile=None if depfile is None else Path(depfile),
+        targets=(targets,) if isinstance(targets, str) else tuple(targets),
     )
     return build_all([config] if isinstance(config, str | os.PathLike) else config, options)
 
 
 def build_all(paths: Sequence[PathLike], options: Options, *, owns_process: bool = False) -> Summary:
     with translated_errors():
-        configs = load_configs(paths)
+        configs = [with_chosen_targets(config, options) for config in load_configs(paths)]
         for config in configs:
             if options.wheel:
                 require_explicit_targets(config, "--wheel")
@@ -120,12 +125,21 @@ def translated_errors() -> Iterator[None]:
         raise EnvironmentFailure(str(error)) from error
 
 
+def with_chosen_targets(config: Config, options: Options) -> Config:
+    if not (names := [name.strip() for name in options.targets]):
+        return config
+    try:
+        return replace(config.with_targets(named_targets(names)), explicit_targets=are_explicit(names))
+    except TargetError as error:
+        raise ConfigError(f"--target: {error}") from None
+
+
 def require_explicit_targets(config: Config, asker: str) -> None:
     if not config.explicit_targets:
         raise config.error(
             "library.targets",
             f"{asker} needs explicit targets, since `host` (the default) would tie the wheel to this machine's CPU; "
-            'for example, targets = ["x86-64", "x86-64-v3"] or ["aarch64"]',
+            'for example, targets = ["x86-64", "x86-64-v3"], or --target all-platforms',
         )
 
 

@@ -9,7 +9,12 @@ from contextlib import contextmanager
 from dataclasses import replace
 from pathlib import Path
 
-from kernelyard.pipeline.commands.build import require_explicit_targets, run_builds, translated_errors
+from kernelyard.pipeline.commands.build import (
+    require_explicit_targets,
+    run_builds,
+    translated_errors,
+    with_chosen_targets,
+)
 from kernelyard.pipeline.commands.configs import PathLike, default_config, load_config
 from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.engines.registry import engine_of
@@ -34,6 +39,7 @@ def ship(path: Path, config_path: PathLike | None, options: Options, *, owns_pro
                 "`kernelyard ship` takes a pure wheel, whose name ends with -none-any.whl"
             )
         config = load_config(default_config(Path.cwd()) if config_path is None else config_path, needs_sources=False)
+        config = with_chosen_targets(config, options)
         require_shippable(config, "`kernelyard ship`")
         require_explicit_targets(config, "`kernelyard ship`")
         wheel = make_room(pure, config)

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
-from dataclasses import dataclass
+from collections.abc import Collection, Mapping, Sequence
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 from kernelyard.pipeline.model.errors import ConfigError
@@ -67,6 +67,21 @@ class Config:
 
     def error(self, key: str, message: str) -> ConfigError:
         return config_error(self.path, key, message, self.prefix)
+
+    def with_targets(self, targets: Sequence[Target]) -> Config:
+        """The config with these in place of the library's."""
+
+        def own(table: KernelTable) -> tuple[Target, ...]:
+            return kernel_targets(targets if table.targets == self.targets else table.targets, targets)
+
+        kernels = tuple(replace(table, targets=own(table)) for table in self.kernels)
+        return replace(self, targets=tuple(targets), kernels=kernels)
+
+
+def kernel_targets(chosen: Collection[Target], targets: Sequence[Target]) -> tuple[Target, ...]:
+    """Those of the library's that a kernel has chosen, and the lowest of each platform, so that every CPU finds it."""
+    lowest = {target.platform: target for target in reversed(targets) if not target.is_device}.values()
+    return tuple(target for target in targets if target in chosen or target in lowest)
 
 
 def config_error(path: Path, key: str | None, message: str, prefix: str = "") -> ConfigError:

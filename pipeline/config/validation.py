@@ -13,13 +13,22 @@ from pathlib import Path
 from typing import cast
 
 from kernelyard.pipeline.config.document import Document, KernelSection, Strings, did_you_mean, read_document
-from kernelyard.pipeline.config.model import MAX_JOBS, Config, KernelTable, Workload, config_error
+from kernelyard.pipeline.config.model import MAX_JOBS, Config, KernelTable, Workload, config_error, kernel_targets
 from kernelyard.pipeline.config.rules import EngineRules, only_for
 from kernelyard.pipeline.config.workloads import parse_workload
 from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.pipeline.package.contents import RESERVED_NAMES
 from kernelyard.tasks.model.groups import GROUPS, NUMBA, Group
-from kernelyard.tasks.model.targets import DEVICES, TARGETS, Target, TargetError, fallbacks, find_target, host_target
+from kernelyard.tasks.model.targets import (
+    ALL_PLATFORMS,
+    DEVICES,
+    TARGETS,
+    Target,
+    TargetError,
+    fallbacks,
+    find_target,
+    host_target,
+)
 from kernelyard.tasks.model.ufuncs import Identity, compact, parse_layout
 from kernelyard.tasks.resolve.signatures import SignatureError, UnknownTypeError, expand
 
@@ -49,6 +58,19 @@ def name_problem(name: str) -> str | None:
 def named_target(name: str) -> Target:
     """Raises TargetError if there is none."""
     return fallbacks(host_target())[-1] if name.lower() == "baseline" else find_target(name)
+
+
+def named_targets(names: Sequence[str]) -> tuple[Target, ...]:
+    """In the order of `Config.targets`. Raises TargetError."""
+    chosen: set[Target] = set()
+    for name in names:
+        chosen.update(ALL_PLATFORMS if name.lower().replace("_", "-") == "all-platforms" else [named_target(name)])
+    return tuple(target for target in (TARGETS | DEVICES).values() if target in chosen)
+
+
+def are_explicit(names: Sequence[str]) -> bool:
+    """Whether none of these targets is this machine's own CPU."""
+    return not {"host", "native"} & {name.lower() for name in names}
 
 
 def _listed(value: Strings) -> tuple[str, ...]:
@@ -92,7 +114,7 @@ class _Checker:
             sources=tuple(self._source(x, needs_sources) for x in self._non_empty("library.sources", library.sources)),
             groups=groups,
             targets=targets,
-            explicit_targets=not {"host", "native"} & {name.lower() for name in _listed(library.targets)},
+            explicit_targets=are_explicit(_listed(library.targets)),
             modules=tuple(self._module("library.modules", name) for name in _listed(library.modules)),
             workloads=tuple(map(self._workload, _listed(library.workloads))),
             kernels=tuple(self._kernel(*numbered, groups, targets) for numbered in enumerate(self._document.kernel)),
@@ -229,19 +251,16 @@ class _Checker:
 
     def _targets(self, key: str, names: Strings) -> tuple[Target, ...]:
         try:
-            chosen = set(map(named_target, self._non_empty(key, names)))
+            return named_targets(self._non_empty(key, names))
         except TargetError as error:
             raise self._error(key, str(error)) from None
-        return tuple(target for target in (TARGETS | DEVICES).values() if target in chosen)
 
     def _kernel_targets(self, key: str, names: Strings, targets: Sequence[Target]) -> tuple[Target, ...]:
         chosen = self._targets(key, names)
         for target in chosen:
             if target not in targets:
                 raise self._error(key, f"`{target.name}` is not among library.targets")
-        # Every CPU that can import the package must find the kernel in it.
-        lowest = {target.platform: target for target in reversed(targets) if not target.is_device}.values()
-        return tuple(target for target in targets if target in chosen or target in lowest)
+        return kernel_targets(chosen, targets)
 
     def _kernel(
         self, index: int, section: KernelSection, groups: tuple[Group, ...], targets: tuple[Target, ...]

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
 
@@ -55,7 +54,7 @@ def complete_wheel(path: Path, config: Config, *, editable: bool, retag: bool) -
             replace_file(path.with_name(name), data)
             return [path.with_name(name)]
 
-        here = replace(_narrowed(config, targets), sources=(folder, *roots, *config.sources))
+        here = replace(config.with_targets(targets), sources=(folder, *roots, *config.sources))
         summary = build_unpacked(wheel, folder, here, Options(out=folder), write)
     for note in summary.notes:
         print(note, file=sys.stderr)
@@ -76,15 +75,6 @@ def _targets_here(config: Config) -> list[Target]:
     on_cpus = [target for target in config.targets if not target.is_device]
     targets = [target for target in on_cpus if not supported.isdisjoint(wheel_tags(system_of(target)))]
     if targets and not config.explicit_targets:
-        # `host` is this machine's CPU, and the wheel's tag promises every CPU of the architecture.
+        # `host` is this machine's CPU, and the wheel's tag promises every CPU of the platform.
         return list(dict.fromkeys([fallbacks(targets[0])[-1], *targets]))
     return targets
-
-
-def _narrowed(config: Config, targets: Sequence[Target]) -> Config:
-    """The config with only these targets. Every kernel has the first, which is the most portable."""
-    kernels = tuple(
-        replace(table, targets=tuple(target for target in targets if target in (targets[0], *table.targets)))
-        for table in config.kernels
-    )
-    return replace(config, targets=tuple(targets), kernels=kernels)

@@ -44,6 +44,8 @@ class Options:
     wheel: bool = False
     c_library: bool = False
     depfile: Path | None = None
+    #: Names, in place of each config's own.
+    targets: tuple[str, ...] = ()
 
     def __post_init__(self) -> None:
         require_positive(workers=self.workers, timeout=self.timeout, memory_limit=self.memory_limit, wait=self.wait)

@@ -11,7 +11,7 @@ from kernelyard.tasks.link.runtime import SOURCES
 from kernelyard.tasks.model.types import spell
 
 _HEADER = """\
-/* Kernels compiled by kernelyard. Link the static library with -lm -lpthread, or on Windows with -lsynchronization.
+/* Kernels compiled by kernelyard. On Linux, link the static library with -lm -lpthread.
  *
  * An array's strides count elements. Its `owner` is ignored in an argument. In a result, pass it to {prefix}_release
  * when you are done: it is NULL for a view of an argument, and for one of a constant, which must not be written to.

@@ -21,7 +21,6 @@ _FLAGS = (
 
 #: The parts of the UCRT, each with its list of functions in MinGW's sources. The last has `memcpy`.
 _UCRT = ("convert", "environment", "heap", "math", "runtime", "stdio", "string", "time", "utility", "private")
-_SYNCHRONIZATION = ("WaitOnAddress", "WakeByAddressAll")
 
 #: The directory by which the loader finds a DLL's thread-local variables. A program gets one from its C runtime.
 _TLS_DIRECTORY = """
@@ -48,15 +47,12 @@ def _ucrt_functions(dll: str, target: Target) -> list[str]:
 
 
 def _functions_of(dll: str, target: Target) -> Iterable[str]:
-    if dll.startswith("api-ms-win-crt"):
-        return _ucrt_functions(dll, target)
     if dll == "python3":
         declared = (SOURCES / "python/cpython.h").read_text(encoding="utf-8").partition("visibility push")[2]
-        return re.findall(r"\b(_?Py\w+)[(,;]", declared.partition("visibility pop")[0].replace("ssize_t,", ""))
+        return re.findall(r"\b(?!Py_ssize_t)(_?Py\w+)[(,;]", declared.partition("visibility pop")[0])
     if dll == "kernel32":
-        called = re.findall(r"\b([A-Z][a-z]\w+)\(", (SOURCES / "systems/windows.c").read_text(encoding="utf-8"))
-        return set(called).difference(_SYNCHRONIZATION)
-    return _SYNCHRONIZATION
+        return re.findall(r"\b([A-Z][a-z]\w+)\(", (SOURCES / "systems/windows.c").read_text(encoding="utf-8"))
+    return _ucrt_functions(dll, target)
 
 
 def _import_library(dll: str, target: Target) -> bytes:
@@ -69,7 +65,7 @@ def _import_library(dll: str, target: Target) -> bytes:
 
 def stub_libraries(target: Target) -> dict[str, bytes]:
     baseline = fallbacks(target)[-1]
-    dlls = ["python3", "kernel32", "api-ms-win-core-synch-l1-2-0", *(f"api-ms-win-crt-{part}-l1-1-0" for part in _UCRT)]
+    dlls = ["python3", "kernel32", *(f"api-ms-win-crt-{part}-l1-1-0" for part in _UCRT)]
     makers = {f"{dll}.lib": functools.partial(_import_library, dll, baseline) for dll in dlls}
     makers["tls.o"] = functools.partial(assemble, _TLS_DIRECTORY, baseline)
     inputs = "pe", source_digest("link"), source_digest("runtime"), baseline.triple

@@ -92,6 +92,11 @@ PLATFORMS = {
     for key in (target.platform for target in TARGETS.values())
 }
 
+#: What wheels for everyone need: each platform's lowest target, and the level of x86-64 that nearly all machines have.
+ALL_PLATFORMS = tuple(
+    target for family in PLATFORMS.values() for target in family if target is family[0] or target.cpu == "x86-64-v3"
+)
+
 
 def _cuda(capability: int) -> Target:
     cpu = f"sm_{capability}"
@@ -146,7 +151,7 @@ def find_target(spelling: str) -> Target:
             raise TargetError(f"target `{spelling}` is for {system}, which is not supported; {choices}")
     if re.fullmatch(r"darwin|osx|mac(osx?)?", name):
         raise TargetError(f"target `{spelling}` names no CPU; use macos-arm64, macos-x86-64 or both")
-    nearest = difflib.get_close_matches(name, [*TARGETS, "host"], n=1)
+    nearest = difflib.get_close_matches(name, [*TARGETS, "host", "all-platforms"], n=1)
     advice = f"did you mean `{nearest[0]}`?" if nearest else choices
     raise TargetError(f"unknown target `{spelling}`; {advice}")
 

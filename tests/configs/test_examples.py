@@ -13,6 +13,8 @@ import pytest
 
 from benchmarks.harness import sources
 from benchmarks.harness.cases import CONFIGS, assert_agree, build_library, load_cases, outcome
+from kernelyard.pipeline.commands.configs import load_config
+from kernelyard.tasks.model.targets import TARGETS
 from support.compare import agree, compiled
 
 
@@ -92,3 +94,7 @@ def test_quantecon(tmp_path, monkeypatch):
                 if hasattr(value, "py_func"):
                     monkeypatch.setattr(module, attribute, value.py_func)
     check(package, cases, ["numpy"], seeds=20)
+
+
+def test_the_nightly_matrix_has_every_cpu_target():
+    assert load_config(CONFIGS / "nightly.toml").targets == tuple(TARGETS.values())

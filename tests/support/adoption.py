@@ -6,6 +6,7 @@ import subprocess
 import sys
 import textwrap
 
+from kernelyard.tasks.model.targets import ALL_PLATFORMS
 from support.projects import Project
 
 WAVES = {
@@ -126,6 +127,10 @@ class Library(Project):
         super().__init__(folder, files)
         self.config = self.folder / "kernelyard.toml"
         self.environment["PYTHONPATH"] = str(self.folder / "blocked")
+
+    def keep_only_baseline(self, config):
+        """In place of every platform, which `adopt` must have listed."""
+        self.edit(config, "".join(f'    "{target.name}",\n' for target in ALL_PLATFORMS), '    "baseline",\n')
 
     def files(self):
         return {path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}

@@ -6,7 +6,7 @@
 #include "../system.h"
 #include "complex_functions.h"
 
-/* These few take far less time to compile than <windows.h>. link/pe.py says which DLL has each. */
+/* These compile far sooner than <windows.h>. link/pe.py imports those with capitals from kernel32. */
 #pragma clang attribute push(__declspec(dllimport), apply_to = function)
 int QueryPerformanceCounter(int64_t *ticks);
 int QueryPerformanceFrequency(int64_t *ticks_per_second);
@@ -17,8 +17,12 @@ void *CreateThread(void *security, size_t stack_bytes, void *start, void *argume
 int CloseHandle(void *handle);
 int GetProcessAffinityMask(void *process, uint64_t *own, uint64_t *all);
 uint32_t GetActiveProcessorCount(uint16_t group);
-int WaitOnAddress(void *address, void *value, size_t bytes, uint32_t milliseconds);
-void WakeByAddressAll(void *address);
+void AcquireSRWLockShared(void **lock);
+void ReleaseSRWLockShared(void **lock);
+void AcquireSRWLockExclusive(void **lock);
+void ReleaseSRWLockExclusive(void **lock);
+int SleepConditionVariableSRW(void **condition, void **lock, uint32_t milliseconds, uint32_t flags);
+void WakeAllConditionVariable(void **condition);
 void GetCurrentThreadStackLimits(uintptr_t *low, uintptr_t *high);
 void *VirtualAlloc(void *address, size_t bytes, uint32_t how, uint32_t protection);
 int VirtualFree(void *address, size_t bytes, uint32_t how);
@@ -29,7 +33,7 @@ int __stdio_common_vsprintf(uint64_t options, char *text, size_t room, const cha
 
 enum { MODULE_PIN = 1, MODULE_FROM_ADDRESS = 4, STACK_SIZE_IS_A_RESERVATION = 0x10000, ALL_PROCESSOR_GROUPS = 0xffff };
 enum { MEM_COMMIT = 0x1000, MEM_RESERVE = 0x2000, MEM_RELEASE = 0x8000, PAGE_NOACCESS = 1, PAGE_READWRITE = 4 };
-enum { STANDARD_SNPRINTF_BEHAVIOR = 2 };
+enum { LOCK_IS_SHARED = 1, STANDARD_SNPRINTF_BEHAVIOR = 2 };
 
 int64_t ky_nanoseconds(void) {
     int64_t ticks, rate;
@@ -62,8 +66,32 @@ int ky_follow_affinity(int helpers) {
     return own ? __builtin_popcountll(own) : GetActiveProcessorCount(ALL_PROCESSOR_GROUPS);
 }
 
-void ky_sleep_on(uint32_t *word, uint32_t value) { WaitOnAddress(word, &value, sizeof value, UINT32_MAX); }
-void ky_wake_all(uint32_t *word) { WakeByAddressAll(word); }
+/* WaitOnAddress would do, but every program with a static library of ours would have to link one more of Windows'. */
+typedef struct {
+    void *lock, *condition;
+} wait_queue;
+
+/* Words in neighbouring cache lines get different queues. */
+static wait_queue *queue_of(uint32_t *word) {
+    static wait_queue queues[2];
+    return queues + (uintptr_t)word / 64 % 2;
+}
+
+void ky_sleep_on(uint32_t *word, uint32_t value) {
+    wait_queue *queue = queue_of(word);
+    AcquireSRWLockShared(&queue->lock);
+    if (__atomic_load_n(word, __ATOMIC_SEQ_CST) == value)
+        SleepConditionVariableSRW(&queue->condition, &queue->lock, UINT32_MAX, LOCK_IS_SHARED);
+    ReleaseSRWLockShared(&queue->lock);
+}
+
+void ky_wake_all(uint32_t *word) {
+    wait_queue *queue = queue_of(word);
+    /* Once the lock has been free, every thread that saw the old value is asleep. */
+    AcquireSRWLockExclusive(&queue->lock);
+    ReleaseSRWLockExclusive(&queue->lock);
+    WakeAllConditionVariable(&queue->condition);
+}
 
 void ky_advise_huge_pages(void *start, size_t bytes) {}
 

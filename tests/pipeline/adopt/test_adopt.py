@@ -23,7 +23,7 @@ def adopted(tmp_path_factory):
     library = Library(tmp_path_factory.mktemp("waves"))
     result = library.run("adopt", "src/waves", "--workload", "use.py")
     assert result.returncode == 0, result.stderr
-    library.edit("kernelyard.toml", '["x86-64", "x86-64-v3", "aarch64"]', '["baseline"]')
+    library.keep_only_baseline("kernelyard.toml")
     assert library.run_build("--out", "src")["notes"] == []
     return library, result.stdout
 

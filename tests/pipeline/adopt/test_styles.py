@@ -126,7 +126,7 @@ def library(tmp_path_factory):
     result = library.run("adopt", "src/waves", "--workload", "use.py", "-o", "pyproject.toml")
     assert result.returncode == 0, result.stderr
     library.printed = result.stdout + result.stderr
-    library.edit("pyproject.toml", '["x86-64", "x86-64-v3", "aarch64"]', '["baseline"]')
+    library.keep_only_baseline("pyproject.toml")
     assert (built := library.run("build", "pyproject.toml", "--out", "src")).returncode == 0, built.stderr
     return library
 

@@ -5,7 +5,7 @@ import pytest
 from kernelyard.pipeline.commands.configs import load_config
 from kernelyard.pipeline.config import Workload
 from kernelyard.pipeline.model.errors import ConfigError
-from kernelyard.tasks.model.targets import fallbacks, host_target
+from kernelyard.tasks.model.targets import TARGETS, fallbacks, host_target
 
 KERNEL = 'function = "heat:jacobi"\n'
 
@@ -192,3 +192,14 @@ def test_a_missing_file(tmp_path):
         load_config(tmp_path / "libary.toml")
     with pytest.raises(ConfigError, match="cannot be read"):
         load_config(tmp_path)
+
+
+def test_all_platforms_stands_for_five_and_other_targets_can_replace_the_librarys(load):
+    config = load('targets = ["all-platforms", "x86-64-v4"]', KERNEL + 'targets = "x86-64-v4"')
+    lowest = ["x86-64", "aarch64", "windows-x86-64", "macos-x86-64", "macos-arm64"]
+    levels = ["x86-64-v3", "x86-64-v4", "windows-x86-64-v3", "macos-x86-64-v3"]
+    assert sorted(names(config.targets)) == sorted([*lowest, *levels])
+    assert sorted(names(config.kernels[0].targets)) == sorted([*lowest, "x86-64-v4"])
+    windows = fallbacks(TARGETS["windows-x86-64-v2"])[::-1]
+    assert config.with_targets(windows).kernels[0].targets == windows[:1]
+    assert load().with_targets(windows).kernels[0].targets == windows

@@ -165,7 +165,7 @@ def test_a_pure_wheel_on_request(tmp_path, monkeypatch, capsys):
 @pytest.mark.linux("manylinux tags")
 def test_the_targets_for_this_machine(tmp_path, monkeypatch):
     config = load_config(write(tmp_path, {"k.toml": CONFIG.replace("baseline", "host")}) / "k.toml")
-    narrowed = wheels._narrowed(config, wheels._targets_here(config))
+    narrowed = config.with_targets(wheels._targets_here(config))
     assert set(narrowed.targets) == set(narrowed.kernels[0].targets) == {host_target(), fallbacks(host_target())[-1]}
     monkeypatch.setattr(wheels, "sys_tags", lambda: (tag for tag in sys_tags() if "manylinux" not in tag.platform))
     assert wheels.tags_here(config) == []

@@ -10,7 +10,7 @@ from kernelyard.tasks.codegen import llvm, vectorise
 from kernelyard.tasks.codegen.program import llvm_text
 from kernelyard.tasks.dialects.arith import ADD, MUL
 from kernelyard.tasks.ir.core import Statement
-from kernelyard.tasks.model.targets import TARGETS, host_target
+from kernelyard.tasks.model.targets import ALL_PLATFORMS, TARGETS, host_target
 from support import compare
 from support.snippets import snippet, snippet_program
 
@@ -168,7 +168,7 @@ def test_operands_of_different_orders_are_summed_in_numpys_order(case, expressio
     snippet(f"({expression}).sum(axis={axis})", call, signature="(float64[:, :], float64[:, :])", rtol=5e-14)
 
 
-@pytest.mark.parametrize("target", [name for name, target in TARGETS.items() if target.system == "linux"])
+@pytest.mark.parametrize("target", [name for name, t in TARGETS.items() if t.system == "linux" or t in ALL_PLATFORMS])
 @pytest.mark.own_llvm
 def test_array_work_is_vectorised_without_the_optimiser(target):
     text = text_of("for k in range(9):\n    a[1:] += np.exp(b[:-1]) * (a * b).sum()", pairs("float32")[3], target)

@@ -11,7 +11,7 @@ from kernelyard.tasks.link.runtime import SOURCES
 from kernelyard.tasks.link.toolchain import LinkError
 from kernelyard.tasks.lowerings.python.strings import formatting
 from kernelyard.tasks.model.interface import Visible
-from kernelyard.tasks.model.targets import TARGETS
+from kernelyard.tasks.model.targets import PLATFORMS, TARGETS
 from kernelyard.tasks.model.types import DTYPES, MAX_EXTENT
 from kernelyard.tasks.optimize.threads import footprints
 from kernelyard.tasks.runtime.shipped import copies, values
@@ -64,7 +64,7 @@ def check(mirrors, target, folder):
     return compile_c("mirrors.c", folder, TARGETS[target], SOURCES)
 
 
-@pytest.mark.parametrize("target", ["x86-64", "aarch64"])
+@pytest.mark.parametrize("target", [family[0].name for family in PLATFORMS.values()])
 def test_c_and_python_agree(target, tmp_path):
     assert check(MIRRORS, target, tmp_path)
 

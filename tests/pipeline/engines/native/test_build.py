@@ -200,3 +200,13 @@ def test_installed_from_a_wheel_outside_the_checkout_it_builds(tmp_path):
         [python, site / "bin/kernelyard", "build", "demo.toml"], cwd=project.folder, env=environment, check=True
     )
     assert project.evaluate(CALLS) == [14.0, 7.0, 8, 10, BASELINE]
+
+
+def test_targets_given_to_the_build_replace_the_configs(built):
+    built.edit("demo.toml", '["baseline"]', '["all-platforms"]')
+    summary = built.run_build("--target", BASELINE.upper(), "--target", "baseline", "--wheel")
+    assert (summary["jobs"], summary["cached"]) == (DEMO_JOBS, DEMO_JOBS)
+    with pytest.raises(ConfigError, match="--target: unknown target `all-platform`; did you mean `all-platforms`"):
+        built.build(targets="all-platform")
+    with pytest.raises(ConfigError, match="--wheel needs explicit targets"):
+        built.build(targets=["host"], wheel=True)
