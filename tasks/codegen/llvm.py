@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import threading
+from collections.abc import Iterator
+from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
@@ -12,6 +15,7 @@ from kernelyard.tasks.model.targets import Target
 
 #: The first line of a module that gains nothing by the optimiser, and is only tidied.
 FEW_PASSES = "; Vectorised already.\n"
+_SWITCHES = threading.Lock()
 
 
 @cache
@@ -61,11 +65,25 @@ def _few_passes() -> Any:
     return passes
 
 
+@contextmanager
+def _back_end_for(text: str) -> Iterator[None]:
+    """Our vector loops index every array by one counter already, so strength reduction would take a quarter of the
+    time and find nothing. Its switch is global, and Numba may be using the same LLVM, so it is put back."""
+    with _SWITCHES:
+        llvm.set_option("kernelyard", f"--disable-lsr={int(text.startswith(FEW_PASSES))}")
+        try:
+            yield
+        finally:
+            llvm.set_option("kernelyard", "--disable-lsr=0")
+
+
 def object_code(text: str, target: Target) -> bytes:
     module = optimized(text, target)
-    with metrics.timed("llvm_emit"):
+    with metrics.timed("llvm_emit"), _back_end_for(text):
         return bytes(_machine(target).emit_object(module))
 
 
 def assembly(text: str, target: Target, library: bytes = b"") -> str:
-    return str(_machine(target).emit_assembly(optimized(text, target, library)))
+    module = optimized(text, target, library)
+    with _back_end_for(text):
+        return str(_machine(target).emit_assembly(module))
