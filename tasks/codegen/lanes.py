@@ -5,7 +5,8 @@ A lanewise operation's own `emit` rule does the work: it is given an emitter who
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping, Sequence
+from collections import Counter
+from collections.abc import Hashable, Iterable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
@@ -15,9 +16,9 @@ from kernelyard.tasks.dialects.array import LOAD, STORE, Access
 from kernelyard.tasks.dialects.flow import Hints
 from kernelyard.tasks.dialects.libm import INTRINSIC
 from kernelyard.tasks.dialects.llvm_syntax import LLVM, STORED, literal, suffix
-from kernelyard.tasks.ir.core import Constant, Statement, Value
+from kernelyard.tasks.ir.core import Constant, Statement, Value, constant
 from kernelyard.tasks.ir.operations import Dialect
-from kernelyard.tasks.model.types import BOOLEAN, BUFFER, LIMITS, ScalarType, Type
+from kernelyard.tasks.model.types import BOOLEAN, BUFFER, FLOAT64, INT64, LIMITS, ScalarType, Type
 
 
 class Run(NamedTuple):
@@ -45,6 +46,8 @@ class Plan:
     runs: Mapping[Value, Run]
     #: The statements that take their lanes one by one.
     scalarised: frozenset[Statement]
+    #: Whether an iteration may run twice. The last vector then overlaps the one before, and leaves nothing over.
+    repeatable: bool
 
 
 def _emit_loops(out: Emitter, s: Statement) -> None:
@@ -63,6 +66,19 @@ def _indices(numbers: Iterable[int], kind: str = "i32") -> str:
     return f"<{len(listed)} x {kind}> <{', '.join(listed)}>"
 
 
+def _terms(offset: Value) -> tuple[Hashable, int]:
+    """A sum as the terms that are not constants, in any order, and the total of those that are."""
+    terms, total, pending = Counter[Value](), 0, [offset]
+    while pending:
+        if isinstance(term := pending.pop(), Constant):
+            total += term.value
+        elif (operands := term.operands_if(ADD)) and len(pending) + terms.total() < 8:
+            pending += operands
+        else:
+            terms[term] += 1
+    return frozenset(terms.items()), constant(INT64, total).value
+
+
 class _Lanes(Emitter):
     """Writes one loop's body. What need be done only once goes to the outer emitter, and so before the loop."""
 
@@ -71,6 +87,7 @@ class _Lanes(Emitter):
         self.outer, self.plan, self.width = outer, plan, width
         self.step = self.fresh()
         self._addresses: dict[tuple[Value, Value, Type], str] = {}
+        self._neighbours: dict[Hashable, tuple[str, int]] = {}
         self._real_parts: dict[str, str] = {}
         self._read: set[str] = set()
         #: Booleans as they were loaded, in which form they are cheaper to count.
@@ -108,7 +125,12 @@ class _Lanes(Emitter):
 
     def loop(self, count: str, done: str, *totals: str) -> list[str]:
         out, plan = self.outer, self.plan
-        end = out.temporary(f"and i64 {count}, {-self.width}")
+        end, counter = out.temporary(f"and i64 {count}, {-self.width}"), self.step
+        if overlapping := plan.repeatable and self.width == plan.widths[-1]:
+            last, counter = out.temporary(f"add i64 {count}, {-self.width}"), self.fresh()
+            end = out.temporary(f"select i1 {out.temporary(f'icmp slt i64 {last}, 0')}, i64 0, i64 {count}")
+            is_whole = self.temporary(f"icmp slt i64 {counter}, {last}")
+            self.line(f"{self.step} = select i1 {is_whole}, i64 {counter}, i64 {last}")
         before, setup, head, finish, after = out.current, *(out.label() for _ in range(4))
         out.line(f"br i1 {out.temporary(f'icmp slt i64 {done}, {end}')}, label %{setup}, label %{after}")
 
@@ -117,12 +139,12 @@ class _Lanes(Emitter):
         self.names.update({total: self.fresh() for total in plan.carried})
         for s in plan.body:
             self._emit(s)
-        stepped = self.temporary(f"add nuw nsw i64 {self.step}, {self.width}")
-        more = self.temporary(f"icmp ne i64 {stepped}, {end}")
+        stepped = self.temporary(f"add nuw nsw i64 {counter}, {self.width}")
+        more = self.temporary(f"icmp {'slt' if overlapping else 'ne'} i64 {stepped}, {end}")
         out.line(f"br label %{head}")
 
         out.block(head)
-        out.line(f"{self.step} = phi i64 [{done}, %{setup}], [{stepped}, %{head}]")
+        out.line(f"{counter} = phi i64 [{done}, %{setup}], [{stepped}, %{head}]")
         for total, seed, fold in zip(plan.carried, seeds, plan.folds, strict=True):
             out.line(
                 f"{self[total]} = phi {self.llvm_type(total.type)} [{seed}, %{setup}], [{self[fold.result]}, %{head}]"
@@ -164,9 +186,19 @@ class _Lanes(Emitter):
         assert isinstance(kind, ScalarType)
         if kind.bits == 64:
             return self.alias(s.result, self.call("ky_quotient", "i64", *s.args))
-        sign, real = "s" if is_signed(kind) else "u", self._vector("double" if kind.bits == 32 else "float")
-        x, y = (self.temporary(f"{sign}itofp {self.typed(arg)} to {real}") for arg in s.args)
-        self.define(s.result, f"fpto{sign}i {real} {self.temporary(f'fdiv {real} {x}, {y}')} to {self.llvm_type(kind)}")
+        sign, item = "s" if is_signed(kind) else "u", "double" if kind.bits == 32 else "float"
+        real = self._vector(item)
+        x = self.temporary(f"{sign}itofp {self.typed(s['x'])} to {real}")
+        if s["y"] is self.plan.index or any(s["y"] in inner.results for inner in self.plan.body):
+            y = self.temporary(f"{sign}itofp {self.typed(s['y'])} to {real}")
+            quotient = self.temporary(f"fdiv {real} {x}, {y}")
+        else:
+            # The reciprocal is too large by enough to outweigh the roundings, but not to reach the next integer.
+            out, one = self.outer, constant(FLOAT64, 1 + 2.0 ** -(kind.bits + 3))
+            y = out.temporary(f"{sign}itofp {out.typed(s['y'])} to {item}")
+            inverse = self._splat(out, item, out.temporary(f"fdiv {item} {literal(one)}, {y}"))
+            quotient = self.temporary(f"fmul {real} {x}, {inverse}")
+        self.define(s.result, f"fpto{sign}i {real} {quotient} to {self.llvm_type(kind)}")
 
     # Folds
 
@@ -200,6 +232,14 @@ class _Lanes(Emitter):
         key = buffer, offset, s.detail.dtype
         if key not in self._addresses:
             out, run, item = self.outer, self.plan.runs[offset], STORED[s.detail.dtype]
+            terms, shift = _terms(run.first)
+            neighbours = buffer, terms, s.detail.dtype, run.direction
+            if run.direction and neighbours in self._neighbours:  # As in a stencil. One register then serves them all.
+                address, theirs = self._neighbours[neighbours]
+                self._addresses[key] = self.temporary(
+                    f"getelementptr {item}, ptr {address}, i64 {constant(INT64, shift - theirs).value}"
+                )
+                return self._addresses[key]
             first, step = out.temporary(f"getelementptr {item}, ptr {out[buffer]}, i64 {out[run.first]}"), self.step
             if run.broadcast:
                 copies = out.stack(self._vector(item))
@@ -208,10 +248,11 @@ class _Lanes(Emitter):
                 first = out.temporary(
                     f"select i1 {out.temporary(f'icmp eq i64 {out[run.stride]}, 0')}, ptr {copies}, ptr {first}"
                 )
-                step = self.temporary(f"mul i64 {step}, {out[run.stride]}")
+                step = self.temporary(f"and i64 {step}, {out.temporary(f'sub i64 0, {out[run.stride]}')}")
             elif run.direction == -1:
                 step = self.temporary(f"sub i64 {1 - self.width}, {step}")
             self._addresses[key] = self.temporary(f"getelementptr {item}, ptr {first}, i64 {step}")
+            self._neighbours[neighbours] = self._addresses[key], shift
         return self._addresses[key]
 
     def _order(self, s: Statement) -> Sequence[int]:

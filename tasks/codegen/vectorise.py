@@ -14,7 +14,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 
 from kernelyard.tasks.codegen.lanes import VECTORS, Plan, Run
-from kernelyard.tasks.codegen.strides import Strides, is_straight
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import DIVIDE, QUOTIENT, REMAINDER, WITHIN, equals, select
 from kernelyard.tasks.dialects.array import LOAD, STORE
@@ -24,6 +23,7 @@ from kernelyard.tasks.ir.core import FALSE, ZERO, Constant, Region, Statement, V
 from kernelyard.tasks.lowerings.numpy.arrays import all_of, sweep
 from kernelyard.tasks.model import metrics
 from kernelyard.tasks.model.types import BOOLEAN, BUFFER, INT64, UINT64, ScalarType
+from kernelyard.tasks.optimize.strides import Strides, ignores_repeats, is_straight
 from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
 
 #: The most statements that a loop may spend on lanes that it takes one by one.
@@ -96,14 +96,18 @@ def _plan(strides: Strides, hints: flow.Hints, vector_bits: int, count: Value) -
     steps = {s: strides.stride(s["offset"]) for s in body if _is_access(s) and strides.is_affine(s["offset"])}
     scalarised = {s for s in body if (_expected(steps[s]) is None if s in steps else not _is_lanewise(s))}
     work = sum(_cost(s) for s in body if s not in scalarised)
-    widths = [
-        n for n in _widths(body, vector_bits, work, folding=bool(folds), all_vector=not scalarised) if n <= count.high
-    ]
+    widths = _widths(body, vector_bits, work, folding=bool(folds), all_vector=not scalarised)
+    repeatable = not strides.stores and all(map(ignores_repeats, folds))
+    if repeatable and all(fold.result.type in (INT64, UINT64) for fold in folds):
+        widths = [min(widths[0], 2 * vector_bits // 64)]  # As for checking indices, which are often few.
+    widths = [n for n in widths if n <= count.high]
     if not widths or work < 4 * len(scalarised) or widths[0] * len(scalarised) > _MAX_SCALARISED:
         return None
 
     stored = {steps[s] for s in strides.stores}
     broadcast = {step for step in steps.values() if (step.low, step.high) == (0, 1)} - stored if hints.rows else set()
+    # The many slices of a stencil have one stride, and are never a broadcast column.
+    broadcast = {step for step in broadcast if len({s["offset"] for s in steps if steps[s] is step}) <= _MAX_BROADCAST}
     if len(broadcast) > _MAX_BROADCAST or any(steps[s] in broadcast and s.detail.dtype.kind == "c" for s in steps):
         broadcast = set()
     runs, conditions = {}, []
@@ -112,7 +116,7 @@ def _plan(strides: Strides, hints: flow.Hints, vector_bits: int, count: Value) -
         runs[s["offset"]] = Run(strides.first(s["offset"]), step, direction, step in broadcast)
         conditions += [] if direction is None else [equals(step, direction)]
     first = strides.first(strides.index)
-    plan = Plan(widths, strides.index, first, strides.carried, folds, body, runs, frozenset(scalarised))
+    plan = Plan(widths, strides.index, first, strides.carried, folds, body, runs, frozenset(scalarised), repeatable)
     return plan, all_of(list(dict.fromkeys(conditions)))
 
 

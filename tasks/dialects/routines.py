@@ -150,6 +150,22 @@ _STORE_IN_STEP = _define(
 )
 
 
+def _evaluate_channels(kind: None, itemsize: int, to_planes: int, pixels: int, channels: int, *buffers: Buffer) -> None:
+    shape = (pixels, channels) if to_planes else (channels, pixels)
+    _store(buffers[1], buffers[0].view(np.dtype((np.void, itemsize)), shape).T)
+
+
+#: Transposes a contiguous matrix with 2 to 4 rows or columns. The detail is the size of an item, at most 4 bytes.
+MOVE_CHANNELS = _define(
+    "move_channels",
+    "to_planes pixels channels source out",
+    "source",
+    lambda s: [integer(s.detail), *s.args],
+    evaluate=_evaluate_channels,
+    touches=lambda s: [View(s["source"], s.detail, [s["pixels"], s["channels"]], [s["channels"], integer(1)])],
+)
+
+
 # On matrices and vectors of the dtype in the detail. The result is contiguous.
 
 #: By name.
@@ -199,4 +215,8 @@ _FACTORS = {"a": "rows inner", "b": "inner columns"}
 _linear("small_matmul", "rows inner columns", _FACTORS, np.matmul, None)
 _linear("numpy_matmul", "rows inner columns", _FACTORS, np.matmul, "matmul")
 _linear("numpy_sort", "stable n", {"out": "n"}, np.sort, "sort")
+#: These two do a part of a sort's work: see `select.c`.
+_linear("nans_last", "n", {"out": "n"}, np.sort, None)
+_linear("select", "rank n", {"out": "n"}, lambda out, rank: np.sort(out), None)
+NUMPY_ROUTINES[LINEAR["select"]] = NUMPY_ROUTINES[LINEAR["numpy_sort"]]
 _linear("numpy_argsort", "stable n", {"values": "n"}, np.argsort, "sort")

@@ -8,15 +8,17 @@ import operator
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
+import numpy as np
+
 from kernelyard.tasks.dialects import array
 from kernelyard.tasks.dialects.arith import same_type, strip_within
 from kernelyard.tasks.dialects.array import Access, accesses, load_number, store_number
-from kernelyard.tasks.dialects.memory import Buffer
+from kernelyard.tasks.dialects.memory import Buffer, to_dtype
 from kernelyard.tasks.ir.core import ONE, ZERO, Statement, Value
 from kernelyard.tasks.ir.effects import PURE, Effects
 from kernelyard.tasks.ir.operations import Dialect, Operation
 from kernelyard.tasks.ir.ordering import at_most
-from kernelyard.tasks.model.types import ScalarType, Type
+from kernelyard.tasks.model.types import FLOAT32, FLOAT64, ScalarType, Type
 
 if TYPE_CHECKING:
     from kernelyard.tasks.codegen.emitter import Emitter
@@ -95,7 +97,7 @@ def unstretched(index: Value) -> Value:
 
 
 class IndexedView(NamedTuple):
-    """The operands of an `element` or an `assign`, by name. An `assign` has no indices."""
+    """The operands of an `element`, an `assign` or a `fold`, by name. Only an `element` has indices."""
 
     buffer: Value
     offset: Value
@@ -198,3 +200,36 @@ GENERATORS = frozenset((GENERATE, GENERATE_STRIDED))
 
 def generated_shape(s: Statement) -> Sequence[Value]:
     return s.args if s.op is GENERATE else s.args[: len(s.args) // 2]
+
+
+def viewed(view: Any, dtype: ScalarType) -> Any:
+    """An `IndexedView` of the interpreter's as an array."""
+    first = view.buffer._replace(start=view.buffer.start + view.offset * dtype.itemsize)
+    return first.view(to_dtype(dtype), view.shape, view.strides)
+
+
+class Reduction(NamedTuple):
+    #: Its name in NumPy.
+    ufunc: str
+    #: The type of the elements, and the one that they are converted to.
+    source: ScalarType
+    dtype: ScalarType
+
+
+class _Fold:
+    """Reduces a view of real numbers to one, in any order, from the number that changes nothing."""
+
+    @staticmethod
+    def infer(reduction: Reduction, *operands: Value) -> Type:
+        return FLOAT64 if reduction.ufunc == "add" and reduction.dtype is FLOAT32 else reduction.dtype
+
+    @staticmethod
+    def evaluate(kind: ScalarType, reduction: Reduction, *operands: Any) -> Any:
+        ufunc, items = getattr(np, reduction.ufunc), viewed(IndexedView.of(FOLD, operands), reduction.source)
+        if not items.size and ufunc.identity is None:
+            return 0  # The kernel is about to raise.
+        with np.errstate(all="ignore"):
+            return ufunc.reduce(items.astype(to_dtype(reduction.dtype)), None, to_dtype(kind)).item()
+
+
+FOLD: Operation = dialect.define("fold", "buffer offset *geometry", Effects(reads="buffer"), _Fold)

@@ -14,11 +14,16 @@ from kernelyard.tasks.optimize.branches import shape_branches
 from kernelyard.tasks.optimize.checks import hoist_write_checks, version_loops
 from kernelyard.tasks.optimize.errors import guard_stack, propagate_errors
 from kernelyard.tasks.optimize.extremes import vectorise_extremes
+from kernelyard.tasks.optimize.folds import lower_folds
 from kernelyard.tasks.optimize.frames import allocate_in_frame
 from kernelyard.tasks.optimize.fuse import fuse, keep_in_registers
+from kernelyard.tasks.optimize.jam import jam_short_folds
 from kernelyard.tasks.optimize.legality import require_legal
 from kernelyard.tasks.optimize.lower import lower
+from kernelyard.tasks.optimize.masks import lower_masks
 from kernelyard.tasks.optimize.ownership import own_buffers
+from kernelyard.tasks.optimize.recompute import recompute
+from kernelyard.tasks.optimize.records import expect_few_records
 from kernelyard.tasks.optimize.reuse import reuse_temporaries
 from kernelyard.tasks.optimize.tags import derive_tags
 from kernelyard.tasks.optimize.threads import split_loops
@@ -32,15 +37,20 @@ def optimize(program: Program, group: Group) -> Program:
         ("dead", remove_dead),
         ("extremes", derive_tags),
         ("fuse", keep_in_registers),
+        ("masks", lower_masks),
+        ("fuse", lower_folds),
         ("fuse", fuse),
+        ("fuse", recompute),
         ("fuse", reuse_temporaries),
         ("lower", lower),
     ]
     if not group.checked:
         to_loops.append(("checks", hoist_write_checks))
     on_loops: list[Pass] = [
+        ("jam", jam_short_folds),
         ("checks", version_loops),
         ("branches", shape_branches),
+        ("branches", expect_few_records),
         ("dead", remove_dead),
         ("lifetimes", allocate_in_frame),
         ("lifetimes", borrow_items),

@@ -112,7 +112,7 @@ def whole_axes(producer: Statement, view: IndexedView, element: Statement) -> li
     return None if unmatched else places[::-1]
 
 
-def _rank(s: Statement) -> int:
+def rank_of(s: Statement) -> int:
     if s.op is SWEEP:
         return int(s.detail)
     shape = generated_shape(s) if s.op in GENERATORS else IndexedView.of(ASSIGN, s.args).shape
@@ -137,7 +137,7 @@ def _plan(
         if producer.op not in GENERATORS or len(targets := {homes[at] for at, _ in users[producer.result]}) != 1:
             continue
         consumer = body[home := targets.pop()]
-        if consumer.op not in (*GENERATORS, ASSIGN, SWEEP) or _rank(consumer) > _rank(producer):
+        if consumer.op not in (*GENERATORS, ASSIGN, SWEEP) or rank_of(consumer) > rank_of(producer):
             continue
         if any(
             s.op is not ELEMENT or whole_axes(producer, IndexedView.of(ELEMENT, s.args), s) is None
@@ -161,4 +161,13 @@ def _interferes(writer: Statement, reads: Sequence[Statement], consumer: Stateme
         for read in reads
         if not (read.op is ELEMENT and writer is consumer)
         for buffer in read.buffers(read.op.reads)
+    )
+
+
+def may_change(s: Statement, buffers: Sequence[Value], aliases: Aliases) -> bool:
+    """Whether a statement, or one inside it, may write to the memory of any of these."""
+    return any(
+        inner.reaches_kept or any(aliases.may_share(x, y) for x in inner.buffers(inner.op.writes) for y in buffers)
+        for inner in Region((), [s]).walk()
+        if inner.op.writes
     )

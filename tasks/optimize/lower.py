@@ -13,17 +13,18 @@ independent. Where all the arrays turn out to be contiguous and of one shape, th
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
 from functools import partial
 
 from kernelyard.tasks.analyze.terms import Array, Scalar, packed_strides
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.aliasing import Aliases
-from kernelyard.tasks.dialects.arith import equals, select, strip_within
+from kernelyard.tasks.dialects.arith import ADD, MUL, SELECT, cast, equals, maximum, select, strip_within
 from kernelyard.tasks.dialects.array import LOAD, SWEEP, accesses
 from kernelyard.tasks.dialects.heap import ALLOCATE, STAGE, Allocation, overlaps
-from kernelyard.tasks.dialects.routines import COPY, on_views
+from kernelyard.tasks.dialects.libm import ELEMENTARY
+from kernelyard.tasks.dialects.routines import COPY, MOVE_CHANNELS, on_views
 from kernelyard.tasks.dialects.whole_array import (
     ASSIGN,
     ELEMENT,
@@ -34,9 +35,14 @@ from kernelyard.tasks.dialects.whole_array import (
     unstretched,
 )
 from kernelyard.tasks.ir.builder import current
-from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Region, Statement, Value
+from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Region, Statement, Value
+from kernelyard.tasks.ir.operations import Operation
+from kernelyard.tasks.lowerings import formulas
 from kernelyard.tasks.lowerings.numpy import arrays, orders
-from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
+from kernelyard.tasks.model.types import INT64
+from kernelyard.tasks.rewrite.clone import Cloner, Rule, rebuilt, replace_statements
+
+_MAX_CHANNELS = 4
 
 
 def lower(region: Region) -> Region:
@@ -130,21 +136,34 @@ def _fill(target: Array, region: Region, sources: dict[Statement, Array], flat: 
         last = max(axis for axis, length in enumerate(shape) if length is not ONE)
         shape = [select(flat, arrays.size_of(shape) if axis == last else ONE, n) for axis, n in enumerate(shape)]
 
-    def step(at: Sequence[Value]) -> None:
+    def step(rules: Mapping[Operation, Rule], at: Sequence[Value]) -> None:
         def element(cloner: Cloner, s: Statement, args: Sequence[Value]) -> Sequence[Value]:
             return (LOAD(args[0], arrays.offset_of(sources[s], at), detail=s.detail),)
 
-        parts = Cloner({ELEMENT: element}).inline(region, at)
+        parts = Cloner({**rules, ELEMENT: element}).inline(region, at)
         arrays.store(target, arrays.offset_of(target, at), Scalar(target.dtype, parts))
 
-    arrays.nest(shape, step, independent=True)
+    def loops(rules: Mapping[Operation, Rule]) -> Sequence[Value]:
+        return arrays.nest(shape, partial(step, rules), independent=True)
+
+    exponent = _only_exponent(region)
+    squares = FALSE if exponent is None else equals(exponent, 2)
+    flow.choose(squares, lambda: loops({ELEMENTARY: lambda cloner, s, args: (args[0] * args[0],)}), lambda: loops({}))
+
+
+def _only_exponent(region: Region) -> Value | None:
+    """The exponent, if the only costly work is one power with the same for every element. Often it is 2."""
+    calls = [s for s in region.walk() if s.op.cost]
+    if len(calls) != 1 or calls[0].op is not ELEMENTARY or calls[0].detail != "pow":
+        return None
+    return None if (exponent := calls[0].args[1]) in region.definitions() else exponent
 
 
 def _generate(s: Statement) -> None:
     region, shape = s.regions[0], tuple(generated_shape(s))
     target = Array(s.detail, s.result, ZERO, shape, tuple(s.args[len(shape) :]) or packed_strides(shape))
     sources = _sources(region, target.shape)
-    if not _copied(target, region, sources):
+    if not _copied(target, region, sources, new=True):
         _fill(target, region, sources, _can_run_flat(region, target))
 
 
@@ -152,7 +171,31 @@ def _copy(target: Array, source: Array) -> None:
     on_views(COPY, arrays.described(target), arrays.described(source))
 
 
-def _copied(target: Array, region: Region, sources: dict[Statement, Array]) -> bool:
+def _copy_to_new(target: Array, source: Array) -> None:
+    """One that only moves a short axis from one end to the other, as an image's channels, has a routine of its own."""
+    axes = list(range(source.ndim))
+    to_planes = source.transposed([*axes[1:], *axes[:1]]).c_contiguous
+    to_pixels = source.transposed([*axes[-1:], *axes[:-1]]).c_contiguous
+    if source.c_contiguous or not (to_planes or to_pixels) or not target.c_contiguous or target.dtype.itemsize > 4:
+        return _copy(target, source)
+    # A matrix fits both descriptions.
+    planar = source.shape[0] <= _MAX_CHANNELS if to_planes and to_pixels else TRUE if to_planes else FALSE
+    channels = select(planar, source.shape[0], source.shape[-1])
+    pixels = select(planar, arrays.size_of(source.shape[1:]), arrays.size_of(source.shape[:-1]))
+
+    def by_channels() -> Sequence[Value]:
+        buffers = (arrays.described(side).buffer for side in (source, target))
+        MOVE_CHANNELS(cast(planar, INT64), pixels, channels, *buffers, detail=target.dtype.itemsize)
+        return ()
+
+    def in_general() -> Sequence[Value]:
+        _copy(target, source)
+        return ()
+
+    flow.choose((channels > 1) & (channels <= _MAX_CHANNELS), by_channels, in_general)
+
+
+def _copied(target: Array, region: Region, sources: dict[Statement, Array], *, new: bool = False) -> bool:
     """Leave a plain copy to the runtime, where it costs nothing to compile, unless it is of a few elements."""
     parts = [part.source for part in region.body[-1].args]
     views = {arrays.described(sources[s]) for s in parts if s in sources}
@@ -160,8 +203,38 @@ def _copied(target: Array, region: Region, sources: dict[Statement, Array]) -> b
         return False
     if arrays.size_of(target.shape).high <= arrays.FEW:
         return False
-    _copy(target, next(iter(sources[s] for s in parts if s is not None)))
+    (_copy_to_new if new else _copy)(target, next(iter(sources[s] for s in parts if s is not None)))
     return True
+
+
+def _may_be_another_block(target: Array, source: Array) -> bool:
+    """Whether both are parts of one matrix with whole rows or columns, other than a stencil's neighbours."""
+    if target.ndim != 2 or source.buffer is not target.buffer or source.dtype is not target.dtype:
+        return False
+    row, (down, along) = target.strides[0], source.strides
+    if target.strides[1] is not ONE or row.low < 0 or not 0 <= along.low <= along.high <= 1:
+        return False
+    chosen = down.operands_if(SELECT) or (down, down, down)
+    return {*chosen[1:]} <= {row, ZERO} and not all(map(_is_near_the_edge, (target.offset, source.offset), [row] * 2))
+
+
+def _is_near_the_edge(offset: Value, row: Value) -> bool:
+    """Whether it is of constant indices."""
+    terms = offset.operands_if(ADD) or offset.operands_if(MUL)
+    return (
+        isinstance(offset, Constant)
+        or offset is row
+        or (terms is not None and all(_is_near_the_edge(term, row) for term in terms))
+    )
+
+
+def _is_another_block(target: Array, source: Array) -> Value:
+    """Whether the source lies wholly before or after the target, or in other columns, as a pivot's do."""
+    (rows, columns), row = target.shape, maximum(target.strides[0], 1)
+    width, distance = (columns - 1) * source.strides[1] + 1, source.offset - target.offset
+    before = distance + (rows - 1) * source.strides[0] + width <= 0
+    column = formulas.int_divmod(distance, row)[1]
+    return before | (distance >= (rows - 1) * row + columns) | ((column >= columns) & (column + width <= row))
 
 
 def _assign(s: Statement, aliases: Aliases) -> None:
@@ -178,6 +251,9 @@ def _assign(s: Statement, aliases: Aliases) -> None:
         return _fill(target, region, sources, flat)
 
     overlap = overlaps(own, list(shared))
+    others = [source for source in sources.values() if arrays.described(source) in shared]
+    if all(_may_be_another_block(target, source) for source in others):
+        overlap &= ~arrays.all_of([_is_another_block(target, source) for source in others])
     staged = STAGE(overlap, own.buffer, *target.shape, detail=target.dtype)
     strides = [
         select(overlap, packed, given)

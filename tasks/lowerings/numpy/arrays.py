@@ -10,7 +10,18 @@ import numpy as np
 
 from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import Undecided, analysis, apply
-from kernelyard.tasks.analyze.terms import Array, Scalar, Static, Term, Union, casting, extent, is_big, type_of
+from kernelyard.tasks.analyze.terms import (
+    Array,
+    Scalar,
+    Static,
+    Term,
+    Union,
+    casting,
+    extent,
+    is_big,
+    packed_strides,
+    type_of,
+)
 from kernelyard.tasks.analyze.terms.casting import astype, stored
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import (
@@ -172,6 +183,13 @@ def generate(
     geometry = [part[axis] for part in (shape, plan.strides) if part for axis in plan.axes]
     (buffer,) = current().append(GENERATE_STRIDED if plan.strides else GENERATE, geometry, (BUFFER,), dtype, (region,))
     return _laid_out(dtype, buffer, shape, plan)
+
+
+def generate_in_order(shape: Shape, dtype: ScalarType, compute: Callable[[Indices], Scalar]) -> Array:
+    """A `generate` in C order, for the optimize stage, which has no use for marks."""
+    region = _element_region(shape, range(len(shape)), compute)
+    (buffer,) = current().append(GENERATE, shape, (BUFFER,), dtype, (region,))
+    return Array(dtype, buffer, ZERO, tuple(shape), packed_strides(shape))
 
 
 def arranged(array: Array, order: Order) -> Array:

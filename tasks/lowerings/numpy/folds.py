@@ -14,7 +14,7 @@ from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import ADD, RELAXED, UNORDERED, equals, minimum, select, within
 from kernelyard.tasks.dialects.libm import intrinsic, is_finite
 from kernelyard.tasks.ir.builder import current
-from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Value, integer
+from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Value, constant, integer
 from kernelyard.tasks.lowerings.numpy import arrays, ufunc_loops
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, Shape
 from kernelyard.tasks.lowerings.numpy.ufuncs import choose_item
@@ -25,8 +25,8 @@ Item = Callable[[Indices], Scalar]
 #: A float64 sum adds blocks of 2**9 items plainly, spread over vector lanes, and adds those sums with compensation.
 #: Without unit stride there is one lane, so the blocks are shorter.
 _BLOCK_BITS, _STRIDED_BLOCK_BITS = 9, 5
-#: A row shorter than this is not worth preparing for.
-_SHORT_ROW = 8
+#: A fold of no more items than this is one plain nest.
+FEW = 2**_STRIDED_BLOCK_BITS
 
 
 def worst(kind: ScalarType, *, greatest: bool) -> Scalar:
@@ -59,6 +59,10 @@ class Fold:
         """The accumulator's type. Single precision is summed in double, which beats summing it pairwise."""
         widened = {FLOAT32: FLOAT64, COMPLEX64: COMPLEX128} if self.ufunc is np.add else {}
         return widened.get(self.dtype, self.dtype)
+
+    @property
+    def compensates(self) -> bool:
+        return self.ufunc is np.add and MACHINE[self.dtype] is FLOAT64
 
     @property
     def neutral(self) -> Scalar | None:
@@ -96,35 +100,17 @@ class Fold:
                 return TRUE, *choose_item(numpy_scalar(begun), self.step(Scalar(wide, total), new), new).parts
 
             return Scalar(wide, arrays.nest(shape, after_first, FALSE, *scalar(wide, 0).parts)[1:])
-        if arrays.size_of(shape).high > 2**_STRIDED_BLOCK_BITS:
-            if self.ufunc is np.add and MACHINE[self.dtype] is FLOAT64:
-                short = shape[0] < _SHORT_ROW if repeated and len(shape) == 1 else FALSE
-                parts = flow.choose(
-                    short,
-                    lambda: self.between((), ZERO, shape[0], item, start, flow.Hints(cold=True)).parts,
-                    lambda: self._compensated(shape, item, start, stride, repeated),
-                )
-                return Scalar(wide, parts)
+        if arrays.size_of(shape).high > FEW:
+            if self.compensates:
+                hints = flow.Hints(rows=repeated or len(shape) > 1)
+                halves = [Fold(np.add, FLOAT64)] * len(start.parts)
+                totals = _in_blocks(halves, shape, lambda at: item(at).parts, start.parts, stride, hints)
+                return Scalar(wide, totals)
             if self.ufunc in (np.logical_or, np.logical_and) and wide is BOOLEAN and not repeated:
                 return self._until_decided(shape, item, start)
         return Scalar(
             wide, arrays.nest(shape, lambda at, *total: self.step(Scalar(wide, total), item(at)).parts, *start.parts)
         )
-
-    def _compensated(self, shape: Shape, item: Item, start: Scalar, stride: Value, repeated: bool) -> Sequence[Value]:
-        zero, count, hints = scalar(self.dtype, 0), len(start.parts), flow.Hints(rows=repeated or len(shape) > 1)
-
-        def block(row: Indices, first: Value, end: Value, *state: Value) -> Sequence[Value]:
-            totals, errors = [], []
-            partials = self.between(row, first, end, item, zero, hints).parts
-            for total, error, part in zip(state[:count], state[count:], partials, strict=True):
-                totals.append(new := total + part)  # Knuth's two-sum recovers what this rounds away.
-                errors.append(error + ((total - (new - (new - total))) + (part - (new - total))))
-            return *totals, *errors
-
-        bits = select(equals(stride, 1), integer(_BLOCK_BITS), _STRIDED_BLOCK_BITS)
-        state = in_blocks(shape, bits, block, *start.parts, *zero.parts)
-        return [select(is_finite(e), t + e, t) for t, e in zip(state[:count], state[count:], strict=True)]
 
     def _until_decided(self, shape: Shape, item: Item, start: Scalar) -> Scalar:
         def block(row: Indices, first: Value, end: Value, so_far: Value) -> Sequence[Value]:
@@ -132,3 +118,52 @@ class Fold:
             return self.between(row, first, end, item, numpy_scalar(so_far)).parts
 
         return Scalar(BOOLEAN, in_blocks(shape, integer(12), block, start.value))
+
+
+def together(
+    folds: Sequence[Fold], shape: Shape, items: Callable[[Indices], Sequence[Scalar]], stride: Value
+) -> Sequence[Value]:
+    """Several folds of real numbers in one nest, each from its neutral number."""
+    starts = [fold.neutral.value for fold in folds if fold.neutral is not None]
+
+    def values(at: Indices) -> Sequence[Value]:
+        return [item.value for item in items(at)]
+
+    if any(fold.compensates for fold in folds):
+        return _in_blocks(folds, shape, values, starts, stride, flow.Hints(rows=len(shape) > 1))
+    return arrays.nest(shape, lambda at, *totals: _steps(folds, totals, values(at)), *starts)
+
+
+def _steps(folds: Sequence[Fold], totals: Sequence[Value], items: Sequence[Value]) -> Sequence[Value]:
+    triples = zip(folds, totals, items, strict=True)
+    return [fold.step(numpy_scalar(total), numpy_scalar(item)).value for fold, total, item in triples]
+
+
+def _in_blocks(
+    folds: Sequence[Fold],
+    shape: Shape,
+    items: Callable[[Indices], Sequence[Value]],
+    starts: Sequence[Value],
+    stride: Value,
+    hints: flow.Hints,
+) -> Sequence[Value]:
+    """A fold that compensates starts each block from zero, and keeps an error beside its total."""
+    zero, compensated = constant(FLOAT64, 0), [k for k, fold in enumerate(folds) if fold.compensates]
+
+    def block(row: Indices, first: Value, end: Value, *state: Value) -> Sequence[Value]:
+        def step(k: Value, *totals: Value) -> Sequence[Value]:
+            return _steps(folds, totals, items([*row, k]))
+
+        seeds = [zero if fold.compensates else total for fold, total in zip(folds, state, strict=False)]
+        totals, errors = list(flow.repeat(first, end, step, *seeds, hints=hints)), []
+        for k, error in zip(compensated, state[len(folds) :], strict=True):
+            total, part = state[k], totals[k]
+            totals[k] = new = total + part  # Knuth's two-sum recovers what this rounds away.
+            errors.append(error + ((total - (new - (new - total))) + (part - (new - total))))
+        return *totals, *errors
+
+    bits = select(equals(stride, 1), integer(_BLOCK_BITS), _STRIDED_BLOCK_BITS)
+    state = list(in_blocks(shape, bits, block, *starts, *[zero] * len(compensated)))
+    for k, error in zip(compensated, state[len(folds) :], strict=True):
+        state[k] = select(is_finite(error), state[k] + error, state[k])
+    return state[: len(folds)]

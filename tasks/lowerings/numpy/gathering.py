@@ -9,19 +9,20 @@ from kernelyard.tasks.analyze.analysis import analysis
 from kernelyard.tasks.analyze.terms import Array, Scalar, Term
 from kernelyard.tasks.analyze.terms.casting import as_int64, astype, constructed
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.arith import equals, maximum, minimum, select, within
+from kernelyard.tasks.dialects.arith import cast, equals, maximum, minimum, select, within
 from kernelyard.tasks.dialects.array import INSIDE, WRAP
 from kernelyard.tasks.dialects.heap import overlaps
-from kernelyard.tasks.dialects.routines import COMPRESS, COUNT, OFFSETS, on_views, store_in_step
-from kernelyard.tasks.dialects.whole_array import GENERATORS
+from kernelyard.tasks.dialects.masked import PLACE, SELECTED, TALLY
+from kernelyard.tasks.dialects.routines import OFFSETS, on_views, store_in_step
+from kernelyard.tasks.dialects.whole_array import GENERATE, GENERATORS
 from kernelyard.tasks.ir.builder import current
-from kernelyard.tasks.ir.core import FALSE, NULL, ONE, ZERO, Value, integer
-from kernelyard.tasks.ir.operations import Operation, View
+from kernelyard.tasks.ir.core import FALSE, NULL, ONE, ZERO, Value, constant, integer
+from kernelyard.tasks.ir.operations import View
 from kernelyard.tasks.lowerings.numpy import arrays, orders
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, Shape, element
 from kernelyard.tasks.lowerings.numpy.ufuncs import choose_item
 from kernelyard.tasks.model import versions
-from kernelyard.tasks.model.types import INT64, ScalarType
+from kernelyard.tasks.model.types import INT64, UINT64
 
 _OUT_OF_BOUNDS = "index {0} is out of bounds for axis {1} with size {2}"
 
@@ -44,17 +45,20 @@ def position(index: Value, length: Value, axis: int) -> Value:
     return within(wrapped, 0, length - 1) if current().parallel else wrapped
 
 
-def _compressed(mask: Array, dtype: ScalarType, routine: Operation, source: View) -> Array:
-    count = arrays.allocate((), INT64)
-    on_views(COUNT, arrays.described(mask), out=count.buffer)
-    made = arrays.allocate([within(arrays.load(count, ()).value, 0, arrays.size_of(mask.shape))], dtype)
-    on_views(routine, arrays.described(mask), source, out=made.buffer)
+def count_where(mask: Array) -> Value:
+    return within(TALLY(mask.buffer, mask.offset, *mask.shape, *mask.strides), 0, arrays.size_of(mask.shape))
+
+
+def offsets_where(mask: Array, strides: Sequence[Value], count: Value | None = None) -> Array:
+    """A vector of the offsets, by these strides, of the places where a mask holds, in C order."""
+    made = arrays.allocate([count_where(mask) if count is None else count], INT64)
+    on_views(OFFSETS, arrays.described(mask), View(NULL, 0, mask.shape, strides), out=made.buffer)
     return made
 
 
-def offsets_where(mask: Array, strides: Sequence[Value]) -> Array:
-    """A vector of the offsets, by these strides, of the places where a mask holds, in C order."""
-    return _compressed(mask, INT64, OFFSETS, View(NULL, 0, mask.shape, strides))
+def _masked_operands(view: Array, entry: AdvancedIndex) -> list[Value]:
+    mask = entry.index
+    return [mask.buffer, mask.offset, view.buffer, view.offset, *mask.shape, *mask.strides, *entry.strides]
 
 
 def _check_mask(entry: AdvancedIndex) -> None:
@@ -68,19 +72,18 @@ def _is_mask(entry: AdvancedIndex) -> bool:
 
 
 def _check_bounds(entry: AdvancedIndex, index: Array, shape: Shape, others: Shape) -> None:
-    """By the least and the greatest index, since a loop that cannot raise runs in vectors."""
-
-    def widen(at: Indices, least: Value, greatest: Value) -> Sequence[Value]:
-        chosen = as_int64(element(index, at))
-        return minimum(least, chosen), maximum(greatest, chosen)
-
-    least, greatest = arrays.sweep(shape, lambda: arrays.nest(shape, widen, ZERO, integer(-1)))
+    """All at once, since a loop that cannot raise runs in vectors."""
     (length,) = entry.shape
-    worst = select(greatest >= length, greatest, least)
-    inside = (least >= -length) & (greatest < length)
+
+    def farthest(at: Indices, so_far: Value) -> Sequence[Value]:
+        # Counted from the least index that is in bounds, and without a sign, one below that is the farthest of all.
+        return (maximum(so_far, cast(as_int64(element(index, at)) + length, UINT64)),)
+
+    (distance,) = arrays.sweep(shape, lambda: arrays.nest(shape, farthest, constant(UINT64, 0)))
+    inside = (distance < cast(2 * length, UINT64)) | equals(arrays.size_of(shape), 0)
     if not versions.empty_subscript_checks_indices():
         inside |= equals(arrays.size_of(others), 0)
-    flow.check(inside, IndexError, _OUT_OF_BOUNDS, worst, integer(entry.axis), length)
+    flow.check(inside, IndexError, _OUT_OF_BOUNDS, cast(distance, INT64) - length, integer(entry.axis), length)
 
 
 def _offsets(
@@ -131,8 +134,9 @@ def addresses(
 def gather(view: Array, advanced: Sequence[AdvancedIndex], at: int) -> Array:
     if len(advanced) == 1 and _is_mask(entry := advanced[0]) and not view.ndim:
         _check_mask(entry)
-        whole = view.view(entry.shape, entry.strides)
-        return _compressed(entry.index, view.dtype, COMPRESS, arrays.described(whole))
+        count = count_where(entry.index)
+        buffer = SELECTED(count, *_masked_operands(view, entry), detail=view.dtype)
+        return Array(view.dtype, buffer, ZERO, (count,), (ONE,))
     shape, address = addresses(view, advanced, at)
     # NumPy makes the indexed axes the slowest, wherever they stand in the result.
     indexed = range(at, at + len(shape) - view.ndim)
@@ -168,6 +172,8 @@ def scatter(view: Array, advanced: Sequence[AdvancedIndex], at: int, value: Term
         value = constructed(value, view.dtype)
         if len(advanced) == 1 and _is_mask(entry := advanced[0]):
             return _fill_where(view, entry, value, in_step=whole_mask)
+    elif whole_mask and isinstance(value, Array) and _is_new_vector(value, view, advanced[0].index):
+        return _place(view, advanced[0], value)
     reach = view.view(
         [*view.shape, *(n for c in advanced for n in c.shape)],
         [*view.strides, *(n for c in advanced for n in c.strides)],
@@ -201,6 +207,23 @@ def scatter(view: Array, advanced: Sequence[AdvancedIndex], at: int, value: Term
         reach.inspect()
     values = source.view(shape, [select(equals(source.shape[0], 1), ZERO, source.strides[0])])
     _in_step_if(_shares_memory(source, reach), reach, advanced[0].index, lambda: values, store)
+
+
+def _is_new_vector(values: Array, target: Array, mask: Array) -> bool:
+    """Whether the values were computed here after the target existed, so that they cannot share its memory."""
+    made, body = values.buffer.source, current().body
+    if made is None or made.op not in (SELECTED, GENERATE) or made not in body or target.dtype is mask.dtype:
+        return False
+    whole = values.offset is ZERO and values.strides == (ONE,)
+    return whole and _base(target).source not in body[body.index(made) :]
+
+
+def _place(view: Array, entry: AdvancedIndex, values: Array) -> None:
+    _check_mask(entry)
+    count = count_where(entry.index)
+    arrays.fit(values.shape, [count])
+    values = values if values.dtype is view.dtype else arrays.copy(values, view.dtype)
+    PLACE(values.buffer, values.shape[0], count, *_masked_operands(view, entry), detail=view.dtype)
 
 
 def _order_of_stores(

@@ -35,7 +35,7 @@ from kernelyard.tasks.dialects import flow, routines
 from kernelyard.tasks.dialects.array import ADVANCE
 from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import Constant, Value, integer
-from kernelyard.tasks.lowerings.numpy import arrays, creation, gathering, orders, reductions
+from kernelyard.tasks.lowerings.numpy import arrays, creation, folds, gathering, orders, reductions
 from kernelyard.tasks.lowerings.numpy.arrays import as_array
 from kernelyard.tasks.lowerings.numpy.axes import with_axes, with_axis
 from kernelyard.tasks.lowerings.numpy.discovery import with_dtype
@@ -153,6 +153,14 @@ def count_along(a: Term, axis: Term) -> Term:
     """How many items each result of a reduction is of."""
     shape = arrays.shape_of(a)
     return with_axes(axis, len(shape), lambda axes: numpy_scalar(arrays.size_of([shape[k] for k in axes])))
+
+
+@primitive
+def count_true(mask: Array) -> Term:
+    """How many of an array's booleans hold. The runtime counts those that are in memory."""
+    if analysis().may_allocate and mask.c_contiguous and arrays.size_of(mask.shape).high > folds.FEW:
+        return numpy_scalar(gathering.count_where(mask))
+    return analysis().apply(np.sum, mask)
 
 
 @primitive

@@ -13,12 +13,12 @@ from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Term, numpy_s
 from kernelyard.tasks.analyze.terms.casting import astype, constructed, promote
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals, maximum
-from kernelyard.tasks.dialects.whole_array import ELEMENT, GENERATE, GENERATE_STRIDED, IndexedView
-from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Value, integer
+from kernelyard.tasks.dialects.whole_array import ELEMENT, FOLD, GENERATE, GENERATE_STRIDED, IndexedView, Reduction
+from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Constant, Value, integer
 from kernelyard.tasks.lowerings.numpy import arrays, orders, ufunc_loops, ufuncs
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, element
 from kernelyard.tasks.lowerings.numpy.axes import with_axes, with_axis
-from kernelyard.tasks.lowerings.numpy.folds import Fold
+from kernelyard.tasks.lowerings.numpy.folds import FEW, Fold
 from kernelyard.tasks.lowerings.numpy.registry import lowers, method
 from kernelyard.tasks.lowerings.numpy.ufuncs import EVERYWHERE, choose_item
 from kernelyard.tasks.model.diagnostics import CompileError
@@ -26,6 +26,8 @@ from kernelyard.tasks.model.types import BOOLEAN, INT64, UINT64, ScalarType
 
 NO = python_bool(False)
 FIRST_AXIS = python_int(ZERO)
+#: The longest last axes that are too short for vectors: one that is reduced, and one that is kept.
+_SHORT_REDUCED, _SHORT_KEPT = 11, 4
 
 
 def _operands(array: Array) -> list[Array]:
@@ -58,6 +60,14 @@ def _runs_down_columns(array: Array) -> Value:
     return some & ~against
 
 
+def _is_plain(fold: Fold, array: Array) -> bool:
+    """Whether a `fold` statement can stand for it, which leaves its loops to the optimize stage."""
+    arithmetic = fold.ufunc in (np.add, np.multiply) and fold.dtype is not BOOLEAN
+    extreme = fold.ufunc in (np.maximum, np.minimum) and fold.dtype is array.dtype
+    real = "c" not in (fold.dtype.kind, array.dtype.kind)
+    return (arithmetic or extreme) and real and arrays.size_of(array.shape).high > FEW
+
+
 def fold_along(fold: Fold, array: Array, axes: Sequence[int], initial: Scalar | None) -> Scalar | Array:
     """Loop in the order of memory. Trailing reduced axes fold in a register, and others into the result."""
     start = fold.neutral if initial is None else astype(initial, fold.wide)
@@ -72,21 +82,28 @@ def fold_along(fold: Fold, array: Array, axes: Sequence[int], initial: Scalar | 
     def split(loops: Sequence[int]) -> int:
         return max((place + 1 for place, axis in enumerate(loops) if axis in kept), default=0)
 
+    def item_of(view: Array, at: Indices) -> Scalar:
+        return astype(astype(element(view, at), fold.dtype), fold.wide)
+
     def total(loops: Sequence[int], at: Indices, start: Scalar | None) -> Scalar:
         view = array.transposed(loops)
-
-        def item(ks: Indices) -> Scalar:
-            return astype(astype(element(view, [*at, *ks]), fold.dtype), fold.wide)
-
         if len(at) == view.ndim and start is None:
-            return item(())
-        return fold.over(view.shape[len(at) :], item, start, view.strides[-1] if view.ndim else ONE, repeated=bool(at))
+            return item_of(view, at)
+        shape, stride = view.shape[len(at) :], view.strides[-1] if view.ndim else ONE
+        return fold.over(shape, lambda ks: item_of(view, [*at, *ks]), start, stride, repeated=bool(at))
 
-    def sweep(build: Callable[[Sequence[int]], Sequence[Value]]) -> Sequence[Value]:
-        return arrays.sweep(array.shape, lambda: flow.choose(fortran, lambda: build(usual[::-1]), lambda: build(usual)))
+    def in_either_order(build: Callable[[Sequence[int]], Sequence[Value]]) -> Sequence[Value]:
+        return flow.choose(fortran, lambda: build(usual[::-1]), lambda: build(usual))
 
+    if not kept and fortran is FALSE and initial is None and _is_plain(fold, array):
+        view = array.transposed(usual)
+        detail = Reduction(fold.ufunc.__name__, array.dtype, fold.dtype)
+        return astype(
+            numpy_scalar(FOLD(view.buffer, view.offset, *view.shape, *view.strides, detail=detail)), fold.dtype
+        )
     if not kept:
-        return astype(Scalar(fold.wide, sweep(lambda loops: total(loops, (), start).parts)), fold.dtype)
+        parts = arrays.sweep(array.shape, partial(in_either_order, lambda loops: total(loops, (), start).parts))
+        return astype(Scalar(fold.wide, parts), fold.dtype)
 
     revisited = any(len(kept) < split(loops) for loops in nests)
     result = arrays.allocate([array.shape[axis] for axis in kept], fold.wide if revisited else fold.dtype, order)
@@ -102,7 +119,24 @@ def fold_along(fold: Fold, array: Array, axes: Sequence[int], initial: Scalar | 
         outer = [array.shape[axis] for axis in loops[: split(loops)]]
         return arrays.nest(outer, step, independent=len(outer) == array.ndim)
 
-    sweep(fill)
+    def fill_by_items() -> Sequence[Value]:
+        """One whole result at a time, in the form that `optimize/jam.py` looks for."""
+        assert start is not None
+        loops = [*(axis for axis in usual if axis in kept), *axes]
+        view = array.transposed(loops)
+
+        def step(at: Indices) -> None:
+            found = fold.between(at, ZERO, view.shape[-1], partial(item_of, view), start, flow.Hints(cold=True))
+            offset = arrays.offset_of(result, [at[loops.index(axis)] for axis in kept])
+            arrays.store(result, offset, astype(found, result.dtype))
+
+        return arrays.nest(view.shape[:-1], step, independent=True)
+
+    short, last = FALSE, array.shape[usual[-1]]
+    if len(axes) == 1 and start is not None and not isinstance(last, Constant):
+        limit = _SHORT_KEPT if usual[-1] in kept else _SHORT_REDUCED
+        short = (last <= limit) & (array.shape[axes[0]] > 0) & ~fortran
+    arrays.sweep(array.shape, lambda: flow.choose(short, fill_by_items, partial(in_either_order, fill)))
     result = result if result.dtype is fold.dtype else arrays.copy(result, fold.dtype)
     if len(kept) < 2:
         return result
@@ -182,11 +216,20 @@ def reduce(
                 ValueError,
                 f"reduction operation '{ufunc.__name__}' is not reorderable, so at most one axis may be specified",
             )
-        if ufunc.identity is None and first is None:
-            message = f"zero-size array of shape {{}} to reduction operation {ufunc.__name__} which has no identity"
-            arrays.check_shapes(arrays.all_of([source.shape[k] > 0 for k in axes]), ValueError, message, source.shape)
-        vector = as_one_axis(source) if len(axes) == source.ndim else None
-        result = fold_along(fold, vector, (0,), first) if vector else fold_along(fold, source, axes, first)
+
+        def require_items() -> None:
+            if ufunc.identity is None and first is None:
+                message = f"zero-size array of shape {{}} to reduction operation {ufunc.__name__} which has no identity"
+                filled = arrays.all_of([source.shape[k] > 0 for k in axes])
+                arrays.check_shapes(filled, ValueError, message, source.shape)
+
+        if len(axes) < source.ndim:
+            require_items()
+            result = fold_along(fold, source, axes, first)
+        else:
+            vector = as_one_axis(source)
+            result = fold_along(fold, vector, (0,), first) if vector else fold_along(fold, source, axes, first)
+            require_items()  # Afterwards, so that the items of a selection can be counted in the same loop.
         return write_out(restore_axes(result, source.ndim, axes, keepdims), out)
 
     return with_axes(axis if source.ndim or not is_end(axis) else NOTHING, source.ndim, along)

@@ -138,6 +138,7 @@ class Expressions:
             return self.retry(self.variable)
         forms = [self.operator, self.indexed, self.operator, self.unary, self.ufunc, self.reduction, self.rearranged]
         forms += [self.selected, self.gathered, self.cast, self.product, self.joined, self.sorted]
+        forms += [self.masked_reduction, self.neighbours, self.two_reductions, self.searched]
         return self.retry(lambda: self.random.choice(forms)(depth - 1))
 
     def variable(self):
@@ -217,6 +218,53 @@ class Expressions:
         term = self.any(depth)
         return self.evaluate(f"{term.text}[{self.advanced_subscript(term, 0)}]")
 
+    def alike(self, term):
+        """The term, or a variable that nearly always has its shape."""
+        other = self.variable() if self.chance(0.3) else term
+        _require(np.ndim(other.value) == np.ndim(term.value))
+        _require(np.shape(other.value) == np.shape(term.value) or self.chance(0.05))
+        return other
+
+    def mask_for(self, term):
+        _require(np.ndim(term.value))
+        model = self.alike(term)
+        return self.evaluate(f"({model.text}.real > {self.random.choice([0, 1, -2, 3, 99])})").text
+
+    def selection(self, term, mask):
+        """Arithmetic on the items that one mask selects."""
+        left = self.evaluate(f"{self.alike(term).text}[{mask}]")
+        if self.chance(0.3):
+            return left
+        right = self.evaluate(self.random.choice([f"{term.text}[{mask}]", "s", *_LITERALS[:4]]))
+        require_exact(operator := self.random.choice(OPERATORS), left, right)
+        return self.evaluate(f"({left.text} {operator} {right.text})")
+
+    def masked_reduction(self, depth):
+        term = self.any(depth)
+        return self.exactly_reduced(
+            self.random.choice(["sum", "max", "min"]), self.selection(term, self.mask_for(term))
+        )
+
+    def two_reductions(self, depth):
+        term = self.any(depth)
+        left, right = (self.exactly_reduced(self.random.choice(["sum", "max", "min"]), term) for _ in range(2))
+        return self.evaluate(f"({left.text} - {right.text})")
+
+    def neighbours(self, depth):
+        """Two slices of one computed array."""
+        term = self.operator(depth)
+        pairs = [("1:", ":-1"), ("2:", ":-2"), ("1:-1", "2:"), (":", ":"), ("1:2", ":")]
+        _require(np.ndim(term.value) and not _is_complex(term))
+        first, second = map(", ".join, zip(*(self.random.choice(pairs) for _ in term.value.shape), strict=True))
+        return self.evaluate(f"(lambda t: t[{first}] + t[{second}])({term.text})")
+
+    def searched(self, depth):
+        table, keys = self.any(depth), self.any(depth)
+        _require(not _is_complex(table, keys))
+        given = f"np.sort({keys.text}, None)" if self.chance(0.5) else keys.text
+        side = self.random.choice(["left", "right"])
+        return self.evaluate(f"np.searchsorted(np.sort({table.text}, None), {given}, '{side}')")
+
     def pair(self, operation, depth):
         left = self.any(depth)
         right = self.fitting(np.shape(left.value), depth)
@@ -269,7 +317,9 @@ class Expressions:
         return self.evaluate(f"np.{name}({', '.join([term.text, *options])})")
 
     def reduction(self, depth):
-        name, term = self.random.choice(_REDUCTIONS), self.any(depth)
+        return self.exactly_reduced(self.random.choice(_REDUCTIONS), self.any(depth))
+
+    def exactly_reduced(self, name, term):
         if "sum" in name:
             values = np.asarray(term.value)
             _require(values.dtype.kind in "biu" or is_tame(values[np.isfinite(values)]))

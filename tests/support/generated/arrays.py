@@ -38,7 +38,8 @@ class _Writer:
         rounds = self.draw.chance(0.15)
         try:
             for _ in range(statements):
-                self.draw.retry(self.random.choice([self.assign, self.store, self.update, self.into, self.poke]))
+                forms = [self.assign, self.store, self.update, self.into, self.poke, self.masked_store, self.eliminate]
+                self.draw.retry(self.random.choice(forms))
             depth = self.random.randint(1, self.depth)
             result = self.draw.retry(self.draw.rounded, depth - 1) if rounds else self.draw.any(depth)
             self.body.append(f"return {', '.join([result.text, *self.names[len(parameters) :]])}")
@@ -133,6 +134,29 @@ class _Writer:
             require_castable(combined.value, target.value.dtype)
             self.require_same_rank(target, combined)
         self.run(f"{target.text} {operator}= {value.text}")
+
+    def masked_store(self):
+        """Through one mask on both sides, which is named or written twice."""
+        target = self.writable()
+        mask = self.draw.mask_for(target)
+        if self.draw.chance(0.5):
+            self.run(f"{(name := f't{len(self.body)}')} = {mask}")
+            self.names.append(mask := name)
+        value = self.draw.selection(target, mask)
+        require_castable(value.value, target.value.dtype)
+        operator = self.random.choice(["", "", "+", "*"])
+        require_exact(operator or "+", self.draw.evaluate(f"{target.text}[{mask}]"), value)
+        self.run(f"{target.text}[{mask}] {operator}= {value.text}")
+
+    def eliminate(self):
+        """A block of a matrix takes a product of its other rows and columns, which may be inside it."""
+        (name, matrix), start = self.writable(), self.random.choice(["k + 1", "k", "k + 2"])
+        if matrix.ndim != 2:
+            raise Unfit
+        column, row = (self.draw.evaluate(f"{name}[{at}]") for at in (f"{start} :, k, None", f"k, {start} :"))
+        require_exact("*", column, row)
+        require_exact("-", self.draw.evaluate(name), self.draw.evaluate(f"{column.text} * {row.text}"))
+        self.run(f"{name}[{start} :, {start} :] -= {column.text} * {row.text}")
 
     def poke(self):
         """A store to what is a view or a copy, depending on the strides."""

@@ -201,7 +201,11 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     made = np.empty(resized(a, axis, index(counts.sum())), a.dtype)
     target, end = np.moveaxis(made, axis, 0), 0
     for item, count in zip(source, counts):  # noqa: B905
-        target[end : end + int(count)] = item
+        if a.ndim == 1 and count <= 4 and end + 4 <= len(target):
+            # Later items overwrite what is too much, and there is no loop whose end could not be predicted.
+            target[end] = target[end + 1] = target[end + 2] = target[end + 3] = item
+        else:
+            target[end : end + int(count)] = item
         end += int(count)
     return made
 

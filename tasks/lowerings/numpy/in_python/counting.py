@@ -23,9 +23,10 @@ def bincount(x: Any, /, weights: Any = None, minlength: int = 0) -> Any:
         raise TypeError("Cannot cast array data to int64 according to the rule 'safe'")
     if x.ndim != 1:
         raise ValueError("bincount needs a vector")
-    if minlength < 0 or (len(x) and x.astype(np.intp).min() < 0):
+    greatest = x.astype(np.uint64).max(initial=0).astype(np.intp)  # This is negative if any item is.
+    if minlength < 0 or greatest < 0:
         raise ValueError("'list' and 'minlength' must not be negative")
-    size = max(min(int(x.max()), 2**62) + 1 if len(x) else 0, index(minlength))
+    size = max(min(int(greatest), 2**62) + 1 if len(x) else 0, index(minlength))
     if weights is None:
         counts = np.zeros(size, np.intp)
         for item in x:

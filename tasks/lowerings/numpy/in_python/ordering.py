@@ -24,6 +24,7 @@ from kernelyard.tasks.model import versions
 
 UNIQUE_INVERSE_IS_A_VECTOR = versions.unique_inverse_is_a_vector()
 UNIQUE_TAKES_SORTED = versions.unique_takes_sorted()
+_KEYS_AT_ONCE = 128
 
 
 def _is_stable(kind: Any, stable: Any) -> bool:
@@ -36,8 +37,21 @@ def _is_stable(kind: Any, stable: Any) -> bool:
 def sorted_rows(a: Any, axis: Any, stable: bool = False) -> Any:
     rows = rows_along(a, axis)
     for at in np.ndindex(rows.shape[:-1]):
-        routine("numpy_sort", stable, rows.shape[-1], rows[at])
+        sort_row(rows[at], stable)
     return rows
+
+
+def sort_row(row: Any, stable: bool) -> None:
+    """NumPy's stable sort of narrow integers is a radix sort, which is much the quicker for a long row."""
+    routine("numpy_sort", stable or (row.itemsize <= 2 and len(row) > 64), len(row), row)
+
+
+def count_numbers(row: Any) -> int:
+    """How many items are not NaN, in a row whose NaNs come last."""
+    n = len(row)
+    while n > 0 and np.isnan(row[n - 1]):
+        n -= 1
+    return n
 
 
 def _restored(rows: Any, axis: Any) -> Any:
@@ -90,18 +104,30 @@ def _insertion_point(a: Any, key: Any, side: str) -> Any:
 
 
 @trusted
-def _insertion_points(a: Any, v: Any, side: str) -> Any:
+def _bracket(a: Any, keys: Any, side: str) -> tuple[int, int]:
+    """The least and the greatest place that the keys can have. Keys often come in order, and then those are near."""
+    low, high = 0, len(a)
+    if keys.dtype.kind != "c" and len(keys) >= 16 and np.sum(keys[:-1] <= keys[1:]) == len(keys) - 1:
+        for end in range(2):  # One loop holds the code of both searches.
+            low, high = high, int(_insertion_point(a, keys[end * (len(keys) - 1)], side))
+    return low, high
+
+
+@trusted
+def insertion_points(a: Any, v: Any, side: str) -> Any:
     if v.ndim == 0:
         return _insertion_point(a, strong(v[()] if isinstance(v, np.ndarray) else v), side)
-    keys, made, place = v.ravel(), np.empty(v.size, np.intp), np.intp(0)
-    for k, key in enumerate(keys):
-        # Keys often come in order. Among a few items, such a guess would be right too often to be predicted.
-        near = len(a) > 64 and 0 < place < len(a) - 1
-        if near and _is_passed(a[place - 1], key, side) & ~_is_passed(a[place + 1], key, side):
-            place += int(_is_passed(a[place], key, side))
-        else:
-            place = _insertion_point(a, key, side)
-        made[k] = place
+    keys, made = v.ravel(), np.empty(v.size, np.intp)
+    # Each step of a search waits for the one before, so a block of keys take each step together.
+    for first in range(0, len(keys), _KEYS_AT_ONCE):
+        block, places = keys[first : first + _KEYS_AT_ONCE], made[first : first + _KEYS_AT_ONCE]
+        low, high = _bracket(a, block, side)
+        places[:], width = low, high - low
+        while width > 0:
+            half = width >> 1
+            for k in range(len(block)):
+                places[k] += (width - half) * np.intp(_is_passed(a[places[k] + half], block[k], side))
+            width = half
     return made.reshape(v.shape)
 
 
@@ -114,7 +140,7 @@ def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
         if len(sorter) != len(a) or np.any(np.less(sorter, 0)) or np.any(np.greater_equal(sorter, len(a))):
             raise ValueError("the sorter does not fit the array")
         a = a[sorter]
-    return _insertion_points(a, v.astype(np.result_type(a, v), copy=False), side)
+    return insertion_points(a, v.astype(np.result_type(a, v), copy=False), side)
 
 
 @implements(np.digitize)
@@ -202,25 +228,31 @@ def unique(
     return (values, *extras) if extras else values
 
 
-def _middle(row: Any, n: int) -> Any:
-    """The median of the first `n` items of a sorted row."""
+@trusted
+def _middle(row: Any, skip_nan: bool) -> Any:
+    """The median of a row, whose items it moves."""
     kind = np.dtype(inexact(row)).type
+    if row.dtype.kind == "c":
+        sort_row(row, False)
+    elif row.dtype.kind == "f":
+        routine("nans_last", len(row), row)
+    n = count_numbers(row) if skip_nan else len(row)
     if n == 0:
         return kind(np.nan)
     if np.isnan(row[n - 1]):
         return kind(row[n - 1])
+    if row.dtype.kind != "c":
+        routine("select", (n - 1) // 2, n, row)
     return kind(row[n // 2]) if n % 2 else (kind(row[n // 2 - 1]) + kind(row[n // 2])) / 2
 
 
+@trusted
 def _medians(a: Any, axis: Any, keepdims: bool, skip_nan: bool) -> Any:
     a = np.asarray(a)
-    rows = sorted_rows(a, axis)
+    rows = rows_along(a, axis)
     made = np.empty(rows.shape[:-1], inexact(a))
     for at in np.ndindex(made.shape):
-        n = rows.shape[-1]
-        while skip_nan and n > 0 and np.isnan(rows[at][n - 1]):
-            n -= 1
-        made[at] = _middle(rows[at], n)
+        made[at] = _middle(rows[at], skip_nan)
     return restore_axes(made[()], a, axis, keepdims)
 
 

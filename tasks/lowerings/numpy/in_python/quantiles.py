@@ -8,9 +8,17 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze.in_python import unsupported
-from kernelyard.tasks.lowerings.numpy.in_python.ordering import sorted_rows
+from kernelyard.tasks.lowerings.numpy.in_python.ordering import count_numbers, sort_row
 from kernelyard.tasks.lowerings.numpy.in_python.statistics import inexact
-from kernelyard.tasks.lowerings.numpy.primitives import restore_axes, strong, usually, with_leading_axes_as, write_out
+from kernelyard.tasks.lowerings.numpy.primitives import (
+    restore_axes,
+    routine,
+    rows_along,
+    strong,
+    usually,
+    with_leading_axes_as,
+    write_out,
+)
 from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.model import versions
 from kernelyard.tasks.model.limit_errors import BeyondTypes
@@ -47,11 +55,13 @@ def _place(n: int, q: Any, method: str) -> Any:
     return np.floor(place) if method == "lower" else np.ceil(place) if method == "higher" else np.rint(place)
 
 
-def _quantile(row: Any, q: Any, kind: Any, picks: bool, method: str) -> Any:
+def _quantile(row: Any, q: Any, kind: Any, picks: bool, method: str, is_sorted: bool) -> Any:
     if len(row) == 0 or np.isnan(row[-1]):
         return kind(np.nan if np.dtype(kind).kind == "f" else 0)
     place = _place(len(row), q, method)
     below = min(max(int(place), 0), len(row) - 1)
+    if not is_sorted:
+        routine("select", below, len(row), row)
     if picks:
         return row[below]
     low, high = row[below], row[min(below + int(place >= 0), len(row) - 1)]
@@ -59,12 +69,15 @@ def _quantile(row: Any, q: Any, kind: Any, picks: bool, method: str) -> Any:
     return kind(low + (high - low) * part) if part < 0.5 else kind(high - (high - low) * (1 - part))
 
 
-def _numbers(row: Any) -> Any:
-    """A sorted row without its NaNs."""
-    n = len(row)
-    while n > 0 and np.isnan(row[n - 1]):
-        n -= 1
-    return row[:n]
+def _prepare(rows: Any, count: int) -> bool:
+    """Put each row's NaNs last. Sort it, and say so, if that is quicker than selecting so many quantiles."""
+    sorts = count > 6 or rows.shape[-1] <= 64
+    for at in np.ndindex(rows.shape[:-1]):
+        if sorts:
+            sort_row(rows[at], False)
+        elif rows.dtype.kind == "f":
+            routine("nans_last", rows.shape[-1], rows[at])
+    return sorts
 
 
 def _with_kept_axes(made: Any, a: Any, axis: Any, keepdims: bool, fractions: Any) -> Any:
@@ -91,8 +104,8 @@ def _quantiles(a: Any, q: Any, axis: Any, out: Any, method: str, keepdims: bool,
     fractions = np.asarray(q, np.float64) if whole else np.asarray(q)
     if not np.all((fractions >= 0) & (fractions <= 1)):
         raise ValueError("Quantiles must be in the range [0, 1]")
-    rows = sorted_rows(a, axis)
-    outer = rows.shape[:-1]
+    rows = rows_along(a, axis)
+    outer, is_sorted = rows.shape[:-1], _prepare(rows, fractions.size)
     if not skip_nan:
         if rows.shape[-1] == 0:
             raise IndexError("the quantile of an empty array")
@@ -104,7 +117,8 @@ def _quantiles(a: Any, q: Any, axis: Any, out: Any, method: str, keepdims: bool,
         made = np.moveaxis(made, tuple(range(len(outer), made.ndim)), tuple(range(fractions.ndim)))
     for at in np.ndindex(made.shape):
         row = rows[at[fractions.ndim :]]
-        made[at] = _quantile(_numbers(row) if skip_nan else row, fractions[at[: fractions.ndim]], kind, picks, method)
+        row = row[: count_numbers(row)] if skip_nan else row
+        made[at] = _quantile(row, fractions[at[: fractions.ndim]], kind, picks, method, is_sorted)
     if fractions.ndim > 1 and not picks and not (skip_nan and outer) and math.prod(outer) == 1:
         made = with_leading_axes_as(made, fractions)
     found = _with_kept_axes(made, a, axis, keepdims, fractions)

@@ -10,6 +10,7 @@ import numpy as np
 
 from kernelyard.tasks.analyze.in_python import trusted, unsupported
 from kernelyard.tasks.analyze.terms import Array
+from kernelyard.tasks.lowerings.numpy.in_python.ordering import insertion_points
 from kernelyard.tasks.lowerings.numpy.primitives import at_axis, index_along, resized, strong
 from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.model import versions
@@ -277,7 +278,9 @@ def interp(x: Any, xp: Any, fp: Any, left: Any = None, right: Any = None, period
         return _interpolated(x[()], xp, fp, low, high, 0, False)[0]
     points, made, segment = x.ravel(), np.empty(x.size, kind), 0
     rising = len(xp) <= 16 * len(points) and bool(np.all(xp[:-1] <= xp[1:]))  # If that is worth finding out.
+    places = insertion_points(xp, points[: len(points) if rising else 0], "right")
     for k in range(len(points)):
+        segment = int(places[k]) - 1 if rising else segment
         made[k], segment = _interpolated(points[k], xp, fp, low, high, segment, rising)
     return made.reshape(x.shape)
 
@@ -309,26 +312,15 @@ def _segment(x: Any, xp: Any, guess: int) -> int:
     return low - 1
 
 
-def _rising_segment(x: Any, xp: Any, guess: int) -> int:
-    """The same, and quicker, if `xp` is in order: every search takes as many steps."""
-    if 0 <= guess < len(xp) - 1 and (xp[guess] <= x) & (x < xp[guess + 1]):
-        return guess
-    low, width = 0, len(xp)
-    while width > 1:
-        half = width >> 1
-        low += half * int(xp[low + half] <= x)
-        width -= half
-    return low
-
-
-def _interpolated(x: Any, xp: Any, fp: Any, low: Any, high: Any, j: int, rising: bool) -> Any:
-    """The value at one point, and its segment. `j` is that of the point before."""
+@trusted
+def _interpolated(x: Any, xp: Any, fp: Any, low: Any, high: Any, j: int, is_found: bool) -> Any:
+    """The value at one point, and its segment. Unless that `is_found` already, `j` is the one of the point before."""
     last = len(xp) - 1
     if x != x and last > 0:
         return fp.dtype.type(x), j
     if x > xp[last] or x < xp[0]:
         return (high, last) if x > xp[last] else (low, 0)
-    j = _rising_segment(x, xp, j) if rising else _segment(x, xp, j)
+    j = j if is_found else _segment(x, xp, j)
     if j < 0 or j == last:
         return low if j < 0 else fp[last], j
     slope = (fp[j + 1] - fp[j]) / (xp[j + 1] - xp[j])

@@ -9,6 +9,7 @@ import numpy as np
 from kernelyard.tasks.analyze.in_python import unsupported
 from kernelyard.tasks.lowerings.numpy.primitives import (
     count_along,
+    count_true,
     implements_by_dtype,
     strong,
     under_numba,
@@ -93,7 +94,10 @@ def std(
 
 @implements(np.count_nonzero)
 def count_nonzero(a: Any, axis: Any = None, *, keepdims: bool = False) -> Any:
-    count = np.sum(strong(a).astype(np.bool_), axis, np.intp, None, keepdims)
+    if isinstance(a, np.ndarray) and a.dtype.kind == "b" and axis is None and not keepdims:
+        count = count_true(a)
+    else:
+        count = np.sum(strong(a).astype(np.bool_), axis, np.intp, None, keepdims)
     return count if COUNT_NONZERO_GIVES_INTP or axis is not None or keepdims else int(count)
 
 

@@ -98,4 +98,8 @@ class Strides:
 def _commutes(s: Statement) -> bool:
     if s.op is ADD or s.op is MUL:
         return s.detail is not None or not is_float(s.result.type)
-    return s.op in (AND, OR, XOR, MIN, MAX) or (s.op is INTRINSIC and s.detail in _EXTREMES)
+    return s.op is XOR or ignores_repeats(s)
+
+
+def ignores_repeats(fold: Statement) -> bool:
+    return fold.op in (AND, OR, MIN, MAX) or (fold.op is INTRINSIC and fold.detail in _EXTREMES)
