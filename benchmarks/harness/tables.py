@@ -22,7 +22,7 @@ Samples = Mapping[str, Sequence[float] | None]
 class Goal:
     """How many times less time than Numba a group is meant to take."""
 
-    compile: float
+    compile: float | None
     run: float | None
 
 
