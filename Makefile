@@ -148,7 +148,7 @@ LIBRARIES := antropy==0.2.3 resampy==0.4.3 numbagg==0.10.0 quantecon==0.11.4
 .cache/foreign/ready: | $(VENV)/dev
 	tests/support/fetch-foreign-python $(@D) $(BIN)/python
 
-.cache/windows/ready: tests/support/fetch-windows-python | $(VENV)/dev
+.cache/windows/ready: tests/support/fetch-windows-python pyproject.toml | $(VENV)/dev
 	$< $(@D) $(BIN)
 
 # mypy cannot follow setuptools' package-dir, so it reads the two folders through links.

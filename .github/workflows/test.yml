@@ -41,15 +41,13 @@ jobs:
       - uses: actions/setup-python@v5
         with:
           python-version: "3.12"
-      - run: python -m pip install --editable ".[numba]" hypothesis psutil pytest pytest-xdist scipy
-      - run: kernelyard build configs/example.toml
-      - run: PYTHONPATH=build/kernels python configs/call_example.py
-      - run: kernelyard verify configs/example.toml
-      - name: Compare kernels with this system's Python and NumPy
-        run: >-
-          pytest -q -n auto tests/tasks/semantics tests/tasks/lowerings tests/tasks/codegen/test_vectors.py
-          tests/tasks/optimize/test_threads.py
-          tests/tasks/runtime/test_{arrays,calls,copied_arguments,copies,error_state,memory,plain_functions,pool,routines,scalars}.py
+      - run: python make.py build
+      - name: Verify the example library
+        run: .venv/${{ runner.os == 'Windows' && 'Scripts' || 'bin' }}/kernelyard verify configs/example.toml
+      - run: python make.py test -rs
+        env:
+          # With this set, a test that needs qemu or the like fails. Without it, that test is skipped.
+          CI: ""
 
   wheels:
     name: Cross-build wheels on Linux
