@@ -4,13 +4,14 @@ import json
 import zipfile
 
 from kernelyard.pipeline.package.wheels import wheel
+from kernelyard.tasks.resolve.limits import MAX_DEPTH
 from support.processes import until
 from support.projects import DEMO, DEMO_JOBS
 from support.windows_projects import WindowsProject, finish
 
 LIBRARY = {
-    "lib/__init__.py": "from .core import total, twice",
-    "lib/core.py": """
+    "waves/__init__.py": "from .core import total, twice",
+    "waves/core.py": """
         from numba import njit, vectorize
 
         @njit
@@ -21,7 +22,7 @@ LIBRARY = {
         def twice(x):
             return 2 * x
         """,
-    "my scripts/use.py": "import numpy, lib\nprint('π', lib.total(numpy.ones(2), 1), lib.twice(numpy.ones(2)))",
+    "my scripts/use.py": "import numpy, waves\nprint('π', waves.total(numpy.ones(2), 1), waves.twice(numpy.ones(2)))",
 }
 USE = r'python "my scripts\use.py" --flag'
 
@@ -40,7 +41,7 @@ def test_measure_report_compare_and_store(tmp_path):
     project.variables["KERNELYARD_STORE"] = f"file:///Z:{project.store.as_uri().removeprefix('file://')}"
     assert json.loads(project.command("measure", "demo.toml", "--repeat", 1, "--json", "-j1").splitlines()[0])["timed"]
     project.command("build", "demo.toml", "--c-library", "--depfile", "demo.d", "-j2")
-    assert "build/kernels/demo/__init__.py:" in (project.folder / "demo.d").read_text("utf-8")
+    assert (project.folder / "demo.d").read_text("utf-8").startswith("build/kernels/demo/__init__.py: \\\n  Z:/")
     assert f"{DEMO_JOBS} cached" in project.command("build", "demo.toml")
     assert "norm2" in project.command("report", "--html", "a page.html", "--csv", "rows.csv", "--trace", "trace.json")
     assert b"\r\r" not in (project.folder / "rows.csv").read_bytes()
@@ -48,6 +49,16 @@ def test_measure_report_compare_and_store(tmp_path):
     project.command("store", "compact")
     project.command("store", "gc")
     assert {row["platform"].split()[0] for row in project.rows(dataset="runs")} == {"Windows"}
+
+
+def test_from_an_empty_cache_it_builds_the_deepest_kernel_as_linux_does(tmp_path):
+    on_linux, on_windows = WindowsProject(tmp_path / "linux"), WindowsProject(tmp_path / "windows")
+    for project in on_linux, on_windows:
+        project.add_kernel("deep", f"return {' + '.join(['n'] * (MAX_DEPTH - 10))}")
+    assert on_linux.build().failures == ()
+    on_windows.variables["KERNELYARD_CACHE"] = "my cache"
+    on_windows.command("build", "demo.toml", "-j1")
+    assert [name for name, data in on_linux.outputs().items() if on_windows.outputs()[name] != data] == []
 
 
 def test_a_compile_that_crashes_or_swells_fails_only_its_own_job(tmp_path):
@@ -66,7 +77,8 @@ def test_ctrl_c_stops_a_build_and_its_processes(tmp_path):
     script = """if True:
         import pathlib, signal, sys, threading
         from kernelyard.pipeline.cli import main
-        from support.processes import pids_in
+        from kernelyard.tasks.resolve.limits import MAX_DEPTH
+from support.processes import pids_in
         threading.Thread(target=lambda: (pids_in(pathlib.Path("pids")), signal.raise_signal(signal.SIGINT))).start()
         main()
     """
@@ -77,19 +89,21 @@ def test_ctrl_c_stops_a_build_and_its_processes(tmp_path):
 
 def test_adopt_verify_against_numba_and_ship(tmp_path):
     project = WindowsProject(tmp_path, LIBRARY)
-    project.command("adopt", "lib", "--workload", USE, "-j1")
-    assert b"\r" not in (project.folder / "lib/core.py").read_bytes()
+    project.command("adopt", "waves", "--workload", USE, "-j1")
+    assert b"\r" not in (project.folder / "waves/core.py").read_bytes()
     config = project.folder / "kernelyard.toml"
     lines = config.read_text("utf-8").splitlines()
     config.write_text("\n".join('targets = ["windows-x86-64"]' if x.startswith("targets") else x for x in lines))
-    files = {path.relative_to(project.folder).as_posix(): path.read_bytes() for path in project.folder.glob("lib/*.py")}
-    name, data = wheel("lib", "1.0", ["py3-none-any"], files, ())
+    files = {
+        path.relative_to(project.folder).as_posix(): path.read_bytes() for path in project.folder.glob("waves/*.py")
+    }
+    name, data = wheel("waves", "1.0", ["py3-none-any"], files, ())
     (project.folder / name).write_bytes(data)
     project.command("ship", name, "-j1")
     (shipped,) = project.out.glob("dist/*win_amd64.whl")
     zipfile.ZipFile(shipped).extractall(tmp_path / "installed")
-    call = "lib.total(np.ones(2), 1), 'numba' in sys.modules"
-    assert project.evaluate(call, "lib", "../installed") == "2.0 False"
+    call = "waves.total(np.ones(2), 1), 'numba' in sys.modules"
+    assert project.evaluate(call, "waves", "../installed") == "2.0 False"
     assert "passed" in project.command("verify", "kernelyard.toml", "--examples", 5, "-j1")
 
 
@@ -99,7 +113,7 @@ def test_a_pack(tmp_path):
         name = "demo"
         version = "1.0"
         engine = "numba"
-        modules = ["lib"]
+        modules = ["waves"]
         targets = ["baseline"]
         workloads = ['{USE}']
         """

@@ -65,6 +65,13 @@ def cli() -> None:
     """
 
 
+def _keep_patterns(words: list[str]) -> None:
+    """On Windows, click expands each word that matches files: `lib.*` may, and `--allow=lib.*` does not."""
+    while "--allow" in words[:-1]:
+        place = words.index("--allow")
+        words[place : place + 2] = [f"--allow={words[place + 1]}"]
+
+
 def main() -> NoReturn:
     signal.signal(system.STOP_SIGNAL, signal.default_int_handler)
     # Windows writes redirected output in a legacy code page, which lacks most characters.
@@ -72,6 +79,7 @@ def main() -> NoReturn:
         sys.stdout.reconfigure(errors="backslashreplace")
     # Imports and plans make many objects and few cycles.
     gc.set_threshold(200_000, 10, 10)
+    _keep_patterns(sys.argv)
     status = 0
     try:
         cli.main(prog_name="kernelyard", obj={"owns_process": True})

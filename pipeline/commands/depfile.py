@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from pathlib import Path
 
 from kernelyard.pipeline.config import Config
@@ -49,8 +49,8 @@ def depfile(libraries: Sequence[tuple[Config, Report]]) -> bytes:
         read = dict.fromkeys(path.as_posix() for path in (config.path, *report.sources))
         sources = [source for source in read if not _UNWRITABLE.search(source)]
         words = [
-            f"{target.as_posix().translate(_IN_TARGET)}:",
-            *(source.translate(_IN_PREREQUISITE) for source in sources),
+            f"{_escaped(target.as_posix(), _IN_TARGET)}:",
+            *(_escaped(source, _IN_PREREQUISITE) for source in sources),
         ]
         # A partial package is not up to date, and one with a source that make cannot watch may not be.
         if report.failures or len(sources) < len(read):
@@ -59,5 +59,11 @@ def depfile(libraries: Sequence[tuple[Config, Report]]) -> bytes:
             rules.append(" \\\n  ".join(words))
         everything |= dict.fromkeys(sources)
     # With a rule of its own, a source that has been deleted makes the build run instead of stopping make.
-    rules += (f"{source.translate(_IN_TARGET)}:" for source in everything)
+    rules += (f"{_escaped(source, _IN_TARGET)}:" for source in everything)
     return os.fsencode("\n".join(rules) + "\n")
+
+
+def _escaped(path: str, escapes: Mapping[int, str]) -> str:
+    """Make for Windows knows the colon of a drive, and would keep a backslash before it."""
+    drive = path[:2] if os.path.splitdrive(path)[0].endswith(":") else ""
+    return drive + path[len(drive) :].translate(escapes)

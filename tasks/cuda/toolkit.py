@@ -7,12 +7,13 @@ import tempfile
 from importlib import metadata
 from pathlib import Path
 
+from kernelyard.tasks.host import system
 from kernelyard.tasks.link.toolchain import LinkError, ToolchainError
 from kernelyard.tasks.model.targets import Target
 
 DISTRIBUTION = "nvidia-cuda-nvcc-cu12"
 
-_PTXAS = "nvidia/cuda_nvcc/bin/ptxas"
+_PTXAS = f"nvidia/cuda_nvcc/bin/ptxas{system.PROGRAM_SUFFIX}"
 _LIBDEVICE = "nvidia/cuda_nvcc/nvvm/libdevice/libdevice.10.bc"
 
 
@@ -41,10 +42,12 @@ def assemble(ptx: str, target: Target) -> bytes:
     """The cubin."""
     command = [str(_file(_PTXAS)), f"--gpu-name={target.cpu}", "--output-file=kernel.cubin", "kernel.ptx"]
     with tempfile.TemporaryDirectory(prefix="kernelyard-") as folder:
-        Path(folder, "kernel.ptx").write_text(ptx, encoding="utf-8")
+        Path(folder, "kernel.ptx").write_bytes(ptx.encode())
         try:
-            # With no environment, no variable can change the result.
-            done = subprocess.run(command, cwd=folder, env={}, stdin=subprocess.DEVNULL, capture_output=True)
+            # Without the user's environment, no variable can change the result.
+            done = subprocess.run(
+                command, cwd=folder, env=system.ESSENTIAL_VARIABLES, stdin=subprocess.DEVNULL, capture_output=True
+            )
         except OSError as error:
             raise ToolchainError(f"cannot run ptxas: {error}") from error
         messages = done.stderr.decode(errors="replace").strip()

@@ -20,6 +20,9 @@ LINUX = sys.platform == "linux"
 #: Apple's libraries, NumPy's BLAS among them, may crash in a forked process.
 CAN_FORK = LINUX
 MATH_LIBRARY = "libm.so.6" if LINUX else "/usr/lib/libSystem.B.dylib"
+PROGRAM_SUFFIX = ""
+#: The environment variables without which a program may not start.
+ESSENTIAL_VARIABLES: dict[str, str] = {}
 #: The signal, besides Ctrl-C's, that asks a command to stop.
 STOP_SIGNAL = signal.SIGTERM
 #: The step in which CPU time advances, where it is coarse enough to matter.

@@ -26,6 +26,8 @@ from typing import Any
 
 CAN_FORK = False
 MATH_LIBRARY = "ucrtbase.dll"
+PROGRAM_SUFFIX = ".exe"
+ESSENTIAL_VARIABLES = {name: os.environ[name] for name in ("SYSTEMROOT", "TEMP", "TMP") if name in os.environ}
 STOP_SIGNAL = signal.SIGBREAK
 CPU_TICK_S = 1 / 64
 BUSY_FILE_S = 3.0

@@ -46,11 +46,11 @@ def linker_version() -> str:
 
 def zig(arguments: Sequence[str], folder: Path) -> str:
     """Run one of zig's tools in a folder, and return its warnings."""
-    # With no environment but what Windows itself needs, variables such as CPATH cannot change the result.
-    needed = {name: os.environ[name] for name in ("SYSTEMROOT", "TEMP", "TMP") if name in os.environ}
+    command = [str(zig_folder() / f"zig{system.PROGRAM_SUFFIX}"), *arguments]
     try:
+        # Without the user's environment, variables such as CPATH cannot change the result.
         done = subprocess.run(
-            [zig_folder() / "zig", *arguments], cwd=folder, env=needed, stdin=subprocess.DEVNULL, capture_output=True
+            command, cwd=folder, env=system.ESSENTIAL_VARIABLES, stdin=subprocess.DEVNULL, capture_output=True
         )
     except OSError as error:
         raise ToolchainError(f"cannot run zig: {error}") from error

@@ -80,6 +80,40 @@ def test_a_failed_write_leaves_the_previous_folder(package, monkeypatch):
     assert os.listdir(package.parent) == ["package"]
 
 
+def test_a_library_that_cannot_be_replaced_or_deleted_is_moved_aside(package, monkeypatch):
+    """As Windows treats one that is loaded."""
+
+    def refuse(path, to):
+        raise PermissionError
+
+    with monkeypatch.context() as windows:
+        windows.setattr(Path, "replace", refuse)
+        windows.setattr(system, "exchange", lambda first, second: False)
+        windows.setattr(folders.shutil, "rmtree", lambda path, ignore_errors: None)
+        windows.setattr(folders, "_rename_if_free", lambda file, path: not path.exists() and file.rename(path))
+        assert replace_file(package / "a.py", b"new")
+    (leftover,) = package.glob(".a.py.kernelyard-*")
+    assert [*contents(leftover).values(), (package / "a.py").read_bytes()] == [b"old", b"new"]
+    assert replace_file(package / "a.py", b"old")
+    assert contents(package) == OLD
+
+
+def test_a_folder_that_another_program_holds_stays_as_it_was(package, monkeypatch):
+    real = Path.rename
+
+    def rename(path, to):
+        if path == package:
+            raise PermissionError("Access is denied")
+        return real(path, to)
+
+    monkeypatch.setattr(system, "exchange", lambda first, second: False)
+    monkeypatch.setattr(Path, "rename", rename)
+    with pytest.raises(PermissionError, match="another program may have open"):
+        replace_folder(package, NEW)
+    assert contents(package) == OLD
+    assert os.listdir(package.parent) == ["package"]
+
+
 def after_first_write(monkeypatch, action):
     """Run `action` with the first file that the next build stages."""
     real = folders._write

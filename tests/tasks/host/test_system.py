@@ -15,6 +15,7 @@ def public_names(module):
     body = ast.parse(Path(host.__file__).with_name(f"{module}.py").read_bytes()).body
     body += [member for node in body if isinstance(node, ast.ClassDef) for member in node.body]
     names = [node.targets[0].id for node in body if isinstance(node, ast.Assign) and hasattr(node.targets[0], "id")]
+    names += [node.target.id for node in body if isinstance(node, ast.AnnAssign)]
     names += [node.name for node in body if isinstance(node, ast.FunctionDef | ast.ClassDef)]
     return {name for name in names if not name.startswith("_")}
 
