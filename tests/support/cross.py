@@ -37,7 +37,10 @@ STANDALONE_TESTS = [
 #: The tests that compare compiled kernels with Python.
 SEMANTIC_TESTS = [
     *(f"tests/tasks/{name}" for name in ("semantics", "lowerings", "codegen/test_vectors.py")),
-    *(f"tests/tasks/runtime/test_{topic}.py" for topic in ("copies", "copied_arguments", "error_state")),
+    *(
+        f"tests/tasks/runtime/test_{topic}.py"
+        for topic in ("copies", "copied_arguments", "error_state", "python_calls")
+    ),
     "tests/tasks/optimize/test_threads.py",
 ]
 

@@ -37,6 +37,24 @@ static void fail_as_python_has(ky_state *state, PyObject *kernel, bool is_limit)
     Py_DecRef(traceback);
 }
 
+/* `RandomState` makes arrays of C's `long`, which may have had another width where the kernel was built. This gives
+ * such an array that width, if its values fit. It takes over the reference, and any other value passes through. */
+static PyObject *with_expected_width(PyObject *value, const ky_type *expected) {
+    int other_width = ky_dtype_of(NPY_LONG) == KY_INT64 ? KY_INT32 : KY_INT64;
+    if (!value || expected->kind != KY_ARRAY || expected->dtype != other_width || value->type != ky_numpy.array_type ||
+        ((PyArrayObject *)value)->descr->number != NPY_LONG)
+        return value;
+    PyObject *cast = PyObject_CallMethod(value, "astype", "(O)", ky_numpy.descrs[other_width]);
+    PyObject *equal = cast ? ky_import_attribute("numpy", "array_equal") : NULL;
+    PyObject *fits = equal ? PyObject_CallFunctionObjArgs(equal, value, cast, NULL) : NULL;
+    PyObject *chosen = fits ? ky_new_reference(fits == Py_True ? cast : value) : NULL;
+    Py_DecRef(fits);
+    Py_DecRef(equal);
+    Py_DecRef(cast);
+    Py_DecRef(value);
+    return chosen;
+}
+
 int32_t ky_call_python(ky_call *call, int64_t number, const ky_word *arguments, ky_word *results) {
     const ky_host *host = ((ky_state *)call)->host;
     const ky_type *given = ky_follow(&host->variant->python_calls);
@@ -49,7 +67,7 @@ int32_t ky_call_python(ky_call *call, int64_t number, const ky_word *arguments, 
     uint32_t float_flags = ky_take_float_flags();
     const ky_unpacker how = {host->kernel, false};
     PyObject *items = ky_unpack(&how, given, arguments), *names = items ? ky_unpack(&how, keywords, NULL) : NULL;
-    PyObject *value = names ? call_with(items, names) : NULL;
+    PyObject *value = names ? with_expected_width(call_with(items, names), result) : NULL;
     memset(results, 0, result->words * sizeof *results);
     ky_packer packer = {.kernel = host->kernel, .call = call, .copies = true};
     bool packed = value && (result->kind == KY_NONE || ky_pack_item(result, value, results, &packer));

@@ -230,6 +230,9 @@ def legacy(n, x):
     return made, pairs, np.random.rand(2, 3), np.random.permutation(x), np.random.randint(0, 5, 3), np.random.choice(n)
 
 
+@pytest.mark.skipif(
+    np.long().itemsize == 4, reason="`RandomState` has other dtypes and bounds where `long` has 32 bits"
+)
 def test_legacy_functions(check):
     check(legacy, (0, np.arange(5.0)), (1, np.arange(5.0)), (301, np.arange(1.0, 9)), (3, -np.ones(2)))
 

@@ -213,12 +213,16 @@ def exports(target):
     return [loading.export(describe(evaluate), codes), loading.export(describe(error_function), [fast])]
 
 
+needs_wide_reference = pytest.mark.skipif(np.longdouble().itemsize == 8, reason="the reference is `long double`")
+
+
 def each_target(targets):
     """The first use of a target compiles the runtime for it, so only the host's is quick."""
     marks = {target: () if target is host_target() else pytest.mark.slow for target in targets}
     return pytest.mark.parametrize("target", [pytest.param(t, marks=marks[t], id=t.name) for t in marks])
 
 
+@needs_wide_reference
 @each_target(fallbacks(host_target()))
 def test_accuracy_and_special_values(target, tmp_path):
     module = loading.load(exports(target), tmp_path, target)
