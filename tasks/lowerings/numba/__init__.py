@@ -6,6 +6,7 @@ the function that is applied, and otherwise hands the statement back. Library co
 
 from kernelyard.tasks.lowerings.numba import (
     array_expressions,
+    branches,
     builtins,
     containers,
     declared,
@@ -26,6 +27,7 @@ from kernelyard.tasks.lowerings.numba.registry import dialect
 
 __all__ = [
     "array_expressions",
+    "branches",
     "builtins",
     "containers",
     "declared",
