@@ -57,10 +57,7 @@ class ConfigFile:
     def start(self, name: str, sources: Sequence[Path], targets: Sequence[str], jitted: bool) -> None:
         paths = [relative(source, self.path.parent) for source in sources]
         group = NUMBA if jitted else "numpy"
-        listed = tomlkit.array()
-        listed.extend(targets)
-        listed.multiline(len(listed.as_string()) > _LINE_LENGTH)
-        self._root["library"] = {"name": name, "sources": paths, "groups": [group], "targets": listed}
+        self._root["library"] = {"name": name, "sources": paths, "groups": [group], "targets": list(targets)}
         self._changed = True
 
     def add(self, entry: Entry) -> str:

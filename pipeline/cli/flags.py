@@ -56,7 +56,7 @@ wait = click.option(
 allow_partial = click.option("--allow-partial", is_flag=True, help="After a failure, still write what did build.")
 c_library = click.option("--c-library", is_flag=True, help="Also write a header and libraries for C.")
 targets = click.option(
-    "--target", "targets", multiple=True, metavar="NAME", help="Build for this instead of the config's. It may repeat."
+    "--target", "targets", multiple=True, metavar="NAME", help="A target in place of the config's. It may repeat."
 )
 depfile = click.option(
     "--depfile", type=click.Path(path_type=Path), metavar="FILE", help="List the sources read, for make."

@@ -15,6 +15,7 @@ from kernelyard.pipeline.model.summary import PlannedJob
 
 @click.command("plan")
 @flags.configs
+@flags.targets
 @flags.out
 @flags.store
 @flags.timeout

@@ -10,7 +10,7 @@ from typing import Any
 import click
 
 from kernelyard.pipeline.cli import flags
-from kernelyard.pipeline.commands.build import build_all
+from kernelyard.pipeline.commands.build import build_all, with_chosen_targets
 from kernelyard.pipeline.commands.configs import load_configs
 from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.engines.engine import Verdict, VerifyOptions
@@ -18,10 +18,12 @@ from kernelyard.pipeline.engines.registry import engine_of
 from kernelyard.pipeline.model.options import Options
 from kernelyard.pipeline.package.outputs import package_folder
 from kernelyard.pipeline.scheduling.session import Session
+from kernelyard.tasks.model.targets import host_platform
 
 
 @click.command("verify")
 @flags.configs
+@flags.targets
 @flags.out
 @flags.store
 @flags.workers
@@ -38,7 +40,8 @@ from kernelyard.pipeline.scheduling.session import Session
 @flags.as_json
 def command(configs: tuple[str, ...], allow: tuple[str, ...], examples: int, as_json: bool, **chosen: Any) -> None:
     """Check what was built: that native kernels answer as Python does, and that Numba compiles nothing of a pack's."""
-    loaded, options = load_configs(configs), Options(**chosen)
+    options = Options(**chosen)
+    loaded = [with_chosen_targets(config, options) for config in load_configs(configs)]
     verdicts: list[Verdict] = []
     with tempfile.TemporaryDirectory(prefix="kernelyard-", ignore_cleanup_errors=True) as scratch:
         folders = [_package(config, options, scratch) for config in loaded]
@@ -61,7 +64,11 @@ def _package(config: Config, options: Options, scratch: str) -> Path:
     if (folder / "__init__.py").is_file() or not engine_of(config).builds_to_verify:
         return folder
     click.echo(f"there is no package in {folder}, so a temporary one is built and checked", err=True)
-    summary = build_all([config.path], replace(options, out=Path(scratch)))
+    # Another system's code could not run here.
+    names = tuple(
+        target.name for target in config.targets if target.is_device or target.system == host_platform().system
+    )
+    summary = build_all([config.path], replace(options, out=Path(scratch), targets=names or options.targets))
     if summary.failures:
         messages = "\n".join(dict.fromkeys(failure.message for failure in summary.failures))
         click.echo(f"{messages}\n{config.name}: failed, as it does not build", err=True)

@@ -106,7 +106,7 @@ def plan_all(paths: Sequence[PathLike], options: Options) -> dict[str, list[Plan
     """Each library's jobs. Nothing is compiled or written."""
     plans = {}
     with translated_errors(), Session(options, "plan", writing=False) as session:
-        for config in load_configs(paths):
+        for config in [with_chosen_targets(config, options) for config in load_configs(paths)]:
             session.begin(config)
             plans[config.name] = engine_of(config).plan(config, session)
     return plans

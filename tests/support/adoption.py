@@ -130,7 +130,7 @@ class Library(Project):
 
     def keep_only_baseline(self, config):
         """In place of every platform, which `adopt` must have listed."""
-        self.edit(config, "".join(f'    "{target.name}",\n' for target in ALL_PLATFORMS), '    "baseline",\n')
+        self.edit(config, json.dumps([target.name for target in ALL_PLATFORMS]), '["baseline"]')
 
     def files(self):
         return {path: path.read_bytes() for path in self.folder.rglob("*") if path.is_file()}

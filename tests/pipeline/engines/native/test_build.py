@@ -206,6 +206,7 @@ def test_targets_given_to_the_build_replace_the_configs(built):
     built.edit("demo.toml", '["baseline"]', '["all-platforms"]')
     summary = built.run_build("--target", BASELINE.upper(), "--target", "baseline", "--wheel")
     assert (summary["jobs"], summary["cached"]) == (DEMO_JOBS, DEMO_JOBS)
+    assert built.run("verify", "demo.toml", "--target", "baseline", "--examples", "1").returncode == 0
     with pytest.raises(ConfigError, match="--target: unknown target `all-platform`; did you mean `all-platforms`"):
         built.build(targets="all-platform")
     with pytest.raises(ConfigError, match="--wheel needs explicit targets"):
