@@ -27,7 +27,7 @@ from kernelyard.tasks.model.types import BOOLEAN, INT64, UINT64, ScalarType
 NO = python_bool(False)
 FIRST_AXIS = python_int(ZERO)
 #: The longest last axes that are too short for vectors: one that is reduced, and one that is kept.
-_SHORT_REDUCED, _SHORT_KEPT = 11, 4
+_SHORT_REDUCED, _SHORT_KEPT = 11, 7
 
 
 def _operands(array: Array) -> list[Array]:

@@ -1,9 +1,12 @@
 """Masks without gathering, folds side by side, recomputed slices and short axes give NumPy's answers."""
 
+from dataclasses import replace
+
 import numpy as np
 import pytest
 
 from kernelyard.tasks.ir.text import show
+from kernelyard.tasks.model.groups import GROUPS
 from support.compare import agree, compile_many, program, same
 from support.stages import check_stages
 
@@ -224,3 +227,15 @@ def test_a_running_maximum_with_a_flag_for_its_first_item():
     given = numbers(40), numbers(40, wild=True), -1 - abs(numbers(9)), np.array([np.nan, -3, np.nan]), numbers(0)
     same(greatest_number, f"({V},)", *[(a,) for a in given])
     assert "flow.if['rarely']" in text_of(greatest_number, f"({V},)")
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("group", [GROUPS["fast"], replace(GROUPS["numpy"], parallel=True)], ids=["fast", "parallel"])
+def test_in_other_groups(group):
+    on_vectors, on_matrices = [copy_where, mean_where, range_where, moments, flux_in_place], [edges, along_each_axis]
+    jobs = [*((f, f"({V}, {V})") for f in on_vectors), *((f, f"({M},)") for f in on_matrices)]
+    for kernel, (function, _) in zip(compile_many(jobs, group), jobs, strict=True):
+        if function in on_vectors:
+            agree(kernel, function, *vector_pairs(), lambda: (numbers(300_001), numbers(300_002)[1:]), rtol=1e-12)
+        else:
+            agree(kernel, function, *matrices(), lambda: (numbers(100_003, 3),), rtol=1e-12)
