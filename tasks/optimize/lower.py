@@ -43,6 +43,8 @@ from kernelyard.tasks.model.types import INT64
 from kernelyard.tasks.rewrite.clone import Cloner, Rule, rebuilt, replace_statements
 
 _MAX_CHANNELS = 4
+#: With more axes than this, the loops run only in C's order or in Fortran's.
+_MAX_SORTED = 4
 
 
 def lower(region: Region) -> Region:
@@ -93,10 +95,28 @@ def _is_in_rows(view: Array) -> bool:
     return view.strides[-1].low >= 0 and view.strides[-1] is not ZERO and view.strides[0].high > 1
 
 
-def _transposed_if(array: Array, condition: Value) -> Array:
-    """The array, or its transpose if the condition holds."""
-    shape, strides = (list(map(partial(select, condition), part[::-1], part)) for part in (array.shape, array.strides))
+def _transposed_if(array: Array, condition: Value, axes: Sequence[int]) -> Array:
+    """The array, or that transpose of it if the condition holds."""
+    shape, strides = (
+        [select(condition, part[k], own) for k, own in zip(axes, part, strict=True)]
+        for part in (array.shape, array.strides)
+    )
     return array.view(shape, strides)
+
+
+def _in_memory_order(views: Sequence[Array]) -> Sequence[Array]:
+    """Views of one shape, with their axes sorted at run time by the strides of the first."""
+    rank = views[0].ndim
+    if rank > _MAX_SORTED or ONE in views[0].shape:
+        fortran = arrays.is_fortran_at_run_time(views[0])
+        return [_transposed_if(view, fortran, range(rank)[::-1]) for view in views]
+    for k in (k for end in range(rank - 1, 0, -1) for k in range(end)):
+        outer, inner = (maximum(stride, -stride) for stride in views[0].strides[k : k + 2])
+        swaps = (outer > 0) & (outer < inner)
+        if k + 2 == rank:
+            swaps &= views[0].shape[k] >= arrays.MIN_INNER_LENGTH
+        views = [_transposed_if(view, swaps, [*range(k), k + 1, k, *range(k + 2, rank)]) for view in views]
+    return views
 
 
 def _can_run_flat(region: Region, target: Array) -> Value:
@@ -128,9 +148,8 @@ def _fill(target: Array, region: Region, sources: dict[Statement, Array], flat: 
         and not _computes_with_indices(region)
         and not any(map(_is_in_rows, sources.values()))
     ):
-        fortran = arrays.is_fortran_at_run_time(target)
-        target = _transposed_if(target, fortran)
-        sources = {s: _transposed_if(view, fortran) for s, view in sources.items()}
+        target, *views = _in_memory_order([target, *sources.values()])
+        sources = dict(zip(sources, views, strict=True))
     shape = list(target.shape)
     if flat is not FALSE:
         last = max(axis for axis, length in enumerate(shape) if length is not ONE)

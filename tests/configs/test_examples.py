@@ -54,6 +54,11 @@ def test_arrays(tmp_path):
 
 
 @pytest.mark.slow
+def test_idioms(tmp_path):
+    check(built("idioms", tmp_path), load_cases("idioms"), ["numpy", "fast"], seeds=1)
+
+
+@pytest.mark.slow
 @pytest.mark.parametrize("config", ["nests", "nests-held-out"])
 def test_nests(config, tmp_path):
     package = built(config, tmp_path)

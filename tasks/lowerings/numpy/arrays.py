@@ -63,7 +63,7 @@ Indices = Sequence[Value]
 Operand = Scalar | Array | Static
 
 #: A shorter axis is a poor one for the innermost loop, however near its elements are.
-_MIN_INNER_LENGTH = 8
+MIN_INNER_LENGTH = 8
 #: Up to this many elements are copied sooner by a loop than by a call to the runtime.
 FEW = 16
 #: LLVM's time grows with the cube of a nest's depth, so one loop runs over all the outer axes of a higher rank.
@@ -157,7 +157,7 @@ def is_fortran_at_run_time(array: Array) -> Value:
     if not orders.has_any_strides(array):
         return FALSE
     first, last = (maximum(stride, -stride) for stride in (array.strides[0], array.strides[-1]))
-    return (first > 0) & (first < last) & (array.shape[0] >= _MIN_INNER_LENGTH)
+    return (first > 0) & (first < last) & (array.shape[0] >= MIN_INNER_LENGTH)
 
 
 def _element_region(shape: Shape, axes: Sequence[int], compute: Callable[[Indices], Scalar]) -> Region:

@@ -1,13 +1,15 @@
 """Masks without gathering, folds side by side, recomputed slices and short axes give NumPy's answers."""
 
 from dataclasses import replace
+from functools import partial
+from itertools import permutations
 
 import numpy as np
 import pytest
 
 from kernelyard.tasks.ir.text import show
 from kernelyard.tasks.model.groups import GROUPS
-from support.compare import agree, compile_many, program, same
+from support.compare import agree, compile_many, compiled, program, same
 from support.stages import check_stages
 
 V, M, ANY, FLAGS = "float64[:]", "float64[:, ::1]", "float64[:, :]", "boolean[:]"
@@ -239,3 +241,16 @@ def test_in_other_groups(group):
             agree(kernel, function, *vector_pairs(), lambda: (numbers(300_001), numbers(300_002)[1:]), rtol=1e-12)
         else:
             agree(kernel, function, *matrices(), lambda: (numbers(100_003, 3),), rtol=1e-12)
+
+
+def scaled(a, b):
+    a += b
+    return a * 2 + b
+
+
+def test_axes_in_any_order():
+    def arguments(axes):
+        return numbers(9, 3, 8).transpose(axes), numbers(9, 3, 8).transpose(axes)[::-1, :1]
+
+    kernel = compiled(scaled, "(float64[:, :, :], float64[:, :, :])")
+    agree(kernel, scaled, *[partial(arguments, axes) for axes in permutations(range(3))], orders=True)
