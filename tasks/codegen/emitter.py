@@ -207,6 +207,8 @@ class Emitter:
         properties = ['!{!"llvm.loop.mustprogress"}']
         if hints.cold or not hints.authored:
             properties += ['!{!"llvm.loop.isvectorized", i32 1}', '!{!"llvm.loop.unroll.disable"}']
+        elif hints.spare:
+            properties += ['!{!"llvm.loop.isvectorized", i32 1}', '!{!"llvm.loop.unroll.runtime.disable"}']
         elif not self.module.target.is_device:
             properties.append('!{!"llvm.loop.align", i32 32}')  # Or a short loop's speed depends on where it lands.
         return f", !llvm.loop {self.module.node('distinct !{{self}, ' + ', '.join(properties) + '}')}"
@@ -313,7 +315,9 @@ class Emitter:
         self._exit.edges.append((self.current, ["true", *self.operands(values)]))
         self.line("br label %exit")
 
-    def procedure(self, procedure: Procedure, attributes: str = "", body: Region | None = None) -> None:
+    def procedure(
+        self, procedure: Procedure, attributes: str = "", body: Region | None = None, linkage: str = "internal"
+    ) -> None:
         """`body` stands for the procedure's region, with the same parameters and buffers."""
         params = procedure.region.params
         kinds = registers([param.type for param in params])
@@ -341,7 +345,14 @@ class Emitter:
         }
         listed = (f"{kind} {marks.get(name, '')}{name}" for kind, name in zip(kinds, names, strict=True))
         declared = ", ".join([self.context, *listed])
-        self.finish(f"internal {kind} {self.module.names[procedure]}({declared}) {attributes}", prologue)
+        self.finish(f"{linkage} {kind} {self.module.names[procedure]}({declared}) {attributes}", prologue)
+
+    def declare(self, procedure: Procedure) -> None:
+        """For a procedure that another module defines."""
+        name, kinds = self.module.names[procedure], registers([param.type for param in procedure.region.params])
+        self.module.declarations[name] = (
+            f"declare hidden {result_type(procedure)} {name}({', '.join(['ptr', *kinds])}) #0"
+        )
 
     def finish(self, header: str, prologue: Sequence[str] = ()) -> None:
         self.module.functions.append(

@@ -16,6 +16,10 @@ from kernelyard.tasks.model.targets import Target
 #: The first line of a module that gains nothing by the optimiser, and is only tidied.
 FEW_PASSES = "; Vectorised already.\n"
 _SWITCHES = threading.Lock()
+#: That of one which needs its scalar code optimised, but nothing vectorised.
+SCALAR_PASSES = "; Vectorised elsewhere.\n"
+#: Starts a further module, which is optimised alone and then linked in. What it defines is for the first one only.
+NEXT_MODULE = "\n; The next module.\n"
 
 
 @cache
@@ -38,10 +42,21 @@ def _machine(target: Target) -> Any:
 
 def optimized(text: str, target: Target, library: bytes = b"") -> Any:
     """`library` is bitcode that defines functions which the text declares."""
+    # A context of its own, so that the code does not depend on what this process compiled before.
+    context, (first, *others) = llvm.create_context(), text.split(NEXT_MODULE)
+    module = _optimized(first, target, context, library)
+    for other in others:
+        part = _optimized(other, target, context)
+        defined = [f.name for f in part.functions if not f.is_declaration and f.linkage == llvm.Linkage.external]
+        module.link_in(part)
+        for name in defined:
+            module.get_function(name).linkage = "internal"
+    return module
+
+
+def _optimized(text: str, target: Target, context: Any, library: bytes = b"") -> Any:
     machine = _machine(target)
     with metrics.timed("llvm_parse"):
-        # A context of its own, so that the code does not depend on what this process compiled before.
-        context = llvm.create_context()
         module = llvm.parse_assembly(f'target datalayout = "{machine.target_data}"\n{text}', context)
         if library:
             linked = llvm.parse_bitcode(library, context)
@@ -49,8 +64,9 @@ def optimized(text: str, target: Target, library: bytes = b"") -> Any:
             module.link_in(linked)
         module.verify()
     with metrics.timed("llvm_optimize"):
-        tuning = llvm.create_pipeline_tuning_options(speed_level=3)
-        tuning.slp_vectorization = True
+        vectorises = not text.startswith(SCALAR_PASSES)
+        tuning = llvm.create_pipeline_tuning_options(speed_level=3 if vectorises else 1)
+        tuning.slp_vectorization = tuning.loop_vectorization = vectorises
         builder = llvm.create_pass_builder(machine, tuning)
         passes = _few_passes() if text.startswith(FEW_PASSES) else builder.getModulePassManager()
         passes.run(module, builder)

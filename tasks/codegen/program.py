@@ -3,18 +3,23 @@
 from __future__ import annotations
 
 import math
+from dataclasses import replace
 
 from kernelyard.tasks.codegen import llvm
 from kernelyard.tasks.codegen.emitter import Emitter
 from kernelyard.tasks.codegen.entry import emit_entry
 from kernelyard.tasks.codegen.module import Module
-from kernelyard.tasks.codegen.opt_level import needs_optimiser
+from kernelyard.tasks.codegen.nests import Vectoriser
+from kernelyard.tasks.codegen.nests.blocks import Blocks
+from kernelyard.tasks.codegen.nests.emitter import VectorEmitter
+from kernelyard.tasks.codegen.opt_level import level, set_cold_loops_apart, split
 from kernelyard.tasks.codegen.type_metadata import enzyme_attributes, has_distinct_fields
 from kernelyard.tasks.codegen.vectorise import vectorise
 from kernelyard.tasks.dialects.aliasing import Origins, analyze_aliases
 from kernelyard.tasks.dialects.cpython import python_calls
 from kernelyard.tasks.dialects.flow import repeats
 from kernelyard.tasks.dialects.routines import NUMPY_ROUTINES
+from kernelyard.tasks.ir.core import Procedure
 from kernelyard.tasks.ir.units import Program
 from kernelyard.tasks.model import metrics
 from kernelyard.tasks.model.inner_loops import Loop
@@ -25,18 +30,42 @@ from kernelyard.tasks.model.types import BUFFER, ListType, TupleType
 
 
 def llvm_text(program: Program, target: Target, symbol: str) -> str:
-    procedures = program.entry.reachable()
-    module = Module(target, procedures)
+    # Enzyme differentiates what LLVM's optimiser leaves, and is told only of scalar code.
+    entry = program.entry if program.enzyme_types else Vectoriser(target).program(program.entry)
+    optimise = level(entry.reachable())
+    if optimise and not program.enzyme_types:
+        for procedure in entry.reachable():
+            set_cold_loops_apart(procedure)
+    procedures, apart = split(entry) if optimise else (entry.reachable(), [])
+
+    module = Module(target, entry.reachable())
     module.distinct_fields = has_distinct_fields(program.parameters)
     module.attributes = enzyme_attributes(program) if program.enzyme_types else {}
     # LLVM can tell new memory from a parameter, but not from a pointer that the entry loads.
     allocates = any(s.op.allocates for procedure in procedures for s in procedure.region.walk())
-    inlining = "noinline" if allocates or program.entry.recursive or program.enzyme_types else "alwaysinline"
+    inlining = "noinline" if allocates or entry.recursive or program.enzyme_types else "alwaysinline"
     for procedure in procedures:
-        body = vectorise(procedure.region, target.vector_bits)
-        Emitter(module).procedure(procedure, inlining if procedure is program.entry else "", body)
-    emit_entry(module, program, symbol)
-    return ("" if needs_optimiser(procedures) else llvm.FEW_PASSES) + module.text()
+        _write(module, procedure, inlining if procedure is entry else "")
+    emit_entry(module, replace(program, entry=entry), symbol)
+    header = {0: llvm.FEW_PASSES, 1: llvm.SCALAR_PASSES}.get(optimise, "")
+    if not apart:
+        return header + module.text()
+
+    other = Module(target, entry.reachable())
+    for procedure in dict.fromkeys(callee for root in apart for callee in root.reachable()):
+        _write(other, procedure, linkage="hidden" if procedure in apart else "internal")
+    for procedure in apart:
+        Emitter(module).declare(procedure)
+    return header + module.text() + llvm.NEXT_MODULE + llvm.FEW_PASSES + other.text()
+
+
+def _write(module: Module, procedure: Procedure, attributes: str = "", linkage: str = "internal") -> None:
+    if isinstance(procedure, Blocks):
+        VectorEmitter(module, procedure.width, procedure.lane_bits).procedure(procedure, linkage=linkage)
+    else:
+        Emitter(module).procedure(
+            procedure, attributes, vectorise(procedure.region, module.target.vector_bits), linkage
+        )
 
 
 def codegen(program: Program, target: Target, symbol: str) -> MachineCode:

@@ -78,6 +78,8 @@ class Hints(NamedTuple):
     authored: bool = False
     #: It runs along the rows of arrays with several axes, where an operand may well be a broadcast column.
     rows: bool = False
+    #: It runs only the iterations that blocks of them leave over, so it is not worth vectorising.
+    spare: bool = False
 
 
 _NO_HINTS = Hints()
@@ -183,13 +185,11 @@ def exits_early(body: Region, *, nested: bool = False) -> bool:
     )
 
 
-CALL = dialect.define(
-    "call",
-    "*arguments",
-    UNKNOWN,
-    traits=Trait.CALL,
-    emit=lambda out, s: out.succeeds(s, out.invoke(s.detail, s.args, s.results[:-1])),
-)
+def emit_call(out: Emitter, s: Statement) -> None:
+    out.succeeds(s, out.invoke(s.detail, s.args, s.results[:-1]))
+
+
+CALL = dialect.define("call", "*arguments", UNKNOWN, traits=Trait.CALL, emit=emit_call)
 
 
 # Exceptions. A raised exception leaves the procedure, which releases every reference that it holds.
@@ -319,6 +319,11 @@ def repeat_while(test: Callable[..., Value], step: Callable[..., Sequence[Value]
         break_if(~test(*region.params), *region.params)
         builder.append(CONTINUE, step(*region.params))
     return builder.append(LOOP, carried, types, None, (region,))
+
+
+def repeat_forever(step: Callable[..., Sequence[Value]], *carried: Value) -> Sequence[Value]:
+    """Emit a `loop` that only a `break` in its step ends."""
+    return repeat_while(lambda *values: TRUE, step, *carried)
 
 
 def break_if(condition: Value, *results: Value) -> None:

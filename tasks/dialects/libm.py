@@ -144,6 +144,13 @@ def real(name: str, *operands: Value) -> Value:
     return (ELEMENTARY if vectorizable else REAL)(*operands, detail=name)
 
 
+def with_vector_form(s: Statement) -> Statement:
+    """A call of the C library's function as one of the runtime's own, if it has one. Any other statement as it is."""
+    return (
+        Statement(ELEMENTARY, s.args, s.detail, (), s.site, s.results) if s.op is REAL and s.detail in FUNCTIONS else s
+    )
+
+
 def complex_function(name: str, *parts: Value) -> Sequence[Value]:
     kind = parts[0].type
     assert isinstance(kind, ScalarType)

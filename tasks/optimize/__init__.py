@@ -21,6 +21,8 @@ from kernelyard.tasks.optimize.jam import jam_short_folds
 from kernelyard.tasks.optimize.legality import require_legal
 from kernelyard.tasks.optimize.lower import lower
 from kernelyard.tasks.optimize.masks import lower_masks
+from kernelyard.tasks.optimize.nests.checks import version_nests, version_plain_nests
+from kernelyard.tasks.optimize.nests.signs import drop_sign_checks
 from kernelyard.tasks.optimize.ownership import own_buffers
 from kernelyard.tasks.optimize.recompute import recompute
 from kernelyard.tasks.optimize.records import expect_few_records
@@ -48,6 +50,8 @@ def optimize(program: Program, group: Group) -> Program:
         to_loops.append(("checks", hoist_write_checks))
     on_loops: list[Pass] = [
         ("jam", jam_short_folds),
+        ("checks", drop_sign_checks),
+        ("checks", version_nests),
         ("checks", version_loops),
         ("branches", shape_branches),
         ("branches", expect_few_records),
@@ -63,7 +67,13 @@ def optimize(program: Program, group: Group) -> Program:
     metrics.add("statements_before", program.size)
     with deep_recursion(), building(Builder(group)):
         if group.parallel:
-            split_loops(entry := run_passes(program.entry, [*to_loops, ("dead", remove_dead)]))
+            # A `range` loop that cannot raise may go on threads, whatever it writes.
+            unchecked: list[Pass] = [
+                ("checks", drop_sign_checks),
+                ("checks", version_plain_nests),
+                ("dead", remove_dead),
+            ]
+            split_loops(entry := run_passes(program.entry, to_loops + unchecked))
             entry = run_passes(entry, on_loops)
         else:
             entry = run_passes(program.entry, to_loops + on_loops)

@@ -6,23 +6,29 @@
       else { yield k }
 
 A branch on the data is often mispredicted. LLVM removes a short one itself, but not if it may raise.
+
+An index that is checked is seldom negative, so one unsigned test comes first, and only what fails that is wrapped.
 """
 
 from __future__ import annotations
 
 from collections.abc import Sequence
+from functools import partial
 
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import (
     ADD,
     EQUAL,
+    FREEZE,
     MUL,
     OVERFLOWS,
     SELECT,
     SUB,
     XOR,
     is_float,
+    within,
 )
+from kernelyard.tasks.dialects.array import INSIDE, WRAP
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import TRUE, Region, Statement, Value
 from kernelyard.tasks.model.types import BUFFER, INT64
@@ -35,9 +41,37 @@ def shape_branches(region: Region) -> Region:
     def loop(s: Statement) -> Sequence[Statement] | None:
         if not (s.op.loop and flow.hints_of(s).authored):
             return None
-        return [s] if s.detail.cold else [s.with_regions([replace_statements(s.regions[0], _branch)])]
+        return [s] if s.detail.cold else [s.with_regions([replace_statements(_test_first(s.regions[0]), _branch)])]
 
     return replace_statements(region, loop)
+
+
+def _test_first(region: Region) -> Region:
+    body: list[Statement] = []
+    for s in region.body:
+        if s.op is flow.CHECK and len(body) > 1 and _checks_wrapped(body[-2], body[-1], s):
+            body[-2:] = rebuilt(partial(_wrap_rarely, body[-2], body[-1], s))
+        else:
+            body.append(s if flow.hints_of(s).cold or not s.regions else s.with_regions([*map(_test_first, s.regions)]))
+    return Region(region.params, body)
+
+
+def _checks_wrapped(wrap: Statement, inside: Statement, check: Statement) -> bool:
+    if wrap.op is not WRAP or inside.op is not INSIDE or check["condition"] is not inside.result:
+        return False
+    return list(inside.args) == [wrap.result, wrap["length"]] and wrap.result not in check.rest
+
+
+def _wrap_rarely(wrap: Statement, inside: Statement, check: Statement) -> None:
+    index, length = wrap.args
+
+    def wrapped() -> Sequence[Value]:
+        current().site = check.site
+        flow.CHECK(INSIDE(position := WRAP(index, length), length), *check.rest, detail=check.detail)
+        return (position,)
+
+    (chosen,) = flow.choose(INSIDE(index, length), lambda: (within(index, 0, length - 1),), wrapped, flow.USUALLY)
+    current().body += [Statement(FREEZE, (chosen,), results=wrap.results), inside]
 
 
 def _branch(s: Statement) -> Sequence[Statement] | None:

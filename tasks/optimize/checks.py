@@ -42,6 +42,8 @@ def _is_usual(s: Statement) -> bool:
 
 def _version(s: Statement, aliases: Aliases) -> Sequence[Statement] | None:
     """The second copy pays only if the first can then be vectorised."""
+    if flow.hints_of(s).cold and flow.hints_of(s).authored:
+        return [s]
     body = s.regions[0]
     statements = body.walk()
     if len(statements) > MAX_STATEMENTS or not all(inner.op.pure or inner.op in _STRAIGHT for inner in statements):
@@ -87,7 +89,10 @@ def _version(s: Statement, aliases: Aliases) -> Sequence[Statement] | None:
             loop.require_room(first)
         # In a loop of no iterations these may be poison, and then either copy will do.
         safe = FREEZE(all_of(list(dict.fromkeys(loop.conditions))))
-        _emit_copies(s, safe, [*wraps, *usual], deferred)
+        if safe is FALSE:
+            builder.body.append(s)
+        else:
+            _emit_copies(s, safe, [*wraps, *usual], deferred)
 
     return rebuilt(build)
 
@@ -121,10 +126,10 @@ def _emit_copies(s: Statement, safe: Value, decided: Sequence[Statement], deferr
         return builder.append(flow.FOR, s.args, [r.type for r in s.results], hints._replace(cold=True), s.regions)
 
     if deferred:
-        *results, passed = flow.choose(safe, fast, lambda: [*initial, FALSE])
-        flow.choose(passed, lambda: results, cold)
+        *results, passed = flow.choose(safe, fast, lambda: [*initial, FALSE], flow.USUALLY)
+        flow.choose(passed, lambda: results, cold, flow.USUALLY)
     else:
-        flow.choose(safe, fast, cold)
+        flow.choose(safe, fast, cold, flow.USUALLY)
     builder.body[-1].results = s.results
 
 

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Mapping, Sequence
 
-from kernelyard.tasks.dialects.flow import IF, UNREACHABLE, YIELD
+from kernelyard.tasks.dialects.flow import IF, UNREACHABLE, YIELD, Hints
 from kernelyard.tasks.ir.builder import counter, current
 from kernelyard.tasks.ir.core import Constant, Region, Statement, Value
 from kernelyard.tasks.ir.operations import Operation
@@ -80,3 +80,10 @@ def rebuilt(build: Callable[[], object]) -> list[Statement]:
     with builder.resume(body):
         build()
     return body
+
+
+def made_cold(s: Statement) -> Statement:
+    """A loop, and those inside it, with the hint that they seldom run."""
+    regions = [replace_statements(region, lambda k: [made_cold(k)] if k.op.loop else None) for region in s.regions]
+    detail = s.detail._replace(cold=True) if isinstance(s.detail, Hints) else s.detail
+    return Statement(s.op, s.args, detail, regions, s.site, s.results)

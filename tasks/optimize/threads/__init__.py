@@ -1,4 +1,4 @@
-"""Share `prange` loops and the loops of large array expressions among threads.
+"""Share `prange` loops, independent nests and the loops of large array expressions among threads.
 
     s = for a, b, s0 { i, s:            size = plan work, a, b, footprints     if there is enough work, else 0
         x = load v, i                   if size > 0:
@@ -17,14 +17,15 @@ from collections.abc import Sequence
 
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.aliasing import Aliases, analyze_aliases
-from kernelyard.tasks.dialects.arith import QUOTIENT, maximum
+from kernelyard.tasks.dialects.arith import QUOTIENT, maximum, select
 from kernelyard.tasks.dialects.array import SWEEP
 from kernelyard.tasks.dialects.threads import PARALLEL_FOR, PARTIAL, PLAN
 from kernelyard.tasks.ir.builder import current
-from kernelyard.tasks.ir.core import ZERO, Constant, Procedure, Region, Statement, Value
+from kernelyard.tasks.ir.core import ZERO, Constant, Procedure, Region, Statement, Value, integer
 from kernelyard.tasks.model import metrics
 from kernelyard.tasks.model.types import BUFFER, INT64
 from kernelyard.tasks.optimize.threads.footprints import Conflict, conditions
+from kernelyard.tasks.optimize.threads.plain_loops import called_in_loops, is_plain_nest, keeps_results
 from kernelyard.tasks.optimize.threads.reductions import Reduction, recognize
 from kernelyard.tasks.optimize.threads.work import WORTH_THREADS, estimate
 from kernelyard.tasks.rewrite.clone import Cloner, rebuilt, replace_statements
@@ -34,7 +35,8 @@ def split_loops(entry: Procedure) -> None:
     """Change the procedures in place, so they must be the caller's own copies."""
     with metrics.timed("pass_threads"):
         aliases = analyze_aliases(entry)
-        regions = {procedure: _Splitter(procedure, aliases).region(procedure.region) for procedure in aliases}
+        inner = called_in_loops(entry)
+        regions = {each: _Splitter(each, aliases, each not in inner).region(each.region) for each in aliases}
         for procedure, region in regions.items():  # Only now, because each loop's analysis reads its callees.
             procedure.region = region
 
@@ -49,14 +51,18 @@ def _is_array_loop_nest(s: Statement) -> bool:
 
 
 class _Splitter:
-    def __init__(self, procedure: Procedure, aliases: dict[Procedure, Aliases]) -> None:
-        self.procedure, self.aliases = procedure, aliases
+    def __init__(self, procedure: Procedure, aliases: dict[Procedure, Aliases], takes_plain: bool) -> None:
+        self.procedure, self.aliases, self.takes_plain = procedure, aliases, takes_plain
 
     def region(self, region: Region, *, sweeping: bool = False) -> Region:
         def replacement(s: Statement) -> Sequence[Statement] | None:
             if s.op is SWEEP:
                 return [s.with_regions([self.region(s.regions[0], sweeping=True)])]
             if s.op is flow.FOR and flow.hints_of(s).parallel:
+                return self.split(s, s)
+            if flow.hints_of(s).cold and flow.hints_of(s).authored:
+                return [s]
+            if self.takes_plain and is_plain_nest(s):
                 return self.split(s, s)
             if s.op is flow.FOR and (sweeping or (not s.results and _is_array_loop_nest(s))):
                 # The outer loop runs once when the arrays are contiguous, and leaves everything to the innermost.
@@ -72,6 +78,9 @@ class _Splitter:
         """`to_run` does what `loop` does, but may have loops inside it that are split already."""
         reductions = None if flow.exits_early(loop.regions[0]) else recognize(loop)
         if reductions is None:
+            return None
+        hints = flow.hints_of(loop)
+        if hints.authored and not hints.parallel and not keeps_results(loop, reductions, self.aliases[self.procedure]):
             return None
         current().site = None  # An error inside the loop must not mention a call that its author never wrote.
         try:
@@ -89,7 +98,7 @@ class _Splitter:
 
         def plan() -> Sequence[Value]:
             formulas, given = conditions(loop, self.procedure, self.aliases)
-            return (PLAN(work, start, stop, *given, detail=formulas),)
+            return (_in_whole_blocks(PLAN(work, start, stop, *given, detail=formulas), loop),)
 
         (size,) = flow.choose(work >= WORTH_THREADS, plan, lambda: (ZERO,))
         body, shared = _outline(to_run, self.procedure.name)
@@ -112,6 +121,18 @@ class _Splitter:
         builder.body[-1].results = loop.results
 
 
+def _in_whole_blocks(size: Value, loop: Statement) -> Value:
+    """A piece of a nest is made long enough for its iterations to run side by side, where enough pieces remain."""
+    hints = flow.hints_of(loop)
+    if not hints.authored or not any(s.op.call or flow.repeats(s) for s in loop.regions[0].walk()):
+        return size
+    trip_count = loop["stop"] - loop["start"]
+    grain = select(
+        trip_count >= 2048, integer(32), select(trip_count >= (512 if hints.parallel else 32), integer(16), 1)
+    )
+    return (size + grain - 1) & -grain
+
+
 def _outline(loop: Statement, name: str) -> tuple[Procedure, list[Value]]:
     """A procedure that runs the loop. It takes the loop's operands, and then the values that the body uses."""
     shared = loop.regions[0].captured()
@@ -124,5 +145,7 @@ def _outline(loop: Statement, name: str) -> tuple[Procedure, list[Value]]:
 
     builder, region = current(), Region([*ends, *carried, *cloner.values.values()])
     with builder.resume(region.body):
-        builder.append(flow.RETURN, cloner.copy(loop, [*ends, *carried]))
+        results = cloner.copy(loop, [*ends, *carried])
+        region.body[-1].site = loop.site
+        builder.append(flow.RETURN, results)
     return Procedure(f"{name}.loop", region, results=tuple(value.type for value in carried)), shared

@@ -21,7 +21,7 @@ from kernelyard.tasks.dialects.aliasing import KEPT, PROTECTED, Aliases, Origins
 from kernelyard.tasks.ir.core import Procedure, Region, Statement, Value, integer
 from kernelyard.tasks.ir.operations import View
 from kernelyard.tasks.model.types import BOOLEAN, BUFFER, INT64, LIMITS, UINT64
-from kernelyard.tasks.optimize.threads.invariants import Invariants
+from kernelyard.tasks.optimize.invariants import Invariants
 
 #: The runtime takes an integer beyond this for `ANY`.
 _LARGEST = 2**61

@@ -8,7 +8,7 @@ from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import FREEZE, cast, is_float, maximum
 from kernelyard.tasks.ir.core import Region, Statement, Value, constant
 from kernelyard.tasks.model.types import FLOAT64
-from kernelyard.tasks.optimize.threads.invariants import Invariants
+from kernelyard.tasks.optimize.invariants import Invariants
 
 #: Less work than this takes about as long as waking a thread does.
 WORTH_THREADS = 2.0**19

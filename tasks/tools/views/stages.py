@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterator
+
 from kernelyard.tasks.analyze import analyze
 from kernelyard.tasks.ir.text import show
 from kernelyard.tasks.ir.units import Program
@@ -12,7 +14,7 @@ from kernelyard.tasks.parse import parse
 from kernelyard.tasks.rewrite import rewrite
 from kernelyard.tasks.tools.views.costs import costs
 from kernelyard.tasks.tools.views.listing import Listing
-from kernelyard.tasks.tools.views.subject import Subject
+from kernelyard.tasks.tools.views.subject import Note, Subject
 from kernelyard.tasks.tools.views.variables import variables
 
 
@@ -34,8 +36,16 @@ def view(subject: Subject, stage: str) -> str:
         return show(program, listing.commentator(), data=False)
     with deep_recursion():
         if stage == "source":
-            return listing.annotated(subject, program.result, [*variables(subject), *costs(program)])
+            return listing.annotated(
+                subject, program.result, [*variables(subject), *costs(program), *_nests(subject, program)]
+            )
         return _from_llvm(subject, program, stage)
+
+
+def _nests(subject: Subject, program: Program) -> Iterator[Note]:
+    from kernelyard.tasks.tools.views.nests import nests
+
+    return nests(program, subject.target)
 
 
 def _from_llvm(subject: Subject, program: Program, stage: str) -> str:

@@ -26,18 +26,20 @@ class Invariants:
         return self.copies[value]
 
     def _copy(self, s: Statement | None) -> Value | None:
-        if s is None or not s.op.pure:
+        if s is None or not is_movable(s):
             return None
         if s.op is WITHIN:
             return self.hoisted(s["x"])
-        if s.op.guarded and not (s.op in (QUOTIENT, REMAINDER) and s["y"].low == s["y"].high > 0):
-            return None  # The divisor may be safe only after some check.
         args = [copy for arg in s.args if (copy := self.hoisted(arg)) is not None]
-        if len(args) < len(s.args) or s.op.dialect.listed_as.name not in ("arith", "array"):
-            return None
-        return current().emit(s.op, args, s.detail)
+        return current().emit(s.op, args, s.detail) if len(args) == len(s.args) else None
 
     def called(self, s: Statement) -> Invariants:
         """Those of the procedure that a statement calls."""
         region = s.detail.region
         return Invariants(region, {param: self.hoisted(arg) for param, arg in zip(region.params, s.rest, strict=True)})
+
+
+def is_movable(s: Statement) -> bool:
+    """Whether it can be computed ahead of its loop. A divisor may be safe only after some check."""
+    safe = not s.op.guarded or (s.op in (QUOTIENT, REMAINDER) and s["y"].low == s["y"].high > 0)
+    return s.op.pure and safe and s.op.dialect.listed_as.name in ("arith", "array")

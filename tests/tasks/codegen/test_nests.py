@@ -1,0 +1,294 @@
+"""Nests that run in blocks give CPython's bits, and those that must not are left alone."""
+
+import dataclasses
+import math
+from random import Random
+
+import numpy as np
+import pytest
+
+from kernelyard.tasks.codegen import llvm, nests
+from kernelyard.tasks.codegen.program import llvm_text
+from kernelyard.tasks.model.groups import GROUPS
+from kernelyard.tasks.model.targets import TARGETS, fallbacks, host_target
+from kernelyard.tasks.tools.views.nests import nests as notes
+from support import compare
+from support.compare import agree, compile_many, program
+from support.generated.nest_checks import failures
+from support.generated.nests import nest_program
+
+V, M = "float64[::1]", "float64[:, ::1]"
+V3 = TARGETS["x86-64-v3"]
+#: Fewer than a block, whole blocks, and blocks with a remainder.
+COUNTS = 0, 3, 32, 45
+
+
+def numbers(*shape, seed=0):
+    return np.random.default_rng([seed, *shape]).standard_normal(shape)
+
+
+def said(function, signature, group="numpy"):
+    return "; ".join(note.text for note in notes(program(function, signature, group), V3))
+
+
+def product(a, b, c):
+    for i in range(a.shape[0]):
+        for j in range(b.shape[1]):
+            for k in range(a.shape[1]):
+                c[i, j] += a[i, k] * b[k, j]
+
+
+def _distance(u, v):
+    total = 0.0
+    for k in range(len(u)):
+        total += (u[k] - v[k]) * (u[k] - v[k])
+    return math.sqrt(total)
+
+
+def distances(xs, ys):
+    out = np.empty((len(xs), len(ys)))
+    for i in range(len(xs)):
+        for j in range(len(ys)):
+            out[i, j] = _distance(xs[i], ys[j])
+    return out
+
+
+def _escape(c, limit):
+    z = 0.0
+    for step in range(limit):
+        z = z * z + c
+        if abs(z) > 2:
+            return step
+    return -1
+
+
+def escapes(cs, limit):
+    out = np.zeros(len(cs), np.int32)
+    for i in range(len(cs)):
+        out[i] = _escape(cs[i], limit)
+    return out
+
+
+def roots(x):
+    for i in range(len(x)):
+        r = abs(x[i]) + 1.0
+        while abs(r * r - abs(x[i])) > 1e-9:
+            r = 0.5 * (r + abs(x[i]) / r)
+        if r > 0.5:
+            x[i] = r
+
+
+def smoothed(x, out):
+    for s in range(x.shape[0]):
+        for t in range(1, x.shape[1]):
+            out[s, t] = 0.25 * x[s, t] + 0.75 * out[s, t - 1]
+
+
+def taps(x, h):
+    y = np.zeros(len(x))
+    for i in range(len(x)):
+        for j in range(min(i + 1, len(h))):
+            y[i] += h[j] * x[i - j]
+    return y
+
+
+def edges(x, w):
+    y = np.zeros(len(x))
+    for i in range(len(x)):
+        for k in range(len(w)):
+            y[i] += w[k] * x[min(i + k, len(x) - 1)] - x[i - k] + x[(i + k) % len(x)]
+    return y
+
+
+def triangle(x):
+    y = np.zeros(len(x))
+    for i in range(len(x)):
+        for j in range(i + 1, len(x)):
+            y[i] += x[j] / (1 + x[i] * x[i])
+    return y
+
+
+def tallied(a, counts):
+    total = 0.0
+    for j in range(a.shape[1]):
+        s = 0.0
+        for i in range(a.shape[0]):
+            s += a[i, j] * a[i, j]
+        total += s
+        counts[int(s)] += 1
+    return total
+
+
+def reciprocals(a, out):
+    for j in range(a.shape[1]):
+        s = 0.0
+        for i in range(a.shape[0]):
+            s += 1.0 / float(a[i, j])
+        out[j] = s
+
+
+def darkest(image, r):
+    out = image.copy()
+    for x in range(r, len(image) - r):
+        for u in range(x - r, x + r + 1):
+            if image[u] < out[x]:
+                out[x] = image[u]
+    return out
+
+
+def _shared(n):
+    a = numbers(n, n)
+    return a, a, a
+
+
+def _with_zero(n):
+    a = numbers(4, n)
+    a[2:, n // 2 :] = 0
+    return a, np.zeros(n)
+
+
+#: Each has its signature, what `inspect` says of it, and its arguments for a count.
+CASES = {
+    product: (
+        f"({M}, {M}, {M})",
+        "elements kept in registers",
+        lambda n: (numbers(3, 5), numbers(5, n), numbers(3, n)),
+        lambda n: (numbers(3, 5), numbers(5, n), numbers(3, n // 2)),
+        lambda n: (numbers(3, 0), numbers(0, n), numbers(0, 0)),
+        lambda n: _shared(n // 2),
+    ),
+    distances: (
+        "(float64[:, :], float64[:, :])",
+        "side by side",
+        lambda n: (numbers(n, 3), numbers(n, 3, seed=1)),
+        lambda n: (numbers(3, n).T, numbers(2, 3)[::-1]),
+        lambda n: (numbers(n, 3), numbers(n, 2)),
+        lambda n: (numbers(n, 600), numbers(2, 600)),
+    ),
+    escapes: (f"({V}, int)", "masks", lambda n: (numbers(n), 20), lambda n: (numbers(n), 0)),
+    roots: (f"({V},)", "masks", lambda n: (numbers(n),)),
+    smoothed: (
+        f"({M}, {M})",
+        "side by side",
+        lambda n: (numbers(n, 6), numbers(n, 6, seed=1)),
+        lambda n: (numbers(n, 6), numbers(n // 2, 6)),
+        lambda n: (lambda a: (a[:-1], a[1:]))(numbers(n + 1, 6)),
+    ),
+    taps: (f"({V}, {V})", "side by side", lambda n: (numbers(n), numbers(5)), lambda n: (numbers(n), numbers(60))),
+    edges: (f"({V}, {V})", "side by side", lambda n: (numbers(2 * n), numbers(4))),
+    triangle: (f"({V},)", "masks", lambda n: (numbers(n),)),
+    tallied: (
+        f"({M}, int64[::1])",
+        "a part that stays in order",
+        lambda n: (numbers(3, n), np.zeros(50, np.int64)),
+        lambda n: (numbers(3, n), np.zeros(7, np.int64)),
+    ),
+    reciprocals: (f"({M}, {V})", "side by side", lambda n: (numbers(4, n), np.zeros(n)), _with_zero),
+    darkest: ("(uint8[::1], int)", "32 iterations", lambda n: ((numbers(2 * n) * 99).astype(np.int64).astype("u1"), 2)),
+}
+
+
+@pytest.mark.parametrize("target", dict.fromkeys([host_target(), fallbacks(host_target())[-1]]), ids=lambda t: t.name)
+def test_answers_and_writes_before_an_exception(target, monkeypatch):
+    monkeypatch.setattr(compare, "host_target", lambda: target)
+    kernels = compile_many([(function, case[0]) for function, case in CASES.items()])
+    for kernel, (function, (_, _, *makers)) in zip(kernels, CASES.items(), strict=True):
+        agree(kernel, function, *(lambda make=make, n=n: make(n) for make in makers for n in COUNTS))
+
+
+@pytest.mark.parametrize("function", CASES, ids=lambda function: function.__name__)
+def test_inspect_says_what_was_done(function):
+    signature, expected, *_ = CASES[function]
+    assert expected in said(function, signature)
+
+
+def test_rows_that_are_read_again_go_to_a_tile():
+    assert "rows copied to a tile" in said(distances, f"({M}, {M})")
+
+
+def test_inspect_says_why_nothing_was_done():
+    def table(a):
+        for i in range(1, len(a)):
+            for j in range(1, len(a)):
+                a[i, j] += min(a[i - 1, j], a[i, j - 1])
+
+    def search(a):
+        for i in range(len(a)):
+            for j in range(len(a)):
+                if a[i, j] < 0:
+                    return i
+        return -1
+
+    assert "does not run in blocks: its iterations share elements that they write" in said(table, f"({M},)")
+    assert "does not run in blocks: it may stop early" in said(search, f"({M},)")
+
+
+def test_an_elements_value_does_not_depend_on_its_place():
+    def sums(x, out):
+        for i in range(len(x)):
+            for k in range(5):
+                out[i] += math.sin(x[i] * k) + math.exp(x[i])
+
+    assert "vector math" in said(sums, f"({V}, {V})")
+    (kernel,) = compile_many([(sums, f"({V}, {V})")])
+    x, together, apart, expected = numbers(200), np.zeros(200), np.zeros(200), np.zeros(200)
+    kernel(x, together)
+    for i in range(len(x)):
+        kernel(x[i : i + 1], apart[i : i + 1])
+    sums(x, expected)
+    assert together.tobytes() == apart.tobytes()
+    np.testing.assert_allclose(together, expected, rtol=1e-12, atol=1e-14)
+
+
+def test_a_later_iteration_that_never_ends_does_not_hide_an_exception():
+    def halvings(x, out):
+        for i in range(len(x)):
+            v, n = x[i], 0.0
+            while v > 1.0:
+                v, n = v / 2, n + 1
+            out[i] = math.sqrt(n - 1)
+
+    assert "side by side" in said(halvings, f"({V}, {V})")
+    compare.same(halvings, None, (np.array([8.0, 0.5, *[math.inf] * 30]), np.zeros(32)))
+
+
+def test_a_range_is_shared_among_threads_only_where_nothing_can_tell():
+    def total(a):
+        s = 0.0
+        for i in range(len(a)):
+            for j in range(a.shape[1]):
+                s += a[i, j]
+        return s
+
+    threaded = dataclasses.replace(GROUPS["numpy"], parallel=True)
+    assert "threads" in said(product, f"({M}, {M}, {M})", threaded)
+    assert "threads" in said(distances, f"({M}, {M})", threaded)
+    assert "threads" not in said(product, f"({M}, {M}, {M})")
+    assert "threads" not in said(total, f"({M},)", threaded)
+    assert "threads" not in said(reciprocals, f"({M}, {V})", threaded)
+    kernels = compile_many([(product, f"({M}, {M}, {M})")], threaded)
+    a, b, c = numbers(150, 90), numbers(90, 70), np.zeros((150, 70))
+    kernels[0](a, b, c)
+    assert c.tobytes() == sum(np.outer(a[:, k], b[k]) for k in range(90)).tobytes()
+
+
+@pytest.mark.parametrize("name", ["x86-64-v4", "aarch64"])
+def test_other_targets_compile(name):
+    for function in roots, distances, triangle, darkest, tallied:
+        text = llvm_text(program(function, CASES[function][0]), TARGETS[name], "entry")
+        assert ".blocks." in text and llvm.object_code(text, TARGETS[name])
+
+
+@pytest.fixture
+def every_legal_loop(monkeypatch):
+    """Blocks wherever they are sound, whether or not they gain."""
+    monkeypatch.setattr(nests, "MIN_GAIN", 0)
+    monkeypatch.setattr(nests, "_MIN_GAIN_IF_SERIAL", 0)
+
+
+@pytest.mark.usefixtures("every_legal_loop")
+@pytest.mark.parametrize("seeds", [range(5000, 5015), pytest.param(range(5015, 5120), marks=pytest.mark.slow)], ids=str)
+def test_generated_nests_in_blocks_that_would_not_pay(seeds):
+    some = [nest_program(Random(seed)) for seed in seeds[:8]]
+    assert sum("side by side" in said(each.function(), each.signature) for each in some) >= 4
+    assert not (reports := failures(seeds)), "\n".join(reports)
