@@ -13,9 +13,9 @@ from collections.abc import Callable, Hashable, Sequence
 from functools import partial
 
 from kernelyard.tasks.codegen.nests.operations import READ, WRITE, Unsuitable
-from kernelyard.tasks.codegen.nests.speculation import Speculation, assume
+from kernelyard.tasks.codegen.nests.speculation import Speculation, assume, is_safe_bet
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.arith import EQUAL, OVERFLOWS, XOR
+from kernelyard.tasks.dialects.arith import OVERFLOWS
 from kernelyard.tasks.dialects.array import ADVANCE, LOAD, PROTECT, STORE, WRITABLE, Access
 from kernelyard.tasks.dialects.libm import with_vector_form
 from kernelyard.tasks.ir.builder import counter, current
@@ -149,7 +149,7 @@ class _Flattener:
     # Branches
 
     def _if(self, s: Statement, condition: Value) -> Yielded:
-        if s.detail is not None and not _tests_nan(s["condition"]) and not isinstance(condition, Constant):
+        if is_safe_bet(s) and not isinstance(condition, Constant):
             assume(condition if s.detail == flow.USUALLY else ~condition)
             condition = TRUE if s.detail == flow.USUALLY else FALSE
         return self._branch(condition, lambda: self.block(s.regions[0].body), lambda: self.block(s.regions[1].body))
@@ -257,10 +257,3 @@ class _Flattener:
 
 def _is_of_return(key: Hashable) -> bool:
     return (key[0] if isinstance(key, tuple) else key) == _RETURNED
-
-
-def _tests_nan(condition: Value) -> bool:
-    """Data may hold any number of NaN, whatever a branch's likelihood says."""
-    negated = condition.operands_if(XOR)
-    compared = (negated[0] if negated else condition).operands_if(EQUAL)
-    return compared is not None and compared[0] is compared[1]

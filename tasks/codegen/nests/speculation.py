@@ -26,6 +26,7 @@ from kernelyard.tasks.dialects.arith import (
     SELECT,
     SUB,
     WITHIN,
+    XOR,
     within,
 )
 from kernelyard.tasks.dialects.array import ADVANCE, INSIDE, LOAD, STORE, WRAP
@@ -42,6 +43,18 @@ def assume(condition: Value) -> None:
             assume(part)
     elif condition is not TRUE and (flow.CHECK, condition) not in known:
         known[flow.CHECK, condition] = ASSUME(condition)
+
+
+def is_safe_bet(branch: Statement) -> bool:
+    """Whether to assume that it goes its usual way. The other must be a failed test's, or slow, and not just data's."""
+    if branch.detail is None:
+        return False
+    condition, rare = branch["condition"], branch.regions[branch.detail == flow.USUALLY].walk()
+    negated = condition.operands_if(XOR)
+    if (compared := (negated[0] if negated else condition).operands_if(EQUAL)) and compared[0] is compared[1]:
+        return False  # There may be any number of NaN.
+    plain = (s.op.terminator or s.op is flow.IF or s.op is LOAD or (s.op.lanewise and not s.op.cost) for s in rare)
+    return condition.operands_if(FREEZE) is not None or not all(plain)
 
 
 class Speculation:
@@ -65,7 +78,7 @@ class Speculation:
             elif s.op is flow.FOR:
                 self._indices.update(ends := s.args[:2])
                 self._ends.update(dict.fromkeys(ends, moving.issuperset(ends)))
-            elif s.op is flow.CHECK or (s.op is flow.IF and s.detail is not None):
+            elif s.op is flow.CHECK or (s.op is flow.IF and is_safe_bet(s)):
                 self._checked.add(s["condition"])
             elif s.op.pure and s.result in self._indices and s.result.type is INT64:
                 self._indices.update(s.args)
