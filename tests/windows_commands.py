@@ -1,12 +1,13 @@
 """Every other command on Windows, under wine. It is too slow for CI: `make test-windows-commands` runs it."""
 
 import json
+import re
 import zipfile
 
 from kernelyard.pipeline.package.wheels import wheel
 from kernelyard.tasks.resolve.limits import MAX_DEPTH
 from support.processes import until
-from support.projects import DEMO, DEMO_JOBS
+from support.projects import DEMO, DEMO_JOBS, Project
 from support.windows_projects import WindowsProject, finish
 
 LIBRARY = {
@@ -43,7 +44,9 @@ def test_measure_report_compare_and_store(tmp_path):
     project.command("build", "demo.toml", "--c-library", "--depfile", "demo.d", "-j2")
     assert (project.folder / "demo.d").read_text("utf-8").startswith("build/kernels/demo/__init__.py: \\\n  Z:/")
     assert f"{DEMO_JOBS} cached" in project.command("build", "demo.toml")
-    assert "norm2" in project.command("report", "--html", "a page.html", "--csv", "rows.csv", "--trace", "trace.json")
+    assert "build of demo, ok" in project.command(
+        "report", "--html", "a page.html", "--csv", "rows.csv", "--trace", "trace.json"
+    )
     assert b"\r\r" not in (project.folder / "rows.csv").read_bytes()
     project.command("compare")
     project.command("store", "compact")
@@ -92,14 +95,18 @@ def test_adopt_verify_against_numba_and_ship(tmp_path):
     project.command("adopt", "waves", "--workload", USE, "-j1")
     assert b"\r" not in (project.folder / "waves/core.py").read_bytes()
     config = project.folder / "kernelyard.toml"
-    lines = config.read_text("utf-8").splitlines()
-    config.write_text("\n".join('targets = ["windows-x86-64"]' if x.startswith("targets") else x for x in lines))
+    targets = 'targets = ["windows-x86-64", "macos-arm64"]'
+    config.write_text(re.sub(r"targets = \[[^]]*]", targets, config.read_text("utf-8")), "utf-8")
     files = {
         path.relative_to(project.folder).as_posix(): path.read_bytes() for path in project.folder.glob("waves/*.py")
     }
     name, data = wheel("waves", "1.0", ["py3-none-any"], files, ())
     (project.folder / name).write_bytes(data)
+    on_linux = Project(project.folder, {})
+    assert on_linux.run("ship", name, "--out", tmp_path, "--store", tmp_path / "store", "-j1").returncode == 0
     project.command("ship", name, "-j1")
+    wheels = [{path.name: path.read_bytes() for path in out.glob("dist/*.whl")} for out in (tmp_path, project.out)]
+    assert len(wheels[0]) >= 2 and [name for name, data in wheels[0].items() if wheels[1][name] != data] == []
     (shipped,) = project.out.glob("dist/*win_amd64.whl")
     zipfile.ZipFile(shipped).extractall(tmp_path / "installed")
     call = "waves.total(np.ones(2), 1), 'numba' in sys.modules"

@@ -229,7 +229,7 @@ def cpu_alarm(seconds: float, handler: Callable[..., None]) -> Iterator[None]:
                 _thread.interrupt_main(signal.SIGBREAK)
                 return
 
-    before = signal.signal(signal.SIGBREAK, lambda *arguments: over.is_set() or handler(*arguments))
+    before = signal.signal(signal.SIGBREAK, lambda *arguments: None if over.is_set() else handler(*arguments))
     watcher = threading.Thread(target=watch, daemon=True)
     watcher.start()
     try:
