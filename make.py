@@ -38,7 +38,8 @@ def main(job: str = "", *options: str) -> None:
         python("configs/call_example.py", PYTHONPATH="build/kernels")
     elif job == "test":
         install(".[dev]", "dev", "runtime")
-        python("-m", "pytest", "-q", "-n", "auto", *options)
+        # The tests read and write their files in the default encoding.
+        python("-m", "pytest", "-q", "-n", "auto", *options, PYTHONUTF8="1")
     else:
         sys.exit(__doc__)
 

@@ -14,7 +14,9 @@ OWN = {path.name: path.read_text() for path in REPOSITORY.glob(".github/workflow
 OFFERED = {
     name: text
     for page in REPOSITORY.glob("docs/**/*.md")
-    for name, text in re.findall(r"^```yaml\n# \.github/workflows/(\S+)\n(.*?)^```", page.read_text(), re.M | re.S)
+    for name, text in re.findall(
+        r"^```yaml\n# \.github/workflows/(\S+)\n(.*?)^```", page.read_text("utf-8"), re.M | re.S
+    )
 }
 
 

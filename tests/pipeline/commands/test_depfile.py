@@ -17,7 +17,7 @@ from support.projects import Project
 pytestmark = pytest.mark.linux("GNU make")
 
 #: With white space, a letter outside ASCII, and a byte that is not UTF-8.
-CHARACTERS = [*string.punctuation.replace("/", ""), *string.whitespace, "\x01", "é", os.fsdecode(b"\xff")]
+CHARACTERS = [*string.punctuation.replace("/", ""), *string.whitespace, "\x01", "é", "\udcff"]
 SPECIAL = " #$%&()*:;=?[\\]|~"
 PAIRS = [first + between + second for first, second in itertools.product(SPECIAL, repeat=2) for between in ("", "x")]
 CONTROL = set("\t\n\v\f\r")
