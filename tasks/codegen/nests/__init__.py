@@ -139,11 +139,14 @@ class Vectoriser:
             shapes = Shapes(body := remove_dead(promoted))
         reordered = Reordered(cells, early | forwarded | {s["buffer"] for s in cells})
         slices = Slices(prologue, body, shapes, reordered, aliases)
+        parallel = [s for s in slices.statements if s not in slices.serial]
+        is_flat = not any(s.op.loop for s in parallel)
+        if is_flat and len(parallel) < 3 * MIN_GAIN * len(slices.serial) and not any(map(_is_heavy, parallel)):
+            raise Unsuitable(slices.obstacle)
         tiles = Tiles(repeated, shapes, slices)
         guess = estimate(shapes, slices, tiles, self.target)
         if loop["stop"].high - loop["start"].low < guess.width:
             raise Unsuitable(_TOO_SHORT)
-        is_flat = not any(s.op.loop and s not in slices.serial for s in slices.statements)
         if guess.scalar < guess.in_blocks * (_MIN_GAIN_IF_SERIAL if is_flat and slices.serial else MIN_GAIN):
             raise Unsuitable(slices.obstacle if slices.serial else "it would gain too little")
         return Plan(prologue, shapes, slices, tiles, guess)
@@ -158,9 +161,13 @@ def _screen(loop: Statement) -> None:
         raise Unsuitable(_TOO_SHORT)
     if not any(body.params[0] in s.args for s in statements):
         raise Unsuitable("its iterations all do the same")
-    is_light = not any(s.op.call or s.op.cost or s.op is DIVIDE or s.detail == "sqrt" for s in statements)
+    is_light = not any(s.op.call or _is_heavy(s) for s in statements)
     if all(not carried.isdisjoint(s.rest) for s in loops) if loops else carried and is_light and len(statements) < 40:
         raise Unsuitable(CARRIED)
+
+
+def _is_heavy(s: Statement) -> bool:
+    return bool(s.op.cost) or s.op is DIVIDE or s.detail == "sqrt"
 
 
 def _is_ideal(plan: Plan) -> bool:

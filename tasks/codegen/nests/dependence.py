@@ -66,12 +66,25 @@ class Dependences:
 
     def is_likely(self, pair: Pair) -> bool:
         """Whether two accesses of one buffer are apart for likely sizes."""
+        if (certain := self._is_certain(pair)) is not None:
+            return certain
         if pair not in self._likely:
             strides = self.shapes.likely_strides(pair.written.offset)
             span = self.shapes.lane.span
             assert span is not None
             self._likely[pair] = sampled(lambda: self._apart(pair, Extents(self.shapes, *span), 4), strides)
         return self._likely[pair]
+
+    def _is_certain(self, pair: Pair) -> bool | None:
+        """The answer where both are a fixed distance apart, and move by a fixed stride and in no other way."""
+        x, y, strict = pair
+        stride, distance = x.offset.split(self._lane)[0].constant, (x.offset - y.offset).constant
+        if not stride or distance is None or self.algebra.moving(x.offset) != [self._lane]:
+            return None
+        meets = [-x.access.type.itemsize < distance + stride * lanes < y.access.type.itemsize for lanes in (-1, 0, 1)]
+        if meets[0] or meets[2] or (strict and meets[1]):
+            return False
+        return True if abs(distance) < abs(stride) - 8 or not distance else None
 
     def is_bounded(self, place: Place) -> bool:
         return self._extents.is_bounded(place.offset)
