@@ -207,11 +207,10 @@ class Emitter:
         properties = ['!{!"llvm.loop.mustprogress"}']
         if hints.cold or not hints.authored:
             properties += ['!{!"llvm.loop.isvectorized", i32 1}', '!{!"llvm.loop.unroll.disable"}']
-        elif hints.spare:
-            properties += ['!{!"llvm.loop.isvectorized", i32 1}', '!{!"llvm.loop.unroll.runtime.disable"}']
         elif not self.module.target.is_device:
+            properties += ['!{!"llvm.loop.isvectorized", i32 1}'] * hints.spare
             properties.append('!{!"llvm.loop.align", i32 32}')  # Or a short loop's speed depends on where it lands.
-            # Unrolling a loop of unknown length costs a short one more than it gains a long one, and is slow to compile.
+            # Unrolling a loop of unknown length costs a short one more than it gains a long one.
             properties.append('!{!"llvm.loop.unroll.runtime.disable"}')
         return f", !llvm.loop {self.module.node('distinct !{{self}, ' + ', '.join(properties) + '}')}"
 

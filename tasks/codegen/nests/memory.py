@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from functools import partial
 from typing import NamedTuple
 
 from kernelyard.tasks.codegen.nests.operations import (
@@ -35,6 +36,8 @@ class Addresses(NamedTuple):
     stride: Value | None
     #: Whether a stride that only the run knows is likely to be one element.
     likely_adjacent: bool = False
+    #: Whether it is made too seldom to be worth a statement for each lane.
+    seldom: bool = False
 
 
 def has_masks(target: Target, kind: ScalarType) -> bool:
@@ -76,7 +79,7 @@ class Memory:
 
         A `quick` step costs less than a mispredicted branch, so an inactive lane repeats an active one's.
         """
-        guide = mask
+        guide, quick = mask, quick and mask is not TRUE
         if quick:
             own = RAMP(ZERO, ONE)
             guide = select(mask, own, REDUCE(select(mask, own, 0), detail="smax"))
@@ -114,6 +117,8 @@ class Memory:
                 lambda: self.access(other, mask, *value),
             )
         direction = at.stride.value // size if isinstance(at.stride, Constant) and abs(at.stride.value) == size else 0
+        if at.seldom and not direction:
+            return self._in_turn(at, mask, *value)
         if mask is TRUE or (direction and not value and has_masks(self.target, at.access.type)):
             return self._adjacent(at, direction, mask, *value) if direction else self._unrolled(at, *value)
         if at.stride is None and not value:
@@ -124,13 +129,14 @@ class Memory:
         def partly() -> Sequence[Value]:
             if direction and has_masks(self.target, at.access.type):
                 return self._adjacent(at, direction, mask, *value)
-            offsets, op = at.offset if at.stride is None else RAMP(at.offset, at.stride), WRITE if value else READ
-            kind = None if value else at.access.type
-            return self.lane_by_lane(
-                mask, [offsets, *value], kind, lambda *each: op(at.buffer, *each, detail=at.access), quick=True
-            )
+            return self._in_turn(at, mask, *value)
 
         return flow.choose(ANY(~mask), partly, lambda: self.access(at, TRUE, *value))
+
+    def _in_turn(self, at: Addresses, mask: Value, *value: Value) -> Sequence[Value]:
+        offsets = at.offset if at.stride is None else RAMP(at.offset, at.stride)
+        step, kind = partial(WRITE if value else READ, at.buffer, detail=at.access), None if value else at.access.type
+        return self.lane_by_lane(mask, [offsets, *value], kind, step, quick=True)
 
     def _adjacent(self, at: Addresses, direction: int, mask: Value, *value: Value) -> Sequence[Value]:
         def ordered(vector: Value) -> Value:

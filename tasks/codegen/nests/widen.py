@@ -47,6 +47,9 @@ class Widener:
         #: The lanes that may store, and whether there are others, which have run before.
         self.fresh, self.is_overlapping = TRUE, FALSE
         self.has_stored = False
+        self._looped = {
+            k for s in slices.statements if s.op.loop and s not in slices.serial for k in s.regions[0].walk()
+        }
         self._conditions = Conditions(self)
         #: For a vector, another that it equals in the lanes that are inactive.
         self._keeps: dict[Value, Value] = {}
@@ -118,6 +121,7 @@ class Widener:
         offset = s["offset"]
         adjacent = self.shapes.is_likely_adjacent(s)
         at = Addresses(self.scalar(s["buffer"]), s.detail, self.scalar(offset), self.stride(offset), adjacent)
+        at = at._replace(seldom=bool(self._looped) and s not in self._looped)
         if s.op is READ:
             return self.tiles.read(s, self.scalar, lambda: self.memory.access(at, self.mask))
         self.has_stored = True
