@@ -24,6 +24,8 @@ ARRAYS = (
 )
 TYPES = {"a": "float64[::1]", "f": "float32[::1]", "u": "uint8[::1]", "w": "int32[::1]"}
 INTS, DOUBLE, SINGLE = ["np.int64(3)", "np.int32(3)"], ["np.float64(0.3)"], ["np.float32(0.3)"]
+#: On Windows and on Apple's CPUs, a long double is a double.
+WIDER = ["np.longdouble(1) / 3"] if np.finfo(np.longdouble).eps < np.finfo(float).eps else []
 
 #: The body, the type of `x`, what passes for that, and what is refused.
 CASES = [
@@ -36,7 +38,7 @@ CASES = [
     ("f *= x", "float", SINGLE, DOUBLE),
     ("w += x", "int", INTS, ["np.uint64(3)"]),
     ("return f > x", "float", [*SINGLE, "np.float64(2.5)"], DOUBLE),
-    ("return a * x", "float", [*DOUBLE, *SINGLE, *INTS, "np.array(0.3)", "np.float16(2)"], ["np.longdouble(1) / 3"]),
+    ("return a * x", "float", [*DOUBLE, *SINGLE, *INTS, "np.array(0.3)", "np.float16(2)"], WIDER),
     ("return a * x, a[x], 1.0 / x, np.zeros((x, x + 1))", "int", [*INTS, "np.uint8(3)", "np.array(3)"], ["np.True_"]),
     ("return [i for i in range(x - 1)]", "int", [*INTS, "np.uint8(1)"], ["np.uint8(0)", "np.int32(-2**31)"]),
     ("return float(x), math.sin(x), a * x, f * x, -x, x", "float", SINGLE, []),
