@@ -102,12 +102,17 @@ class Slices:
                 raise Unsuitable(self.obstacle)
             yield from (s for s in (first, second) if s not in self.serial)
 
+    def is_final(self, store: Statement) -> bool:
+        """Whether the block may not give up after it. It may if nothing could see the store before it is made again."""
+        buffer = store["buffer"]
+        is_read = any(s.op is READ and s["buffer"] is buffer for s in self.dependences.places)
+        return is_read or buffer in self.reordered.buffers or not self._aliases.is_lost_on_failure([buffer])
+
     def _early_stores(self) -> Iterator[Statement]:
         """Those that would already have changed something when the block gives up, or a serial check raises."""
         raises = any(s.op is flow.CHECK for s in self.serial)
-        read = {s["buffer"] for s in self.dependences.places if s.op is READ}
         for s in self._followed(self.body.body[::-1], raises):
-            if s["buffer"] in read | self.reordered.buffers or not self._aliases.is_lost_on_failure([s["buffer"]]):
+            if self.is_final(s):
                 self.obstacle = "a check follows a store, and may need the iterations in their order"
                 yield s
 

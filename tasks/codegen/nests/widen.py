@@ -46,7 +46,7 @@ class Widener:
         self.fallback: Sequence[Value] = ()
         #: The lanes that may store, and whether there are others, which have run before.
         self.fresh, self.is_overlapping = TRUE, FALSE
-        self.has_stored = False
+        self.may_give_up = True
         self._looped = {
             k for s in slices.statements if s.op.loop and s not in slices.serial for k in s.regions[0].walk()
         }
@@ -82,7 +82,8 @@ class Widener:
         for s in statements:
             if s in self.slices.serial or s.op.terminator:
                 continue
-            self.has_stored |= s.op.loop and any(k.op is WRITE for k in s.regions[0].walk())
+            stores = (k for k in (s.regions[0].walk() if s.op.loop else [s]) if k.op is WRITE)
+            self.may_give_up &= not any(map(self.slices.is_final, stores))
             results = [result for result in s.results if result not in self.slices.serial_values]
             self.values.update(zip(results, self._statement(s), strict=False))
             for result in results:
@@ -124,7 +125,6 @@ class Widener:
         at = at._replace(seldom=bool(self._looped) and s not in self._looped)
         if s.op is READ:
             return self.tiles.read(s, self.scalar, lambda: self.memory.access(at, self.mask))
-        self.has_stored = True
         value = self.lanes(s["value"])
         if self.mask is not TRUE or not self.shapes.is_adjacent(s):
             return self.memory.access(at, self.mask & self.fresh, value)
@@ -233,8 +233,11 @@ class Widener:
             return following
 
         if ends:
-            return _repeat([*map(self._furthest, ends, ragged, (-1, 1))], step, initial)
-        if self.has_stored:
+            first, stop = map(self._furthest, ends, ragged, (-1, 1))
+            if any(ragged) and not breaks and self.may_give_up:
+                self.assume(stop - first <= _MAX_TRIPS)
+            return _repeat([first, stop], step, initial)
+        if not self.may_give_up:
             return _repeat([], step, initial)
         *results, active = _repeat([ZERO, integer(_MAX_TRIPS)], step, initial)
         self.assume(~ANY(active))

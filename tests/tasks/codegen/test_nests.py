@@ -8,6 +8,7 @@ import numpy as np
 import pytest
 
 from kernelyard.tasks.codegen import llvm, nests
+from kernelyard.tasks.codegen.nests import widen
 from kernelyard.tasks.codegen.program import llvm_text
 from kernelyard.tasks.model.groups import GROUPS
 from kernelyard.tasks.model.targets import TARGETS, fallbacks, host_target
@@ -250,6 +251,81 @@ def test_a_later_iteration_that_never_ends_does_not_hide_an_exception():
 
     assert "side by side" in said(halvings, f"({V}, {V})")
     compare.same(halvings, None, (np.array([8.0, 0.5, *[math.inf] * 30]), np.zeros(32)))
+
+
+@pytest.mark.usefixtures("every_legal_loop")
+def test_nor_does_one_that_has_stored_or_has_a_vast_range(monkeypatch):
+    monkeypatch.setattr(widen, "_MAX_TRIPS", 1000)
+
+    def stored(x):
+        out, kept = np.zeros(len(x)), np.zeros((len(x), 2))
+        for i in range(len(x)):
+            v, n = x[i], 0.0
+            while v > 1.0:
+                v, n = v / 2, n + 1
+                kept[i, int(v > 4)] = n
+            out[i] = math.sqrt(n - 1)
+        return out, kept
+
+    def counted(counts):
+        out = np.zeros(len(counts))
+        for i in range(len(counts)):
+            v = 0.0
+            for _ in range(counts[i]):
+                v = v / 2 + 1
+            out[i] = math.sqrt(v - 1)
+        return out
+
+    for function, x in (stored, np.array([8.0, 0.5, *[math.inf] * 30])), (counted, np.array([8, 0, *[2**62] * 30])):
+        assert "side by side" in said(function, (compare.type_of(x),))
+        compare.same(function, None, (x,))
+
+
+def _guarded_by_raise(a, indices, m):
+    out = np.zeros(len(indices))
+    for i in range(len(indices)):
+        j, total = int(indices[i]), 0.0
+        for k in range(m):
+            if j > k:
+                raise ValueError("too far")
+            total += a[j] * k
+        out[i] = total
+    return out
+
+
+def _guarded_by_range(a, indices, m):
+    out = np.zeros(len(indices))
+    for i in range(len(indices)):
+        j, total = int(indices[i]), 0.0
+        for stop in range(1, m):
+            for k in range(j, stop):
+                total += a[j] * k
+        out[i] = total
+    return out
+
+
+def _guarded_in_a_loop(a, indices, m):
+    out = np.zeros(len(indices))
+    for i in range(len(indices)):
+        j, total = int(indices[i]), 0.0
+        for k in range(m):
+            for limit in range(k, m):
+                if j > limit:
+                    raise ValueError("too far")
+            total += a[j]
+        out[i] = total
+    return out
+
+
+@pytest.mark.usefixtures("every_legal_loop")
+@pytest.mark.parametrize(
+    ("function", "group"), [(_guarded_by_raise, "numpy"), (_guarded_by_range, "numpy"), (_guarded_in_a_loop, "fast")]
+)
+def test_a_read_stays_behind_what_keeps_its_index_in_range(function, group):
+    signature, near, far = f"({V}, uint32[::1], int)", np.zeros(40, np.uint32), np.zeros(40, np.uint32)
+    far[5] = 2**32 - 1
+    assert "side by side" in said(function, signature, group)
+    compare.same(function, signature, (np.ones(9), near, 9), (np.ones(9), far, 9), group=group)
 
 
 def test_a_range_is_shared_among_threads_only_where_nothing_can_tell():
