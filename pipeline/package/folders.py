@@ -39,7 +39,7 @@ def check_parents(path: Path) -> None:
 def check_folder(path: Path) -> None:
     """Raise unless `replace_folder` may write here."""
     check_parents(path)
-    if _is_foreign(path):
+    if when_free(partial(_is_foreign, path)):
         raise ForeignFolderError(f"{path} was not written by kernelyard, so it stays; move it, or use another --out")
 
 
@@ -54,13 +54,24 @@ def _is_foreign(path: Path) -> bool:
         return True
 
 
+def _destination(path: Path) -> Path:
+    """A link to the folder, or a junction, stays one.
+
+    Only a link is resolved. Windows would give a folder's letter case on disk, though `import` needs ours, and would
+    follow one that another build is moving aside.
+    """
+    try:
+        os.readlink(path)
+    except (OSError, ValueError):
+        return path.parent.resolve() / path.name
+    return path.resolve()
+
+
 def replace_folder(path: Path, files: Mapping[str, bytes]) -> bool:
     """Make the folder hold just these files, and say whether that changed it."""
     files = {**files, MARKER: _NOTICE}
     check_folder(path)
-    # A link to the folder stays a link. Where the disk ignores letter case, the name must still get ours, for `import`.
-    real = path.resolve()
-    path = real.with_name(path.name) if real.name.lower() == path.name.lower() and not path.is_symlink() else real
+    path = _destination(path)
     if _holds(path, files):
         return False
     path.parent.mkdir(parents=True, exist_ok=True)

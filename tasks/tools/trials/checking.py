@@ -18,7 +18,7 @@ from kernelyard.tasks.host.output import forget_output
 from kernelyard.tasks.model.groups import Group
 from kernelyard.tasks.model.types import Signature
 from kernelyard.tasks.resolve.callables import parameters
-from kernelyard.tasks.tools.trials.captured_calls import Call
+from kernelyard.tasks.tools.trials.captured_calls import Call, arrays_in
 from kernelyard.tasks.tools.trials.importing import KernelLocation, built_package, interpreting_dispatchers, original
 from kernelyard.tasks.tools.trials.other_forms import other_forms
 from kernelyard.tasks.tools.trials.outcomes import Outcome, attempt, brief, difference
@@ -180,7 +180,11 @@ class Trial:
 
     def _expect(self, call: Call, seconds: float) -> Outcome:
         with allowance_for(seconds), cpu_deadline(seconds):
-            return attempt(self.function, self.function, typed_values(call, self.subject.signature))
+            outcome = attempt(self.function, self.function, typed_values(call, self.subject.signature))
+        # Not every system enforces the allowance, and comparing a huge array of zeros would bring it into memory.
+        if seconds == _GENERATED_S and sum(array.nbytes for array in arrays_in([outcome.result])) > _GENERATED_BYTES:
+            return replace(outcome, result=None, error=MemoryError())
+        return outcome
 
     def _skip_reason(self, expected: Outcome) -> str | None:
         if isinstance(expected.error, MemoryError | RecursionError):

@@ -48,6 +48,7 @@ def test_rows_are_measured_where_the_work_runs(tmp_path):
     assert {row["worker"] for row in rows(tmp_path, stage="startup")} == {opened.client, found["sum"]["worker"]}
 
 
+@pytest.mark.linux("an account of all descendants' CPU time")
 def test_the_cpu_of_children_and_of_the_client_is_in_the_rows(tmp_path):
     with session(tmp_path, workers=1) as opened:
         opened.run([node("parent", "burn_in_child", 0.3)])

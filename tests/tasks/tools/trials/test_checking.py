@@ -1,5 +1,7 @@
 """The comparison itself, with a Python function standing in for the kernel."""
 
+import contextlib
+
 import numpy as np
 import pytest
 
@@ -83,6 +85,13 @@ def test_inputs_that_prove_nothing_are_counted_apart(compare, original, kernel, 
     checked = compare(original, kernel, signature, examples=1)
     assert checked.difference is None and checked.returned == 0
     assert [reason in skipped for skipped in checked.skipped] == [True]
+
+
+def test_a_huge_result_is_not_compared_where_no_limit_holds(compare, monkeypatch):
+    monkeypatch.setattr(checking, "memory_allowance", lambda size: contextlib.nullcontext())
+    monkeypatch.setattr(checking, "_GENERATED_BYTES", 1000)
+    checked = compare(lambda n: np.zeros(200), lambda n: n, "(int,)", examples=1)
+    assert checked.skipped == {"the original ran out of memory or stack": 1}
 
 
 def test_an_unchecked_kernel_is_never_given_a_bad_index(compare):
