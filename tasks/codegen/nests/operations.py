@@ -99,7 +99,7 @@ PACK = dialect.define("pack", "*lanes", PURE, infer=same_type)
 LANE = dialect.define("lane", "x lane", PURE, infer=same_type)
 REVERSE = dialect.define("reverse", "x", PURE, infer=same_type)
 ANY = dialect.define("any", "mask", PURE, infer=_boolean)
-#: The least or the greatest lane, as the detail says: `smin` or `smax`.
+#: The least lane, the greatest or their sum, as the detail says: `smin`, `smax` or `add`.
 REDUCE = dialect.define("reduce", "x", PURE, infer=same_type)
 #: Of neighbouring elements, in the lanes of the mask.
 READ_LANES = dialect.define("read_lanes", "buffer offset mask", _READS, infer=_accessed)

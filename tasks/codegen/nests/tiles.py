@@ -19,8 +19,8 @@ from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.array import INSIDE
 from kernelyard.tasks.ir.core import TRUE, ZERO, Statement, Value, integer
 
-#: For all of a loop's tiles. It is about a first-level cache, and must fit on any thread's stack.
-_MAX_BYTES = 2**15
+#: For all of a loop's tiles. It must fit in a first-level cache, and on a thread's stack, which may be only 32 KiB.
+_MAX_BYTES = 20 * 1024
 
 Scalars = Callable[[Value], Value]
 

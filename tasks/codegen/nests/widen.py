@@ -22,7 +22,7 @@ from kernelyard.tasks.codegen.nests.tiles import Tiles
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import CONVERT, EXACT, REINTERPRET, WITHIN, cast, is_float, select
 from kernelyard.tasks.ir.builder import current
-from kernelyard.tasks.ir.core import FALSE, TRUE, ZERO, Constant, Region, Statement, Unused, Value, integer, unused
+from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Region, Statement, Unused, Value, integer, unused
 from kernelyard.tasks.model.types import FLOAT64, INT32, INT64
 
 #: A side of a branch with no more statements than this is cheaper to run than to skip.
@@ -166,6 +166,10 @@ class Widener:
                 return flow.choose(ANY(self.mask), lambda: side(number), lambda: fillers)
 
         masks = self.mask & condition, self.mask & ~condition
+        if self.may_give_up and s in self.slices.body.body:
+            gathers = [*map(self._gathers_in_a_loop, s.regions)]
+            if gathers[0] != gathers[1]:
+                self._assume_dense(masks[gathers[1]])
         sides = masked(0), masked(1)
         # An inactive lane gets the side that was there before, which spares a loop another `select`.
         merged = []
@@ -182,6 +186,16 @@ class Widener:
                 old = self.scalar(x if new else y)
                 self._keeps[merged[-1]] = self._keeps.get(old, old)
         return merged
+
+    def _gathers_in_a_loop(self, region: Region) -> bool:
+        loops = (s for s in region.walk() if s.op.loop and s not in self.slices.serial)
+        accesses = (k for s in loops for k in s.regions[0].walk() if k.op is READ or k.op is WRITE)
+        return any(not self.shapes.is_uniform(k["offset"]) and not self.shapes.is_adjacent(k) for k in accesses)
+
+    def _assume_dense(self, mask: Value) -> None:
+        """Gathering costs as much for one active lane as for all, so the scalar loop is quicker where few are."""
+        active = REDUCE(select(mask, ONE, ZERO), detail="add")
+        self.assume(~ANY(mask) | (active > self.memory.width // 2))
 
     # Loops
 

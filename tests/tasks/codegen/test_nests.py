@@ -2,6 +2,10 @@
 
 import dataclasses
 import math
+import platform
+import sys
+import threading
+from concurrent.futures import ThreadPoolExecutor
 from random import Random
 
 import numpy as np
@@ -279,6 +283,34 @@ def test_nor_does_one_that_has_stored_or_has_a_vast_range(monkeypatch):
     for function, x in (stored, np.array([8.0, 0.5, *[math.inf] * 30])), (counted, np.array([8, 0, *[2**62] * 30])):
         assert "side by side" in said(function, (compare.type_of(x),))
         compare.same(function, None, (x,))
+
+
+@pytest.mark.skipif(sys.platform != "linux" or platform.machine() != "x86_64", reason="others have no stack so small")
+def test_a_tile_fits_on_the_smallest_stack():
+    kernel, points = compare.compiled(distances, f"({M}, {M})"), numbers(40, 3)
+    previous = threading.stack_size(32 << 10)
+    try:
+        with ThreadPoolExecutor(1) as pool:
+            found = pool.submit(kernel, points, points).result()
+    finally:
+        threading.stack_size(previous)
+    compare.assert_same(found, distances(points, points))
+
+
+@pytest.mark.usefixtures("every_legal_loop")
+def test_rows_that_few_lanes_want_are_left_to_the_scalar_loop():
+    def chosen(wanted, a, out):
+        for i in range(len(a)):
+            if wanted[i]:
+                total = 0.0
+                for j in range(a.shape[1]):
+                    total += a[i, j] * a[i, j]
+                out[i] += total
+
+    signature = f"(bool[::1], {M}, {V})"
+    assert "llvm.vector.reduce.add" in llvm_text(program(chosen, signature), V3, "entry")
+    calls = [(numbers(150) > limit, numbers(150, 5), numbers(150, seed=1)) for limit in (-9, -1, 0, 1.5, 9)]
+    compare.same(chosen, signature, *calls)
 
 
 def _guarded_by_raise(a, indices, m):
