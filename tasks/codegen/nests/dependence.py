@@ -10,12 +10,13 @@ The same test, run here on likely sizes, tells which accesses are not worth tryi
 from __future__ import annotations
 
 import math
+from collections import Counter
 from collections.abc import Iterable, Sequence
 from functools import reduce
 from typing import NamedTuple
 
 from kernelyard.tasks.codegen.nests.extents import Extent, Extents, sampled
-from kernelyard.tasks.codegen.nests.operations import ADDRESS, READ, WRITE
+from kernelyard.tasks.codegen.nests.operations import ADDRESS, READ, WRITE, Unsuitable
 from kernelyard.tasks.codegen.nests.shapes import Shapes
 from kernelyard.tasks.dialects.arith import AND, cast
 from kernelyard.tasks.dialects.array import Access
@@ -23,6 +24,9 @@ from kernelyard.tasks.dialects.libm import fabs
 from kernelyard.tasks.ir.core import FALSE, TRUE, Statement, Value
 from kernelyard.tasks.model.types import FLOAT64
 from kernelyard.tasks.optimize.nests.polynomials import Polynomial
+
+#: The most pairs of a written place and another in its buffer. Each takes time to compile, and to test on every call.
+_MAX_PAIRS = 400
 
 
 class Place(NamedTuple):
@@ -39,10 +43,15 @@ class Pair(NamedTuple):
 
 
 class Dependences:
+    """Raises `Unsuitable`."""
+
     def __init__(self, statements: Sequence[Statement], shapes: Shapes) -> None:
         self.shapes, self.algebra = shapes, shapes.algebra
         accesses = [s for s in statements if s.op is READ or s.op is WRITE]
         self.places = {s: Place(s["buffer"], self.algebra.of(s["offset"]), s.detail) for s in accesses}
+        counts = Counter(place.buffer for place in set(self.places.values()))
+        if sum(counts[place.buffer] for place in {self.places[s] for s in accesses if s.op is WRITE}) > _MAX_PAIRS:
+            raise Unsuitable("it writes to too many places in one array")
         self._lane = self.algebra.atom(shapes.lane)
         self._extents = Extents(shapes)
         self._likely: dict[Pair, bool] = {}

@@ -12,7 +12,7 @@ import numpy as np
 import pytest
 
 from kernelyard.tasks.codegen import llvm, nests
-from kernelyard.tasks.codegen.nests import widen
+from kernelyard.tasks.codegen.nests import dependence, widen
 from kernelyard.tasks.codegen.program import llvm_text
 from kernelyard.tasks.model.groups import GROUPS
 from kernelyard.tasks.model.targets import TARGETS, fallbacks, host_target
@@ -311,6 +311,18 @@ def test_rows_that_few_lanes_want_are_left_to_the_scalar_loop():
     assert "llvm.vector.reduce.add" in llvm_text(program(chosen, signature), V3, "entry")
     calls = [(numbers(150) > limit, numbers(150, 5), numbers(150, seed=1)) for limit in (-9, -1, 0, 1.5, 9)]
     compare.same(chosen, signature, *calls)
+
+
+def test_a_loop_with_too_many_pairs_to_test_is_not_planned(monkeypatch):
+    def ends(a, out):
+        for i in range(len(a)):
+            for j in range(a.shape[1]):
+                out[0, j] += a[i, j]
+                out[1, j] -= a[i, j]
+
+    assert "too many places" not in said(ends, f"({M}, {M})")
+    monkeypatch.setattr(dependence, "_MAX_PAIRS", 3)
+    assert "it writes to too many places in one array" in said(ends, f"({M}, {M})")
 
 
 def _guarded_by_raise(a, indices, m):
