@@ -72,7 +72,8 @@ class _Noted(Region):
 
 def _with_joins(region: Region, names: Mapping[Value, str], exits: Mapping[Operation, Statement]) -> Region:
     def notes(role: _Role, join: Statement, values: Sequence[Value]) -> list[Statement]:
-        pairs = zip(join.results[::-1], values[::-1], strict=False)
+        # Some results are no variable's, such as those that say how a `try` was left.
+        pairs = [pair for pair in zip(join.results[::-1], values[::-1], strict=False) if pair[0] in names]
         return [Statement(NOTE, (value,), (role, names[result]), (), join.site) for result, value in pairs][::-1]
 
     body: list[Statement] = []

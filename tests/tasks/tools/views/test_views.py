@@ -75,6 +75,18 @@ def test_a_join_is_marked_only_where_the_variable_is_read_again():
     ]
 
 
+def test_a_try_in_a_loop():
+    def kernel(x):
+        for _ in range(9):
+            try:
+                for i in range(len(x)):
+                    x[i] = 1 // int(x[i])
+            except ZeroDivisionError:
+                pass
+
+    assert "i: int" in types(shown(kernel, "(float64[::1],)"))
+
+
 def test_only_what_is_not_fused_allocates():
     def kernel(x):
         fused = x + 1
