@@ -127,18 +127,20 @@ class Vectoriser:
         self.outcomes |= dict.fromkeys(plans, "a loop around it gains more") | {loop: plan}
         return Choice(trips(loop) * scalar, trips(loop) * own, {loop: plan})
 
-    def _plan(self, loop: Statement, aliases: Aliases) -> Plan:
+    def _plan(self, loop: Statement, aliases: Aliases, *, with_cells: bool = True) -> Plan:
         _screen(loop)
         body = remove_dead(flatten(loop))
         prologue, early, repeated = hoist(body)
         shapes = Shapes(body)
         if forwarded := forward_stores(body, shapes):
             shapes = Shapes(body)
-        promoted, cells = promote_cells(body, shapes)
+        promoted, cells = promote_cells(body, shapes) if with_cells else (body, set())
         if promoted is not body:
             shapes = Shapes(body := remove_dead(promoted))
         reordered = Reordered(cells, early | forwarded | {s["buffer"] for s in cells})
         slices = Slices(prologue, body, shapes, reordered, aliases)
+        if slices.may_lose_cells():
+            return self._plan(loop, aliases, with_cells=False)
         parallel = [s for s in slices.statements if s not in slices.serial]
         is_flat = not any(s.op.loop for s in parallel)
         if is_flat and len(parallel) < 3 * MIN_GAIN * len(slices.serial) and not any(map(_is_heavy, parallel)):

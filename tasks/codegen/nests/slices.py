@@ -102,6 +102,11 @@ class Slices:
                 raise Unsuitable(self.obstacle)
             yield from (s for s in (first, second) if s not in self.serial)
 
+    def may_lose_cells(self) -> bool:
+        """Whether a serial check may raise while an element that the caller will see is still only in a register."""
+        stored = [s["buffer"] for s in self.reordered.accesses if s.op is WRITE]
+        return any(s.op is flow.CHECK for s in self.serial) and not self._aliases.is_lost_on_failure(stored)
+
     def is_final(self, store: Statement) -> bool:
         """Whether the block may not give up after it. It may if nothing could see the store before it is made again."""
         buffer = store["buffer"]

@@ -325,6 +325,34 @@ def test_a_loop_with_too_many_pairs_to_test_is_not_planned(monkeypatch):
     assert "it writes to too many places in one array" in said(ends, f"({M}, {M})")
 
 
+def _stored_then_raises(x, out, level):
+    for i in range(x.shape[1]):
+        total = 0.0
+        for k in range(len(x)):
+            total += x[k, i]
+        out[i] = total
+        level = math.sqrt(level + total)
+    return level
+
+
+def _updated_then_raises(x, out, level):
+    for i in range(x.shape[1]):
+        for k in range(len(x)):
+            out[i] += x[k, i]
+        level += out[i]
+        if level < 0:
+            raise ValueError("too low")
+    return level
+
+
+@pytest.mark.usefixtures("every_legal_loop")
+@pytest.mark.parametrize("function", [_stored_then_raises, _updated_then_raises])
+def test_an_element_is_stored_before_a_check_of_a_running_value_raises(function):
+    x = np.ones((3, 64))
+    x[0, 21] = -1000
+    compare.same(function, None, (x, np.zeros(64), 1.0))
+
+
 def _guarded_by_raise(a, indices, m):
     out = np.zeros(len(indices))
     for i in range(len(indices)):
