@@ -37,6 +37,8 @@ from kernelyard.tasks.model.types import BOOLEAN, ScalarType
 #: The trips of a loop that is not known to be shorter.
 _TRIPS = 24
 _SIMPLE = 0.35
+#: Of calling the blocks, and testing their addresses.
+_CALL = 20
 _MAX_WIDTH = 32
 #: The estimates are rough, so a smaller gain is not worth the code.
 MIN_GAIN = 1.3
@@ -83,10 +85,12 @@ def estimate(shapes: Shapes, slices: Slices, tiles: Tiles, target: Target) -> Es
             # A wider block is more code, and suits fewer trip counts.
             options.append((cycles * (1 + 0.04 * registers + len(hot) * registers / 600), width))
     in_blocks, width = min(options[: 2 if one.meets_llvm and not innermost else None])
-    if one.meets_llvm and not innermost and not slices.serial and len(sizes) == 1:
-        # LLVM would write the same vectors, and take much longer over it.
+    stored = {s["buffer"] for s in parallel if s.op is WRITE}
+    is_plain = not any(s.op is flow.IF or (s.op is READ and s["buffer"] in stored) for s in parallel)
+    if one.meets_llvm and is_plain and not innermost and not slices.serial and len(sizes) == 1:
+        # LLVM would write the same vectors, and take much longer over it. It does better by the ends of an update.
         return Estimate(width, bits, max(scalar, in_blocks * MIN_GAIN * (in_blocks < 2.5 * scalar)), in_blocks, False)
-    return Estimate(width, bits, scalar, in_blocks, one.meets_llvm)
+    return Estimate(width, bits, scalar, in_blocks + _CALL / _TRIPS, one.meets_llvm)
 
 
 class _Model:
@@ -139,8 +143,9 @@ class _Model:
         if s in self.tiles.reads:
             return self.registers * 0.5 + self.width * 0.1
         if self.shapes.is_adjacent(s):
-            slow = self.masked and (s.op is WRITE or not has_masks(self.target, kind))
-            return self.registers * 0.5 + (self.width * 0.5 if slow else 0)
+            # AMD's CPUs take as long over a masked store of AVX2 as over its lanes one by one.
+            is_quick = has_masks(self.target, kind) and (s.op is READ or self.target.vector_bits >= 512)
+            return self.registers * 0.5 + (self.width * 1.5 if self.masked and not is_quick else 0)
         # More rows at once than the cache has ways may evict each other.
         crowded = 1.3 if self.width > 8 else 1
         return self.width * ((0.6 if stride is not None else 1) + 0.3 * (s.op is WRITE) + 0.5 * self.masked) * crowded
