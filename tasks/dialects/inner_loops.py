@@ -46,8 +46,12 @@ def _call(loop: Loop, operands: Sequence[Any], wide: bool = False) -> None:
         raise np.linalg.LinAlgError(loop.ufunc.failure)
 
     ufunc: Any = find_ufunc(loop, wide)
+    # Two C types can have one dtype's size, as `int` and `long` do on Windows, and a loop answers to only one of them.
+    wanted = tuple(map(to_dtype, loop.types))
+    offered = (tuple(map(np.dtype, codes.replace("->", ""))) for codes in ufunc.types)
+    signature = next((dtypes for dtypes in offered if dtypes == wanted), wanted)
     with np.errstate(all="ignore", invalid="call" if loop.ufunc.failure else "ignore", call=fail):
-        ufunc(*operands, signature=tuple(map(to_dtype, loop.types)))
+        ufunc(*operands, signature=signature)
 
 
 def _address(out: Emitter, loop: Loop) -> str:
