@@ -117,7 +117,7 @@ def test_only_the_entry_points_are_exported(images):
 
 
 def test_the_runtime(mac, tmp_path):
-    assert cross.run_runtime_tests(mac, tmp_path) > 100
+    cross.run_runtime_tests(mac, tmp_path)
 
 
 def test_plain_functions_take_arguments_as_clang_passes_them(mac, tmp_path):
@@ -146,4 +146,4 @@ def test_c_code_calls_two_libraries(mac, out, tmp_path, suffix):
 def test_compiled_kernels_agree_with_numpy_there(mac, tmp_path):
     # A child process would not be emulated.
     pool = [] if mac.emulated else ["tests/tasks/runtime/test_pool.py"]
-    assert cross.run_semantic_tests(mac, tmp_path, 40 if mac.emulated else 20, emulated=mac.emulated, also=pool) > 50
+    cross.run_semantic_tests(mac, tmp_path, 40 if mac.emulated else 20, emulated=mac.emulated, also=pool)

@@ -108,7 +108,9 @@ def refusal(function, signature, group="numpy"):
 
 def assert_same(got, expected, rtol=0.0, atol=0.0):
     """The same type, dtype, shape and values. With no tolerance, the signs of zeros too."""
-    assert type(got) is type(expected), f"{got!r} should be {expected!r}"
+    # On Windows, NumPy has one class of int32 for C's `int`, and another for `long`.
+    both_int32 = all(type(value) in (np.intc, np.int32) for value in (got, expected))
+    assert type(got) is type(expected) or both_int32, f"{got!r} should be {expected!r}"
     if isinstance(expected, tuple | list):
         assert len(got) == len(expected), f"{got!r} should be {expected!r}"
         for pair in zip(got, expected, strict=True):

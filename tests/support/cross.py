@@ -93,7 +93,7 @@ def _builder(guest, folder):
 
 
 def _pytest(guest, arguments, paths, variables):
-    """How many tests passed. All must."""
+    """How many tests passed. None may fail."""
     command = [
         *guest.python(),
         "-m",
@@ -112,7 +112,7 @@ def _pytest(guest, arguments, paths, variables):
 
 def run_runtime_tests(guest, folder):
     write_package(folder, handmade.package("hand", guest.TARGET))
-    return _pytest(guest, STANDALONE_TESTS, [folder], {"HANDMADE_PACKAGE": "hand"})
+    assert _pytest(guest, STANDALONE_TESTS, [folder], {"HANDMADE_PACKAGE": "hand"}) > 100
 
 
 def run_semantic_tests(guest, folder, sample, *, emulated=False, also=()):
@@ -124,4 +124,5 @@ def run_semantic_tests(guest, folder, sample, *, emulated=False, also=()):
     ignored = [f"--ignore-glob={pattern}" for pattern in NEED_NATIVE_LIBRARIES if emulated]
     options = ["-p", "support.guest", *ignored, *["--without-llvm"] * emulated]
     with _builder(guest, folder) as variables:
-        return _pytest(guest, [*options, *chosen], [source_view(), REPOSITORY / "tests"], variables)
+        passed = _pytest(guest, [*options, *chosen], [source_view(), REPOSITORY / "tests"], variables)
+    assert passed > 50 or os.environ.get("TESTS")

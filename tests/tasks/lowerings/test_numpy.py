@@ -17,7 +17,7 @@ v < w, i == 2, u > -1, u < 1000, z == z[::-1], z < z[::-1], i.astype(np.uint64) 
 ~v**2, v**3, abs(v) ** 0.5, abs(v) ** -1.5, 2**v, i**2, i**u, v**i, b**2, np.power(f, 2)
 i ** i
 u << 3, i >> u, i << i, np.gcd(i, 6), np.lcm(i, u), np.bitwise_count(i), np.divmod(i, 3), np.fmod(i, 3)
-np.maximum(v, vn), np.fmin(v, vn), np.sign(vn), np.floor(v), np.rint(v), np.signbit(vn), np.modf(v), np.frexp(vn)
+np.maximum(v, vn), np.fmin(v, vn), np.sign(vn), np.floor(v), np.rint(v), np.signbit(vn), np.modf(v), np.frexp(v)
 np.isnan(vn), np.isinf(vn), np.isfinite(i), np.logical_and(v, i), np.logical_not(z), np.isposinf(vn), np.isneginf(vn)
 np.where(v > 0, v, 0), np.where(b, f, 1.5), np.where(m > 0, 1, mi), np.where(x > 0, x, n), np.where(b)
 np.clip(v, -1, 2), np.clip(u, -1, 300), np.clip(i, None, w), v.clip(max=0.5), np.clip(x, 0, 1), np.clip(f, min=y)
@@ -192,6 +192,11 @@ np.histogram(vn)
 @pytest.mark.parametrize("row", rows(ELEMENTWISE + INDEXING + REDUCTIONS + PRODUCTS + CREATION + SHAPES + ORDER))
 def test_agrees_with_numpy(row):
     check_row(row)
+
+
+@pytest.mark.linux("a C library whose frexp gives NaN and infinity the exponent 0, as Python's does")
+def test_frexp_of_what_is_not_finite():
+    check_row("np.frexp(vn)")
 
 
 @pytest.mark.parametrize(
