@@ -65,7 +65,8 @@ def _is_plain(fold: Fold, array: Array) -> bool:
     arithmetic = fold.ufunc in (np.add, np.multiply) and fold.dtype is not BOOLEAN
     extreme = fold.ufunc in (np.maximum, np.minimum) and fold.dtype is array.dtype
     real = "c" not in (fold.dtype.kind, array.dtype.kind)
-    return (arithmetic or extreme) and real and arrays.size_of(array.shape).high > FEW
+    # A subclass has steps of its own, which the statement would lose.
+    return type(fold) is Fold and (arithmetic or extreme) and real and arrays.size_of(array.shape).high > FEW
 
 
 def fold_along(fold: Fold, array: Array, axes: Sequence[int], initial: Scalar | None) -> Scalar | Array:
