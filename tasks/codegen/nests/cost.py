@@ -148,7 +148,7 @@ class _Model:
             return self.registers * 0.5 + (self.width * 1.5 if self.masked and not is_quick else 0)
         # More rows at once than the cache has ways may evict each other.
         crowded = 1.3 if self.width > 8 else 1
-        return self.width * ((0.6 if stride is not None else 1) + 0.3 * (s.op is WRITE) + 0.5 * self.masked) * crowded
+        return self.width * ((0.6 if stride is not None else 1) + 0.3 * (s.op is WRITE) + 1.2 * self.masked) * crowded
 
     def _branch(self, s: Statement) -> float:
         diverges, outer = not self.shapes.is_uniform(s["condition"]), self.masked

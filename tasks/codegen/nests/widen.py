@@ -20,7 +20,8 @@ from kernelyard.tasks.codegen.nests.shapes import Shapes
 from kernelyard.tasks.codegen.nests.slices import Slices
 from kernelyard.tasks.codegen.nests.tiles import Tiles
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.arith import CONVERT, EXACT, REINTERPRET, WITHIN, cast, is_float, select
+from kernelyard.tasks.dialects.arith import CONVERT, DIVIDE, EXACT, REINTERPRET, WITHIN, cast, is_float, select
+from kernelyard.tasks.dialects.libm import ELEMENTARY
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Region, Statement, Unused, Value, integer, unused
 from kernelyard.tasks.model.types import FLOAT64, INT32, INT64
@@ -115,8 +116,19 @@ class Widener:
         if op is CONVERT and s["x"].type is INT64 and is_float(s.detail):
             return (_to_float(args[0], s),)
         if is_lanewise(s):
-            return (op(*args, detail=detail),)
+            return (op(*self._harmless(s, args), detail=detail),)
         return self.memory.lane_by_lane(self.mask, args, s.result.type, lambda *each: op(*each, detail=detail))
+
+    def _harmless(self, s: Statement, args: Sequence[Value]) -> Sequence[Value]:
+        """An `if` often guards against a zero or a negative number, which must not reach the caller's `np.errstate`."""
+        if s.op is not DIVIDE and s.op is not ELEMENTARY and s.detail != "sqrt":
+            return args
+        mask, filler = self.mask & self.fresh, 1.5 if s.detail == "acosh" else 0.5
+        first = s.op is DIVIDE
+        return [
+            *args[:first],
+            *(arg if isinstance(arg, Constant) else select(mask, arg, filler) for arg in args[first:]),
+        ]
 
     def _access(self, s: Statement) -> Sequence[Value]:
         offset = s["offset"]

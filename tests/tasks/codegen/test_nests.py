@@ -245,6 +245,23 @@ def test_an_elements_value_does_not_depend_on_its_place():
     np.testing.assert_allclose(together, expected, rtol=1e-12, atol=1e-14)
 
 
+def test_lanes_that_an_if_leaves_out_set_no_floating_point_error():
+    def pulls(x, out):
+        for i in range(len(x)):
+            for j in range(len(x)):
+                if i != j:
+                    out[i] += 1 / abs(x[i] - x[j])
+                if x[i] > x[j]:
+                    out[i] += np.sqrt(x[i] - x[j]) + np.log(x[i] - x[j])
+
+    assert "masks" in said(pulls, f"({V}, {V})")
+    (kernel,) = compile_many([(pulls, f"({V}, {V})")])
+    with np.errstate(all="raise"):
+        kernel(numbers(45), np.zeros(45))
+        with pytest.raises(FloatingPointError):
+            kernel(np.ones(45), np.zeros(45))
+
+
 def test_a_later_iteration_that_never_ends_does_not_hide_an_exception():
     def halvings(x, out):
         for i in range(len(x)):
