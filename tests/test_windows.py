@@ -98,5 +98,20 @@ def test_a_program_calls_two_libraries(out, tmp_path, library):
     assert output(windows.wine(), tmp_path / "caller.exe", env=environment, encoding="utf-8") == c_callers.MESSAGES
 
 
+def test_a_static_library_keeps_its_unwind_data_under_microsofts_rules(out, tmp_path):
+    """Without -lldmingw, lld-link drops the sections for which Microsoft's linker would refuse the library."""
+    stubs = pe.stub_libraries(windows.TARGET)
+    for name, data in stubs.items():
+        (tmp_path / name).write_bytes(data)
+    library = os.path.relpath(out / "lib" / windows.TARGET.name / "libhand.a", tmp_path)
+
+    def functions_with_unwind_data(*options):
+        options += ("-dll", "-noentry", "-nodefaultlib", "-machine:x64", "-opt:noref", "-out:whole.dll")
+        zig(["lld-link", *options, f"-wholearchive:{library}", *stubs], tmp_path)
+        return len(pefile.PE(data=(tmp_path / "whole.dll").read_bytes()).DIRECTORY_ENTRY_EXCEPTION)
+
+    assert functions_with_unwind_data() == functions_with_unwind_data("-lldmingw") > 100
+
+
 def test_compiled_kernels_agree_with_numpy_there(tmp_path):
     cross.run_semantic_tests(windows, tmp_path, sample=8, also=["tests/tasks/runtime/test_pool.py"])

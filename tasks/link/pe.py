@@ -32,7 +32,10 @@ _TLS_DIRECTORY = """
 
 # COFF's symbol: its name or where that is, value, section, type, storage class, and number of further records.
 _SYMBOL = struct.Struct("<8sIhHBB")
-_EXTERNAL = 2
+_EXTERNAL, _STATIC = 2, 3
+# In the record after a section's symbol: the section that it goes with, and the rule by which a linker keeps it.
+_COMDAT, _COMDAT_OFFSET = struct.Struct("<HB"), _SYMBOL.size + 12
+_ASSOCIATIVE = 5
 
 
 def _ucrt_functions(dll: str, target: Target) -> list[str]:
@@ -95,15 +98,15 @@ def link_shared(objects: Sequence[bytes], exported: Sequence[str], target: Targe
     return _link(objects, exported, target, file)
 
 
-def _external_symbols(coff: bytes) -> Iterator[tuple[int, bytes, bool]]:
-    """Each one's place in the file and its name, and whether the object defines it."""
+def _symbols(coff: bytes, wanted_storage: int) -> Iterator[tuple[int, bytes, int]]:
+    """Each one's place in the file, its name, and the number of its section, which is 0 if it is undefined."""
     at, count = struct.unpack_from("<II", coff, 8)
     strings = at + count * _SYMBOL.size
     while at < strings:
         name, _, section, _, storage, further = _SYMBOL.unpack_from(coff, at)
-        if storage == _EXTERNAL:
+        if storage == wanted_storage:
             start = strings + int.from_bytes(name[4:], "little")
-            yield at, name.rstrip(b"\0") if name[0] else coff[start : coff.index(0, start)], section != 0
+            yield at, name.rstrip(b"\0") if name[0] else coff[start : coff.index(0, start)], section
         at += (1 + further) * _SYMBOL.size
 
 
@@ -112,7 +115,7 @@ def _renamed(coff: bytes, names: Mapping[bytes, bytes]) -> bytes:
     data = bytearray(coff)
     start, count = struct.unpack_from("<II", coff, 8)
     strings = start + count * _SYMBOL.size
-    for at, name, _ in _external_symbols(coff):
+    for at, name, _ in _symbols(coff, _EXTERNAL):
         if name in names:
             struct.pack_into("<II", data, at, 0, len(data) - strings)
             data += names[name] + b"\0"
@@ -120,8 +123,23 @@ def _renamed(coff: bytes, names: Mapping[bytes, bytes]) -> bytes:
     return bytes(data)
 
 
+def _with_associated_unwind_data(coff: bytes) -> bytes:
+    """MinGW ties `.pdata$f` and `.xdata$f` to `.text$f` by name alone.
+
+    Microsoft's linker rejects that as corrupt (LNK1143), and lld-link drops the unwind data. This ties them by
+    the section's number, as Microsoft's compiler does.
+    """
+    data = bytearray(coff)
+    sections = {name: (at, number) for at, name, number in _symbols(coff, _STATIC)}
+    for name, (at, _) in sections.items():
+        if name.startswith((b".pdata$", b".xdata$")):
+            _, code = sections[b".text$" + name.partition(b"$")[2]]
+            _COMDAT.pack_into(data, at + _COMDAT_OFFSET, code, _ASSOCIATIVE)
+    return bytes(data)
+
+
 def link_static(objects: Sequence[bytes], exported: Sequence[str], name: str) -> bytes:
     """lld cannot merge COFF objects into one, so what they share is made private by the library's name."""
-    defined = {symbol for coff in objects for _, symbol, is_defined in _external_symbols(coff) if is_defined}
+    defined = {symbol for coff in objects for _, symbol, section in _symbols(coff, _EXTERNAL) if section}
     names = {symbol: f"{name}.".encode() + symbol for symbol in defined.difference(map(str.encode, exported))}
-    return archive((_renamed(coff, names) for coff in objects), "coff")
+    return archive((_renamed(_with_associated_unwind_data(coff), names) for coff in objects), "coff")
