@@ -67,6 +67,19 @@ def test_the_headers(mac, images):
         assert (last.segname.rstrip(b"\0"), last.fileoff + last.filesize) == (b"__LINKEDIT", len(image.data))
 
 
+def test_the_layout_suits_dyld_and_codesign(images):
+    for image in images.values():
+        # From macOS 27, dyld refuses a library whose tables are not aligned.
+        symbols, info = image.command("LC_SYMTAB"), image.command("LC_DYLD_INFO_ONLY")
+        tables = [getattr(info, f"{name}_off") for name in ("rebase", "bind", "lazy_bind", "export")]
+        assert not any(offset % 8 for offset in (symbols.symoff, symbols.stroff, *tables))
+        read_only = 0x10
+        assert all(each.flags & read_only for each in image.segments if each.segname.startswith(b"__DATA_CONST"))
+        # codesign and install_name_tool add load commands. Without room, codesign overwrites the first code.
+        first = min(section.offset for section in image.sections if section.offset)
+        assert first - image.header.sizeofcmds > 1024
+
+
 def test_the_signature_has_the_hash_of_every_page(mac, images):
     """Apple's CPUs run no code without one. Intel's need none, but one that is there must be right."""
     for image in images.values():
