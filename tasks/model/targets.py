@@ -110,6 +110,8 @@ DEVICES = {target.name: target for target in map(_cuda, _CAPABILITIES)}
 #: Rewritten in this order.
 _SYNONYMS = (
     (r"^(cuda-?)?sm-?(\d+)$", r"cuda-sm_\2"),
+    (r"^linux-64$", "x86-64"),
+    (r"^manylinux(\d+|-\d+-\d+)?-", ""),
     (r"^linux-|(-unknown|-pc)?-linux(-gnu)?$", ""),
     (r"^(.+?)(-pc|-w64|-unknown)?-(windows(-gnu|-msvc)?|mingw32)$", r"windows-\1"),
     (r"^(.+?)(-apple)?-(darwin|macosx?)[\d.]*$", r"macos-\1"),

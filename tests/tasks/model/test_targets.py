@@ -12,9 +12,9 @@ from kernelyard.tasks.model.targets import (
 )
 
 SPELLINGS = {
-    "x86-64": ["x86_64", "AMD64", "x86-64-v1", "linux-x86_64", "x86_64-unknown-linux-gnu"],
+    "x86-64": ["x86_64", "AMD64", "x86-64-v1", "linux-x86_64", "x86_64-unknown-linux-gnu", "linux-64"],
     "x86-64-v3": ["x86_64-v3", "X86-64-V3", "x86_64_v3", " amd64v3 "],
-    "aarch64": ["arm64", "AArch64", "aarch64-linux-gnu"],
+    "aarch64": ["arm64", "AArch64", "aarch64-linux-gnu", "manylinux2014_aarch64", "manylinux_2_17_aarch64"],
     "windows-x86-64": ["win_amd64", "win-64", "win32-x64", "Windows", "x86_64-pc-windows-msvc", "x86_64-w64-mingw32"],
     "windows-x86-64-v3": ["windows_x86_64_v3", "win-amd64-v3", "x86_64-v3-windows"],
     "macos-x86-64": ["osx-64", "darwin-amd64", "macosx_10_13_x86_64", "x86_64-apple-darwin", "macOS-x86-64-v1"],
