@@ -59,10 +59,7 @@ jobs:
           python-version: "3.12"
       - run: python -m pip install --editable .
       - name: The example library
-        run: |
-          targets='"x86-64", "aarch64", "windows-x86-64", "windows-x86-64-v3", "macos-x86-64", "macos-x86-64-v3", "macos-arm64"'
-          sed "s/^targets = .*/targets = [$targets]/" configs/example.toml > configs/everywhere.toml
-          kernelyard build configs/everywhere.toml --wheel
+        run: kernelyard build configs/example.toml --wheel --target all-platforms
       - name: The kernels that test the runtime
         shell: python
         env:
