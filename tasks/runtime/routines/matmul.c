@@ -2,6 +2,7 @@
  * of our own is several times faster than NumPy's. */
 #include <string.h>
 
+#include "../float_flags.h"
 #include "../items.h"
 #include "routines.h"
 
@@ -35,7 +36,12 @@ static bool multiply_inexact(ky_call *call, int64_t dtype, const ky_matrix *a, c
     int64_t strides[] = {
         0, 0, 0, a->row * size, a->column * size, b->row * size, b->column * size, b->columns * size, size,
     };
-    return ky_run_with_room(call, ky_call_loop, &(ky_loop_call){ky_routines.matmul + dtype, operands, lengths, strides});
+    ky_loop_call product = {ky_routines.matmul + dtype, operands, lengths, strides};
+    uint32_t earlier = ky_float_status() & KY_FLOAT_FLAGS; /* With Apple's Accelerate, the loop clears them. */
+    bool ran = ky_run_with_room(call, ky_call_loop, &product);
+    if (earlier)
+        ky_add_float_flags(earlier);
+    return ran;
 }
 
 /* Unsigned arithmetic wraps as NumPy's signed does. The rows of `b` are contiguous, and `out` starts as zeros. */

@@ -1,5 +1,6 @@
 """The caller's `np.errstate`."""
 
+import ctypes
 import importlib
 import sys
 
@@ -111,6 +112,28 @@ def test_numpys_routines_keep_earlier_errors(later):
     kernel = compiled(function, VECTOR)
     for a in (np.arange(2.0), np.ones(2)):
         assert errors(kernel, a) == errors(function, a)
+
+
+@pytest.mark.linux("libm.so.6")
+def test_a_matrix_product_that_clears_the_flags_keeps_earlier_errors():
+    """NumPy's loop does that on Apple's CPUs, where Accelerate sets them for no reason. This one stands in for it."""
+    address, place = ctypes.c_void_p, np.matmul.types.index("dd->d")
+    loop_type = ctypes.CFUNCTYPE(None, address, address, address, address)
+    loops = ctypes.POINTER(address).from_address(id(np.matmul) + 32)  # PyUFuncObject's `functions`
+    original, calls = loops[place], []
+
+    @loop_type
+    def clearing(*arguments):
+        loop_type(original)(*arguments)
+        calls.append(ctypes.CDLL("libm.so.6").feclearexcept(-1))
+
+    loops[place] = ctypes.cast(clearing, address)
+    try:
+        kernel = compiled(kernel_of("1 / a, a @ a"), "(float64[:, ::1],)")
+        assert errors(kernel, np.eye(100)) == {"divide by zero"}
+    finally:
+        loops[place] = original
+    assert calls == [0]
 
 
 def test_an_error_on_another_thread_is_reported(monkeypatch):
