@@ -5,9 +5,8 @@ thread registers are read from an array that the launch fills.
 """
 
 import ctypes
-import itertools
 import linecache
-import random
+import math
 import re
 import struct
 import tempfile
@@ -19,7 +18,7 @@ import pytest
 
 from kernelyard.tasks.codegen import llvm
 from kernelyard.tasks.cuda import codegen, functions
-from kernelyard.tasks.cuda.model import STATUS_WORDS
+from kernelyard.tasks.cuda.model import FINISHED_WORD, STATUS_WORDS
 from kernelyard.tasks.cuda.program import llvm_text
 from kernelyard.tasks.link.toolchain import zig
 from kernelyard.tasks.model.diagnostics import CompileError
@@ -47,18 +46,57 @@ def _for_cpu(text):
 
     text = re.sub(r"^declare i32 @llvm\.nvvm\.read\.ptx\.sreg\.([\w.]+)\(\).*", reader, text, flags=re.MULTILINE)
     text = text.replace("@llvm.nvvm.read.ptx.sreg.", "@read.").replace(f"@{functions.PREFIX}", "@")
-    return text.replace("ptx_kernel ", "") + "\n@registers = global [12 x i32] zeroinitializer"
+    entries = re.findall(r"^define ptx_kernel void @(\w+)\((.*?)\)", text, flags=re.MULTILINE)
+    launchers = [_launcher(*entry) for entry in entries]
+    text = text.replace("ptx_kernel void", "void").replace('syncscope("device") ', "")
+    return "\n".join([text, "@registers = global [12 x i32] zeroinitializer", *launchers])
 
 
-def _c_value(value):
-    if isinstance(value, np.ndarray):
-        return ctypes.c_void_p(value.ctypes.data)
-    return np.ctypeslib.as_ctypes_type(value.dtype)(value.item())
+def _launcher(entry, declared):
+    """A function that runs an entry once for each row of registers, on parameters that lie a word apart."""
+    loads, args = [], []
+    for k, parameter in enumerate(declared.split(", ")):
+        kind = parameter.split()[0]
+        loads += [f"%at{k} = getelementptr i64, ptr %words, i64 {k}", f"%arg{k} = load {kind}, ptr %at{k}"]
+        args.append(f"{kind} %arg{k}")
+    return f"""
+        define void @launch.{entry}(ptr %words, ptr %rows, i64 %count) {{
+        entry:
+          {chr(10).join(loads)}
+          br label %thread
+        thread:
+          %k = phi i64 [0, %entry], [%next, %thread]
+          %row = getelementptr [12 x i32], ptr %rows, i64 %k
+          %values = load [12 x i32], ptr %row
+          store [12 x i32] %values, ptr @registers
+          call void @{entry}({", ".join(args)}) noinline
+          %next = add i64 %k, 1
+          %more = icmp ult i64 %next, %count
+          br i1 %more, label %thread, label %end
+        end:
+          ret void
+        }}"""
+
+
+def _raw(value):
+    return struct.pack("P", value.ctypes.data) if isinstance(value, np.ndarray) else value.tobytes()
+
+
+def _decoded(result, head):
+    if result.type in ("none", "tuple"):
+        return tuple(_decoded(item, head) for item in result.items) if result.type == "tuple" else None
+    if result.type == "union":
+        return _decoded(result.items[head[result.word]], head)
+    dtype = np.dtype(result.type.removeprefix("numpy."))
+    size = dtype.itemsize // (parts := 2 if dtype.kind == "c" else 1)
+    (number,) = np.frombuffer(b"".join(head[result.word + k].tobytes()[:size] for k in range(parts)), dtype)
+    return number if result.type.startswith("numpy.") else number.item()
 
 
 def ptx_parameter_sizes(ptx):
-    (declared,) = re.findall(r"\.entry \w+\((.*?)\)", ptx, re.DOTALL)
-    return [int(bits) // 8 for bits in re.findall(r"\.param \.[a-z](\d+)", declared)]
+    """By entry."""
+    entries = re.findall(r"\.entry (\w+)\((.*?)\)", ptx, re.DOTALL)
+    return {name: [int(bits) // 8 for bits in re.findall(r"\.param \.[a-z](\d+)", text)] for name, text in entries}
 
 
 class Simulated:
@@ -71,40 +109,69 @@ class Simulated:
         folder = Path(tempfile.mkdtemp(dir=_folder.name))
         (folder / "kernel.o").write_bytes(llvm.object_code(_for_cpu(text), cpu))
         zig(["ld.lld", "-shared", "-o", "kernel.so", "kernel.o"], folder)
-        self._library = ctypes.CDLL(str(folder / "kernel.so"))
+        self.library_path = folder / "kernel.so"
+        self._library = ctypes.CDLL(str(self.library_path))
+        types = [slot.type for slot in self.convention.slots]
+        self.parameter_sizes = [8, *(8 if kind == "pointer" else np.dtype(kind).itemsize for kind in types)]
+        self._orders = np.random.default_rng(0)
 
     def assemble(self, target=TARGET):
         """The real thing, whose parameters must be those that the simulation takes."""
         code = codegen(self.program, target, GROUPS["loops"], self.function.__name__)
-        sizes = [8 if slot.type == "pointer" else np.dtype(slot.type).itemsize for slot in code.launch.slots]
         assert code.launch == self.convention
-        assert ptx_parameter_sizes(code.ptx) == [8, *sizes]
+        steps = code.launch.steps
+        entries = list(filter(None, [code.launch.entry, steps and steps.control, steps and steps.grid]))
+        assert ptx_parameter_sizes(code.ptx) == dict.fromkeys(entries, self.parameter_sizes)
         assert code.cubin.startswith(b"\x7fELF")
-        assert code.launch.entry.encode() in code.cubin
+        assert all(entry.encode() in code.cubin for entry in entries)
         return code
 
-    def launch(self, grid, block, parameters, only=None):
-        """As CuPy would, from arrays and NumPy scalars. Threads run in no order; `only` picks some by their number."""
+    def launch_raw(self, entry, grid, block, parameters, only=None):
+        """From each parameter's bytes. Threads run in a new order each time; `only` picks some by their number."""
+        assert list(map(len, parameters)) == self.parameter_sizes
         grid, block = (*grid, 1, 1)[:3], (*block, 1, 1)[:3]
-        threads = [place[::-1] for place in itertools.product(*map(range, (*block, *grid)[::-1]))]
-        threads = random.Random(0).sample(threads, len(threads)) if only is None else [threads[k] for k in only]
-        registers = (ctypes.c_int32 * len(_REGISTERS)).in_dll(self._library, "registers")
-        entry, values = self._library[self.convention.entry], list(map(_c_value, parameters))
-        for place in threads:
-            registers[:] = (*place[3:], *place[:3], *grid, *block)
-            entry(*values)
+        threads = self._orders.permutation(math.prod(grid + block)) if only is None else only
+        places = np.unravel_index(threads, block + grid, order="F")
+        rows = np.empty((len(threads), len(_REGISTERS)), np.int32)
+        rows[:, :6], rows[:, 6:] = np.transpose(places[3:] + places[:3]), grid + block
+        words = b"".join(parameter.ljust(8, b"\0") for parameter in parameters)
+        self._library[f"launch.{entry}"](words, ctypes.c_void_p(rows.ctypes.data), ctypes.c_int64(len(rows)))
+
+    def launch(self, grid, block, parameters, only=None, entry=None):
+        """As CuPy would, from arrays and NumPy scalars."""
+        self.launch_raw(entry or self.convention.entry, grid, block, list(map(_raw, parameters)), only)
+
+    def parameters(self, args):
+        """The value of each slot."""
+        slots = self.convention.slots
+        values = [eval(f"argument{slot.path}", {"argument": args[slot.argument]}) for slot in slots]
+        return [x if s.type == "pointer" else np.dtype(s.type).type(x) for s, x in zip(slots, values, strict=True)]
+
+    def run(self, args, shape=SHAPES[1], only=None):
+        """The result, and the exception's name and message or None."""
+        steps, result = self.convention.steps, None
+        if steps is None:
+            self.launch(*shape, [state := np.zeros(STATUS_WORDS, np.int64), *self.parameters(args)], only)
+        else:
+            state = np.full(steps.state_words, 0x5A5A5A5A5A5A5A5A)
+            state[: steps.head_words] = 0
+            parameters = [state, *self.parameters(args)]
+            self.launch((1,), (1,), parameters, entry=steps.control)
+            self.batches = 0
+            while not (self.batches and state[FINISHED_WORD]):
+                self.batches += 1
+                for _ in range(steps.rounds):
+                    self.launch(*shape, parameters, only, steps.grid)
+                    self.launch((1,), (1,), parameters, entry=steps.control)
+            result = None if state[0] else _decoded(steps.result, state[: steps.head_words])
+        if not state[0]:
+            return result, None
+        raised = self.convention.errors[state[0] - 1]
+        return None, (raised.exception, raised.message.format(*struct.unpack_from(raised.values, state, 8)))
 
     def __call__(self, args, shape=SHAPES[1], only=None):
         """The exception's name and message, or None."""
-        parameters = [status := np.zeros(STATUS_WORDS, np.int64)]
-        for slot in self.convention.slots:
-            value = eval(f"argument{slot.path}", {"argument": args[slot.argument]})
-            parameters.append(value if slot.type == "pointer" else np.dtype(slot.type).type(value))
-        self.launch(*shape, parameters, only)
-        if status[0]:
-            raised = self.convention.errors[status[0] - 1]
-            return raised.exception, raised.message.format(*struct.unpack_from(raised.values, status, 8))
-        return None
+        return self.run(args, shape, only)[1]
 
 
 def written(source):
@@ -121,12 +188,12 @@ def same_on_grid(function, *calls, signature=None, rtol=0.0, atol=0.0):
     kernel = Simulated(function, signature or tuple(map(type_of, calls[0]())))
     kernel.assemble()
     for make in calls:
-        _, error = outcome(function, theirs := make())
+        expected, error = outcome(function, theirs := make())
         for shape in SHAPES:
-            raised = kernel(ours := make(), shape)
+            result, raised = kernel.run(ours := make(), shape)
             assert (raised and raised[0]) == (error and error.__name__), f"{raised} for the arguments {make()!r}"
             if error is None:
-                assert_same(ours, theirs, rtol, atol)
+                assert_same((result, ours), (expected, theirs), rtol, atol)
     return kernel
 
 
