@@ -8,10 +8,11 @@ from typing import Any
 from numba.core.compiler import CompilerBase
 from numba.core.targetconfig import ConfigStack
 
-from kernelyard.tasks.numba.classification import concerns_pack, foreign_reason, note_stencil_calls, spell
+from kernelyard.tasks.numba.classification import concerns_pack, foreign_reason, note_stencil_calls, outside_refusal
 from kernelyard.tasks.numba.model import Refusal
 from kernelyard.tasks.numba.scope import Scope
 from kernelyard.tasks.numba.shipped import hooks
+from kernelyard.tasks.numba.shipped.facts import spell
 from kernelyard.tasks.numba.shipped.hooks import Loop
 from kernelyard.tasks.numba.shipped.origins import full_name
 
@@ -30,9 +31,12 @@ class Auditor:
             function, arguments, flags = state.func_id.func, state.args, state.flags
             result = compile_core(compiler)
             self._judged.add(result.library)
-            if concerns_pack(scope, function, flags.no_cpython_wrapper or flags.no_compile, nested):
+            implementation = flags.no_cpython_wrapper or flags.no_compile
+            if concerns_pack(scope, function, implementation, nested):
                 reason = foreign_reason(scope, function, arguments)
                 self.compiled[Refusal(full_name(function), spell(arguments), reason or "", bool(reason))] = None
+            elif not (implementation and nested) and (refusal := outside_refusal(scope, function, arguments)):
+                self.compiled[refusal] = None
             return result
 
         CompilerBase._compile_core = watching

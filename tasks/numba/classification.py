@@ -12,9 +12,11 @@ from numba.stencils.stencil import StencilFunc
 
 from kernelyard.tasks.numba.model import Refusal
 from kernelyard.tasks.numba.scope import Scope
+from kernelyard.tasks.numba.shipped.facts import spell
 from kernelyard.tasks.numba.shipped.fingerprint import Fingerprint, Unstorable
-from kernelyard.tasks.numba.shipped.origins import full_name, module_of, package_of
-from kernelyard.tasks.resolve.spelling import spell_array, spell_tuple
+from kernelyard.tasks.numba.shipped.origins import full_name, in_toolchain, module_of, package_of
+
+_MOVE_IT = "move it to a module that the workload imports, and add that to `modules`"
 
 
 def concerns_pack(scope: Scope, function: FunctionType, implementation: bool, nested: bool) -> bool:
@@ -41,7 +43,29 @@ def foreign_reason(scope: Scope, function: FunctionType, arguments: Sequence[Any
     instances = [argument for argument in arguments if isinstance(argument, types.ClassInstanceType)]
     methods = [method.py_func for instance in instances for method in instance.jit_methods.values()]
     outside = scope.foreign(passed, [*fingerprint.items, *methods])
-    return outside and f"it is specialised on {outside}, which is outside `modules`"
+    if outside is None:
+        return None
+    if scope.is_script(module_of(outside)):
+        return f"it is specialised on {full_name(outside)}, which is the workload's own; {_MOVE_IT}"
+    return f"it is specialised on {full_name(outside)}, which is outside `modules`; {_add(module_of(outside))}"
+
+
+def outside_refusal(scope: Scope, function: FunctionType, arguments: Sequence[Any]) -> Refusal | None:
+    """For a function that does not concern the pack, unless it is Numba's own."""
+    module = module_of(function)
+    if in_toolchain(module):
+        return None
+    name, signature = full_name(function), spell(arguments)
+    if scope.is_script(module):
+        return Refusal(name, signature, f"it is the workload's own, so no other process has it; {_MOVE_IT}", True)
+    reason = foreign_reason(scope, function, arguments)
+    if reason and _MOVE_IT in reason:
+        return Refusal(name, signature, reason, foreign=True)
+    return Refusal(name, signature, f"it is outside `modules`; {_add(module)}", package=package_of(module))
+
+
+def _add(module: str) -> str:
+    return f'add "{package_of(module)}" to them'
 
 
 def note_stencil_calls(scope: Scope, refusals: dict[Refusal, None]) -> None:
@@ -56,22 +80,3 @@ def note_stencil_calls(scope: Scope, refusals: dict[Refusal, None]) -> None:
         return call(stencil, *arguments, **keywords)
 
     StencilFunc.__call__ = noting
-
-
-def spell(arguments: Sequence[Any]) -> str:
-    """A signature as a config would have it, as far as that goes, and without addresses."""
-    return spell_tuple([_spell(argument) for argument in arguments])
-
-
-def _spell(kind: Any) -> str:
-    if type(kind) is types.Array:
-        return ("" if kind.mutable else "readonly ") + spell_array(_spell(kind.dtype), kind.ndim, kind.layout)
-    if isinstance(kind, types.Dispatcher):
-        return full_name(kind.dispatcher.py_func)
-    if isinstance(kind, types.Omitted):
-        return f"default {getattr(kind.value, '__name__', None) or repr(kind.value)}"
-    if isinstance(kind, types.BaseAnonymousTuple):
-        return spell(kind.types)
-    if isinstance(kind, types.ClassInstanceType):
-        return str(kind.classname)
-    return {types.none: "None", types.boolean: "boolean"}.get(kind) or str(kind)

@@ -15,6 +15,9 @@ from importlib.machinery import PathFinder
 from pathlib import Path
 from typing import NamedTuple
 
+from kernelyard.tasks.numba.shipped import differences
+from kernelyard.tasks.numba.source_facts import facts_in
+
 #: Anchors that no package can have.
 PROJECT = "."
 ENVIRONMENT = "$"
@@ -27,6 +30,8 @@ class Input(NamedTuple):
     #: A hash of the bytes, and one that leaves out Python's comments and layout.
     exact: str
     meaning: str
+    #: Of a Python file, encoded by `differences`.
+    facts: bytes = b""
 
 
 class InputLocator:
@@ -78,7 +83,8 @@ class InputLocator:
         exact = _hash(data)
         if before and before.exact == exact:
             return before
-        return Input(anchor, path, exact, _syntax_hash(data) or exact if path.endswith(".py") else exact)
+        meaning, facts = (path.endswith(".py") and _parse(data)) or (exact, b"")
+        return Input(anchor, path, exact, meaning, facts)
 
     def changed(self, inputs: Iterable[Input]) -> list[Input]:
         """The inputs that have changed, as they are now."""
@@ -90,9 +96,12 @@ def _hash(data: bytes) -> str:
     return hashlib.sha256(data).hexdigest()[:32]
 
 
-def _syntax_hash(source: bytes) -> str | None:
+def _parse(source: bytes) -> tuple[str, bytes] | None:
+    """A hash of the syntax, and the facts."""
     try:
         with warnings.catch_warnings(action="ignore"):
-            return _hash(ast.dump(ast.parse(source)).encode(errors="backslashreplace"))
+            statements = [(statement, ast.dump(statement)) for statement in ast.parse(source).body]
+        syntax = "\n".join(dump for _, dump in statements)
+        return _hash(syntax.encode(errors="backslashreplace")), differences.encode(facts_in(statements))
     except (SyntaxError, ValueError, RecursionError):
         return None

@@ -17,11 +17,11 @@ from numba.np.ufunc.gufunc import GUFunc
 from numpy import ufunc
 
 from kernelyard.tasks.model import types as ours
-from kernelyard.tasks.numba.classification import spell
 from kernelyard.tasks.numba.model import Declaration, Job, Refusal
 from kernelyard.tasks.numba.recipes import Chain
 from kernelyard.tasks.numba.recorder import Recorder, job_for
 from kernelyard.tasks.numba.scope import Scope
+from kernelyard.tasks.numba.shipped.facts import spell
 from kernelyard.tasks.numba.shipped.fingerprint import Unstorable
 from kernelyard.tasks.numba.shipped.requests import Request
 from kernelyard.tasks.resolve.suggestions import suggestion

@@ -53,7 +53,7 @@ def enter(library: Library, when_numba_is_imported: Callable[[Scope], None]) -> 
 def hide_pack(library: Library) -> None:
     """A library or workload may import its own pack, which is out of date or does not exist yet."""
     sys.modules[library.pack] = ModuleType(library.pack)
-    vars(sys.modules[library.pack])["__target__"] = None
+    vars(sys.modules[library.pack]).update(__target__=None, stats=lambda: {"hits": 0, "misses": 0})
 
 
 def load_pack(library: Library, folder: Path) -> Any:

@@ -67,6 +67,8 @@ class Refusal:
     reason: str
     #: Whether it is specialised on the user's own code, so that no pack could ever hold it.
     foreign: bool = False
+    #: The package that `modules` lacks, if that is the reason.
+    package: str | None = None
 
 
 @dataclass(frozen=True)
@@ -81,6 +83,8 @@ class Recording:
     versions: Mapping[str, str]
     #: Whether the library asked which CPU Numba compiles for, and so may have other functions for another.
     asks_cpu: bool
+    #: The `[[kernel]]` tables that it was made for.
+    declarations: tuple[Declaration, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import contextlib
+import functools
 import importlib
 import io
 import pickle
@@ -24,6 +25,7 @@ from numba.core.typing import signature, templates
 from numba.np.ufunc import parallel, ufuncbuilder, wrappers
 
 from kernelyard.tasks.numba.import_names import ImportNames
+from kernelyard.tasks.numba.shipped.bytecode import KEY
 from kernelyard.tasks.numba.shipped.fingerprint import Fingerprint, Unstorable
 from kernelyard.tasks.numba.shipped.requests import Inherited, Request
 
@@ -32,6 +34,7 @@ Chain = tuple[tuple[str, tuple[Any, ...]], ...]
 
 #: The type of a dispatcher that is passed as an argument holds it only weakly.
 _copies: list[object] = []
+_ABSENT = object()
 
 
 @dataclass(frozen=True)
@@ -46,8 +49,8 @@ class Recipe:
     options: Mapping[str, object]
     inherited: Inherited
     loops: Sequence[Chain]
-    #: Pickled, by module and name. They matter only if the workload changed them.
-    globals: Mapping[tuple[str, str], bytes]
+    #: Pickled, by module, name and any attributes or keys. They matter only if the workload changed them.
+    globals: Mapping[tuple[str, ...], bytes]
 
 
 def write(request: Request, loops: Sequence[Chain], names: ImportNames) -> bytes:
@@ -92,11 +95,25 @@ def _request(recipe: Recipe) -> Request:
 
 
 def _restore_globals(recipe: Recipe) -> None:
-    for (module, name), data in recipe.globals.items():
-        if module in sys.modules:
-            namespace, value = vars(sys.modules[module]), pickle.loads(data)
-            if name not in namespace or _digest(namespace[name]) != _digest(value):
-                namespace[name] = value
+    for (module, *steps), data in recipe.globals.items():
+        holder: Any = functools.reduce(_take, steps[:-1], sys.modules.get(module, _ABSENT))
+        if holder is _ABSENT:
+            continue
+        step, value = steps[-1], pickle.loads(data)
+        if (present := _take(holder, step)) is not _ABSENT and _digest(present) == _digest(value):
+            continue
+        # If it cannot be set, the key differs, and the job is refused for that.
+        with contextlib.suppress(Exception):
+            if step.startswith(KEY):
+                holder[step.removeprefix(KEY)] = value
+            else:
+                setattr(holder, step, value)
+
+
+def _take(holder: Any, step: str) -> object:
+    if step.startswith(KEY):
+        return holder.get(step.removeprefix(KEY), _ABSENT) if isinstance(holder, dict) else _ABSENT
+    return getattr(holder, step, _ABSENT)
 
 
 def _digest(value: object) -> str:

@@ -9,17 +9,16 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
-from numba.core.dispatcher import Dispatcher
-
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.numba import portability, recipes, serialization
-from kernelyard.tasks.numba.classification import concerns_pack, foreign_reason, note_stencil_calls, spell
+from kernelyard.tasks.numba.classification import concerns_pack, foreign_reason, note_stencil_calls, outside_refusal
 from kernelyard.tasks.numba.import_names import ImportNames
 from kernelyard.tasks.numba.model import Compiled, Job, Refusal
 from kernelyard.tasks.numba.recipes import Chain
 from kernelyard.tasks.numba.scope import Scope
-from kernelyard.tasks.numba.shipped import hooks
+from kernelyard.tasks.numba.shipped import differences, hooks
 from kernelyard.tasks.numba.shipped.entry_table import Entry, EntryTable
+from kernelyard.tasks.numba.shipped.facts import facts_of, spell
 from kernelyard.tasks.numba.shipped.fingerprint import MARK, Unstorable
 from kernelyard.tasks.numba.shipped.hooks import Loop
 from kernelyard.tasks.numba.shipped.origins import full_name, in_toolchain, module_of, package_of
@@ -36,6 +35,8 @@ class TrackedRequest:
     position: int
     started_s: float = field(default_factory=time.thread_time)
     key: str = ""
+    #: Taken at once, since the workload may go on to change what they describe.
+    facts: bytes = b""
     refusal: Refusal | None = None
     #: None if it came from the entry table.
     result: Any = None
@@ -62,7 +63,7 @@ class Recorder(Server):
         self.finished: list[TrackedRequest] = []
         #: The packages whose code is in something that was compiled.
         self.reached: set[str] = set()
-        self._stencil_refusals: dict[Refusal, None] = {}
+        self._other_refusals: dict[Refusal, None] = {}
         self._open: dict[Request, TrackedRequest] = {}
         self._loops_of: dict[Any, tuple[TrackedRequest, Chain]] = {}
         self._libraries: dict[str, Any] = {}
@@ -70,7 +71,7 @@ class Recorder(Server):
         self._described: list[object] = []
         portability.install(self.names)
         hooks.install(self)
-        note_stencil_calls(scope, self._stencil_refusals)
+        note_stencil_calls(scope, self._other_refusals)
 
     def wants(self, function: Any) -> bool:
         return True
@@ -79,7 +80,7 @@ class Recorder(Server):
         return False
 
     def load(self, request: Request) -> Any:
-        held = concerns_pack(self.scope, request.function, _is_implementation(request), request.nested)
+        held = concerns_pack(self.scope, request.function, request.is_implementation, request.nested)
         if not held and in_toolchain(module_of(request.function)):
             return None
         tracked = TrackedRequest(request, len(self.finished))
@@ -96,6 +97,8 @@ class Recorder(Server):
         result = None if tracked.refusal else super().load(request)
         if result is None:
             self._open[request] = tracked
+            if not tracked.refusal:
+                tracked.facts = differences.encode(facts_of(request))
         else:
             tracked.key = self.entry_of[result.library].key
             self._finish(tracked, result)
@@ -107,6 +110,9 @@ class Recorder(Server):
             tracked.result, tracked.inner = result, self.finished[tracked.position :]
             tracked.seconds = time.thread_time() - tracked.started_s - sum(inner.seconds for inner in tracked.inner)
             self._finish(tracked, result)
+        elif module_of(request.function) == "__main__" and not request.is_part_of_caller:
+            refusal = outside_refusal(self.scope, request.function, request.arguments)
+            self._other_refusals.update({refusal: None} if refusal else {})
 
     def _finish(self, tracked: TrackedRequest, result: Any) -> None:
         self.finished.append(tracked)
@@ -169,7 +175,7 @@ class Recorder(Server):
                 if not inner.refusal and id(inner.request.owner) in known
             ]
             data = serialization.function_data(tracked.result, items, callees, self._libraries)
-            yield Entry(tracked.key, request.name, request.slot, data)
+            yield Entry(tracked.key, request.name, request.slot, data, tracked.facts)
         for key, (_, info) in tracked.loops.items():
             if info is None:
                 yield self.entry_table.entries[key]
@@ -194,7 +200,7 @@ class Recorder(Server):
             for job in jobs[tracked]:
                 distinct.setdefault(job.keys, job)
         refusals = dict.fromkeys(tracked.refusal for tracked in self.finished if tracked.refusal)
-        return list(distinct.values()), code, [*refusals, *self._stencil_refusals]
+        return list(distinct.values()), code, [*refusals, *self._other_refusals]
 
     def _jobs(self, tracked: TrackedRequest, earlier: dict[TrackedRequest, list[Job]]) -> Iterator[Job]:
         request, chains = tracked.request, [chain for chain, _ in tracked.loops.values()]
@@ -226,10 +232,6 @@ def job_for(requests: list[Request], loops: list[Chain], names: ImportNames) -> 
         signature += f" with its caller's {' and '.join(flag for flag, _ in first.inherited)}"
     pickled = tuple(recipes.write(request, loops, names) for request in requests)
     return Job(first.name, signature, tuple(keys), pickled)
-
-
-def _is_implementation(request: Request) -> bool:
-    return isinstance(request.owner, Dispatcher) and bool(request.owner.targetoptions.get("no_cpython_wrapper"))
 
 
 def _fail(reason: str) -> NoReturn:

@@ -10,7 +10,7 @@ from types import FunctionType
 
 from kernelyard.tasks.numba.inputs import InputLocator
 from kernelyard.tasks.numba.model import Library
-from kernelyard.tasks.numba.shipped.origins import full_name, in_toolchain, module_of, package_of
+from kernelyard.tasks.numba.shipped.origins import in_toolchain, module_of, package_of
 
 
 class Scope:
@@ -49,15 +49,15 @@ class Scope:
         added = {Path(os.path.abspath(entry)) for entry in sys.path} - self._search_path
         return root in added and self.in_project(path)
 
-    def foreign(self, passed: Iterable[object], reached: Iterable[object]) -> str | None:
+    def foreign(self, passed: Iterable[object], reached: Iterable[object]) -> object:
         """The outside code on which a function is specialised, given its arguments' items and all its items."""
         for item in passed:
             function = getattr(item, "py_func", None) if not isinstance(item, type) else None
             if isinstance(function, FunctionType) and not self.holds(function):
-                return full_name(function)
+                return function
         for item in reached:
             if isinstance(item, FunctionType | type) and self.is_script(module_of(item)):
-                return full_name(item)
+                return item
         return None
 
 

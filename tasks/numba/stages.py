@@ -8,7 +8,7 @@ import sys
 from collections.abc import Sequence
 from dataclasses import replace
 from pathlib import Path
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, Any
 
 from kernelyard.tasks.model import metrics
 from kernelyard.tasks.model.diagnostics import CompileError
@@ -66,13 +66,13 @@ def record_imports(
             declared += jobs_of(declaration, recorder)
         except DeclarationError as error:
             return ConfigProblem(f"kernel[{declaration.index}].{error.key}", error.message)
-    return _recorded(tracker, declared)
+    return _recorded(tracker, declared, declarations)
 
 
 def record_workload(library: Library, command: Command, known_entries: Sequence[Entry]) -> Recorded:
     scope, tracker = _start_recording(library, known_entries)
     library_process.run(command, scope)
-    return _recorded(tracker, [])
+    return _recorded(tracker, [], ())
 
 
 def prepare(replay: Replay) -> Replay:
@@ -104,6 +104,39 @@ def audit(library: Library, folder: Path, use: Command | Sequence[Declaration]) 
 
     scope = library_process.enter(library, listen)
     pack = library_process.load_pack(library, folder)
+    causes: dict[tuple[str, str], str] = {}
+    pack._causes = causes
+    _use(library, scope, use)
+    target = pack.__target__
+    compiled = (
+        replace(one, reason=one.reason or causes.get((one.kernel, one.signature), "")) for one in auditors[0].compiled
+    )
+    return Audit(target, tuple(pack._complaints), tuple(compiled))
+
+
+def first_result(library: Library, folder: Path | None, use: Command | Sequence[Declaration]) -> None:
+    """Do as `audit` does, for the sake of its time. Without a folder, Numba compiles everything."""
+
+    def count(scope: Scope) -> None:
+        from numba.core.compiler import CompilerBase
+
+        def counting(compiler: object, compile_core: Any = CompilerBase._compile_core) -> object:
+            metrics.add("compilations")
+            return compile_core(compiler)
+
+        CompilerBase._compile_core = counting
+
+    metrics.add("compilations", 0)
+    scope = library_process.enter(library, count)
+    pack = library_process.load_pack(library, folder) if folder else None
+    if not pack:
+        library_process.hide_pack(library)
+    _use(library, scope, use)
+    if pack and pack.__target__ is None:
+        raise CompileError("\n".join(pack._complaints))
+
+
+def _use(library: Library, scope: Scope, use: Command | Sequence[Declaration]) -> None:
     if isinstance(use, Command):
         library_process.run(use, scope)
     else:
@@ -112,8 +145,6 @@ def audit(library: Library, folder: Path, use: Command | Sequence[Declaration]) 
             from kernelyard.tasks.numba.kernel_tables import request_all
 
             request_all(declaration, scope)
-    target = pack.__target__
-    return Audit(target, tuple(pack._complaints), tuple(auditors[0].compiled))
 
 
 def _start(library: Library, known_entries: Sequence[Entry]) -> Scope:
@@ -139,7 +170,9 @@ def _recorder() -> Recorder:
     return _recorders[0]
 
 
-def _recorded(tracker: InputTracker, declared: Sequence[Job | Refusal]) -> Recorded:
+def _recorded(
+    tracker: InputTracker, declared: Sequence[Job | Refusal], declarations: Sequence[Declaration]
+) -> Recorded:
     recorder = _recorder()
     jobs, code, refusals = recorder.collect_jobs()
     jobs += (job for job in declared if isinstance(job, Job))
@@ -147,7 +180,7 @@ def _recorded(tracker: InputTracker, declared: Sequence[Job | Refusal]) -> Recor
     imports = tuple(name for name in list(sys.modules) if recorder.scope.covers(name) and _was_imported(name))
     inputs = tracker.inputs(recorder.reached)
     metrics.add("jobs", len(jobs))
-    about = inputs, imports, recorder.settings, versions(), tracker.asks_cpu
+    about = inputs, imports, recorder.settings, versions(), tracker.asks_cpu, tuple(declarations)
     return Recorded(Recording(tuple(jobs), tuple(refusals), *about), code)
 
 

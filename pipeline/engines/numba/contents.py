@@ -12,7 +12,7 @@ from kernelyard.pipeline.config import Config
 from kernelyard.pipeline.engines.numba.targets import is_supplement, needs_of
 from kernelyard.tasks.link.systems import system_of
 from kernelyard.tasks.model.targets import Target
-from kernelyard.tasks.numba.model import SWITCH_OFF
+from kernelyard.tasks.numba.model import SWITCH_OFF, Refusal
 from kernelyard.tasks.numba.shipped.activation import PackedTarget, label
 from kernelyard.tasks.numba.shipped.entry_table import EntryTable
 
@@ -29,11 +29,12 @@ def _switch_on() -> None:
     try:
         __import__({name!r})
     except Exception as error:
-        if isinstance(error, Warning):
+        if isinstance(error, Warning) or sys.modules["os"].environ.get("KERNELYARD_PACKS") == "strict":
             raise
         import warnings
 
-        warnings.warn(f"the pack {name} is damaged, so Numba will compile: {{error!r}}", RuntimeWarning, stacklevel=2)
+        message = f"the pack {name} is damaged, so Numba will compile: {{error!r}}; install the pack again"
+        warnings.warn(message, RuntimeWarning, stacklevel=2)
 
 
 if sys.modules["os"].environ.get({off!r}, "") in ("", "0"):
@@ -42,12 +43,17 @@ if sys.modules["os"].environ.get({off!r}, "") in ("", "0"):
 
 
 def pack_files(
-    config: Config, built_with: Mapping[str, str], entry_tables: Mapping[Target, EntryTable]
+    config: Config,
+    built_with: Mapping[str, str],
+    entry_tables: Mapping[Target, EntryTable],
+    refusals: Sequence[Refusal] = (),
 ) -> dict[str, bytes]:
     files = {path.name: path.read_bytes() for path in _SHIPPED.iterdir() if path.name.endswith(".py")}
     targets = [tuple(_packed(target)) for target in entry_tables]
     ending = f"\n__version__ = {config.version!r}\n" if config.version else "\n"
-    ending += f"_start(\n    {config.modules!r},\n    {dict(built_with)!r},\n    {targets!r},\n)\n"
+    reasons = dict(sorted((one.kernel, one.reason) for one in refusals if not one.foreign))
+    arguments = config.modules, dict(built_with), targets, reasons
+    ending += "".join(["_start(\n", *(f"    {argument!r},\n" for argument in arguments), ")\n"])
     files["__init__.py"] = files.pop("pack_init.py") + ending.encode()
     for target, entry_table in entry_tables.items():
         files[f"{target.name}.pack"] = entry_table.encode(label(target.name, built_with))

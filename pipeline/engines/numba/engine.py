@@ -45,7 +45,7 @@ class NumbaEngine(Engine):
     def measure(self, config: Config, session: MeasuringSession, repeats: int, order: Random, scratch: Path) -> Report:
         from kernelyard.pipeline.engines.numba.measuring import measure
 
-        return measure(config, session, repeats)
+        return measure(config, session, repeats, order, scratch)
 
     def draft_config(self, module: str, findings: Sequence[Finding], has_workloads: bool) -> ConfigDraft:
         from kernelyard.pipeline.engines.numba.drafting import declarable

@@ -26,7 +26,6 @@ from kernelyard.pipeline.scheduling.graph import Node
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.host.paths import relative
 from kernelyard.tasks.model.targets import Target
-from kernelyard.tasks.numba.inputs import ENVIRONMENT
 from kernelyard.tasks.numba.model import Compiled, ConfigProblem, Job, Recorded, Recording
 from kernelyard.tasks.numba.shipped.entry_table import Entry
 
@@ -47,8 +46,6 @@ class Source:
     #: The keys that were tried. The last is the recording's, or the one that it is to have.
     keys: tuple[str, ...]
     recording: Recording | None
-    #: Why there is no recording.
-    reason: str
 
     @property
     def title(self) -> str:
@@ -103,14 +100,13 @@ def _look_up(config: Config, session: Session, target: Target) -> list[Source]:
     machine = repr(target) if is_supplement(target) else ""
 
     def follow(workload: Workload | None, what: object) -> Source:
-        keys, reason = [recording_key(config, repr((what, machine)))], "not recorded yet"
+        keys = [recording_key(config, repr((what, machine)))]
         while recording := session.fetch(keys[-1:]).get(keys[-1]):
             changed = locator.changed(recording.inputs)
             if not changed:
-                return Source(workload, target, tuple(keys), recording, "")
-            reason = f"{'the variable ' * (changed[0].anchor == ENVIRONMENT)}{changed[0].path} has changed"
+                return Source(workload, target, tuple(keys), recording)
             keys.append(digest(keys[-1], repr([(read.anchor, read.path, read.meaning) for read in changed])))
-        return Source(workload, target, tuple(keys), None, reason)
+        return Source(workload, target, tuple(keys), None)
 
     workloads = (follow(workload, (workload.text, _test_files(config, workload))) for workload in config.workloads)
     return [follow(None, declarations_of(config)), *workloads]
@@ -193,11 +189,20 @@ def _detail(config: Config) -> str:
     return f"recording.{config.name}.{toolchain_key()[:8]}."
 
 
+def past_chains(config: Config, session: Session) -> Iterator[list[str]]:
+    """The `keys` of each source of the library's last runs, the latest run first and its imports first."""
+    for run in itertools.islice(session.recent_runs(), _PAST_RUNS):
+        details = dict(run["details"] or {})
+        for number in itertools.count():
+            names = (f"{_detail(config)}{number}.{step}" for step in itertools.count())
+            if not (chain := [details[name] for name in itertools.takewhile(details.__contains__, names)]):
+                break
+            yield chain
+
+
 def _earlier_jobs(config: Config, session: Session) -> dict[tuple[str, ...], Job]:
     """Jobs of the library's last builds. Most still apply after an edit."""
-    runs = itertools.islice(session.recent_runs(), _PAST_RUNS)
-    details = (dict(run["details"] or {}) for run in runs)
-    keys = {key for detail in details for name, key in detail.items() if name.startswith(_detail(config))}
+    keys = {key for chain in past_chains(config, session) for key in chain}
     recordings: dict[str, object] = session.fetch(keys)
     found = (recording for _, recording in sorted(recordings.items()) if isinstance(recording, Recording))
     return {job.keys: job for recording in found for job in recording.jobs if job.table is None}

@@ -10,14 +10,15 @@ from kernelyard.tasks.model import fingerprints
 from kernelyard.tasks.model.targets import host_platform
 
 #: Minor versions. The engine hooks Numba's private parts, so each is tested before it is listed.
-SUPPORTED_NUMBA = ("0.67", "0.68")
+SUPPORTED_NUMBA = tuple(f"0.{minor}" for minor in range(61, 69))
 
 
 def check_requirements(config: Config) -> None:
     """Raise, before any process starts, if Numba, the environment or the config rules out a pack."""
     version = fingerprints.version("numba")
     if ".".join(version.split(".")[:2]) not in SUPPORTED_NUMBA:
-        raise EnvironmentFailure(f"packs need Numba {' or '.join(SUPPORTED_NUMBA)}, and Numba is {version} here")
+        oldest, newest = SUPPORTED_NUMBA[0], SUPPORTED_NUMBA[-1]
+        raise EnvironmentFailure(f"packs need Numba {oldest} to {newest}, and Numba is {version} here")
     if os.environ.get("NUMBA_DISABLE_JIT", "0") not in ("", "0"):
         raise EnvironmentFailure("NUMBA_DISABLE_JIT is set, so Numba would compile nothing for the pack")
     for variable in ("NUMBA_CPU_NAME", "NUMBA_CPU_FEATURES"):

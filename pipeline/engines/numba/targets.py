@@ -52,7 +52,7 @@ def environment_for(target: Target | None) -> Environment:
         # The name implies the features, but a library that asks looks in the list.
         features = filter(None, [target.features, *(f"+{feature}" for feature in needs_of(target))])
         chosen = {"NUMBA_CPU_NAME": target.cpu, "NUMBA_CPU_FEATURES": ",".join(features)}
-    return tuple((numba_variables() | chosen | {SWITCH_OFF: "1"}).items())
+    return tuple((numba_variables() | chosen | {SWITCH_OFF: "1", "KERNELYARD_PACKS": ""}).items())
 
 
 def numba_variables() -> dict[str, str]:

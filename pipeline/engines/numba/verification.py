@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections import Counter
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass
 from fnmatch import fnmatchcase
 from pathlib import Path
 
 from kernelyard.pipeline.config import Config
+from kernelyard.pipeline.engines.numba.causes import listed
 from kernelyard.pipeline.engines.numba.requirements import check_requirements
 from kernelyard.pipeline.engines.numba.targets import environment_for
-from kernelyard.pipeline.engines.numba.worker_inputs import command_of, declarations_of, library_of
+from kernelyard.pipeline.engines.numba.worker_inputs import library_of, uses_of
 from kernelyard.pipeline.model.errors import ConfigError
 from kernelyard.pipeline.model.keys import digest
 from kernelyard.pipeline.scheduling.graph import Node
@@ -29,16 +31,21 @@ class PackVerdict:
     errors: tuple[str, ...]
     #: Compiled, but specialised on the user's code or allowed by name.
     excused: tuple[Refusal, ...]
+    #: How many of `compiled` are in each package that `modules` lacks.
+    outside: Mapping[str, int]
 
     @property
     def passed(self) -> bool:
         return not self.compiled and not self.errors
 
     def lines(self) -> Iterator[str]:
-        for one in self.excused:
-            yield f"allowed to compile: {one.kernel}{one.signature}: {one.reason or 'by --allow'}"
-        for one in self.compiled:
-            yield f"still compiled: {one.kernel}{one.signature}{f': {one.reason}' if one.reason else ''}"
+        yield from (f"allowed to compile: {line}" for line in listed(self.excused))
+        yield from (f"still compiled: {line}" for line in listed(self.compiled))
+        for package, count in self.outside.items():
+            yield (
+                f"{count} compilation{'s' * (count != 1)} outside `modules`: "
+                f"add \"{package}\" to them, or pass --allow '{package}.*'"
+            )
         for error in self.errors:
             yield f"error: {error}"
         ran = f"{self.workloads} workload{'s' * (self.workloads != 1)}" if self.workloads else "the imports"
@@ -55,8 +62,6 @@ def verify(config: Config, session: Session, folder: Path, allowed: Sequence[str
     if not (folder / "__init__.py").is_file():
         raise ConfigError(f"there is no pack in {folder}; run `kernelyard build` first, with the same --out")
     library = library_of(config)
-    declarations = declarations_of(config)
-    runs = [(f"workload {workload.text}", command_of(workload)) for workload in config.workloads]
     nodes = [
         Node(
             digest("verify", title),
@@ -68,7 +73,8 @@ def verify(config: Config, session: Session, folder: Path, allowed: Sequence[str
             fresh=True,
             subject=title,
         )
-        for title, what in [*runs, *([("the imports", declarations)] if declarations or not runs else [])]
+        for text, what in uses_of(config)
+        for title in [f"workload {text}" if text else "the imports"]
     ]
     results = session.run(nodes, reuse=False, local=True)
     audits: list[Audit] = [results.value(node.key) for node in nodes if results.status(node.key) != "failed"]
@@ -79,4 +85,7 @@ def verify(config: Config, session: Session, folder: Path, allowed: Sequence[str
     excused = tuple(one for one in found if one.foreign or any(fnmatchcase(one.kernel, glob) for glob in allowed))
     target = next((audit.target for audit in audits), None)
     compiled = tuple(one for one in found if one not in excused)
-    return PackVerdict(config.name, target, len(runs), compiled, tuple(dict.fromkeys(errors)), excused)
+    outside = dict(Counter(one.package for one in compiled if one.package).most_common())
+    return PackVerdict(
+        config.name, target, len(config.workloads), compiled, tuple(dict.fromkeys(errors)), excused, outside
+    )

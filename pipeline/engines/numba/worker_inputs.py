@@ -45,3 +45,10 @@ def declarations_of(config: Config) -> tuple[Declaration, ...]:
             raise config.error(table.key("signatures"), str(error)) from None
         declarations.append(Declaration(table.index, table.function, signatures, not config.workloads))
     return tuple(declarations)
+
+
+def uses_of(config: Config) -> list[tuple[str | None, Command | tuple[Declaration, ...]]]:
+    """What a user's processes would do: each workload by its text, and the imports with the `[[kernel]]` tables."""
+    declarations = declarations_of(config)
+    imports = [(None, declarations)] if declarations or not config.workloads else []
+    return [*((workload.text, command_of(workload)) for workload in config.workloads), *imports]

@@ -23,6 +23,17 @@ class PackedTarget(NamedTuple):
     system: str = "linux"
 
 
+class Tally(NamedTuple):
+    """What it takes to account for a pack's misses."""
+
+    modules: Sequence[str]
+    #: Why the build could not store a function, by its name.
+    refusals: Mapping[str, str]
+    counts: dict[str, int]
+    #: If there is one, it gets each miss's cause by name and signature, and nothing is printed or raised.
+    causes: dict[tuple[str, str], str] | None
+
+
 class Unsuitable(Exception):
     """Why the pack cannot be used here."""
 
@@ -49,6 +60,7 @@ def activate(
     folder: str,
     built_with: Mapping[str, str],
     targets: Sequence[tuple[str, str, str, str, bool, str]],
+    tally: Tally,
     warn: Callable[[object], None],
 ) -> str | None:
     """Serve the best of `targets`, which come lowest first, and return its name. Otherwise warn and return None."""
@@ -59,7 +71,9 @@ def activate(
     try:
         for tool, version in versions().items():
             if version != built_with[tool]:
-                raise Unsuitable(f"it was built with {tool} {built_with[tool]}, and this is {version}")
+                raise Unsuitable(
+                    f"it was built with {tool} {built_with[tool]}, and this is {version}; {_remedy(built_with)}"
+                )
         target, *supplements = _choose([PackedTarget(*target) for target in targets])
         entry_table = _read(folder, target, built_with)
         for supplement in supplements:
@@ -69,10 +83,22 @@ def activate(
         return None
 
     from . import hooks
-    from .serving import Server
+    from .misses import CountingServer
 
-    hooks.install(Server(entry_table, warn))
+    hooks.install(CountingServer(entry_table, warn, tally))
     return target.name
+
+
+def requirements(built_with: Mapping[str, str]) -> list[str]:
+    """The packages that stored code is tied to, as pip spells them."""
+    return [f"numba=={built_with['Numba']}", f"llvmlite=={built_with['llvmlite']}", f"numpy=={built_with['NumPy']}.*"]
+
+
+def _remedy(built_with: Mapping[str, str]) -> str:
+    if built_with["Python"] != versions()["Python"]:
+        return f"use Python {built_with['Python']}, or run `kernelyard build` again with this one"
+    quoted = " ".join(f'"{requirement}"' for requirement in requirements(built_with))
+    return f"run `pip install {quoted}`, or run `kernelyard build` again with the versions that are here"
 
 
 def _read(folder: str, target: PackedTarget, built_with: Mapping[str, str]) -> EntryTable:
@@ -81,7 +107,7 @@ def _read(folder: str, target: PackedTarget, built_with: Mapping[str, str]) -> E
         with open(path, "rb") as file:
             return EntryTable.decode(file.read(), label(target.name, built_with))
     except (OSError, ValueError) as error:
-        raise Unsuitable(f"{path} is damaged ({error})") from None
+        raise Unsuitable(f"{path} is damaged ({error}); install the pack again") from None
 
 
 def _choose(targets: Sequence[PackedTarget]) -> list[PackedTarget]:
@@ -92,7 +118,7 @@ def _choose(targets: Sequence[PackedTarget]) -> list[PackedTarget]:
     held = ", ".join(target.name for target in targets if not target.supplement)
     usable = [target for target in targets if (target.system, target.architecture) == (sys.platform, _architecture())]
     if all(target.system != sys.platform for target in targets):
-        raise Unsuitable(f"it was built for another system than {sys.platform} ({held})")
+        raise Unsuitable(f"it was built for another system than {sys.platform} ({held}); build one on this system")
     if any(target.needs for target in usable):
         features = {feature for feature, present in get_host_cpu_features().items() if present}
         if not config.ENABLE_AVX:
@@ -105,7 +131,7 @@ def _choose(targets: Sequence[PackedTarget]) -> list[PackedTarget]:
     supplements = [target for target in supplements if target.needs or target.cpu == get_host_cpu_name()]
     usable = [target for target in usable if not target.supplement]
     if not usable:
-        raise Unsuitable(f"this CPU runs none of its targets ({held})")
+        raise Unsuitable(f"this CPU runs none of its targets ({held}); build it with one that it does run")
 
     if config.CPU_NAME is not None:
         # The user has asked Numba for code of one exact kind. `generic` is the architecture's baseline.
@@ -117,12 +143,14 @@ def _choose(targets: Sequence[PackedTarget]) -> list[PackedTarget]:
             if disabled.isdisjoint(target.needs.split())
         ]
         if not usable:
-            raise Unsuitable(f"NUMBA_CPU_NAME is {config.CPU_NAME}, and its targets are {held}")
+            raise Unsuitable(f"NUMBA_CPU_NAME is {config.CPU_NAME}, and its targets are {held}; unset it")
 
     if asked := os.environ.get("KERNELYARD_TARGET"):
         usable = [target for target in usable if _normalised(asked) in (_normalised(target.name), "host")]
         if not usable:
-            raise Unsuitable(f"KERNELYARD_TARGET is {asked}, which is not one of its targets that runs here ({held})")
+            raise Unsuitable(
+                f"KERNELYARD_TARGET is {asked}, which is not one of its targets that runs here ({held}); unset it"
+            )
     return [usable[-1], *supplements]
 
 

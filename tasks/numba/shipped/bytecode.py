@@ -8,9 +8,11 @@ from collections.abc import Iterator
 from types import CodeType
 from typing import NamedTuple
 
+KEY = "["
+
 
 class Read(NamedTuple):
-    """`path` is a name, then the attributes that the code takes from it at once."""
+    """`path` is a name, then the attributes that the code takes from it at once. `["key"]` is spelt `[key`."""
 
     #: "global", "cell" or "import". An import's name is spelt as in the source, with its leading dots.
     scope: str
@@ -29,7 +31,7 @@ _outlines: dict[int, tuple[CodeType, Outline]] = {}
 
 def outline(code: CodeType) -> Outline:
     if id(code) not in _outlines:
-        codes = list(_nested(code))
+        codes = list(nested(code))
         reads = dict.fromkeys(read for inner in codes for read in _reads(inner))
         _outlines[id(code)] = (
             code,
@@ -42,11 +44,11 @@ def outline(code: CodeType) -> Outline:
     return _outlines[id(code)][1]
 
 
-def _nested(code: CodeType) -> Iterator[CodeType]:
+def nested(code: CodeType) -> Iterator[CodeType]:
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _nested(constant)
+            yield from nested(constant)
 
 
 def _spell(constant: object) -> str:
@@ -62,15 +64,30 @@ def _spell(constant: object) -> str:
     return ascii(constant)
 
 
+def _taken(steps: list[dis.Instruction], position: int) -> Iterator[str]:
+    while True:
+        step = steps[position]
+        if step.opname in ("LOAD_ATTR", "LOAD_METHOD"):
+            yield step.argval
+            position += 1
+        elif step.opname == "LOAD_CONST" and isinstance(step.argval, str) and _is_subscript(steps[position + 1]):
+            yield KEY + step.argval
+            position += 2
+        else:
+            return
+
+
+def _is_subscript(step: dis.Instruction) -> bool:
+    return step.opname == "BINARY_SUBSCR" or (step.opname, step.argrepr) == ("BINARY_OP", "[]")
+
+
 def _reads(code: CodeType) -> Iterator[Read]:
     steps = [step for step in dis.get_instructions(code) if step.opname != "EXTENDED_ARG"]
     module = ""
     for position, step in enumerate(steps):
         if step.opname in ("LOAD_GLOBAL", "LOAD_NAME", "LOAD_DEREF"):
-            path = [step.argval]
-            while steps[position + len(path)].opname in ("LOAD_ATTR", "LOAD_METHOD"):
-                path.append(steps[position + len(path)].argval)
-            yield Read("cell" if step.opname == "LOAD_DEREF" else "global", tuple(path))
+            path = step.argval, *_taken(steps, position + 1)
+            yield Read("cell" if step.opname == "LOAD_DEREF" else "global", path)
         elif step.opname == "IMPORT_NAME":
             level, taken = steps[position - 2].argval, steps[position - 1].argval
             module = "." * level + step.argval

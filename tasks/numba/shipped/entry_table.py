@@ -7,7 +7,7 @@ import json
 from collections.abc import Iterable
 from typing import NamedTuple
 
-_MAGIC = b"kernelyard pack 1\n"
+_MAGIC = b"kernelyard pack 2\n"
 _HEAD = len(_MAGIC) + hashlib.sha256().digest_size
 
 
@@ -21,6 +21,8 @@ class Entry(NamedTuple):
     #: A hash of the name and the argument types alone, which tells a changed function from a new signature.
     slot: str
     data: bytes
+    #: What went into the key, encoded by `differences`. A loop has none.
+    facts: bytes = b""
 
 
 class EntryTable:
@@ -39,8 +41,8 @@ class EntryTable:
     def encode(self, label: str) -> bytes:
         """The file's contents. `label` says what the code was built for."""
         entries = sorted(self.entries.values())
-        index = json.dumps([label, [(entry.key, entry.name, entry.slot, len(entry.data)) for entry in entries]])
-        body = b"".join([index.encode(), b"\n", *(entry.data for entry in entries)])
+        index = [(entry.key, entry.name, entry.slot, len(entry.data), len(entry.facts)) for entry in entries]
+        body = b"".join([json.dumps([label, index]).encode(), b"\n", *(entry.data + entry.facts for entry in entries)])
         return _MAGIC + hashlib.sha256(body).digest() + body
 
     @classmethod
@@ -53,7 +55,8 @@ class EntryTable:
         if written_for != label:
             raise ValueError(f"it holds code for {written_for}")
         entries = []
-        for key, name, slot, size in index:
-            entries.append(Entry(key, name, slot, contents[offset : offset + size]))
-            offset += size
+        for key, name, slot, data_size, facts_size in index:
+            middle, end = offset + data_size, offset + data_size + facts_size
+            entries.append(Entry(key, name, slot, contents[offset:middle], contents[middle:end]))
+            offset = end
         return cls(entries)

@@ -16,7 +16,7 @@ import struct
 import sys
 import weakref
 from collections.abc import Iterable, Mapping
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType
+from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -25,13 +25,14 @@ from numba.core.ccallback import CFunc
 from numba.core.dispatcher import Dispatcher
 from numba.core.extending import _Intrinsic
 from numba.core.typing.templates import Signature
+from numba.core.typing.typeof import typeof_impl
 from numba.experimental.jitclass.base import JitClassType
 from numba.np.ufunc.dufunc import DUFunc
 from numba.np.ufunc.gufunc import GUFunc
 from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
 from numba.stencils.stencil import StencilFunc
 
-from .bytecode import Read, outline
+from .bytecode import KEY, Read, outline
 from .origins import full_name, in_toolchain, is_installed, module_of, package_of
 from .registries import Extension, Extensions, in_order
 
@@ -60,8 +61,14 @@ class Fingerprint:
         #: Equal fingerprints have corresponding items, so stored code can refer to one by its number.
         self.items: list[object] = []
         self.texts: list[str] = []
-        #: The values that were read from libraries' modules, by module and name.
-        self.globals: dict[tuple[str, str], object] = {}
+        #: The values that were read from libraries' modules, by module, name and any attributes or keys.
+        self.globals: dict[tuple[str, ...], object] = {}
+        #: Each value that a function reads, with its path and its text, and the functions whose code was looked into.
+        self.reads: list[tuple[str, object, str]] = []
+        self.outlined: set[FunctionType] = set()
+        #: For each item: the number of the one that first led to it, and the path if that one read it by name.
+        self._sources: list[tuple[int | None, str]] = []
+        self._source: tuple[int | None, str] = None, ""
         #: The functions that reach themselves by name.
         self.recursive: set[FunctionType] = set()
         self._numbers: dict[int, int] = {}
@@ -77,7 +84,9 @@ class Fingerprint:
         applied: dict[int, tuple[Extension, str]] = {}
         while True:
             while len(self.texts) < len(self.items):
+                self._source = len(self.texts), ""
                 self.texts.append(self._item(self.items[len(self.texts)]))
+            self._source = None, ""
             implicit = [found for package in self._packages for found in in_order(_extensions.implicit(package))]
             due = [
                 extension
@@ -96,8 +105,24 @@ class Fingerprint:
         if id(item) not in self._numbers:
             self._numbers[id(item)] = len(self.items)
             self.items.append(item)
+            self._sources.append(self._source)
             self._waiting += in_order(_extensions.of(item))
         return f"{MARK}{self._numbers[id(item)]};"
+
+    def path_to(self, number: int, key: object = _MISSING) -> str:
+        """How code reaches an item, or its value for a key, as near to Python's spelling as can be told."""
+        item, (holder, path) = self.items[number], self._sources[number]
+        is_state = False
+        if not path and holder is not None and not isinstance(item, FunctionType | type):
+            place = _place_in(self.items[holder], item)
+            path = self.path_to(holder, place)
+            is_state = place is _MISSING and type(item) is dict and not isinstance(self.items[holder], Mapping | list)
+        path = path or (full_name(item) if isinstance(item, FunctionType | type) else f"a {type(item).__name__}")
+        if key is _MISSING:
+            return path
+        if is_state or not isinstance(item, Mapping | list):
+            return f"{path}.{key}"
+        return f"{path}[{key!r}]" if type(key) in (str, int) else f"{path}[...]"
 
     def refer_jitted(self, function: FunctionType) -> str:
         """Refer to a function that Numba compiles as it stands, as opposed to one that it may run while compiling."""
@@ -245,40 +270,52 @@ class Fingerprint:
             return f"{name}=={release}"
         code = outline(function.__code__)
         self._names |= code.names
+        self.outlined.add(function)
         reads = [self._read(function, cells, read) for read in code.reads]
         defaults = self.describe(function.__defaults__) + self.options(function.__kwdefaults__ or {})
         return f"{name}({code.digest},{defaults},{','.join(reads)})"
 
     def _read(self, function: FunctionType, cells: Mapping[str, object], read: Read) -> str:
         name, *attributes = read.path
+        module = function.__globals__.get("__name__", "")
+        place: tuple[str, ...] = ()
         if read.scope == "cell":
-            value = cells[name]
+            value, path = cells[name], f"{full_name(function)}'s {name}"
         elif read.scope == "global":
-            value = self._global(function.__globals__, name, vars(builtins).get(name, _MISSING))
+            value = function.__globals__.get(name, vars(builtins).get(name, _MISSING))
+            place, path = (module, name) if name in function.__globals__ else (), f"{module}.{name}".lstrip(".")
         else:
-            value = _imported(name, function.__globals__.get("__package__"))
-        for attribute in attributes:
-            if not isinstance(value, ModuleType):
+            value, path = _imported(name, function.__globals__.get("__package__")), name
+        for step in attributes:
+            if isinstance(value, ModuleType):
+                if value is config and step == "NUMBA_NUM_THREADS" and function in self._jitted:
+                    # The build turns this into a load, so that one entry suits every machine.
+                    return "threads"
+                self._note_global(place, value)
+                place, path = (value.__name__, step) if step in vars(value) else (), f"{value.__name__}.{step}"
+                value = getattr(value, step, _MISSING)
+            elif (part := _part(value, step)) is not _MISSING:
+                value, place = part, (*place, step) if place else ()
+                path += f"[{step[1:]!r}]" if step.startswith(KEY) else f".{step}"
+            else:
                 break
-            if value is config and attribute == "NUMBA_NUM_THREADS" and function in self._jitted:
-                # The build turns this into a load, so that one entry suits every machine.
-                return "threads"
-            self._global(vars(value), attribute, None)
-            value = getattr(value, attribute, _MISSING)
+        self._note_global(place, value)
         # While a decorator compiles a recursive function, its name is not yet bound.
         unbound = value is _MISSING and name == function.__name__
         if unbound or (isinstance(value, Dispatcher) and value.py_func is function):
             self.recursive.add(function)
             return "itself"
-        return self.describe(value)
+        holder, _ = self._source
+        self._source = holder, path
+        text = self.describe(value)
+        self._source = holder, ""
+        self.reads.append((path, value, text))
+        return text
 
-    def _global(self, namespace: Mapping[str, Any], name: str, otherwise: object) -> object:
-        if name not in namespace:
-            return otherwise
-        module = namespace.get("__name__", "")
-        if not in_toolchain(module):
-            self.globals[module, name] = namespace[name]
-        return namespace[name]
+    def _note_global(self, place: tuple[str, ...], value: object) -> object:
+        if place and not in_toolchain(place[0]):
+            self.globals[place] = value
+        return value
 
     def _module(self, module: ModuleType) -> str:
         """A module that code passes around, so that any of its attributes may be read."""
@@ -286,7 +323,7 @@ class Fingerprint:
         if in_toolchain(name) or self._package_version(name):
             return f"{name}=={self._package_version(name)}"
         members = {
-            attribute: self._global(vars(module), attribute, None)
+            attribute: self._note_global((name, attribute), value)
             for attribute, value in list(vars(module).items())
             if not attribute.startswith("__")
             if not isinstance(value, ModuleType) or package_of(value.__name__) == package_of(name)
@@ -324,10 +361,43 @@ class Fingerprint:
             reduce = copyreg.dispatch_table.get(type(item))
             reduced: Any = reduce(item) if reduce else item.__reduce_ex__(4)
         except Exception:
-            raise Unstorable(f"it reaches a {full_name(type(item))}, whose value cannot be checked") from None
+            path, kind = self.path_to(self._numbers[id(item)]), full_name(type(item))
+            raise Unstorable(
+                f"it reaches {path}, a {kind}, whose value cannot be checked; read only the attributes that it needs"
+            ) from None
         if isinstance(reduced, str):
             return f"{module_of(item)}.{reduced}"
         return self._all(tuple(part) if hasattr(part, "__next__") else part for part in reduced)
+
+
+def _part(holder: Any, step: str) -> object:
+    """An attribute or item of something that Numba has no type for, so that only Python can read it."""
+    if step.startswith(KEY):
+        return holder.get(step[1:], _MISSING) if type(holder) is dict else _MISSING
+    kind = holder if isinstance(holder, type) else type(holder)
+    if (in_toolchain(module_of(kind)) and kind is not SimpleNamespace) or _extensions.of(holder):
+        return _MISSING
+    if issubclass(kind, types.Type | BaseException) or isinstance(kind, JitClassType):
+        return _MISSING
+    try:
+        if typeof_impl.dispatch(kind) is not typeof_impl.dispatch(object) or hasattr(holder, "_numba_type_"):
+            return _MISSING
+        # A method may read any of its object, and `describe` takes that in.
+        return getattr(holder, step)
+    except Exception:
+        return _MISSING
+
+
+def _place_in(holder: Any, item: object) -> object:
+    """The key, index or attribute under which `holder` has the item, or a tuple with it."""
+    if isinstance(holder, Mapping | list):
+        members = holder.items() if isinstance(holder, Mapping) else enumerate(holder)
+    else:
+        members = getattr(holder, "__dict__", {}).items()
+    for place, value in members:
+        if value is item or (isinstance(value, tuple) and any(part is item for part in value)):
+            return place
+    return _MISSING
 
 
 def _contents(cell: Any) -> object:

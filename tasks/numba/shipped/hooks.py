@@ -20,6 +20,7 @@ from numba.core.targetconfig import ConfigStack
 from numba.np.ufunc import parallel, ufuncbuilder, wrappers
 
 from .requests import Inherited, Request, inherited_by
+from .stacking import Stack, is_layer
 
 
 class Loop(NamedTuple):
@@ -54,8 +55,11 @@ class Supplier(LoopSupplier, Protocol):
     def outdates(self, request: Request) -> bool:
         """Whether the function is known to have changed in a way that Numba's own cache may not notice."""
 
+    def unserved(self, request: Request) -> None:
+        """Called when no pack has it, before Numba does anything about that."""
+
     def save(self, request: Request, result: Any) -> None:
-        """Called with what Numba compiled after `load` returned None."""
+        """Called with what Numba compiled or had cached, after no pack had it."""
 
 
 def install(supplier: Supplier) -> None:
@@ -71,9 +75,9 @@ def install(supplier: Supplier) -> None:
             return own
         return _Cache(supplier, owner, function, own, calls.get(id(owner)), pending)
 
-    _intercept_cache(Dispatcher, "_cache", intercept)
-    _intercept_cache(CFunc, "_cache", intercept)
-    _intercept_cache(ufuncbuilder.UFuncDispatcher, "cache", intercept)
+    for cls, name in (Dispatcher, "_cache"), (CFunc, "_cache"), (ufuncbuilder.UFuncDispatcher, "cache"):
+        _intercept_cache(cls, name, intercept)
+        _keep_stack_on_top(cls, name)
     _note_ufunc_calls(calls)
     intercept_loops(supplier)
 
@@ -98,6 +102,20 @@ def _intercept_cache(cls: type, name: str, intercept: Callable[[Any, Any], Any])
     setattr(cls, name, property(get, earlier.fset if earlier else put))
 
 
+def _keep_stack_on_top(cls: Any, name: str) -> None:
+    """Any pack may be switched on later, even one that has no stack, so this is checked at each compilation."""
+    original = cls.compile
+
+    @functools.wraps(original)
+    def compile(owner: Any, *arguments: object, **options: object) -> Any:
+        if not hasattr(vars(cls)[name].fget, "gives_stack"):
+            _intercept_cache(cls, name, lambda _, cache: Stack(cache) if is_layer(cache) else cache)
+            vars(cls)[name].fget.gives_stack = True
+        return original(owner, *arguments, **options)
+
+    cls.compile = compile
+
+
 class _Call(NamedTuple):
     options: Mapping[str, object]
     inherited: Inherited
@@ -115,7 +133,7 @@ def _note_ufunc_calls(calls: dict[int, _Call]) -> None:
             given = {**options, "locals": locals} if locals else options
             calls[id(owner)] = _Call(given, inherited, bool(ConfigStack()))
             try:
-                return original(owner, sig, locals, **options)
+                return original(owner, sig, locals or {}, **options)
             finally:
                 calls.pop(id(owner), None)
 
@@ -123,7 +141,7 @@ def _note_ufunc_calls(calls: dict[int, _Call]) -> None:
 
 
 class _Cache:
-    """Wraps a function's own Numba cache, and asks the pack first."""
+    """Wraps a function's own Numba cache, and asks the pack first. It is a layer, in the words of `stacking`."""
 
     def __init__(
         self,
@@ -156,11 +174,20 @@ class _Cache:
             self._pending[id(self._owner), request.arguments] = request
         return result
 
+    def unserved(self, sig: Any) -> None:
+        if request := self._pending.get(self._place(sig)):
+            self._supplier.unserved(request)
+
+    def forget(self, sig: Any) -> None:
+        self._pending.pop(self._place(sig), None)
+
     def save_overload(self, sig: Any, result: Any) -> None:
-        arguments, _ = sigutils.normalize_signature(sig)
-        if request := self._pending.pop((id(self._owner), tuple(arguments)), None):
+        if request := self._pending.pop(self._place(sig), None):
             self._supplier.save(request, result)
         self._own.save_overload(sig, result)
+
+    def _place(self, sig: Any) -> tuple[int, tuple[Any, ...]]:
+        return id(self._owner), tuple(sigutils.normalize_signature(sig)[0])
 
 
 def intercept_loops(supplier: LoopSupplier) -> None:

@@ -151,8 +151,8 @@ def _load(payload: Payload) -> Any:
         for library in libraries:
             codegen._rtlinker.scan_defined_symbols(library._shared_module)
         codegen._rtlinker.resolve(codegen._engine)
-    if threaded:
-        libraries[0]._reload_init.add(_reload_parfors)
+    # Numba 0.61's libraries do not have this set.
+    vars(libraries[0]).setdefault("_reload_init", set()).update([_reload_parfors] * threaded)
     return libraries[0]
 
 

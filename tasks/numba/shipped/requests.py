@@ -10,6 +10,7 @@ from types import FunctionType
 from typing import Any, NamedTuple
 
 from numba.core import config, entrypoints
+from numba.core.dispatcher import Dispatcher
 from numba.core.targetconfig import ConfigStack
 
 from .fingerprint import Fingerprint, Unstorable
@@ -75,6 +76,15 @@ class Request:
     @property
     def name(self) -> str:
         return full_name(self.function)
+
+    @property
+    def is_implementation(self) -> bool:
+        """Whether only compiled code can call it, as with an overload's implementation."""
+        return isinstance(self.owner, Dispatcher) and bool(self.owner.targetoptions.get("no_cpython_wrapper"))
+
+    @property
+    def is_part_of_caller(self) -> bool:
+        return self.nested and self.is_implementation
 
     @cached_property
     def slot(self) -> str:

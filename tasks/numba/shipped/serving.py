@@ -30,6 +30,8 @@ class Server:
     def __init__(self, entry_table: EntryTable, warn: Callable[[str], None]) -> None:
         self.entry_table = entry_table
         self.entry_of: dict[Any, EntryReference] = {}
+        #: The symbol for want of which an entry could not be loaded.
+        self.lacking: dict[Request, str] = {}
         self._warn = warn
         #: The JIT would have compiled the callees of each served function, with options inherited from it, and
         #: would go on using those results. By dispatcher and overload, these are their keys.
@@ -41,7 +43,10 @@ class Server:
     def load(self, request: Request) -> Any:
         try:
             return self._load(request)
-        except (Unstorable, loading.MissingSymbol):
+        except Unstorable:
+            return None
+        except loading.MissingSymbol as symbol:
+            self.lacking[request] = str(symbol)
             return None
         except Exception as error:
             self._give_up(request.name, error)
@@ -72,6 +77,9 @@ class Server:
         except Unstorable:
             return False
 
+    def unserved(self, request: Request) -> None:
+        pass
+
     def save(self, request: Request, result: Any) -> None:
         pass
 
@@ -95,4 +103,4 @@ class Server:
 
     def _give_up(self, name: str, error: Exception) -> None:
         self.entry_table = EntryTable()
-        self._warn(f"loading {name} failed ({error!r})")
+        self._warn(f"loading {name} failed ({error!r}); build the pack again")

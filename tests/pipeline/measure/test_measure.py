@@ -56,10 +56,15 @@ def test_a_pack_is_compiled_anew_in_each_repeat(project):
         "demo.toml", '[library]\nname = "demo"\nengine = "numba"\nmodules = ["jitted"]\nworkloads = ["use.py"]'
     )
     made = project.command("measure", project.config, "--repeat", 2)
-    assert (made["built"], made["timed"]) == (1, 0) and "only its compile times" in made["stderr"]
+    assert (made["built"], made["timed"]) == (1, 0) and "first results are timed" in made["stderr"]
     rows = [row for row in project.rows(stage="compile", status="built") if row["kernel"]]
     assert sorted(dict(row["metrics"])["repeat"] for row in rows) == [0, 1]
     assert len({row["worker"] for row in rows}) == 2
+    for stage, compilations in ("first_result", 0), ("first_result_jit", 1):
+        rows = project.rows(stage=stage, status="built", kernel="use.py")
+        figures = [dict(row["metrics"]) for row in rows]
+        assert sorted((one["repeat"], one["compilations"]) for one in figures) == [(0, compilations), (1, compilations)]
+        assert all(row["cpu_s"] > 0.05 and (row["target"] is None) == bool(compilations) for row in rows)
 
 
 @pytest.mark.slow

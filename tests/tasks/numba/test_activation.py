@@ -67,6 +67,17 @@ print(type(library.__loader__).__name__, type(sys.modules["numba"].__spec__.load
     assert lines == ["['_demo_switch']", "106 [1, 1]", "SourceFileLoader SourceFileLoader"]
 
 
+def test_its_wheel_requires_what_it_was_built_with(project):
+    (wheel,) = (project.out / "dist").iterdir()
+    metadata = zipfile.ZipFile(wheel).read("demo-2.0.dist-info/METADATA").decode().splitlines()
+    numba, llvmlite, numpy = (versions()[tool] for tool in ("Numba", "llvmlite", "NumPy"))
+    assert [line.removeprefix("Requires-Dist: ") for line in metadata if line.startswith("Requires-Dist")] == [
+        f"numba=={numba}",
+        f"llvmlite=={llvmlite}",
+        f"numpy=={numpy}.*",
+    ]
+
+
 def flip_a_bit(path):
     data = bytearray(path.read_bytes())
     data[len(data) // 2] ^= 4
@@ -85,7 +96,7 @@ def pretend(tool):
     ("spoil", "reason"),
     [
         (lambda pack: flip_a_bit(pack / f"{BASELINE}.pack"), "is damaged (its checksum is wrong)"),
-        (pretend("Numba"), "built with Numba 0.1"),
+        (pretend("Numba"), f'Numba 0.1, and this is {versions()["Numba"]}; run `pip install "numba==0.1" "llvmlite=='),
         pytest.param(pretend("Python"), "built with Python 0.1", marks=pytest.mark.slow),
         pytest.param(pretend("NumPy"), "built with NumPy 0.1", marks=pytest.mark.slow),
         pytest.param(lambda pack: (pack / f"{BASELINE}.pack").unlink(), "is damaged", marks=pytest.mark.slow),
@@ -184,7 +195,7 @@ class TestChoice:
 
 
 def test_an_entry_table_notices_any_damage_and_another_targets_file():
-    entry = Entry("key", "library.f", "slot", b"machine\ncode")
+    entry = Entry("key", "library.f", "slot", b"machine\ncode", b"facts")
     data = EntryTable([entry]).encode("low")
     assert EntryTable.decode(data, "low").entries == {"key": entry}
     with pytest.raises(ValueError, match="holds code for low"):

@@ -49,9 +49,10 @@ def test_a_recording_and_its_code_are_reused(tmp_path):
 def test_an_edit_compiles_only_what_depends_on_it(tmp_path):
     project = small(tmp_path, targets=BOTH).built()
     project.edit("library.py", "return -x", "return +x")
-    assert {job.reason for job in project.plan()} == {"library.py has changed"}
+    assert {job.reason for job in project.plan()} == {"library.py has changed: the code of apart changed"}
     assert counts(project.built()) == (len(BOTH), 3 * len(BOTH))
     project.edit("library.py", "SCALE = 3", "SCALE = 4")
+    assert {job.reason for job in project.plan()} == {"library.py has changed: SCALE changed from 3 to 4"}
     assert counts(project.built()) == (2 * len(BOTH), 2 * len(BOTH))
     use = project.use("import library; print(library.callee(2), library.caller(2), library.apart(3))")
     assert use[:2] == (["8 108 3"], [])

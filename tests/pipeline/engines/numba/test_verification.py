@@ -82,7 +82,9 @@ def test_it_names_what_still_compiles(tmp_path):
     project.built().edit("work.py", "library.apart(3)", "library.apart(3.5)")
     result = project.run("verify", project.config)
     assert result.returncode == 1
-    assert result.stdout.splitlines()[:-1] == ["still compiled: library.apart(float64,)"]
+    assert result.stdout.splitlines()[:-1] == [
+        "still compiled: library.apart(float64,): a new signature; the pack has (int64,)"
+    ]
 
 
 @pytest.mark.slow
@@ -108,8 +110,9 @@ def test_it_notices_a_ufunc_loop_alone(tmp_path):
 @pytest.mark.slow
 def test_a_users_callback_is_listed_and_excused(tmp_path):
     project = PackProject(tmp_path, AWKWARD, workloads=["callbacks.py"]).built()
-    (note,) = project.summary.notes
+    note, own = project.summary.notes
     assert note.startswith("not stored: library.apply(") and "specialised on __main__.<lambda>" in note
+    assert own.startswith("not stored: __main__.<lambda>(int64,)") and "move it to a module" in own
     result = project.run("verify", project.config)
     assert result.returncode == 0 and "allowed to compile: library.apply" in result.stdout
     use = project.use("callbacks.py")
