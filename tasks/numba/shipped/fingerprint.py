@@ -291,6 +291,9 @@ class Fingerprint:
                 if value is config and step == "NUMBA_NUM_THREADS" and function in self._jitted:
                     # The build turns this into a load, so that one entry suits every machine.
                     return "threads"
+                if value is sys and step in ("stdout", "stderr"):
+                    # What is printed while compiling is not in the code.
+                    return step
                 self._note_global(place, value)
                 place, path = (value.__name__, step) if step in vars(value) else (), f"{value.__name__}.{step}"
                 value = getattr(value, step, _MISSING)

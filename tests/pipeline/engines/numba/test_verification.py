@@ -66,6 +66,7 @@ AWKWARD = {
     "work.py": """
         from library import *
 
+        plain(1)
         raiser, Local = make_raiser()
         try:
             raiser()
