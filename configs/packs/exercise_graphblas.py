@@ -1,4 +1,4 @@
-"""Two of the operators that python-graphblas defines with Numba. Each compiles for every dtype when it is first named."""
+"""Two of the operators that python-graphblas defines with Numba. Each compiles for every dtype on first use."""
 
 import graphblas as gb
 

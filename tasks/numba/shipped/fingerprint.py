@@ -12,6 +12,7 @@ import ctypes
 import enum
 import hashlib
 import importlib
+import io
 import struct
 import sys
 import weakref
@@ -272,7 +273,8 @@ class Fingerprint:
         self._names |= code.names
         self.outlined.add(function)
         reads = [self._read(function, cells, read) for read in code.reads]
-        defaults = self.describe(function.__defaults__) + self.options(function.__kwdefaults__ or {})
+        keywords = {name: _unless_output(value) for name, value in (function.__kwdefaults__ or {}).items()}
+        defaults = self._all(map(_unless_output, function.__defaults__ or ())) + self.options(keywords)
         return f"{name}({code.digest},{defaults},{','.join(reads)})"
 
     def _read(self, function: FunctionType, cells: Mapping[str, object], read: Read) -> str:
@@ -389,6 +391,11 @@ def _part(holder: Any, step: str) -> object:
         return getattr(holder, step)
     except Exception:
         return _MISSING
+
+
+def _unless_output(default: object) -> object:
+    """As in `file=sys.stdout`."""
+    return Ellipsis if isinstance(default, io.TextIOWrapper) and (default.closed or default.writable()) else default
 
 
 def _place_in(holder: Any, item: object) -> object:
