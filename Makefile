@@ -81,15 +81,20 @@ report: $(VENV)/runtime  ## Report the last run, also as a page, a trace and CSV
 		--csv build/reports/timings.csv
 
 # A night with a failure needs its reports most, so every step runs, and the last failure is the status.
+# The first night without a failure is accepted, so that the later ones have something to be compared with.
 NIGHTLY ?= $(wildcard configs/nightly*.toml)
-nightly: $(VENV)/dev  ## Build the nightly matrix on a cluster, measure, report, and compare with the night before
+FAIL_OVER ?= 20
+nightly: $(VENV)/dev  ## Build the nightly matrix on a cluster, measure, report, and compare with the accepted night
 	PATH="$(abspath $(BIN)):$$PATH"; status=0; \
 	configs/on_loopback_cluster.sh kernelyard build $(NIGHTLY) || status=$$?; \
 	kernelyard report --command build --html build/reports/nightly.html || status=$$?; \
 	$(MAKE) --no-print-directory dataset || status=$$?; \
 	$(MAKE) --no-print-directory report || status=$$?; \
-	kernelyard compare --command build --first-ok || status=$$?; \
-	kernelyard compare --command measure --first-ok $(if $(FAIL_OVER),--fail-over $(FAIL_OVER)) || status=$$?; \
+	kernelyard accept --command build --if-first || status=$$?; \
+	kernelyard accept --command measure --if-first || status=$$?; \
+	kernelyard compare accepted latest --command build --first-ok || status=$$?; \
+	kernelyard compare accepted latest --command measure --first-ok \
+		$(if $(FAIL_OVER),--fail-over $(FAIL_OVER)) || status=$$?; \
 	exit $$status
 
 docs/reference/functions.md: $(VENV)/runtime $(shell find tasks/lowerings -name '*.py')  ## List the supported functions again

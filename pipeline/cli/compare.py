@@ -15,6 +15,7 @@ from kernelyard.pipeline.model.errors import ConfigError, EnvironmentFailure
 from kernelyard.pipeline.report import formatting
 
 if TYPE_CHECKING:
+    from kernelyard.pipeline.report.comparison import Comparison
     from kernelyard.pipeline.report.runs import Run
 
 
@@ -45,7 +46,7 @@ def percentage(text: str) -> float:
     metavar="PERCENT",
     help="Exit 1 if a job broke, or became slower or bigger by more than this.",
 )
-@click.option("--first-ok", is_flag=True, help="Exit 0 if there is no previous run yet.")
+@click.option("--first-ok", is_flag=True, help="Exit 0 if there is no previous or accepted run yet.")
 @flags.wait
 def command(
     before: str,
@@ -62,9 +63,10 @@ def command(
 ) -> None:
     """List what became slower, faster, bigger or broken between two runs.
 
-    Each is an id or the start of one, a commit, `previous` or `latest`. The default is `previous latest`.
+    Each is an id or the start of one, a commit, `accepted`, `previous` or `latest`. The default is `previous latest`.
     """
     from kernelyard.pipeline.report import comparison_tables
+    from kernelyard.pipeline.report.baselines import compare_with_accepted
     from kernelyard.pipeline.report.comparison import compare
     from kernelyard.pipeline.report.runs import Catalogue
 
@@ -72,7 +74,12 @@ def command(
         raise click.UsageError("choose one of Markdown and JSON")
     catalogue = Catalogue(open_store(store, wait, repair=False), only, library)
     new = catalogue.load(after)
-    if before != "previous":
+    if before == "accepted":
+        accepted = catalogue.accepted_for(new.header)
+        if first_ok and not accepted:
+            return click.echo(f"there is no accepted run to compare {new.header.run_id} with", err=True)
+        old = catalogue.read(accepted or catalogue.find(before))
+    elif before != "previous":
         old = catalogue.load(before)
     elif previous := catalogue.previous(new.header.run_id):
         old = catalogue.read(previous)
@@ -82,7 +89,7 @@ def command(
             return click.echo(message, err=True)
         raise ConfigError(message)
 
-    comparison = compare(old, new)
+    comparison = compare_with_accepted(catalogue, old, new) if before == "accepted" else compare(old, new)
     regressions = None if fail_over is None else comparison.regressions(fail_over)
     if as_json or form == "json":
         flags.echo_json(msgspec.to_builtins(comparison) | {"fail_over": fail_over, "regressions": regressions})
@@ -92,11 +99,27 @@ def command(
         comparison_tables.show_table(comparison)
     if regressions:
         click.echo(f"failed: {formatting.count(regressions, 'regression')}, broken or over {fail_over:g}%", err=True)
+        if before == "accepted":
+            click.echo(f"  if that is as it should be: kernelyard accept {new.header.run_id}", err=True)
         raise SystemExit(1)
     if fail_over is not None:
         _require_complete(
             [old, new], [path for path in catalogue.store.damage if path.startswith("runs/")], before, after
         )
+        if before == "accepted":
+            _require_comparable(old, new, comparison)
+
+
+def _require_comparable(accepted: Run, run: Run, comparison: Comparison) -> None:
+    """The accepted run stays the baseline, so a change that blinds the gate would do so for good."""
+    if accepted.header.cpu != run.header.cpu:
+        cause = f"the accepted run had another CPU, {accepted.header.cpu}"
+    elif comparison.other_arguments:
+        cause = f"the accepted run had other arguments for {formatting.first_few(comparison.other_arguments, 5)}"
+    else:
+        return
+    advice = f"if that is as it should be: kernelyard accept {run.header.run_id}"
+    raise EnvironmentFailure(formatting.printable(f"--fail-over cannot pass this run, because {cause}; {advice}"))
 
 
 def _require_complete(runs: list[Run], lost_runs: list[str], *names: str) -> None:

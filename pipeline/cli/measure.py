@@ -18,6 +18,8 @@ from kernelyard.pipeline.report import formatting
 @flags.configs
 @click.option("--repeat", type=click.IntRange(1), default=5, show_default=True, metavar="N", help="Samples of each.")
 @click.option("--seed", type=int, metavar="N", help="Fixes the shuffled order.  [default: random]")
+@click.option("--numba", is_flag=True, help="Also time Numba on the same kernels, to compile and to run.")
+@click.option("--sweep", is_flag=True, help="Time the sizes that the workloads give, and not only the largest.")
 @click.option(
     "--out",
     type=click.Path(file_okay=False, path_type=Path),
@@ -32,15 +34,23 @@ from kernelyard.pipeline.report import formatting
 @flags.wait
 @flags.as_json
 def command(
-    configs: tuple[str, ...], repeat: int, seed: int | None, out: Path | None, as_json: bool, **chosen: Any
+    configs: tuple[str, ...],
+    repeat: int,
+    seed: int | None,
+    numba: bool,
+    sweep: bool,
+    out: Path | None,
+    as_json: bool,
+    **chosen: Any,
 ) -> None:
     """Add a run of repeated compile times and run times to the store."""
     from kernelyard.pipeline.commands.measure import measure
+    from kernelyard.pipeline.measure.repeats import Extras
 
     if chosen["workers"] is None and not chosen["scheduler"]:
         chosen["workers"] = 1
     seed = random.getrandbits(32) if seed is None else seed
-    made = measure(configs, Options(**chosen), repeat, seed, out, flags.owns_process())
+    made = measure(configs, Options(**chosen), Extras(numba, sweep), repeat, seed, out, flags.owns_process())
     for text in (*format_failures(made.failures), *made.notes):
         click.echo(text, err=True)
     if made.noise:

@@ -47,9 +47,9 @@ def command(
 ) -> None:
     """Say where a run's time went.
 
-    RUN is an id or the start of one, a commit, `previous` or `latest` (the default). A FILE of - is stdout.
+    RUN is an id or the start of one, a commit, `accepted`, `previous` or `latest` (the default). A FILE of - is stdout.
     """
-    from kernelyard.pipeline.report import terminal, totals
+    from kernelyard.pipeline.report import rivals, terminal, totals
     from kernelyard.pipeline.report.runs import Catalogue
 
     files = {kind: path for kind, path in given.items() if path}
@@ -61,7 +61,9 @@ def command(
     if listing:
         catalogue.find("latest")
         runs = catalogue.runs
-        return flags.echo_json({"runs": [one._asdict() for one in runs]}) if as_json else terminal.show_runs(runs)
+        if as_json:
+            return flags.echo_json({"runs": [one._asdict() for one in runs], "accepted": catalogue.marked})
+        return terminal.show_runs(runs, catalogue.marked)
 
     found = catalogue.load(run)
     warnings = list(found.warnings)
@@ -77,7 +79,11 @@ def command(
             "stages": totals.by_stage(found),
             "kernels": totals.by_kernel(found),
             "run_times": totals.run_times(found),
+            "against_numba": rivals.against_numba(found),
+            "sweeps": rivals.sweeps(found),
+            "first_results": rivals.first_results(found),
             "failures": totals.failure_groups(found),
+            "notes": totals.notes(found),
         }
         flags.echo_json(found.header._asdict() | summary | {"warnings": warnings})
     elif Path("-") not in files.values():

@@ -87,7 +87,7 @@ def compact(store: str | None, wait: float, as_json: bool) -> None:
 @flags.wait
 @flags.as_json
 def gc(store: str | None, keep_days: float, wait: float, as_json: bool) -> None:
-    """Remove artifacts that are no longer used. Timings and each library's last build stay."""
+    """Remove artifacts that are no longer used. Timings and each library's last and accepted builds stay."""
     from kernelyard.pipeline.store import maintenance
 
     if math.isnan(keep_days):  # It passes click's range.

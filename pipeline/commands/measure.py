@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import importlib.util
 import random
 import tempfile
 from collections.abc import Sequence
@@ -11,11 +12,13 @@ from pathlib import Path
 from kernelyard.pipeline.commands.configs import PathLike, load_configs
 from kernelyard.pipeline.engines.registry import engine_of
 from kernelyard.pipeline.measure.noise import noise_warnings
-from kernelyard.pipeline.measure.repeats import MeasuringSession
+from kernelyard.pipeline.measure.repeats import Extras, MeasuringSession
+from kernelyard.pipeline.model.errors import EnvironmentFailure
 from kernelyard.pipeline.model.options import Options
 from kernelyard.pipeline.model.summary import Failure
 from kernelyard.pipeline.report.statistics import MIN_REPEATS
 from kernelyard.pipeline.store.rows import PER_JOB
+from kernelyard.tasks.model import fingerprints
 
 
 @dataclass(frozen=True)
@@ -35,18 +38,28 @@ class Measurement:
 
 
 def measure(
-    paths: Sequence[PathLike], options: Options, repeats: int, seed: int, scratch: Path | None, owns_process: bool
+    paths: Sequence[PathLike],
+    options: Options,
+    extras: Extras,
+    repeats: int,
+    seed: int,
+    scratch: Path | None,
+    owns_process: bool,
 ) -> Measurement:
     """The packages that are timed live in a temporary folder, under `scratch` if that is given."""
     configs = load_configs(paths)
+    if extras.numba and not importlib.util.find_spec("numba"):
+        raise EnvironmentFailure("--numba needs Numba, which is missing; install it with `pip install numba`")
     order = random.Random(seed)
     if scratch:
         scratch.mkdir(parents=True, exist_ok=True)
     with (
         tempfile.TemporaryDirectory(prefix=".measure-", dir=scratch, ignore_cleanup_errors=True) as folder,
-        MeasuringSession(options, owns_process=owns_process) as session,
+        MeasuringSession(options, extras, owns_process=owns_process) as session,
     ):
         session.details |= {"repeats": str(repeats), "seed": str(seed)}
+        if extras.numba:
+            session.details["numba"] = fingerprints.version("numba")
         session.warm()
         for config in configs:
             session.begin(config)

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 from contextlib import contextmanager
+from dataclasses import dataclass
 from typing import Any
 
 from kernelyard.pipeline.model.labels import Label
@@ -19,9 +20,18 @@ from kernelyard.tasks.worker.protocol import Timing
 SAMPLING = "sampling"
 
 
+@dataclass(frozen=True)
+class Extras:
+    """What to time beside the jobs and their originals."""
+
+    numba: bool = False
+    sweep: bool = False
+
+
 class MeasuringSession(Session):
-    def __init__(self, options: Options, *, owns_process: bool) -> None:
+    def __init__(self, options: Options, extras: Extras, *, owns_process: bool) -> None:
         super().__init__(options, "measure", owns_process=owns_process)
+        self.extras = extras
         self._repeat: int | None = None
         #: The timings of sampling nodes, by key. The engine records each once it has split off one call's time.
         self.sampling_timings: dict[str, Timing] = {}

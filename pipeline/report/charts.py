@@ -4,12 +4,14 @@ from __future__ import annotations
 
 import html
 import math
+import re
 import statistics
 from collections import Counter, defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from typing import Any
 
 from kernelyard.pipeline.report import formatting, totals
+from kernelyard.pipeline.report.rivals import AgainstNumba, SizedCall
 from kernelyard.pipeline.report.runs import Run
 from kernelyard.pipeline.report.timeline import LOOKUP, Span
 from kernelyard.pipeline.report.trends import Trends
@@ -40,6 +42,13 @@ _COLOURS = {
     "sampling": "#a0cbe8",
     "run": "#2f4b7c",
     "python": "#b6992d",
+    "numba_compile": "#86bcb6",
+    "numba": "#00a3e0",
+    "run_sweep": "#7f93b8",
+    "python_sweep": "#d9c77f",
+    "numba_sweep": "#8fd6f0",
+    "first_result": "#2f4b7c",
+    "first_result_jit": "#00a3e0",
     LOOKUP: "#59a14f",
     "failed": _FAILED,
 }
@@ -121,7 +130,7 @@ def compile_map(run: Run, kernels: Sequence[totals.KernelTotal]) -> Figure | Non
     cells = defaultdict(list)
     for row in run.rows:
         if row.stage in PER_JOB and row.status == "built" and row.kernel and row.target:
-            cells[totals.kernel_name(run, row), row.target].append(row.cpu_s)
+            cells[totals.kernel_name(run, row), row.target].append(totals.compile_seconds(row))
     medians = {cell: statistics.median(seconds) for cell, seconds in cells.items()}
     texts = {cell: formatting.seconds(value) for cell, value in medians.items()}
     return _heat_map([kernel.kernel for kernel in kernels if kernel.jobs], medians, texts, _BLUES)
@@ -132,9 +141,13 @@ def speedup_map(times: Sequence[totals.RunTime]) -> Figure | None:
     for time in times:
         if time.speedup:
             cells[time.kernel, f"{time.dialect_group} {time.target}"].append(time.speedup)
+    return _speedups(list(dict.fromkeys(time.kernel for time in times)), cells)
+
+
+def _speedups(names: Sequence[str], cells: Mapping[tuple[str, str], Sequence[float]]) -> Figure | None:
     means = {cell: statistics.geometric_mean(ratios) for cell, ratios in cells.items()}
     texts = {cell: f"{formatting.figure(value)}x" for cell, value in means.items()}
-    return _heat_map(list(dict.fromkeys(time.kernel for time in times)), means, texts, _GREENS)
+    return _heat_map(names, means, texts, _GREENS)
 
 
 def run_trend(trends: Trends) -> Figure | None:
@@ -152,8 +165,58 @@ def stage_trend(trends: Trends) -> Figure | None:
 
 
 def kernel_trend(trends: Trends, series: Mapping[str, Sequence[float | None]]) -> Figure | None:
-    y = {"type": "log", "minorloglabels": "complete", "tickformat": "~s", "ticksuffix": "s"}
-    return _lines(trends.recent, series, y)
+    return _lines(trends.recent, series, _log_seconds([value for values in series.values() for value in values]))
+
+
+def numba_map(jobs: Sequence[AgainstNumba], *, compiling: bool) -> Figure | None:
+    cells = defaultdict(list)
+    for job in jobs:
+        ours, theirs = (job.compile_s, job.numba_compile_s) if compiling else (job.run_s, job.numba_run_s)
+        if ours and theirs:
+            cells[job.kernel, f"{job.dialect_group} {job.target}"].append(theirs / ours)
+    return _speedups(list(dict.fromkeys(kernel for kernel, _ in cells)), cells)
+
+
+def sweep(calls: Sequence[SizedCall]) -> Figure | None:
+    """Of one kernel and signature: a line for each job, and a dashed one for each rival."""
+    lines: dict[str, dict[str, tuple[int, float]]] = defaultdict(dict)
+    for call in calls:
+        lines[f"{call.dialect_group} {call.target}"][call.arguments] = call.size, call.seconds
+    for call in calls:
+        for name, seconds in (("Python", call.python_s), ("Numba", call.numba_s)):
+            if seconds:
+                lines[name][call.arguments] = call.size, seconds
+    data = [
+        {"type": "scatter", "mode": "lines+markers", "name": _label(name), "hoverinfo": "text"}
+        | {"x": [max(1, size) for size, _ in points.values()], "y": [seconds for _, seconds in points.values()]}
+        | {"hovertext": [_text(f"{name}: {formatting.seconds(s)}", on) for on, (_, s) in points.items()]}
+        | ({"line": {"dash": "dash", "color": _colour(name.lower())}} if name in ("Python", "Numba") else {})
+        for name, points in lines.items()
+    ]
+    x = _log_axis([max(1, call.size) for call in calls], _short_count) | {"title": {"text": "size"}, "automargin": True}
+    y = _log_seconds([seconds for points in lines.values() for _, seconds in points.values()])
+    return _figure(data, 330, "", y, xaxis=x)
+
+
+def _log_seconds(values: Sequence[float | None]) -> Figure:
+    return _log_axis([value for value in values if value], lambda tick: re.sub(r"\.0+ ", " ", formatting.seconds(tick)))
+
+
+def _short_count(value: float) -> str:
+    return f"{value:,.7g}" if value < 1e6 else f"{value / 1e6:,.0f}M"
+
+
+def _log_axis(values: Sequence[float], spell: Callable[[float], str]) -> Figure:
+    """A few round ticks. plotly's own crowd each other on a log scale, and know no units."""
+    low, high = math.log10(min(values, default=1)), math.log10(max(values, default=1))
+    # A range of a factor of four always holds two ticks.
+    margin = max(0.05 * (high - low), (0.61 - (high - low)) / 2)
+    low, high = low - margin, high + margin
+    powers = range(math.floor(low), math.ceil(high) + 1)
+    ticks = [step * 10.0**power for power in powers for step in ((1, 2, 5) if high - low < 2.1 else (1,))]
+    ticks = [tick for tick in ticks if low <= math.log10(tick) <= high]
+    ticks = ticks[:: math.ceil(len(ticks) / 7)]
+    return {"type": "log", "range": [low, high], "tickvals": ticks, "ticktext": list(map(spell, ticks))}
 
 
 def _joined(spans: Sequence[Span], shortest: float) -> Iterator[list[Span]]:

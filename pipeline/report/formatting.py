@@ -5,10 +5,20 @@ from __future__ import annotations
 import re
 import time
 from collections.abc import Sequence
+from typing import NamedTuple
 
 from kernelyard.pipeline.store.rows import RunRow
 
 _CONTROLS = re.compile(r"[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+
+
+class Table(NamedTuple):
+    headings: Sequence[str]
+    rows: Sequence[Sequence[str]]
+    #: How many of its columns are text. Figures follow them.
+    texts: int
+    #: How many rows were left out.
+    more: int
 
 
 def seconds(value: float) -> str:

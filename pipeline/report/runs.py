@@ -11,8 +11,8 @@ from typing import Any
 
 import pyarrow as pa
 
-from kernelyard.pipeline.model.errors import ConfigError
-from kernelyard.pipeline.store import history
+from kernelyard.pipeline.model.errors import ConfigError, EnvironmentFailure
+from kernelyard.pipeline.store import history, marks
 from kernelyard.pipeline.store.disk import Entry
 from kernelyard.pipeline.store.rows import PER_JOB, RunRow, TimingRow
 from kernelyard.pipeline.store.store import Store
@@ -29,6 +29,7 @@ _TREND_COLUMNS = [
     "command",
     "libraries",
     "commit",
+    "status",
     "wall_s",
     "cpu_s",
     "built",
@@ -63,7 +64,7 @@ class Catalogue:
     """Each run is a file of its own, and a year of them is slow to read. So the newest are searched first."""
 
     def __init__(self, store: Store, command: str | None = None, library: str | None = None) -> None:
-        """With a command or a library, `latest`, `previous` and a commit mean only its runs."""
+        """With a command or a library, `latest`, `previous`, `accepted` and a commit mean only its runs."""
         self.store = store
         self._command, self._library = command, library
         self._filter = f"{f' of `{command}`' if command else ''}{f' for library `{library}`' if library else ''}"
@@ -74,7 +75,7 @@ class Catalogue:
         return list(filter(self._matches_filter, self._all_runs))
 
     def load(self, name: str) -> Run:
-        """By its id or either end of it, by its commit, or as `latest` or `previous`."""
+        """By its id or either end of it, by its commit, or as `latest`, `previous` or `accepted`."""
         if name == "previous":
             if previous := self.previous(self.find("latest")):
                 return self.read(previous)
@@ -89,6 +90,11 @@ class Catalogue:
                 return self.unfinished[-1]
             hint = "`kernelyard build` and `kernelyard measure` each add one"
             raise ConfigError(f"the store {self.store.disk.name} has no runs{self._filter}; {hint}")
+        if name == "accepted":
+            if accepted := self._last_marked(bool):
+                return accepted
+            hint = "`kernelyard accept` marks one"
+            raise ConfigError(f"the store {self.store.disk.name} has no accepted run{self._filter}; {hint}")
         if self._run_row(name):
             return name
         known = [*(run.run_id for run in self._all_runs), *self.unfinished]
@@ -116,10 +122,26 @@ class Catalogue:
             lambda one: one.started_at < start,
         )
 
+    def accepted_for(self, run: RunRow, *, earlier: bool = False) -> str | None:
+        """The last marked run of the same command and libraries, from the same CPU if any, or else of some of them."""
+
+        def related(one: RunRow) -> bool:
+            in_time = not earlier or one.started_at < run.started_at
+            return in_time and one.command == run.command and not set(one.libraries).isdisjoint(run.libraries)
+
+        return self._last_marked(
+            lambda one: related(one) and _alike(one, run) and one.cpu == run.cpu,
+            lambda one: related(one) and _alike(one, run),
+            related,
+        )
+
     def series(self, run: RunRow) -> list[RunRow]:
         """The runs of the same command and libraries, up to and including this one, with only what trends show."""
-        earlier = _runs_of(self.store.runs(_TREND_COLUMNS))
-        return [one for one in earlier if _alike(one, run) and one.started_at < run.started_at] + [run]
+        return [one for one in self._outlines if _alike(one, run) and one.started_at < run.started_at] + [run]
+
+    @cached_property
+    def _outlines(self) -> list[RunRow]:
+        return _runs_of(self.store.runs(_TREND_COLUMNS))
 
     def read(self, run_id: str) -> Run:
         header = self._run_row(run_id)
@@ -135,6 +157,24 @@ class Catalogue:
         if not self._newest and not self._all_runs:
             return sorted(self.store.timings(["run_id"])["run_id"].unique().to_pylist())
         return sorted(run_id for run_id in started - ended if not self._run_row(run_id))
+
+    @cached_property
+    def marked(self) -> list[str]:
+        """The ids of the accepted runs, in the order of their marks."""
+        return marks.marked(self.store.disk)
+
+    def _last_marked(self, *tests: Callable[[RunRow], bool]) -> str | None:
+        """As `_last`, by the order of the marks."""
+        rows = {run.run_id: run for run in self._named(self.marked)}
+        usable = [rows[one] for one in reversed(self.marked) if one in rows and self._matches_filter(rows[one])]
+        found = next((run.run_id for test in tests for run in usable if test(run)), None)
+        for run_id in takewhile(lambda one: one != found, reversed(self.marked)):
+            if run_id not in rows:  # It may be the one that is meant, and an older one must not stand in for it.
+                raise EnvironmentFailure(
+                    f"the accepted run {run_id} is missing from the store {self.store.disk.name}, or damaged; "
+                    "`kernelyard accept` marks another"
+                )
+        return found
 
     @cached_property
     def _all_runs(self) -> list[RunRow]:

@@ -11,11 +11,11 @@ from rich.console import Console
 from rich.table import Table
 from rich.text import Text
 
-from kernelyard.pipeline.report import formatting, totals
+from kernelyard.pipeline.report import formatting, rival_tables, rivals, totals
 from kernelyard.pipeline.report.runs import Run
 from kernelyard.pipeline.store.rows import RunRow
 
-_KERNELS, _FAILURES, _MESSAGE_LINES = 5, 5, 3
+_KERNELS, _FAILURES, _MESSAGE_LINES, _RIVAL_ROWS = 5, 5, 3, 40
 #: A log is not wrapped, so that a line can be searched for.
 _LOG_WIDTH = 1000
 
@@ -59,18 +59,29 @@ def show_run(run: Run) -> None:
             for one in stages
         ),
     )
+    for note in totals.notes(run):
+        say(f"note: {note}")
     kernels = totals.by_kernel(run)[:_KERNELS]
     show(
         ("slowest to compile", "jobs", "CPU"), ((k.kernel, f"{k.jobs:,}", formatting.seconds(k.cpu_s)) for k in kernels)
     )
     _show_run_times(totals.run_times(run))
+    for headings, rows, texts, more in (
+        rival_tables.against_numba(rivals.against_numba(run), _RIVAL_ROWS),
+        rival_tables.sweeps(rivals.sweeps(run), _RIVAL_ROWS),
+        rival_tables.first_results(rivals.first_results(run), _RIVAL_ROWS),
+    ):
+        show(headings, rows, texts)
+        if more:
+            say(f"and {more:,} more, which --json lists")
     _show_failures(totals.failure_groups(run))
 
 
-def show_runs(runs: Sequence[RunRow]) -> None:
+def show_runs(runs: Sequence[RunRow], accepted: Sequence[str]) -> None:
     rows = (
         (
-            *(run.run_id, run.command, formatting.first_few(run.libraries, 3), (run.commit or "")[:10], run.status),
+            *(run.run_id, run.command, formatting.first_few(run.libraries, 3), (run.commit or "")[:10]),
+            run.status + ", accepted" * (run.run_id in accepted),
             *(f"{number:,}" for number in (run.built, run.cached, run.failed)),
             formatting.seconds(run.wall_s),
         )

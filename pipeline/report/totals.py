@@ -7,13 +7,26 @@ from collections import Counter, defaultdict
 from collections.abc import Iterable
 from dataclasses import dataclass
 
+from kernelyard.pipeline.report import formatting
 from kernelyard.pipeline.report.runs import Run
 from kernelyard.pipeline.report.statistics import seconds_of
-from kernelyard.pipeline.store.rows import PER_JOB, TimingRow
+from kernelyard.pipeline.store.rows import (
+    CALLS,
+    FIRST_RESULT,
+    FIRST_RESULT_JIT,
+    NUMBA_COMPILE,
+    PER_JOB,
+    RUNTIME_FILES,
+    SWEEPS,
+    TimingRow,
+)
 
 #: The stages that turn a kernel into machine code.
 COMPILING = ("parse", "rewrite", "analyze", "optimize", "codegen", "compile")
-STAGES = ("startup", "resolve", "record", *COMPILING, "link", "package", "choose", "sampling", "run", "python")
+_MEASURED = (NUMBA_COMPILE, *CALLS, *SWEEPS.values(), FIRST_RESULT, FIRST_RESULT_JIT)
+STAGES = ("startup", "resolve", "record", *COMPILING, "link", "package", "choose", "sampling", *_MEASURED)
+#: A pack's job that was compiled while its workload was recorded has its time in this metric, and in the `record` row.
+WHILE_RECORDING = "while_recording_s"
 
 
 @dataclass(frozen=True)
@@ -75,18 +88,47 @@ def kernel_name(run: Run, row: TimingRow) -> str:
 def subject(row: TimingRow) -> str:
     """What a row's work was for, in words."""
     words = f"{row.kernel or ''}{row.signature or ''}", row.dialect_group, row.target
-    return " ".join(filter(None, words)) or (row.message if row.status != "failed" else None) or row.library or ""
+    message = row.message if row.status != "failed" else None
+    if label := " ".join(filter(None, words)):
+        return f"{label}, {message}" if message and RUNTIME_FILES in row.metrics else label
+    return message or row.library or ""
+
+
+def compile_seconds(row: TimingRow) -> float:
+    return row.cpu_s + row.metrics.get(WHILE_RECORDING, 0.0)
+
+
+def notes(run: Run) -> list[str]:
+    """What would otherwise puzzle a reader of the stages' times."""
+    rows = [row for row in run.rows if RUNTIME_FILES in row.metrics]
+    if not rows:
+        return []
+    stages = " and ".join(in_order(row.stage for row in rows))
+    targets = formatting.first_few(sorted({row.target for row in rows if row.target}), 3)
+    files = formatting.count(int(sum(row.metrics[RUNTIME_FILES] for row in rows)), "file")
+    cpu = formatting.seconds(sum(row.cpu_s for row in rows))
+    return [
+        f"{stages} compiled the runtime{f' for {targets}' * bool(targets)} ({files}, in rows that took {cpu} of CPU). "
+        "A machine does that once for each target, and keeps the result in its per-user cache."
+    ]
 
 
 def by_stage(run: Run) -> list[StageTotal]:
+    """What a pack compiled while it recorded counts as `compile`, and not as `record`."""
     rows: dict[str, list[TimingRow]] = defaultdict(list)
     for row in run.rows:
         rows[row.stage].append(row)
+    recording = [row for row in run.rows if row.stage == "record"]
+    limits = sum(row.cpu_s for row in recording), sum(row.wall_s for row in recording)
+    moved = min(sum(row.metrics.get(WHILE_RECORDING, 0.0) for row in run.rows), *limits)
     totals = []
     for stage in in_order(rows):
         counts = Counter(row.status for row in rows[stage])
         wall_s, cpu_s = sum(row.wall_s for row in rows[stage]), sum(row.cpu_s for row in rows[stage])
-        totals.append(StageTotal(stage, counts["built"], counts["cached"], counts["failed"], wall_s, cpu_s))
+        more = {"compile": moved, "record": -moved}.get(stage, 0.0)
+        totals.append(
+            StageTotal(stage, counts["built"], counts["cached"], counts["failed"], wall_s + more, cpu_s + more)
+        )
     return totals
 
 
@@ -97,7 +139,7 @@ def by_kernel(run: Run) -> list[KernelTotal]:
     for row in run.rows:
         if row.kernel and row.status != "cached" and row.stage in COMPILING:
             name = kernel_name(run, row)
-            stages[name][row.stage] += row.cpu_s / run.repeats
+            stages[name][row.stage] += compile_seconds(row) / run.repeats
             if row.stage in PER_JOB:
                 jobs[name].add((row.signature, row.dialect_group, row.target))
     totals = (KernelTotal(name, dict(seconds), len(jobs[name])) for name, seconds in stages.items())

@@ -9,8 +9,8 @@ from typing import Any
 import numpy as np
 import pyarrow as pa
 
-from kernelyard.pipeline.report.runs import Catalogue, Run
-from kernelyard.pipeline.report.totals import in_order
+from kernelyard.pipeline.report.runs import Catalogue, Run, rows_of
+from kernelyard.pipeline.report.totals import WHILE_RECORDING, in_order
 from kernelyard.pipeline.store.rows import PER_JOB, RunRow
 
 #: Totals come from every run's one row. Detail needs their timings, so it goes back only so far.
@@ -37,13 +37,18 @@ def trends_of(run: Run, catalogue: Catalogue, kernels: Sequence[str]) -> Trends:
     runs = catalogue.series(run.header)
     recent = runs[-min(_DETAILED_RUNS, max(2, _DETAILED_ROWS // max(1, len(run.rows)))) :]
     ids = [one.run_id for one in recent]
-    table = catalogue.store.timings(["run_id", "library", "kernel", "stage", "status", "wall_s", "cpu_s"], ids)
+    columns = ["run_id", "library", "kernel", "stage", "status", "wall_s", "cpu_s"]
+    of_pack = any(row.stage == "compile" for row in run.rows)
+    table = catalogue.store.timings(columns + ["metrics"] * of_pack, ids)
     if not table.num_rows:
         return Trends(runs, recent, {}, {}, {})
     places = _Texts(table["run_id"]).places(ids)
     library, kernel, stage, status = (_Texts(table[name]) for name in ("library", "kernel", "stage", "status"))
     wall_s, cpu_s = _numbers(table["wall_s"]), _numbers(table["cpu_s"])
-    logs = np.log(np.maximum(1e-10, np.where(cpu_s > 0, np.minimum(wall_s, cpu_s), wall_s)))
+    recording_s = np.zeros(table.num_rows)
+    if of_pack:
+        recording_s[:] = [metrics.get(WHILE_RECORDING, 0.0) for (metrics,) in rows_of(table.select(["metrics"]))]
+    logs = np.log(np.maximum(1e-10, recording_s + np.where(cpu_s > 0, np.minimum(wall_s, cpu_s), wall_s)))
 
     def sums(chosen: Numbers, values: Numbers | None = None) -> Numbers:
         return np.bincount(places[chosen], None if values is None else values[chosen], len(ids))
@@ -59,8 +64,13 @@ def trends_of(run: Run, catalogue: Catalogue, kernels: Sequence[str]) -> Trends:
                 found[name] = [float(np.exp(total / count)) if count else None for total, count in pairs]
         return found
 
-    stages = {name: sums(stage.among([name]), cpu_s).tolist() for name in in_order(filter(None, stage.values))}
-    return Trends(runs, recent, stages, means(PER_JOB), means(["run"]))
+    stages = {name: sums(stage.among([name]), cpu_s) for name in in_order(filter(None, stage.values))}
+    if {"record", "compile"} <= stages.keys():
+        moved = np.minimum(sums(stage.among(["compile"]), recording_s), stages["record"])
+        stages |= {"record": stages["record"] - moved, "compile": stages["compile"] + moved}
+    return Trends(
+        runs, recent, {name: seconds.tolist() for name, seconds in stages.items()}, means(PER_JOB), means(["run"])
+    )
 
 
 class _Texts:

@@ -27,7 +27,7 @@ from kernelyard.pipeline.scheduling.graph import Graph, Node
 from kernelyard.pipeline.scheduling.results import Results
 from kernelyard.pipeline.scheduling.runner import run_graph
 from kernelyard.pipeline.store.location import locate
-from kernelyard.pipeline.store.rows import RunRow, Status, TimingRow, new_run_id
+from kernelyard.pipeline.store.rows import RUNTIME_FILES, RunRow, Status, TimingRow, new_run_id
 from kernelyard.tasks.host import system
 from kernelyard.tasks.model import fingerprints, metrics
 from kernelyard.tasks.worker.protocol import Timing, worker_name
@@ -202,6 +202,8 @@ class Session:
         message: str | None = None,
     ) -> None:
         worker, started_at, wall_s, cpu_s, figures = timing
+        if RUNTIME_FILES in figures and status == "built":
+            message = ", ".join(filter(None, (message, "compiled the runtime")))
         self._cpu_in_rows += cpu_s
         if worker != self.client:
             self._cpu_elsewhere += cpu_s

@@ -18,7 +18,7 @@ from dataclasses import dataclass
 import pyarrow as pa
 
 from kernelyard.pipeline.model.errors import EnvironmentFailure
-from kernelyard.pipeline.store import history
+from kernelyard.pipeline.store import history, marks
 from kernelyard.pipeline.store.artifacts import checked, keys_in
 from kernelyard.pipeline.store.dataset import Dataset, has_checksum_suffix
 from kernelyard.pipeline.store.disk import Entry, is_temporary
@@ -107,7 +107,7 @@ def compact(store: Store) -> Change:
 
 
 def collect_garbage(store: Store, days: float) -> Change:
-    """Drop the artifacts that neither a run of the last days nor the last build of a library has used."""
+    """Drop the artifacts that neither a run of the last days nor a library's last or accepted build has used."""
     cutoff = time.time() - days * 86400
 
     def work(lease: Lease) -> int:
@@ -145,6 +145,9 @@ def _live_keys(store: Store, cutoff: float) -> set[str]:
     for statuses in (("ok",), ("ok", "failed", "error", "interrupted")):
         builds = [run for run in runs if run["command"] == "build" and run["status"] in statuses]
         kept.update({library: run["run_id"] for run in builds for library in run["libraries"]}.values())
+    by_id = {run["run_id"]: run for run in runs if run["command"] == "build"}
+    accepted = [by_id[run_id] for run_id in marks.marked(store.disk) if run_id in by_id]
+    kept.update({library: run["run_id"] for run in accepted for library in run["libraries"]}.values())
     live = {value for run in runs if run["run_id"] in kept for _, value in run["details"]}
     # A build that is running, or was killed, has timings but no row in `runs`.
     since = time.strftime("%Y%m%dT%H%M%S", time.gmtime(max(0, min(cutoff, time.time() - _DRAFT_SECONDS))))

@@ -13,6 +13,17 @@ Status = Literal["built", "cached", "failed"]
 
 #: The stages that have one timing row for each job.
 PER_JOB = ("codegen", "compile")
+#: The stages whose row is one call of a job, of its Python original and of Numba's code, on the heaviest arguments.
+CALLS = ("run", "python", "numba")
+#: For each of those, the stage for the other sizes. They differ so that a query for `run` never mixes sizes.
+SWEEPS = {stage: f"{stage}_sweep" for stage in CALLS}
+NUMBA_COMPILE = "numba_compile"
+#: A pack's workload in a new process, with the pack and without.
+FIRST_RESULT, FIRST_RESULT_JIT = "first_result", "first_result_jit"
+#: The stages that time Numba as a rival. Nothing in them is a job's regression.
+RIVALS = (NUMBA_COMPILE, "numba", SWEEPS["numba"], FIRST_RESULT_JIT)
+#: The metric of a row that found some of the runtime missing from the per-user cache: how many files it compiled.
+RUNTIME_FILES = "runtime_files_compiled"
 #: The pattern of what `new_run_id` gives.
 RUN_ID = r"\d{8}T\d{9}-[0-9a-f]{8}"
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextvars
 import functools
 import hashlib
 import os
@@ -31,8 +32,9 @@ def _object(path: Path, target: Target) -> bytes:
 def objects(pattern: str, target: Target, but: str = "") -> tuple[bytes, ...]:
     """The object code of the runtime's files that match."""
     paths = sorted(path for path in SOURCES.glob(pattern) if path.name != but)
+    context = contextvars.copy_context()  # It holds the stage's metrics, which a new thread would not see.
     with ThreadPoolExecutor(min(8, os.cpu_count() or 1)) as pool:
-        return tuple(pool.map(lambda path: _object(path, target), paths))
+        return tuple(pool.map(lambda path: context.copy().run(_object, path, target), paths))
 
 
 def _system_objects(target: Target) -> tuple[bytes, ...]:

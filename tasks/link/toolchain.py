@@ -13,6 +13,7 @@ from contextlib import contextmanager, suppress
 from pathlib import Path
 
 from kernelyard.tasks.host import system
+from kernelyard.tasks.model import metrics
 
 _FULL_DISK = "no space left", "not enough space", "quota exceeded", "file too large"
 
@@ -94,6 +95,7 @@ def cached(inputs: Sequence[object], make: Callable[[], bytes]) -> bytes:
         data = _read_checked(path)
         if data is None:
             data = make()
+            metrics.add("runtime_files_compiled")
             _write_checked(path, data)
         _remembered[key] = data
     return _remembered[key]

@@ -18,6 +18,18 @@ def row(kernel="f", stage="codegen", seconds=0.1, *, start=0.0, metrics=None, **
     return TimingRow(started_at=start, kernel=kernel, stage=stage, metrics=metrics or {}, **usual | fields)
 
 
+def rival_rows(kernel, scale=1.0):
+    """As `measure --numba --sweep` leaves them, for two sizes. `scale` is on the job's own calls."""
+    shared = {"dialect_group": None, "target": None}
+    rows = [row(kernel, "analyze", 0.01, target=None), row(kernel, seconds=0.04)]
+    rows.append(row(kernel, "numba_compile", 0.4, **shared))
+    for suffix, size in (("", 1000), ("_sweep", 10)):
+        for stage, micros, label in (("run", scale, {}), ("python", 100, shared), ("numba", 2, shared)):
+            seconds = size * micros / 1e6
+            rows.append(row(kernel, stage + suffix, seconds, message=f"({size})", metrics={"size": size}, **label))
+    return rows
+
+
 class History:
     def __init__(self, store):
         self.store = store

@@ -4,15 +4,17 @@
                link /
 
 A sampling node makes many calls. It leaves a `run` or `python` row for the mean of them, and a `sampling` row for the
-rest of its time, so that rows still add up.
+rest of its time, so that rows still add up. Numba, if it is timed too, has processes of its own.
 """
 
 from __future__ import annotations
 
 import random
+import re
 from collections import defaultdict
 from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import dataclass, field, replace
+from itertools import product
 from pathlib import Path
 
 from kernelyard.pipeline.engines.native.jobs import Library
@@ -27,17 +29,20 @@ from kernelyard.pipeline.package.outputs import write_package
 from kernelyard.pipeline.report import formatting
 from kernelyard.pipeline.scheduling.graph import Node
 from kernelyard.pipeline.scheduling.results import Results
+from kernelyard.pipeline.store.rows import NUMBA_COMPILE, RIVALS, SWEEPS
 from kernelyard.tasks.model import fingerprints
 from kernelyard.tasks.model.interface import Export
 from kernelyard.tasks.model.targets import Target, runs_here
-from kernelyard.tasks.model.types import Signature
 from kernelyard.tasks.tools.trials.captured_calls import Call
-from kernelyard.tasks.tools.trials.importing import KernelLocation
+from kernelyard.tasks.tools.trials.numba_rivals import CompileTime
 from kernelyard.tasks.tools.trials.timing import BuiltKernel, Sample
 from kernelyard.tasks.worker.protocol import Timing
 
 _CHOOSE = "kernelyard.tasks.tools.trials.timing:choose"
 _SAMPLE = "kernelyard.tasks.tools.trials.timing:sample"
+_CHOOSE_SIZES = "kernelyard.tasks.tools.trials.timing:choose_sizes"
+_SAMPLE_NUMBA = "kernelyard.tasks.tools.trials.timing:sample_numba"
+_COMPILE_IN_NUMBA = "kernelyard.tasks.tools.trials.timing:compile_in_numba"
 
 
 @dataclass(frozen=True)
@@ -53,11 +58,11 @@ class _Subject:
     label: Label
     #: Equal in two runs only if the code is.
     key: str
-    location: KernelLocation
-    built: BuiltKernel | None
-    call: Call
-    signature: Signature
-    writes: bool
+    #: None if it is only compiled.
+    call: Call | None
+    #: What times it, as a node has them.
+    function: str
+    arguments: tuple[object, ...]
 
 
 def time_runs(
@@ -71,18 +76,23 @@ def time_runs(
     name, outcome = library.config.name, RunTimes()
     if elsewhere := dict.fromkeys(item.job.target.name for item in compiled if not runs_here(item.job.target)):
         outcome.notes.append(f"{name}: no run times for {', '.join(elsewhere)}, which this CPU cannot run")
-    compiled = [item for item in compiled if runs_here(item.job.target)]
-    if compiled and not library.config.workloads:
+    runnable = [item for item in compiled if runs_here(item.job.target)]
+    calls: dict[Label, list[Call]] = {}
+    if runnable and not library.config.workloads:
         outcome.notes.append(f"{name}: no run times, as it has no `workloads` to take arguments from")
-    elif compiled:
-        calls = _choose_calls(library, compiled, session, outcome)
-        compiled = [item for item in compiled if _python_label(item) in calls]
-        subjects = list(_subjects(library, _link(library, compiled, session, scratch, outcome), calls))
-        for repeat in range(repeats if subjects else 0):
+    elif runnable:
+        calls = _choose_calls(library, runnable, session, outcome)
+    linked = _link(library, [item for item in runnable if _python_label(item) in calls], session, scratch, outcome)
+    turns = {
+        "running": list(_subjects(library, linked, calls)),
+        "timing Numba": list(_numba_subjects(library, compiled, calls)) if session.extras.numba else [],
+    }
+    for repeat, (doing, subjects) in product(range(repeats), turns.items()):
+        if subjects:
             order.shuffle(subjects)
-            session.say(f"{name}: running, repeat {repeat + 1} of {repeats}")
+            session.say(f"{name}: {doing}, repeat {repeat + 1} of {repeats}")
             with session.repeating(repeat):
-                subjects = _sample_each(subjects, session, outcome)
+                subjects[:] = _sample_each(subjects, session, outcome)
     return outcome
 
 
@@ -92,8 +102,10 @@ def _python_label(item: Compiled) -> Label:
 
 def _choose_calls(
     library: Library, compiled: Sequence[Compiled], session: MeasuringSession, outcome: RunTimes
-) -> dict[Label, Call]:
-    recorded = recorded_calls(library, session)
+) -> dict[Label, list[Call]]:
+    """The heaviest call first, and in a sweep the other sizes."""
+    sweep = session.extras.sweep
+    recorded = recorded_calls(library, session, sweep=sweep)
     if recorded.error:
         outcome.failures.append(Failure(None, None, None, None, "record", recorded.error))
         return {}
@@ -105,16 +117,16 @@ def _choose_calls(
             reasons["no workload calls the Python original"][kernel.name] = None
         elif label not in nodes:
             arguments = (location_of(library, kernel), recorded.calls[kernel.name], item.job.signature)
-            nodes[label] = _node("choose", _CHOOSE, label, arguments)
+            nodes[label] = _node("choose", _CHOOSE_SIZES if sweep else _CHOOSE, label, arguments)
     results = session.run(nodes.values(), reuse=False, local=True)
     calls = {}
     for label, node in nodes.items():
         if results.status(node.key) == "failed":
             outcome.failures.append(Failure(*label, "choose", results.failure(node.key).message))
-        elif isinstance(choice := results.value(node.key), Call):
-            calls[label] = choice
-        else:
+        elif isinstance(choice := results.value(node.key), str):
             reasons[choice][f"{label.kernel}{label.signature}"] = None
+        else:
+            calls[label] = choice if sweep else [choice]
     for reason, names in reasons.items():
         outcome.notes.append(f"{library.config.name}: no run time for {formatting.first_few(list(names), 5)}: {reason}")
     return calls
@@ -127,6 +139,8 @@ def _link(
     by_target: dict[Target, dict[str, Compiled]] = defaultdict(dict)
     for number, item in enumerate(compiled):
         by_target[item.job.target][f"job{number}"] = item
+    if not by_target:
+        return []
     nodes = {}
     for target, items in by_target.items():
         exports = [_export(library, name, item) for name, item in items.items()]
@@ -150,22 +164,49 @@ def _export(library: Library, name: str, item: Compiled) -> Export:
 
 
 def _subjects(
-    library: Library, linked: Sequence[tuple[Compiled, BuiltKernel]], calls: Mapping[Label, Call]
+    library: Library, linked: Sequence[tuple[Compiled, BuiltKernel]], calls: Mapping[Label, Sequence[Call]]
 ) -> Iterator[_Subject]:
     seen: set[Label] = set()
     for item, built in linked:
-        label, kernel, writes = _python_label(item), item.job.kernel, _writes(item)
-        location = location_of(library, kernel)
-        yield _Subject("run", item.job.label, item.key, location, built, calls[label], item.job.signature, writes)
+        label = _python_label(item)
+        yield from _at_each_size(library, item, "run", item.job.label, item.key, calls[label], built)
         if label not in seen:
             seen.add(label)
-            key = digest("python", kernel.resolved.key, fingerprints.version("python"), fingerprints.version("numpy"))
-            yield _Subject("python", label, key, location, None, calls[label], item.job.signature, writes)
+            key = digest("python", item.job.kernel.resolved.key, *map(fingerprints.version, ("python", "numpy")))
+            yield from _at_each_size(library, item, "python", label, key, calls[label])
+
+
+def _numba_subjects(
+    library: Library, compiled: Sequence[Compiled], calls: Mapping[Label, Sequence[Call]]
+) -> Iterator[_Subject]:
+    for label, item in {_python_label(item): item for item in compiled}.items():
+        key = digest("numba", item.job.kernel.resolved.key, *map(fingerprints.version, ("numba", "numpy")))
+        if label in calls:
+            yield from _at_each_size(library, item, "numba", label, key, calls[label])
+        elif item.job.kernel.layout is None:
+            arguments = location_of(library, item.job.kernel), item.job.signature
+            yield _Subject(NUMBA_COMPILE, label, key, None, _COMPILE_IN_NUMBA, arguments)
+
+
+def _at_each_size(
+    library: Library,
+    item: Compiled,
+    stage: str,
+    label: Label,
+    key: str,
+    calls: Sequence[Call],
+    built: BuiltKernel | None = None,
+) -> Iterator[_Subject]:
+    location = location_of(library, item.job.kernel)
+    function, code = (_SAMPLE_NUMBA, ()) if stage == "numba" else (_SAMPLE, (built,))
+    for position, call in enumerate(calls):
+        arguments = (location, *code, call, item.job.signature, _writes(item))
+        yield _Subject(SWEEPS[stage] if position else stage, label, key, call, function, arguments)
 
 
 def _sample_each(subjects: Sequence[_Subject], session: MeasuringSession, outcome: RunTimes) -> list[_Subject]:
     """Time each subject once, and return those that did not fail."""
-    nodes = [_node(SAMPLING, _SAMPLE, s.label, (s.location, s.built, s.call, s.signature, s.writes)) for s in subjects]
+    nodes = [_node(SAMPLING, one.function, one.label, one.arguments, number) for number, one in enumerate(subjects)]
     results = session.run(nodes, local=True)
     return [one for one, node in zip(subjects, nodes, strict=True) if _record(one, node.key, results, session, outcome)]
 
@@ -173,21 +214,48 @@ def _sample_each(subjects: Sequence[_Subject], session: MeasuringSession, outcom
 def _record(subject: _Subject, key: str, results: Results, session: MeasuringSession, outcome: RunTimes) -> bool:
     whole = session.sampling_timings.pop(key)
     if results.status(key) == "failed":
-        message = results.failure(key).message
-        session.record(subject.stage, subject.label, "failed", whole, subject.key, message)
-        outcome.failures.append(Failure(*subject.label, subject.stage, message))
+        _record_failure(subject, whole, results.failure(key).message, session, outcome)
         return False
-    sample: Sample = results.value(key)
-    rest = whole._replace(wall_s=max(0.0, whole.wall_s - sample.wall_s), cpu_s=max(0.0, whole.cpu_s - sample.cpu_s))
-    figures = {"calls": float(sample.calls), "argument_bytes": subject.call.size}
-    one = Timing(whole.worker, whole.started_at + rest.wall_s, sample.wall_s, sample.cpu_s, figures)
+    value: Sample | CompileTime = results.value(key)
+    parts: list[tuple[str, Sample | CompileTime, dict[str, float], str | None]] = []
+    if compiling := value.compiling if isinstance(value, Sample) else value:
+        parts.append((NUMBA_COMPILE, compiling, {}, None))
+    if isinstance(value, Sample) and subject.call:
+        figures = {"calls": float(value.calls), "argument_bytes": subject.call.size, "size": float(value.size)}
+        parts.append((subject.stage, value, figures, subject.call.describe()))
+    wall_s, cpu_s = sum(part[1].wall_s for part in parts), sum(part[1].cpu_s for part in parts)
+    rest = whole._replace(wall_s=max(0.0, whole.wall_s - wall_s), cpu_s=max(0.0, whole.cpu_s - cpu_s))
     session.record(SAMPLING, subject.label, "built", rest)
-    session.record(subject.stage, subject.label, "built", one, subject.key, subject.call.describe())
+    start = whole.started_at + rest.wall_s
+    for stage, part, figures, message in parts:
+        timing = Timing(whole.worker, start, part.wall_s, part.cpu_s, figures)
+        session.record(stage, subject.label, "built", timing, subject.key, message)
+        start += part.wall_s
     return True
 
 
-def _node(stage: str, function: str, label: Label, arguments: tuple[object, ...]) -> Node:
-    key = digest(stage, repr(label))
+def _record_failure(
+    subject: _Subject, timing: Timing, message: str, session: MeasuringSession, outcome: RunTimes
+) -> None:
+    """A job counts as one failure however many of its sizes fail, and Numba's failures do not count."""
+    label, stage = subject.label, subject.stage
+    if stage in RIVALS:
+        if refusal := re.search(r"NumbaRefuses: (.*)", message):
+            stage, message = NUMBA_COMPILE, refusal[1]
+        note = f"{session.library}: no time in Numba for {label.kernel}{label.signature}: {message}"
+        if note in outcome.notes:
+            return session.record(SAMPLING, label, "built", timing)
+        outcome.notes.append(note)
+    else:
+        if subject.call and stage in SWEEPS.values():
+            message = f"on {subject.call.describe()}: {message}"
+        if all(Label(one.kernel, one.signature, one.dialect_group, one.target) != label for one in outcome.failures):
+            outcome.failures.append(Failure(*label, stage, message))
+    session.record(stage, label, "failed", timing, subject.key, message)
+
+
+def _node(stage: str, function: str, label: Label, arguments: tuple[object, ...], number: int = 0) -> Node:
+    key = digest(stage, repr(label), str(number))
     return Node(key, stage, function, arguments, label, affinity=stage, fresh=True)
 
 

@@ -29,7 +29,7 @@ def location_of(library: Library, kernel: Kernel) -> KernelLocation:
     return KernelLocation(sources, kernel.resolved.module, name, for_numba, kernel.layout)
 
 
-def recorded_calls(library: Library, session: Session) -> Recorded:
+def recorded_calls(library: Library, session: Session, *, sweep: bool = False) -> Recorded:
     config = library.config
     if not config.workloads or not library.kernels:
         return Recorded({})
@@ -39,7 +39,7 @@ def recorded_calls(library: Library, session: Session) -> Recorded:
         digest("record", config.name, *scripts),
         "record",
         "kernelyard.tasks.tools.trials.recording:record",
-        (locations, scripts, str(config.path.parent)),
+        (locations, scripts, str(config.path.parent), sweep),
         fresh=True,
         subject="the workloads",
     )

@@ -72,7 +72,7 @@ class NumbaOriginal:
         """Compile for these arguments, and give them in Numba's own containers."""
         try:
             with warnings.catch_warnings(action="ignore"):
-                values = tuple(map(self._argument, values, signature))
+                values = self.arguments(values, signature)
                 self.plain(values)  # This compiles what reads the containers, once for all forked calls.
                 args, keywords = bind(self._function, values)
                 types = {name: self._numba.typeof(value) for name, value in keywords.items()}
@@ -82,6 +82,10 @@ class NumbaOriginal:
         except Exception as error:
             raise NumbaRefuses(error) from None
         return tuple(values)
+
+    def arguments(self, values: Sequence[Any], signature: Signature) -> tuple[Any, ...]:
+        """In Numba's own containers."""
+        return tuple(map(self._argument, values, signature))
 
     def _argument(self, value: Any, kind: Type) -> Any:
         typed = importlib.import_module("numba.typed")

@@ -15,19 +15,25 @@ from kernelyard.tasks.resolve.recording import Calls, run_workload
 from kernelyard.tasks.resolve.ufuncs import is_ufunc
 from kernelyard.tasks.tools.trials.captured_calls import Call, estimated_work
 from kernelyard.tasks.tools.trials.importing import KernelLocation, find, module_of, original
+from kernelyard.tasks.tools.trials.sweeps import size_of, surplus
 
 #: How many of the first calls are kept for each kernel and tuple of types, and how many bytes for them all.
 _FIRST_CALLS = 8
 _FIRST_BYTES = 256 << 20
 
 
-def record(locations: Sequence[KernelLocation], workloads: Sequence[str], folder: str) -> list[list[Call]]:
-    """For each kernel and each tuple of types that it was called with, the first few calls and the heaviest."""
+def record(
+    locations: Sequence[KernelLocation], workloads: Sequence[str], folder: str, sweep: bool = False
+) -> list[list[Call]]:
+    """For each kernel and each tuple of types that it was called with, the first few calls and the heaviest.
+
+    With `sweep`, also calls of the sizes between.
+    """
     budget = [_FIRST_BYTES]
     # A record or a namedtuple can be spelt only once its module has been searched for their types.
     for module in dict.fromkeys(map(module_of, locations)):
         named_types(vars(module), lambda annotation: None)
-    watched = [_Arguments(find(location), original(location), budget) for location in locations]
+    watched = [_Arguments(find(location), original(location), budget, sweep) for location in locations]
     for path in workloads:
         os.chdir(folder)
         run_workload(path, watched)
@@ -35,12 +41,14 @@ def record(locations: Sequence[KernelLocation], workloads: Sequence[str], folder
 
 
 class _Arguments(Calls):
-    def __init__(self, kernel: Any, function: FunctionType, budget: list[int]) -> None:
+    def __init__(self, kernel: Any, function: FunctionType, budget: list[int], sweep: bool) -> None:
         super().__init__(kernel, function)
         self._declared = parameters(function)
         self._budget = budget
         self._first: dict[tuple[str | None, ...], list[Call]] = defaultdict(list)
         self._heaviest: dict[tuple[str | None, ...], tuple[tuple[int, int], Call]] = {}
+        self._sweep = sweep
+        self._by_size: dict[tuple[str | None, ...], dict[int, Call]] = defaultdict(dict)
 
     def note_call(self, args: Sequence[object], kwargs: Mapping[str, object]) -> None:
         if not is_ufunc(self.kernel):
@@ -68,9 +76,16 @@ class _Arguments(Calls):
             call = Call.of(given)
             self._first[types].append(call)
             self._budget[0] -= call.size
+        if self._sweep and (size := size_of(given)) not in (sized := self._by_size[types]):
+            dropped = surplus([*sized, size])
+            if dropped != size:
+                sized[size] = call = call or Call.of(given)
+                if dropped is not None:
+                    del sized[dropped]
         if types not in self._heaviest or estimated_work(given) > self._heaviest[types][0]:
             self._heaviest[types] = estimated_work(given), call or Call.of(given)
 
     def kept(self) -> list[Call]:
         calls = [call for types, (_, last) in self._heaviest.items() for call in (*self._first[types], last)]
+        calls += (call for sized in self._by_size.values() for call in sized.values())
         return list({id(call): call for call in calls}.values())

@@ -1,4 +1,4 @@
-"""Time a compiled job, or its Python original, on one call."""
+"""Time a compiled job, its Python original or Numba's code for it, on one call."""
 
 from __future__ import annotations
 
@@ -6,9 +6,10 @@ import gc
 import os
 import time
 import warnings
+from collections import defaultdict
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import contextmanager
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 from types import FunctionType
 from typing import Any, cast
@@ -16,15 +17,18 @@ from typing import Any, cast
 from kernelyard.tasks.host.clocks import refined_cpu_seconds
 from kernelyard.tasks.model.types import Signature
 from kernelyard.tasks.resolve.stand_ins import role_of
-from kernelyard.tasks.resolve.ufuncs import is_ufunc
+from kernelyard.tasks.resolve.ufuncs import is_ufunc, read_ufunc
 from kernelyard.tasks.tools.trials.captured_calls import Call, estimated_work
 from kernelyard.tasks.tools.trials.coercion import Fitted, bind
 from kernelyard.tasks.tools.trials.importing import KernelLocation, built_package, find, original
 from kernelyard.tasks.tools.trials.isolation import Plan, isolated
 from kernelyard.tasks.tools.trials.numba_originals import NumbaMissing, NumbaOriginal, NumbaRefuses
+from kernelyard.tasks.tools.trials.numba_rivals import CompileTime, compile_time, uncompiled
 from kernelyard.tasks.tools.trials.outcomes import Outcome, attempt
+from kernelyard.tasks.tools.trials.random_arguments import generate
 from kernelyard.tasks.tools.trials.resource_limits import CpuTimeout, cpu_deadline
 from kernelyard.tasks.tools.trials.retyping import fit_with_records, typed_values
+from kernelyard.tasks.tools.trials.sweeps import size_of, surplus
 from kernelyard.tasks.tools.trials.ufunc_operands import Operands
 
 #: How long a sample repeats its call, and a limit on its whole time, which includes copying the arguments.
@@ -33,6 +37,8 @@ _SAMPLE_S, _MAX_SAMPLE_S = 0.02, 0.1
 _ROUND_BYTES, _ROUND_CALLS = 256 << 10, 256
 #: A loop that converges in float64 may never do so in float32. Cast data gets a multiple of the real data's time.
 _CAST_SLACK, _CAST_MIN_S = 20, 3.0
+
+_Arguments = tuple[tuple[Any, ...], dict[str, Any]]
 
 
 @dataclass(frozen=True)
@@ -49,6 +55,14 @@ class Sample:
     wall_s: float
     cpu_s: float
     calls: int
+    #: As `size_of` gives it.
+    size: int
+    #: Numba's, for the first sample of a kernel and signature in a process.
+    compiling: CompileTime | None = None
+
+
+#: Numba's code for the kernels that this process has timed.
+_rivals: dict[tuple[KernelLocation, Signature], Any] = {}
 
 
 def choose(location: KernelLocation, calls: Sequence[Call], signature: Signature) -> Call | str:
@@ -77,6 +91,21 @@ def choose(location: KernelLocation, calls: Sequence[Call], signature: Signature
         else:
             return fitted.call
     return reason
+
+
+def choose_sizes(location: KernelLocation, calls: Sequence[Call], signature: Signature) -> list[Call] | str:
+    """What `choose` gives, and then a call for each other size."""
+    heaviest = choose(location, calls, signature)
+    if isinstance(heaviest, str):
+        return heaviest
+    by_size: dict[int, list[Call]] = defaultdict(list)
+    for call in calls:
+        by_size[size_of(call.values())].append(call)
+    choices = (choose(location, alike, signature) for alike in by_size.values())
+    chosen = {size_of(call.values()): call for call in (*choices, heaviest) if isinstance(call, Call)}
+    while (size := surplus(chosen)) is not None:
+        del chosen[size]
+    return [heaviest, *(call for _, call in sorted(chosen.items()) if call is not heaviest)]
 
 
 def _choose_operands(location: KernelLocation, calls: Sequence[Call], signature: Signature) -> Call | str:
@@ -129,14 +158,56 @@ def sample(
         function = getattr(built_package(built.folder), built.name)
     else:
         function = _original_ufunc(location, signature) if of_ufunc else in_numba.dispatcher if in_numba else python
-    most = max(1, min(_ROUND_CALLS, _ROUND_BYTES // max(1, call.size))) if writes else 1 << 16
 
-    def fresh() -> tuple[tuple[Any, ...], dict[str, Any]]:
+    def fresh() -> _Arguments:
         values = typed_values(call, signature)
         if of_ufunc:
             return values, {}
         return bind(python, in_numba.prepare(values, signature) if in_numba else values)
 
+    return _sample(function, fresh, call, writes)
+
+
+def sample_numba(location: KernelLocation, call: Call, signature: Signature, writes: bool) -> Sample:
+    """Time Numba's code for a kernel. Raises NumbaRefuses if there is none."""
+    python, value, is_first = original(location), find(location), (location, signature) not in _rivals
+    function: Any = None
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            function = uncompiled(location, signature) if is_first else _rivals[location, signature]
+            in_numba = NumbaOriginal(function, python) if location.layout is None else None
+
+            def fresh() -> _Arguments:
+                values = typed_values(call, signature)
+                return bind(python, in_numba.arguments(values, signature)) if in_numba else (values, {})
+
+            args, keywords = fresh()
+            with compile_time() as compiling:
+                function(*args, **keywords)
+    except Exception as error:
+        if getattr(function, "signatures", None):  # It compiled, and the call raised.
+            raise
+        raise NumbaRefuses(error) from None
+    _rivals[location, signature] = function
+    if read_ufunc(value):
+        function = value.in_numba() if role_of(value) else value  # Its author may have asked for threads.
+    elif not in_numba:
+        function = function.ufunc  # Without declared signatures, each call would first look for its own in Python.
+    return replace(_sample(function, fresh, call, writes), compiling=compiling if is_first else None)
+
+
+def compile_in_numba(location: KernelLocation, signature: Signature) -> CompileTime:
+    """For a function that no workload calls. Made-up arguments give Numba the types, and no call is made."""
+    in_numba = NumbaOriginal(uncompiled(location, signature), original(location))
+    values = typed_values(next(generate(signature, 1, extremes=False)), signature)
+    in_numba.plain(in_numba.arguments(values, signature))  # The code of Numba's containers is not the kernel's.
+    with compile_time() as compiling:
+        in_numba.prepare(values, signature)
+    return compiling
+
+
+def _sample(function: Callable[..., Any], fresh: Callable[[], _Arguments], call: Call, writes: bool) -> Sample:
+    most = max(1, min(_ROUND_CALLS, _ROUND_BYTES // max(1, call.size))) if writes else 1 << 16
     shared = fresh()
     wall_s = cpu_s = 0.0
     calls, count = 0, 1
@@ -148,12 +219,10 @@ def sample(
             wall, cpu = _time_round(function, arguments)
             wall_s, cpu_s, calls = wall_s + wall, cpu_s + cpu, calls + count
             count = min(most, 2 * count)
-    return Sample(wall_s / calls, cpu_s / calls, calls)
+    return Sample(wall_s / calls, cpu_s / calls, calls, size_of(call.values()))
 
 
-def _time_round(
-    function: Callable[..., Any], arguments: Sequence[tuple[tuple[Any, ...], dict[str, Any]]]
-) -> tuple[float, float]:
+def _time_round(function: Callable[..., Any], arguments: Sequence[_Arguments]) -> tuple[float, float]:
     cpu, wall = time.process_time(), time.perf_counter()
     for args, keywords in arguments:
         function(*args, **keywords)

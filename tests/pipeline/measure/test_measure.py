@@ -1,6 +1,11 @@
+import sys
+
 import pytest
 
 from kernelyard.pipeline.measure.noise import noise_warnings
+from kernelyard.tasks.link import runtime
+from kernelyard.tasks.link.toolchain import cache_folder
+from kernelyard.tasks.model.targets import fallbacks, host_target
 from kernelyard.tasks.worker.protocol import Timing
 from support.histories import History
 
@@ -89,3 +94,54 @@ def test_records_and_namedtuples_reach_their_kernels(project):
     project.write("demo.toml", f'[library]\nname = "demo"\nworkloads = ["use.py"]\n{table}')
     assert project.command("measure", project.config, "--repeat", 1)["timed"] == 1
     assert len(project.rows(stage="python", status="built")) == 1
+
+
+@pytest.mark.slow
+def test_numba_and_a_sweep_are_timed_beside_the_jobs(project):
+    """`churn` gets a plain callee in another module, and `drain` a statement that Numba lacks."""
+    project.write("pieces.py", "def half(x):\n    return x * 0.5\n")
+    project.edit("kernels.py", "ROUNDS = 10", "import numpy as np\nimport pieces\nROUNDS = 10")
+    project.edit("kernels.py", "total * 0.5", "pieces.half(total)")
+    project.edit("kernels.py", "x[0] -= step", "x[0] -= np.sum(x, keepdims=True)[0] + step")
+    project.edit("demo.toml", ', "(float32[::1],)"', "")
+    project.edit("use.py", "(2, 3, 4, 5, 6, 7, 8, 9, 10, 400, 11)", "(*range(1, 40), 400, 100)")
+    made = project.command("measure", project.config, "--repeat", 1, "--numba", "--sweep")
+    assert (made["built"], made["timed"], made["failed"]) == (3, 2, 0)
+    assert "no time in Numba for drain(float64[::1], float): Numba does not compile" in made["stderr"]
+    compiles = sorted((row["kernel"], row["status"]) for row in project.rows(stage="numba_compile"))
+    assert compiles == [("churn", "built"), ("drain", "failed"), ("unused", "built")]
+    assert {row["worker"] for row in project.rows(stage="numba")}.isdisjoint(
+        row["worker"] for row in project.rows(stage="run")
+    )
+    assert {row["message"] for row in project.rows(stage="run")} == {"(float64[400])", "(float64[2], 2.0)"}
+    report = History(project.store).json("report")
+    sizes = [call["size"] for call in report["sweeps"] if call["python_s"] and call["numba_s"]]
+    assert (len(sizes), sizes[0], sizes[-2:]) == (12, 1, [100, 400])
+    churn, unused = report["against_numba"]
+    assert churn["numba_compile_s"] > 100 * churn["numba_run_s"] > 0 and unused["numba_run_s"] is None
+
+
+def test_numba_must_be_there_to_be_timed(project, monkeypatch):
+    monkeypatch.setitem(sys.modules, "numba", None)
+    assert "pip install numba" in History(project.store).call("measure", project.config, "--numba", status=3).stderr
+
+
+@pytest.mark.linux("symbolic links on every machine")
+@pytest.mark.slow
+def test_a_row_that_compiled_the_runtime_says_so(project, tmp_path):
+    """All of it would take seconds, so the cache lacks one file."""
+    project.build()
+    cache = tmp_path / "cache"
+    project.environment["KERNELYARD_CACHE"] = str(cache)
+    (cache / "runtime").mkdir(parents=True)
+    smallest = min(runtime.objects("*.c", fallbacks(host_target())[-1]), key=len)
+    for path in (cache_folder() / "runtime").glob("[!.]*"):
+        if path.stat().st_size != 32 + len(smallest):
+            (cache / "runtime" / path.name).symlink_to(path)
+    for rounds, compiled in ((11, True), (12, False)):
+        project.edit("kernels.py", f"ROUNDS = {rounds - 1}", f"ROUNDS = {rounds}")
+        (link,) = project.rows(run_id=project.run_build()["run_id"], stage="link")
+        assert ("runtime_files_compiled" in dict(link["metrics"])) == compiled
+        assert link["message"] == ("compiled the runtime" if compiled else None)
+        for words in ([], ["--html", "-"], ["--csv", "-"], ["--json"]):
+            assert ("compiled the runtime" in History(project.store).call("report", *words).stdout) == compiled

@@ -4,7 +4,7 @@ import pytest
 
 from benchmarks.harness import nights
 from support.browser import chromium, open_report
-from support.histories import HOSTILE, History
+from support.histories import HOSTILE, History, rival_rows
 from support.projects import Project
 
 pytestmark = pytest.mark.slow
@@ -25,14 +25,14 @@ def browser(tmp_path_factory):
         yield started
 
 
-def look(browser, history, path):
+def look(browser, history, path, more=()):
     """The marks in each chart, once the page has drawn them without an error or a request."""
     history.call("report", "--html", path)
     open_report(browser, path)
     assert [entry for entry in browser.get_log("browser") if entry["level"] == "SEVERE"] == []
     assert browser.execute_script("return performance.getEntriesByType('resource').length") == 0
     charts = browser.execute_script(_DRAWN)
-    assert charts.keys() == CHARTS
+    assert charts.keys() == {*CHARTS, *more}
     assert all(marks and inside for marks, inside in charts.values()), charts
     return {name: marks for name, (marks, _) in charts.items()}
 
@@ -68,3 +68,15 @@ def test_ten_thousand_jobs_with_hostile_names(browser, history, tmp_path):
     browser.execute_script("Plotly.Fx.hover('kernels', [{curveNumber: 4, pointNumber: 0}])")
     assert name in text_of(browser, "#kernels .hoverlayer")
     assert browser.execute_script("return [window.hacked, document.querySelector('img, svg a')]") == [None, None]
+
+
+def test_a_regression_beside_its_rivals_in_a_narrow_window(browser, history, tmp_path):
+    history.call("accept", history.add(rival_rows(HOSTILE), command="measure"))
+    history.add(rival_rows(HOSTILE, 3), command="measure")
+    browser.set_window_size(500, 900)
+    more = "speedups", "call-trend", "numba-calls", "numba-compiles", "sweep-0"
+    assert look(browser, history, tmp_path / "report.html", more)["sweep-0"] == 6
+    for section in ("#regressions", "#numba", "#sizes"):
+        assert text_of(browser, f"{section} td") == HOSTILE.replace("\x1b", r"\x1b") + "(int,)"
+    assert browser.execute_script("return [window.hacked, document.querySelector('img, svg a')]") == [None, None]
+    assert browser.execute_script("return document.documentElement.scrollWidth <= window.innerWidth")

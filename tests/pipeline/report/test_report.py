@@ -8,7 +8,7 @@ from itertools import pairwise
 import pytest
 
 from benchmarks.harness import nights
-from support.histories import HOSTILE, row
+from support.histories import HOSTILE, rival_rows, row
 from support.stores import flip
 
 
@@ -182,3 +182,84 @@ def test_a_long_timeline_is_thinned_but_keeps_its_failures(history):
     assert len(bars["failed"]) == 1
     assert sum(map(len, bars.values())) < len(rows) / 2
     assert sum(map(sum, bars.values())) == pytest.approx(sum(one.wall_s for one in rows), rel=0.01)
+
+
+def lines_of(history):
+    return [" ".join(line.split()) for line in history.call("report").stdout.splitlines()]
+
+
+def test_a_packs_compile_times_are_those_while_recording(history):
+    quick, slow = (
+        row(name, "compile", own, metrics={"while_recording_s": real})
+        for name, own, real in (("quick", 9e-6, 0.5), ("slow", 1e-6, 2.0))
+    )
+    history.add([row(None, "record", 3.0), quick, slow])
+    lines, figures = lines_of(history), figures_of(history)
+    assert {"record 1 0 0 500 ms 500 ms 17%", "compile 2 0 0 2.50 s 2.50 s 83%"} <= set(lines)
+    assert lines[-2:] == ["slow 1 2.00 s", "quick 1 500 ms"]
+    assert figures["targets"]["data"][0]["text"] == [["2.00 s"], ["500 ms"]]
+    for chart, expected in (("compile-trend", [2, 0.5]), ("stage-trend", [0.5, 2.5])):
+        assert [trace["y"][0] for trace in figures[chart]["data"]] == pytest.approx(expected, rel=1e-3)
+
+
+def test_a_packs_first_result_is_shown_and_compared_but_the_jits_is_only_shown(history):
+    for pack_s, jit_s in ((0.5, 2), (0.5, 8), (4, 8)):
+        history.add(
+            [
+                row("use.py", stage, seconds, signature=None, metrics={"compilations": count})
+                for stage, seconds, count in (("first_result", pack_s, 0), ("first_result_jit", jit_s, 7))
+            ]
+        )
+        history.call("compare", "--first-ok", "--fail-over", 10, status=int(pack_s == 4))
+    assert lines_of(history)[-1] == "use.py 4.00 s 8.00 s 2.00x 0 7"
+    assert "<td>8.00 s</td><td>2.00x</td>" in history.call("report", "--html", "-").stdout
+
+
+def test_numba_and_the_sizes_stand_beside_a_job(history):
+    history.add(rival_rows("f"), command="measure")
+    lines, figures = lines_of(history), figures_of(history)
+    assert "f(int,) numpy x86-64 1.00 ms 100 ms" in lines
+    assert "f(int,) numpy x86-64 50.0 ms 400 ms 8.00x 1.00 ms 2.00 ms 2.00x" in lines
+    assert lines[-2:] == [
+        "f(int,) numpy x86-64 (10) 10.0 µs 1.00 ms 20.0 µs",
+        "f(int,) numpy x86-64 (1000) 1.00 ms 100 ms 2.00 ms",
+    ]
+    assert [figures[name]["data"][0]["text"] for name in ("numba-calls", "numba-compiles")] == [
+        [["2.00x"]],
+        [["8.00x"]],
+    ]
+    assert {trace["name"]: (trace["x"], trace["y"][1]) for trace in figures["sweep-0"]["data"]} == {
+        name: ([10, 1000], seconds) for name, seconds in (("numpy x86-64", 1e-3), ("Python", 0.1), ("Numba", 2e-3))
+    }
+    assert figures["call-trend"]["data"][0]["y"] == [pytest.approx(1e-3)]
+    rows = csv.DictReader(io.StringIO(history.call("report", "--csv", "-").stdout))
+    assert ("numba_sweep", "10.0") in {(one["stage"], one["metrics.size"]) for one in rows}
+
+
+@pytest.mark.parametrize(
+    ("seconds", "labels"),
+    [
+        ([3e-3], ["2 ms", "5 ms"]),
+        ([2e-7, 1.2e-5], ["200 ns", "500 ns", "1 µs", "2 µs", "5 µs", "10 µs"]),
+        ([5e-8, 20], ["100 ns", "10 µs", "1 ms", "100 ms", "10 s"]),
+    ],
+)
+def test_the_trend_of_calls_has_a_few_labels_with_units(history, seconds, labels):
+    history.add([row(f"k{number}", "run", value) for number, value in enumerate(seconds)])
+    assert figures_of(history)["call-trend"]["layout"]["yaxis"]["ticktext"] == labels
+
+
+def test_the_page_lists_the_regressions_as_text(history):
+    def regressions():
+        page = history.call("report", "--html", "-").stdout
+        return "".join(re.findall(r'<section id="regressions".*?</section>', page, re.DOTALL))
+
+    first = history.add([row(HOSTILE, "run", 1, message=HOSTILE), row("gone")])
+    assert regressions() == ""
+    history.add([row(HOSTILE, "run", 3, message=HOSTILE)])
+    assert f"Since the previous run, {first}: 1 slower, 1 disappeared" in regressions()
+    history.call("accept", first)
+    history.add([row(HOSTILE, "run", 3, message=HOSTILE)])
+    text = regressions()
+    assert f"Since the accepted run, {first}" in text and "+200%" in text and "gone(int,)" in text
+    assert "<img" not in text and text.count("&lt;img") == 2

@@ -4,13 +4,14 @@ import threading
 import time
 
 import pyarrow as pa
+import pyarrow.parquet as pq
 import pytest
 from click.testing import CliRunner
 
 from kernelyard.pipeline.cli import cli
 from kernelyard.pipeline.model.errors import EnvironmentFailure
 from kernelyard.pipeline.model.labels import Label
-from kernelyard.pipeline.store import maintenance
+from kernelyard.pipeline.store import maintenance, marks
 from kernelyard.pipeline.store.dataset import Dataset
 from kernelyard.pipeline.store.disk import Disk
 from kernelyard.pipeline.store.lease import hold_lease
@@ -222,3 +223,30 @@ def test_maintenance_beside_builds(tmp_path):
     assert contents(tmp_path, *(f"k{n}" for n in range(15))) == {f"k{n}": n for n in range(15)}
     assert len(rows(tmp_path, "runs")) == 16
     assert not (tmp_path / "damaged").exists()
+
+
+def test_gc_keeps_what_the_accepted_build_used(tmp_path):
+    for run_id in (fill(tmp_path, superseded=1), fill(tmp_path, accepted=2)):
+        marks.mark(opened(tmp_path).disk, run_id)
+    fill(tmp_path, between=3)
+    fill(tmp_path, last=4)
+    maintenance.compact(opened(tmp_path))
+    maintenance.collect_garbage(opened(tmp_path), days=0)
+    assert contents(tmp_path, "superseded", "accepted", "between", "last") == {"accepted": 2, "last": 4}
+    assert marks.marked(opened(tmp_path).disk)[-1] == run_id
+
+
+def test_foreign_files_fare_as_the_docs_say(tmp_path):
+    fill(tmp_path, a=1)
+    alike, unlike, notes = (tmp_path / "timings" / name for name in ("alike.parquet", "unlike.parquet", "notes.txt"))
+    own = pq.read_table(tmp_path / "timings")
+    pq.write_table(own, alike)
+    pq.write_table(own.select(["stage"]), unlike)
+    notes.write_text("mine")
+    assert opened(tmp_path, repair=False).timings().num_rows == 2 * own.num_rows
+    fill(tmp_path, b=2)
+    assert unlike.exists()
+    assert command(tmp_path, "check").exit_code == 1
+    assert (alike.exists(), unlike.exists(), len(list(tmp_path.glob("damaged/*unlike*")))) == (True, False, 1)
+    command(tmp_path, "compact")
+    assert (alike.exists(), notes.exists(), opened(tmp_path).timings().num_rows) == (False, True, 3 * own.num_rows)

@@ -13,7 +13,7 @@ import pytest
 
 from kernelyard.pipeline.model.errors import EnvironmentFailure
 from kernelyard.pipeline.model.labels import Label
-from kernelyard.pipeline.store import maintenance
+from kernelyard.pipeline.store import maintenance, marks
 from kernelyard.pipeline.store.disk import Disk
 from kernelyard.pipeline.store.lease import hold_lease
 from kernelyard.pipeline.store.location import locate
@@ -104,6 +104,14 @@ def test_files_are_replaced_moved_and_missed(disk):
     disk.delete("damaged/b")
     disk.delete("damaged/b")
     assert names(disk, "damaged") == []
+
+
+@on(*SERVERS)
+def test_marks_keep_their_order(disk):
+    assert marks.marked(disk) == []
+    for run_id in ("b", "a", "b"):
+        marks.mark(disk, run_id)
+    assert marks.marked(disk) == ["b", "a", "b"]
 
 
 @on("local", "sftp", "ftp")
