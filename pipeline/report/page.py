@@ -82,7 +82,9 @@ def _regressions(run: Run, catalogue: Catalogue) -> Listing | None:
     lines += ["This run has been accepted."] * (run.header.run_id in catalogue.marked)
     worse = replace(found, fixed=[], faster=[], smaller=[])
     tables = list(comparison_tables.tables(worse, _TABLE_ROWS))
-    return Listing("regressions", "Regressions", [*lines, *comparison_tables.remarks(found)], tables)
+    # The page's header has the run's own warnings.
+    lines += (line for line in comparison_tables.remarks(found) if not line.startswith(f"warning: run {found.after}"))
+    return Listing("regressions", "Regressions", lines, tables)
 
 
 def _listings(run: Run) -> list[Listing]:
