@@ -70,7 +70,7 @@ def _write(module: Module, procedure: Procedure, attributes: str = "", linkage: 
 
 def codegen(program: Program, target: Target, symbol: str) -> MachineCode:
     with deep_recursion(), metrics.timed("llvm_text"):
-        interface = _interface(program)
+        interface = interface_of(program)
         text = llvm_text(program, target, symbol)
     metrics.add("llvm_text_bytes", len(text))
     code = llvm.object_code(text, target)
@@ -78,7 +78,7 @@ def codegen(program: Program, target: Target, symbol: str) -> MachineCode:
     return MachineCode(symbol, code, interface)
 
 
-def _interface(program: Program) -> Interface:
+def interface_of(program: Program) -> Interface:
     aliases = analyze_aliases(program.entry)
     arrays = [position for position, param in enumerate(program.entry.region.params) if param.type is BUFFER]
 

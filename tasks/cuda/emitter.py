@@ -65,6 +65,8 @@ class DeviceEmitter(Emitter):
             failure.exception.name,
             ", ".join(map(_template, failure.arguments)),
             "<" + "".join(_FORMATS[kind.kind] for kind in kinds),
+            str(failure.exception),
+            failure.arguments,
         )
         number = self._errors.setdefault(raised, len(self._errors) + 1)
         # Only the first thread to fail writes its values, so that they belong together.

@@ -4,6 +4,8 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from kernelyard.tasks.model.interface import Interface
+
 #: The length of the `int64` array through which a launch reports an exception: its number, then its values.
 STATUS_WORDS = 33
 #: The state of a kernel that runs in steps starts with the status array. Then come whether it has finished, how many
@@ -34,6 +36,9 @@ class Raised:
     message: str
     #: How `struct` reads the values from the words after the first.
     values: str
+    #: The class and the templates of its arguments, as `runtime/shipped/errors.py` takes them.
+    spelling: str = ""
+    arguments: tuple[str, ...] = ()
 
 
 @dataclass(frozen=True)
@@ -49,7 +54,7 @@ class Result:
 
 @dataclass(frozen=True)
 class Steps:
-    """A kernel that takes several launches: of `control`, and then of `grid` and `control` in turn until it finishes."""
+    """A kernel that takes several launches: of `control`, then of `grid` and `control` in turn until it finishes."""
 
     #: The entry that runs the code between the parallel loops, in one thread.
     control: str
@@ -82,3 +87,4 @@ class DeviceCode:
     launch: Launch
     ptx: str
     cubin: bytes
+    interface: Interface

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from kernelyard.tasks.codegen import llvm
 from kernelyard.tasks.codegen.module import Module
+from kernelyard.tasks.codegen.program import interface_of
 from kernelyard.tasks.cuda import functions, toolkit
 from kernelyard.tasks.cuda.emitter import DeviceEmitter
 from kernelyard.tasks.cuda.entry import emit_entry, entry_name, slots
@@ -43,4 +44,4 @@ def device_code(program: Program, target: Target, group: Group, name: str) -> De
     with metrics.timed("libdevice"):
         library = functions.library_for(text)
     ptx = llvm.assembly(text, target, library)
-    return DeviceCode(launch, ptx, toolkit.assemble(ptx, target))
+    return DeviceCode(launch, ptx, toolkit.assemble(ptx, target), interface_of(program))

@@ -93,10 +93,9 @@ def _decoded(result, head):
     return number if result.type.startswith("numpy.") else number.item()
 
 
-def ptx_parameter_sizes(ptx):
-    """By entry."""
-    entries = re.findall(r"\.entry (\w+)\((.*?)\)", ptx, re.DOTALL)
-    return {name: [int(bits) // 8 for bits in re.findall(r"\.param \.[a-z](\d+)", text)] for name, text in entries}
+def ptx_parameter_sizes(ptx, entry=r"\w+"):
+    declared = re.search(rf"\.entry {entry}\((.*?)\)", ptx, re.DOTALL)[1]
+    return [int(bits) // 8 for bits in re.findall(r"\.param \.[a-z](\d+)", declared)]
 
 
 class Simulated:
@@ -121,7 +120,7 @@ class Simulated:
         assert code.launch == self.convention
         steps = code.launch.steps
         entries = list(filter(None, [code.launch.entry, steps and steps.control, steps and steps.grid]))
-        assert ptx_parameter_sizes(code.ptx) == dict.fromkeys(entries, self.parameter_sizes)
+        assert all(ptx_parameter_sizes(code.ptx, entry) == self.parameter_sizes for entry in entries)
         assert code.cubin.startswith(b"\x7fELF")
         assert all(entry.encode() in code.cubin for entry in entries)
         return code

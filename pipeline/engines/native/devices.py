@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import json
 from collections.abc import Mapping
-from dataclasses import asdict
 from pathlib import Path
 
 from kernelyard.pipeline.config import Config
@@ -85,7 +84,7 @@ def _described(job: Job, code: DeviceCode, stem: str) -> dict[str, object]:
         "entry": launch.entry,
         "parameters": [{"value": names[slot.argument] + slot.path, "type": slot.type} for slot in launch.slots],
         "writes": [names[slot.argument] + slot.path for slot in launch.slots if slot.written],
-        "errors": [asdict(error) for error in launch.errors],
+        "errors": [{"exception": e.exception, "message": e.message, "values": e.values} for e in launch.errors],
     }
 
 
