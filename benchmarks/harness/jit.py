@@ -27,6 +27,6 @@ def compile_with_numba(function: Any, arguments: tuple[Any, ...], group: str) ->
     try:
         with warnings.catch_warnings(action="ignore"):
             dispatcher.compile(signature)
-    except (numba.core.errors.NumbaError, NotImplementedError):
-        return None
+    except (numba.core.errors.NumbaError, NotImplementedError, AssertionError):
+        return None  # It refuses a mask of two axes by an assertion.
     return dispatcher

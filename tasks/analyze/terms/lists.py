@@ -35,7 +35,7 @@ from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import FALSE, NULL, TRUE, Value
 from kernelyard.tasks.model.diagnostics import CompileError, Site
 from kernelyard.tasks.model.object_types import CalledType
-from kernelyard.tasks.model.types import ListType, Type
+from kernelyard.tasks.model.types import BOOL, FLOAT, INT, ListType, Type
 
 #: The places in the program where a list may have been made.
 Origins = frozenset[Hashable]
@@ -149,7 +149,9 @@ class HeapLists:
         """Whether an earlier pass stored a type that the last one does not, as `np.sqrt(x[0])` is a float64 while `x`
         is taken to hold ints, and a float32 once it holds those. Element types only widen, so that one has stayed."""
         *earlier, last = self._stored
-        live = {origin for origin, _ in last if origin in self.elements} if self.guessed else set()
+        # Such a type has taken in no other. Starting over would take a pass for each thing that there is to learn.
+        narrowest = (INT, FLOAT, BOOL)
+        live = {origin for origin, _ in last if self.guessed and self.elements.get(origin) not in (None, *narrowest)}
         return any(
             key[0] in live and not _covers(last.get(key, ()), items)
             for stored in earlier

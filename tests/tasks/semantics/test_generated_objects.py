@@ -13,7 +13,7 @@ from support.snippets import check_program
 
 #: Each takes about as long as ten of the other kinds.
 FUZZ_EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0)) // 10
-MORE = Random().sample(range(2**32), FUZZ_EXAMPLES) or range(3, 6)
+MORE = Random().sample(range(2**32), FUZZ_EXAMPLES) or (3, 4, 5, 12)
 
 
 @pytest.mark.parametrize("seeds", [range(3), pytest.param(MORE, marks=pytest.mark.slow)], ids=["few", "many"])
