@@ -54,7 +54,8 @@ def complete_wheel(path: Path, config: Config, *, editable: bool, retag: bool) -
             replace_file(path.with_name(name), data)
             return [path.with_name(name)]
 
-        here = replace(config.with_targets(targets), sources=(folder, *roots, *config.sources))
+        on_gpus = [target for target in config.targets if target.is_device and targets[0].system != "macos"]
+        here = replace(config.with_targets([*targets, *on_gpus]), sources=(folder, *roots, *config.sources))
         summary = build_unpacked(wheel, folder, here, Options(out=folder), write)
     for note in summary.notes:
         print(note, file=sys.stderr)

@@ -4,6 +4,7 @@
     <group>.py, <group>.pyi       each group's kernels
     _kernelyard/                  the runtime's Python half, the CPU probe, each function's
                                   lines, and an extension module per target
+    _kernelyard/cuda/             PTX and cubins, if there are GPU targets
 
 No file holds the package's name or place, so it can be moved, renamed and nested. An extension module's name ends with
 a hash of its code, so that a running process can load a rebuilt package.
@@ -16,6 +17,7 @@ import json
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from kernelyard.pipeline.package.gpu_files import GpuExport, gpu_files
 from kernelyard.pipeline.package.stubs import stub
 from kernelyard.tasks.link.runtime import SOURCES, probe
 from kernelyard.tasks.link.systems import system_of
@@ -33,7 +35,7 @@ _INIT = '''"""Kernels compiled by kernelyard."""
 
 from ._kernelyard.library import Library as _kernelyard_library
 
-_kernelyard_library = _kernelyard_library(__name__, {modules}, {runtime!r})
+_kernelyard_library = _kernelyard_library(__name__, {modules}, {runtime!r}{on_gpus})
 _kernelyard_library.expose(globals())
 {version}{groups}'''
 
@@ -41,14 +43,14 @@ _GROUP = '''"""The kernels as compiled in group `{group}`."""
 
 from . import _kernelyard_library
 
-_kernelyard_library.expose_group(globals(), {modules})
+_kernelyard_library.expose_group(globals(), {modules}{on_gpus})
 '''
 
 _EXTENSION_IMPORTS = '''
 
 def _never_called():
     """Tools that freeze an application, such as PyInstaller, bundle only the modules that they see imported."""
-    from . import adoption, {modules}  # noqa: F401
+    from . import {modules}  # noqa: F401
 '''
 
 
@@ -63,6 +65,7 @@ class Package:
     copies: Mapping[str, SourceMap] = field(default_factory=dict)
     #: For the kernels of an adopted package, the text that fills in the tables of `shipped/adoption.py`.
     adoption: str = ""
+    on_gpus: tuple[GpuExport, ...] = ()
 
 
 def _table(sources: SourceMap) -> dict[str, object]:
@@ -84,8 +87,15 @@ def package_files(package: Package) -> dict[str, bytes]:
     # As text, because a checkout on Windows may have changed the line ends.
     files = {f"{_SUPPORT}/{path.name}": path.read_text(encoding="utf-8").encode() for path in shipped}
     runtime = hashlib.sha256(b"\0".join(files.values())).hexdigest()[:16]
-    if not any(export.has_objects for extension in extensions for export in extension.exports):
+    on_gpus = [each.export for each in package.on_gpus]
+    on_cpus = [export for extension in extensions for export in extension.exports]
+    if not any(export.has_objects for export in (*on_cpus, *on_gpus)):
         del files[f"{_SUPPORT}/objects.py"]
+    listing, for_gpus = gpu_files(package.on_gpus)
+    files |= {f"{_SUPPORT}/cuda/{name}": data for name, data in for_gpus.items()}
+    if not listing:
+        files = {name: data for name, data in files.items() if not name.startswith(f"{_SUPPORT}/cuda_")}
+    listed = f", {listing!a}" if listing else ""
     files[f"{_SUPPORT}/lines.py"] += _lines(package).encode()
     files[f"{_SUPPORT}/adoption.py"] += package.adoption.encode()
     modules: dict[str, dict[str, str | None]] = {}
@@ -99,24 +109,33 @@ def package_files(package: Package) -> dict[str, bytes]:
         for module, binary in parts:
             binaries.append(module)
             files[f"{_SUPPORT}/{module}{system_of(target).format.extension_suffix}"] = binary
-    files[f"{_SUPPORT}/__init__.py"] += _EXTENSION_IMPORTS.format(modules=", ".join(binaries)).encode()
+    files[f"{_SUPPORT}/__init__.py"] += _EXTENSION_IMPORTS.format(modules=", ".join(["adoption", *binaries])).encode()
     if any(extension.needs_scipy for extension in extensions):
         files[f"{_SUPPORT}/__init__.py"] += b"    import scipy.special  # noqa: F401\n"
 
     # A higher target has every signature that a lower one has, so the last export of a name is the complete one.
-    exports = {(export.name, export.group): export for extension in extensions for export in extension.exports}
-    groups = sorted({group for _, group in exports})
+    exports = {(export.name, export.group): export for export in on_cpus}
+    groups = sorted({export.group for export in (*exports.values(), *on_gpus)})
     texts = {
         "__init__.py": _INIT.format(
             version=f"__version__ = {package.version!r}\n" if package.version else "",
             modules=modules,
             runtime=runtime,
+            on_gpus=listed,
             groups=f"\nfrom . import {', '.join(groups)}  # noqa: E402\n" if groups else "",
         ),
-        "__init__.pyi": stub([e for e in exports.values() if e.primary], groups, versioned=bool(package.version)),
+        "__init__.pyi": stub(
+            [export for export in exports.values() if export.primary],
+            groups,
+            versioned=bool(package.version),
+            on_gpus=[export for export in on_gpus if export.primary],
+        ),
         "py.typed": "",
     }
     for group in groups:
-        texts[f"{group}.py"] = _GROUP.format(group=group, modules=modules)
-        texts[f"{group}.pyi"] = stub([export for export in exports.values() if export.group == group])
+        texts[f"{group}.py"] = _GROUP.format(group=group, modules=modules, on_gpus=listed)
+        texts[f"{group}.pyi"] = stub(
+            [export for export in exports.values() if export.group == group],
+            on_gpus=[export for export in on_gpus if export.group == group],
+        )
     return files | {name: text.encode() for name, text in texts.items()}

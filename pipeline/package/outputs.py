@@ -51,21 +51,25 @@ def wheel_tags(system: System) -> list[str]:
 
 
 def by_platform(package: Package) -> dict[System, Package]:
-    """For each platform, the package with only that platform's extensions."""
+    """For each platform, the package with only that platform's extensions. macOS has no CUDA driver."""
     by_system: dict[System, list[Extension]] = {}
     for extension in package.extensions:
         by_system.setdefault(system_of(extension.target), []).append(extension)
-    return {system: replace(package, extensions=tuple(extensions)) for system, extensions in by_system.items()}
+    return {
+        system: replace(package, extensions=tuple(own), on_gpus=package.on_gpus * (own[0].target.system != "macos"))
+        for system, own in by_system.items()
+    }
 
 
 def write_wheels(out: Path, package: Package) -> list[Path]:
-    """One for each platform."""
+    """One for each platform, or one for them all if it has code only for GPUs."""
     paths = []
-    for system, part in by_platform(package).items():
+    parts = [(wheel_tags(system), part) for system, part in by_platform(package).items()]
+    for tags, part in parts or [(["py3-none-any"], package)]:
         files = package_files(part)
         placed = {f"{package.name.replace('.', '/')}/{name}": data for name, data in files.items()}
         requires = ["numpy>=2.0", *["scipy>=1.13"] * any(extension.needs_scipy for extension in part.extensions)]
-        name, data = wheel(package.name, package.version, wheel_tags(system), placed, requires)
+        name, data = wheel(package.name, package.version, tags, placed, requires)
         paths.append(out / "dist" / name)
         replace_file(paths[-1], data)
     return paths

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import copy
 import functools
 import keyword
 import math
@@ -115,6 +116,13 @@ class Annotations:
 
     def __init__(self) -> None:
         self._protocols: dict[tuple[str, tuple[tuple[str, str], ...]], str] = {}
+        self._on_gpus = False
+
+    def on_gpus(self) -> Annotations:
+        """One that spells arrays on a GPU, and shares this one's protocols."""
+        other = copy.copy(self)
+        other._on_gpus = True
+        return other
 
     def of_parameter(self, type_: Type, telling: frozenset[Path] | None = None, path: Path = ()) -> str:
         """With `telling`, scalars convert. Without it, they have exactly their own types."""
@@ -123,6 +131,8 @@ class Annotations:
                 if path and path not in telling:
                     return _ANY_NUMBER[type_.kind]
                 return " | ".join(dict.fromkeys([f"_builtins.{_PYTHON_NUMBER[type_.kind]}", of_result(type_)]))
+            case ArrayType() | RecordsType() if self._on_gpus:
+                return "_DeviceArray"
             case ArrayType():
                 return _array(of_result(type_.dtype), type_.ndim)
             case RecordsType() if not type_.single:

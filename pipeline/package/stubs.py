@@ -31,6 +31,19 @@ _Complex: _typing.TypeAlias = _builtins.complex | _numpy.complexfloating[_typing
 
 __target__: _builtins.str"""
 
+# NumPy's arrays have DLPack too. They have no hash, and so are still held to their dtypes and ranks.
+_DEVICE_ARRAYS = """
+class _HasCudaArrayInterface(_typing.Protocol):
+    @_builtins.property
+    def __cuda_array_interface__(self) -> _typing.Any: ...
+
+class _HasDLPack(_typing.Protocol):
+    def __dlpack_device__(self) -> _typing.Any: ...
+    def __hash__(self) -> _builtins.int: ...
+
+_DeviceArray: _typing.TypeAlias = _HasCudaArrayInterface | _HasDLPack
+"""
+
 
 class _Annotated(NamedTuple):
     name: str
@@ -91,9 +104,8 @@ def _docstring(doc: str) -> str:
     return '"""' + escaped.replace('"', '\\"') + '"""'
 
 
-def _definitions(export: Export, annotations: Annotations) -> list[str]:
-    if export.ufunc:
-        return [f"{export.name}: _numpy.ufunc", *([_docstring(export.doc)] if export.doc else [])]
+def _overloads(export: Export, annotations: Annotations) -> dict[str, list[str]]:
+    """The results for each list of parameters."""
     # As a call does, a type checker tries the exact matches before the conversions. It takes an int for a float even
     # then, so the narrower scalars go first.
     interfaces = [code.interface for code in export.codes]
@@ -105,6 +117,16 @@ def _definitions(export: Export, annotations: Annotations) -> list[str]:
             for parameters in _parameter_lists(list(_annotated(export.parameters, interface, converting, annotations))):
                 if parameters not in earlier:
                     results.setdefault(parameters, []).append(of_result(interface.result))
+    return results
+
+
+def _definitions(on_cpus: Export | None, on_gpus: Export | None, annotations: Annotations) -> list[str]:
+    export = on_cpus or on_gpus
+    assert export
+    if export.ufunc:
+        return [f"{export.name}: _numpy.ufunc", *([_docstring(export.doc)] if export.doc else [])]
+    results = _overloads(on_cpus, annotations) if on_cpus else {}
+    results |= _overloads(on_gpus, annotations.on_gpus()) if on_gpus else {}
     decorator = "@_typing.overload\n" if len(results) > 1 else ""
     body = f"\n    {_docstring(export.doc)}" if export.doc else " ..."
     return [
@@ -113,11 +135,15 @@ def _definitions(export: Export, annotations: Annotations) -> list[str]:
     ]
 
 
-def stub(exports: Sequence[Export], groups: Sequence[str] = (), versioned: bool = False) -> str:
+def stub(
+    exports: Sequence[Export], groups: Sequence[str] = (), versioned: bool = False, on_gpus: Sequence[Export] = ()
+) -> str:
     lines = [_HEAD, *(["__version__: _builtins.str"] if versioned else []), ""]
     lines += [f"from . import {group} as {group}" for group in groups]
+    lines += _DEVICE_ARRAYS.splitlines() if on_gpus else []
     annotations = Annotations()
-    definitions = [_definitions(export, annotations) for export in sorted(exports, key=lambda export: export.name)]
+    cpus, gpus = ({export.name: export for export in each} for each in (exports, on_gpus))
+    definitions = [_definitions(cpus.get(name), gpus.get(name), annotations) for name in sorted(cpus | gpus)]
     for block in (*annotations.protocols(), *definitions):
         lines += ["", *block]
     return "\n".join(lines) + "\n"

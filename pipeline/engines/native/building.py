@@ -76,13 +76,12 @@ def build_with(config: Config, session: Session, write: Callable[[Package], list
     if options.allow_partial or not (failed or library.failures):
         extensions, c_libraries = _link(library, compiled, for_c, session, failed)
         if (extensions or on_devices) and (options.allow_partial or not failed):
-            if extensions:
-                copies = {kernel.name: kernel.resolved.copies for kernel in library.kernels}
-                located = [_adopted(library, kernel) for kernel in library.kernels if adopted]
-                tables = adopted.tables(located, library.resolution.functions) if adopted else ""
-                sources = library.resolution.sources
-                package = Package(config.name, config.version, tuple(extensions), sources, copies, tables)
-                written = _package(package, c_libraries, session, write)
+            copies = {kernel.name: kernel.resolved.copies for kernel in library.kernels}
+            located = [_adopted(library, kernel) for kernel in library.kernels if adopted]
+            tables = adopted.tables(located, library.resolution.functions) if adopted else ""
+            sources, on_gpus = library.resolution.sources, devices.exports(library, on_devices)
+            package = Package(config.name, config.version, tuple(extensions), sources, copies, tables, on_gpus)
+            written = _package(package, c_libraries, session, write)
             written += devices.write_devices(config, on_devices, session)
 
     statuses = [results.status(key) for job, key in compilation.keys.items() if job not in failed]

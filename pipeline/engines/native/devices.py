@@ -1,19 +1,24 @@
-"""The jobs for GPUs: their codegen nodes, and their files under `OUT/cuda/<target>/`. Nothing of theirs is linked."""
+"""The jobs for GPUs: their codegen nodes, their part of the package, and their files under `OUT/cuda/<target>/`."""
 
 from __future__ import annotations
 
 import json
 from collections.abc import Mapping
+from dataclasses import asdict
 from pathlib import Path
 
 from kernelyard.pipeline.config import Config
-from kernelyard.pipeline.engines.native.jobs import Job
+from kernelyard.pipeline.engines.native.jobs import Job, Library
+from kernelyard.pipeline.engines.native.linking import Compiled, export_of
 from kernelyard.pipeline.model.keys import digest
 from kernelyard.pipeline.package.folders import replace_file
+from kernelyard.pipeline.package.gpu_files import GpuExport
 from kernelyard.pipeline.scheduling.graph import Input, Node
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.cuda.model import STATUS_WORDS, DeviceCode
 from kernelyard.tasks.model import fingerprints
+from kernelyard.tasks.model.interface import MachineCode
+from kernelyard.tasks.model.types import Signature
 
 #: A guess at the seconds for a kernel of 1,000 characters.
 _COST = 0.1
@@ -25,10 +30,8 @@ def check_devices(config: Config, session: Session) -> None:
         return
     from kernelyard.tasks.cuda import toolkit
 
-    if all(target.is_device for target in config.targets):
-        for option, given in (("--wheel", session.options.wheel), ("--c-library", session.options.c_library)):
-            if given:
-                raise config.error("library.targets", f"{option} holds code for CPUs, and there is no CPU target")
+    if session.options.c_library and all(target.is_device for target in config.targets):
+        raise config.error("library.targets", "--c-library holds code for CPUs, and there is no CPU target")
     toolkit.require()
     session.require(toolkit.DISTRIBUTION)
 
@@ -40,6 +43,21 @@ def device_node(job: Job, program: Input, key: str, size: float) -> Node:
     key = digest("codegen", key, fingerprints.version(DISTRIBUTION), job.kernel.name)
     arguments = (program, job.target, job.group, job.kernel.name)
     return Node(key, "codegen", "kernelyard.tasks.cuda:codegen", arguments, job.label, True, _COST * size, program.key)
+
+
+def exports(library: Library, codes: Mapping[Job, DeviceCode]) -> tuple[GpuExport, ...]:
+    """`codes` are in the order of the library's jobs."""
+    found: dict[tuple[str, str], dict[Signature, list[Job]]] = {}
+    for job in codes:
+        found.setdefault((job.kernel.name, job.group.name), {}).setdefault(job.signature, []).append(job)
+    made = []
+    for by_signature in found.values():
+        firsts = [jobs[0] for jobs in by_signature.values()]
+        items = [Compiled(job, "", MachineCode("", b"", codes[job].interface)) for job in firsts]
+        export = export_of(library, items, primary=firsts[0].group == firsts[0].kernel.table.groups[0])
+        by_target = ({job.target: codes[job] for job in jobs} for jobs in by_signature.values())
+        made.append(GpuExport(export, tuple(by_target)))
+    return tuple(made)
 
 
 def write_devices(config: Config, codes: Mapping[Job, DeviceCode], session: Session) -> list[Path]:
@@ -85,6 +103,8 @@ def _described(job: Job, code: DeviceCode, stem: str) -> dict[str, object]:
         "parameters": [{"value": names[slot.argument] + slot.path, "type": slot.type} for slot in launch.slots],
         "writes": [names[slot.argument] + slot.path for slot in launch.slots if slot.written],
         "errors": [{"exception": e.exception, "message": e.message, "values": e.values} for e in launch.errors],
+        "trips": launch.trips,
+        "steps": asdict(launch.steps) if launch.steps else None,
     }
 
 

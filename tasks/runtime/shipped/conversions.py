@@ -34,6 +34,10 @@ class Permit(NamedTuple):
         innermost = " ".join(positions).partition(" ")[0]
         if not isinstance(error, self.raised.get(innermost, ()) + self.raised.get(None, ())):
             return error
+        return self.doubted(error)
+
+    def doubted(self, error: BaseException) -> BaseException:
+        """For an exception that the conversion may have caused."""
         if self.conversions.writes:  # A refusal promises that nothing has changed.
             error.add_note(f"NumPy's scalars might have given another outcome\n{self.conversions.hint(self.wanted)}")
             return error

@@ -82,14 +82,14 @@ def _comparisons(strides: list[int]) -> list[tuple[bool, bool, bool]]:
     return [(x < y, x > y, 0 in (x, y)) for x, y in itertools.combinations(map(abs, strides), 2)]
 
 
-def _overlap(a: Any, b: Any) -> bool:
+def overlap(a: Any, b: Any) -> bool:
     try:
         return np.shares_memory(a, b, _OVERLAP_EFFORT)  # type: ignore[arg-type]
     except (np.exceptions.TooHardError, OverflowError):
         return True
 
 
-def _overlaps_itself(array: Any) -> bool:
+def overlaps_itself(array: Any) -> bool:
     reach = array.itemsize
     for stride, length in sorted(zip(map(abs, array.strides), array.shape, strict=True)):
         if length > 1 and stride < reach:
@@ -161,9 +161,9 @@ def run(kernel: Callable[[tuple[Any, ...]], object], arguments: list[Argument], 
         _refuse(name, signature, arguments, reason)
 
     for a, b in itertools.combinations(arguments, 2):
-        if (a.copied or b.copied) and (a.written or b.written) and _overlap(a.array, b.array):
+        if (a.copied or b.copied) and (a.written or b.written) and overlap(a.array, b.array):
             refuse("it shares memory with another argument, and the kernel writes to one of them")
-    if any(a.copied and a.written and _overlaps_itself(a.array) for a in arguments):
+    if any(a.copied and a.written and overlaps_itself(a.array) for a in arguments):
         refuse("its elements share memory, and the kernel writes to them")
 
     substitutes = tuple(argument.substitute() for argument in arguments)

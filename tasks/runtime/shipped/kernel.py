@@ -14,6 +14,7 @@ if TYPE_CHECKING:
     import inspect
 
     from .conversions import Conversions, Permit
+    from .cuda_kernel import GpuKernel
 
 _MAX_PERMITS = 1024
 
@@ -26,6 +27,9 @@ class Kernel:
     _run: Callable[..., object]
     _fits: Callable[[Any], list[int]]
     _misfits: Callable[[int, int, object], list[object]]
+
+    #: The file that describes its code for GPUs, if it has any.
+    _gpu_file: str | None = None
 
     _is_plain_array = staticmethod(values.is_plain_array)
     _is_swapped = staticmethod(values.is_swapped)
@@ -157,8 +161,19 @@ class Kernel:
         """For a call whose copy or conversion has been refused."""
         raise refusal
 
+    @functools.cached_property
+    def _on_gpus(self) -> GpuKernel:
+        from .cuda_kernel import GpuKernel  # Only a package with GPU targets has it.
+
+        return GpuKernel(self.__name__, str(self._gpu_file))
+
     def _refuse(self, arguments: tuple[object, ...], keywords: dict[str, object] | None) -> Any:
+        """For a call that no signature takes on a CPU. So arrays on a GPU come here, and cost other calls nothing."""
         keywords = keywords or {}
+        if self._gpu_file:
+            result = self._on_gpus.call(self.__signature__, arguments, keywords)
+            if result is not NotImplemented:
+                return result
         if "numba.typed" in sys.modules:
             from . import typed_containers
 
@@ -176,7 +191,11 @@ class Kernel:
             lines.append("a parameter that a signature leaves out is fixed at its default")
         if any(isinstance(value, list) for value in bound.values()) and "list[" not in "".join(self.signatures):
             lines.append("hint: make an array of the list with np.asarray")
-        raise TypeError("\n".join(lines))
+        raise TypeError("\n".join([*lines, *self._hints_on_place(bound)]))
+
+    def _hints_on_place(self, bound: dict[str, object]) -> list[str]:
+        names = [name for name, value in bound.items() if values.is_on_a_gpu(value)]
+        return [f"hint: {name} is on a GPU, and this build of the kernel has no GPU target" for name in names[:1]]
 
     def _wrong_item(self, index: int, bound: dict[str, object]) -> str:
         for position, name in enumerate(self._parameters):
@@ -187,3 +206,22 @@ class Kernel:
 
                 return f", but {path_to(name, misfits)} is {misfits[0]!r:.60}, of type {values.describe(misfits[0])}"
         return ""
+
+
+class KernelForGpus(Kernel):
+    """One that has no code for a CPU, and so no dispatcher."""
+
+    def __init__(self, name: str, module: str, file: str) -> None:
+        self.__name__, self._gpu_file = name, file
+        self._attach = lambda *arguments: None
+        self._misfits = lambda index, position, value: []
+        super().__init__(0, name, module, self._on_gpus.description)
+
+    def __call__(self, /, *arguments: object, **keywords: object) -> Any:
+        return self._refuse(arguments, keywords)
+
+    def c_function(self, signature: str | None = None) -> Any:
+        raise TypeError(f"{self.__name__} has only GPU targets, so it is no C function")
+
+    def _hints_on_place(self, bound: dict[str, object]) -> list[str]:
+        return ["hint: the kernel has only GPU targets, so it takes only arrays that are on a GPU"]

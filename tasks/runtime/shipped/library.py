@@ -10,6 +10,8 @@ from typing import Any
 
 #: For each platform: its targets from the most portable up, with the module of each that the package holds.
 Modules = Mapping[str, Mapping[str, "str | None"]]
+#: By the name and group of each kernel with a GPU target: whether that is its first group, and its description's file.
+OnGpus = Mapping[tuple[str, str], tuple[bool, str]]
 
 #: For each package, the hash of this folder's Python files when it was first imported. A reload does not reach them.
 _runtimes: dict[str, str] = {}
@@ -61,21 +63,33 @@ def _choose_target(package: str, modules: Modules) -> str:
 
 
 class Library:
-    def __init__(self, package: str, modules: Modules, runtime: str) -> None:
+    def __init__(self, package: str, modules: Modules, runtime: str, on_gpus: OnGpus | None = None) -> None:
         self._reloading = package in _runtimes
         if _runtimes.setdefault(package, runtime) != runtime:
             raise ImportError(f"another version of kernelyard has rebuilt {package}; restart Python", name=package)
         self.package = package
-        self._modules = modules
+        self._modules, self._on_gpus = modules, on_gpus or {}
         if lines := sys.modules.get(f"{__package__}.lines"):  # The package is being reloaded after a new build.
             importlib.reload(lines)
-        self.target = _choose_target(package, modules)
+        self.target = _choose_target(package, modules) if modules else "cuda"
         # Only now is NumPy imported, which on a CPU too old for it may do worse than raise ImportError.
-        from .kernel import Kernel
+        from .kernel import Kernel, KernelForGpus
 
-        self.native = _import(str(modules[_platform()][self.target]))
-        self._kernel_class = type("kernel", (Kernel, self.native.Dispatcher), {})
-        self._kernels: dict[int, object] = {}
+        self.native: Any = _import(str(modules[_platform()][self.target])) if modules else None
+        if self.native:
+            self._kernel_class = type("kernel", (Kernel, self.native.Dispatcher), {})
+        if self._on_gpus:
+            self._class_for_gpus = type("kernel", (KernelForGpus,), {})
+        self._kernels: dict[tuple[str, str], object] = {}
+
+    def _exports(self, *name: str) -> list[tuple[int, str, str, bool]]:
+        """As the extension's `exports`, and then the kernels that have code only for GPUs, with the number -1."""
+        found = self.native.exports(*name) if self.native else []
+        if self._on_gpus:
+            on_cpus = {export[1:3] for export in found}
+            wanted = (key for key in self._on_gpus if key not in on_cpus and name in ((), key[:1]))
+            found += [(-1, *key, self._on_gpus[key][0]) for key in wanted]
+        return found
 
     def expose(self, namespace: dict[str, Any]) -> None:
         """Make the package offer each kernel from its first group, in place of whatever an earlier build left."""
@@ -89,14 +103,14 @@ class Library:
             group = name.removeprefix(f"{self.package}.")
             if "__target__" in getattr(sys.modules[name], "__dict__", ()):
                 self._offer(vars(sys.modules[name]), group)
-                if not any(export[2] == group for export in self.native.exports()):
+                if not any(export[2] == group for export in self._exports()):
                     del sys.modules[name]
                     namespace.pop(group, None)
 
-    def expose_group(self, namespace: dict[str, Any], modules: Modules) -> None:
-        """Make a group's module offer its kernels. `modules` are those of the build that wrote that module."""
+    def expose_group(self, namespace: dict[str, Any], modules: Modules, on_gpus: OnGpus | None = None) -> None:
+        """Make a group's module offer its kernels. The tables are those of the build that wrote that module."""
         self._offer(namespace, namespace["__name__"].rpartition(".")[2])
-        if modules != self._modules:
+        if (modules, on_gpus or {}) != (self._modules, self._on_gpus):
             # The group alone is being reloaded after a new build. Reloading the package renews all its groups.
             importlib.reload(sys.modules[self.package])
 
@@ -107,8 +121,7 @@ class Library:
                 del namespace[name]
 
         def exports(*name: str) -> list[tuple[int, str, str, bool]]:
-            found = self.native.exports(*name)
-            return [export for export in found if (export[2] == group if group else export[3])]
+            return [export for export in self._exports(*name) if (export[2] == group if group else export[3])]
 
         def find(name: str) -> object:
             if name == "__all__":
@@ -136,15 +149,20 @@ class Library:
 
     def _new_kernel(self, number: int, name: str, group: str, primary: bool) -> Any:
         module = self.package if primary else f"{self.package}.{group}"
-        return self._kernel_class(number, name, module, self.native.description(number))
+        if number < 0:
+            return self._class_for_gpus(name, module, self._on_gpus[name, group][1])
+        kernel = self._kernel_class(number, name, module, self.native.description(number))
+        if (name, group) in self._on_gpus:
+            kernel._gpu_file = self._on_gpus[name, group][1]
+        return kernel
 
     def _kernel(self, number: int, name: str, group: str, primary: bool) -> object:
-        if number not in self._kernels:
+        if (name, group) not in self._kernels:
             kernel = self._new_kernel(number, name, group, primary)
             if kernel._as_ufunc:
                 from .ufuncs import whole
 
                 kernel = whole(kernel)
             # Threads may race to here, and pickling needs them all to end up with the same object.
-            self._kernels.setdefault(number, kernel)
-        return self._kernels[number]
+            self._kernels.setdefault((name, group), kernel)
+        return self._kernels[name, group]

@@ -15,6 +15,10 @@ import numpy as np
 #: As `ky_fit` in C.
 EXACT, CONVERTED, UNFIT = 0, 4, 8
 
+#: DLPack's device types for a GPU's own memory, and for CUDA's managed memory.
+DLPACK_CUDA, DLPACK_CUDA_MANAGED = 2, 13
+NEVER_ON_A_GPU = int, float, complex, np.generic, np.ndarray, type, type(None)
+
 _HELD = {"builtins": builtins, "numpy": np}
 
 
@@ -162,6 +166,21 @@ def is_swapped(dtype: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
     return dtype.names == wanted.names and dtype.newbyteorder("=") == wanted
 
 
+def dlpack_place(value: Any) -> tuple[int, int] | None:
+    """DLPack's device type and id, for an array on one of NVIDIA's GPUs."""
+    try:
+        kind, ordinal = value.__dlpack_device__()
+    except Exception:  # PyTorch has the method even for tensors whose device DLPack cannot name.
+        return None
+    return (int(kind), int(ordinal)) if kind in (DLPACK_CUDA, DLPACK_CUDA_MANAGED) else None
+
+
+def is_on_a_gpu(value: object) -> bool:
+    if isinstance(value, NEVER_ON_A_GPU):
+        return False
+    return bool(dlpack_place(value)) or hasattr(value, "__cuda_array_interface__")
+
+
 def spell_axes(array: Any) -> str:
     axes = [":"] * array.ndim
     if axes and (array.flags.c_contiguous or array.flags.f_contiguous):
@@ -172,10 +191,10 @@ def spell_axes(array: Any) -> str:
 def describe(value: object, depth: int = 0) -> str:
     """A value's type, spelt as in a signature."""
     if isinstance(value, np.ndarray):
-        spelling = _dtype_name(value.dtype) + spell_axes(value)
+        spelling = dtype_name(value.dtype) + spell_axes(value)
         return spelling if is_plain_array(value) else f"{type(value).__name__} of {spelling}"
     if isinstance(value, np.generic):
-        return _dtype_name(value.dtype)
+        return dtype_name(value.dtype)
     if isinstance(value, tuple) and len(value) <= 32 and depth < 8:
         name = type(value).__name__ if hasattr(value, "_fields") else ""
         return f"{name}({', '.join(describe(item, depth + 1) for item in value)}{',' if len(value) == 1 else ''})"
@@ -187,7 +206,7 @@ def describe(value: object, depth: int = 0) -> str:
     return "None" if value is None else type(value).__name__
 
 
-def _dtype_name(dtype: np.dtype[Any]) -> str:
+def dtype_name(dtype: np.dtype[Any]) -> str:
     if dtype.names is not None:
         return f"records of {str(dtype)[:400]}"
     return "boolean" if dtype.kind == "b" else dtype.name

@@ -154,16 +154,17 @@ def test_without_the_extra(project, monkeypatch):
         project.build()
 
 
-def test_a_library_for_gpus_alone_has_no_package(project):
+def test_a_library_for_gpus_alone_has_a_package_without_extensions(project):
     before = device_files(project)
     shutil.rmtree(project.out)
     project.edit("demo.toml", ', "baseline"', "")
     project.config.write_text(project.config.read_text().rpartition("[[kernel]]")[0])
     assert project.build().cached == 2
-    assert project.outputs() == before
-    for option in ("wheel", "c_library"):
-        with pytest.raises(ConfigError, match="there is no CPU target"):
-            project.build(**{option: True})
+    assert device_files(project) == before
+    assert import_package(project.out / "gridded", "gridded_for_gpus_alone").__all__ == ["saxpy"]
+    assert not [name for name in project.outputs() if name.endswith((".so", ".pyd"))]
+    with pytest.raises(ConfigError, match="there is no CPU target"):
+        project.build(c_library=True)
 
 
 def test_spellings_of_targets():
