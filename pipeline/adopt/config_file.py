@@ -92,7 +92,7 @@ class ConfigFile:
         if (name := _free_name(entry.function, {*taken, *GROUPS, *self._root.get("group", ())})) != _name_of(table):
             table["name"] = name
         group, usual = NUMBA if entry.jitted else "numpy", self._root["library"].get("groups", ["numpy"])
-        if (NUMBA in ([usual] if isinstance(usual, str) else usual[:1])) != entry.jitted:
+        if (NUMBA in ([usual] if isinstance(usual, str) else list(usual)[:1])) != entry.jitted:
             table["groups"] = [group]
         table.update({key: value for key in ("ufunc", "parallel") if (value := getattr(entry, key))})
         if entry.signatures:

@@ -47,6 +47,8 @@ def windows_functions(tmp_path_factory):
 def test_the_complex_functions_for_windows_agree_with_glibc(windows_functions, name):
     parts = [sign * size for size in SIZES for sign in (1.0, -1.0)]
     z = np.array([complex(x, y) for x in parts for y in parts])
+    if name == "acosh":  # NumPy 2.0 has a function of its own, which differs from C's here.
+        z = z[~((z.real == 0) & np.isnan(z.imag))]
     with np.errstate(all="ignore"):
         expected, got = getattr(np, name)(z), z.copy()
     getattr(windows_functions, f"on_c{name}")(ctypes.c_void_p(got.ctypes.data), ctypes.c_int64(z.size))
