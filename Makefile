@@ -4,7 +4,7 @@ unexport PYTHONDONTWRITEBYTECODE
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: build test test-slow azurite other-numba actionlint foreign-python windows-python libraries test-libraries test-foreign test-windows test-windows-commands test-macos test-lowest test-newest fuzz lint bench dataset report nightly clean
+.PHONY: build test test-slow azurite other-numba actionlint foreign-python windows-python libraries test-libraries test-foreign test-windows test-windows-commands test-macos test-lowest test-newest gpu-folder test-gpu fuzz lint bench dataset report nightly clean
 
 build: $(VENV)/runtime  ## Build the example library and call it
 	$(BIN)/kernelyard build configs/example.toml
@@ -56,6 +56,12 @@ test-newest: $(VENV)/dev  ## The same with conda-forge's newest Python, and the 
 test-windows-commands: windows-python  ## Run every command, and a pack, under wine
 	$(BIN)/pytest -q tests/windows_commands.py
 
+gpu-folder: $(VENV)/dev  ## Write build/gpu, from which test-gpu and bench run with only a CUDA driver and NumPy
+	$(BIN)/python -m benchmarks.gpu
+
+test-gpu: gpu-folder  ## Compare every CUDA kernel in configs/ with its Python original on a real GPU
+	$(MAKE) --no-print-directory -C build/gpu test-gpu PYTHON="$(abspath $(BIN))/python"
+
 FUZZ_EXAMPLES ?= 10000
 fuzz: $(VENV)/dev  ## Compare new random programs with CPython and Numba, FUZZ_EXAMPLES of each kind
 	FUZZ_EXAMPLES=$(FUZZ_EXAMPLES) $(BIN)/pytest -q -n auto -m slow tests/tasks/semantics/test_generated.py \
@@ -68,7 +74,7 @@ lint: $(VENV)/dev build/view  ## Run ruff on everything, and mypy and import-lin
 	$(BIN)/mypy -p kernelyard
 	$(BIN)/lint-imports --cache-dir build/import-linter
 
-bench: libraries $(VENV)/bench  ## Run the benchmarks; ONLY="loops arrays" picks some
+bench: $(if $(filter-out gpu,$(or $(ONLY),all)),libraries $(VENV)/bench,$(VENV)/dev)  ## Run the benchmarks; ONLY="loops arrays" picks some
 	$(BIN)/python -m benchmarks $(ONLY)
 
 DATASET ?= configs/example.toml

@@ -1,4 +1,4 @@
-"""Run the benchmarks that are named, or all of them: `python -m benchmarks [NAME...]`."""
+"""Run the benchmarks that are named, or all that need no GPU: `python -m benchmarks [NAME...]`."""
 
 import os
 import subprocess
@@ -19,7 +19,7 @@ def main(names: list[str]) -> int:
     failed = []
     with tempfile.TemporaryDirectory() as figures:
         environment = os.environ | level.environment() | {goals.FOLDER: figures}
-        for name in names or known:
+        for name in names or [name for name in known if name != "gpu"]:
             print(f"\n== {name}", flush=True)
             # A process each, so that none finds another's imports, caches or threads.
             command = [sys.executable, "-c", f"import benchmarks.{name}; benchmarks.{name}.main()"]
