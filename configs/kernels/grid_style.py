@@ -59,3 +59,53 @@ def mandelbrot(corner, pixel, limit, image):
     for k in prange(height * width):
         row, column = divmod(k, width)
         image[row, column] = _escape_time(corner + complex(column * pixel, row * pixel), limit)
+
+
+def dot(x, y):
+    """The sum of the products of the elements."""
+    total = 0.0
+    for i in prange(len(x)):
+        total += x[i] * y[i]
+    return total
+
+
+def extremes(x):
+    """The least and the greatest number, and whether any element is not a number."""
+    low, high, has_nan = math.inf, -math.inf, False
+    for i in prange(len(x)):
+        value = float(x[i])
+        low, high = min(low, value), max(high, value)
+        if math.isnan(value):
+            has_nan = True
+    return low, high, has_nan
+
+
+def histogram(values, low, high, counts):
+    """Count the values from `low` up to `high`, in bins of equal width."""
+    for i in prange(len(values)):
+        if low <= values[i] < high:
+            k = int((values[i] - low) / (high - low) * len(counts))
+            counts[min(k, len(counts) - 1)] += 1
+
+
+def transpose(a, out):
+    """Write the rows of `a` into the columns of `out`."""
+    for i in prange(out.shape[0]):
+        for j in prange(out.shape[1]):
+            out[i, j] = a[j, i]
+
+
+def normalize(x):
+    """Scale `x` to a length of one, and return the length that it had."""
+    length = math.sqrt(dot(x, x))
+    if length > 0:
+        for i in prange(len(x)):
+            x[i] /= length
+    return length
+
+
+def diffuse(grid, spare, steps):
+    """Take steps of diffusion from one array to the other and back. The last of an even number writes `grid`."""
+    for _ in range(steps):
+        heat_step(grid, spare)
+        grid, spare = spare, grid

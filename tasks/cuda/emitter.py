@@ -25,11 +25,11 @@ class DeviceEmitter(Emitter):
     def __init__(self, module: Module, errors: dict[Raised, int], called_at: Site | None = None) -> None:
         super().__init__(module)
         self._errors = errors
-        self._called_at = self._site = called_at
+        self.called_at = self._site = called_at
 
     def region(self, region: Region, **destinations: Join) -> None:
         for s in region.body:
-            self._site = s.site_under(self._called_at)
+            self._site = s.site_under(self.called_at)
             if s.op is ELEMENTARY:  # The CPU runtime's form of a function that libdevice has.
                 s = Statement(REAL, s.args, s.detail, (), s.site, s.results)
             super().region(Region((), [s]), **destinations)

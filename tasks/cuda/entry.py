@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 
 from kernelyard.tasks.cuda.emitter import DeviceEmitter
 from kernelyard.tasks.cuda.model import Slot
@@ -19,24 +19,29 @@ def entry_name(kernel: str) -> str:
     return "ky_" + symbol_part(kernel)
 
 
-def emit_entry(out: DeviceEmitter, kernel: Procedure, name: str) -> None:
-    args, declared = [], [out.context]
-    for param in kernel.region.params:
-        args.append(value := Value(param.type))
+def bind_parameters(out: DeviceEmitter, params: Sequence[Value]) -> str:
+    """Give the values their operands, and return the declaration of all the entry's parameters."""
+    declared = [out.context]
+    for value in params:
         given = out.fresh()
         declared.append(f"{STORED[value.type]} {given}")
         out.alias(value, out.temporary(f"icmp ne i8 {given}, 0") if value.type is BOOLEAN else given)
         if value.type is BUFFER:
             out.owners[value] = ABSENT_OWNER  # Uncounted and writable, which is all that an owner says here.
-    out.propagate(out.invoke(kernel, args, ()))
+    return ", ".join(declared)
+
+
+def emit_entry(out: DeviceEmitter, kernel: Procedure, name: str) -> None:
+    declared = bind_parameters(out, kernel.region.params)
+    out.propagate(out.invoke(kernel, kernel.region.params, ()))
     out.lines += ["ret void", "failed:", "ret void"]
-    out.finish(f"ptx_kernel void @{name}({', '.join(declared)})")
+    out.finish(f"ptx_kernel void @{name}({declared})")
 
 
-def slots(signature: Signature, written: Origins) -> tuple[Slot, ...]:
-    """`written` holds positions among the entry procedure's parameters, which are in this same order."""
+def slots(signature: Signature, written: Origins, elementwise: frozenset[int]) -> tuple[Slot, ...]:
+    """The sets hold positions among the entry procedure's parameters, which are in this same order."""
     parts = [(argument, *part) for argument, kind in enumerate(signature) for part in _parts(kind, "")]
-    return tuple(Slot(*part, position in written) for position, part in enumerate(parts))
+    return tuple(Slot(*part, position in written, position in elementwise) for position, part in enumerate(parts))
 
 
 def _parts(kind: Type, path: str) -> Iterator[tuple[str, str]]:

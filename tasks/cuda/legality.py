@@ -10,7 +10,6 @@ from kernelyard.tasks.model.diagnostics import CompileError, Site, raise_all, su
 from kernelyard.tasks.model.groups import GROUPS, Group
 from kernelyard.tasks.model.object_types import is_plain
 from kernelyard.tasks.model.targets import Target
-from kernelyard.tasks.model.types import NONE
 
 
 def call_sites(entry: Procedure) -> dict[Procedure, Site | None]:
@@ -56,8 +55,3 @@ def require_launchable(program: Program, target: Target, group: Group) -> None:
         )
     if held := [kind for kind in program.parameters if not is_plain(kind)]:
         raise CompileError(f"the kernel takes a `{held[0]}`, and a GPU takes only numbers, arrays and tuples of them")
-    if program.result is not NONE:
-        raise CompileError(
-            f"the kernel returns {program.result}, and a launch on a GPU returns nothing",
-            "write the result into an array that is passed in",
-        )

@@ -25,6 +25,8 @@ class Slot:
     type: str
     #: For a pointer, whether the kernel may write through it.
     written: bool = False
+    #: For a pointer, whether it is only ever indexed by the counter of a parallel loop. Two such may be one array.
+    elementwise: bool = False
 
 
 @dataclass(frozen=True)

@@ -18,8 +18,13 @@ import pytest
 
 from kernelyard.tasks.codegen import llvm
 from kernelyard.tasks.cuda import codegen, functions
+from kernelyard.tasks.cuda.atomics import UPDATE
+from kernelyard.tasks.cuda.grid import GRID
+from kernelyard.tasks.cuda.kernel import Kernel
 from kernelyard.tasks.cuda.model import FINISHED_WORD, STATUS_WORDS
+from kernelyard.tasks.cuda.plan import map_to_grids
 from kernelyard.tasks.cuda.program import llvm_text
+from kernelyard.tasks.ir.builder import Builder, building
 from kernelyard.tasks.link.toolchain import zig
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.groups import GROUPS
@@ -182,10 +187,11 @@ def written(source):
     return scope["kernel"]
 
 
-def same_on_grid(function, *calls, signature=None, rtol=0.0, atol=0.0):
+def same_on_grid(function, *calls, signature=None, rtol=0.0, atol=0.0, assemble=True):
     """Assemble a kernel, and compare its simulated launches with CPython. Each call is a factory of arguments."""
     kernel = Simulated(function, signature or tuple(map(type_of, calls[0]())))
-    kernel.assemble()
+    if assemble:
+        kernel.assemble()
     for make in calls:
         expected, error = outcome(function, theirs := make())
         for shape in SHAPES:
@@ -196,9 +202,18 @@ def same_on_grid(function, *calls, signature=None, rtol=0.0, atol=0.0):
     return kernel
 
 
+def atomics_in(function, args):
+    """How many atomic updates the kernel's first parallel loop has."""
+    kernel = Kernel(program(function, tuple(map(type_of, args)), "loops"))
+    with building(Builder(GROUPS["loops"])):
+        map_to_grids(kernel, 0)
+    first = next(s for s, _ in kernel.walk(kernel.entry.region) if s.op is GRID)
+    return sum(s.op is UPDATE for s, _ in kernel.walk(first.regions[0]))
+
+
 def refusal_on_grid(function, signature, group="loops"):
     """The error as the kernel's author would see it. It must come while the LLVM text is written, or before."""
-    describer = Describer()
+    describer, parsed = Describer(), parse_signature(signature) if isinstance(signature, str) else signature
     with pytest.raises(CompileError) as caught:
         llvm_text(program(function, signature, group, describer), TARGET, GROUPS[group], function.__name__)
-    return render(caught.value, describer.sources, function.__name__, parse_signature(signature))
+    return render(caught.value, describer.sources, function.__name__, parsed)

@@ -41,7 +41,7 @@ def recurses(x, out):
 def returns(x, out):
     for i in prange(len(out)):
         out[i] = x[i]
-    return len(x)
+    return len(x), out
 
 
 def serial(x, out):
@@ -76,59 +76,58 @@ def leaves(x, out):
         out[i] = x[i]
 
 
-def two_loops(x, out):
-    if len(x) > 3:
-        copy(x, out)
+def finds(x, out):
+    best, where = 0.0, 0
     for i in prange(len(x)):
-        x[i] = out[-i]
+        if x[i] > best:
+            best, where = x[i], i
+    return where
 
 
-def steps(x, out):
-    for _ in range(3):
-        copy(x, out)
+def forgets(x, out):
+    best = x[0]
+    for i in prange(len(x)):
+        best = max(x[i], best)
+    return best
 
 
-def clear(out):
-    for k in range(2):
-        out[k] = 0
-
-
-def writes_before(x, out):
-    clear(out)
-    copy(x, out)
-
-
-def writes_after(x, out):
-    copy(x, out)
-    x[0] = 1
-
-
-def normalises(x, out):
-    top = out[1:][0]
-    for i in prange(len(out)):
-        out[i] /= top
-
-
-def add_to(out, value):
+def blend(out, value):
     for k in range(len(out)):
-        out[k] += value
+        out[k] = out[k] / 2 + value
 
 
 def accumulates(x, out):
     for i in prange(len(x)):
-        add_to(out, x[i])
+        blend(out, x[i])
 
 
-def counts(x, out):
-    for i in prange(len(x)):
-        if x[i] == 0:
-            out[0] += 1
-
-
-def counts_evens(x, out):
+def mixes(x, out):
     for i in prange(len(x)):
         if i % 2 == 0:
             out[0] += 1
+        else:
+            out[0] *= 2
+
+
+def watches(x, out):
+    for i in prange(len(x)):
+        out[0] += 1
+        x[i] = out[0]
+
+
+def ranks(x, out):
+    copy(x, out)
+    for i in prange(len(x)):
+        k = int(x[i])
+        x[i] = out[k]
+        out[k] += 1
+
+
+def raises_each(x, out):
+    for i in prange(len(x)):
+        if i > out[int(x[i])]:
+            out[int(x[i])] = i
+    return 0
 
 
 def turn(angle):
@@ -153,17 +152,16 @@ def rounds(x, out):
         (allocates, "`np.zeros` allocates", "made = np.zeros(n)", "scratch"),
         (recurses, "is recursive", "n * factorial(n - 1)", "factorial"),
         (serial, "needs a `prange` loop", "for i in range(len(out)):", None),
-        (reduces, "reductions are not supported", "for i in prange(len(x)):", None),
+        (reduces, "it is not a sum, a product", "for i in prange(len(x)):", None),
         (breaks, "can end early", "for i in prange(len(x)):", None),
         (leaves, "can end early", "for i in prange(len(x)):", None),
-        (two_loops, "second `prange`", "for i in prange(len(x)):", None),
-        (steps, "repeats a `prange`", "for _ in range(3):", None),
-        (writes_before, "every thread of a GPU would repeat it", "out[k] = 0", "clear"),
-        (writes_after, "every thread of a GPU would repeat it", "x[0] = 1", None),
-        (normalises, "other threads of a GPU are writing", "top = out[1:][0]", None),
-        (accumulates, "writes this same element", "out[k] += value", "add_to"),
-        (counts, "writes this same element", "out[0] += 1", None),
-        (counts_evens, "writes this same element", "out[0] += 1", None),
+        (finds, "it is not a sum, a product", "for i in prange(len(x)):", None),
+        (forgets, "depends on the order", "for i in prange(len(x)):", None),
+        (accumulates, "writes this same element", "out[k] = out[k] / 2 + value", "blend"),
+        (mixes, "writes this same element", "out[0] += 1", None),
+        (watches, "writes this same element", "out[0] += 1", None),
+        (ranks, "may meet at the element", "out[k] += 1", None),
+        (raises_each, "may meet at the element", "out[int(x[i])] = i", None),
         (rotates, "`cmath.exp` needs the function `cexp`", "cmath.exp(1j * angle)", "turn"),
         (rounds, "`round` needs a routine", "round(float(x[i]), 2)", None),
     ],
@@ -178,7 +176,7 @@ def test_refusal(kernel, reason, line, callee):
 
 
 def test_a_result():
-    assert "returns int, and a launch on a GPU returns nothing" in refusal_on_grid(returns, SIGNATURE)
+    assert "returns (int, float64[::1]), and a GPU returns only numbers" in refusal_on_grid(returns, SIGNATURE)
 
 
 @pytest.mark.parametrize("group", ["numpy", "fast"])
