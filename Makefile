@@ -4,7 +4,7 @@ unexport PYTHONDONTWRITEBYTECODE
 VENV := .venv
 BIN := $(VENV)/bin
 
-.PHONY: build test test-slow azurite other-numba actionlint foreign-python windows-python libraries test-libraries test-foreign test-windows test-windows-commands test-macos test-lowest test-newest gpu-folder test-gpu fuzz lint bench dataset report nightly clean
+.PHONY: build test test-slow azurite other-numba actionlint foreign-python windows-python libraries test-libraries test-packs test-foreign test-windows test-windows-commands test-macos test-lowest test-newest gpu-folder test-gpu fuzz lint bench dataset report nightly clean
 
 build: $(VENV)/runtime  ## Build the example library and call it
 	$(BIN)/kernelyard build configs/example.toml
@@ -22,7 +22,7 @@ test-slow: azurite other-numba actionlint foreign-python libraries $(VENV)/dev  
 
 azurite: .cache/azurite/ready  ## Install Microsoft's emulator of Azure's storage, for the slow tests
 
-other-numba: .cache/other-numba/ready  ## Install the older supported Numba, for the slow tests
+other-numba: .cache/other-numba/ready  ## Install the oldest Numba that packs support, for the slow tests
 
 actionlint: .cache/actionlint/ready  ## Install the checker of GitHub's workflows, for the slow tests
 
@@ -34,6 +34,9 @@ libraries: .cache/libraries/ready  ## Fetch four libraries that are written for 
 
 test-libraries: libraries  ## Adopt and ship all four, and run their own tests without Numba. The slow tests take two.
 	ALL_LIBRARIES=1 $(BIN)/pytest -q -n auto -m slow tests/test_libraries.py
+
+test-packs: .cache/pytensor/ready  ## Test packs of an application of python-graphblas, and of PyTensor
+	.cache/pytensor/bin/python -m pytest -q tests/pack_libraries.py
 
 # The next five targets repeat a sample of other tests. SAMPLE=N takes one in N of the quick ones, and SAMPLE=all takes
 # every one, with the slow ones. For the first three, TESTS="..." gives pytest's arguments instead. The environment
@@ -124,10 +127,18 @@ $(VENV)/bench: $(VENV)/dev
 	$(BIN)/python -m pip install --quiet --editable '.[bench]'
 	touch $@
 
-# It holds only Numba, and finds everything else in the main environment.
-.cache/other-numba/ready: | $(VENV)/dev
+# It holds only Numba and what that needs, and finds everything else in the main environment.
+.cache/other-numba/ready: pyproject.toml | $(VENV)/dev
 	$(BIN)/python -m venv --clear $(@D)
-	$(@D)/bin/python -m pip install --quiet 'numba==0.67.*'
+	$(@D)/bin/python -m pip install --quiet 'numba==0.61.*'
+	echo "import site; site.addsitedir('$$(echo $(abspath $(VENV))/lib/python*/site-packages)')" \
+		> "$$(echo $(@D)/lib/python*/site-packages)/main.pth"
+	touch $@
+
+# PyTensor holds Numba back, so it has an environment like that one.
+.cache/pytensor/ready: | $(VENV)/dev
+	$(BIN)/python -m venv --clear $(@D)
+	$(@D)/bin/python -m pip install --quiet pytensor==3.0.7
 	echo "import site; site.addsitedir('$$(echo $(abspath $(VENV))/lib/python*/site-packages)')" \
 		> "$$(echo $(@D)/lib/python*/site-packages)/main.pth"
 	touch $@

@@ -8,9 +8,11 @@ from contextlib import contextmanager
 from functools import cache
 from typing import Any
 
+import llvmlite
 import llvmlite.binding as llvm
 
 from kernelyard.tasks.model import metrics
+from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.targets import Target
 
 #: The first line of a module that gains nothing by the optimiser, and is only tidied.
@@ -31,6 +33,12 @@ def _disable_faulty_passes() -> None:
 
 @cache
 def _machine(target: Target) -> Any:
+    # An older llvmlite may be installed for the sake of an older Numba's packs.
+    if tuple(map(int, llvmlite.__version__.split(".")[:2])) < (0, 49):
+        raise CompileError(
+            f"native kernels need llvmlite 0.49 or later, and this is {llvmlite.__version__}",
+            "build them in an environment that has Numba 0.67 or later, or no Numba",
+        )
     _disable_faulty_passes()
     llvm.initialize_all_targets()
     llvm.initialize_all_asmprinters()

@@ -143,7 +143,7 @@ class Recorder(Server):
         self._described.append(fingerprint.items)
         changed = []
         for item, text in zip(fingerprint.items, fingerprint.texts, strict=True):
-            if callable(item) and not isinstance(item, type):
+            if callable(item) and not isinstance(item, type) and not any(item is stub for stub in fingerprint.stubs):
                 states = self._states[id(item)]
                 states.add(re.sub(f"{MARK}(\\d+);", lambda found: str(id(fingerprint.items[int(found[1])])), text))
                 afresh = item in (request.owner, request.function) and request.function not in fingerprint.recursive

@@ -51,7 +51,7 @@ def _in_fingerprint(fingerprint: Fingerprint) -> Iterator[tuple[str, str]]:
         if isinstance(item, FunctionType):
             if item in fingerprint.outlined:
                 yield from _in_function(item)
-            elif not in_toolchain(module_of(item)):
+            elif item not in fingerprint.stubs and not in_toolchain(module_of(item)):
                 yield f"the version of {full_name(item)}", text.rpartition("==")[2]
         elif isinstance(item, type | ModuleType):
             if not in_toolchain(item.__name__ if isinstance(item, ModuleType) else module_of(item)):

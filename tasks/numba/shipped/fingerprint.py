@@ -16,6 +16,7 @@ import io
 import struct
 import sys
 import weakref
+from collections import defaultdict
 from collections.abc import Iterable, Mapping
 from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
 from typing import Any
@@ -72,6 +73,11 @@ class Fingerprint:
         self._source: tuple[int | None, str] = None, ""
         #: The functions that reach themselves by name.
         self.recursive: set[FunctionType] = set()
+        #: The overloaded functions whose Python bodies are left out, since nothing can run them while Numba compiles.
+        self.stubs: dict[FunctionType, None] = {}
+        #: The functions that something other than compiled code holds, and the compiled callers of each function.
+        self._runnable: set[FunctionType] = set()
+        self._callers: dict[FunctionType, set[FunctionType]] = defaultdict(set)
         self._numbers: dict[int, int] = {}
         self._jitted: set[FunctionType] = set()
         self._packages: dict[str, None] = {}
@@ -94,13 +100,27 @@ class Fingerprint:
                 for extension in (*self._waiting, *implicit)
                 if id(extension) not in applied and (extension.attribute is None or extension.attribute in self._names)
             ]
-            if not due:
+            needed = [stub for stub in self.stubs if self._may_run(stub)]
+            if not due and not needed:
                 break
             for extension in due:
                 self._packages[package_of(module_of(extension.author))] = None
-                applied[id(extension)] = extension, self.describe(extension.parts)
+                subjects = (
+                    self.refer(one) if isinstance(one, FunctionType) else self.describe(one)
+                    for one in extension.subjects
+                )
+                applied[id(extension)] = extension, ",".join(subjects) + self.describe(extension.parts)
+            for stub in needed:
+                del self.stubs[stub]
+                number = self._numbers[id(stub)]
+                self._source = number, ""
+                self.texts[number] = self._function(stub)
         lines = [*texts, *self.texts, *(text for _, text in applied.values())]
         return hashlib.sha256("\n".join(lines).encode(errors="backslashreplace")).hexdigest()
+
+    def _may_run(self, function: FunctionType) -> bool:
+        held = not self._runnable.isdisjoint({function, *self._callers[function]})
+        return held or function in self._jitted or "py_func" in self._names
 
     def refer(self, item: object) -> str:
         if id(item) not in self._numbers:
@@ -142,6 +162,8 @@ class Fingerprint:
             return f"{kind.__name__}({struct.pack('dd', value.real, value.imag).hex()})"
         if kind is tuple:
             return self._all(value)
+        if isinstance(value, FunctionType):
+            self._runnable.add(value)
         if isinstance(value, types.Type):
             return self._type(value)
         if isinstance(value, np.ndarray | np.generic):
@@ -213,6 +235,9 @@ class Fingerprint:
 
     def _item(self, item: Any) -> str:
         if isinstance(item, FunctionType):
+            if _extensions.of(item) and not self._may_run(item):
+                self.stubs[item] = None
+                return f"stub {full_name(item)}"
             return self._function(item)
         if isinstance(item, type):
             return self._class(item)
@@ -312,7 +337,11 @@ class Fingerprint:
             return "itself"
         holder, _ = self._source
         self._source = holder, path
-        text = self.describe(value)
+        if function in self._jitted and isinstance(value, FunctionType):
+            self._callers[value].add(function)
+            text = self.refer(value)
+        else:
+            text = self.describe(value)
         self._source = holder, ""
         self.reads.append((path, value, text))
         return text

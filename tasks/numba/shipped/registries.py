@@ -27,8 +27,9 @@ class Extension(NamedTuple):
     author: object
     #: The attribute or method that it provides, if it provides just one.
     attribute: str | None
-    #: All that defines it.
+    #: All that defines it, and the functions and types that it applies to.
     parts: tuple[object, ...]
+    subjects: tuple[object, ...] = ()
 
 
 class Extensions:
@@ -62,7 +63,7 @@ class Extensions:
         typing, lowering = templates.builtin_registry, imputils.builtin_registry
         for subject, declared in self._new("globals", typing.globals):
             for template in declared.templates if isinstance(declared, types.Function) else ():
-                self._add([subject], None, _members(template))
+                self._add([subject], None, _members(template), subject if isinstance(subject, FunctionType) else None)
         for template in self._new("templates", typing.functions):
             if isinstance(getattr(template, "key", None), str):
                 self._add([], None, (template.key, *_members(template)))
@@ -84,12 +85,14 @@ class Extensions:
         start, self._read[role] = self._read.get(role, 0), len(registry)
         return registry[start:]
 
-    def _add(self, subjects: Iterable[object], attribute: str | None, parts: tuple[object, ...]) -> None:
-        author = next((code for code in _code_in(parts) if not in_toolchain(module_of(code))), None)
-        if author is None:
+    def _add(
+        self, subjects: Iterable[object], attribute: str | None, parts: tuple[object, ...], stub: object = None
+    ) -> None:
+        author = next((code for code in _code_in((*parts, stub)) if not in_toolchain(module_of(code))), None)
+        if author is None or not parts:
             return
         subjects = tuple(subjects)
-        extension = Extension(author, attribute, (subjects, attribute, *parts))
+        extension = Extension(author, attribute, (attribute, *parts), subjects)
         named = [anchor for subject in subjects if (anchor := _anchor(subject)) is not None]
         for anchor in named:
             self._by_subject[id(anchor)].append(extension)
@@ -118,7 +121,7 @@ def _members(template: type) -> tuple[object, ...]:
         return ()
     if own := [cls for cls in template.__mro__ if not in_toolchain(module_of(cls))]:
         return tuple(own)
-    functions = [getattr(member, "__func__", member) for member in vars(template).values()]
+    functions = [getattr(member, "__func__", member) for name, member in vars(template).items() if name != "key"]
     inline = getattr(template, "_inline", None)
     return (
         *(function for function in functions if isinstance(function, FunctionType)),

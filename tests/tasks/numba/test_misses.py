@@ -29,7 +29,9 @@ FILES = {
 
         config = Config()
 
-        def stub(x): ...
+        def stub(x):
+            '''Only Python runs this body, so what it reaches does not matter.'''
+            print(vars(config))
 
         @overload(stub)
         def _stub(x):

@@ -1,4 +1,4 @@
-"""The older supported Numba, in the environment that `make other-numba` makes."""
+"""The oldest supported Numba, in the environment that `make other-numba` makes."""
 
 import subprocess
 from pathlib import Path
@@ -23,9 +23,12 @@ def python():
     return str(path)
 
 
-def test_the_two_environments_cover_the_supported_versions(python):
+def test_the_two_environments_have_the_oldest_and_the_newest(python):
     other = subprocess.check_output([python, "-c", "import numba; print(numba.__version__)"], text=True)
-    assert {version.rpartition(".")[0] for version in (other, numba.__version__)} == set(SUPPORTED_NUMBA)
+    assert {version.rpartition(".")[0] for version in (other, numba.__version__)} == {
+        SUPPORTED_NUMBA[0],
+        SUPPORTED_NUMBA[-1],
+    }
 
 
 def test_the_engine_works_with_it(python):
@@ -39,6 +42,13 @@ def test_the_engine_works_with_it(python):
     command = [python, "-m", "pytest", "-q", "-n2", "-m", "", *(f"tests/tasks/numba/{test}" for test in tests)]
     result = subprocess.run(command, cwd=ROOT, capture_output=True, text=True)
     assert result.returncode == 0 and f"{len(tests)} passed" in result.stdout, result.stdout
+
+
+def test_the_native_engine_refuses_its_llvmlite(python):
+    code = "from kernelyard.tasks.codegen import llvm; from kernelyard.tasks.model import targets\n"
+    code += "llvm.object_code('', targets.host_target())"
+    result = subprocess.run([python, "-c", code], capture_output=True, text=True)
+    assert "native kernels need llvmlite 0.49 or later, and this is 0.44" in result.stderr
 
 
 def test_a_pack_for_one_leaves_the_other_to_its_jit(python, tmp_path):

@@ -121,6 +121,20 @@ FILES = {
         @njit
         def overloaded(x): return stub(x)
 
+        def dual(x): return x + 140
+
+        def folded_stub(x): ...
+
+        overload(dual)(lambda x: lambda x: 0)
+
+        @overload(folded_stub)
+        def _folded_stub(x):
+            constant = dual(1)
+            return lambda x: constant
+
+        @njit
+        def folded(x): return dual(x) + folded_stub(x)
+
         @overload_method(types.Integer, "nudged")
         def _nudged(x): return lambda x: x + 70
 
@@ -181,6 +195,7 @@ EDITS = {
     "cell": ("kernels", "make(40)", "make(41)", "41", "42"),
     "jitable": ("kernels", "x + 50", "x + 51", "51", "52"),
     "overloaded": ("kernels", "x + 60", "x + 61", "61", "62"),
+    "folded": ("kernels", "x + 140", "x + 141", "141", "142"),
     "method": ("kernels", "x + 70", "x + 71", "71", "72"),
     "lowered": ("kernels", "(x, 80)", "(x, 81)", "80", "81"),
     "ufunc": ("kernels", "x + 90", "x + 91", "91", "92"),
