@@ -100,7 +100,7 @@ def _restore_globals(recipe: Recipe) -> None:
         if holder is _ABSENT:
             continue
         step, value = steps[-1], pickle.loads(data)
-        if (present := _take(holder, step)) is not _ABSENT and _digest(present) == _digest(value):
+        if (present := _take(holder, step)) is not _ABSENT and not _differ(present, value):
             continue
         # If it cannot be set, the key differs, and the job is refused for that.
         with contextlib.suppress(Exception):
@@ -114,6 +114,14 @@ def _take(holder: Any, step: str) -> object:
     if step.startswith(KEY):
         return holder.get(step.removeprefix(KEY), _ABSENT) if isinstance(holder, dict) else _ABSENT
     return getattr(holder, step, _ABSENT)
+
+
+def _differ(present: object, recorded: object) -> bool:
+    """A value that cannot be hashed whole, such as an overloaded function with such a body, is left as it is."""
+    try:
+        return present is not recorded and _digest(present) != _digest(recorded)
+    except Unstorable:
+        return False
 
 
 def _digest(value: object) -> str:

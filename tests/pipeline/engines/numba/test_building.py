@@ -132,6 +132,8 @@ def test_kernel_tables(tmp_path):
         """)
     assert (use.lines, use.linked) == (["2 4 0.5 1", "1.5 3.0 [2. 1.]"], [])
     assert project.run("verify", project.config).returncode == 0
+    project.edit("demo.toml", '"(float64, float64)"', '["(float64, float64)", "(int8, int8)"]')
+    assert {job.signature for job in project.plan() if job.reason == "a new signature"} == {"(int8, int8)"}
 
 
 @slow
