@@ -141,9 +141,9 @@ class Recorder(Server):
         """A callee that was compiled before a global changed keeps the old value, which the key would not show."""
         fingerprint = request.identity.fingerprint
         self._described.append(fingerprint.items)
-        changed = []
+        changed, stubs = [], set(map(id, fingerprint.stubs))
         for item, text in zip(fingerprint.items, fingerprint.texts, strict=True):
-            if callable(item) and not isinstance(item, type) and not any(item is stub for stub in fingerprint.stubs):
+            if callable(item) and not isinstance(item, type) and id(item) not in stubs:
                 states = self._states[id(item)]
                 states.add(re.sub(f"{MARK}(\\d+);", lambda found: str(id(fingerprint.items[int(found[1])])), text))
                 afresh = item in (request.owner, request.function) and request.function not in fingerprint.recursive
