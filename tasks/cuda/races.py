@@ -16,12 +16,13 @@ from collections.abc import Sequence
 from kernelyard.tasks.cuda.accesses import Accesses, Touch
 from kernelyard.tasks.cuda.atomics import Update, find_updates
 from kernelyard.tasks.dialects import flow
-from kernelyard.tasks.dialects.arith import ADD, CONVERT, SUB
+from kernelyard.tasks.dialects.arith import ADD, AND, CONVERT, QUOTIENT, REMAINDER, SELECT, SHIFT_RIGHT, SUB
 from kernelyard.tasks.dialects.array import STORE
 from kernelyard.tasks.ir.core import Value
 from kernelyard.tasks.model.diagnostics import CompileError
 
 _ATOMIC = "`+=`, `-=`, `*=`, `&=`, `|=`, `^=`, `min` and `max` are atomic, if the loop uses the array in no other way"
+_HIGH_PARTS, _LOW_PARTS = (QUOTIENT, SHIFT_RIGHT), (REMAINDER, AND)
 
 
 class Races:
@@ -65,19 +66,27 @@ class Races:
         return found
 
     def _is_scattered(self, write: Touch) -> bool:
-        """Whether data alone picks the element, and no loop's counter."""
+        """Whether data alone picks the element, or only a part of a counter does, as in `i % 4`."""
         loop = self._loop
-        binders = ((x, loop.kernel.binders.get(x)) for x in loop.sources(loop.locators(write), through_memory=False))
-        return not any(s is not None and s.op is flow.FOR and x is s.regions[0].params[0] for x, s in binders)
+        sources = loop.sources(loop.locators(write), through_memory=False)
+        binders = ((x, loop.kernel.binders.get(x)) for x in sources)
+        if not any(s is not None and s.op is flow.FOR and x is s.regions[0].params[0] for x, s in binders):
+            return True
+        ops = {x.source.op for x in sources if x.source is not None and loop.counter in loop.sources([x])}
+        # A flattened nest takes both parts.
+        return ops.isdisjoint(_HIGH_PARTS) != ops.isdisjoint(_LOW_PARTS) and not loop.is_private(write, unwrapped=True)
 
     def _is_plain_sum(self, read: Touch, write: Touch) -> bool:
         """Whether they are a `+=` that cannot be made atomic, on an element that may not be the iteration's own."""
-        loop, old = self._loop, read.statement.result
-        if write.statement.op is not STORE or write.statement in self._kinds or loop.kernel.uses[old] != 1:
+        loop, old, store = self._loop, read.statement.result, write.statement
+        if store.op is not STORE or store in self._kinds or loop.is_private(write, unwrapped=True):
             return False
-        new = _unconverted(write.statement["value"])
-        terms = new.operands_if(ADD) or (new.operands_if(SUB) or ())[:1]
-        return old in map(_unconverted, terms) and not loop.is_private(write, unwrapped=True)
+        for value in _cases(store["value"]):
+            added, subtracted = value.operands_if(ADD), value.operands_if(SUB)
+            orders = [added, added[::-1]] if added else [subtracted] if subtracted else []
+            if any(old in _cases(term) and old not in loop.sources([other]) for term, other in orders):
+                return True
+        return False
 
     def may_split(self, inner: Accesses) -> bool:
         """Whether an inner `prange` loop looks as independent as it claims to be. If not, it runs in order."""
@@ -100,7 +109,12 @@ class Races:
         return [each for each in self._updates if not all(is_private(each.write, loop) for loop in shared)]
 
 
-def _unconverted(value: Value) -> Value:
-    while operands := value.operands_if(CONVERT):
-        (value,) = operands
-    return value
+def _cases(value: Value) -> list[Value]:
+    """What it may be a conversion of, or a choice among."""
+    s = value.source
+    if s is not None and s.op is flow.IF:
+        ends = [region.body[-1] for region in s.regions]
+        return [case for end in ends if end.op is flow.YIELD for case in _cases(end.args[s.results.index(value)])]
+    if s is not None and s.op in (CONVERT, SELECT):
+        return [case for operand in s.args[-2:] for case in _cases(operand)]
+    return [value]

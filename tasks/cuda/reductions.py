@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from kernelyard.tasks.cuda.grid import dialect, grid, share
+from kernelyard.tasks.cuda.tags import recognize_with_tags
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import QUOTIENT, cast, minimum
 from kernelyard.tasks.dialects.array import ADVANCE, LOAD, STORE, Access
@@ -18,7 +19,7 @@ from kernelyard.tasks.ir.core import Statement, Value, constant, integer
 from kernelyard.tasks.ir.effects import Effects
 from kernelyard.tasks.model.diagnostics import CompileError, Site
 from kernelyard.tasks.model.types import BUFFER, INT64, UINT64, ScalarType
-from kernelyard.tasks.optimize.threads.reductions import Extreme, Reduction, recognize
+from kernelyard.tasks.optimize.threads.reductions import Extreme, Reduction
 
 FAN_IN, _MERGES = 64, 2
 #: About as many threads as the largest GPUs hold at once.
@@ -46,11 +47,11 @@ def reductions_of(loop: Statement, site: Site | None) -> Sequence[Reduction]:
             "use `continue` to skip an iteration, or set a flag",
             site,
         )
-    if (reductions := recognize(loop)) is None:
+    if (reductions := recognize_with_tags(loop)) is None:
         raise CompileError(
             "this `prange` loop carries a variable from one iteration to the next or out of the loop, and it is not "
             "a sum, a product, a minimum, a maximum or a flag that nothing else in the loop reads",
-            "store one value for each iteration in an array, and go through those in another loop",
+            "start a reduction from a value of its items' type, or store each iteration's value in an array",
             site,
         )
     if any(map(depends_on_order, reductions)):

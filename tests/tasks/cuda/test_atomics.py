@@ -6,9 +6,12 @@ from concurrent.futures import ThreadPoolExecutor
 import numpy as np
 import pytest
 
+from kernelyard.tasks.cuda.program import llvm_text
+from kernelyard.tasks.model.groups import GROUPS
 from kernelyard.tasks.model.targets import DEVICES
 from support import records
-from support.grids import Simulated, atomics_in, refusal_on_grid, same_on_grid, written
+from support.compare import program
+from support.grids import TARGET, Simulated, atomics_in, refusal_on_grid, same_on_grid, written
 
 pytestmark = pytest.mark.linux("the ELF library that simulates a GPU")
 
@@ -139,3 +142,23 @@ def test_sums_that_cannot_be_atomic():
     assert "may meet" in refusal_on_grid(truncates, "(float64[::1], int64[::1])")
     assert "may meet" in refusal_on_grid(weighs, records.signature("(float64[::1], Packed[::1])"))
     assert Simulated(weighs, records.signature("(float64[::1], Aligned[::1])")).assemble().ptx.count("atom.") > 1
+
+
+@pytest.mark.parametrize(
+    ("body", "in_order"),
+    [
+        ("y[i % 3] = 2 * y[i % 3] + 1", True),
+        ("y[i // 2] += 1; x[i] = y[i // 2]", True),
+        ("for j in range(n): k[i + j] += max(i, 0.5)", True),
+        ("a[i // n, i % n] = abs(a[i // n, i % n])", False),
+        ("r, c = divmod(i - 1, n); a[r, c] = abs(a[r, c])", False),
+        ("for j in range(k[i], k[i + 1]): y[j] = abs(y[j])", False),
+        ("y[i - n] = abs(y[i - n])", False),
+        ("y[k[i]] = y[i]", False),
+    ],
+)
+def test_which_loops_are_in_doubt(body, in_order):
+    kernel = written(f"def kernel(x, y, a, k, n):\n    for i in prange(len(x)):\n        {body}\n")
+    signature = "(float64[::1], float64[::1], float64[:, :], int32[::1], int)"
+    _, launch = llvm_text(program(kernel, signature, "loops"), TARGET, GROUPS["loops"], "kernel")
+    assert (launch.entry, launch.steps is not None) == ("ky_kernel", in_order)

@@ -151,3 +151,23 @@ def test_one_loop_on_each_path_is_one_launch_with_a_formula_for_its_size():
     sizes = [eval(kernel.convention.trips, {"p": [None, None, n, None, 50]}) for n in (3, 70)]
     assert sizes == [49, 70]
     assert [slot.argument for slot in kernel.convention.slots if slot.elementwise] == [1]
+
+
+def any_and_all(x, limit, given):
+    some, every, first, last = given, not given, False, True
+    for i in prange(len(x)):
+        if i == 0:
+            continue
+        for j in prange(x.shape[1]):
+            some = some or x[i, j] > limit
+            every = every and x[i, j] <= limit
+        first = x[i, 0] > limit or first
+        last = x[i, 0] <= limit and last
+    return some, every, first, last
+
+
+def test_any_and_all_keep_the_class_of_their_bool():
+    def call(rows, limit, given=False):
+        return lambda: (np.arange(2 * rows).reshape(rows, 2) * 7 % 150, limit, given)
+
+    same_on_grid(any_and_all, call(1, 0), call(75, 147), call(75, 150), call(75, -1), call(3, 5, True))
