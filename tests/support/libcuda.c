@@ -366,6 +366,7 @@ API cuModuleLoadData(module **loaded, const void *image) {
     bool is_tegra = own == 53 || own == 62 || own == 72 || own == 87;
     REQUIRE(is_ptx || (is_tegra ? built == own : built / 10 == own / 10), NO_BINARY_FOR_GPU);
     made->owner = CURRENT, made->library = dlopen(library, RTLD_NOW);
+    REQUIRE(made->library, INVALID_IMAGE);
     stand_in_record.ptx += is_ptx, stand_in_record.cubins += !is_ptx, stand_in_record.capability = built;
     return *loaded = modules + module_count++, SUCCESS;
 }

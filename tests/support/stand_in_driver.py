@@ -2,6 +2,7 @@
 
 import json
 import os
+import shutil
 from pathlib import Path
 
 from kernelyard.tasks.link.clang import compile_c
@@ -23,7 +24,8 @@ def stand_in(folder, out, functions, gpus="80"):
         for job in json.loads(manifest.read_text())["kernels"]:
             key = job["name"], job["signature"]
             if key not in simulations:
-                simulations[key] = Simulated(functions[job["name"]], job["signature"]).library_path
+                library = Simulated(functions[job["name"]], job["signature"]).library_path
+                simulations[key] = shutil.copy(library, folder / f"simulation-{len(simulations)}.so")
             sizes = ptx_parameter_sizes((manifest.parent / job["ptx"]).read_text())
             kinds = ["pointer", *(parameter["type"] for parameter in job["parameters"])]
             letters = "".join("p" if kind == "pointer" else str(size) for kind, size in zip(kinds, sizes, strict=True))
