@@ -149,6 +149,9 @@ class Torch(DLPack, OldInterface):
     def is_neg(self):
         return self.negated
 
+    def is_conj(self):
+        return False
+
     def resolve_neg(self):
         raise NotImplementedError
 

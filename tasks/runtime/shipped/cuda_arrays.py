@@ -56,8 +56,15 @@ def _dtype(typestr: str) -> np.dtype[Any]:
     return np.dtype(typestr)
 
 
-def _packed(shape: Sequence[int], itemsize: int) -> tuple[int, ...]:
-    return tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+@functools.lru_cache(256)
+def _axes(shape: tuple[int, ...], strides: tuple[int, ...] | None, itemsize: int) -> tuple[tuple[int, ...], ...]:
+    """The lengths and the strides as Python's ints. No strides means C order."""
+    shape = tuple(map(operator.index, shape))
+    if strides is None:
+        strides = tuple(itemsize * math.prod(shape[axis + 1 :]) for axis in range(len(shape)))
+    if len(strides) != len(shape) or min(shape, default=0) < 0:
+        raise ValueError(f"no array has the shape {shape} and the strides {strides}")
+    return shape, tuple(map(operator.index, strides))
 
 
 class DeviceArray:
@@ -77,8 +84,8 @@ class DeviceArray:
         self.described, self.writable = False, True
         self._capsule: object = None
         # PyTorch negates and conjugates by setting a flag, and neither protocol has room for it.
-        for flag in ("neg", "conj"):
-            if hasattr(owner, f"resolve_{flag}") and getattr(owner, f"is_{flag}")():
+        for flag in ("neg", "conj") if hasattr(owner, "resolve_neg") else ():
+            if getattr(owner, f"is_{flag}")():
                 raise TypeError(f"{name} is a lazy view, whose memory has other values; pass {name}.resolve_{flag}()")
         if interface is not None:
             self._read_interface(interface)
@@ -113,11 +120,10 @@ class DeviceArray:
         self, address: int, dtype: np.dtype[Any], shape: Sequence[int], strides: Sequence[int] | None
     ) -> None:
         self.address, self.dtype = operator.index(address), dtype
-        self.shape = tuple(map(operator.index, shape))
-        self.strides = _packed(self.shape, dtype.itemsize) if strides is None else tuple(map(operator.index, strides))
+        self.shape, self.strides = _axes(tuple(shape), None if strides is None else tuple(strides), dtype.itemsize)
         self.ndim, self.size, self.itemsize = len(self.shape), math.prod(self.shape), dtype.itemsize
-        if len(self.strides) != self.ndim or min(self.shape, default=0) < 0 or not 0 <= self.address < 2**64:
-            raise ValueError(f"no array has the address {address}, the shape {shape} and the strides {strides}")
+        #: Equal for two arrays that have the very same elements.
+        self.view = self.address, dtype, self.shape, self.strides
         self.described = True
 
     def export(self, stream: int) -> None:
@@ -163,9 +169,6 @@ class DeviceArray:
         reaches = [stride * (length - 1) for length, stride in zip(self.shape, self.strides, strict=True)]
         low, high = sum(reach for reach in reaches if reach < 0), sum(reach for reach in reaches if reach > 0)
         return range(self.address + low, self.address + high + self.itemsize) if self.size else range(0)
-
-    def is_same_view(self, other: DeviceArray) -> bool:
-        return all(getattr(self, name) == getattr(other, name) for name in ("address", "dtype", "shape", "strides"))
 
     def overlaps(self, other: DeviceArray) -> bool:
         if max(self.span.start, other.span.start) >= min(self.span.stop, other.span.stop):

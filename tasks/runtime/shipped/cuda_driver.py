@@ -5,6 +5,7 @@ from __future__ import annotations
 import contextlib
 import ctypes
 import functools
+import struct
 import sys
 from collections.abc import Iterator
 from ctypes import POINTER, byref, c_char_p, c_int, c_size_t, c_ubyte, c_uint, c_uint64, c_void_p
@@ -15,7 +16,8 @@ LEGACY_STREAM, PER_THREAD_STREAM = 1, 2
 
 _OUT_OF_MEMORY, _INVALID_IMAGE, _NO_BINARY_FOR_GPU = 2, 200, 209
 _CAPABILITY_MAJOR, _CAPABILITY_MINOR = 75, 76
-_POINTER_CONTEXT, _POINTER_MEMORY_TYPE, _POINTER_IS_MANAGED, _POINTER_DEVICE_ORDINAL = 1, 2, 8, 9
+#: CONTEXT, MEMORY_TYPE, IS_MANAGED and DEVICE_ORDINAL.
+_POINTER_ATTRIBUTES = (c_int * 4)(1, 2, 8, 9)
 _DEVICE_MEMORY = 2
 
 #: The header turns some names into `_v2` by a macro. The plain symbols have older meanings, such as 32-bit addresses.
@@ -101,11 +103,12 @@ class Driver:
         return result.value or 0
 
     def memory_at(self, address: int) -> Memory | None:
-        wanted = (c_int * 4)(_POINTER_CONTEXT, _POINTER_MEMORY_TYPE, _POINTER_IS_MANAGED, _POINTER_DEVICE_ORDINAL)
-        answers = context, kind, managed, ordinal = c_void_p(), c_uint(), c_uint(), c_int()
-        self.call("cuPointerGetAttributes", 4, wanted, (c_void_p * 4)(*map(ctypes.addressof, answers)), address)
-        private = kind.value == _DEVICE_MEMORY and not managed.value
-        return Memory(ordinal.value, private, context.value or 0) if kind.value else None
+        at = ctypes.addressof(answers := ctypes.create_string_buffer(20))
+        self.call(
+            "cuPointerGetAttributes", 4, _POINTER_ATTRIBUTES, (c_void_p * 4)(at, at + 8, at + 12, at + 16), address
+        )
+        context, kind, managed, ordinal = struct.unpack("=QIIi", answers)
+        return Memory(ordinal, kind == _DEVICE_MEMORY and not managed, context) if kind else None
 
     def current_ordinal(self) -> int:
         return self.get(c_int, "cuCtxGetDevice") if self.get(c_void_p, "cuCtxGetCurrent") else 0

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -35,6 +35,16 @@ class Variant(NamedTuple):
     code: Code
 
 
+class _Choice(NamedTuple):
+    """What follows from a call's arrays and the classes of its scalars."""
+
+    #: The fit and the number of each signature that takes them, best first.
+    fitting: list[tuple[int, int]]
+    #: The numbers of the signatures whose writes have been found safe.
+    checked: set[int]
+
+
+_REMEMBERED = 256
 _VOCABULARY = {
     **values.VOCABULARY,
     **{cls.__name__: cls for cls in (Variant, Items, Array, Number, cuda_parameters.Nothing, Code)},
@@ -50,10 +60,19 @@ def _replaced(value: Any, name: str, change: Callable[[str, Any], object]) -> An
     return tuple.__new__(type(value) if hasattr(value, "_fields") else tuple, items)
 
 
+def _outline(value: Any) -> Hashable:
+    """All that a `_Choice` depends on."""
+    if type(value) is DeviceArray:
+        return value.view, value.writable
+    if isinstance(value, tuple):
+        return type(value), *map(_outline, value)
+    return (type(value), value.dtype, value.ndim) if isinstance(value, np.ndarray) else type(value)
+
+
 def _has_numpy_scalar(value: object) -> bool:
     if isinstance(value, tuple):
         return any(map(_has_numpy_scalar, value))
-    return isinstance(value, np.generic | np.ndarray) and not value.ndim
+    return isinstance(value, np.generic | np.ndarray | DeviceArray) and not value.ndim
 
 
 def _describe(value: object) -> str:
@@ -72,6 +91,8 @@ class GpuKernel:
         # The file is text that kernelyard wrote.
         self.description, self._variants = eval(cuda_launches.read(file), dict(_VOCABULARY))
         self._conversions: dict[int, Conversions] = {}
+        self._choices: dict[Hashable, _Choice] = {}
+        self._fewest = min(len(variant.parameters.items) for variant in self._variants)
 
     def call(self, signature: inspect.Signature, arguments: tuple[object, ...], keywords: dict[str, object]) -> Any:
         """NotImplemented if no argument is on a GPU, or the arguments do not suit the parameters."""
@@ -100,23 +121,28 @@ class GpuKernel:
                 f"{self.name} takes its arrays all on the host or all on one GPU, "
                 f"but {arrays[0].name} is on a GPU and {on_host[0]} is not"
             )
-        fitting = self._fitting(signature, given) if all(array.described for array in arrays) else None
+        # Wrong types need no driver to tell, but an array with only DLPack says nothing until its device is current.
+        choice = self._choice(signature, given) if all(array.described for array in arrays) else None
         device = cuda_arrays.device_of(arrays)
-        if not any(variant.code.runs_on(device) for variant in self._variants):
-            raise self._too_old(device, self._variants)
         with device.current():
+            writable = [array.writable for array in arrays]
             stream = cuda_arrays.stream_after(arrays, device)
-            return self._run(fitting or self._fitting(signature, given), given, device, stream)
+            if writable != [array.writable for array in arrays]:  # DLPack has said more than the interface did.
+                choice = None
+            return self._run(choice or self._choice(signature, given), given, device, stream)
 
-    def _too_old(self, device: Device, variants: Sequence[Variant]) -> RuntimeError:
-        built = sorted({capability for variant in variants for capability in variant.code.files})
-        return RuntimeError(
-            f"{self.name} was built for {', '.join(f'cuda-sm_{capability}' for capability in built)}, "
-            f"and GPU {device.ordinal} ({device.name}) is older: it needs the target cuda-sm_{device.capability}"
-        )
+    def _choice(self, signature: inspect.Signature, given: list[Any]) -> _Choice:
+        """Calls in a loop tend to pass the same arrays, so the choice is kept, unless it depends on a scalar's value."""
+        defaults = list(signature.parameters.values())[self._fewest :]
+        if any(value is not each.default for value, each in zip(given[self._fewest :], defaults, strict=True)):
+            return _Choice(self._fitting(signature, given), set())
+        if not (choice := self._choices.get(outline := _outline(tuple(given)))):
+            if len(self._choices) >= _REMEMBERED:
+                self._choices.clear()
+            choice = self._choices[outline] = _Choice(self._fitting(signature, given), set())
+        return choice
 
     def _fitting(self, signature: inspect.Signature, given: Sequence[object]) -> list[tuple[int, int]]:
-        """The fit and the number of each signature that takes the arguments, best first."""
         defaults = [parameter.default for parameter in signature.parameters.values()]
         found = []
         for number, variant in enumerate(self._variants):
@@ -143,11 +169,8 @@ class GpuKernel:
                     fault = "is not aligned" if kind.is_misaligned(array) else "has another layout"
                     yield f"hint: {array.name} {fault}, and a call on a GPU copies nothing; pass a copy"
 
-    def _run(self, fitting: list[tuple[int, int]], given: list[Any], device: Device, stream: int) -> object:
-        usable = [(fit, number) for fit, number in fitting if self._variants[number].code.runs_on(device)]
-        if usable[:1] != fitting[:1]:
-            raise self._too_old(device, [self._variants[fitting[0][1]]])
-        (fit, number), permit = usable[0], None
+    def _run(self, choice: _Choice, given: list[Any], device: Device, stream: int) -> object:
+        (fit, number), permit = choice.fitting[0], None
 
         def fetch(kind: cuda_parameters.Parameter, value: Any) -> Any:
             """The same, but with each array that stands for a scalar copied to the host."""
@@ -157,19 +180,22 @@ class GpuKernel:
                 return np.frombuffer(device.read(value.address, value.itemsize, stream), value.dtype).reshape(())
             return value
 
-        if fit & CONVERTED:
-            number, permit = self._permitted([number for _, number in usable], lambda kind: fetch(kind, given))
+        converts = fit & CONVERTED and _has_numpy_scalar(tuple(given))
+        if converts:
+            numbers = [number for _, number in choice.fitting]
+            number, permit = self._permitted(numbers, lambda kind: fetch(kind, given))
         variant = self._variants[number]
-        self._check_writes(variant, given)
-        passed = fetch(variant.parameters, given) if fit & CONVERTED else given
-        slots: list[bytes] = []
-        integers: list[int] = []
-        for kind, value in leaves(variant.parameters, tuple(passed)):
-            signed = not (isinstance(kind, Number) and kind.dtype.kind == "u")
-            slots += (packed := list(kind.pack(value)))
-            integers += (int.from_bytes(slot, "little", signed=signed) for slot in packed)
-
-        result, error = variant.code.run(device, stream, slots, integers)
+        if min(variant.code.files) > device.capability:
+            built = ", ".join(f"cuda-sm_{capability}" for capability in variant.code.files)
+            raise RuntimeError(
+                f"{self.name} was built for {built}, and GPU {device.ordinal} ({device.name}) is older: "
+                f"it needs the target cuda-sm_{device.capability}"
+            )
+        if number not in choice.checked:
+            self._check_writes(variant, given)
+            choice.checked.add(number)
+        slots = variant.parameters.pack(fetch(variant.parameters, given) if converts else given)
+        result, error = variant.code.run(device, stream, slots)
         if error is not None:
             if permit and isinstance(error, tuple(itertools.chain(*permit.raised.values()))):
                 raise permit.doubted(error)  # A GPU does not say where it raised, so any place counts.
@@ -213,7 +239,7 @@ class GpuKernel:
             if copies.overlaps_itself(array):
                 raise ValueError(f"{self.name} may write to {array.name}, whose elements may share memory; pass a copy")
             for position, other in enumerate(arrays):
-                in_step = {number, position} <= variant.elementwise and array.is_same_view(other)
+                in_step = {number, position} <= variant.elementwise and array.view == other.view
                 if position != number and not in_step and array.overlaps(other):
                     raise ValueError(
                         f"{self.name} may write to {array.name}, which shares memory with {other.name}, "

@@ -83,9 +83,6 @@ class Code:
         self._functions: dict[int, list[Function]] = {}
         self._loading = threading.Lock()
 
-    def runs_on(self, device: Device) -> bool:
-        return min(self.files) <= device.capability
-
     def _load(self, device: Device) -> list[Function]:
         """A cubin serves later GPUs of its own major version. For any later one, the driver compiles the PTX."""
         with self._loading:
@@ -97,21 +94,19 @@ class Code:
                 self._functions[device.ordinal] = [device.function(module, name, _BLOCK) for name in names]
             return self._functions[device.ordinal]
 
-    def run(
-        self, device: Device, stream: int, slots: Sequence[bytes], integers: Sequence[int]
-    ) -> tuple[object, BaseException | None]:
-        """Waits for the kernel, since only then is it known whether it raises. `integers` has the slots' values."""
+    def run(self, device: Device, stream: int, slots: Sequence[int]) -> tuple[object, BaseException | None]:
+        """Waits for the kernel, since only then is it known whether it raises."""
         grid, *control = self._functions.get(device.ordinal) or self._load(device)
         blocks, steps = grid.blocks, self._steps
         if self._trips:  # One thread runs in any case, since the code around the loop may raise.
-            blocks = max(1, min(blocks, -(-self._trips(integers) // grid.threads)))
+            blocks = max(1, min(blocks, -(-self._trips(slots) // grid.threads)))
         head_size = _WORD * (steps.head_words if steps else STATUS_WORDS)
 
         with device.scratch(_WORD * steps.state_words if steps else head_size) as state:
-            packed = b"".join(slot.ljust(_WORD, b"\0") for slot in (struct.pack("<Q", state), *slots))
-            words = (ctypes.c_uint64 * (1 + len(slots))).from_buffer_copy(packed)
+            # The driver knows each parameter's size, and a narrow one lies at the start of its word.
+            words = (ctypes.c_uint64 * (1 + len(slots)))(state, *slots)
             start = ctypes.addressof(words)
-            pointers = (ctypes.c_void_p * len(words))(*range(start, start + len(packed), _WORD))
+            pointers = (ctypes.c_void_p * len(words))(*range(start, start + _WORD * len(words), _WORD))
 
             def launch(function: Function, blocks: int, threads: int) -> None:
                 shape: Any = blocks, 1, 1, threads, 1, 1

@@ -1,4 +1,4 @@
-"""The types in a GPU kernel's signatures: what fits each, and its bytes in a launch.
+"""The types in a GPU kernel's signatures: what fits each, and its words in a launch.
 
 The rules for numbers are those of `python/scalars.c`, which a package for GPUs alone does not have.
 """
@@ -8,8 +8,7 @@ from __future__ import annotations
 import ctypes
 import functools
 import operator
-import struct
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from typing import Any, NamedTuple, TypeAlias
 
 import numpy as np
@@ -43,8 +42,8 @@ class Nothing:
     def fit(self, value: object) -> int:
         return EXACT if value is None else UNFIT
 
-    def pack(self, value: object) -> Iterator[bytes]:
-        return iter(())
+    def pack(self, value: object) -> Sequence[int]:
+        return ()
 
 
 class Number(NamedTuple):
@@ -62,23 +61,26 @@ class Number(NamedTuple):
             return EXACT
         return CONVERTED if _rank(value) <= rank else UNFIT
 
-    def pack(self, value: Any) -> Iterator[bytes]:
-        value, kind, size = value[()] if is_boxed(value) else value, self.dtype.kind, self.dtype.itemsize
+    def pack(self, value: Any) -> Sequence[int]:
+        """An integer as it is, and the bits of each real number."""
+        value, kind, bits = (
+            value[()] if isinstance(value, np.ndarray) else value,
+            self.dtype.kind,
+            8 * self.dtype.itemsize,
+        )
         if kind in "biu":
-            try:
-                yield int(value).to_bytes(size, "little", signed=kind == "i")
-            except OverflowError:
+            integer, least = int(value), -(1 << (bits - 1)) if kind == "i" else 0
+            if not least <= integer < least + (1 << bits):
                 room = "a kernel's int, which has 64 bits" if self.weak else self.dtype.name
-                shown = f" {int(value)}" if int(value).bit_length() < 2000 else ""  # Python spells no huge one.
-                raise OverflowError(f"integer{shown} out of bounds for {room}") from None
-            return
-        real = ctypes.c_float if size // (2 if kind == "c" else 1) == 4 else ctypes.c_double
+                shown = f" {integer}" if integer.bit_length() < 2000 else ""  # Python spells no huge one.
+                raise OverflowError(f"integer{shown} out of bounds for {room}")
+            return (integer,)
+        real = ctypes.c_float if bits == (64 if kind == "c" else 32) else ctypes.c_double
         if isinstance(value, np.integer):  # NumPy rounds its own to float32 in one step, and Python's in two.
             value = value.astype(real)
         number = complex(value)
-        yield bytes(real(number.real))
-        if kind == "c":
-            yield bytes(real(number.imag))
+        parts = (number.real, number.imag) if kind == "c" else (number.real,)
+        return [int.from_bytes(real(part), "little") for part in parts]
 
 
 class Array(NamedTuple):
@@ -105,12 +107,10 @@ class Array(NamedTuple):
         uneven = any(length > 1 and stride % self.unit for length, stride in axes)
         return bool(array.size and (uneven or array.address % self.alignment))
 
-    def pack(self, value: DeviceArray) -> Iterator[bytes]:
-        if (longest := max(value.shape, default=0)) > _MAX_EXTENT:
+    def pack(self, value: DeviceArray) -> Sequence[int]:
+        if value.ndim and (longest := max(value.shape)) > _MAX_EXTENT:
             raise ValueError(f"a kernel takes no axis longer than 2**48, and this one has length {longest}")
-        yield struct.pack("<Q", value.address)
-        for number in (*value.shape, *(value.strides[axis] // self.unit for axis in self.free_axes)):
-            yield struct.pack("<q", number)
+        return value.address, *value.shape, *[value.strides[axis] // self.unit for axis in self.free_axes]
 
 
 class Items(NamedTuple):
@@ -122,9 +122,9 @@ class Items(NamedTuple):
             return UNFIT
         return functools.reduce(operator.or_, (item.fit(v) for item, v in zip(self.items, value, strict=True)), EXACT)
 
-    def pack(self, value: tuple[Any, ...]) -> Iterator[bytes]:
-        for item, each in zip(self.items, value, strict=True):
-            yield from item.pack(each)
+    def pack(self, value: Sequence[Any]) -> Sequence[int]:
+        """The arguments beyond a signature are constants, and have no words."""
+        return [word for item, each in zip(self.items, value, strict=False) for word in item.pack(each)]
 
 
 def leaves(parameter: Parameter, value: Any) -> Iterator[tuple[Parameter, Any]]:

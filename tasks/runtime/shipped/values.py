@@ -168,6 +168,8 @@ def is_swapped(dtype: np.dtype[Any], wanted: np.dtype[Any]) -> bool:
 
 def dlpack_place(value: Any) -> tuple[int, int] | None:
     """DLPack's device type and id, for an array on one of NVIDIA's GPUs."""
+    if not hasattr(value, "__dlpack_device__"):
+        return None
     try:
         kind, ordinal = value.__dlpack_device__()
     except Exception:  # PyTorch has the method even for tensors whose device DLPack cannot name.

@@ -211,6 +211,22 @@ def test_read_only_arrays(kind):
     check_saxpy(frozen, kind(np.ones(4)))
 
 
+def test_an_earlier_call_on_the_same_memory_excuses_nothing():
+    class Late(Torch):
+        """Only its DLPack tells whether it is read-only."""
+
+        @property
+        def __cuda_array_interface__(self):
+            return self.interface(version=2, data=(self.memory.address, False))
+
+    for kind in Interface, *[Late] * (np.lib.NumpyVersion(np.__version__) >= "2.1.0"):
+        check_saxpy(x := kind(np.ones(4)), y := kind(np.ones(4)))
+        with refused(ValueError, "read-only"):
+            both.saxpy(3.0, x, y.viewed(lambda view: np.broadcast_to(view, 4)))
+        with refused(TypeError, "no signature"):
+            both.saxpy(3j, x, y)
+
+
 def altered(**changes):
     array = Interface(np.ones(4))
     return type("Altered", (), {"__cuda_array_interface__": array.__cuda_array_interface__ | changes})()
