@@ -64,7 +64,7 @@ def _variant(codes: Sequence[DeviceCode], stems: Mapping[int, str]) -> str:
     assert all(code.launch == launch for code in codes), "the targets of one signature must be launched alike"
     pointers = [slot for slot in launch.slots if slot.type == "pointer"]
     written = [number for number, slot in enumerate(pointers) if slot.written]
-    elementwise: list[int] = []
+    elementwise = [number for number, slot in enumerate(pointers) if slot.elementwise]
     return (
         f"Variant({spell(interface.parameters)!a}, {_type(TupleType(interface.parameters))}, {interface.uses!a}, "
         f"frozenset({written}), frozenset({elementwise}), {_code(launch, stems)}),\n"

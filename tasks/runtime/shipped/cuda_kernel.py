@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import itertools
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Iterator, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple
 
 import numpy as np
@@ -60,7 +60,7 @@ def _replaced(value: Any, name: str, change: Callable[[str, Any], object]) -> An
     return tuple.__new__(type(value) if hasattr(value, "_fields") else tuple, items)
 
 
-def _outline(value: Any) -> Hashable:
+def _outline(value: Any) -> object:
     """All that a `_Choice` depends on."""
     if type(value) is DeviceArray:
         return value.view, value.writable
@@ -91,7 +91,7 @@ class GpuKernel:
         # The file is text that kernelyard wrote.
         self.description, self._variants = eval(cuda_launches.read(file), dict(_VOCABULARY))
         self._conversions: dict[int, Conversions] = {}
-        self._choices: dict[Hashable, _Choice] = {}
+        self._choices: dict[object, _Choice] = {}
         self._fewest = min(len(variant.parameters.items) for variant in self._variants)
 
     def call(self, signature: inspect.Signature, arguments: tuple[object, ...], keywords: dict[str, object]) -> Any:
@@ -132,7 +132,7 @@ class GpuKernel:
             return self._run(choice or self._choice(signature, given), given, device, stream)
 
     def _choice(self, signature: inspect.Signature, given: list[Any]) -> _Choice:
-        """Calls in a loop tend to pass the same arrays, so the choice is kept, unless it depends on a scalar's value."""
+        """Calls in a loop tend to pass the same arrays, so it is kept, unless it depends on a scalar's value."""
         defaults = list(signature.parameters.values())[self._fewest :]
         if any(value is not each.default for value, each in zip(given[self._fewest :], defaults, strict=True)):
             return _Choice(self._fitting(signature, given), set())

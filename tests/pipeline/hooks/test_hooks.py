@@ -122,6 +122,17 @@ def test_an_editable_install_builds_in_place(tmp_path, environment, backend, lay
     assert answer(wheel) == "25.0\n"
 
 
+@pytest.mark.linux("manylinux tags")
+@pytest.mark.slow
+def test_a_wheel_has_the_code_for_gpus(tmp_path, environment):
+    config = CONFIG.replace(foreign.TARGET.name, "cuda-sm_80").replace("mylib.core:norm", "mylib.grid:fill")
+    config = config.replace("(float, float)", "(float64[::1],)") + 'groups = ["loops"]\n'
+    source = "prange = range\ndef fill(x):\n    for i in prange(len(x)):\n        x[i] = i\n"
+    folder = write(project(tmp_path / "project", "hatchling", config=config), {"mylib/grid.py": source})
+    (cubin,) = (name for name in contents(built(folder, "hatchling", "wheel", environment)) if name.endswith(".cubin"))
+    assert cubin.startswith("mylib/_kernels/_kernelyard/cuda/")
+
+
 @pytest.mark.slow
 def test_a_top_level_package_goes_into_the_editable_wheel(tmp_path, environment):
     folder = project(tmp_path / "project", "setuptools", config=CONFIG.replace("mylib._kernels", "fast"))

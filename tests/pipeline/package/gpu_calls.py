@@ -184,6 +184,22 @@ def test_bad_input_launches_nothing(saxpy, kind):
         saxpy(1.0, kind(np.zeros(40, np.uint8))[4:36].viewed(lambda view: view.view(float)), x)
 
 
+@pytest.mark.parametrize("top", [1.0, 2.0**700])
+def test_a_kernel_in_steps_runs_until_it_has_its_result(top):
+    x, y = np.zeros(300), np.linspace(0, top, 300)
+    ours = CuPy(x), Torch(y, 0, new_stream())
+    assert repr(both.halve(*ours, 3.0)) == repr(on_grid.halve(x, y, 3.0))
+    assert [array.get().tolist() for array in ours] == [x.tolist(), y.tolist()]
+    with pytest.raises(IndexError, match="size 299"):
+        both.halve(CuPy(x), CuPy(y[1:]), 3.0)
+
+
+def test_one_array_passes_twice_only_if_each_iteration_keeps_to_its_element():
+    check_saxpy(y := CuPy(np.arange(5000.0)), y)
+    with refused(ValueError, "shares memory"):
+        both.halve(y, y, 3.0)
+
+
 def broadcast(view):
     return np.lib.stride_tricks.as_strided(view, (4,), (0,))
 

@@ -58,6 +58,18 @@ SOURCE = """
                 raise Negative("bad id", particles[i].id)
             if how.mask[i]:
                 particles[i].x += how.by
+
+
+    def halve(x, y, limit):
+        "It takes as many rounds as the data ask for."
+        rounds, top = 0, limit + 1
+        while top > limit:
+            top = 0.0
+            for i in prange(len(x)):
+                x[i] = y[len(x) - 1 - i] / 2
+                top = max(top, float(x[i]))
+            x, y, rounds = y, x, rounds + 1
+        return rounds, (top, top > 1, None), np.float32(top), np.complex64(top + 2j), 0.5j * top
     """
 
 KERNELS = """
@@ -84,6 +96,11 @@ FILES = {
     [[kernel]]
     function = "on_grid:push"
     signatures = "(Particle[::1], Push(float, boolean[:]))"
+    targets = "cuda-sm_80"
+
+    [[kernel]]
+    function = "on_grid:halve"
+    signatures = "(float64[::1], float64[::1], float)"
     targets = "cuda-sm_80"
 
     [[kernel]]
