@@ -42,6 +42,7 @@ SEMANTIC_TESTS = [
         for topic in ("copies", "copied_arguments", "error_state", "python_calls")
     ),
     "tests/tasks/optimize/test_threads.py",
+    "tests/tasks/codegen/test_nests.py::test_answers_and_writes_before_an_exception",
 ]
 
 #: Where architectures and systems differ most. No sample leaves these out.
