@@ -7,7 +7,8 @@ import contextlib
 import inspect
 import pickle
 from concurrent.futures import ThreadPoolExecutor
-from ctypes import c_uint64, c_void_p
+from ctypes import addressof, byref, c_uint64, c_void_p
+from pathlib import Path
 
 import alone
 import both
@@ -15,7 +16,20 @@ import numpy as np
 import on_grid
 import pytest
 
-from support.device_arrays import KINDS, CuPy, DLPack, Interface, OldInterface, Torch, call, get, new_stream, on, record
+from support.device_arrays import (
+    KINDS,
+    CuPy,
+    DLPack,
+    Interface,
+    OldInterface,
+    Torch,
+    call,
+    driver,
+    get,
+    new_stream,
+    on,
+    record,
+)
 
 kernels = pytest.mark.parametrize("saxpy", [both.saxpy, alone.saxpy], ids=["both", "alone"])
 kinds = pytest.mark.parametrize("kind", KINDS)
@@ -285,3 +299,21 @@ def test_a_kernel_for_gpus_alone_looks_like_any_other():
     assert alone.saxpy.signatures == both.saxpy.signatures
     assert inspect.signature(alone.saxpy) == inspect.signature(on_grid.saxpy)
     assert pickle.loads(pickle.dumps(alone.saxpy)) is alone.loops.saxpy
+
+
+def test_the_stand_in_itself_refuses_what_a_driver_would():
+    x, size, stream = CuPy(np.ones(4)), c_uint64(32), c_void_p(new_stream(2))
+    address, image = c_uint64(x.memory.address), next(Path(alone.__file__).parent.glob("_kernelyard/cuda/*.ptx"))
+    assert driver.cuMemsetD8Async(address, 0, size, None) == 201  # INVALID_CONTEXT
+    with on(0):
+        assert driver.cuMemsetD8Async(address, 0, c_uint64(33), None) == 1  # INVALID_VALUE
+        assert driver.cuMemsetD8Async(address, 0, size, stream) == 400  # INVALID_HANDLE
+        assert driver.cuModuleLoadData(byref(c_void_p()), image.read_bytes()[:-9]) == 200  # INVALID_IMAGE
+        module = c_void_p(get(c_void_p, "cuModuleLoadData", image.read_bytes()))
+        function = c_void_p(get(c_void_p, "cuModuleGetFunction", module, b"ky_saxpy"))
+        pointers = (c_void_p * 8)(*[addressof(address)] * 8)
+        for shape in (0, 1, 1, 1, 1, 1), (1, 65536, 1, 1, 1, 1), (1, 1, 1, 1025, 1, 1), (1, 1, 1, 1, 1, 65):
+            assert driver.cuLaunchKernel(function, *shape, 0, None, pointers, None) == 1
+        call("cuLaunchKernel", function, *[1] * 6, 0, None, pointers, None)
+        call("cuMemFree_v2", address)
+        assert driver.cuStreamSynchronize(None) == 700  # ILLEGAL_ADDRESS

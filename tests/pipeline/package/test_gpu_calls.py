@@ -2,6 +2,7 @@
 
 import os
 import runpy
+import shutil
 import subprocess
 import sys
 import textwrap
@@ -176,6 +177,30 @@ def test_wheels_hold_the_ptx_and_cubins(project):
         with zipfile.ZipFile(wheel) as archive:
             held = {archive.read(file) for file in archive.namelist() if file.endswith((".ptx", ".cubin"))}
         assert held == {path.read_bytes() for path in project.out.glob(f"cuda/*/{name}-*")} != set()
+
+
+@pytest.mark.slow
+def test_a_reload_finds_a_rebuilt_kernel_and_an_old_one_never_takes_its_files(project, tmp_path):
+    copy = Project(shutil.copytree(project.folder, tmp_path / "copy"), {})
+    script = """
+        import importlib, pathlib, alone, both
+        from kernelyard.pipeline import build
+
+        class Interface:
+            __cuda_array_interface__ = {"shape": (2,), "typestr": "<f8", "data": (4096, False), "version": 3}
+
+        old, source = both.saxpy, pathlib.Path("../../on_grid.py")
+        assert alone.loops.saxpy.__doc__.startswith("Add")
+        source.write_text(source.read_text().replace("Add", "Plus"))
+        build(["../../demo.toml", "../../alone.toml"], out=".", store="../../.kernelyard")
+        print(importlib.reload(alone.loops).saxpy.__doc__, alone.saxpy.__doc__)
+        try:
+            old(1.0, Interface(), Interface())
+        except RuntimeError as error:
+            print(error)
+        """
+    docs, error = python(copy, script).splitlines()
+    assert docs.count("Plus") == 2 and error.endswith("reload it or restart Python")
 
 
 def test_only_a_mac_gets_no_code_for_gpus():
