@@ -57,7 +57,9 @@ class Accesses:
         self._computations: dict[Hashable, Value] = {}
         self._varies: dict[Value, bool] = {}
         self._polynomials: dict[tuple[Value, bool], Polynomial] = {}
-        self._strides = dict(_strides(TupleType(kernel.signature), iter(kernel.entry.region.params)))
+        arrays = list(_arrays(TupleType(kernel.signature), iter(kernel.entry.region.params)))
+        self._strides = {buffer: strides for buffer, _, strides in arrays}
+        self._vectors = {buffer for buffer, ndim, _ in arrays if ndim == 1}
 
     # Values
 
@@ -187,9 +189,9 @@ class Accesses:
         return self.address(touch)[0] in self._strides
 
     def is_at_counter(self, touch: Touch) -> bool:
-        """Whether it is `x[i]`, for an argument `x` and the loop's counter `i`."""
+        """Whether it is `x[i]`, for an argument `x` of one axis and the loop's counter `i`."""
         root, offset = self.address(touch)
-        if offset is None or root not in self._strides:
+        if offset is None or root not in self._vectors:
             return False
         return list(self._indices(root, offset).values()) == [{(self.counter,): touch.statement.detail.dtype.itemsize}]
 
@@ -202,17 +204,18 @@ class Accesses:
         return indices
 
 
-def _strides(kind: Type, params: Iterator[Value]) -> Iterator[tuple[Value, set[Value]]]:
-    """Each array among the parameters, with those that its strides are made of."""
+def _arrays(kind: Type, params: Iterator[Value]) -> Iterator[tuple[Value, int, set[Value]]]:
+    """Each array among the parameters, with its rank and the parameters that its strides are made of."""
     kind = kind.carrier if isinstance(kind, RecordsType) else kind
     if isinstance(kind, TupleType):
         for item in kind.items:
-            yield from _strides(item, params)
+            yield from _arrays(item, params)
         return
     leaves = [next(params) for _ in kind.leaves]
     if isinstance(kind, ArrayType):
         words = kind.words[len(kind.words) - kind.ndim :]
-        yield leaves[0], {leaves[k] for word in words for k in (word.factors if word.leaf is None else [word.leaf])}
+        factors = (k for word in words for k in (word.factors if word.leaf is None else [word.leaf]))
+        yield leaves[0], kind.ndim, {leaves[k] for k in factors}
 
 
 def _yielded(region: Region, position: int) -> Value | None:

@@ -153,6 +153,16 @@ def test_one_loop_on_each_path_is_one_launch_with_a_formula_for_its_size():
     assert [slot.argument for slot in kernel.convention.slots if slot.elementwise] == [1]
 
 
+def edges(a, b):
+    for i in prange(len(a)):
+        a[i, 0] = b[0, i]
+
+
+def test_arrays_of_two_axes_may_not_be_one():
+    slots = Simulated(edges, "(float64[:, ::1], float64[:, ::1])").convention.slots
+    assert [slot.elementwise for slot in slots] == [False] * 6
+
+
 def any_and_all(x, limit, given):
     some, every, first, last = given, not given, False, True
     for i in prange(len(x)):
