@@ -143,7 +143,7 @@ def test_a_refusal_fails_its_job_alone_and_leaves_the_outputs(project):
     project.edit("demo.toml", 'targets = "baseline"', "")
     (failure,) = project.build().failures
     assert (failure.kernel, failure.target, failure.stage) == ("double", "cuda-sm_80", "codegen")
-    assert "a launch on a GPU returns nothing\n  in double(int)" in failure.message
+    assert "and this one has none\n  in double(int)" in failure.message
     assert project.outputs() == before
 
 
