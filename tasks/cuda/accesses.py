@@ -162,6 +162,17 @@ class Accesses:
         address = self.address(first)
         return address[1] is not None and address == self.address(second)
 
+    def step(self, touch: Touch, counter: Value) -> Polynomial:
+        """The bytes by which it moves as a counter grows by one, from the terms that are linear in that counter."""
+        offset = self.address(touch, unwrapped=True)[1] or {}
+        linear = (factors for factors in offset if factors.count(counter) == 1)
+        return {tuple(x for x in factors if x is not counter): offset[factors] for factors in linear}
+
+    def distance(self, first: Touch, second: Touch) -> Polynomial | None:
+        """In bytes, if both are single elements of one buffer."""
+        (root, x), (other, y) = self.address(first, unwrapped=True), self.address(second, unwrapped=True)
+        return None if root is not other or x is None or y is None else _sum(y, x, -1)
+
     def peers(self, touch: Touch) -> list[Touch]:
         """Those of the same array, itself included. Two arrays that swap places between loops count as two."""
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from dataclasses import dataclass
 
+from kernelyard.tasks.model.diagnostics import Site
 from kernelyard.tasks.model.interface import Interface
 
 #: The length of the `int64` array through which a launch reports an exception: its number, then its values.
@@ -72,6 +73,15 @@ class Steps:
 
 
 @dataclass(frozen=True)
+class Doubt:
+    """A write at which two iterations may meet, in the words of a `CompileError`."""
+
+    message: str
+    hint: str | None
+    site: Site | None
+
+
+@dataclass(frozen=True)
 class Launch:
     #: The entry that runs the whole kernel in one launch, if one can.
     entry: str | None
@@ -82,6 +92,8 @@ class Launch:
     trips: str | None = None
     #: If there are any, a call takes these rather than `entry`.
     steps: Steps | None = None
+    #: If there are any, the steps run the whole kernel in one thread.
+    doubts: tuple[Doubt, ...] = ()
 
 
 @dataclass(frozen=True)

@@ -11,7 +11,7 @@ from kernelyard.tasks.cuda.entry import emit_entry, entry_name, slots
 from kernelyard.tasks.cuda.grid import GRID
 from kernelyard.tasks.cuda.kernel import Kernel
 from kernelyard.tasks.cuda.legality import call_sites, require_launchable
-from kernelyard.tasks.cuda.model import RESULT_WORD, DeviceCode, Launch, Raised, Steps
+from kernelyard.tasks.cuda.model import RESULT_WORD, DeviceCode, Doubt, Launch, Raised, Steps
 from kernelyard.tasks.cuda.plan import map_to_grids
 from kernelyard.tasks.cuda.results import describe_result
 from kernelyard.tasks.cuda.steps import ControlEntry, GridEntry, State
@@ -55,7 +55,8 @@ def llvm_text(program: Program, target: Target, group: Group, name: str) -> tupl
             GridEntry(module, errors, state).write(grid := f"grid_{entry}")
             steps = Steps(control, grid, state.size, step_word + 1, plan.rounds, result)
     parameters = slots(program.parameters, written, plan.elementwise)
-    launch = Launch(entry if is_single else None, parameters, tuple(errors), plan.trips, steps)
+    doubts = tuple(Doubt(each.message, each.hint, each.site) for each in plan.doubts)
+    launch = Launch(entry if is_single else None, parameters, tuple(errors), plan.trips, steps, doubts)
     return functions.with_libdevice_names(module.text()), launch
 
 

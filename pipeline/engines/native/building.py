@@ -91,7 +91,11 @@ def build_with(config: Config, session: Session, write: Callable[[Package], list
         failures=(*library.failures, *failed.values()),
         sources=tuple(map(Path, library.resolution.files)),
         outputs=tuple(written),
-        notes=(*(kernel.note for kernel in library.kernels if kernel.note), *library.warnings),
+        notes=(
+            *(kernel.note for kernel in library.kernels if kernel.note),
+            *library.warnings,
+            *devices.warnings(library, on_devices),
+        ),
     )
 
 

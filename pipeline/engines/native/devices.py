@@ -17,8 +17,10 @@ from kernelyard.pipeline.scheduling.graph import Input, Node
 from kernelyard.pipeline.scheduling.session import Session
 from kernelyard.tasks.cuda.model import STATUS_WORDS, DeviceCode
 from kernelyard.tasks.model import fingerprints
+from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.interface import MachineCode
 from kernelyard.tasks.model.types import Signature
+from kernelyard.tasks.resolve.render import render
 
 #: A guess at the seconds for a kernel of 1,000 characters.
 _COST = 0.1
@@ -58,6 +60,19 @@ def exports(library: Library, codes: Mapping[Job, DeviceCode]) -> tuple[GpuExpor
         by_target = ({job.target: codes[job] for job in jobs} for jobs in by_signature.values())
         made.append(GpuExport(export, tuple(by_target)))
     return tuple(made)
+
+
+def warnings(library: Library, codes: Mapping[Job, DeviceCode]) -> list[str]:
+    """One for each line that keeps a kernel to one thread, whatever the signatures and targets."""
+    found: dict[object, str] = {}
+    for job, code in codes.items():
+        name, sources = job.kernel.name, library.resolution.sources_for(job.kernel.resolved)
+        for doubt in code.launch.doubts:
+            message = f"`{name}` runs in one thread on a GPU, which is very slow: {doubt.message}"
+            text = render(CompileError(message, doubt.hint, doubt.site), sources, name, job.signature)
+            line = doubt.site and (doubt.site.function, doubt.site.line)
+            found.setdefault((name, line), f"warning: {text.removeprefix('error: ')}")
+    return list(found.values())
 
 
 def write_devices(config: Config, codes: Mapping[Job, DeviceCode], session: Session) -> list[Path]:

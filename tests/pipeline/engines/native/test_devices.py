@@ -256,3 +256,29 @@ def test_a_users_dialect_may_call_what_libdevice_has(tmp_path):
     (failure,) = project.build(allow_partial=True).failures
     assert "`mantissa` needs the function `significand` here, and a GPU does not have it" in failure.message
     assert "cuda/cuda-sm_80/extended-available-mine-0.cubin" in project.outputs()
+
+
+def test_the_build_warns_of_a_kernel_that_runs_in_one_thread(tmp_path):
+    source = """
+        prange = range
+
+        def decay(bins, levels):
+            for i in prange(len(bins)):
+                levels[bins[i]] = levels[bins[i]] / 2 + 1
+        """
+    config = """
+        [library]
+        name = "slow"
+        groups = ["loops"]
+        targets = ["cuda-sm_80"]
+
+        [[kernel]]
+        function = "in_order:decay"
+        signatures = ["(int64[::1], float64[::1])", "(int32[::1], float64[::1])"]
+        """
+    project = Project(tmp_path, {"in_order.py": source, "demo.toml": config})
+    first, again = project.build(), project.build()
+    assert (first.failures, again.built, again.notes) == ((), 0, first.notes)
+    (note,) = first.notes
+    assert note.startswith("warning: `decay` runs in one thread on a GPU")
+    assert re.search(r"in_order\.py:\d+:9\n.*levels\[bins\[i\]\] = ", note)
