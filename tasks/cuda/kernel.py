@@ -9,6 +9,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
 
+from kernelyard.tasks.cuda.int_sums import without_room_tests
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.aliasing import analyze_aliases
 from kernelyard.tasks.dialects.arith import FREEZE, WITHIN
@@ -39,7 +40,7 @@ class Kernel:
 
     def _procedure(self, original: Procedure) -> Procedure:
         self._copies.add(copy := replace(original))
-        copy.region = self._region(original.region, copy, {})
+        copy.region = self._region(without_room_tests(original.region), copy, {})
         return copy
 
     def _region(self, region: Region, home: Procedure, values: dict[Value, Value]) -> Region:

@@ -10,6 +10,7 @@ from collections.abc import Callable, Sequence
 from functools import partial
 
 from kernelyard.tasks.cuda.grid import dialect, grid, share
+from kernelyard.tasks.cuda.int_sums import with_plain_checks
 from kernelyard.tasks.cuda.tags import recognize_with_tags
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import QUOTIENT, cast, minimum
@@ -47,7 +48,7 @@ def reductions_of(loop: Statement, site: Site | None) -> Sequence[Reduction]:
             "use `continue` to skip an iteration, or set a flag",
             site,
         )
-    if (reductions := recognize_with_tags(loop)) is None:
+    if (reductions := recognize_with_tags(with_plain_checks(loop))) is None:
         raise CompileError(
             "this `prange` loop carries a variable from one iteration to the next or out of the loop, and it is not "
             "a sum, a product, a minimum, a maximum or a flag that nothing else in the loop reads",

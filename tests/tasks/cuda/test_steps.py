@@ -71,6 +71,45 @@ def test_a_python_int_overflows_in_a_merge_as_in_the_loop():
         assert kernel((np.full(n, 2**62),))[0] == "OverflowError"
 
 
+def conditional_sums(x, k):
+    up, down, count, sign = 0, 0, 0, 1
+    for i in prange(len(x)):
+        if x[i] > 0:
+            up += k
+        down = down - i if x[i] < 0 else down
+        if x[i] == 1:
+            count += 1
+        if x[i] == 3:
+            sign *= -1
+    return up, down, count, sign
+
+
+def test_sums_of_python_ints_under_a_condition():
+    x = np.arange(300) % 7 - 2
+    kernel = same_on_grid(conditional_sums, lambda: (x, 5), lambda: (x[:0], 5), lambda: (x[:4], 2**63 - 1))
+    assert kernel((x, 2**62))[0] == "OverflowError"
+
+
+def count_pairs(x):
+    inversions = 0
+    for i in prange(len(x)):
+        for j in range(i):
+            if x[j] > x[i]:
+                inversions += 1
+    near = 0
+    for i in prange(len(x)):
+        for j in prange(len(x)):
+            if math.sqrt(x[j]) < x[i]:
+                near += 1
+    return inversions, near
+
+
+def test_counts_in_inner_loops():
+    x = np.arange(70.0) * 11 % 13
+    kernel = same_on_grid(count_pairs, lambda: (x,), lambda: (x[:0],), lambda: (x - 1,))
+    assert eval(kernel.convention.trips, {"p": [None, 70]}) == 70 * 70
+
+
 def residual(x, y):
     worst = 0.0
     for i in prange(len(x)):
