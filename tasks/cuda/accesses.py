@@ -59,7 +59,7 @@ class Accesses:
         self._polynomials: dict[tuple[Value, bool], Polynomial] = {}
         arrays = list(_arrays(TupleType(kernel.signature), iter(kernel.entry.region.params)))
         self._strides = {buffer: strides for buffer, _, strides in arrays}
-        self._vectors = {buffer for buffer, ndim, _ in arrays if ndim == 1}
+        self._lengths = {buffer: lengths for buffer, lengths, _ in arrays}
 
     # Values
 
@@ -196,13 +196,24 @@ class Accesses:
             for axis, index in first.items()
         )
 
+    def may_be_flattened(self, touch: Touch) -> bool:
+        """Whether the kernel multiplies its array's lengths other than for a stride, as `ravel` and `reshape` do.
+
+        `a.ravel()[i * columns + j]` has the address of `a[i, j]`, but nothing keeps `j` within the row.
+        """
+        root = self.address(touch)[0]
+        lengths, strides = self._lengths.get(root, set()), self._strides.get(root, set())
+        products = (s.result for s, _ in self.kernel.walk(self.kernel.entry.region) if s.op is MUL)
+        terms = (set(factors) for value in products for factors in self._polynomial(value, False))
+        return any(len(term) > 1 and term <= lengths and not term <= strides for term in terms)
+
     def has_known_axes(self, touch: Touch) -> bool:
         return self.address(touch)[0] in self._strides
 
     def is_at_counter(self, touch: Touch) -> bool:
         """Whether it is `x[i]`, for an argument `x` of one axis and the loop's counter `i`."""
         root, offset = self.address(touch)
-        if offset is None or root not in self._vectors:
+        if offset is None or len(self._lengths.get(root, ())) != 1:
             return False
         return list(self._indices(root, offset).values()) == [{(self.counter,): touch.statement.detail.dtype.itemsize}]
 
@@ -215,8 +226,8 @@ class Accesses:
         return indices
 
 
-def _arrays(kind: Type, params: Iterator[Value]) -> Iterator[tuple[Value, int, set[Value]]]:
-    """Each array among the parameters, with its rank and the parameters that its strides are made of."""
+def _arrays(kind: Type, params: Iterator[Value]) -> Iterator[tuple[Value, set[Value], set[Value]]]:
+    """Each array among the parameters, with its lengths and the parameters that its strides are made of."""
     kind = kind.carrier if isinstance(kind, RecordsType) else kind
     if isinstance(kind, TupleType):
         for item in kind.items:
@@ -226,7 +237,7 @@ def _arrays(kind: Type, params: Iterator[Value]) -> Iterator[tuple[Value, int, s
     if isinstance(kind, ArrayType):
         words = kind.words[len(kind.words) - kind.ndim :]
         factors = (k for word in words for k in (word.factors if word.leaf is None else [word.leaf]))
-        yield leaves[0], kind.ndim, {leaves[k] for k in factors}
+        yield leaves[0], set(leaves[1 : 1 + kind.ndim]), {leaves[k] for k in factors}
 
 
 def _yielded(region: Region, position: int) -> Value | None:

@@ -144,7 +144,10 @@ class Races:
         def is_private(write: Touch, loop: Accesses) -> bool:
             return all(touch.statement is not write.statement for touch in loop.touches) or loop.is_private(write)
 
-        return [each for each in self._updates if not all(is_private(each.write, loop) for loop in shared)]
+        def may_meet(write: Touch) -> bool:
+            return not all(is_private(write, loop) for loop in shared) or self._loop.may_be_flattened(write)
+
+        return [each for each in self._updates if may_meet(each.write)]
 
 
 def _negated(x: Polynomial) -> Polynomial:

@@ -105,6 +105,8 @@ def test_subnormal_float32_are_kept():
         ("for j in range(len(x)): y[i + j] += x[j]", 1),
         ("for j in range(len(x)): y[i * len(k) + j] += x[j]", 1),
         ("for j in range(len(x)): y[j] += a[i, j]", 1),
+        ("for j in range(n): a.ravel()[i * a.shape[1] + j] += 1", 1),
+        ("for j in range(n): a.reshape(-1)[i * a.shape[1] + j] += 1", 1),
         ("(y if x[i] else y[1:])[i] += 1", 1),
     ],
 )
