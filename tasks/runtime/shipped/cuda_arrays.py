@@ -6,6 +6,7 @@ import ctypes
 import functools
 import math
 import operator
+import sys
 import types
 from collections.abc import Mapping, Sequence
 from ctypes import POINTER, c_int32, c_int64, c_uint8, c_uint16, c_uint32, c_uint64, c_void_p
@@ -126,6 +127,21 @@ class DeviceArray:
         self.view = self.address, dtype, self.shape, self.strides
         self.described = True
 
+    def current_stream(self) -> int | None:
+        """The one on which its owner says that work may be pending. Its device must be current."""
+        torch: Any = sys.modules.get("torch")
+        if hasattr(torch, "Tensor") and isinstance(self.owner, torch.Tensor):
+            # Its interface names no stream, and its DLPack serves only the device that PyTorch takes for current,
+            # which need not be the driver's.
+            return int(torch.cuda.current_stream(self.owner.device).cuda_stream) or LEGACY_STREAM
+        if not self.interface or self.interface.get("stream") is None:
+            return None
+        # CuPy names its current stream of the current device, which may have been another one at first.
+        stream = self.owner.__cuda_array_interface__["stream"]
+        if type(stream) is not int or not 0 < stream < 2**64:
+            raise ValueError(f"the __cuda_array_interface__ of {self.name} has {stream!r}, which is no stream")
+        return stream
+
     def export(self, stream: int) -> None:
         """Have the owner put its pending work before that of the stream.
 
@@ -221,17 +237,12 @@ def stream_after(arrays: Sequence[DeviceArray], device: Device) -> int:
     streams: dict[int, None] = {}
     exported, unknown = [], False
     for array in arrays:
-        interface = array.interface or {}
-        if interface.get("stream") is not None:
-            # CuPy names its current stream of the current device, which may have been another one at first.
-            stream = array.owner.__cuda_array_interface__["stream"]
-            if type(stream) is not int or not 0 < stream < 2**64:
-                raise ValueError(f"the __cuda_array_interface__ of {array.name} has {stream!r}, which is no stream")
+        if stream := array.current_stream():
             streams[stream] = None
-        elif array.has_dlpack:
+        if array.has_dlpack and not (stream and array.described):
             exported.append(array)
-        else:
-            unknown |= interface.get("version", 0) < 3  # From version 3, no stream means that nothing is pending.
+        elif not stream:  # From version 3, no stream means that nothing is pending.
+            unknown |= (array.interface or {}).get("version", 0) < 3
     if exported or not streams:
         streams[LEGACY_STREAM] = None  # PyTorch refuses to wait for the per-thread default stream.
     for stream in streams:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import contextlib
 import ctypes
 import os
 import struct
@@ -12,7 +13,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from . import errors
-from .cuda_driver import Device, Function
+from .cuda_driver import Device, DriverError, Function
 
 #: As in the compiler.
 STATUS_WORDS = FINISHED_WORD = 33
@@ -125,8 +126,9 @@ class Code:
                 else:
                     launch(grid, blocks, grid.threads)
                     head = device.read(state, head_size, stream)
-            except KeyboardInterrupt:  # The caller may free the arrays that the queued launches use.
-                device.driver.call("cuStreamSynchronize", stream)
+            except BaseException:  # A signal's handler may raise anything, and the caller may then free the arrays.
+                with contextlib.suppress(DriverError):
+                    device.driver.call("cuStreamSynchronize", stream)
                 raise
         if number := struct.unpack_from("<q", head)[0]:
             return None, self._raised[number - 1].make(head)

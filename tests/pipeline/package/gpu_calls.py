@@ -6,6 +6,8 @@ Its devices 0 to 3 have the compute capabilities 8.0, 8.7, 9.0 and 7.5.
 import contextlib
 import inspect
 import pickle
+import sys
+import types
 from concurrent.futures import ThreadPoolExecutor
 from ctypes import addressof, byref, c_uint64, c_void_p
 from pathlib import Path
@@ -78,6 +80,37 @@ def test_it_waits_for_the_work_on_each_arrays_stream(kind, other, device):
 def test_it_launches_on_the_stream_that_an_array_names(stream):
     check_saxpy(CuPy(np.arange(9.0), 0, stream), Torch(np.ones(9), 0, new_stream()))
     assert record.stream == stream
+
+
+class Tensor(Torch):
+    """As PyTorch's after `device="cuda:2"`: it still takes device 0 for current, whatever context the driver has."""
+
+    device = 2
+
+    def __dlpack__(self, **options):
+        raise BufferError("it is not on the current device")
+
+
+@pytest.mark.parametrize("stream", [0, new_stream(2)])
+def test_pytorch_is_asked_for_its_current_stream_on_the_tensors_device(monkeypatch, stream):
+    cuda = types.SimpleNamespace(current_stream={2: types.SimpleNamespace(cuda_stream=stream)}.get)
+    monkeypatch.setitem(sys.modules, "torch", types.SimpleNamespace(Tensor=Tensor, cuda=cuda))
+    check_saxpy(Tensor(np.arange(9.0), 2, stream), Tensor(np.ones(9), 2, stream))
+    assert (record.device, record.stream) == (2, stream or 1)
+
+
+@pytest.mark.parametrize("exception", [KeyboardInterrupt, TimeoutError])
+def test_an_interrupted_call_leaves_no_launch_pending(monkeypatch, exception):
+    def interrupted(*arguments):
+        raise exception
+
+    check_saxpy(x := CuPy(np.ones(4)), y := CuPy(np.ones(4)))
+    monkeypatch.setattr(both._kernelyard.cuda_driver.Device, "read", interrupted)
+    with pytest.raises(exception):
+        both.saxpy(1.0, x, y)
+    with on(0):
+        call("cuMemFree_v2", c_uint64(y.memory.address))
+        call("cuCtxSynchronize")
 
 
 def test_the_callers_context_is_current_again():
