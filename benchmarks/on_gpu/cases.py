@@ -112,6 +112,20 @@ def _histogram(cp: Any, values: Any, low: float, high: float, counts: Any) -> No
     counts += cp.histogram(values, len(counts), (low, high))[0]
 
 
+def _grouped(numbers: Callable[..., np.ndarray], size: int) -> tuple[np.ndarray, ...]:
+    """About 64 members in each group, so that threads meet, and a float32 total still keeps its digits."""
+    count = size // 64 + 1
+    groups, levels = np.int32(numbers(size) * count) % count, np.uint8(numbers(size) * 127)
+    return groups, numbers(size), levels, numbers(count), np.zeros(count, np.uint8)
+
+
+def _summarize_groups(cp: Any, groups: Any, weights: Any, levels: Any, totals: Any, peaks: Any) -> None:
+    cp.add.at(totals, groups, weights)
+    # CuPy's `maximum.at` takes nothing narrower.
+    cp.maximum.at(wide := peaks.astype(np.int32), groups, levels.astype(np.int32))
+    peaks[:] = wide
+
+
 def _transpose(cp: Any, a: Any, out: Any) -> None:
     out[:] = a.T
 
@@ -146,6 +160,7 @@ CASES = {
     "dot": Case(lambda numbers, n: (numbers(n), numbers(n)), lambda cp, x, y: float(x @ y), _all_once, exact=False),
     "extremes": Case(lambda numbers, n: (numbers(n),), _extremes, _all_once),
     "histogram": Case(lambda numbers, n: (numbers(n), 1.0, 2.0, np.zeros(256, np.int64)), _histogram),
+    "summarize_groups": Case(_grouped, _summarize_groups, exact=False),
     "transpose": Case(lambda numbers, n: (numbers(*_sides(n)), numbers(*_sides(n)[::-1])), _transpose, _all_once),
     "normalize": Case(lambda numbers, n: (numbers(n),), _normalize, lambda x: 3 * x.nbytes, exact=False),
     "diffuse": Case(

@@ -88,6 +88,14 @@ def histogram(values, low, high, counts):
             counts[min(k, len(counts) - 1)] += 1
 
 
+def summarize_groups(groups, weights, levels, totals, peaks):
+    """For each group, the sum of its weights and the highest of its levels."""
+    for i in prange(len(groups)):
+        k = groups[i]
+        totals[k] += weights[i]
+        peaks[k] = max(peaks[k], levels[i])
+
+
 def transpose(a, out):
     """Write the rows of `a` into the columns of `out`."""
     for i in prange(out.shape[0]):

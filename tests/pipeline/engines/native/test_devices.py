@@ -195,7 +195,7 @@ def test_the_example_kernels_agree_with_python(examples):
 
 
 @pytest.mark.slow
-@pytest.mark.parametrize(("name", "jobs"), [("cuda", 13), ("nightly-cuda", 13 * len(DEVICES))])
+@pytest.mark.parametrize(("name", "jobs"), [("cuda", 15), ("nightly-cuda", 15 * len(DEVICES))])
 def test_the_example_configs_assemble(name, jobs, tmp_path):
     summary = build(ROOT / "configs" / f"{name}.toml", out=tmp_path / "out", store=tmp_path / "store")
     assert summary.failures == ()
