@@ -9,6 +9,8 @@ from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
+from numba.core.dispatcher import Dispatcher
+
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.numba import portability, recipes, serialization
 from kernelyard.tasks.numba.classification import concerns_pack, foreign_reason, note_stencil_calls, outside_refusal
@@ -19,7 +21,7 @@ from kernelyard.tasks.numba.scope import Scope
 from kernelyard.tasks.numba.shipped import differences, hooks
 from kernelyard.tasks.numba.shipped.entry_table import Entry, EntryTable
 from kernelyard.tasks.numba.shipped.facts import facts_of, spell
-from kernelyard.tasks.numba.shipped.fingerprint import MARK, Unstorable
+from kernelyard.tasks.numba.shipped.fingerprint import MARK, Unstorable, is_plain, plain_attributes
 from kernelyard.tasks.numba.shipped.hooks import Loop
 from kernelyard.tasks.numba.shipped.origins import full_name, in_toolchain, module_of, package_of
 from kernelyard.tasks.numba.shipped.requests import Request, settings
@@ -68,6 +70,7 @@ class Recorder(Server):
         self._loops_of: dict[Any, tuple[TrackedRequest, Chain]] = {}
         self._libraries: dict[str, Any] = {}
         self._states: dict[int, set[str]] = defaultdict(set)
+        self._plain_states: dict[int, object] = {}
         self._described: list[object] = []
         portability.install(self.names)
         hooks.install(self)
@@ -151,6 +154,12 @@ class Recorder(Server):
                     changed.append(full_name(item))
         if changed:
             raise Unstorable(f"an option or a global of {changed[0]} changed after Numba had compiled that function")
+        # Numba also keeps what an overload returned, whatever has since become of the objects that it read.
+        for number, item in enumerate(fingerprint.items):
+            state = _plain_state(item)
+            if self._plain_states.setdefault(id(item), state) != state:
+                path = fingerprint.path_to(number)
+                raise Unstorable(f"{path} changed after Numba had compiled code that reads it")
 
     def entries(self, tracked: TrackedRequest) -> tuple[Entry, ...]:
         """The request's entries. Empty if it cannot be stored, and `tracked.refusal` then says why."""
@@ -232,6 +241,15 @@ def job_for(requests: list[Request], loops: list[Chain], names: ImportNames) -> 
         signature += f" with its caller's {' and '.join(flag for flag, _ in first.inherited)}"
     pickled = tuple(recipes.write(request, loops, names) for request in requests)
     return Job(first.name, signature, tuple(keys), pickled)
+
+
+def _plain_state(item: object) -> object:
+    """The settings in an object. What is not plain is left out, since it is mostly a cache that compiling fills."""
+    if isinstance(item, dict):
+        return {key: ascii(value) for key, value in item.items() if isinstance(key, str) and is_plain(value)}
+    if isinstance(item, list):
+        return [ascii(value) for value in item if is_plain(value)]
+    return [] if isinstance(item, Dispatcher) else plain_attributes(item)
 
 
 def _fail(reason: str) -> NoReturn:

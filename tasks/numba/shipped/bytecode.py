@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import dis
 import hashlib
+import re
 from collections.abc import Iterator
 from types import CodeType
 from typing import NamedTuple
@@ -49,6 +50,13 @@ def nested(code: CodeType) -> Iterator[CodeType]:
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
             yield from nested(constant)
+
+
+def quoted_words(code: CodeType) -> list[str]:
+    """The names that its strings may spell."""
+    constants = (constant for inner in nested(code) for constant in inner.co_consts)
+    parts = (part for one in constants for part in (one if isinstance(one, tuple) else [one]))
+    return sorted({word for part in parts if isinstance(part, str) for word in re.findall(r"\w+", part)})
 
 
 def _spell(constant: object) -> str:

@@ -13,6 +13,7 @@ import enum
 import hashlib
 import importlib
 import io
+import os
 import struct
 import sys
 import weakref
@@ -34,7 +35,7 @@ from numba.np.ufunc.gufunc import GUFunc
 from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
 from numba.stencils.stencil import StencilFunc
 
-from .bytecode import KEY, Read, outline
+from .bytecode import KEY, Read, outline, quoted_words
 from .origins import full_name, in_toolchain, is_installed, module_of, package_of
 from .registries import Extension, Extensions, in_order
 
@@ -44,7 +45,15 @@ JITCLASS = "it uses a jitclass, whose type is tied to an address"
 
 _MISSING = object()
 _JITTED = (Dispatcher, UFuncDispatcher, DUFunc, GUFunc, CFunc, _Intrinsic, StencilFunc)
-_DEFINING_METHODS = ("__init__", "__new__", "__call__")
+#: The special methods by which code makes an object or gets a value out of it.
+_DEFINING_METHODS = frozenset(
+    f"__{name}__"
+    for names in ("init new call get getattr getattribute getitem missing contains", "iter len bool int float index")
+    for name in names.split()
+)
+_PLAIN = (type(None), int, float, complex, str, bytes, np.number, np.bool_, np.dtype, types.Number, enum.Enum)
+#: The builtins with which code reads a global whose name is in a string.
+_LOOKUPS = frozenset({"globals", "eval", "exec"})
 #: `np.random.rand` and its kin are methods of one of these, but Numba has a generator of its own.
 _GENERATORS = ("numpy.random.mtrand.RandomState", "random.Random")
 _MAX_VALUES = 500_000
@@ -116,6 +125,9 @@ class Fingerprint:
                 self._source = number, ""
                 self.texts[number] = self._function(stub)
         lines = [*texts, *self.texts, *(text for _, text in applied.values())]
+        # An item's text lacks the attributes of a function or a container, and those that pickle leaves out.
+        for number, item in enumerate(self.items):
+            lines += (f"{number}.{name}={text}" for name, text in plain_attributes(item) if name in self._names)
         return hashlib.sha256("\n".join(lines).encode(errors="backslashreplace")).hexdigest()
 
     def _may_run(self, function: FunctionType) -> bool:
@@ -298,9 +310,20 @@ class Fingerprint:
         self._names |= code.names
         self.outlined.add(function)
         reads = [self._read(function, cells, read) for read in code.reads]
+        reads += self._read_by_string(function, code.names)
         keywords = {name: _unless_output(value) for name, value in (function.__kwdefaults__ or {}).items()}
         defaults = self._all(map(_unless_output, function.__defaults__ or ())) + self.options(keywords)
         return f"{name}({code.digest},{defaults},{','.join(reads)})"
+
+    def _read_by_string(self, function: FunctionType, names: frozenset[str]) -> list[str]:
+        """As in `globals()["SCALE"]`, `eval("SCALE * x")` and `os.getenv("SCALE")`."""
+        texts: list[str] = []
+        if not _LOOKUPS.isdisjoint(names):
+            found = ((word, function.__globals__.get(word, _MISSING)) for word in quoted_words(function.__code__))
+            texts += (f"{word}={value!a}" for word, value in found if is_plain(value) and not word.startswith("__"))
+        if "getenv" in names:
+            texts += (f"${word}={os.getenv(word)!a}" for word in quoted_words(function.__code__))
+        return texts
 
     def _read(self, function: FunctionType, cells: Mapping[str, object], read: Read) -> str:
         name, *attributes = read.path
@@ -408,6 +431,8 @@ def _part(holder: Any, step: str) -> object:
     """An attribute or item of something that Numba has no type for, so that only Python can read it."""
     if step.startswith(KEY):
         return holder.get(step[1:], _MISSING) if type(holder) is dict else _MISSING
+    if isinstance(holder, FunctionType) and not step.startswith("__"):
+        return vars(holder).get(step, _MISSING)
     kind = holder if isinstance(holder, type) else type(holder)
     if (in_toolchain(module_of(kind)) and kind is not SimpleNamespace) or _extensions.of(holder):
         return _MISSING
@@ -420,6 +445,21 @@ def _part(holder: Any, step: str) -> object:
         return getattr(holder, step)
     except Exception:
         return _MISSING
+
+
+def is_plain(value: object) -> bool:
+    """Whether it cannot change, and its `repr` is the same in every process."""
+    return all(map(is_plain, value)) if type(value) is tuple else issubclass(type(value), _PLAIN)
+
+
+def plain_attributes(item: object) -> list[tuple[str, str]]:
+    """The names and texts of the plain values that a library has put on a function or on one of its own objects."""
+    if isinstance(item, type | ModuleType):
+        return []
+    if not isinstance(item, FunctionType | Dispatcher) and in_toolchain(module_of(type(item))):
+        return []
+    members = getattr(item, "__dict__", {}).items()
+    return sorted((name, ascii(value)) for name, value in members if is_plain(value) and not name.startswith("__"))
 
 
 def _unless_output(default: object) -> object:

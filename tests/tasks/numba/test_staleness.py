@@ -314,3 +314,32 @@ def test_a_caller_of_code_that_froze_an_older_global_is_not_stored(tmp_path):
         print(kernels.callee(1))
         """)
     assert use.lines == ["100"]
+
+
+@pytest.mark.slow
+def test_a_caller_of_an_overload_that_read_an_older_setting_is_not_stored(tmp_path):
+    library = """
+        from numba import njit
+        from numba.extending import overload
+
+        OPTIONS = {"step": 1}
+
+        def stub(x): ...
+
+        @overload(stub)
+        def _stub(x):
+            step = OPTIONS.get("step")
+            return lambda x: x + step
+
+        @njit
+        def first(x): return stub(x)
+
+        @njit
+        def second(x): return stub(x)
+        """
+    change = "library.OPTIONS['step'] = 2\nprint(library.second(1))"
+    files = {"library.py": library, "work.py": f"import library\nlibrary.first(1)\n{change}"}
+    project = PackProject(tmp_path, files, workloads=["work.py"]).built()
+    assert project.use(f"import library\n{change}").lines == ["3"]
+    (note,) = project.summary.notes
+    assert "library.second(int64,): library.OPTIONS changed after" in note
