@@ -24,7 +24,7 @@ KERNELS = 20
 _BARS = 1500
 _LABEL_LENGTH = 44
 _FAILED, _CRITICAL = "#d62728", "#111111"
-_BLUES, _GREENS = ("#f3f7fc", "#6b9fd6"), ("#f3f9f0", "#6cba70")
+_BLUES, _RED_TO_GREEN = ("#f3f7fc", "#6b9fd6"), ("#e8827f", "#f6f8fa", "#6cba70")
 _STATUSES = {"cached": "#59a14f", "built": "#4e79a7", "failed": _FAILED}
 _COLOURS = {
     "startup": "#bab0ac",
@@ -147,7 +147,9 @@ def speedup_map(times: Sequence[totals.RunTime]) -> Figure | None:
 def _speedups(names: Sequence[str], cells: Mapping[tuple[str, str], Sequence[float]]) -> Figure | None:
     means = {cell: statistics.geometric_mean(ratios) for cell, ratios in cells.items()}
     texts = {cell: f"{formatting.figure(value)}x" for cell, value in means.items()}
-    return _heat_map(names, means, texts, _GREENS)
+    # Centred on 1x, so that a loss never looks like a gain. Full colour takes a factor of two at least.
+    reach = max(abs(math.log(max(value, 1e-9))) for value in (2, *means.values()))
+    return _heat_map(names, means, texts, _RED_TO_GREEN, zmin=-reach, zmax=reach)
 
 
 def run_trend(trends: Trends) -> Figure | None:
@@ -267,20 +269,21 @@ def _heat_map(
     names: Sequence[str],
     values: Mapping[tuple[str, str], float],
     texts: Mapping[tuple[str, str], str],
-    shades: tuple[str, str],
+    shades: Sequence[str],
+    **limits: float,
 ) -> Figure | None:
     names = names[:KERNELS]
     columns = sorted({column for name, column in values if name in names})
     if not columns:
         return None
     cells = [[(name, column) for column in columns] for name in names]
-    light, dark = shades
     trace: Figure = {
         "type": "heatmap",
         "z": [[math.log(max(values[cell], 1e-9)) if cell in values else None for cell in row] for row in cells],
         "text": [[texts.get(cell, "") for cell in row] for row in cells],
         "hovertext": [[_text(*cell, texts.get(cell, "")) for cell in row] for row in cells],
-        "colorscale": [[0, light], [1, dark]],
+        "colorscale": [[number / (len(shades) - 1), shade] for number, shade in enumerate(shades)],
+        **limits,
     }
     trace |= {
         "texttemplate": "%{text}",

@@ -76,6 +76,9 @@ def test_a_regression_beside_its_rivals_in_a_narrow_window(browser, history, tmp
     browser.set_window_size(500, 900)
     more = "speedups", "call-trend", "numba-calls", "numba-compiles", "sweep-0"
     assert look(browser, history, tmp_path / "report.html", more)["sweep-0"] == 6
+    # The calls take 1.5 times as long as Numba's, which must be on the red side of the scale.
+    trace = browser.execute_script("return document.querySelector('#numba-calls .js-plotly-plot').data[0]")
+    assert trace["zmin"] < trace["z"][0][0] < 0 and trace["zmax"] == -trace["zmin"]
     for section in ("#regressions", "#numba", "#sizes"):
         assert text_of(browser, f"{section} td") == HOSTILE.replace("\x1b", r"\x1b") + "(int,)"
     assert browser.execute_script("return [window.hacked, document.querySelector('img, svg a')]") == [None, None]
