@@ -1,24 +1,27 @@
 """Compare a run with the accepted one.
 
 A job that was added since then has no time in that run, and could become ever slower unseen. So until another run is
-accepted, it is compared with the first run that had it.
+accepted, it is compared with the first run that had it. For the same reason, it is named if it disappears again.
 """
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import replace
+from typing import Any
 
 import pyarrow as pa
 
 from kernelyard.pipeline.report import formatting
-from kernelyard.pipeline.report.comparison import Change, Comparison, Place, compare, place_of
+from kernelyard.pipeline.report.comparison import Change, Comparison, Disappearance, Place, compare, place_of
 from kernelyard.pipeline.report.runs import Catalogue, Run, rows_of
 from kernelyard.pipeline.store.columns import table_of
 from kernelyard.pipeline.store.rows import PER_JOB
 
 _MEASURED = (*PER_JOB, "run")
 _COLUMNS = ["run_id", "status", "stage", "library", "kernel", "signature", "dialect_group", "target"]
+#: How many runs back a job that came and went is looked for. A year of them would be slow to read.
+_RUNS_BACK = 30
 
 #: A stage, and the job that it worked on.
 _Work = tuple[str, Place]
@@ -29,6 +32,7 @@ def compare_with_accepted(catalogue: Catalogue, accepted: Run, run: Run) -> Comp
     if run.header.command == "measure":
         for run_id, work in _first_runs(catalogue, accepted, run).items():
             found = _with_new_jobs(found, compare(catalogue.read(run_id), run), work)
+    found.disappeared.extend(_added_and_gone(catalogue, accepted, run))
     if found.faster or found.smaller:
         found.notes.append("a gain can be lost again without a failure, until `kernelyard accept` marks a run with it")
     return found
@@ -43,8 +47,6 @@ def _first_runs(catalogue: Catalogue, accepted: Run, run: Run) -> dict[str, set[
     new = _work_of(run, ["built"]) - _work_of(accepted, ["built"])
     if not new:
         return {}
-    import pyarrow.compute as pc
-
     between = [
         one.run_id
         for one in catalogue.runs
@@ -52,15 +54,42 @@ def _first_runs(catalogue: Catalogue, accepted: Run, run: Run) -> dict[str, set[
         and (one.command, one.cpu) == (run.header.command, run.header.cpu)
         and one.status in ("ok", "failed")
     ]
-    table = catalogue.store.timings(_COLUMNS, between)
-    kernels = table_of(list({(place[1],) for _, place in new}), pa.schema([("kernel", pa.string())]))["kernel"]
     first: dict[str, set[_Work]] = {}
-    rows = rows_of(table.filter(pc.is_in(table["kernel"], kernels)))
-    for run_id, status, stage, *place in sorted(rows, key=lambda row: row[0]):
+    for run_id, status, stage, *place in _rows_with(catalogue, between, "kernel", {place[1] for _, place in new}):
         if status == "built" and (work := (stage, tuple(place))) in new:
             new.remove(work)
             first.setdefault(run_id, set()).add(work)
     return first
+
+
+def _added_and_gone(catalogue: Catalogue, accepted: Run, run: Run) -> Iterator[Disappearance]:
+    """The jobs that only the runs between the two had."""
+    between = [
+        one.run_id
+        for one in catalogue.series(run.header)[:-1]
+        if one.started_at > accepted.header.started_at and one.status in ("ok", "failed")
+    ]
+    if not between:
+        return
+    known = {place_of(row) for one in (accepted, run) for row in one.rows if row.stage in PER_JOB}
+    last_run: dict[Place, str] = {}
+    for run_id, status, _, *place in _rows_with(catalogue, between[-_RUNS_BACK:], "stage", PER_JOB):
+        if status != "failed" and tuple(place) not in known:
+            last_run[tuple(place)] = run_id
+    for run_id in sorted(set(last_run.values())):
+        gone = compare(catalogue.read(run_id), run).disappeared
+        yield from (one for one in gone if last_run.get(place_of(one)) == run_id)
+
+
+def _rows_with(
+    catalogue: Catalogue, run_ids: Sequence[str], column: str, values: Iterable[str | None]
+) -> list[tuple[Any, ...]]:
+    """The `_COLUMNS` of the runs' rows that have one of the values in that column, oldest run first."""
+    import pyarrow.compute as pc
+
+    table = catalogue.store.timings(_COLUMNS, run_ids)
+    wanted = table_of([(value,) for value in values], pa.schema([(column, pa.string())]))[column]
+    return sorted(rows_of(table.filter(pc.is_in(table[column], wanted))), key=lambda row: row[0])
 
 
 def _with_new_jobs(found: Comparison, since: Comparison, work: set[_Work]) -> Comparison:

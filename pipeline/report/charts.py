@@ -303,7 +303,7 @@ def _lines(runs: Sequence[RunRow], series: Mapping[str, Sequence[float | None]],
         | {"type": "scatter", "mode": mode, "connectgaps": True}
         for name, values in series.items()
     ]
-    return _figure(data, 330, "", y, xaxis=_dates(runs)) if data else None
+    return _figure(data, 330, "", y, xaxis=_dates(runs), showlegend=True) if data else None
 
 
 def _stacks(

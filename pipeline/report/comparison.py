@@ -169,7 +169,7 @@ def compare(before: Run, after: Run) -> Comparison:
     )
 
 
-def place_of(row: TimingRow | Change) -> Place:
+def place_of(row: TimingRow | Change | Disappearance) -> Place:
     return row.library, row.kernel, row.signature, row.dialect_group, row.target
 
 

@@ -145,6 +145,23 @@ def test_what_disappeared_is_named(history):
         assert "gone(int,)" in text and "2 disappeared" in text
 
 
+def test_a_job_that_came_and_went_since_the_accepted_run_is_named(history):
+    def gone():
+        return [one["kernel"] for one in history.json("compare", "accepted", "--fail-over", 20)["disappeared"]]
+
+    history.call("accept", night(history, f=1, old=1))
+    night(history, f=1, old=1, brief=1, kept=1)
+    night(history, f=1, brief=1, kept=1)
+    history.add([row("unmeasured")])
+    for _ in range(2):
+        night(history, f=1, kept=1)
+        assert gone() == ["old", "brief"]
+        history.call("store", "compact")
+    history.call("accept")
+    night(history, f=1, kept=1)
+    assert gone() == []
+
+
 def test_the_gate_takes_no_rival_and_no_other_size_for_ours(history):
     def calls(stage, size, seconds, **fields):
         return [row("f", stage, seconds, message=f"({size})", metrics={"repeat": n}, **fields) for n in range(5)]
