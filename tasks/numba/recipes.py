@@ -27,6 +27,7 @@ from numba.np.ufunc import parallel, ufuncbuilder, wrappers
 from kernelyard.tasks.numba.import_names import ImportNames
 from kernelyard.tasks.numba.shipped.bytecode import KEY
 from kernelyard.tasks.numba.shipped.fingerprint import Fingerprint, Unstorable
+from kernelyard.tasks.numba.shipped.plain_data import plain_attributes
 from kernelyard.tasks.numba.shipped.requests import Inherited, Request
 
 #: A ufunc loop: the kind and shape of each wrapper, from the kernel outwards.
@@ -163,7 +164,13 @@ def _maker(owner: Any) -> tuple[Callable[..., Any], tuple[Any, ...]]:
     parts = dict(how.locals), dict(how.targetoptions), how.pipeline_class
     if isinstance(owner, CFunc):
         return CFunc, (how.py_func, (owner._sig.args, owner._sig.return_type), *parts)
-    return CPUDispatcher, (how.py_func, *parts)
+    return _dispatcher, (plain_attributes(owner), how.py_func, *parts)
+
+
+def _dispatcher(attributes: Mapping[str, object], *arguments: object) -> Any:
+    made = CPUDispatcher(*arguments)
+    vars(made).update(attributes)
+    return made
 
 
 class _Pickler(serialize.NumbaPickler):  # type: ignore[misc]
@@ -234,7 +241,11 @@ def _reduce_function(function: FunctionType) -> tuple[Any, ...] | None:
         if hasattr(template, "_overload_func")
     ]
     # Cells can lead back to the function, so they are filled once it exists.
-    made = function.__code__, module, {name: getattr(function, name) for name in attributes}
+    made = (
+        function.__code__,
+        module,
+        {name: getattr(function, name) for name in attributes} | plain_attributes(function),
+    )
     return _empty_function, made, (cells, overloads), None, None, _fill_function
 
 

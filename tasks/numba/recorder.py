@@ -2,17 +2,14 @@
 
 from __future__ import annotations
 
-import re
 import time
-from collections import defaultdict
 from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field, replace
 from typing import Any, NoReturn
 
-from numba.core.dispatcher import Dispatcher
-
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.numba import portability, recipes, serialization
+from kernelyard.tasks.numba.changes import ChangeWatch
 from kernelyard.tasks.numba.classification import concerns_pack, foreign_reason, note_stencil_calls, outside_refusal
 from kernelyard.tasks.numba.import_names import ImportNames
 from kernelyard.tasks.numba.model import Compiled, Job, Refusal
@@ -21,9 +18,9 @@ from kernelyard.tasks.numba.scope import Scope
 from kernelyard.tasks.numba.shipped import differences, hooks
 from kernelyard.tasks.numba.shipped.entry_table import Entry, EntryTable
 from kernelyard.tasks.numba.shipped.facts import facts_of, spell
-from kernelyard.tasks.numba.shipped.fingerprint import MARK, Unstorable, is_plain, plain_attributes
+from kernelyard.tasks.numba.shipped.fingerprint import Unstorable
 from kernelyard.tasks.numba.shipped.hooks import Loop
-from kernelyard.tasks.numba.shipped.origins import full_name, in_toolchain, module_of, package_of
+from kernelyard.tasks.numba.shipped.origins import in_toolchain, module_of, package_of
 from kernelyard.tasks.numba.shipped.requests import Request, settings
 from kernelyard.tasks.numba.shipped.serving import EntryReference, Server, loop_key
 
@@ -69,9 +66,7 @@ class Recorder(Server):
         self._open: dict[Request, TrackedRequest] = {}
         self._loops_of: dict[Any, tuple[TrackedRequest, Chain]] = {}
         self._libraries: dict[str, Any] = {}
-        self._states: dict[int, set[str]] = defaultdict(set)
-        self._plain_states: dict[int, object] = {}
-        self._described: list[object] = []
+        self._changes = ChangeWatch()
         portability.install(self.names)
         hooks.install(self)
         note_stencil_calls(scope, self._other_refusals)
@@ -92,7 +87,7 @@ class Recorder(Server):
                 tracked.refuse(reason, foreign=True)
             tracked.key = request.identity.key
             # Functions that the pack will not hold are watched too, since they end up inside those that it does.
-            self._check_unchanged(request)
+            self._changes.check(request)
         except Unstorable as reason:
             tracked.refusal = tracked.refusal or tracked.refuse(str(reason))
         if not held:
@@ -139,27 +134,6 @@ class Recorder(Server):
         self.entry_of[info.library] = EntryReference(key, inner.items)
         self._loops_of[info.library] = tracked, chain
         return info
-
-    def _check_unchanged(self, request: Request) -> None:
-        """A callee that was compiled before a global changed keeps the old value, which the key would not show."""
-        fingerprint = request.identity.fingerprint
-        self._described.append(fingerprint.items)
-        changed, stubs = [], set(map(id, fingerprint.stubs))
-        for item, text in zip(fingerprint.items, fingerprint.texts, strict=True):
-            if callable(item) and not isinstance(item, type) and id(item) not in stubs:
-                states = self._states[id(item)]
-                states.add(re.sub(f"{MARK}(\\d+);", lambda found: str(id(fingerprint.items[int(found[1])])), text))
-                afresh = item in (request.owner, request.function) and request.function not in fingerprint.recursive
-                if len(states) > 1 and not afresh:
-                    changed.append(full_name(item))
-        if changed:
-            raise Unstorable(f"an option or a global of {changed[0]} changed after Numba had compiled that function")
-        # Numba also keeps what an overload returned, whatever has since become of the objects that it read.
-        for number, item in enumerate(fingerprint.items):
-            state = _plain_state(item)
-            if self._plain_states.setdefault(id(item), state) != state:
-                path = fingerprint.path_to(number)
-                raise Unstorable(f"{path} changed after Numba had compiled code that reads it")
 
     def entries(self, tracked: TrackedRequest) -> tuple[Entry, ...]:
         """The request's entries. Empty if it cannot be stored, and `tracked.refusal` then says why."""
@@ -241,15 +215,6 @@ def job_for(requests: list[Request], loops: list[Chain], names: ImportNames) -> 
         signature += f" with its caller's {' and '.join(flag for flag, _ in first.inherited)}"
     pickled = tuple(recipes.write(request, loops, names) for request in requests)
     return Job(first.name, signature, tuple(keys), pickled)
-
-
-def _plain_state(item: object) -> object:
-    """The settings in an object. What is not plain is left out, since it is mostly a cache that compiling fills."""
-    if isinstance(item, dict):
-        return {key: ascii(value) for key, value in item.items() if isinstance(key, str) and is_plain(value)}
-    if isinstance(item, list):
-        return [ascii(value) for value in item if is_plain(value)]
-    return [] if isinstance(item, Dispatcher) else plain_attributes(item)
 
 
 def _fail(reason: str) -> NoReturn:

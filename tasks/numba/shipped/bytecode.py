@@ -6,7 +6,7 @@ import dis
 import hashlib
 import re
 from collections.abc import Iterator
-from types import CodeType
+from types import CodeType, FunctionType
 from typing import NamedTuple
 
 KEY = "["
@@ -16,6 +16,7 @@ class Read(NamedTuple):
     """`path` is a name, then the attributes that the code takes from it at once. `["key"]` is spelt `[key`."""
 
     #: "global", "cell" or "import". An import's name is spelt as in the source, with its leading dots.
+    #: "package" is a guess at what is taken from the `a` that `import a.b` binds.
     scope: str
     path: tuple[str, ...]
 
@@ -52,9 +53,9 @@ def nested(code: CodeType) -> Iterator[CodeType]:
             yield from nested(constant)
 
 
-def quoted_words(code: CodeType) -> list[str]:
-    """The names that its strings may spell."""
-    constants = (constant for inner in nested(code) for constant in inner.co_consts)
+def quoted_words(function: FunctionType) -> list[str]:
+    """The names that its strings may spell, apart from its docstring."""
+    constants = (one for inner in nested(function.__code__) for one in inner.co_consts if one is not function.__doc__)
     parts = (part for one in constants for part in (one if isinstance(one, tuple) else [one]))
     return sorted({word for part in parts if isinstance(part, str) for word in re.findall(r"\w+", part)})
 
@@ -101,5 +102,8 @@ def _reads(code: CodeType) -> Iterator[Read]:
             module = "." * level + step.argval
             if not taken:
                 yield Read("import", (module,))
+            if not taken and "." in module and steps[position + 1].opname.startswith("STORE"):
+                names = sorted({name for inner in nested(code) for name in inner.co_names})
+                yield from (Read("package", (module.partition(".")[0], name)) for name in names)
         elif step.opname == "IMPORT_FROM":
             yield Read("import", (module, step.argval))

@@ -46,6 +46,11 @@ def facts_of(request: Request) -> Facts:
 def _in_fingerprint(fingerprint: Fingerprint) -> Iterator[tuple[str, str]]:
     for path, value, text in fingerprint.reads:
         yield path, _show(value) or _opaque(text)
+    for (number, name), text in fingerprint.named_attributes():
+        holder = fingerprint.items[number]
+        # Pickle's state of any other object is an item, and is listed below.
+        if callable(holder) or isinstance(holder, Mapping):
+            yield f"{fingerprint.path_to(number)}.{name}", _show(vars(holder)[name]) or opaque(text)
     item: Any
     for number, (item, text) in enumerate(zip(fingerprint.items, fingerprint.texts, strict=True)):
         if isinstance(item, FunctionType):

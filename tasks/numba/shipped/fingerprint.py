@@ -10,6 +10,7 @@ import builtins
 import copyreg
 import ctypes
 import enum
+import functools
 import hashlib
 import importlib
 import io
@@ -18,8 +19,16 @@ import struct
 import sys
 import weakref
 from collections import defaultdict
-from collections.abc import Iterable, Mapping
-from types import BuiltinFunctionType, CodeType, FunctionType, MethodType, ModuleType, SimpleNamespace
+from collections.abc import Iterable, Iterator, Mapping
+from types import (
+    BuiltinFunctionType,
+    CodeType,
+    DynamicClassAttribute,
+    FunctionType,
+    MethodType,
+    ModuleType,
+    SimpleNamespace,
+)
 from typing import Any
 
 import numpy as np
@@ -35,8 +44,9 @@ from numba.np.ufunc.gufunc import GUFunc
 from numba.np.ufunc.ufuncbuilder import UFuncDispatcher
 from numba.stencils.stencil import StencilFunc
 
-from .bytecode import KEY, Read, outline, quoted_words
+from .bytecode import KEY, Outline, Read, outline, quoted_words
 from .origins import full_name, in_toolchain, is_installed, module_of, package_of
+from .plain_data import own_attributes, plain_text
 from .registries import Extension, Extensions, in_order
 
 #: Stands before the number of an item in a text. `ascii` escapes it, so no data can look like one.
@@ -48,10 +58,16 @@ _JITTED = (Dispatcher, UFuncDispatcher, DUFunc, GUFunc, CFunc, _Intrinsic, Stenc
 #: The special methods by which code makes an object or gets a value out of it.
 _DEFINING_METHODS = frozenset(
     f"__{name}__"
-    for names in ("init new call get getattr getattribute getitem missing contains", "iter len bool int float index")
+    for names in (
+        "new init post_init call enter exit get set getattr getattribute getitem missing contains",
+        "iter next len bool int float index eq ne lt le gt ge",
+    )
     for name in names.split()
 )
-_PLAIN = (type(None), int, float, complex, str, bytes, np.number, np.bool_, np.dtype, types.Number, enum.Enum)
+#: The attributes by which code gets at the Python function behind a compiled or an overloaded one.
+_UNWRAPPERS = frozenset({"py_func", "__wrapped__", "typing_key"})
+#: The functions with which code reads an attribute whose name is in a string.
+_GETTERS = frozenset({"getattr", "hasattr", "attrgetter", "vars", "__dict__"})
 #: The builtins with which code reads a global whose name is in a string.
 _LOOKUPS = frozenset({"globals", "eval", "exec"})
 #: `np.random.rand` and its kin are methods of one of these, but Numba has a generator of its own.
@@ -77,6 +93,8 @@ class Fingerprint:
         #: Each value that a function reads, with its path and its text, and the functions whose code was looked into.
         self.reads: list[tuple[str, object, str]] = []
         self.outlined: set[FunctionType] = set()
+        #: Every name that those functions spell, and so every attribute that they may read.
+        self.names: set[str] = set()
         #: For each item: the number of the one that first led to it, and the path if that one read it by name.
         self._sources: list[tuple[int | None, str]] = []
         self._source: tuple[int | None, str] = None, ""
@@ -90,7 +108,6 @@ class Fingerprint:
         self._numbers: dict[int, int] = {}
         self._jitted: set[FunctionType] = set()
         self._packages: dict[str, None] = {}
-        self._names: set[str] = set()
         self._waiting: list[Extension] = []
         self._count = 0
         _extensions.refresh()
@@ -98,6 +115,7 @@ class Fingerprint:
     def digest(self, *texts: str) -> str:
         """A hash of `texts`, which `describe` and `refer` gave, and of all that they lead to."""
         applied: dict[int, tuple[Extension, str]] = {}
+        methods: dict[tuple[int, str], str] = {}
         while True:
             while len(self.texts) < len(self.items):
                 self._source = len(self.texts), ""
@@ -107,11 +125,13 @@ class Fingerprint:
             due = [
                 extension
                 for extension in (*self._waiting, *implicit)
-                if id(extension) not in applied and (extension.attribute is None or extension.attribute in self._names)
+                if id(extension) not in applied and (extension.attribute is None or extension.attribute in self.names)
             ]
             needed = [stub for stub in self.stubs if self._may_run(stub)]
-            if not due and not needed:
+            named = {place: value for place, value in self._named_members() if place not in methods}
+            if not due and not needed and not named:
                 break
+            methods |= {place: self.describe(value) for place, value in named.items()}
             for extension in due:
                 self._packages[package_of(module_of(extension.author))] = None
                 subjects = (
@@ -125,14 +145,28 @@ class Fingerprint:
                 self._source = number, ""
                 self.texts[number] = self._function(stub)
         lines = [*texts, *self.texts, *(text for _, text in applied.values())]
-        # An item's text lacks the attributes of a function or a container, and those that pickle leaves out.
-        for number, item in enumerate(self.items):
-            lines += (f"{number}.{name}={text}" for name, text in plain_attributes(item) if name in self._names)
+        lines += (f"{number}.{name}={text}" for (number, name), text in (*methods.items(), *self.named_attributes()))
         return hashlib.sha256("\n".join(lines).encode(errors="backslashreplace")).hexdigest()
+
+    def _named_members(self) -> Iterator[tuple[tuple[int, str], object]]:
+        """The methods and constants of an enum or a named tuple. Only Python can use them, so most play no part."""
+        for number, item in enumerate(list(self.items)):
+            if isinstance(item, type) and issubclass(item, enum.Enum | tuple):
+                for name, value in _own_members(item).items():
+                    if name in self.names or name == "__init__":
+                        yield (number, name), value
+
+    def named_attributes(self) -> Iterator[tuple[tuple[int, str], str]]:
+        """An item's text lacks the attributes of a function or a container, and those that pickle leaves out."""
+        for number, item in enumerate(self.items):
+            attributes = own_attributes(item)
+            for name in sorted(self.names.intersection(attributes)):
+                if text := plain_text(attributes[name]):
+                    yield (number, name), text
 
     def _may_run(self, function: FunctionType) -> bool:
         held = not self._runnable.isdisjoint({function, *self._callers[function]})
-        return held or function in self._jitted or "py_func" in self._names
+        return held or function in self._jitted or not _UNWRAPPERS.isdisjoint(self.names)
 
     def refer(self, item: object) -> str:
         if id(item) not in self._numbers:
@@ -198,7 +232,9 @@ class Fingerprint:
             return f"method{self._all((value.__self__, value.__func__))}"
         if isinstance(value, staticmethod | classmethod):
             return self.describe(value.__func__)
-        if isinstance(value, property):
+        if isinstance(value, functools.cached_property):
+            return self.describe(value.func)
+        if isinstance(value, property | DynamicClassAttribute):
             return self._all((value.fget, value.fset))
         return "missing" if value is _MISSING else self.refer(value) + self._fixed_signatures(value)
 
@@ -267,7 +303,8 @@ class Fingerprint:
         if isinstance(item, list):
             return f"list{self._all(item)}"
         if isinstance(item, Mapping):
-            return self.refer(type(item)) + self._all(item.items())
+            factory = item.default_factory if isinstance(item, defaultdict) else None
+            return self.refer(type(item)) + self._all((factory, *item.items()))
         if isinstance(item, enum.Enum):
             return self.refer(type(item)) + self._all((item.name, item.value))
         return self._state(item)
@@ -307,22 +344,27 @@ class Fingerprint:
         if not _extensions.of(function) and not cells and (release := self._package_version(module)):
             return f"{name}=={release}"
         code = outline(function.__code__)
-        self._names |= code.names
+        self.names |= code.names
+        if not _GETTERS.isdisjoint(code.names):
+            self.names.update(quoted_words(function))
         self.outlined.add(function)
         reads = [self._read(function, cells, read) for read in code.reads]
-        reads += self._read_by_string(function, code.names)
+        reads += self._read_by_string(function, code)
         keywords = {name: _unless_output(value) for name, value in (function.__kwdefaults__ or {}).items()}
         defaults = self._all(map(_unless_output, function.__defaults__ or ())) + self.options(keywords)
         return f"{name}({code.digest},{defaults},{','.join(reads)})"
 
-    def _read_by_string(self, function: FunctionType, names: frozenset[str]) -> list[str]:
+    def _read_by_string(self, function: FunctionType, code: Outline) -> list[str]:
         """As in `globals()["SCALE"]`, `eval("SCALE * x")` and `os.getenv("SCALE")`."""
         texts: list[str] = []
-        if not _LOOKUPS.isdisjoint(names):
-            found = ((word, function.__globals__.get(word, _MISSING)) for word in quoted_words(function.__code__))
-            texts += (f"{word}={value!a}" for word, value in found if is_plain(value) and not word.startswith("__"))
-        if "getenv" in names:
-            texts += (f"${word}={os.getenv(word)!a}" for word in quoted_words(function.__code__))
+        if any(read.path[0] in _LOOKUPS for read in code.reads):
+            words = (word for word in quoted_words(function) if word in function.__globals__ and word[:2] != "__")
+            texts += (f"{word}={self._read(function, {}, Read('global', (word,)))}" for word in words)
+        if "getenv" in code.names:
+            for word in filter(os.environ.__contains__, quoted_words(function)):
+                texts.append(f"${word}={os.environ[word]!a}")
+                # Its value may be secret, so an explanation does not get it.
+                self.reads.append((f"the variable {word}", Ellipsis, texts[-1]))
         return texts
 
     def _read(self, function: FunctionType, cells: Mapping[str, object], read: Read) -> str:
@@ -336,6 +378,8 @@ class Fingerprint:
             place, path = (module, name) if name in function.__globals__ else (), f"{module}.{name}".lstrip(".")
         else:
             value, path = _imported(name, function.__globals__.get("__package__")), name
+            if read.scope == "package" and attributes[0] not in getattr(value, "__dict__", ()):
+                return ""
         for step in attributes:
             if isinstance(value, ModuleType):
                 if value is config and step == "NUMBA_NUM_THREADS" and function in self._jitted:
@@ -447,19 +491,16 @@ def _part(holder: Any, step: str) -> object:
         return _MISSING
 
 
-def is_plain(value: object) -> bool:
-    """Whether it cannot change, and its `repr` is the same in every process."""
-    return all(map(is_plain, value)) if type(value) is tuple else issubclass(type(value), _PLAIN)
-
-
-def plain_attributes(item: object) -> list[tuple[str, str]]:
-    """The names and texts of the plain values that a library has put on a function or on one of its own objects."""
-    if isinstance(item, type | ModuleType):
-        return []
-    if not isinstance(item, FunctionType | Dispatcher) and in_toolchain(module_of(type(item))):
-        return []
-    members = getattr(item, "__dict__", {}).items()
-    return sorted((name, ascii(value)) for name, value in members if is_plain(value) and not name.startswith("__"))
+def _own_members(cls: type) -> dict[str, object]:
+    """What a library's `class` statements define, without the parts that `enum` and `namedtuple` add."""
+    kinds = FunctionType | property | staticmethod | classmethod | functools.cached_property
+    return {
+        name: value
+        for base in reversed(cls.__mro__)
+        if not in_toolchain(module_of(base))
+        for name, value in sorted(vars(base).items())
+        if isinstance(value, kinds) or getattr(value, "fget", None) or (name[0] != "_" and plain_text(value))
+    }
 
 
 def _unless_output(default: object) -> object:

@@ -2,7 +2,7 @@
 
 import pytest
 
-from support.packs import PackProject
+from support.packs import BASELINE, BEST, PackProject
 
 FILES = {
     "library/__init__.py": "",
@@ -343,3 +343,34 @@ def test_a_caller_of_an_overload_that_read_an_older_setting_is_not_stored(tmp_pa
     assert project.use(f"import library\n{change}").lines == ["3"]
     (note,) = project.summary.notes
     assert "library.second(int64,): library.OPTIONS changed after" in note
+
+
+@pytest.mark.slow
+def test_an_attribute_of_a_function_is_replayed_for_another_target_and_explained(tmp_path):
+    library = """
+        from numba import njit
+        from numba.extending import overload
+
+        def making(step):
+            def stub(x): ...
+
+            stub.step = step
+
+            @overload(stub)
+            def _stub(x):
+                found = getattr(stub, "step")
+                return lambda x: x + found
+
+            kernel = njit(lambda x: stub(x.size))
+            kernel.size = 0
+            return kernel, stub
+        """
+    work = "import library, numpy\nkernel, stub = library.making(2)\n{}\nprint(kernel(numpy.ones(3)))"
+    files = {"library.py": library, "work.py": work.format("")}
+    project = PackProject(tmp_path, files, workloads=["work.py"], targets=sorted({BASELINE, BEST})).built()
+    assert project.summary.notes == ()
+    use = project.use("work.py", KERNELYARD_TARGET=BASELINE)
+    assert (use.lines, use.compiled) == (["5"], [])
+    edit = "stub.step = 7; import sys; sys.stderr = sys.stdout"
+    cause, answer = project.use(work.format(edit), KERNELYARD_PACKS="explain").lines
+    assert cause.endswith("stub.step changed from 2 to 7") and answer == "10"
