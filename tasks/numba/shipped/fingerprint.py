@@ -32,6 +32,7 @@ from types import (
 from typing import Any
 
 import numpy as np
+from llvmlite import ir
 from numba.core import config, types
 from numba.core.ccallback import CFunc
 from numba.core.dispatcher import Dispatcher
@@ -458,6 +459,10 @@ class Fingerprint:
         """Any other object, by what pickle would keep of it."""
         if wrapped := getattr(item, "__dict__", {}).get("__wrapped__"):
             return self._all((type(item), wrapped))
+        if isinstance(item, ir.Type | ir.Constant):
+            # Such as `cgutils.int32_t`. It caches its text once anything has been compiled with it.
+            members = {name: value for name, value in vars(item).items() if "__cached_" not in name}
+            return self.refer(type(item)) + self.options(members)
         try:
             reduce = copyreg.dispatch_table.get(type(item))
             reduced: Any = reduce(item) if reduce else item.__reduce_ex__(4)
@@ -493,13 +498,13 @@ def _part(holder: Any, step: str) -> object:
 
 def _own_members(cls: type) -> dict[str, object]:
     """What a library's `class` statements define, without the parts that `enum` and `namedtuple` add."""
-    kinds = FunctionType | property | staticmethod | classmethod | functools.cached_property
+    kinds = FunctionType, property, DynamicClassAttribute, staticmethod, classmethod, functools.cached_property
     return {
         name: value
         for base in reversed(cls.__mro__)
         if not in_toolchain(module_of(base))
         for name, value in sorted(vars(base).items())
-        if isinstance(value, kinds) or getattr(value, "fget", None) or (name[0] != "_" and plain_text(value))
+        if isinstance(value, kinds) or (name[0] != "_" and plain_text(value))
     }
 
 

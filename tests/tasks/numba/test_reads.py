@@ -25,6 +25,7 @@ SOURCE = """
 
     import numba
     import numpy as np
+    from llvmlite import ir
     from numba.extending import overload
 
     LEVEL = 1
@@ -91,6 +92,8 @@ SOURCE = """
         return reads.LEVEL
 
     parameters, wrapper, table = Parameters(1), Wrapper(lambda: 0), collections.defaultdict(lambda: LEVEL)
+    BIT = ir.Constant(ir.IntType(1), 1)
+    WIDE = ir.ArrayType(ir.IntType(8), 3)
     caller = numba.njit(lambda: stub())
 
     config, lazy, forgetful, singleton, settings = Config(), Lazy(), Forgetful(), Singleton(), Settings()
@@ -135,6 +138,8 @@ READS = [
     ("caller.py_func()", "LEVEL = 2"),
     ("caller.__wrapped__()", "LEVEL = 2"),
     ("through_package()", "LEVEL = 2"),
+    ("BIT.constant", "BIT = ir.Constant(ir.IntType(1), 0)"),
+    ("WIDE.element.width", "WIDE = ir.ArrayType(ir.IntType(16), 3)"),
     ("globals()['LEVEL']", "LEVEL = 2"),
     ("eval('LEVEL + 1')", "LEVEL = 2"),
     ("eval('config.level')", "config.level = 2"),
@@ -191,6 +196,10 @@ def test_a_change_to_what_is_read_changes_the_hash(changes_hash, expression, cha
 def test_a_change_to_something_else_does_not(changes_hash, expression):
     change = "config.other = OPTIONS['other'] = 2; os.environ['READS_LEVEL'] = '2'; wrapper.cache[1] = helper"
     assert changes_hash(expression, change) == (False, False)
+
+
+def test_compiling_with_llvmlites_types_and_constants_does_not(changes_hash):
+    assert changes_hash("BIT.constant, WIDE.count", "str(BIT), BIT.get_reference(), str(WIDE)") == (False, False)
 
 
 @pytest.mark.parametrize(
