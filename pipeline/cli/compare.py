@@ -112,7 +112,9 @@ def command(
 
 def _require_comparable(accepted: Run, run: Run, comparison: Comparison) -> None:
     """The accepted run stays the baseline, so a change that blinds the gate would do so for good."""
-    if accepted.header.cpu != run.header.cpu:
+    if accepted.header.command != run.header.command or set(accepted.header.libraries).isdisjoint(run.header.libraries):
+        cause = f"no run like it has been accepted, only a {formatting.title(accepted.header)}"
+    elif accepted.header.cpu != run.header.cpu:
         cause = f"the accepted run had another CPU, {accepted.header.cpu}"
     elif comparison.other_arguments:
         cause = f"the accepted run had other arguments for {formatting.first_few(comparison.other_arguments, 5)}"

@@ -120,6 +120,14 @@ def test_the_gate_does_not_pass_what_it_cannot_judge(history, change, cause):
     gate(history, 0)
 
 
+@pytest.mark.parametrize("other", [{"command": "build"}, {"command": "measure", "libraries": ["other"]}])
+def test_the_gate_does_not_pass_on_an_unrelated_runs_mark(history, other):
+    history.call("accept", history.add([row("unrelated")], **other))
+    night(history, f=1)
+    assert "no run like it" in history.call("compare", "accepted", "--fail-over", 20, status=3).stderr
+    history.call("compare", "accepted", "--fail-over", 20, "--first-ok")
+
+
 def test_each_cpu_keeps_its_accepted_run(history):
     history.call("accept", night(history, f=3))
     history.call("accept", night(history, f=1, facts={"cpu": "faster"}))

@@ -78,7 +78,7 @@ def test_a_regression_beside_its_rivals_in_a_narrow_window(browser, history, tmp
     assert look(browser, history, tmp_path / "report.html", more)["sweep-0"] == 6
     assert text_of(browser, "#call-trend .legend"), "a lone line needs its kernel's name too"
     # The calls take 1.5 times as long as Numba's, which must be on the red side of the scale.
-    trace = browser.execute_script("return document.querySelector('#numba-calls .js-plotly-plot').data[0]")
+    trace = browser.execute_script("return document.querySelector('#numba-calls').data[0]")
     assert trace["zmin"] < trace["z"][0][0] < 0 and trace["zmax"] == -trace["zmin"]
     for section in ("#regressions", "#numba", "#sizes"):
         assert text_of(browser, f"{section} td") == HOSTILE.replace("\x1b", r"\x1b") + "(int,)"
