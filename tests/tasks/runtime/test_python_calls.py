@@ -21,6 +21,7 @@ def test_legacy_random_integers_are_the_same_numbers():
 
 
 @pytest.mark.skipif(np.long().itemsize == 4, reason="it plays a build on Windows that runs elsewhere")
+@pytest.mark.own_llvm
 def test_they_are_narrowed_only_if_they_fit(monkeypatch):
     def draws(high):
         return np.random.randint(0, high, 9)
