@@ -139,7 +139,10 @@ class Widener:
             return self.tiles.read(s, self.scalar, lambda: self.memory.access(at, self.mask))
         value = self.lanes(s["value"])
         if self.mask is not TRUE or not self.shapes.is_adjacent(s):
-            return self.memory.access(at, self.mask & self.fresh, value)
+            mask = self.mask & self.fresh
+            # Every active lane may have run before, and an access needs one lane at least.
+            storing = TRUE if self.mask is TRUE or self.fresh is TRUE else ANY(mask)
+            return flow.choose(storing, lambda: self.memory.access(at, mask, value))
         # Some CPUs are slow at masked stores, and these elements are this loop's own to write again.
         merged = flow.choose(
             self.is_overlapping,

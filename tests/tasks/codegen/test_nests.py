@@ -417,6 +417,22 @@ def test_a_read_stays_behind_what_keeps_its_index_in_range(function, group):
     compare.same(function, signature, (np.ones(9), near, 9), (np.ones(9), far, 9), group=group)
 
 
+def _guarded_sums(a, flags, out):
+    for i in range(len(a)):
+        total = 0.0
+        for k in range(a.shape[1]):
+            total += a[i, k]
+        if flags[i] > 0:
+            out[2 * i] += total
+
+
+@pytest.mark.usefixtures("every_legal_loop")
+def test_an_overlapping_block_stores_nothing_if_only_old_lanes_are_active():
+    signature = f"({M}, {V}, {V})"
+    assert "side by side" in said(_guarded_sums, signature)
+    compare.same(_guarded_sums, signature, *((numbers(35, 9), flags, numbers(70)) for flags in np.eye(35)))
+
+
 def test_a_range_is_shared_among_threads_only_where_nothing_can_tell():
     def total(a):
         s = 0.0
