@@ -63,7 +63,9 @@ def _masked_operands(view: Array, entry: AdvancedIndex) -> list[Value]:
 
 def _check_mask(entry: AdvancedIndex) -> None:
     message = "boolean index of shape {} did not match the indexed axes, of shape {}"
-    fits = arrays.same_shape(entry.index.shape, entry.shape)
+    # NumPy lets an empty axis of a mask stand for one of any length.
+    axes = zip(entry.index.shape, entry.shape, strict=True)
+    fits = arrays.all_of([arrays.same_shape([own], [indexed]) | equals(own, 0) for own, indexed in axes])
     arrays.check_shapes(fits, IndexError, message, entry.index.shape, entry.shape)
 
 
@@ -243,8 +245,8 @@ def _order_of_stores(
 
 def _fill_where(view: Array, entry: AdvancedIndex, value: Scalar, *, in_step: bool) -> None:
     _check_mask(entry)
-    whole = view.view([*entry.shape, *view.shape], [*entry.strides, *view.strides])
     mask, rank = entry.index, len(entry.shape)
+    whole = view.view([*mask.shape, *view.shape], [*entry.strides, *view.strides])
 
     def fill() -> Sequence[Value]:
         arrays.assign(whole, lambda ks: choose_item(element(mask, ks[:rank]), value, element(whole, ks)))

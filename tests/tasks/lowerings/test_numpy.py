@@ -55,6 +55,9 @@ v[b] = 0; m[m < 0] *= -1; w[b] = f[:4]; t[:, m > 1] = 7; ms[b[:3]] = m[0]; None
 v[i] = w; m[k, k] += 1; i[i] = i[::-1].copy(); t[1, k] = ms[0]; mf[:, [1, 0]] = mf[:, :2]; None
 v[u] = 1
 v[b] = w
+v[e > 0], m[m[:0] > 0], m[m[:, :0] > 0], t[:, m[:0] > 0], v[e > 0].sum(), m[m[:0] > 0].size
+v[e > 0] = 1; m[m[:0] > 0] *= 2; t[:, m[:, :0] > 0] = 3; w[e > 0] = e * 2; None
+m[m[:0, :2] > 0]
 np.take(v, i), np.take(m, k, axis=1), m.take(5), np.nonzero(mi), np.flatnonzero(b), np.argwhere(m > 0)
 np.add.at(v, i, w); np.maximum.at(m, (k, k), 1.0); m.flat[5] = ms.flat[-2]; np.unravel_index(7, m.shape)
 """
@@ -149,6 +152,10 @@ np.squeeze(m[:1], 0), m[None].squeeze(), np.flip(m), np.flip(t, 1)
 np.fliplr(m), np.atleast_2d(v), np.broadcast_to(k, (n, 4)) + 1
 np.roll(v, n), np.roll(m, neg, 1), np.roll(m, 5), np.roll(t, (1, 2), (0, 2)), np.roll(e, 1), np.roll(mf, 1, axis=neg)
 np.repeat(k, n), np.repeat(m, 2, 1), np.repeat(k, k), m.repeat([1, 0, 2], axis=0)
+np.repeat(e, neg), np.repeat(e, i[1:2]), np.repeat(e, k[:0])
+np.repeat(v, neg)
+np.repeat(v, i)
+np.repeat(k, k + np.int64(2**61))
 np.repeat(x, 3), np.tile(k, n), np.tile(m, (2, 1, 2))
 np.concatenate((v, k)), np.concatenate([m, mi], 1), np.concatenate((m, v), None)
 np.concatenate(t), np.append(v, x), np.concatenate(([0], i))

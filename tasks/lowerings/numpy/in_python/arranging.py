@@ -191,13 +191,17 @@ def repeat(a: Any, repeats: Any, axis: Any = None) -> Any:
     a = _flattened(a) if axis is None else atleast_1d(a)
     axis = 0 if axis is None else axis
     source = np.moveaxis(a, axis, 0)
-    if np.any(np.less(repeats, 0)):
-        raise ValueError("repeats may not contain negative values.")
     if np.ndim(repeats) == 0:
-        made = np.empty(resized(a, axis, len(source) * index(repeats)), a.dtype)
-        np.moveaxis(made, axis, 0).reshape((len(source), repeats, *source.shape[1:]))[...] = source[:, None]
+        each = index(repeats) if len(source) else 0
+        made = np.empty(resized(a, axis, len(source) * each), a.dtype)
+        np.moveaxis(made, axis, 0).reshape((len(source), each, *source.shape[1:]))[...] = source[:, None]
         return made
     counts = np.broadcast_to(as_indices(repeats), len(source))
+    bits = np.bitwise_or.reduce(counts)
+    if bits < 0:
+        raise ValueError("repeats may not contain negative values.")
+    if bits >= 2**31 and counts.sum(dtype=np.float64) >= 2.0**63:
+        raise ValueError("array is too big")
     made = np.empty(resized(a, axis, index(counts.sum())), a.dtype)
     target, end = np.moveaxis(made, axis, 0), 0
     for item, count in zip(source, counts):  # noqa: B905
