@@ -22,7 +22,7 @@ from kernelyard.tasks.tools.trials.captured_calls import Call, arrays_in
 from kernelyard.tasks.tools.trials.importing import KernelLocation, built_package, interpreting_dispatchers, original
 from kernelyard.tasks.tools.trials.other_forms import other_forms
 from kernelyard.tasks.tools.trials.outcomes import Outcome, attempt, brief, difference
-from kernelyard.tasks.tools.trials.perturbations import filling_empty_arrays, perturbed
+from kernelyard.tasks.tools.trials.perturbations import filling_empty_arrays, perturbed, searches_unsorted
 from kernelyard.tasks.tools.trials.random_arguments import generate, simplifications
 from kernelyard.tasks.tools.trials.resource_limits import CpuTimeout, cpu_deadline, memory_allowance
 from kernelyard.tasks.tools.trials.retyping import fit_with_records, typed_values
@@ -208,7 +208,7 @@ class Trial:
             with filling_empty_arrays(filler):
                 if difference(expected, self._expect(call, seconds)):
                     return UNWRITTEN
-        return None
+        return _UNDEFINED if seconds and searches_unsorted(lambda: self._expect(call, seconds)) else None
 
     def _spell(self, call: Call) -> str:
         values = typed_values(call, self.subject.signature)

@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from types import ModuleType
+from types import FrameType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -41,6 +41,26 @@ def filling_empty_arrays(filler: int) -> Iterator[None]:
 
     with _after_each(("empty", "empty_like"), fill):
         yield
+
+
+def searches_unsorted(run: Callable[[], object]) -> bool:
+    """Whether it calls `searchsorted`, as a function or a method, on an array that is not in order."""
+    found = False
+
+    def watch(frame: FrameType, event: str, callee: Any) -> None:
+        nonlocal found
+        if event == "c_call" and callee.__qualname__ == "ndarray.searchsorted" and callee.__self__.ndim == 1:
+            # NumPy's function calls the method with its own keywords as `kwds`.
+            sorter = frame.f_locals.get("kwds", {}).get("sorter")
+            table = callee.__self__ if sorter is None else callee.__self__[sorter]
+            found |= not np.array_equal(table, np.sort(table), equal_nan=table.dtype.kind in "fc")
+
+    sys.setprofile(watch)
+    try:
+        run()
+    finally:
+        sys.setprofile(None)
+    return found
 
 
 @contextlib.contextmanager

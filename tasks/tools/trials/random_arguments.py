@@ -100,6 +100,8 @@ class _Draw:
             # Not the very largest, at which NumPy's own bincount writes out of bounds.
             special = np.array([limits.min, limits.max - 1] if limits else [np.nan, np.inf, -np.inf, 0], array.dtype)
             np.copyto(array, self._rng.choice(special, shape), where=self._rng.random(shape) < 0.3)
+            if limits:  # So does its `repeat`, if a sum of them wraps round to a small number.
+                array.flat[np.flatnonzero(array == special[1])[1:]] -= limits.max >> 12
         if kind.layout == "A" and shape:
             return np.repeat(array, 2, axis=-1)[..., ::2][::-1][:: -1 if self._ordered else 1]
         return np.asarray(array, order="F" if kind.layout == "F" else "C")

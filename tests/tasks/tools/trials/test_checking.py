@@ -87,6 +87,20 @@ def test_inputs_that_prove_nothing_are_counted_apart(compare, original, kernel, 
     assert [reason in skipped for skipped in checked.skipped] == [True]
 
 
+@pytest.mark.parametrize(
+    ("original", "undefined"),
+    [
+        (lambda x: np.searchsorted(np.array([3.0, 1.0]), x), True),
+        (lambda x: np.array([3.0, 1.0]).searchsorted(x), True),
+        (lambda x: np.searchsorted(np.array([3.0, 1.0]), x, sorter=[1, 0]), False),
+        (lambda x: np.searchsorted(np.array([1.0, 3.0, np.nan]), x), False),
+    ],
+)
+def test_only_a_search_of_an_unsorted_array_has_no_answer(compare, original, undefined):
+    checked = compare(original, lambda x: np.intp(9), "(float,)", examples=1)
+    assert (checked.difference is None, "the answer is undefined" in checked.skipped) == (undefined, undefined)
+
+
 def test_a_huge_result_is_not_compared_where_no_limit_holds(compare, monkeypatch):
     monkeypatch.setattr(checking, "memory_allowance", lambda size: contextlib.nullcontext())
     monkeypatch.setattr(checking, "_GENERATED_BYTES", 1000)
