@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import dis
 import enum
 import re
 from collections import Counter
@@ -23,6 +24,8 @@ from .requests import Request, settings
 SIGNATURE = "the signature"
 _LONGEST_VALUE = 60
 _MOST_MEMBERS = 100
+#: From Python 3.14, a small int is an instruction's own operand.
+_LOAD_SMALL_INT = dis.opmap.get("LOAD_SMALL_INT")
 
 
 def facts_of(request: Request) -> Facts:
@@ -76,15 +79,29 @@ def _in_fingerprint(fingerprint: Fingerprint) -> Iterator[tuple[str, str]]:
 
 def _in_function(function: FunctionType) -> Iterator[tuple[str, str]]:
     name, codes = full_name(function), list(nested(function.__code__))
-    steps = opaque(ascii([(code.co_code, code.co_names, code.co_varnames) for code in codes]))
+    steps = opaque(ascii([(_steps(code), code.co_names, code.co_varnames) for code in codes]))
     yield f"the code of {name}", steps
     # Constants correspond only while the rest of the code is the same.
-    for constant in (constant for code in codes for constant in code.co_consts):
+    for constant in (constant for code in codes for constant in _constants(code)):
         if constant is not None and not isinstance(constant, CodeType | frozenset):
             yield f"a constant in {name}{steps}", _show(constant) or opaque(ascii(constant))
     defaults = (*(function.__defaults__ or ()), *(function.__kwdefaults__ or {}).values())
     for default in defaults:
         yield f"a default of {name}", _show(default) or opaque(full_name(type(default)))
+
+
+def _steps(code: CodeType) -> list[tuple[int, int]]:
+    """Each instruction and its operand, unless that is a constant."""
+    pairs = zip(code.co_code[::2], code.co_code[1::2], strict=True)
+    return [(op, 0 if op == _LOAD_SMALL_INT else operand) for op, operand in pairs]
+
+
+def _constants(code: CodeType) -> list[object]:
+    small = [
+        operand for op, operand in zip(code.co_code[::2], code.co_code[1::2], strict=True) if op == _LOAD_SMALL_INT
+    ]
+    # The first constant stays in the table even if nothing loads it from there.
+    return [*(one for one in code.co_consts if not (type(one) is int and one in small)), *small]
 
 
 def _opaque(text: str) -> str:
