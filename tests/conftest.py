@@ -21,6 +21,13 @@ def pytest_runtest_setup(item):
         pytest.skip(f"only Linux has {marker.args[0]}")
 
 
+@pytest.fixture
+def every_legal_loop(monkeypatch):
+    """Nests run in blocks wherever that is sound, whether or not they gain."""
+    monkeypatch.setattr("kernelyard.tasks.codegen.nests.MIN_GAIN", 0)
+    monkeypatch.setattr("kernelyard.tasks.codegen.nests._MIN_GAIN_IF_SERIAL", 0)
+
+
 @pytest.hookimpl(trylast=True)
 def pytest_collection_modifyitems(config, items):
     """The sample is the same on every run, has a test of every file, and hardly changes when tests are added."""

@@ -11,7 +11,7 @@ from random import Random
 import numpy as np
 import pytest
 
-from kernelyard.tasks.codegen import llvm, nests
+from kernelyard.tasks.codegen import llvm
 from kernelyard.tasks.codegen.nests import dependence, widen
 from kernelyard.tasks.codegen.program import llvm_text
 from kernelyard.tasks.model.groups import GROUPS
@@ -458,13 +458,6 @@ def test_other_targets_compile(name):
     for function in roots, distances, triangle, darkest, tallied:
         text = llvm_text(program(function, CASES[function][0]), TARGETS[name], "entry")
         assert ".blocks." in text and llvm.object_code(text, TARGETS[name])
-
-
-@pytest.fixture
-def every_legal_loop(monkeypatch):
-    """Blocks wherever they are sound, whether or not they gain."""
-    monkeypatch.setattr(nests, "MIN_GAIN", 0)
-    monkeypatch.setattr(nests, "_MIN_GAIN_IF_SERIAL", 0)
 
 
 @pytest.mark.usefixtures("every_legal_loop")

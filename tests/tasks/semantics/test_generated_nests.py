@@ -25,8 +25,10 @@ def test_a_few():
 
 @pytest.mark.slow
 @pytest.mark.parametrize("start", range(0, FUZZ_EXAMPLES or 200, _SHARE))
-def test_many(start):
+def test_many(start, request):
     if FUZZ_EXAMPLES:
+        if start // _SHARE % 2:
+            request.getfixturevalue("every_legal_loop")
         first = secrets.randbits(32)
         reports = list(isolated_failures(range(first, first + min(_SHARE, FUZZ_EXAMPLES - start))))
     else:
