@@ -71,6 +71,12 @@ def _arranged(ordinary: Callable[..., Term], arrange: _Arrange) -> Callable[...,
     return lowering
 
 
+def _kept(made: Array, *models: Term) -> Array:
+    """The result as it is, which suits models in C's order. Theirs may be only a guess, so it follows them."""
+    buffers = [x.buffer for x in models if isinstance(x, Array) and len(orders.long_axes(x.shape)) > 1]
+    return orders.Plan(range(made.ndim), models=buffers).mark(made)
+
+
 def _copy_of(model: Term, ndim: int) -> Order:
     return orders.like(model) if isinstance(model, Array) and model.ndim == ndim else orders.fixed(range(ndim))
 
@@ -110,7 +116,7 @@ def _unique_rows(made: Array, ar: Term, given: Mapping[str, Term]) -> Term:
 @_arranges(np.linalg.matrix_power)
 def _power(made: Array, a: Term, given: Mapping[str, Term]) -> Term:
     if not isinstance(a, Array) or a.c_contiguous:
-        return made
+        return _kept(made, a)
     return analysis().branch(differs(arguments.index(given["n"]), 0), lambda: made, lambda: _as_a_copy(made, a, given))
 
 
@@ -151,7 +157,7 @@ def _rounded(made: Array, a: Term, given: Mapping[str, Term]) -> Term:
 def _tiled(made: Array, a: Term, given: Mapping[str, Term]) -> Term:
     """Once along every axis, it is a plain copy."""
     if not isinstance(a, Array) or a.c_contiguous:
-        return made
+        return _kept(made, a)
     model = a.expanded(range(made.ndim - a.ndim))
     once = arrays.same_shape(model.shape, made.shape)
     return arrays.arranged(made, orders.like(model.view(model.shape, [select(once, s, 0) for s in model.strides])))
@@ -172,7 +178,7 @@ def _reduced(made: Array, a: Term, given: Mapping[str, Term], order: Callable[[A
     """The result of reducing some axes of a copy, which is in the order that a function of those axes gives."""
     axis = given.get("axis", NOTHING)
     if not isinstance(a, Array) or axis is NOTHING or a.c_contiguous:
-        return made
+        return _kept(made, a)
 
     def along(axes: Sequence[int]) -> Term:
         if made.ndim == a.ndim:
@@ -226,7 +232,7 @@ def _filled_if_large(made: Array, nested: Term, given: Mapping[str, Term]) -> Te
     while isinstance(nested, ListLiteral):
         nested, depth = nested.items[0], depth + 1
     if not depth or all(x.c_contiguous for x in parts):
-        return made
+        return _kept(made, *parts)
     large = arrays.size_of(made.shape) > _LARGE_BLOCK // depth
     all_c, all_fortran = (arrays.all_of([_is_packed(x, order) for x in parts]) for order in (1, -1))
     steps = [select(large & all_fortran & ~all_c, integer(k + 1), 0) for k in range(made.ndim)]

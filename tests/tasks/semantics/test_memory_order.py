@@ -1,5 +1,6 @@
 """New arrays have NumPy's memory order wherever a kernel or its caller could tell."""
 
+import ast
 import itertools
 from dataclasses import replace
 
@@ -68,6 +69,18 @@ def test_a_result_has_numpys_order(row, ndim):
         kernel = runnable(program(function, f"({kind}, {kind}, float64[::1], int64[:, :])"))
         for (a, b), order in zip(pairs, itertools.cycle("CF")):
             assert_same_order(kernel, function, a, b, np.arange(1.0, 4), np.array([[0, 2], [1, 1]], order=order))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("row", rows(RESULTS))
+def test_a_result_follows_an_operand_whose_order_was_guessed(row):
+    """Each expression stands alone, since its neighbour could be what has the operand's order worked out."""
+    whole, a = ast.parse(row, mode="eval").body, np.asfortranarray(numbers((3, 3, 3)))
+    for expression in whole.elts if isinstance(whole, ast.Tuple) else [whole]:
+        function = define(f"def kernel(a, b, v, i):\n    a, b = a * 1, b * 1\n    return {ast.unparse(expression)}\n")
+        kernel = runnable(program(function, "(float64[:, :, :], float64[:, :, :], float64[::1], int64[:, :])"))
+        for operand in a, a.transpose(1, 0, 2):
+            assert_same_order(kernel, function, operand, operand, np.arange(1.0, 4), np.array([[0, 2], [1, 1]]))
 
 
 def sum_and_copy(a, b):
