@@ -34,8 +34,9 @@ CALLS = {
         np.binomial(n, x); np.binomial(n * 5, 1 - x); np.binomial(n**3, x); np.binomial(n**4, x / n**3)
         np.poisson(); np.poisson(float32(x)); np.poisson(n); np.poisson(10); np.poisson(0); np.geometric(x)
         np.geometric(2 * x); np.hypergeometric(n, 9, 12); np.hypergeometric(9, n, 30); np.logseries(3 * x)
-        np.zipf(1 + x); np.binomial(n, 1)
+        np.zipf(2 + x); np.binomial(n, 1)
     """,
+    "beyond 32 bits": "np.zipf(1 + x)",
     "python": """
         py.random(); py.gauss(x, n); py.normalvariate(x, 2); py.uniform(x, n); py.triangular(x, n)
         py.triangular(x, n, 2); py.paretovariate(x)
@@ -48,6 +49,8 @@ CALLS = {
 @pytest.mark.slow
 @pytest.mark.parametrize("family", CALLS)
 def test_distributions(family):
+    if family == "beyond 32 bits" and np.long().itemsize == 4:
+        pytest.skip("Numba draws again where C's `long` would not hold the number")
     calls = ", ".join(line.strip().replace(";", ",") for line in CALLS[family].strip().splitlines())
     text = f"def f(seed, x, n):\n np.seed(seed)\n py.seed(seed + 1)\n return [({calls}) for _ in range(1000)]\n"
     names = {"np": np.random, "py": random} | {name: getattr(np, name) for name in ("int8", "uint32", "float32")}
