@@ -187,7 +187,12 @@ class Rules(Graph, abc.ABC):
         plain = OPERATORS.get(function, function)
         module = "numpy" if isinstance(function, np.ufunc) else "operator"
         name = _UFUNCS.get(plain.__name__, plain.__name__)
-        return self.add("operate", *args, detail=(module, plain.__name__, name, plain is not function, is_wide(result)))
+        detail = module, plain.__name__, name, plain is not function, is_wide(result)
+        # An array without axes counts as a scalar, but an update in place keeps its dtype as any array's does.
+        targets = [case for case in args[0].cases if type(case) is Array and not case.ndim and plain is not function]
+        for target in targets:
+            self.add("operate", self.add("given", detail=((str(target.dtype), 1),)), *args[1:], detail=detail)
+        return self.add("operate", *args, detail=detail)
 
     def operator(self, function: Any, args: list[Node], result: Node) -> Node | None:
         plain = OPERATORS.get(function, function)

@@ -37,6 +37,8 @@ CASES = [
     ("return f + x", "float", SINGLE, ["np.float64(1.7e9)", "np.int64(3)"]),
     ("f *= x", "float", SINGLE, DOUBLE),
     ("w += x", "int", INTS, ["np.uint64(3)"]),
+    ("u[0, ...] *= x", "int", ["np.uint8(1)"], ["np.int8(1)"]),
+    ("a[0, ...] += x", "int", INTS, []),
     ("return f > x", "float", [*SINGLE, "np.float64(2.5)"], DOUBLE),
     ("return a * x", "float", [*DOUBLE, *SINGLE, *INTS, "np.array(0.3)", "np.float16(2)"], WIDER),
     ("return a * x, a[x], 1.0 / x, np.zeros((x, x + 1))", "int", [*INTS, "np.uint8(3)", "np.array(3)"], ["np.True_"]),
