@@ -98,7 +98,7 @@ def _insertion_point(a: Any, key: Any, side: str) -> Any:
     low, width = 0, len(a)
     while width > 0:  # With no branch on the comparison, which cannot be predicted.
         half = width >> 1
-        low += (width - half) * int(_is_passed(a[low + half], key, side))
+        low += (width - half) & -int(_is_passed(a[low + half], key, side))
         width = half
     return np.intp(low)
 
