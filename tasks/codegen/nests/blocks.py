@@ -62,17 +62,16 @@ def run_in_blocks(loop: Statement, plan: Plan, target: Target, name: str) -> Non
     def step(first: Value, run: Value, *carried: Value) -> Sequence[Value]:
         def call() -> Sequence[Value]:
             operands = first, stop, *carried, *shared
-            *results, status = builder.append(CALL_APART, operands, [*blocks.results, BOOLEAN], blocks)
+            done, *values, status = builder.append(CALL_APART, operands, [*blocks.results, BOOLEAN], blocks)
             builder.append(flow.PROPAGATE, (status,))
-            return results
+            longer = select(first < done, integer(max(width // 8, 1)), minimum(run, 2**40) * 2)
+            return done, select(stop - done > longer, done + longer, stop), longer, *values
 
         fits = (first < stop) & (stop - (start if writer.overlaps else first) >= width)
-        done, *values = flow.choose(fits, call, lambda: (first, *carried))
-        run = select(first < done, integer(max(width // 8, 1)), minimum(run, 2**40) * 2)
-        until = select(fits & (stop - done > run), done + run, stop)
+        done, until, following, *values = flow.choose(fits, call, lambda: (first, stop, run, *carried))
         results = builder.append(flow.FOR, (done, until, *values), types, loop.detail, loop.regions)
-        flow.break_if(stop <= until, until, run, *results)
-        return until, run, *results
+        flow.break_if(stop <= until, until, following, *results)
+        return until, following, *results
 
     builder.site = None  # A check in the blocks has its whole site already.
     flow.repeat_forever(step, start, ONE, *loop.rest)
