@@ -226,6 +226,8 @@ def apply(operation: Operation, operands: Sequence[Known], raised: set[type[Exce
     if differs and name in ("truediv", "floordiv", "mod", "pow", "lshift", "rshift"):
         raised.update((ArithmeticError, ValueError) if name in ("pow", "lshift", "rshift") else (ZeroDivisionError,))
     integers = all(kind(case.actual) in "bi" for case in cases)
+    if differs and integers and name == "truediv":
+        _check_quotient(operands)
     if kind(result.actual) == "i" and integers:
         return _integer(operation, operands, result, raised)
     if differs and np.dtype(result.declared) != np.dtype(result.actual):
@@ -247,6 +249,16 @@ def _check_operands(operation: Operation, cases: tuple[Case, ...], result: Case)
         target = cases[0].actual if operation.in_place and cases[0].ndim else object
         integers = kind(target) == kind(result.declared) == kind(result.actual) == "i"
         if not (integers and operation.name in _MODULAR and np.can_cast(result.actual, target, "same_kind")):
+            raise TellsError
+
+
+def _check_quotient(operands: Sequence[Known]) -> None:
+    """Python rounds only the quotient of two ints. NumPy first rounds each to a double."""
+    if not any(all(case.of(side) in (int, bool) for case, _ in operands) for side in range(2)):
+        return
+    for case, (low, high) in operands:
+        # As in a comparison, an int of the kernel's own counts as a double unless it is known to be beyond them.
+        if not holds(float, int, (low, high)) and (case.differs or low > 2**53 or high < -(2**53)):
             raise TellsError
 
 
