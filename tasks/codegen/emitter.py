@@ -12,9 +12,9 @@ from contextlib import contextmanager
 from dataclasses import dataclass, field
 
 from kernelyard.tasks.codegen.module import Module
-from kernelyard.tasks.dialects.flow import RARELY, USUALLY, Failure, Hints
+from kernelyard.tasks.dialects.flow import RARELY, USUALLY, Failure, Hints, exits_early, repeats
 from kernelyard.tasks.dialects.llvm_syntax import ABSENT_OWNER, CONSTANT_OWNER, LLVM, OWNER_READ_ONLY, literal, suffix
-from kernelyard.tasks.ir.core import NULL, Procedure, Region, Statement, Value, constant
+from kernelyard.tasks.ir.core import NULL, Constant, Procedure, Region, Statement, Value, constant
 from kernelyard.tasks.model.diagnostics import Site
 from kernelyard.tasks.model.types import BOOLEAN, BUFFER, FLOAT32, FLOAT64, UINT64, ScalarType, Type
 
@@ -66,6 +66,8 @@ class Emitter:
         #: Results that a later statement may use again, by block and computation.
         self.shared: dict[tuple[str, ...], str] = {}
         self._count = 0
+        #: Whether the innermost loop has a `break` or a `return`.
+        self._loop_may_stop = False
         self._facts: dict[str, Sequence[str]] = {}
         self._exit = Join("exit")
         self._parameters: Sequence[str] = ()
@@ -139,6 +141,21 @@ class Emitter:
         self.lines.insert(0, f"{name} = alloca {kind}")  # In the entry block, or a loop would grow the stack.
         return name
 
+    def checked_step(self, value: Value) -> str:
+        """An operand of a test for overflow. In a loop that may stop early, a small constant is hidden from LLVM.
+
+        LLVM 22.1 would take that test to bound the loop at 2**63 trips, let the counter's last value wrap around, and
+        then test `steps < limit` only on the first trip (llvm-project 180870).
+        """
+        if not (self._loop_may_stop and isinstance(value, Constant) and abs(value.value) < 2**31):
+            return self.typed(value)
+        hidden, widened = self.fresh(), self.fresh()
+        self.lines[:0] = [  # In the entry block, since LLVM would leave it in the loop. A GPU's `r` has 32 bits.
+            f'{hidden} = call i32 asm "", "=r,0"(i32 {self[value]}) nounwind willreturn memory(none)',
+            f"{widened} = sext i32 {hidden} to i64",
+        ]
+        return f"i64 {widened}"
+
     # Words: the runtime's form for arguments, results and the elements of lists
 
     def word(self, start: str, position: int | str) -> str:
@@ -175,10 +192,12 @@ class Emitter:
 
     def region(self, region: Region, **destinations: Join) -> None:
         outer, self.destinations = self.destinations, self.destinations | destinations
+        may_stop = self._loop_may_stop
         for statement in region.body:
             assert statement.op.emit is not None, f"{statement.op} was left in the IR"
+            self._loop_may_stop = exits_early(statement.regions[0]) if repeats(statement) else may_stop
             statement.op.emit(self, statement)
-        self.destinations = outer
+        self.destinations, self._loop_may_stop = outer, may_stop
 
     def run_once(self, statement: Statement) -> None:
         end = self.join()

@@ -12,6 +12,12 @@ SCALARS = {
         "c = np.uint32(3)",
         "c = np.uint32(200)",
     ),
+    "a loop with two conditions heeds its counter's limit on every trip": (
+        "b = np.zeros(m)\nfor i in range(len(a)):\n  s, steps = abs(int(a[i])) % 1000, 0\n  while True:\n"
+        "    if not (s > 1 and steps < m): break\n    s = 3 * s + 1 if s % 2 else s // 2 + steps % 2\n    steps += 1\n"
+        "  a[i] = steps\nb",
+        "a, m = np.arange(10), 11",
+    ),
     "a star takes the items that are there at the time": (
         "a = list(range(n))\n[*a, a.pop()], len((*a, a.pop())), max(*(n, 1), a.pop())",
         "n = 5",
