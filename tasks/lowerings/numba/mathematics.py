@@ -73,7 +73,9 @@ def _to_integer(how: str, x: Term, /) -> Term | None:
     if not isinstance(x, Scalar):
         return None
     (given,), kind = resolved(alike(WORDS, 1) + alike(REALS, 1, INT64), x)
-    return given if given.type is kind else astype(Scalar(given.type, (intrinsic(how, given.value),)), kind)
+    if given.type is kind:  # Numba takes even an integer through a double, which rounds it beyond 2**53.
+        return astype(astype(given, FLOAT64), kind)
+    return astype(Scalar(given.type, (intrinsic(how, given.value),)), kind)
 
 
 for _name in "floor", "ceil", "trunc":

@@ -31,31 +31,32 @@ class Undefined(Exception):
     """A float is cast to an integer type that cannot hold it."""
 
 
-def _castable(value, low, high):
+def _castable(value, low, high, through_float):
     raise NotImplementedError
 
 
 @overload(_castable)
-def _(value, low, high):
-    def check(value, low, high):
-        if not np.all((np.asarray(value) >= low) & (np.asarray(value) <= high)):
+def _(value, low, high, through_float):
+    is_float = isinstance(getattr(value, "dtype", value), numba.types.Float)
+
+    def check(value, low, high, through_float):
+        if (is_float or through_float) and not np.all((np.asarray(value) >= low) & (np.asarray(value) <= high)):
             raise Undefined
         return value
 
-    is_float = isinstance(getattr(value, "dtype", value), numba.types.Float)
-    return check if is_float else lambda value, low, high: value
+    return check
 
 
 def reference(program):
     """The program under Numba, with its indices checked, and raising Undefined where a cast has no defined result."""
 
-    def checked(node, low, high):
-        return ast.parse(f"castable({ast.unparse(node)}, {low}, {high})", mode="eval").body
+    def checked(node, low, high, through_float=False):
+        return ast.parse(f"castable({ast.unparse(node)}, {low}, {high}, {through_float})", mode="eval").body
 
     tree, stored = ast.parse(program.source), program.arguments(program.calls[0])[-1]
     for node in reversed([*ast.walk(tree)]):
         if isinstance(node, ast.Call) and ast.unparse(node.func) in _TO_INTEGER:
-            node.args = [checked(node.args[0], -1e18, 1e18)]
+            node.args = [checked(node.args[0], -1e18, 1e18, ast.unparse(node.func).startswith("math."))]
         elif isinstance(node, ast.Assign) and isinstance(node.targets[0], ast.Subscript) and stored.dtype.kind in "iu":
             node.value = checked(node.value, 0, 127)
     scope = namespace() | {"castable": _castable}

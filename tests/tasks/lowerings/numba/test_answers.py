@@ -117,8 +117,13 @@ def test_a_function_has_its_own_error_model_or_its_callers():
     def functions(x):
         return math.sqrt(x), math.log(x + 1), math.exp(-1000 * x), x**0.5, math.floor(x / 3), round(x * 2.5)
 
+    def whole(n):
+        return math.floor(n), math.ceil(n), math.trunc(n)
+
     pair = np.array([1.0, 0.0])
     as_numba(
+        (whole, (2**53 + 1,), (-7,)),
+        (whole, (np.uint64(2**63 + 1),)),
         (lenient, (1.0, 0.0)),
         (lenient, (1, 0), (-7, 2)),
         (outer, (pair, True), (pair, False)),
