@@ -449,6 +449,9 @@ class _Convert:
 
     @staticmethod
     def simplify(kind: Type, x: Value) -> Value | None:
+        # Numba's parallel loops count in uint64. The optimiser must still see the counter in an index.
+        if kind is INT64 and x.type is UINT64 and (before := x.operands_if(CONVERT)) and before[0].type is INT64:
+            return before[0]
         return x if x.type is kind else differs(x, 0) if kind is BOOLEAN else None
 
     @staticmethod

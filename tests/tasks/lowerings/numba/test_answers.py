@@ -7,6 +7,8 @@ import pytest
 from numba import float32, float64, int32, njit, prange, uint8
 
 from kernelyard.tasks.ir.text import show
+from kernelyard.tasks.model.targets import TARGETS
+from kernelyard.tasks.tools.views.nests import nests
 from support.against_numba import as_numba
 from support.compare import compiled, program, refusal
 
@@ -204,3 +206,18 @@ def test_parallel_and_fastmath_count():
     )
     assert "threads." in tuned and "relaxed" in tuned
     assert "threads." not in plain and "relaxed" not in plain
+
+
+def test_a_parallel_nest_runs_in_blocks_though_its_counter_is_unsigned():
+    @njit(parallel=True)
+    def gaps(y, shift):
+        sums = np.zeros(len(y))
+        for i in prange(len(y)):
+            for j in range(len(y)):
+                sums[i] += abs(y[i - shift] - y[j])
+        return sums
+
+    notes = nests(program(gaps, "(float64[::1], int64)", "numba"), TARGETS["x86-64-v3"])
+    assert any("side by side" in note.text for note in notes)
+    y = np.random.default_rng(0).random(333)
+    as_numba((gaps, (y, 0), (y, 5), (y[:3], 1), (y[:0], 0)))
