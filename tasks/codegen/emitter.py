@@ -14,7 +14,7 @@ from dataclasses import dataclass, field
 from kernelyard.tasks.codegen.module import Module
 from kernelyard.tasks.dialects.flow import RARELY, USUALLY, Failure, Hints, exits_early, repeats
 from kernelyard.tasks.dialects.llvm_syntax import ABSENT_OWNER, CONSTANT_OWNER, LLVM, OWNER_READ_ONLY, literal, suffix
-from kernelyard.tasks.ir.core import NULL, Constant, Procedure, Region, Statement, Value, constant
+from kernelyard.tasks.ir.core import NULL, Procedure, Region, Statement, Value, constant
 from kernelyard.tasks.model.diagnostics import Site
 from kernelyard.tasks.model.types import BOOLEAN, BUFFER, FLOAT32, FLOAT64, UINT64, ScalarType, Type
 
@@ -142,19 +142,19 @@ class Emitter:
         return name
 
     def checked_step(self, value: Value) -> str:
-        """An operand of a test for overflow. In a loop that may stop early, a small constant is hidden from LLVM.
+        """The second operand of a test for overflow. In a loop that may stop early, it is hidden from LLVM.
 
         LLVM 22.1 would take that test to bound the loop at 2**63 trips, let the counter's last value wrap around, and
         then test `steps < limit` only on the first trip (llvm-project 180870).
         """
-        if not (self._loop_may_stop and isinstance(value, Constant) and abs(value.value) < 2**31):
+        if not self._loop_may_stop:
             return self.typed(value)
-        hidden, widened = self.fresh(), self.fresh()
+        narrow, zero = self.fresh(), self.fresh()
         self.lines[:0] = [  # In the entry block, since LLVM would leave it in the loop. A GPU's `r` has 32 bits.
-            f'{hidden} = call i32 asm "", "=r,0"(i32 {self[value]}) nounwind willreturn memory(none)',
-            f"{widened} = sext i32 {hidden} to i64",
+            f'{narrow} = call i32 asm "", "=r,0"(i32 0) nounwind willreturn memory(none)',
+            f"{zero} = sext i32 {narrow} to i64",
         ]
-        return f"i64 {widened}"
+        return f"i64 {self.temporary(f'xor {self.typed(value)}, {zero}')}"
 
     # Words: the runtime's form for arguments, results and the elements of lists
 

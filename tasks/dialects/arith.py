@@ -173,7 +173,7 @@ class _Overflows:
 
     @staticmethod
     def emit(out: Emitter, s: Statement) -> None:
-        operands = s.args if s.detail == "mul" else [*map(out.checked_step, s.args)]
+        operands = s.args if s.detail == "mul" else [s["x"], out.checked_step(s["y"])]
         pair = out.call(f"llvm.s{s.detail}.with.overflow.i64", "{i64, i1}", *operands)
         out.define(s.result, f"extractvalue {{i64, i1}} {pair}, 1")
 

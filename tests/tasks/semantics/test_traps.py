@@ -18,6 +18,11 @@ SCALARS = {
         "  a[i] = steps\nb",
         "a, m = np.arange(10), 11",
     ),
+    "so it does where the step is a variable": (
+        "b, step, steps = np.zeros(m), 1 if m >= 0 else -1, 0\nwhile s > 1 and steps < m:\n"
+        "  s = 3 * s + 1 if s % 2 else s // 2\n  steps += step\nsteps, b",
+        "s, m = 27, 11",
+    ),
     "a star takes the items that are there at the time": (
         "a = list(range(n))\n[*a, a.pop()], len((*a, a.pop())), max(*(n, 1), a.pop())",
         "n = 5",
