@@ -5,7 +5,7 @@ from __future__ import annotations
 import contextlib
 import sys
 from collections.abc import Callable, Iterator, Sequence
-from types import FrameType, ModuleType
+from types import ModuleType
 from typing import Any
 
 import numpy as np
@@ -44,23 +44,16 @@ def filling_empty_arrays(filler: int) -> Iterator[None]:
 
 
 def searches_unsorted(run: Callable[[], object]) -> bool:
-    """Whether it calls `searchsorted`, as a function or a method, on an array that is not in order."""
-    found = False
+    """Whether it calls `np.searchsorted` on an array that is not in order."""
+    in_order = []
 
-    def watch(frame: FrameType, event: str, callee: Any) -> None:
-        nonlocal found
-        if event == "c_call" and callee.__qualname__ == "ndarray.searchsorted" and callee.__self__.ndim == 1:
-            # NumPy's function calls the method with its own keywords as `kwds`.
-            sorter = frame.f_locals.get("kwds", {}).get("sorter")
-            table = callee.__self__ if sorter is None else callee.__self__[sorter]
-            found |= not np.array_equal(table, np.sort(table), equal_nan=table.dtype.kind in "fc")
+    def note(places: Any, /, a: Any, v: Any, side: str = "left", sorter: Any = None) -> None:
+        table = np.asarray(a) if sorter is None else np.take(a, sorter)
+        in_order.append(np.array_equal(table, np.sort(table), equal_nan=table.dtype.kind in "fc"))
 
-    sys.setprofile(watch)
-    try:
+    with _after_each(("searchsorted",), note):
         run()
-    finally:
-        sys.setprofile(None)
-    return found
+    return not all(in_order)
 
 
 @contextlib.contextmanager

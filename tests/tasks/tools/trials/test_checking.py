@@ -91,7 +91,7 @@ def test_inputs_that_prove_nothing_are_counted_apart(compare, original, kernel, 
     ("original", "undefined"),
     [
         (lambda x: np.searchsorted(np.array([3.0, 1.0]), x), True),
-        (lambda x: np.array([3.0, 1.0]).searchsorted(x), True),
+        (lambda x: np.array([3.0, 1.0]).searchsorted(x, sorter=[1, 0]), False),
         (lambda x: np.searchsorted(np.array([3.0, 1.0]), x, sorter=[1, 0]), False),
         (lambda x: np.searchsorted(np.array([1.0, 3.0, np.nan]), x), False),
     ],
