@@ -116,6 +116,7 @@ def _node(library: Library, job: Job, place: int, recorded: Recorded, folder: Pa
         (subject, recorded.calls.get(job.kernel.name, []), examples),
         job.label,
         affinity=f"verify {place // _JOBS_IN_A_PROCESS}",
-        environment=(("KERNELYARD_TARGET", job.target.name),),
+        # Numba's original runs in forks, which GNU OpenMP would abort.
+        environment=(("KERNELYARD_TARGET", job.target.name), ("NUMBA_THREADING_LAYER", "forksafe")),
         fresh=True,
     )

@@ -141,3 +141,27 @@ def test_records_and_namedtuples(tmp_path):
     assert verify(project, "--examples", "10", status=0)[0]["returned"] == 10
     project.edit("kernels.py", '["at"][1]', '["at"][0]')
     assert "the result[0]['mass'][0] is" in verify(project, status=1)[1]
+
+
+@pytest.mark.slow
+def test_a_parallel_original_is_compared_with_numbas(tmp_path):
+    source = """
+        from numba import njit, prange
+
+        @njit(parallel=True)
+        def double(a):
+            for i in prange(len(a)):
+                a[i] *= 2
+        """
+    config = """
+        [library]
+        name = "demo"
+        groups = ["numba"]
+        targets = ["baseline"]
+
+        [[kernel]]
+        function = "kernels:double"
+        signatures = ["(float64[::1],)"]
+        """
+    verdict, _ = verify(Project(tmp_path, {"kernels.py": source, "demo.toml": config}), "--examples", "5", status=0)
+    assert (verdict["returned"], verdict["skipped"]) == (5, {})
