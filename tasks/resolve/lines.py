@@ -68,12 +68,12 @@ def _line_of_long_node(node: _Node, code: CodeType, offset: int) -> int:
         # A method call is at the method's name. Whether this is one depends on its arguments and the file's imports.
         name_line = node.func.end_lineno or first
         wanted = name_line + offset, last + offset, node.end_col_offset
-        positions = (position for each in _with_nested(code) for position in each.co_positions())
+        positions = (position for each in with_nested(code) for position in each.co_positions())
         if name_line != first and any((line, end_line, end) == wanted for line, end_line, _, end in positions):
             return name_line
     elif isinstance(node, ast.Assert) and node.test.lineno != first:
         # It is at the keyword or at the test, depending on the test and on Python's version.
-        for each in _with_nested(code):
+        for each in with_nested(code):
             for step in dis.get_instructions(each):
                 line = step.positions and step.positions.lineno
                 if step.opname == "RAISE_VARARGS" and line and first <= line - offset <= last:
@@ -81,8 +81,9 @@ def _line_of_long_node(node: _Node, code: CodeType, offset: int) -> int:
     return first
 
 
-def _with_nested(code: CodeType) -> Iterator[CodeType]:
+def with_nested(code: CodeType) -> Iterator[CodeType]:
+    """The code, and that of every function and class inside it."""
     yield code
     for constant in code.co_consts:
         if isinstance(constant, CodeType):
-            yield from _with_nested(constant)
+            yield from with_nested(constant)

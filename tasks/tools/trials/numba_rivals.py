@@ -13,7 +13,7 @@ import importlib
 import time
 from collections.abc import Iterator
 from dataclasses import dataclass
-from types import CellType, CodeType, FunctionType, ModuleType
+from types import CellType, FunctionType, ModuleType
 from typing import Any
 
 import numpy as np
@@ -21,6 +21,7 @@ import numpy as np
 from kernelyard.tasks.host.clocks import refined_cpu_seconds
 from kernelyard.tasks.model.types import Signature
 from kernelyard.tasks.resolve.dispatchers import is_dispatcher
+from kernelyard.tasks.resolve.lines import with_nested
 from kernelyard.tasks.resolve.stand_ins import role_of
 from kernelyard.tasks.resolve.ufuncs import read_ufunc
 from kernelyard.tasks.tools.trials.importing import KernelLocation, find, original
@@ -98,7 +99,7 @@ class _Copier:
         return copy
 
     def _replace_callees(self, copy: FunctionType) -> None:
-        loads = [step for code in _codes(copy.__code__) for step in dis.get_instructions(code)]
+        loads = [step for code in with_nested(copy.__code__) for step in dis.get_instructions(code)]
         attributes = {step.argval for step in loads if step.opname in ("LOAD_ATTR", "LOAD_METHOD")}
         for name in {step.argval for step in loads if step.opname == "LOAD_GLOBAL"} & copy.__globals__.keys():
             copy.__globals__[name] = self._replacement(copy.__globals__[name], attributes)
@@ -135,10 +136,3 @@ def _shallow_copy(function: FunctionType) -> FunctionType:
     copy = FunctionType(function.__code__, dict(function.__globals__), function.__name__, function.__defaults__, cells)
     copy.__kwdefaults__, copy.__qualname__ = function.__kwdefaults__, function.__qualname__
     return copy
-
-
-def _codes(code: CodeType) -> Iterator[CodeType]:
-    yield code
-    for constant in code.co_consts:
-        if isinstance(constant, CodeType):
-            yield from _codes(constant)
