@@ -4,6 +4,7 @@ The tests' own runs always draw the same programs. `make fuzz` sets FUZZ_EXAMPLE
 """
 
 import os
+import secrets
 from random import Random
 
 import pytest
@@ -13,11 +14,11 @@ from support.snippets import check_program
 
 #: Each takes about as long as ten of the other kinds.
 FUZZ_EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0)) // 10
-MORE = Random().sample(range(2**32), FUZZ_EXAMPLES) or (3, 4, 5, 12)
+#: A failure ends only its own batch.
+BATCHES = [min(20, FUZZ_EXAMPLES - start) for start in range(0, FUZZ_EXAMPLES, 20)]
 
 
-@pytest.mark.parametrize("seeds", [range(3), pytest.param(MORE, marks=pytest.mark.slow)], ids=["few", "many"])
-def test_generated_programs(seeds):
+def check_seeds(seeds):
     for seed in seeds:
         program = object_program(Random(seed))
         try:
@@ -25,3 +26,13 @@ def test_generated_programs(seeds):
         except Exception as failure:
             failure.add_note(f"for the seed {seed}:{program!r}")
             raise
+
+
+def test_a_few():
+    check_seeds(range(3))
+
+
+@pytest.mark.slow
+@pytest.mark.parametrize("count", BATCHES or [4])
+def test_many(count):
+    check_seeds([secrets.randbits(32) for _ in range(count)] if FUZZ_EXAMPLES else (3, 4, 5, 12))
