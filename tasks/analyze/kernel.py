@@ -149,7 +149,7 @@ class _Job:
             suspect = True
         if suspect:  # An item that was read before its list was widened had the wrong type.
             passes = _MAX_PASSES * (4 + len(lists.elements))
-            made = self._to_fixed_point(lists := HeapLists(restart_at_once=True), passes)
+            made = self._to_fixed_point(lists := HeapLists(cautious=True), passes)
         try:
             with _knowing(lists):
                 return _Compiled(made, to_result(made.result or NONE), lists)
@@ -214,7 +214,7 @@ class _Job:
                 ):  # The caller needs real lists.
                     known = any(origin in analysis.lists.elements for origin in part.origins)
                     analysis.lists.widen(part.origins, part.items or ([] if known else [FLOAT]))
-                    analysis.lists.outdate()
+                    analysis.lists.outdated = True
             except CompileError as error:
                 raise CompileError(error.message, error.hint, self._last_return()) from None
         return made

@@ -34,8 +34,8 @@ from kernelyard.tasks.dialects.lists import LENGTH
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import FALSE, NULL, TRUE, Value
 from kernelyard.tasks.model.diagnostics import CompileError, Site
-from kernelyard.tasks.model.object_types import CalledType
-from kernelyard.tasks.model.types import BOOL, FLOAT, INT, ListType, Type
+from kernelyard.tasks.model.object_types import CalledType, StringType
+from kernelyard.tasks.model.types import BOOL, FLOAT, INT, ListType, TupleType, Type
 
 #: The places in the program where a list may have been made.
 Origins = frozenset[Hashable]
@@ -120,13 +120,13 @@ class Mode(Enum):
 class HeapLists:
     """The element type of the lists made at each place, for those that must live on the heap."""
 
-    def __init__(self, *, restart_at_once: bool = False) -> None:
+    def __init__(self, *, cautious: bool = False) -> None:
         self.elements: dict[Hashable, Type] = {}
         #: The origins whose lists have a type of item that the author has chosen, and those of the caller's lists.
         self.declared: set[Hashable] = set()
         self.passed_in: set[Hashable] = set()
-        #: Whether a pass stops as soon as it learns anything, and so never goes on with outdated types.
-        self.restart_at_once = restart_at_once
+        #: Whether a pass stops as soon as the type of a list's items changes, and so never reads an outdated one.
+        self.cautious = cautious
         #: Whether the current pass has learnt anything.
         self.outdated = False
         #: Whether any pass has gone on after the type of a list's items had changed.
@@ -149,9 +149,8 @@ class HeapLists:
         """Whether an earlier pass stored a type that the last one does not, as `np.sqrt(x[0])` is a float64 while `x`
         is taken to hold ints, and a float32 once it holds those. Element types only widen, so that one has stayed."""
         *earlier, last = self._stored
-        # Such a type has taken in no other. Starting over would take a pass for each thing that there is to learn.
-        narrowest = (INT, FLOAT, BOOL)
-        live = {origin for origin, _ in last if self.guessed and self.elements.get(origin) not in (None, *narrowest)}
+        elements = {origin: self.elements.get(origin) for origin, _ in last} if self.guessed else {}
+        live = {origin for origin, element in elements.items() if element and not _is_narrowest(element)}
         return any(
             key[0] in live and not _covers(last.get(key, ()), items)
             for stored in earlier
@@ -177,8 +176,10 @@ class HeapLists:
                 message = f"{what} cannot hold itself, or others that were made at the same place"
                 raise CompileError(message, "keep the nodes of a tree or a graph in one list, and link them by index")
             self.elements.update(dict.fromkeys(origins, element))
+            self.outdated = True
             self.guessed |= len(distinct) > 1
-            self.outdate()
+            if self.cautious and not all(_reads_alike(old, element) for old in distinct):
+                raise Outdated
         return HeapListType(element, origins)
 
     def _joining(self, origins: Origins) -> Callable[[Type, Type], Type]:
@@ -190,11 +191,6 @@ class HeapLists:
         """The type of the caller's lists, which are on the heap from the start."""
         self.passed_in.add(origin)
         return HeapListType(self.elements.setdefault(origin, element), frozenset([origin]))
-
-    def outdate(self) -> None:
-        self.outdated = True
-        if self.restart_at_once:
-            raise Outdated
 
     def need_generator(self, place: Hashable) -> NoReturn:
         self.generators.add(place)
@@ -222,7 +218,7 @@ class HeapLists:
         element = self.widen(items.origins, [*old, *new]).element
         if isinstance(items, List) and items.element is element:
             return items
-        self.outdate()
+        self.outdated = True
         return List(NULL, element, items.origins)
 
     def refreshed(self, term: Term) -> Term:
@@ -247,6 +243,18 @@ class HeapLists:
 def has_conflict(kind: Type) -> bool:
     """That of an attribute is an error only if it is read."""
     return isinstance(kind, ConflictType) or (not isinstance(kind, FieldsType) and any(map(has_conflict, kind.parts)))
+
+
+def _is_narrowest(kind: Type) -> bool:
+    """Whether every type that widens to it is that of the same Python values."""
+    return all(part in (INT, FLOAT, BOOL) or isinstance(part, StringType | TupleType) for part in kind.walk())
+
+
+def _reads_alike(old: Type, widened: Type) -> bool:
+    """Whether an item keeps the type that it was read with. Inner lists are judged by their own origins."""
+    if isinstance(old, FieldsType) and isinstance(widened, FieldsType):
+        return all(_reads_alike(old.locate(name)[1], widened.locate(name)[1]) for name in old.names)
+    return old is widened or (isinstance(old, AnyListType) and isinstance(widened, HeapListType))
 
 
 def _is_transient(term: Term) -> bool:

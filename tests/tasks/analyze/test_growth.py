@@ -36,6 +36,17 @@ def test_an_item_that_was_read_before_its_list_widened_does_not_spoil_another():
     snippet(code, "a = np.arange(3)")
 
 
+def test_lists_that_keep_their_type_take_no_more_passes_beside_one_that_widens():
+    def restarts(count):
+        others = [f"items{k} = [{k}]; items{k}.append(len(a)); total += items{k}[1]" for k in range(count)]
+        widening = "xs = [1]; rows = []; x = xs[0]; xs.append(2.5); rows.append(a * x); rows[0].sum() > total"
+        with metrics.collecting() as counted:
+            snippet("\n".join(["total = 0", *others, widening]), "a = np.arange(3)")
+        return counted["restarts"]
+
+    assert restarts(30) == restarts(1)
+
+
 def test_a_list_that_holds_itself_is_refused():
     kernel = Program(("n",), ("x = []", "x.append(x)", "return n"), ()).function()
     assert "a list cannot hold itself" in refusal(kernel, "(int,)")
