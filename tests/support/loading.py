@@ -1,9 +1,12 @@
 """Link machine code into a package and import it, with no config, graph or store."""
 
+import functools
 import importlib.util
 import itertools
+import marshal
 import os
 import sys
+from pathlib import Path
 
 from kernelyard.pipeline.package.contents import Package
 from kernelyard.pipeline.package.outputs import write_package
@@ -31,7 +34,19 @@ def load(exports, folder, target=None):
     """The package has a fresh name, so that it replaces no other in `sys.modules`."""
     name = f"loaded_{os.getpid()}_{next(_numbers)}"
     package = Package(name, None, (link(exports, target or host_target()),))
-    return import_package(write_package(folder, package), name)
+    path = write_package(folder, package)
+    for source in path.glob("_kernelyard/*.py"):
+        (cached := Path(importlib.util.cache_from_source(source))).parent.mkdir(parents=True, exist_ok=True)
+        cached.write_bytes(_bytecode(source.read_bytes()))
+    return import_package(path, name)
+
+
+@functools.cache
+def _bytecode(source):
+    """A `.pyc` file that is checked by its source's hash (PEP 552). Every package has the same loader, and to compile
+    that each time would take a sixth of a small test."""
+    header = importlib.util.MAGIC_NUMBER + (0b11).to_bytes(4, "little") + importlib.util.source_hash(source)
+    return header + marshal.dumps(compile(source, "<loader>", "exec", dont_inherit=True))
 
 
 def live_blocks(module):

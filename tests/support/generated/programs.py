@@ -1,5 +1,6 @@
 """A generated kernel with its calls, as text, so that a failure prints its own reproduction."""
 
+import functools
 import linecache
 import math
 from dataclasses import dataclass
@@ -33,6 +34,11 @@ def namespace():
     return {"np": np, "math": math, "sample": sample, "nan": math.nan, "inf": math.inf}
 
 
+@functools.lru_cache
+def _code_of(call):
+    return compile(call, "<call>", "exec")
+
+
 @dataclass(frozen=True, repr=False)
 class Program:
     parameters: tuple[str, ...]
@@ -61,5 +67,5 @@ class Program:
     def arguments(self, call):
         """New arguments for one of the calls, with their views and aliases."""
         scope = namespace()
-        exec(call, scope)
+        exec(_code_of(call), scope)
         return tuple(scope[name] for name in self.parameters)

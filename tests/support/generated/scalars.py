@@ -50,14 +50,27 @@ def scalar_program(random, statements=4, depth=2):
     return _Writer(random, depth).program(random.randint(0, statements))
 
 
+class _Outgrown(BaseException):
+    pass
+
+
 def overflows(program, arguments):
     """Whether a Python int outgrows 64 bits on this call, after which a kernel may raise OverflowError."""
-    seen = []
+    try:
+        with warnings.catch_warnings(action="ignore"), contextlib.suppress(Exception):
+            _watching(program.source)(*arguments)
+    except _Outgrown:
+        return True
+    return False
+
+
+@functools.lru_cache
+def _watching(source):
+    """The kernel, with a check of each int that it computes."""
 
     def watch(value):
         if type(value) is int and not -(2**63) <= value < 2**63:
-            seen.append(value)
-            raise OverflowError
+            raise _Outgrown
         return value
 
     def watched(node):
@@ -73,13 +86,8 @@ def overflows(program, arguments):
             return watched(node) if isinstance(node, ast.BinOp | ast.UnaryOp | ast.Call) else node
 
     scope = {**namespace(), "watch": watch}
-    exec(ast.unparse(ast.fix_missing_locations(Watcher().visit(ast.parse(program.source)))), scope)
-    try:
-        with warnings.catch_warnings(action="ignore"):
-            scope["kernel"](*arguments)
-    except Exception:
-        return bool(seen)
-    return False
+    exec(ast.unparse(ast.fix_missing_locations(Watcher().visit(ast.parse(source)))), scope)
+    return scope["kernel"]
 
 
 class _Writer:
