@@ -9,6 +9,7 @@ from functools import partial, reduce
 from typing import NoReturn
 
 from kernelyard.tasks.analyze.terms import ConflictType, Iteration, Term, assemble, flatten, join, type_of
+from kernelyard.tasks.analyze.terms.unions import is_mixed_number, known_to_be
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.builder import Builder, Diverged, counter
 from kernelyard.tasks.ir.core import FALSE, TRUE, Constant, Region, Statement, Unused, Value, constant
@@ -31,6 +32,16 @@ class Exit:
 
 def _joined(types: list[Type], exits: Sequence[Exit]) -> list[Type]:
     return [reduce(join, [type_of(exit.terms[k]) for exit in exits], kind) for k, kind in enumerate(types)]
+
+
+def _reaching(carried: list[Type], first: list[Type], exits: Sequence[Exit], op: Operation) -> list[Type]:
+    """The types that one kind of exit leads to. A number there lacks those that it takes only on other ways out."""
+    return [
+        reduce(join, [type_of(exit.terms[k]) for exit in exits if exit.op is op], first[k])
+        if is_mixed_number(kind)
+        else kind
+        for k, kind in enumerate(carried)
+    ]
 
 
 def _common(exits: Sequence[Exit], column: Sequence[Value]) -> Value | None:
@@ -82,9 +93,9 @@ class ControlBuilder(Builder):
         #: The `break`s and `continue`s of each enclosing loop.
         self.loops: list[list[Exit]] = []
         self.returns: list[Exit] = []
-        #: For each loop, the types that it last converged on and the leaves that varied. Starting from these, an inner
-        #: loop needs one round for each round of the loop around it, and not two.
-        self.fixed_points: dict[Hashable, tuple[list[Type], frozenset[tuple[int, int]]]] = {}
+        #: For each loop, the types that it last converged on, in all and at its top, and the leaves that varied.
+        #: Starting from these, an inner loop needs one round for each round of the loop around it, and not two.
+        self.fixed_points: dict[Hashable, tuple[list[Type], list[Type], frozenset[tuple[int, int]]]] = {}
         #: Whether this round only infers types, and so skips a branch that cannot be compiled.
         self.speculative = False
 
@@ -197,19 +208,20 @@ class ControlBuilder(Builder):
 
         `step` takes the item, if there is an iteration, and the carried terms. An array's buffer, lengths and strides
         are taken not to change until a round shows that they do, so `u = u + v` keeps what is known of `u.shape`.
+        `top` has the types as an iteration starts, which a `break` has no say in.
         """
-        types = [type_of(term) for term in initial]
+        types = top = [type_of(term) for term in initial]
         varying: set[tuple[int, int]] = set()
         if place in self.fixed_points:
-            last, varied = self.fixed_points[place]
-            types = list(map(join, types, last))
+            last, last_top, varied = self.fixed_points[place]
+            types, top = list(map(join, types, last)), list(map(join, top, last_top))
             varying = {slot for slot in varied if types[slot[0]] is last[slot[0]]}
         mark, returns = self.mark(), len(self.returns)
         for _ in range(_MAX_ROUNDS):
             entry = [flatten(term, kind) for term, kind in zip(initial, types, strict=True)]
             varying.update((position, leaf) for position, kind in enumerate(types) for leaf in _always_varying(kind))
             params = {slot: Value(types[slot[0]].leaves[slot[1]]) for slot in sorted(varying)}
-            attempt = partial(self._round, iteration, self._carrying(initial, types, entry, params), params, step)
+            attempt = partial(self._round, iteration, self._carrying(initial, types, top, entry, params), params, step)
             try:
                 region, carried, exits = attempt()
             except CompileError as error:
@@ -222,11 +234,12 @@ class ControlBuilder(Builder):
                     raise CarriedConflict(error.message, error.hint, error.site) from None
                 if joined == types:
                     raise
-                types, varying = joined, set()
+                types, top, varying = joined, joined, set()
                 continue
 
             joined = _joined(types, exits)
-            if joined == types:
+            joined_top = _reaching(joined, top, exits, flow.CONTINUE)
+            if joined == types and joined_top == top:
                 handed = [self._exit_leaves(exit, types, carried, entry, params) for exit in exits]
                 changed = {
                     (position, leaf)
@@ -240,23 +253,26 @@ class ControlBuilder(Builder):
                 varying |= changed
             else:
                 varying = {slot for slot in varying if joined[slot[0]] is types[slot[0]]}
-                types = joined
+                types, top = joined, joined_top
             self.undo(mark)
             del self.returns[returns:]
         else:
             raise CompileError("the types of this loop's variables do not settle", "keep each tuple's nesting fixed")
 
         if place is not None:
-            self.fixed_points[place] = types, frozenset(varying)
+            self.fixed_points[place] = types, top, frozenset(varying)
         for exit, rows in zip(exits, handed, strict=True):
             exit.body.append(Statement(exit.op, [rows[position][leaf] for position, leaf in params]))
         args = [entry[position][leaf] for position, leaf in params]
         op, args = (flow.LOOP, args) if iteration is None else (flow.FOR, [iteration.start, iteration.stop, *args])
         hints = flow.Hints(parallel=bool(iteration and iteration.parallel), authored=self.in_authors_code)
         results = self.append(op, args, [param.type for param in params.values()], hints, (region,))
-        if iteration is None and all(exit.op is not flow.BREAK for exit in exits):
-            self.terminate(flow.UNREACHABLE)
-        return self._carrying(initial, types, entry, dict(zip(params, results, strict=True)))()
+        after = types
+        if iteration is None:  # Only a `break` ends it.
+            if not (breaks := [exit for exit in exits if exit.op is flow.BREAK]):
+                self.terminate(flow.UNREACHABLE)
+            after = _reaching(types, [*map(type_of, breaks[0].terms)], breaks, flow.BREAK)
+        return self._carrying(initial, types, after, entry, dict(zip(params, results, strict=True)))()
 
     def _speculate(self, attempt: Callable[[], tuple[Region, list[Term], list[Exit]]], types: list[Type]) -> list[Type]:
         """In `previous = None; for ...: if i > 0: use(previous)`, the first iteration skips the branch that fails."""
@@ -289,17 +305,24 @@ class ControlBuilder(Builder):
         self,
         initial: Sequence[Term],
         types: list[Type],
+        known: list[Type],
         entry: list[list[Value]],
         changing: dict[tuple[int, int], Value],
     ) -> Callable[[], list[Term]]:
-        """How to make the carried terms from the values that change and those that do not."""
+        """How to make the carried terms from the values that change and those that do not.
+
+        They are laid out as `types`, and here can have only the types in `known`.
+        """
         moved = {position for position, _ in changing}
-        return lambda: [
-            initial[position]
-            if position not in moved and type_of(initial[position]) is kind
-            else assemble(kind, (changing.get((position, leaf), value) for leaf, value in enumerate(entry[position])))
-            for position, kind in enumerate(types)
-        ]
+
+        def carried(position: int, kind: Type) -> Term:
+            if position not in moved and type_of(initial[position]) is kind:
+                return initial[position]
+            leaves = (changing.get((position, leaf), value) for leaf, value in enumerate(entry[position]))
+            term = assemble(kind, leaves)
+            return term if known[position] is kind else known_to_be(term, known[position])
+
+        return lambda: [carried(position, kind) for position, kind in enumerate(types)]
 
     def _round(
         self,

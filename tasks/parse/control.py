@@ -6,7 +6,7 @@ A terminator such as `return` raises `Diverged`, which ends the parsing of the r
 from __future__ import annotations
 
 import ast
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
 
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects import untyped as py
@@ -89,8 +89,19 @@ def _loop(
     with parser.inside_loop(node):
         variables.loop(op, operands, [*parser.assigned_in(header, *node.body), no_break], body)
     runs_else = variables.values.pop(no_break)
-    if node.orelse:
+    if node.orelse and _breaks(node.body):
         variables.branch(runs_else, lambda: parser.block(node.orelse), lambda: None)
+    else:
+        parser.block(node.orelse)
+
+
+def _breaks(nodes: Iterable[ast.AST]) -> bool:
+    """Whether a loop's body has a `break` of that loop. One in the `else` of an inner loop counts."""
+    return any(
+        isinstance(node, ast.Break)
+        or _breaks(node.orelse if isinstance(node, ast.For | ast.While) else ast.iter_child_nodes(node))
+        for node in nodes
+    )
 
 
 @parses_statement(ast.Break)

@@ -185,6 +185,19 @@ def given_case(term: Term, tag: Value, position: int) -> Term:
     return substituted(term, decide)
 
 
+def is_mixed_number(kind: Type) -> bool:
+    return isinstance(kind, UnionType) and kind.of_numbers
+
+
+def known_to_be(term: Term, kind: Type) -> Term:
+    """A union of numbers without the cases that a narrower type rules out. Any other term stays as it is."""
+    members = set(members_of(kind))
+    if not (isinstance(term, Union) and term.type.of_numbers and members < set(term.type.members)):
+        return term
+    rows = {k: flatten(case, kind) for k, case in enumerate(term.cases) if term.type.members[k] in members}
+    return assemble(kind, iter(by_tag(term.tag, rows)))
+
+
 def _family(kind: Type) -> Hashable:
     first = members_of(kind)[0]
     return kind_of(first).family(first)
