@@ -112,6 +112,8 @@ class Analysis(ControlBuilder):
         self.lowerings = self.tables.lowerings
         #: What a dialect makes of the operands of each of the author's statements, if it changes them.
         self._adapt_operands = self.lowerings.get((Statement, "operands"))
+        #: How the body of one of the author's functions is analysed, which a dialect may change.
+        self._run_authors = self.lowerings.get((Procedure, "body"), self.run)
         #: What a dialect hands down from a call to its callee, which is specialised on it.
         self.context: Hashable = None
         self.lists = heap_lists.get()
@@ -222,7 +224,7 @@ class Analysis(ControlBuilder):
         outer, self.frame, frame.arguments, frame.context = self.frame, frame, params, self.context
         context = self.context
         try:
-            self.run(procedure.region, params)
+            (self._run_authors if frame.authored else self.run)(procedure.region, params)
         finally:
             self.frame, self.context = outer, context
 

@@ -28,9 +28,10 @@ from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.dialects.arith import equals
 from kernelyard.tasks.ir.core import ZERO, Region, Statement, integer
 from kernelyard.tasks.lowerings.numba import typing_functions
-from kernelyard.tasks.lowerings.numba.flags import decorator_options, flags
+from kernelyard.tasks.lowerings.numba.flags import decorator_options, flags, has_numbas_meaning
 from kernelyard.tasks.lowerings.numba.numbers import typed
 from kernelyard.tasks.lowerings.numba.registry import lowers
+from kernelyard.tasks.lowerings.numba.sweeps import after_loop
 from kernelyard.tasks.lowerings.python import dialect as python
 from kernelyard.tasks.lowerings.python.iterating import iterate
 from kernelyard.tasks.model.jitted import NumbaName
@@ -73,7 +74,8 @@ def _each(s: Statement, iterable: Term, *initial: Term) -> Sequence[Term]:
     try:
         if own and own.parallel and isinstance(iterable, Range) and iterable.parallel:
             return _in_parallel(s, iterable, initial)
-        return cast(Sequence[Term], python.lowerings[untyped.EACH](s, iterable, *initial))
+        is_numbas, results = has_numbas_meaning(), python.lowerings[untyped.EACH](s, iterable, *initial)
+        return after_loop(s.regions[0], initial, results) if is_numbas else cast(Sequence[Term], results)
     finally:
         frame.context = outer
 

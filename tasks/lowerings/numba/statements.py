@@ -33,6 +33,7 @@ from kernelyard.tasks.lowerings.numba import typing_functions
 from kernelyard.tasks.lowerings.numba.flags import flags, has_numbas_meaning, set_flags
 from kernelyard.tasks.lowerings.numba.numbers import are_numbers, as_python, typed, unify
 from kernelyard.tasks.lowerings.numba.registry import RULES, lowers
+from kernelyard.tasks.lowerings.numba.sweeps import widest_so_far
 from kernelyard.tasks.lowerings.python import dialect as python
 from kernelyard.tasks.lowerings.python.iterating import fixed_items
 from kernelyard.tasks.model.diagnostics import CompileError
@@ -107,7 +108,7 @@ def _leniently(lowering: Callable[..., Term], args: Sequence[Term], keywords: Ma
 def _apply(s: Statement, *args: Term) -> Term:
     a, plain = analysis(), partial(python.lowerings[untyped.APPLY], s)
     if has_numbas_meaning():
-        return by_rules(s.detail, args, {}, partial(a.apply, s.detail))
+        return widest_so_far(s, by_rules(s.detail, args, {}, partial(a.apply, s.detail)))
     return typing_functions.evaluated(s, args) or plain(*args)
 
 
@@ -119,7 +120,9 @@ def _call(s: Statement, callee: Term, *given: Term) -> Term:
     args, keywords = list[Term](), dict(zip(names, given[len(starred) :], strict=True))
     for term, star in zip(given, starred, strict=False):
         args += fixed_items(term) if star else (term,)
-    return (typing_functions.call if flags().typing else call)(callee, args, keywords)
+    if flags().typing:
+        return typing_functions.call(callee, args, keywords)
+    return widest_so_far(s, call(callee, args, keywords))
 
 
 def call(callee: Term, args: Sequence[Term], keywords: Mapping[str, Term]) -> Term:

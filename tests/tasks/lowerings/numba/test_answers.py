@@ -58,6 +58,85 @@ def test_a_variable_has_one_type():
     as_numba((first_positive, (SINGLES, True)), (constant_argument, (1.5,)))
 
 
+def test_a_result_keeps_the_types_that_it_had_before_the_variables_settled():
+    def mixed(h, data):
+        for c in data:
+            h = h * h + c
+        return h
+
+    def afterwards(h, data):
+        for c in data:
+            h = h * 31 + c
+        return h, h * h
+
+    def left_early(h, data):
+        early = late = h
+        for c in data:
+            early += c
+            if c == 2:
+                break
+            late += c
+        return early * early, late * late
+
+    def floored(z, data):
+        total = 1
+        for c in data:
+            total *= math.floor(z)
+            z = z / c
+        return total
+
+    @njit
+    def square(h):
+        return h * h % 1000
+
+    @njit
+    def widened(h, data):
+        for c in data:
+            h += c
+        return h
+
+    def after_a_call(h, data):
+        return widened(h, data) * h
+
+    def in_a_callee(h, data):
+        for c in data:
+            h = square(h) + c
+        return h
+
+    calls = (np.uint32(40503), np.arange(1, 4)), (np.uint32(7), np.arange(0))
+    jobs = [(function, *calls) for function in (mixed, afterwards, left_early, in_a_callee, after_a_call)]
+    as_numba(*jobs, (floored, (np.uint64(9), np.arange(1, 4))))
+
+
+def test_a_type_that_cannot_reach_a_place_has_no_say_there():
+    def until(n, x):
+        while True:
+            x, n = n, n - 1
+            if n < 0:
+                break
+        return x
+
+    def on_the_way_out(n, x):
+        k = twice = 0
+        for i in range(n):
+            twice, k = k * 2, k + 1
+            if i == 5:
+                k = x
+                break
+        return twice, k
+
+    def always_else(n, x):
+        for _ in range(n):
+            for _ in range(n):
+                x += 1
+                break
+        else:
+            x = n
+        return x
+
+    as_numba(*((function, (2, 1.5), (9, 1.5)) for function in (until, on_the_way_out, always_else)))
+
+
 def test_a_division_that_is_sure_to_fail_has_a_say_in_the_types():
     def remainder(y, flag):
         if flag:

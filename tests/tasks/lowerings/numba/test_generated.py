@@ -21,6 +21,13 @@ FUZZ_EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0)) // 20
 BATCHES = [min(50, FUZZ_EXAMPLES - start) for start in range(0, FUZZ_EXAMPLES, 50)]
 
 
+@pytest.fixture(autouse=True)
+def signed_integers_wrap(monkeypatch):
+    """Numba tells LLVM that they never overflow, so that an answer would depend on how it was optimised."""
+    for module in "numba.cpython.numbers", "numba.np.math.numbers":
+        monkeypatch.setattr(f"{module}._int_arith_flags", lambda kind: [])
+
+
 def is_compared(program):
     """False if Numba refuses the program, or no call has a defined answer."""
     expected, first = reference(program), program.arguments(program.calls[0])
