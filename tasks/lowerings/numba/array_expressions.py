@@ -23,7 +23,7 @@ from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Statement, Value
 from kernelyard.tasks.lowerings.numba.flags import flags
 from kernelyard.tasks.lowerings.numba.numbers import are_numbers, typed
-from kernelyard.tasks.lowerings.numba.operators import IN_PLACE, OPERATORS, operate, power
+from kernelyard.tasks.lowerings.numba.operators import IN_PLACE, OPERATORS, operate, power, signed_quotient
 from kernelyard.tasks.lowerings.numba.registry import rule
 from kernelyard.tasks.lowerings.numpy import arrays, orders, ufunc_loops, ufuncs
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, element, shape_of, type_of_items
@@ -67,6 +67,8 @@ def _by_loop(ufunc: np.ufunc, *operands: Scalar) -> Scalar:
         return astype(ufunc_loops.compute(ufunc, other, *(astype(x, other) for x in given)), loop[-1])
     if ufunc is np.floor_divide and loop[0].kind == "f":  # Unlike the operator, which gives 9 for `1 // 0.1`.
         return _by_loop(np.floor, _by_loop(np.true_divide, *given))
+    if ufunc is np.floor_divide and loop[0].kind == "i":
+        return signed_quotient(*given)
     if ufunc is np.remainder and loop[0].kind == "f":  # A zero is always positive.
         return _by_loop(np.add, ufunc_loops.compute(ufunc, loop[-1], *given), scalar(loop[-1], 0))
     if ufunc is np.sign and loop[0].kind == "f":  # A zero keeps its sign.

@@ -132,7 +132,16 @@ def operate(function: Callable[..., Any], *operands: Scalar, checks_division: bo
         return Scalar(kind, formulas.complex_divide(x.parts, y.parts, by_reciprocal=False))
     if signatures is _SHIFTS:  # Numba leaves a larger count to the processor, which reads six bits of it.
         return Scalar(kind, (function(x.value, y.value & 63),))
+    if function is operator.floordiv and kind.kind == "i":
+        return signed_quotient(x, y)
     return ufunc_loops.compute(ufunc, kind, x, y)
+
+
+def signed_quotient(x: Scalar, y: Scalar) -> Scalar:
+    """The lowest integer over -1 is 0, where NumPy's wraps around."""
+    overflows = equals(x.value, -(2 ** (x.type.bits - 1))) & equals(y.value, -1)
+    quotient = ufunc_loops.compute(np.floor_divide, x.type, x, y).value
+    return Scalar(x.type, (select(overflows, like(quotient, 0), quotient),))
 
 
 def power(x: Scalar, y: Scalar, *, checks_division: bool) -> Scalar:

@@ -117,6 +117,14 @@ def test_values_are_numbas(dtypes):
     as_numba(*((numba.njit(error_model="numpy")(function), *calls) for function in functions))
 
 
+def test_the_lowest_integer_over_minus_one_is_zero():
+    def f(a, b):
+        return a[0] // b[0], divmod(a[0], b[0]), np.floor_divide(a[0], b[0]), a // b, np.floor_divide(a, b)
+
+    for dtype in np.int8, np.int64:
+        as_numba((f, (np.array([np.iinfo(dtype).min, 7], dtype), np.array([-1, -1], dtype))))
+
+
 @pytest.mark.slow
 def test_powers_and_rounding_have_numbas_bits():
     def f(x, n):
