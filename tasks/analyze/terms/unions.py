@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Hashable, Iterator, Sequence
+from collections.abc import Callable, Hashable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, replace
 from functools import cache, reduce
 from itertools import islice
@@ -136,7 +136,7 @@ def _led_by(kind: Type, usual: Type) -> Type:
     return kind
 
 
-def by_tag(tag: Value, rows: dict[int, Sequence[Value]]) -> list[Value]:
+def by_tag(tag: Value, rows: Mapping[int, Sequence[Value]]) -> list[Value]:
     """`rows[tag]`, for a tag that is one of the keys."""
     return [_by_tag(tag, dict(zip(rows, column, strict=True))) for column in zip(*rows.values(), strict=True)]
 
