@@ -31,7 +31,7 @@ from kernelyard.tasks.lowerings.numba import typing_functions
 from kernelyard.tasks.lowerings.numba.flags import decorator_options, flags, has_numbas_meaning
 from kernelyard.tasks.lowerings.numba.numbers import typed
 from kernelyard.tasks.lowerings.numba.registry import lowers
-from kernelyard.tasks.lowerings.numba.sweeps import after_loop
+from kernelyard.tasks.lowerings.numba.sweeps import after_loop, typed_afresh
 from kernelyard.tasks.lowerings.python import dialect as python
 from kernelyard.tasks.lowerings.python.iterating import iterate
 from kernelyard.tasks.model.jitted import NumbaName
@@ -66,16 +66,18 @@ def _each(s: Statement, iterable: Term, *initial: Term) -> Sequence[Term]:
         return typing_functions.each(s.regions[0], iterable, initial)
     if isinstance(iterable, Unrolled):
         return _by_position(s.regions[0], iterable.items, initial)
+    body, run = s.regions[0], partial(python.lowerings[untyped.EACH], s)
+    if not (own and own.parallel and isinstance(iterable, Range) and iterable.parallel):
+        is_numbas, results = has_numbas_meaning(), cast(Sequence[Term], run(iterable, *initial))
+        return after_loop(body, initial, results) if is_numbas else results
+    if _leaves_early(body):
+        return cast(Sequence[Term], run(_signed(iterable), *initial))
     outer = frame.context
-    if own and own.parallel and isinstance(iterable, Range) and iterable.parallel and _leaves_early(s.regions[0]):
-        return cast(Sequence[Term], python.lowerings[untyped.EACH](s, _signed(iterable), *initial))
-    if frame.authored and own and own.parallel and isinstance(iterable, Range) and iterable.parallel:
+    if frame.authored:
         frame.context = flags()._replace(checks_division=False, overruled=True)
     try:
-        if own and own.parallel and isinstance(iterable, Range) and iterable.parallel:
+        with typed_afresh(body):
             return _in_parallel(s, iterable, initial)
-        is_numbas, results = has_numbas_meaning(), python.lowerings[untyped.EACH](s, iterable, *initial)
-        return after_loop(s.regions[0], initial, results) if is_numbas else cast(Sequence[Term], results)
     finally:
         frame.context = outer
 

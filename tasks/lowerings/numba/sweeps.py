@@ -5,13 +5,14 @@ for c in data:          `h` is a uint32 in the first sweep, and an int64 once th
     h = h * 31 + c
 return h * h            a uint64 and then an int64, and so a float64
 
-The first sweep types what follows a `for` as if no iteration had ended. So where a `for` widens a number whose type can
-have such an effect, the function is analysed twice.
+Outside parallel loops, the first sweep types what follows a `for` as if no iteration had ended. So where a `for` widens
+a number whose type can have such an effect, the function is analysed twice.
 """
 
 from __future__ import annotations
 
 from collections.abc import Hashable, Iterator, Sequence
+from contextlib import contextmanager
 from contextvars import ContextVar
 from dataclasses import dataclass, field
 from typing import NoReturn
@@ -19,11 +20,13 @@ from typing import NoReturn
 from kernelyard.tasks.analyze.analysis import analysis
 from kernelyard.tasks.analyze.terms import Scalar, Term
 from kernelyard.tasks.analyze.terms.casting import astype
-from kernelyard.tasks.dialects import flow
+from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.ir.builder import Diverged
 from kernelyard.tasks.ir.core import Procedure, Region, Statement
 from kernelyard.tasks.lowerings.numba.numbers import typed, unify
+from kernelyard.tasks.lowerings.numba.operators import IN_PLACE
 from kernelyard.tasks.lowerings.numba.registry import lowers
+from kernelyard.tasks.model import jitted
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.types import ScalarType
 
@@ -32,9 +35,13 @@ from kernelyard.tasks.model.types import ScalarType
 class _Sweeps:
     """Those over one function, for one set of argument types."""
 
+    body: Region
+    #: Whether what follows a `for` is typed as in the first sweep, and whether that has hidden some type.
     is_first: bool = True
-    #: Whether some loop's result has been given less than its final type.
     lags: bool = False
+    #: Whether results keep their earlier types, and whether that has changed one.
+    keeps_types: bool = True
+    has_widened: bool = False
     results: dict[Hashable, ScalarType] = field(default_factory=dict)
     #: What each `break` carried when it was first reached.
     breaks: dict[Statement, Sequence[Term]] = field(default_factory=dict)
@@ -45,18 +52,37 @@ _current: ContextVar[_Sweeps] = ContextVar("sweeps")
 
 @lowers((Procedure, "body"))
 def _body(region: Region, params: Sequence[Term]) -> None:
-    a, sweeps = analysis(), _Sweeps()
+    """Numba refuses a function that needs an integer where a sweep has left a float. That one gets the integer."""
+    a, sweeps = analysis(), _Sweeps(region)
     mark, site, returns, token = a.mark(), a.site, len(a.returns), _current.set(sweeps)
     try:
-        a.run(region, params)
-    except (Diverged, CompileError):  # A body ends by diverging.
-        if not sweeps.lags:
-            raise
-        a.undo(mark)
-        a.site, sweeps.is_first = site, False
-        del a.returns[returns:]
-        a.run(region, params)
+        while True:
+            try:
+                a.run(region, params)
+            except (Diverged, CompileError) as end:  # A body that compiles ends by diverging.
+                if sweeps.is_first and sweeps.lags:
+                    sweeps.is_first = False
+                elif isinstance(end, CompileError) and sweeps.keeps_types and sweeps.has_widened:
+                    sweeps.is_first = sweeps.keeps_types = False
+                    a.frame.path = (a.frame.path, "without sweeps")  # So that its loops forget their types.
+                else:
+                    raise
+            a.undo(mark)
+            a.site = site
+            del a.returns[returns:]
     finally:
+        _current.reset(token)
+
+
+@contextmanager
+def typed_afresh(body: Region) -> Iterator[None]:
+    """Numba makes a function of a parallel loop's body, whose inputs have their final types from the start."""
+    outer = _current.get()
+    token = _current.set(inner := _Sweeps(body, is_first=False, keeps_types=outer.keeps_types))
+    try:
+        yield
+    finally:
+        outer.has_widened |= inner.has_widened
         _current.reset(token)
 
 
@@ -69,11 +95,23 @@ def _break(s: Statement, *terms: Term) -> NoReturn:
 
 def widest_so_far(s: Statement, result: Term) -> Term:
     """The result of one of the author's operations, in the type that holds those of earlier sweeps too."""
-    if type(result) is not Scalar:
+    sweeps = _current.get()
+    if type(result) is not Scalar or not sweeps.keeps_types:
         return result
-    seen, place, own = _current.get().results, (analysis().frame.path, s), unify([result.type])
-    widest = seen[place] = unify([own, seen.get(place, own)])
-    return result if widest is own else astype(result, widest)
+    place, own = (analysis().frame.path, s), unify([result.type])
+    widest = sweeps.results[place] = unify([own, sweeps.results.get(place, own)])
+    if widest is own or _goes_straight_to_a_declared_type(s, sweeps.body):
+        return result
+    sweeps.has_widened = True
+    return astype(result, widest)
+
+
+def _goes_straight_to_a_declared_type(s: Statement, body: Region) -> bool:
+    """In `x = h ^ c`, the result is `x` itself, whose type `locals` may fix. In `x ^= c` it is a temporary."""
+    if s.site is None or (s.op is untyped.APPLY and s.detail in IN_PLACE):
+        return False
+    targets = [user.site for user in body.walk() if user.detail is jitted.declared_as and user.args[0] is s.result]
+    return any(target and (target.line, target.column) < (s.site.line, s.site.column) for target in targets)
 
 
 def after_loop(body: Region, initial: Sequence[Term], results: Sequence[Term]) -> Sequence[Term]:

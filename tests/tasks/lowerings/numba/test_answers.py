@@ -4,7 +4,8 @@ import math
 
 import numpy as np
 import pytest
-from numba import float32, float64, int32, njit, prange, uint8
+from numba import float32, float64, int32, int64, njit, prange, uint8
+from numba.core.errors import TypingError
 
 from kernelyard.tasks.ir.text import show
 from kernelyard.tasks.model.targets import TARGETS
@@ -106,6 +107,48 @@ def test_a_result_keeps_the_types_that_it_had_before_the_variables_settled():
     calls = (np.uint32(40503), np.arange(1, 4)), (np.uint32(7), np.arange(0))
     jobs = [(function, *calls) for function in (mixed, afterwards, left_early, in_a_callee, after_a_call)]
     as_numba(*jobs, (floored, (np.uint64(9), np.arange(1, 4))))
+
+
+def test_a_declared_variable_takes_a_result_before_it_is_widened():
+    @njit(locals={"direct": int64, "copied": int64})
+    def hashed(h, data):
+        for c in data:
+            h = h * 1000003 + c
+        direct = h ^ np.uint32(0x9E3779B9)
+        passing = h ^ np.uint32(0x9E3779B9)
+        copied = passing
+        return direct, copied
+
+    as_numba((hashed, (np.uint32(5381), np.arange(1, 4))))
+
+
+def test_a_parallel_loop_sees_only_the_final_types_of_a_loop_before_it_or_in_it():
+    @njit(parallel=True)
+    def hashes(data):
+        out, before = np.zeros((2, 2), np.int64), np.uint32(1)
+        for c in data:
+            before = before * 1000003 + c
+        for i in prange(2):
+            h = np.uint32(1)
+            for c in data:
+                h = h * 1000003 + c
+            out[i, 0], out[i, 1] = h * h, before * before
+        return out
+
+    as_numba((hashes, (np.arange(1, 5),)))
+
+
+def test_a_function_that_numba_refuses_for_an_earlier_type_keeps_its_integers():
+    def fnv(data):
+        h = np.uint32(2166136261)
+        for c in data:
+            h = ((h ^ c) * 16777619) & 0xFFFFFFFF
+        return h
+
+    data = np.frombuffer(b"a", np.uint8).copy()
+    with pytest.raises(TypingError):
+        njit(fnv)(data)
+    assert compiled(fnv, "(uint8[::1],)", "numba")(data) == 0xE40C292C
 
 
 def test_a_type_that_cannot_reach_a_place_has_no_say_there():
