@@ -10,6 +10,7 @@ from typing import Any, NamedTuple
 import numpy as np
 
 from support.generated.programs import DTYPES
+from support.layouts import order_of
 
 #: What a kernel is expected to raise at run time. A TypeError may be a refusal at build time instead.
 RUN_TIME_ERRORS = (ValueError, IndexError, OverflowError, ZeroDivisionError)
@@ -351,6 +352,9 @@ class Expressions:
         first = self.any(depth)
         second = self.fitting(np.shape(first.value), depth)
         _require(np.ndim(first.value) and np.ndim(second.value))
+        for part, other in (first, second), (second, first):
+            # An empty array's strides are unspecified, and decide the result's order unless another part has C's.
+            _require(part.value.size or order_of(other.value) == sorted(order_of(other.value)))
         return self.evaluate(self.random.choice(_JOINS).format(first.text, second.text, axis=self.axis(first)))
 
     def rounded(self, depth):
