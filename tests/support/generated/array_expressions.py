@@ -305,6 +305,8 @@ class Expressions:
         return self.evaluate(f"np.where({term.text}.real > 0, {first.text}, {second.text})")
 
     def reduced(self, name, term):
+        # An empty array's strides are unspecified, and decide the order of a result with two long axes.
+        _require(np.size(term.value) or sum(length > 1 for length in np.shape(term.value)) < 2)
         options = []
         if self.chance(0.7):
             many = np.ndim(term.value) > 1 and not name.startswith(("arg", "cum")) and self.chance(0.25)
