@@ -12,7 +12,7 @@ import numpy as np
 
 from . import errors, values
 from .scalar_cases import ANY, Case, Known, State, TellsError, holds, kind, limits
-from .scalar_uses import Retyping, Trail, class_named
+from .scalar_uses import Retyping, Trail, UsualTrail, class_named
 
 _REMEMBERED = 1024
 
@@ -74,6 +74,11 @@ def _known(value: Any, name: str, ndim: int, roughly: bool) -> Known:
     return Case(declared, actual, 0, state), interval
 
 
+def _is_huge_float(value: Any, name: str, ndim: int) -> bool:
+    """Whether an int that is made from it may be near 2**53. `ky_outline` tells such floats from the others."""
+    return not ndim and kind(class_named(name)) == "f" and 2**52 <= abs(np.asarray(value).item()) < math.inf
+
+
 def _arrays(value: object) -> list[Any]:
     if isinstance(value, tuple):
         return [array for item in value for array in _arrays(item)]
@@ -107,12 +112,15 @@ class Conversions:
             known = tuple((at, _known(leaf, name, ndim, roughly)) for leaf, (at, _, name, ndim) in pairs)
         except TellsError:
             return None
-        permit = self._follow(known)
+        huge = any(_is_huge_float(leaf, *each[2:]) for leaf, each in zip(leaves, self.parameters, strict=True))
+        permit = self._follow(known, huge)
         return permit._replace(wanted=self.wanted(passed)) if permit and permit.raised else permit
 
-    def _followed(self, arguments: tuple[tuple[int, Known], ...]) -> Permit | None:
+    def _followed(self, arguments: tuple[tuple[int, Known], ...], has_huge_float: bool) -> Permit | None:
         try:
             trail = Trail(self.nodes, dict(arguments))
+            if trail.needs_small_ints and (has_huge_float or UsualTrail(self.nodes, dict(arguments)).needs_small_ints):
+                return None
         except TellsError:
             return None
         raised: dict[str | None, tuple[type[Exception], ...]] = {}

@@ -65,6 +65,8 @@ _COMPARISONS = frozenset(("lt", "le", "gt", "ge", "eq", "ne"))
 #: Their results are the same modulo a power of two, whatever the width that they are computed in.
 _MODULAR = frozenset(("add", "sub", "mul", "neg", "and_", "or_", "xor", "invert"))
 _NEVER_ROUND = frozenset(("neg", "pos", "abs"))
+#: No other integer rounds to one of these doubles.
+_BELOW_ROUNDING: Interval = 1 - 2**53, 2**53 - 1
 
 
 def kind(cls: type) -> str:
@@ -169,11 +171,31 @@ def _compares_exactly(operands: Sequence[Known], side: int) -> bool:
         return True
     common = promotion(cases, side)
     for case, interval in operands:
-        # An int counts as a double unless it is known to be beyond them: that is a matter of rounding.
-        near = kind(case.actual) == "i" and common is np.float64 and interval[0] <= 2**53 and interval[1] >= -(2**53)
-        if not near and not holds(common, case.actual, limits(case.actual) if case.ndim else interval):
+        left_to_caller = kind(case.actual) == "i" and common is np.float64  # See `rounds_an_int`.
+        if not left_to_caller and not holds(common, case.actual, limits(case.actual) if case.ndim else interval):
             return False
     return True
+
+
+def _converts_to_double(name: str, cases: Sequence[Case], side: int) -> bool:
+    """NumPy rounds ints before it divides them, or compares them with floats. Python does not."""
+    classes = [case.of(side) for case in cases]
+    if name == "truediv":
+        return not all(cls in (int, bool) for cls in classes)
+    return any(issubclass(cls, np.generic) for cls in classes) and any(kind(cls) in "fc" for cls in classes)
+
+
+def rounds_an_int(name: str, operands: Sequence[Known]) -> bool:
+    """Whether only one of the two may round an int beyond 2**53. `apply` and `compare` leave that to their caller."""
+    cases = [case for case, _ in operands]
+    if name not in _COMPARISONS and name != "truediv":
+        return False
+    if _converts_to_double(name, cases, 0) == _converts_to_double(name, cases, 1):
+        return False
+    large = [case for case, interval in operands if case.ndim or not within(interval, _BELOW_ROUNDING)]
+    # In a comparison, it takes a second number as large for the rounding to show.
+    shows = name == "truediv" or len(large) == len(cases)
+    return shows and any(kind(case.actual) == "i" and not case.ndim for case in large)
 
 
 def compare(operands: Sequence[Known]) -> None:
@@ -226,8 +248,6 @@ def apply(operation: Operation, operands: Sequence[Known], raised: set[type[Exce
     if differs and name in ("truediv", "floordiv", "mod", "pow", "lshift", "rshift"):
         raised.update((ArithmeticError, ValueError) if name in ("pow", "lshift", "rshift") else (ZeroDivisionError,))
     integers = all(kind(case.actual) in "bi" for case in cases)
-    if differs and integers and name == "truediv":
-        _check_quotient(operands)
     if kind(result.actual) == "i" and integers:
         return _integer(operation, operands, result, raised)
     if differs and np.dtype(result.declared) != np.dtype(result.actual):
@@ -249,16 +269,6 @@ def _check_operands(operation: Operation, cases: tuple[Case, ...], result: Case)
         target = cases[0].actual if operation.in_place and cases[0].ndim else object
         integers = kind(target) == kind(result.declared) == kind(result.actual) == "i"
         if not (integers and operation.name in _MODULAR and np.can_cast(result.actual, target, "same_kind")):
-            raise TellsError
-
-
-def _check_quotient(operands: Sequence[Known]) -> None:
-    """Python rounds only the quotient of two ints. NumPy first rounds each to a double."""
-    if not any(all(case.of(side) in (int, bool) for case, _ in operands) for side in range(2)):
-        return
-    for case, (low, high) in operands:
-        # As in a comparison, an int of the kernel's own counts as a double unless it is known to be beyond them.
-        if not holds(float, int, (low, high)) and (case.differs or low > 2**53 or high < -(2**53)):
             raise TellsError
 
 

@@ -33,6 +33,8 @@ _THROUGH_FLOAT = ("math", "floor"), ("math", "ceil")
 _PATIENCE = 4
 #: One that grows by at most this step stays well within 64 bits, since no loop has more trips than these.
 _STEP, _TRIPS = 2**20, 2**40
+#: What `UsualTrail` takes an array's elements to stay within.
+_SMALL = 8
 
 
 def class_named(name: str) -> Any:
@@ -75,6 +77,8 @@ class Trail:
         self.values: list[dict[Case | int, Interval]] = [{} for _ in nodes]
         #: What the kernel may raise where Python would not, by the node that raises it, or None for any.
         self.raised: dict[int | None, set[type[Exception]]] = defaultdict(set)
+        #: Whether it agrees with Python only while the ints in some quotient or comparison stay below 2**53.
+        self.needs_small_ints = False
         self._bounds: dict[tuple[int, Case, int], _Bound] = defaultdict(_Bound)
         while sum(map(self._update, range(len(nodes)))):
             pass
@@ -98,9 +102,16 @@ class Trail:
             if rule in ("join", "item") and isinstance(key, Case) and value[key] != old:
                 most = (-(2**63), 2**63 - 1) if key.actual is int else limits(key.actual)
                 most = most if within(value[key], most) else (-(2**130), 2**130)
-                low, high = (self._bounds[number, key, k].widened(old[k], value[key][k], most[k]) for k in range(2))
+                low, high = (self._grown(self._bounds[number, key, k], old[k], value[key][k], most[k]) for k in (0, 1))
                 value[key] = low, high
         return value != before
+
+    def _grown(self, bound: _Bound, old: Any, new: Any, limit: Any) -> Any:
+        return bound.widened(old, new, limit)
+
+    def _unknown(self, interval: Interval) -> Interval:
+        """The interval of a number or a length that does not come from the arguments that are followed."""
+        return interval
 
     def _known(self, node: int) -> list[Known]:
         return [(key, span) if isinstance(key, Case) else (OTHER, ANY) for key, span in self.values[node].items()]
@@ -126,7 +137,8 @@ class Trail:
     def _given(self, detail: Sequence[tuple[Any, ...]]) -> _Found:
         for name, ndim, *interval in detail:
             cls = class_named(name)
-            yield Case(cls, cls, ndim), (interval[0], interval[1]) if interval else _LENGTHS if ndim else limits(cls)
+            widest = (interval[0], interval[1]) if interval else _LENGTHS if ndim else limits(cls)
+            yield Case(cls, cls, ndim), self._unknown(widest)
 
     def _join(self, detail: None, *operands: int) -> _Found:
         for operand in operands:
@@ -166,11 +178,11 @@ class Trail:
                 yield from self.values[given[0]].items()
             else:
                 ndim = max(key.ndim - 1, 0)
-                yield key._replace(ndim=ndim), _LENGTHS if ndim else limits(key.actual)
+                yield key._replace(ndim=ndim), self._unknown(_LENGTHS if ndim else limits(key.actual))
 
     def _length(self, detail: None, owner: int) -> _Found:
         for case, interval in self._known(owner):
-            yield Case(int, int), (0, interval[1]) if case.ndim else _LENGTHS
+            yield Case(int, int), (0, interval[1]) if case.ndim else self._unknown(_LENGTHS)
 
     def _shaped(self, detail: None, shape: int, given: int) -> _Found:
         """A new array with this shape, or with that of this array."""
@@ -178,7 +190,7 @@ class Trail:
             if not isinstance(key, Case):
                 rule, _, *items = self.nodes[key]
                 lengths = (max([1, *(high for _, (_, high) in self._known(item))]) for item in items)
-                size = math.prod(lengths) if rule == "tuple" else math.inf
+                size = math.prod(lengths) if rule == "tuple" else self._unknown(_LENGTHS)[1]
             for case, _ in self._known(given):
                 yield case, (0, min(max(size, 1), _LENGTHS[1]))
 
@@ -210,6 +222,7 @@ class Trail:
         for known in itertools.product(*map(self._known, operands)):
             if (result := cases.apply(operation, known, self._raising)) is not None:
                 yield result
+                self.needs_small_ints |= cases.rounds_an_int(operation.name, known)
                 if result[0].state is State.WRAPPED:  # The kernel raises where it has to keep it.
                     self.raised[None].add(OverflowError)
                 if operation.name == "pow" and result[0].actual is int and known[1][1][0] < 0:
@@ -285,6 +298,7 @@ class Trail:
         for pair in itertools.combinations(self._leaves(*operands), 2):
             if any(case.differs for case, _ in pair):
                 cases.compare(pair)
+                self.needs_small_ints |= cases.rounds_an_int("eq", pair)
 
     def _instance(self, classes: Sequence[str], operand: int) -> None:
         """The classes are the names of all those that the test is true of."""
@@ -346,6 +360,23 @@ class Trail:
             items = [self.retyping(*column, depth=depth + 1) for column in zip(*(n[2:] for n in made), strict=True)]
             found |= {tuple: partial(_retyped_items, items)} if any(items) else {}
         return found
+
+
+class UsualTrail(Trail):
+    """Takes an int to be small if only an array's elements or a loop's trips could make it large.
+
+    Nearly any int may pass 2**53 in one of those ways. To allow for that would refuse `total / n` and `count < x`.
+    """
+
+    def _grown(self, bound: _Bound, old: Any, new: Any, limit: Any) -> Any:
+        bound.growths += new != old
+        return new if bound.growths <= _PATIENCE else old
+
+    def _unknown(self, interval: Interval) -> Interval:
+        low, high = interval
+        if isinstance(high, float):
+            return interval
+        return min(max(low, -_SMALL), high), max(min(high, _SMALL), low)
 
 
 def _real_part(cls: type, number: complex) -> object:

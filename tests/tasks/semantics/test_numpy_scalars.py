@@ -68,6 +68,11 @@ CASES = [
     ("return 200 / (x & x)", "int", ["np.uint64(2**52)"], ["np.uint64(2**53 + 1)"]),
     ("return (2**53 + 1) / x", "int", [], INTS),
     ("total = 0\nfor k in w: total += int(k)\nreturn total / x", "int", INTS, []),
+    ("total = 0\nfor k in w: total += int(k) ** 2\nreturn total / x, total > 0.5 * x", "int", INTS, []),
+    ("p = 1\nwhile p < 2 * x: p *= 2\nreturn p", "float", [*DOUBLE, "np.float64(1e12)"], []),
+    ("return int(x) + 1 > x", "float", [*DOUBLE, "np.float64(1e15)"], ["np.float64(1e18)"]),
+    ("return bool((math.floor(x) + 1, 0) > (x, 0))", "float", DOUBLE, ["np.float64(-1e18)"]),
+    ("return w.astype(np.int64) + 2**53 == x", "float", INTS, ["np.int64(2**53)"]),
     ("return 10 ** x", "int", INTS, ["np.int64(-1)"]),
     ("if x > 1: raise ValueError('%d' % x)", "int", INTS, []),
     ("if x < 1: raise ValueError('small')\nreturn x**2", "float", DOUBLE, []),
@@ -158,6 +163,26 @@ def test_a_scalar_gives_pythons_answer_or_is_refused(kernels, number):
         with pytest.raises(TypeError, match="would convert a NumPy scalar"):
             kernel(*arguments)
         assert_same(arguments, source.arguments(call))
+
+
+@pytest.mark.parametrize(
+    ("body", "first", "largest"),
+    [
+        ("return x / n", np.int32(1), 2**53 - 1),
+        ("return (n * n + 1) / x", np.int64(3), 2**26),
+        ("m = 1\nfor i in range(2): m = m + n if i else 0\nreturn x / m", np.int64(1), 2**50),
+        ("return n + x == n", np.float64(0), 2**53 - 1),
+        ("return max(n, n + x)", np.float64(1.5), 2**53 - 1),
+    ],
+)
+def test_a_python_int_that_numpy_would_round_refuses_the_scalar_beside_it(body, first, largest):
+    function = Program(("x", "n"), tuple(body.splitlines()), ()).function()
+    kernel = compiled(function, f"({type(first.item()).__name__}, int)")
+    for n in 7, largest:
+        assert kernel(first, n) == function(first, n)
+    for n in 2**53 + 1, -(2**53) - 1, 2**62 + 1:
+        with pytest.raises(TypeError, match="would convert a NumPy scalar"):
+            kernel(first, n)
 
 
 def gain(a, k):
