@@ -67,9 +67,8 @@ test-gpu: gpu-folder  ## Compare every CUDA kernel in configs/ with its Python o
 
 FUZZ_EXAMPLES ?= 10000
 fuzz: $(VENV)/dev  ## Compare new random programs with CPython and Numba, FUZZ_EXAMPLES of each kind
-	FUZZ_EXAMPLES=$(FUZZ_EXAMPLES) $(BIN)/pytest -q -n auto -m slow tests/tasks/semantics/test_generated.py \
-		tests/tasks/semantics/test_generated_objects.py tests/tasks/semantics/test_generated_nests.py \
-		tests/tasks/lowerings/numba/test_generated.py
+	FUZZ_EXAMPLES=$(FUZZ_EXAMPLES) $(BIN)/pytest -q -n auto -m slow tests/tasks/lowerings/numba/test_generated.py \
+		tests/tasks/semantics/test_generated*.py
 
 lint: $(VENV)/dev build/view  ## Run ruff on everything, and mypy and import-linter on the source
 	$(BIN)/ruff check .

@@ -1,5 +1,6 @@
 import signal
 import sys
+import tempfile
 import zlib
 
 import pytest
@@ -26,6 +27,14 @@ def every_legal_loop(monkeypatch):
     """Nests run in blocks wherever that is sound, whether or not they gain."""
     monkeypatch.setattr("kernelyard.tasks.codegen.nests.MIN_GAIN", 0)
     monkeypatch.setattr("kernelyard.tasks.codegen.nests._MIN_GAIN_IF_SERIAL", 0)
+
+
+@pytest.fixture
+def own_libraries(monkeypatch):
+    """What the test builds is deleted when it ends. A fuzz run would otherwise keep tens of gigabytes."""
+    with (folder := tempfile.TemporaryDirectory(prefix="kernelyard-tests-", ignore_cleanup_errors=True)):
+        monkeypatch.setattr("support.compare._folder", folder)
+        yield
 
 
 @pytest.hookimpl(trylast=True)

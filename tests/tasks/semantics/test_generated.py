@@ -20,6 +20,8 @@ from support.generated.conversions import check_conversions
 from support.generated.scalars import overflows, scalar_program
 from support.snippets import check_program
 
+pytestmark = pytest.mark.usefixtures("own_libraries")
+
 FUZZ_EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0))
 #: Each runs in a process of its own, since every program leaves a library loaded. A failure ends only its own batch.
 BATCHES = [min(500, FUZZ_EXAMPLES - start) for start in range(0, FUZZ_EXAMPLES, 500)]

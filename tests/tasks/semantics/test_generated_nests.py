@@ -14,6 +14,8 @@ from support.compare import compiled, outcome
 from support.generated.nest_checks import check_call, failures, isolated_failures
 from support.generated.nests import HAZARDS, Nest, nest_program
 
+pytestmark = pytest.mark.usefixtures("own_libraries")
+
 #: Each has ten calls, of up to some thousand iterations.
 FUZZ_EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0)) // 2
 _SHARE = 250

@@ -12,6 +12,8 @@ import pytest
 from support.generated.objects import object_program
 from support.snippets import check_program
 
+pytestmark = pytest.mark.usefixtures("own_libraries")
+
 #: Each takes about as long as ten of the other kinds.
 FUZZ_EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0)) // 10
 #: A failure ends only its own batch.

@@ -1,5 +1,10 @@
-"""Random arithmetic on Python ints gives Python's value, or where that is not promised, perhaps OverflowError."""
+"""Random arithmetic on Python ints gives Python's value, or where that is not promised, perhaps OverflowError.
 
+The tests' own runs always draw the same programs. `make fuzz` sets FUZZ_EXAMPLES, and draws a tenth as many new ones.
+"""
+
+import os
+import secrets
 from random import Random
 
 import pytest
@@ -8,10 +13,17 @@ from support.compare import compile_many, outcome
 from support.generated.scalars import overflows
 from support.generated.wide_ints import wide_program
 
+pytestmark = pytest.mark.usefixtures("own_libraries")
 
-@pytest.mark.parametrize("seeds", [range(40), pytest.param(range(40, 540), marks=pytest.mark.slow)], ids=str)
+FUZZ_EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0)) // 10
+BATCHES = [min(500, FUZZ_EXAMPLES - start) for start in range(0, FUZZ_EXAMPLES, 500)]
+
+
+@pytest.mark.parametrize("count", [40, *(pytest.param(size, marks=pytest.mark.slow) for size in BATCHES or [500])])
 @pytest.mark.parametrize("promised", [True, False])
-def test_generated_arithmetic(promised, seeds):
+def test_generated_arithmetic(promised, count):
+    start = secrets.randbits(32) if FUZZ_EXAMPLES else 0 if count == 40 else 40
+    seeds = range(start, start + count)
     programs = [wide_program(Random(seed), promised=promised) for seed in seeds]
     kernels = compile_many([(program.function(), "(int, int, int)") for program in programs])
     for program, kernel in zip(programs, kernels, strict=True):

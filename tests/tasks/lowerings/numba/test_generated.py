@@ -16,6 +16,8 @@ from support.against_numba import signature_for
 from support.compare import agree, compiled, outcome
 from support.generated.numba_programs import Undefined, numba_array_program, numba_scalar_program, reference
 
+pytestmark = pytest.mark.usefixtures("own_libraries")
+
 FUZZ_EXAMPLES = int(os.environ.get("FUZZ_EXAMPLES", 0)) // 20
 #: A failure ends only its own batch.
 BATCHES = [min(50, FUZZ_EXAMPLES - start) for start in range(0, FUZZ_EXAMPLES, 50)]
