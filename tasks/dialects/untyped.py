@@ -14,6 +14,7 @@ from typing import Any, NamedTuple, NoReturn
 import numpy as np
 
 from kernelyard.tasks.dialects import catching
+from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Constant, Value
 from kernelyard.tasks.ir.effects import UNKNOWN, Effects, Trait
 from kernelyard.tasks.ir.operations import Dialect, Operation
@@ -55,7 +56,7 @@ def _object(name: str, operands: str, effects: Effects = UNKNOWN, **rules: Any) 
     return dialect.define(name, operands, effects, infer=lambda detail, *operands: OBJECT, **rules)
 
 
-def _fold(function: Callable[..., Any], *operands: Value) -> Value | None:
+def fold(function: Callable[..., Any], *operands: Value) -> Constant | None:
     """Apply an operator to literals, where the result is a literal that does not depend on the C library."""
     literals = []
     for operand in operands:
@@ -74,8 +75,29 @@ def _fold(function: Callable[..., Any], *operands: Value) -> Value | None:
     return Constant(OBJECT, result) if type(result) in (bool, int, float, complex) else None
 
 
+def _numba_may_differ(function: Callable[..., Any], operands: Sequence[Any], result: Any) -> bool:
+    """Its ints wrap, and round when they meet floats. Its `~` of a bool is a bool, and its shifts count modulo 64."""
+    if any(type(x) is int and not -(2**63) <= x < 2**64 for x in operands):  # It refuses these.
+        return False
+    if function in (operator.lshift, operator.ilshift, operator.rshift, operator.irshift) and operands[1] >= 64:
+        return True
+    if function is operator.invert and type(operands[0]) is bool:
+        return True
+    return any(type(x) is complex or (type(x) is int and abs(x) > 2**53) for x in (*operands, result))
+
+
+def _fold_for_group(function: Callable[..., Any], *operands: Any) -> Value | None:
+    """The parser has no group, so it leaves what depends on that to the rewrite stage."""
+    folded = fold(function, *operands)
+    if folded is None or not current().may_follow_numba:
+        return folded
+    return None if _numba_may_differ(function, [x.value for x in operands], folded.value) else folded
+
+
 #: Applies the function in its detail: every operator, subscript and truth test is one of these.
-APPLY = _object("apply", "*operands", simplify=_fold, evaluate=lambda kind, function, *operands: function(*operands))
+APPLY = _object(
+    "apply", "*operands", simplify=_fold_for_group, evaluate=lambda kind, function, *operands: function(*operands)
+)
 ATTRIBUTE = _object("attribute", "owner", evaluate=lambda kind, name, owner: getattr(owner, name))
 
 

@@ -12,7 +12,7 @@ from typing import TYPE_CHECKING, Any, NoReturn
 
 from kernelyard.tasks.ir.core import NULL, Constant, Region, Statement, Value, constant
 from kernelyard.tasks.model.diagnostics import Site
-from kernelyard.tasks.model.groups import Group
+from kernelyard.tasks.model.groups import NUMBA, Group
 from kernelyard.tasks.model.types import BUFFER, INT64, LIMITS, Type
 
 if TYPE_CHECKING:
@@ -29,6 +29,7 @@ class Builder:
         self.reassociate = group is not None and group.reassociate
         self.parallel = group is not None and group.parallel
         self.may_allocate = group is None or "heap" in group.dialects
+        self.may_follow_numba = group is None or NUMBA in group.dialects
         #: Whether this is the work for one element of a whole-array statement.
         self.bulk = False
         self.body = [] if body is None else body

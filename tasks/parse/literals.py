@@ -13,9 +13,13 @@ from kernelyard.tasks.parse.parser import Parser, parses_expression
 from kernelyard.tasks.parse.scopes import Node
 from kernelyard.tasks.parse.variables import UNBOUND, literal
 
-#: The nodes of an expression that Python's compiler folds to a constant.
 _OF_LITERALS = ast.Constant, ast.Tuple, ast.UnaryOp, ast.BinOp, ast.unaryop, ast.operator, ast.Load
 _RUN_NO_CODE = {ast.Constant, ast.Name, ast.Starred, ast.Tuple, ast.List, ast.keyword, ast.Load}
+
+
+def is_of_literals(node: ast.expr) -> bool:
+    """Whether it is the sort of expression that Python's compiler folds to a constant."""
+    return all(isinstance(part, _OF_LITERALS) for part in ast.walk(node))
 
 
 @parses_expression(ast.Constant)
@@ -60,7 +64,7 @@ def _set(parser: Parser, node: ast.Set) -> Value:
 
 def _precompiled(parser: Parser, node: ast.Set) -> str | None:
     """What Python's compiler does with a set of literals."""
-    if not all(isinstance(part, _OF_LITERALS) for item in node.elts for part in ast.walk(item)):
+    if not all(map(is_of_literals, node.elts)):
         return None
     loops = (loop for each in parser.numbers for loop in getattr(each, "generators", [each]))
     if any(isinstance(loop, ast.For | ast.comprehension) and loop.iter is node for loop in loops):
