@@ -152,6 +152,19 @@ class Analysis(ControlBuilder):
         finally:
             frame.path = path
 
+    def checkpoint(self) -> Callable[[], None]:
+        """A function that takes back all that is built from here on, with its `return`s, `break`s and `continue`s."""
+        mark, site, frame, statement = self.mark(), self.site, self.frame, self.frame.statement
+        exits = [(found, len(found)) for found in (self.returns, *self.loops[-1:])]
+
+        def take_back() -> None:
+            self.undo(mark)
+            self.site, frame.statement = site, statement
+            for found, count in exits:
+                del found[count:]
+
+        return take_back
+
     # Statements
 
     def run(self, region: Region, params: Sequence[Term] = ()) -> Sequence[Term]:

@@ -15,7 +15,8 @@ from kernelyard.tasks.analyze.analysis import analysis
 from kernelyard.tasks.analyze.terms import Scalar, Term
 from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.ir.core import Constant, Statement, Value
-from kernelyard.tasks.lowerings.numba.flags import flags
+from kernelyard.tasks.lowerings.numba.flags import flags, has_numbas_meaning
+from kernelyard.tasks.lowerings.numba.loop_else import branch_on_flag, loop_flagged_by
 from kernelyard.tasks.lowerings.numba.operators import OPERATORS, hidden
 from kernelyard.tasks.lowerings.numba.registry import lowers
 from kernelyard.tasks.lowerings.python import dialect as python
@@ -59,14 +60,11 @@ def _is_number(value: Value) -> bool:
 @lowers(flow.IF)
 def _if(s: Statement, condition: Scalar) -> Sequence[Term]:
     a, plain = analysis(), python.lowerings[flow.IF]
+    if has_numbas_meaning() and (loop := loop_flagged_by(s.args[0])):
+        return branch_on_flag(s, condition, loop)
     if condition.literal is not None and a.in_authors_code and not flags().typing and _is_computed(s.args[0]):
-        mark, site, returns = a.mark(), a.site, len(a.returns)
-        exits = len(a.loops[-1]) if a.loops else 0
+        take_back = a.checkpoint()
         with suppress(CompileError):
             return plain(s, Scalar(condition.type, (hidden(condition.value),)))  # type: ignore[no-any-return]
-        a.undo(mark)
-        a.site, a.frame.statement = site, s
-        del a.returns[returns:]
-        if a.loops:
-            del a.loops[-1][exits:]
+        take_back()
     return plain(s, condition)  # type: ignore[no-any-return]

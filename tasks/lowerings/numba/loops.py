@@ -98,12 +98,10 @@ def _in_parallel(s: Statement, steps: Range, initial: Sequence[Term]) -> Sequenc
     a, run = analysis(), partial(python.lowerings[untyped.EACH], s)
     if type_of(steps.items[0]) is not UINT64 or not any(type(x) is Scalar and x.type.kind in "iu" for x in initial):
         return cast(Sequence[Term], run(steps, *initial))
-    mark, site, returns = a.mark(), a.site, len(a.returns)
+    take_back = a.checkpoint()
     with a.unrolled_copy("signed"):
         models = [*map(typed, run(_signed(steps), *initial))]
-    a.undo(mark)
-    a.site, a.frame.statement = site, s
-    del a.returns[returns:]
+    take_back()
     pairs = zip(map(typed, run(steps, *initial)), models, strict=True)
     return [astype(x, model.type) if type(x) is Scalar and type(model) is Scalar else x for x, model in pairs]
 

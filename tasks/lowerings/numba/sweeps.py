@@ -43,8 +43,8 @@ class _Sweeps:
     keeps_types: bool = True
     has_widened: bool = False
     results: dict[Hashable, ScalarType] = field(default_factory=dict)
-    #: What each `break` carried when it was first reached.
-    breaks: dict[Statement, Sequence[Term]] = field(default_factory=dict)
+    #: What each `break` and `continue` carried, each time that it was reached.
+    jumps: dict[Statement, list[Sequence[Term]]] = field(default_factory=dict)
 
 
 _current: ContextVar[_Sweeps] = ContextVar("sweeps")
@@ -54,7 +54,7 @@ _current: ContextVar[_Sweeps] = ContextVar("sweeps")
 def _body(region: Region, params: Sequence[Term]) -> None:
     """Numba refuses a function that needs an integer where a sweep has left a float. That one gets the integer."""
     a, sweeps = analysis(), _Sweeps(region)
-    mark, site, returns, token = a.mark(), a.site, len(a.returns), _current.set(sweeps)
+    take_back, token = a.checkpoint(), _current.set(sweeps)
     try:
         while True:
             try:
@@ -65,11 +65,10 @@ def _body(region: Region, params: Sequence[Term]) -> None:
                 elif isinstance(end, CompileError) and sweeps.keeps_types and sweeps.has_widened:
                     sweeps.is_first = sweeps.keeps_types = False
                     a.frame.path = (a.frame.path, "without sweeps")  # So that its loops forget their types.
+                    sweeps.jumps.clear()
                 else:
                     raise
-            a.undo(mark)
-            a.site = site
-            del a.returns[returns:]
+            take_back()
     finally:
         _current.reset(token)
 
@@ -86,11 +85,19 @@ def typed_afresh(body: Region) -> Iterator[None]:
         _current.reset(token)
 
 
-@lowers(flow.BREAK)
-def _break(s: Statement, *terms: Term) -> NoReturn:
+@lowers(flow.BREAK, flow.CONTINUE)
+def _jump(s: Statement, *terms: Term) -> NoReturn:
     if analysis().in_authors_code:
-        _current.get().breaks.setdefault(s, terms)
+        _current.get().jumps.setdefault(s, []).append(terms)
     analysis().leave(s.op, terms)
+
+
+def swept_body() -> Region:
+    return _current.get().body
+
+
+def carried_by(jump: Statement) -> Sequence[Sequence[Term]]:
+    return _current.get().jumps.get(jump, ())
 
 
 def widest_so_far(s: Statement, result: Term) -> Term:
@@ -117,7 +124,7 @@ def _goes_straight_to_a_declared_type(s: Statement, body: Region) -> bool:
 def after_loop(body: Region, initial: Sequence[Term], results: Sequence[Term]) -> Sequence[Term]:
     """The results of one of the author's `for` loops, as this sweep sees them."""
     sweeps = _current.get()
-    breaks = [sweeps.breaks[s] for s in _own_breaks(body) if s in sweeps.breaks]
+    breaks = [sweeps.jumps[s][0] for s in own_jumps(body) if s.op is flow.BREAK and s in sweeps.jumps]
 
     def as_first_seen(position: int, result: Term) -> Term:
         early = [initial[position], *(terms[position] for terms in breaks)]
@@ -137,9 +144,10 @@ def _may_leave_a_trace(kind: ScalarType) -> bool:
     return kind.kind == "u" or kind.bits < 32
 
 
-def _own_breaks(body: Region) -> Iterator[Statement]:
+def own_jumps(body: Region) -> Iterator[Statement]:
+    """The `break`s and `continue`s of the loop with this body."""
     for s in body.body:
-        if s.op is flow.BREAK:
+        if s.op is flow.BREAK or s.op is flow.CONTINUE:
             yield s
         for region in () if s.op.loop else s.regions:
-            yield from _own_breaks(region)
+            yield from own_jumps(region)

@@ -94,12 +94,10 @@ def _unswitched(body: Region, terms: Sequence[Term], build: _Build) -> Sequence[
             return build([*map(decided, terms)])
 
     def copy_if_it_compiles(positions: tuple[int, ...]) -> Sequence[Term]:
-        mark, site, returns = a.mark(), a.site, len(a.returns)
+        take_back = a.checkpoint()
         with suppress(CompileError):
             return copy(positions)
-        a.undo(mark)
-        a.site = site
-        del a.returns[returns:]
+        take_back()
         return copy(())
 
     def among(remaining: Sequence[tuple[int, ...]]) -> Sequence[Term]:
@@ -132,19 +130,17 @@ def _cases_to_copy(terms: Sequence[Term], copies: int) -> dict[Union, list[int]]
 def _for(body: Region, iterable: Term, carried: Sequence[Term]) -> Sequence[Term]:
     a, iteration = analysis(), iterate(iterable)
     place, site, start, stop = a.place, a.site, iteration.start, iteration.stop
-    step, statement = partial(a.run, body), a.frame.statement
+    step = partial(a.run, body)
     if stop is start:
         return carried
     if isinstance(stop, Constant) and start is ZERO and _should_unroll(body, iterable, stop.value):
-        mark, returns, unrolled = a.mark(), len(a.returns), carried
+        take_back, unrolled = a.checkpoint(), carried
         with suppress(LeavesEarly):
             for k in range(stop.value):
                 with a.unrolled_copy(k):
                     unrolled = a.once([iteration.item(integer(k)), *unrolled], step)
             return unrolled
-        a.undo(mark)
-        del a.returns[returns:]
-        a.site, a.frame.statement = site, statement
+        take_back()
     if not (body in a.peeled and _should_outline(body)):
         try:
             return a.loop(iteration, carried, step, place)

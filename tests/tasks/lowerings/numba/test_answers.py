@@ -180,6 +180,75 @@ def test_a_type_that_cannot_reach_a_place_has_no_say_there():
     as_numba(*((function, (2, 1.5), (9, 1.5)) for function in (until, on_the_way_out, always_else)))
 
 
+def test_an_else_and_the_break_that_skips_it_each_have_their_own_types():
+    def searched(n, x):
+        for i in range(n):
+            if i == 5:
+                x = 0.5
+                break
+        else:
+            return x + 1
+        return -1
+
+    def counted_down(n, x):
+        y, z = 0.5, x
+        while n > 0:
+            n -= 1
+            if n == 5:
+                y, z = x, 1.5
+                break
+        else:
+            y = z + 1
+        return y
+
+    def found_or_left(n, x):
+        y = 0.5
+        for i in range(n):
+            if i == 5:
+                y = x
+                break
+        else:
+            return -1
+        return y + 1
+
+    def first_set_inside(n, x):
+        for i in range(n):
+            y = x + i
+            if i == 5:
+                y = 0.5
+                break
+        else:
+            x = y + 1
+        return x
+
+    def both_go_on(n, x):
+        y = 0
+        for i in range(n):
+            if i == 5:
+                x = 0.5
+                break
+        else:
+            y = x + 1
+        return x, y
+
+    functions = searched, counted_down, found_or_left, first_set_inside, both_go_on
+    as_numba(*((function, (2, 2**53 + 2), (9, 2**53 + 2)) for function in functions))
+
+
+def test_only_what_python_folds_has_pythons_meaning():
+    def in_variables(n):
+        top, flag, one, odd = 2**63 - 1, True, 1, 2**53 + 1
+        return top * 2 + n, ~flag, ~(one < 2), one << 63, odd / 3, odd == 2.0**53, n + (one + one)
+
+    def in_literals(n):
+        return 2**64 - 1, (1 << 70) >> 68, (2**53 + 1) / 3, 2**70 >> 60, n + 2**64 // 2**60
+
+    def inverted_bool(n):
+        return ~True + n
+
+    as_numba((in_variables, (5,)), (in_literals, (5,)), (inverted_bool, (5,)))
+
+
 def test_a_division_that_is_sure_to_fail_has_a_say_in_the_types():
     def remainder(y, flag):
         if flag:
