@@ -56,7 +56,7 @@ typedef struct {
 /* scalars.c */
 bool ky_is_numpy_scalar(PyObject *value); /* or an array without axes */
 /* Write two letters for a number or an array: its class, and the bits and sign of an integer or of the array's size.
- * For a float, the second says whether it is huge. Return false, with no exception, for an array without axes or a huge
+ * A large float has the bits of its whole part. Return false, with no exception, for an array without axes or a huge
  * int. */
 bool ky_outline(PyObject *value, char letters[2]);
 ky_fit ky_scalar_fit(const ky_type *type, PyObject *value);

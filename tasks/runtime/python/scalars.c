@@ -173,7 +173,7 @@ bool ky_outline(PyObject *value, char letters[2]) {
         integer = size ? size : longest;
     } else if (kind_of_value(value, number) == REAL) {
         double size = __builtin_fabs(PyFloat_AsDouble(value));
-        integer = size >= 0x1p52 && size < __builtin_inf(); /* As in `_is_huge_float` of conversions.py. */
+        integer = size >= 0x1p16 && size < 0x1p64 ? (uint64_t)size : 0; /* As in shipped/scalar_sizes.py. */
     } else if (kind_of_value(value, number) <= INTEGER && !read_integer(value, number, &integer)) {
         return false;
     }

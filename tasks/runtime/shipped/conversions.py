@@ -12,9 +12,12 @@ import numpy as np
 
 from . import errors, values
 from .scalar_cases import ANY, Case, Known, State, TellsError, holds, kind, limits
-from .scalar_uses import Retyping, Trail, UsualTrail, class_named
+from .scalar_sizes import Sizes, size_of_float
+from .scalar_uses import Retyping, Trail, class_named
 
 _REMEMBERED = 1024
+#: By the nodes of their parameters.
+_Arguments = tuple[tuple[int, Known], ...]
 
 
 class Permit(NamedTuple):
@@ -74,9 +77,12 @@ def _known(value: Any, name: str, ndim: int, roughly: bool) -> Known:
     return Case(declared, actual, 0, state), interval
 
 
-def _is_huge_float(value: Any, name: str, ndim: int) -> bool:
-    """Whether an int that is made from it may be near 2**53. `ky_outline` tells such floats from the others."""
-    return not ndim and kind(class_named(name)) == "f" and 2**52 <= abs(np.asarray(value).item()) < math.inf
+def _sized(value: Any, known: Known) -> Known:
+    """As `Sizes` takes it. That gives every number an interval, and counts a complex one as small."""
+    case, _ = known
+    if case.ndim or kind(case.actual) in "bi":
+        return known
+    return case, size_of_float(value if kind(case.actual) == "f" else 0)
 
 
 def _arrays(value: object) -> list[Any]:
@@ -112,14 +118,14 @@ class Conversions:
             known = tuple((at, _known(leaf, name, ndim, roughly)) for leaf, (at, _, name, ndim) in pairs)
         except TellsError:
             return None
-        huge = any(_is_huge_float(leaf, *each[2:]) for leaf, each in zip(leaves, self.parameters, strict=True))
-        permit = self._follow(known, huge)
+        sized = tuple((at, _sized(leaf, each)) for leaf, (at, each) in zip(leaves, known, strict=True))
+        permit = self._follow(known, sized)
         return permit._replace(wanted=self.wanted(passed)) if permit and permit.raised else permit
 
-    def _followed(self, arguments: tuple[tuple[int, Known], ...], has_huge_float: bool) -> Permit | None:
+    def _followed(self, arguments: _Arguments, sized: _Arguments) -> Permit | None:
         try:
             trail = Trail(self.nodes, dict(arguments))
-            if trail.needs_small_ints and (has_huge_float or UsualTrail(self.nodes, dict(arguments)).needs_small_ints):
+            if trail.must_be_small and not Sizes(self.nodes, dict(sized)).are_small(trail.must_be_small):
                 return None
         except TellsError:
             return None

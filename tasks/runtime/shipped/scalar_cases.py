@@ -66,7 +66,7 @@ _COMPARISONS = frozenset(("lt", "le", "gt", "ge", "eq", "ne"))
 _MODULAR = frozenset(("add", "sub", "mul", "neg", "and_", "or_", "xor", "invert"))
 _NEVER_ROUND = frozenset(("neg", "pos", "abs"))
 #: No other integer rounds to one of these doubles.
-_BELOW_ROUNDING: Interval = 1 - 2**53, 2**53 - 1
+BELOW_ROUNDING: Interval = 1 - 2**53, 2**53 - 1
 
 
 def kind(cls: type) -> str:
@@ -125,7 +125,7 @@ def promotion(cases: Sequence[Case], side: int) -> type:
     return np.result_type(*(_sample(case, side) for case in cases)).type
 
 
-def _bounds(name: str, x: Interval, y: Interval = (0, 0)) -> Interval:
+def bounds_of(name: str, x: Interval, y: Interval = (0, 0)) -> Interval:
     """An interval that holds the result of an operation on integers of any size."""
     most, other = max(map(abs, x)), max(map(abs, y))
     natural = x[0] >= 0 and y[0] >= 0
@@ -192,7 +192,7 @@ def rounds_an_int(name: str, operands: Sequence[Known]) -> bool:
         return False
     if _converts_to_double(name, cases, 0) == _converts_to_double(name, cases, 1):
         return False
-    large = [case for case, interval in operands if case.ndim or not within(interval, _BELOW_ROUNDING)]
+    large = [case for case, interval in operands if case.ndim or not within(interval, BELOW_ROUNDING)]
     # In a comparison, it takes a second number as large for the rounding to show.
     shows = name == "truediv" or len(large) == len(cases)
     return shows and any(kind(case.actual) == "i" and not case.ndim for case in large)
@@ -274,7 +274,7 @@ def _check_operands(operation: Operation, cases: tuple[Case, ...], result: Case)
 
 def _integer(operation: Operation, operands: Sequence[Known], result: Case, raised: set[type[Exception]]) -> Known:
     name, intervals = operation.name, [interval for _, interval in operands]
-    bounds, room = _bounds(name, *intervals), limits(result.actual)
+    bounds, room = bounds_of(name, *intervals), limits(result.actual)
     fits = within(bounds, room)
     if not any(case.differs for case, _ in operands):
         if result.actual is int:

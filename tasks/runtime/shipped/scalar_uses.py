@@ -24,17 +24,15 @@ from .values import look_up
 Node = tuple[Any, ...]
 #: For a class that the kernel may return, what makes Python's value of it. `tuple` stands for namedtuples too.
 Retyping = dict[type, Callable[[Any], object]]
-_Found = Iterator[tuple[Case | int, Interval]]
+Found = Iterator[tuple[Case | int, Interval]]
 
 _LENGTHS = 0, 2**48
 #: They keep Python's int as it is, and make a float of NumPy's.
 _THROUGH_FLOAT = ("math", "floor"), ("math", "ceil")
 #: A value that has grown this often is taken to go on growing.
-_PATIENCE = 4
+PATIENCE = 4
 #: One that grows by at most this step stays well within 64 bits, since no loop has more trips than these.
 _STEP, _TRIPS = 2**20, 2**40
-#: What `UsualTrail` takes an array's elements to stay within.
-_SMALL = 8
 
 
 def class_named(name: str) -> Any:
@@ -44,7 +42,7 @@ def class_named(name: str) -> Any:
     return np.bool if name == "boolean" else np.dtype(name).type
 
 
-class _Bound:
+class Bound:
     """One end of an interval that may go on growing, as those in loops do."""
 
     def __init__(self) -> None:
@@ -54,7 +52,7 @@ class _Bound:
 
     def widened(self, old: Any, new: Any, limit: Any) -> Any:
         self.growths += new != old
-        if new == old or self.growths <= _PATIENCE:
+        if new == old or self.growths <= PATIENCE:
             return new
         if limit < 0 <= new:  # A count that falls is likely to stop there.
             return 0
@@ -62,7 +60,7 @@ class _Bound:
             return limit
         if (step := abs(new - old)) > _STEP:  # Perhaps another bound in the loop has just been given room.
             self.jumps += 1
-            return new if self.jumps <= 2 * _PATIENCE else limit
+            return new if self.jumps <= 2 * PATIENCE else limit
         if step <= self.step:
             return old
         self.step = 2 ** int(step).bit_length()
@@ -72,14 +70,16 @@ class _Bound:
 class Trail:
     """Raises `TellsError` if the kernel could tell these arguments, given by their nodes, from converted ones."""
 
+    _Bound: type[Bound] = Bound
+
     def __init__(self, nodes: Sequence[Node], arguments: Mapping[int, Known]) -> None:
         self.nodes, self.arguments = nodes, arguments
         self.values: list[dict[Case | int, Interval]] = [{} for _ in nodes]
         #: What the kernel may raise where Python would not, by the node that raises it, or None for any.
         self.raised: dict[int | None, set[type[Exception]]] = defaultdict(set)
-        #: Whether it agrees with Python only while the ints in some quotient or comparison stay below 2**53.
-        self.needs_small_ints = False
-        self._bounds: dict[tuple[int, Case, int], _Bound] = defaultdict(_Bound)
+        #: The operands of the quotients and comparisons that agree with Python's only below 2**53.
+        self.must_be_small: set[int] = set()
+        self._bounds: dict[tuple[int, Case, int], Bound] = defaultdict(self._Bound)
         while sum(map(self._update, range(len(nodes)))):
             pass
 
@@ -102,15 +102,12 @@ class Trail:
             if rule in ("join", "item") and isinstance(key, Case) and value[key] != old:
                 most = (-(2**63), 2**63 - 1) if key.actual is int else limits(key.actual)
                 most = most if within(value[key], most) else (-(2**130), 2**130)
-                low, high = (self._grown(self._bounds[number, key, k], old[k], value[key][k], most[k]) for k in (0, 1))
+                low, high = (self._bounds[number, key, k].widened(old[k], value[key][k], most[k]) for k in range(2))
                 value[key] = low, high
         return value != before
 
-    def _grown(self, bound: _Bound, old: Any, new: Any, limit: Any) -> Any:
-        return bound.widened(old, new, limit)
-
     def _unknown(self, interval: Interval) -> Interval:
-        """The interval of a number or a length that does not come from the arguments that are followed."""
+        """What to assume of a number or a length that does not follow from the arguments: here, the worst."""
         return interval
 
     def _known(self, node: int) -> list[Known]:
@@ -134,17 +131,17 @@ class Trail:
 
     # Where values come from
 
-    def _given(self, detail: Sequence[tuple[Any, ...]]) -> _Found:
+    def _given(self, detail: Sequence[tuple[Any, ...]]) -> Found:
         for name, ndim, *interval in detail:
             cls = class_named(name)
             widest = (interval[0], interval[1]) if interval else _LENGTHS if ndim else limits(cls)
             yield Case(cls, cls, ndim), self._unknown(widest)
 
-    def _join(self, detail: None, *operands: int) -> _Found:
+    def _join(self, detail: None, *operands: int) -> Found:
         for operand in operands:
             yield from self.values[operand].items()
 
-    def _guarded(self, name: str, operand: int, other: int) -> _Found:
+    def _guarded(self, name: str, operand: int, other: int) -> Found:
         """An integer that has passed a comparison with another, or has been an index for this length."""
         for (case, (low, high)), (_, (least, most)) in itertools.product(self._known(operand), self._known(other)):
             if name == "ne":
@@ -157,7 +154,7 @@ class Trail:
             if low <= high:
                 yield case, (low, high)
 
-    def _among(self, detail: None, given: int, kept: int) -> _Found:
+    def _among(self, detail: None, given: int, kept: int) -> Found:
         """An item of a list: one of its own type, or anything of that type that any list has been given."""
         own = {key.declared if isinstance(key, Case) else tuple for key in self.values[given]}
         yield from self.values[given].items()
@@ -165,7 +162,7 @@ class Trail:
             if (key.declared if isinstance(key, Case) else tuple) in own:
                 yield key, interval
 
-    def _item(self, index: int | None, owner: int, *given: int) -> _Found:
+    def _item(self, index: int | None, owner: int, *given: int) -> Found:
         for key in self.values[owner]:
             if not isinstance(key, Case):
                 rule, _, *items = self.nodes[key]
@@ -180,11 +177,11 @@ class Trail:
                 ndim = max(key.ndim - 1, 0)
                 yield key._replace(ndim=ndim), self._unknown(_LENGTHS if ndim else limits(key.actual))
 
-    def _length(self, detail: None, owner: int) -> _Found:
+    def _length(self, detail: None, owner: int) -> Found:
         for case, interval in self._known(owner):
             yield Case(int, int), (0, interval[1]) if case.ndim else self._unknown(_LENGTHS)
 
-    def _shaped(self, detail: None, shape: int, given: int) -> _Found:
+    def _shaped(self, detail: None, shape: int, given: int) -> Found:
         """A new array with this shape, or with that of this array."""
         for key, (_, size) in self.values[shape].items():
             if not isinstance(key, Case):
@@ -194,7 +191,7 @@ class Trail:
             for case, _ in self._known(given):
                 yield case, (0, min(max(size, 1), _LENGTHS[1]))
 
-    def _counter(self, detail: None, *bounds: int) -> _Found:
+    def _counter(self, detail: None, *bounds: int) -> Found:
         """An item of a range."""
         intervals = [(0, 0)] * (len(bounds) == 1)
         for position, bound in enumerate(bounds[:2]):
@@ -206,7 +203,7 @@ class Trail:
             low, high = min(low for low, _ in intervals), max(high for _, high in intervals)
             yield Case(int, int), (max(low, -(2**63)), min(high, 2**63 - 1))
 
-    def _whole(self, detail: None, operand: int, given: int) -> _Found:
+    def _whole(self, detail: None, operand: int, given: int) -> Found:
         """The result of `int`."""
         for case, interval in self._known(operand):
             if kind(case.actual) in "bi" and not case.ndim:
@@ -214,7 +211,7 @@ class Trail:
             else:
                 yield from self.values[given].items()
 
-    def _operate(self, detail: tuple[str, str, str, bool, bool], *operands: int) -> _Found:
+    def _operate(self, detail: tuple[str, str, str, bool, bool], *operands: int) -> Found:
         module, name = detail[:2]
         if module == "numpy" and not isinstance(getattr(np, name, None), np.ufunc):
             module = "scipy.special"
@@ -222,20 +219,21 @@ class Trail:
         for known in itertools.product(*map(self._known, operands)):
             if (result := cases.apply(operation, known, self._raising)) is not None:
                 yield result
-                self.needs_small_ints |= cases.rounds_an_int(operation.name, known)
+                if cases.rounds_an_int(operation.name, known):
+                    self.must_be_small.update(operands)
                 if result[0].state is State.WRAPPED:  # The kernel raises where it has to keep it.
                     self.raised[None].add(OverflowError)
                 if operation.name == "pow" and result[0].actual is int and known[1][1][0] < 0:
                     yield Case(float, float), ANY  # Python's ints give one for a negative exponent.
 
-    def _ordered(self, detail: None, left: int, right: int, given: int) -> _Found:
+    def _ordered(self, detail: None, left: int, right: int, given: int) -> Found:
         """`<` or the like of two sequences gives what it does for their first unequal items, perhaps NumPy's bool."""
         yield from self.values[given].items()
         for (a, _), (b, _) in itertools.product(self._leaves(left), self._leaves(right)):
             if (a.differs or b.differs) and (result := cases.answers(operator.lt, (a, b))):
                 yield result._replace(ndim=0), limits(bool)
 
-    def _attribute(self, name: str, owner: int, given: int) -> _Found:
+    def _attribute(self, name: str, owner: int, given: int) -> Found:
         """An attribute such as `.real`, or the call of a method such as `.item()`."""
         for case, interval in self._known(owner):
             if not case.differs:
@@ -247,7 +245,7 @@ class Trail:
                 declared, actual = (type(each() if callable(each) else each) for each in found)
                 yield Case(declared, actual), (min(interval[0], 0), max(interval[1], 1))
 
-    def _text(self, shows_class: bool, *operands: int) -> _Found:
+    def _text(self, shows_class: bool, *operands: int) -> Found:
         yield OTHER, ANY
         for case, _ in self._differing(*operands):
             alike = kind(case.declared) == kind(case.actual) == "i" or np.dtype(case.declared) == np.dtype(case.actual)
@@ -298,7 +296,8 @@ class Trail:
         for pair in itertools.combinations(self._leaves(*operands), 2):
             if any(case.differs for case, _ in pair):
                 cases.compare(pair)
-                self.needs_small_ints |= cases.rounds_an_int("eq", pair)
+                if cases.rounds_an_int("eq", pair):
+                    self.must_be_small.update(operands)
 
     def _instance(self, classes: Sequence[str], operand: int) -> None:
         """The classes are the names of all those that the test is true of."""
@@ -342,7 +341,7 @@ class Trail:
         else:
             self._numpy("", *operands)
 
-    def _result(self, detail: None, operand: int) -> _Found:
+    def _result(self, detail: None, operand: int) -> Found:
         if any(case.state is not State.EQUAL or case.actual is object for case, _ in self._differing(operand)):
             raise TellsError
         yield from self.values[operand].items()
@@ -360,23 +359,6 @@ class Trail:
             items = [self.retyping(*column, depth=depth + 1) for column in zip(*(n[2:] for n in made), strict=True)]
             found |= {tuple: partial(_retyped_items, items)} if any(items) else {}
         return found
-
-
-class UsualTrail(Trail):
-    """Takes an int to be small if only an array's elements or a loop's trips could make it large.
-
-    Nearly any int may pass 2**53 in one of those ways. To allow for that would refuse `total / n` and `count < x`.
-    """
-
-    def _grown(self, bound: _Bound, old: Any, new: Any, limit: Any) -> Any:
-        bound.growths += new != old
-        return new if bound.growths <= _PATIENCE else old
-
-    def _unknown(self, interval: Interval) -> Interval:
-        low, high = interval
-        if isinstance(high, float):
-            return interval
-        return min(max(low, -_SMALL), high), max(min(high, _SMALL), low)
 
 
 def _real_part(cls: type, number: complex) -> object:

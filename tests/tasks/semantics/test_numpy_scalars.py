@@ -72,6 +72,11 @@ CASES = [
     ("p = 1\nwhile p < 2 * x: p *= 2\nreturn p", "float", [*DOUBLE, "np.float64(1e12)"], []),
     ("return int(x) + 1 > x", "float", [*DOUBLE, "np.float64(1e15)"], ["np.float64(1e18)"]),
     ("return bool((math.floor(x) + 1, 0) > (x, 0))", "float", DOUBLE, ["np.float64(-1e18)"]),
+    ("return int(x * 1e9) + 1 > x * 1e9", "float", [*DOUBLE, "np.float64(1e6)"], ["np.float64(1.7e9)"]),
+    ("return (int(x / 1e-9) + 123) / x", "float", [*DOUBLE, "np.float64(1.7e9)"], []),
+    ("return int(a[0] * 1e18) + 1 > x * 1e9", "float", DOUBLE, ["np.float64(1e9)"]),
+    ("return int(w[1] * np.int64(10**18)) // x > 1e18", "int", [], ["np.int64(1)"]),
+    ("return int(a[0]) < x", "float", [*DOUBLE, "np.float64(1e30)", "np.float64('inf')", "np.float64('nan')"], []),
     ("return w.astype(np.int64) + 2**53 == x", "float", INTS, ["np.int64(2**53)"]),
     ("return 10 ** x", "int", INTS, ["np.int64(-1)"]),
     ("if x > 1: raise ValueError('%d' % x)", "int", INTS, []),
@@ -183,6 +188,18 @@ def test_a_python_int_that_numpy_would_round_refuses_the_scalar_beside_it(body, 
     for n in 2**53 + 1, -(2**53) - 1, 2**62 + 1:
         with pytest.raises(TypeError, match="would convert a NumPy scalar"):
             kernel(first, n)
+
+
+def test_a_large_float_is_not_taken_for_the_small_number_of_an_earlier_call():
+    def share(seconds, n, limit):
+        return (int(seconds * 1e9) + 123) / n, limit
+
+    kernel, n = compiled(share, "(float, int, float)"), np.int64(7)
+    for small in 1, 0, 2.5, 2**16, 70000.5:
+        assert kernel(small, n, 1e18) == share(small, n, 1e18)
+        for large in 1.7e9, -1.7e9, 1_700_000_000:
+            with pytest.raises(TypeError, match="would convert a NumPy scalar"):
+                kernel(large, n, 1e18)
 
 
 def gain(a, k):
