@@ -24,6 +24,7 @@ M64 = "0xFFFFFFFFFFFFFFFF"
         f"x = a & {M64}\nx ^ x >> 12, x > b, x == b, x // 3, x % m, float(x), x + 0.5, x < 1e19, x.bit_length()",
         f"x = a & {M64}\nnp.uint64(x), np.array([x]), np.uint64(1) ^ (x | 1), int(np.uint64(x)), min(x, b), [x]",
         "float(a * b), (a + b) * 0.5, a * b * 1.0, math.sqrt(a * a + b * b)",
+        "pow(a * b, 3, m), pow(a * b + 1, b & 7, 2**64 - 59), pow(a * b - 2, -1, 10**12 + 39)",
         "pow(a, b & 0xFFFF, m), pow(a & 0xFF, 65537, 2**64 - 59)",
     ],
 )

@@ -122,7 +122,18 @@ def call(function: object, args: Sequence[Term], *, may_defer: bool) -> Term | N
         if not all(map(is_integer, args)):
             return None
         return Tuple([operate(each, args, may_defer=False) or NOTHING for each in (operator.floordiv, operator.mod)])
+    if function is pow and len(args) == 3 and isinstance(args[0], Wide):
+        return _modular_power(*args)
     return apply(function, *map(_as_float, args)) if any(function is each for each in _OF_FLOATS) else None
+
+
+def _modular_power(base: Term, exponent: Term, modulus: Term) -> Term | None:
+    """`pow(a * b, k, m)` reduces its base first."""
+    exponent, modulus = _compute(exponent), _compute(modulus)
+    if not is_integer(exponent) or not is_integer(modulus):
+        return None
+    check(arguments.number(apply(bool, modulus)).value, ValueError, "pow() 3rd argument cannot be 0")
+    return apply(pow, operate(operator.mod, (base, modulus), may_defer=False) or NOTHING, exponent, modulus)
 
 
 def is_literal(term: Term) -> bool:
