@@ -56,7 +56,7 @@ def _object(name: str, operands: str, effects: Effects = UNKNOWN, **rules: Any) 
     return dialect.define(name, operands, effects, infer=lambda detail, *operands: OBJECT, **rules)
 
 
-def fold(function: Callable[..., Any], *operands: Value) -> Constant | None:
+def _fold(function: Callable[..., Any], *operands: Value) -> Constant | None:
     """Apply an operator to literals, where the result is a literal that does not depend on the C library."""
     literals = []
     for operand in operands:
@@ -76,19 +76,17 @@ def fold(function: Callable[..., Any], *operands: Value) -> Constant | None:
 
 
 def _numba_may_differ(function: Callable[..., Any], operands: Sequence[Any], result: Any) -> bool:
-    """Its ints wrap, and round when they meet floats. Its `~` of a bool is a bool, and its shifts count modulo 64."""
+    """Its ints wrap, and round when they meet floats. Its `~` of a bool is a bool."""
     if any(type(x) is int and not -(2**63) <= x < 2**64 for x in operands):  # It refuses these.
         return False
-    if function in (operator.lshift, operator.ilshift, operator.rshift, operator.irshift) and operands[1] >= 64:
-        return True
     if function is operator.invert and type(operands[0]) is bool:
         return True
     return any(type(x) is complex or (type(x) is int and abs(x) > 2**53) for x in (*operands, result))
 
 
 def _fold_for_group(function: Callable[..., Any], *operands: Any) -> Value | None:
-    """The parser has no group, so it leaves what depends on that to the rewrite stage."""
-    folded = fold(function, *operands)
+    """Fold, unless the group is `numba` and may give another value. The parser has no group, and so holds back too."""
+    folded = _fold(function, *operands)
     if folded is None or not current().may_follow_numba:
         return folded
     return None if _numba_may_differ(function, [x.value for x in operands], folded.value) else folded

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import ast
+import dis
 import operator
 from collections.abc import Callable, Sequence
 
@@ -13,13 +14,22 @@ from kernelyard.tasks.parse.parser import Parser, parses_expression
 from kernelyard.tasks.parse.scopes import Node
 from kernelyard.tasks.parse.variables import UNBOUND, literal
 
-_OF_LITERALS = ast.Constant, ast.Tuple, ast.UnaryOp, ast.BinOp, ast.unaryop, ast.operator, ast.Load
+_OF_LITERALS = ast.Constant, ast.Tuple, ast.Subscript, ast.UnaryOp, ast.BinOp, ast.unaryop, ast.operator, ast.Load
 _RUN_NO_CODE = {ast.Constant, ast.Name, ast.Starred, ast.Tuple, ast.List, ast.keyword, ast.Load}
 
 
-def is_of_literals(node: ast.expr) -> bool:
+def _is_of_literals(node: ast.expr) -> bool:
     """Whether it is the sort of expression that Python's compiler folds to a constant."""
     return all(isinstance(part, _OF_LITERALS) for part in ast.walk(node))
+
+
+def folded_by_python(node: ast.expr) -> object:
+    """The constant that Python's compiler makes of it, or None. Its limits differ between versions, so it is asked."""
+    if not _is_of_literals(node):
+        return None
+    code = compile(ast.Expression(node), "<literals>", "eval")
+    computes = any(each.opname.startswith(("BINARY_", "UNARY_", "CALL_")) for each in dis.get_instructions(code))
+    return None if computes else eval(code)
 
 
 @parses_expression(ast.Constant)
@@ -64,7 +74,7 @@ def _set(parser: Parser, node: ast.Set) -> Value:
 
 def _precompiled(parser: Parser, node: ast.Set) -> str | None:
     """What Python's compiler does with a set of literals."""
-    if not all(map(is_of_literals, node.elts)):
+    if not all(map(_is_of_literals, node.elts)):
         return None
     loops = (loop for each in parser.numbers for loop in getattr(each, "generators", [each]))
     if any(isinstance(loop, ast.For | ast.comprehension) and loop.iter is node for loop in loops):

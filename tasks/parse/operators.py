@@ -3,13 +3,11 @@
 from __future__ import annotations
 
 import ast
-import dis
 import operator
 from collections.abc import Callable, Sequence
 
-from kernelyard.tasks.dialects import untyped as py
 from kernelyard.tasks.ir.core import Value
-from kernelyard.tasks.parse.literals import is_of_literals
+from kernelyard.tasks.parse.literals import folded_by_python
 from kernelyard.tasks.parse.parser import Parser, parses_expression
 from kernelyard.tasks.parse.variables import literal
 
@@ -44,31 +42,22 @@ OPERATORS: dict[type, tuple[str, str]] = {
 
 @parses_expression(ast.BinOp)
 def _binary(parser: Parser, node: ast.BinOp) -> Value:
-    return _arithmetic(parser, node, parser.expression(node.left), parser.expression(node.right))
+    return _arithmetic(parser, node, node.left, node.right)
 
 
 @parses_expression(ast.UnaryOp)
 def _unary(parser: Parser, node: ast.UnaryOp) -> Value:
     if isinstance(node.op, ast.Not):
         return parser.apply(node, "not", operator.not_, condition(parser, node.operand))
-    return _arithmetic(parser, node, parser.expression(node.operand))
+    return _arithmetic(parser, node, node.operand)
 
 
-def _arithmetic(parser: Parser, node: ast.BinOp | ast.UnaryOp, *operands: Value) -> Value:
-    """What Python's compiler folds has Python's meaning in every group, since Numba starts from the bytecode."""
+def _arithmetic(parser: Parser, node: ast.BinOp | ast.UnaryOp, *operands: ast.expr) -> Value:
+    """What Python's compiler folds has Python's value in every group, since Numba starts from the bytecode."""
+    if isinstance(number := folded_by_python(node), int | float | complex):
+        return literal(number)
     symbol, name = OPERATORS[type(node.op)]
-    function = getattr(operator, name)
-    if (folded := py.fold(function, *operands)) is not None and _python_folds(node):
-        return folded
-    return parser.apply(node, symbol, function, *operands)
-
-
-def _python_folds(node: ast.expr) -> bool:
-    """The limits differ between versions, so the compiler is asked."""
-    if not is_of_literals(node):
-        return False
-    instructions = dis.get_instructions(compile(ast.Expression(node), "<literals>", "eval"))
-    return not any(each.opname.startswith(("BINARY_", "UNARY_", "CALL_")) for each in instructions)
+    return parser.apply(node, symbol, getattr(operator, name), *map(parser.expression, operands))
 
 
 @parses_expression(ast.Compare)
