@@ -9,7 +9,7 @@ from functools import partial, reduce
 from typing import NoReturn
 
 from kernelyard.tasks.analyze.terms import ConflictType, Iteration, Term, assemble, flatten, join, type_of
-from kernelyard.tasks.analyze.terms.unions import is_mixed_number, known_to_be
+from kernelyard.tasks.analyze.terms.unions import has_mixed_number, known_to_be
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.ir.builder import Builder, Diverged, counter
 from kernelyard.tasks.ir.core import FALSE, TRUE, Constant, Region, Statement, Unused, Value, constant
@@ -38,7 +38,7 @@ def _reaching(carried: list[Type], first: list[Type], exits: Sequence[Exit], op:
     """The types that one kind of exit leads to. A number there lacks those that it takes only on other ways out."""
     return [
         reduce(join, [type_of(exit.terms[k]) for exit in exits if exit.op is op], first[k])
-        if is_mixed_number(kind)
+        if has_mixed_number(kind)
         else kind
         for k, kind in enumerate(carried)
     ]

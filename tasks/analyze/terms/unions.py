@@ -185,12 +185,17 @@ def given_case(term: Term, tag: Value, position: int) -> Term:
     return substituted(term, decide)
 
 
-def is_mixed_number(kind: Type) -> bool:
+def has_mixed_number(kind: Type) -> bool:
+    """Whether it is a union of numbers, or a tuple with one in it."""
+    if type(kind) is TupleType:
+        return any(map(has_mixed_number, kind.items))
     return isinstance(kind, UnionType) and kind.of_numbers
 
 
 def known_to_be(term: Term, kind: Type) -> Term:
-    """A union of numbers without the cases that a narrower type rules out. Any other term stays as it is."""
+    """A term without the cases of its unions of numbers that a narrower type rules out."""
+    if isinstance(term, Compound) and type(kind) is TupleType and has_mixed_number(type_of(term)):
+        return replace(term, items=[known_to_be(*pair) for pair in zip(term.items, kind.items, strict=True)])
     members = set(members_of(kind))
     if not (isinstance(term, Union) and term.type.of_numbers and members < set(term.type.members)):
         return term

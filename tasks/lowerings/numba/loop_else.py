@@ -21,7 +21,7 @@ from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.terms import Maybe, Scalar, Static, Term, join, type_of
 from kernelyard.tasks.analyze.terms.unions import known_to_be
 from kernelyard.tasks.dialects import flow, untyped
-from kernelyard.tasks.ir.core import Constant, Statement, Value
+from kernelyard.tasks.ir.core import TRUE, Constant, Statement, Value
 from kernelyard.tasks.lowerings.numba.numbers import typed
 from kernelyard.tasks.lowerings.numba.sweeps import carried_by, own_jumps, swept_body
 
@@ -34,7 +34,8 @@ def loop_flagged_by(value: Value) -> Statement | None:
     if value.source is None or not value.source.op.loop:
         return None
     # Its source is the loop as it was before dead variables were removed.
-    loop = next(s for s in swept_body().walk() if value in s.results)
+    if (loop := next((s for s in swept_body().walk() if value in s.results), None)) is None:
+        return None
     position = loop.results.index(value)
     is_flag = _is(loop.rest[position], True) and all(
         s.args[position] is loop.carried[position] or (s.op is flow.BREAK and _is(s.args[position], False))
@@ -61,7 +62,7 @@ def branch_on_flag(s: Statement, condition: Scalar, loop: Statement) -> Sequence
         return yielded
 
     ended, broken = _ways_out(loop, loop.results.index(s.args[0]))
-    results = a.branches(condition.value, partial(side, 0, ended), partial(side, 1, broken))
+    results = a.branches(condition.value if broken else TRUE, partial(side, 0, ended), partial(side, 1, broken))
     terms.update(going_on[0] if len(going_on) == 1 else whole)
     return results
 
@@ -83,6 +84,4 @@ def _narrowed(term: Term, sources: Sequence[Term]) -> Term:
     if type(term) is Maybe:
         present = [each.term if type(each) is Maybe else each for each in sources if type(each) is not Static]
         return replace(term, term=_narrowed(term.term, present))
-    if not sources or any(type(each) is not Scalar for each in sources):
-        return term
-    return known_to_be(term, reduce(join, map(type_of, sources)))
+    return known_to_be(term, reduce(join, map(type_of, sources))) if sources else term

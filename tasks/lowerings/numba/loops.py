@@ -71,7 +71,7 @@ def _each(s: Statement, iterable: Term, *initial: Term) -> Sequence[Term]:
         is_numbas, results = has_numbas_meaning(), cast(Sequence[Term], run(iterable, *initial))
         return after_loop(body, initial, results) if is_numbas else results
     if _leaves_early(body):
-        return cast(Sequence[Term], run(_signed(iterable), *initial))
+        return after_loop(body, initial, cast(Sequence[Term], run(_signed(iterable), *initial)))
     outer = frame.context
     if frame.authored:
         frame.context = flags()._replace(checks_division=False, overruled=True)

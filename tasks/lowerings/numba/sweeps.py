@@ -114,7 +114,10 @@ def widest_so_far(s: Statement, result: Term) -> Term:
 
 
 def _goes_straight_to_a_declared_type(s: Statement, body: Region) -> bool:
-    """In `x = h ^ c`, the result is `x` itself, whose type `locals` may fix. In `x ^= c` it is a temporary."""
+    """In `x = h ^ c`, the result is `x` itself, whose type `locals` may fix. In `x ^= c` it is a temporary.
+
+    The target of its own assignment stands before it in the source. That of a later `y = x` does not.
+    """
     if s.site is None or (s.op is untyped.APPLY and s.detail in IN_PLACE):
         return False
     targets = [user.site for user in body.walk() if user.detail is jitted.declared_as and user.args[0] is s.result]

@@ -1,6 +1,7 @@
 """Functions whose answers under Numba are not Python's. Numba is the oracle."""
 
 import math
+import warnings
 
 import numpy as np
 import pytest
@@ -231,7 +232,25 @@ def test_an_else_and_the_break_that_skips_it_each_have_their_own_types():
             y = x + 1
         return x, y
 
-    functions = searched, counted_down, found_or_left, first_set_inside, both_go_on
+    def in_a_tuple(n, x):
+        pair = x, 1
+        for i in range(n):
+            if i == 5:
+                pair = 0.5, 1
+                break
+        else:
+            return pair[0] + 1
+        return -1
+
+    def never_left(n, x):
+        y = 0.5
+        while False:
+            break
+        else:
+            y = x
+        return y
+
+    functions = searched, counted_down, found_or_left, first_set_inside, both_go_on, in_a_tuple, never_left
     as_numba(*((function, (2, 2**53 + 2), (9, 2**53 + 2)) for function in functions))
 
 
@@ -243,10 +262,27 @@ def test_only_what_python_folds_has_pythons_meaning():
     def in_literals(n):
         return 2**64 - 1, (1 << 70) >> 68, (2**53 + 1) / 3, 2**70 >> 60, n + 2**64 // 2**60
 
+    def powers(n):
+        return n * 10**-3, (n >> 1) * 2**-53, 1.1**10, 0.1**7, (2**62, 1)[0] * 4 // 16 + n, 10**-n
+
     def inverted_bool(n):
         return ~True + n
 
-    as_numba((in_variables, (5,)), (in_literals, (5,)), (inverted_bool, (5,)))
+    as_numba(*((function, (5,)) for function in (in_variables, in_literals, powers, inverted_bool)))
+
+
+def test_a_prange_that_leaves_early_is_swept_as_a_range():
+    @njit(parallel=True)
+    def squared_hash(data):
+        h = np.uint32(123456789)
+        for i in prange(len(data)):
+            if data[i] == 0:
+                break
+            h = h * 31 + data[i]
+        return h * h
+
+    with warnings.catch_warnings(action="ignore"):  # Numba says that nothing runs in parallel.
+        as_numba((squared_hash, (BYTES,)))
 
 
 def test_a_division_that_is_sure_to_fail_has_a_say_in_the_types():
