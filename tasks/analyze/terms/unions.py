@@ -187,14 +187,14 @@ def given_case(term: Term, tag: Value, position: int) -> Term:
 
 def has_mixed_number(kind: Type) -> bool:
     """Whether it is a union of numbers, or a tuple with one in it."""
-    if type(kind) is TupleType:
+    if isinstance(kind, TupleType):
         return any(map(has_mixed_number, kind.items))
     return isinstance(kind, UnionType) and kind.of_numbers
 
 
 def known_to_be(term: Term, kind: Type) -> Term:
     """A term without the cases of its unions of numbers that a narrower type rules out."""
-    if isinstance(term, Compound) and type(kind) is TupleType and has_mixed_number(type_of(term)):
+    if isinstance(term, Compound) and isinstance(kind, TupleType) and has_mixed_number(type_of(term)):
         return replace(term, items=[known_to_be(*pair) for pair in zip(term.items, kind.items, strict=True)])
     members = set(members_of(kind))
     if not (isinstance(term, Union) and term.type.of_numbers and members < set(term.type.members)):

@@ -1,5 +1,6 @@
 """Functions whose answers under Numba are not Python's. Numba is the oracle."""
 
+import collections
 import math
 import warnings
 
@@ -14,6 +15,7 @@ from kernelyard.tasks.tools.views.nests import nests
 from support.against_numba import as_numba
 from support.compare import compiled, program, refusal
 
+Pair = collections.namedtuple("Pair", "left right")
 BYTES = np.array([200, 100, 3], np.uint8)
 SINGLES = np.array([2**24, 1, 1], np.float32)
 
@@ -242,6 +244,15 @@ def test_an_else_and_the_break_that_skips_it_each_have_their_own_types():
             return pair[0] + 1
         return -1
 
+    def in_a_namedtuple(n, x):
+        pair = Pair(0.5, 1)
+        while True:
+            n -= 1
+            if n < 0:
+                pair = Pair(x, 1)
+                break
+        return pair.left + 1
+
     def never_left(n, x):
         y = 0.5
         while False:
@@ -250,7 +261,16 @@ def test_an_else_and_the_break_that_skips_it_each_have_their_own_types():
             y = x
         return y
 
-    functions = searched, counted_down, found_or_left, first_set_inside, both_go_on, in_a_tuple, never_left
+    functions = (
+        searched,
+        counted_down,
+        found_or_left,
+        first_set_inside,
+        both_go_on,
+        in_a_tuple,
+        in_a_namedtuple,
+        never_left,
+    )
     as_numba(*((function, (2, 2**53 + 2), (9, 2**53 + 2)) for function in functions))
 
 
