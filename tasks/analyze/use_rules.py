@@ -7,6 +7,7 @@ from __future__ import annotations
 
 import abc
 import inspect
+import math
 import operator
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -263,6 +264,8 @@ class Rules(Graph, abc.ABC):
             self.add("tell", *every[1:] * (function.__name__ == "ldexp"))  # It takes only Python's own ints.
             probed = (module, function.__name__) if len(every) == 1 else None
             self.add("index" if integers else "value", *every, detail="" if integers else probed)
+            if function in (math.floor, math.ceil, math.trunc) and len(args) == 1:
+                return self.add("whole", args[0], result)
         else:
             return self.builtin(function, args, keywords, result)
         return None
@@ -296,7 +299,7 @@ class Rules(Graph, abc.ABC):
             return self.add("many", self.add("counter", *args))
         if function in (bool, operator.truth, operator.not_, float, complex, int, round, any, all) and len(args) == 1:
             self.add("value", *args, detail=("builtins", "round") if function is round else None)
-            return self.add("whole", args[0], result) if function is int else None
+            return self.add("whole", args[0], result) if function is int or function is round else None
         if function is complex:
             self.add("value", *args)
         elif function is round:

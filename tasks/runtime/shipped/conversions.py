@@ -78,7 +78,7 @@ def _known(value: Any, name: str, ndim: int, roughly: bool) -> Known:
 
 
 def _sized(value: Any, known: Known) -> Known:
-    """As `Sizes` takes it. That gives every number an interval, and counts a complex one as small."""
+    """An argument's case, with the interval that `Sizes` starts from. A complex number counts as small."""
     case, _ = known
     if case.ndim or kind(case.actual) in "bi":
         return known

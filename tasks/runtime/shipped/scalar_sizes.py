@@ -48,7 +48,7 @@ class Sizes(Trail):
 
     def _span(self, node: int) -> Interval:
         ends = [end for case, interval in self._numbers(node) if not case.ndim for end in interval] or _SMALL
-        return min(ends), max(ends)
+        return _capped((min(ends), max(ends)))
 
     def _operate(self, detail: tuple[str, str, str, bool, bool], *operands: int) -> Found:
         for case, interval in super()._operate(detail, *operands):
@@ -58,13 +58,20 @@ class Sizes(Trail):
     def _whole(self, detail: None, operand: int, given: int) -> Found:
         low, high = self._span(operand)
         for case, _ in super()._whole(detail, operand, given):
-            yield case, (max(int(low), -(2**63)), min(int(high), 2**63 - 1))
+            yield case, (max(math.floor(low), -(2**63)), min(math.ceil(high), 2**63 - 1))
 
 
 def _float_bounds(name: str, x: Interval, y: Interval = (0, 0), *others: Interval) -> Interval:
-    if name in ("truediv", "floordiv"):
-        name, y = "mul", (1, 1) if within((0, 0), y) else (1 / y[1], 1 / y[0])
-    if name not in ("add", "sub", "mul", "neg", "pos", "abs", "minimum", "maximum"):
+    if name in ("truediv", "floordiv"):  # The divisor's least size would be that of the epsilon in `x + 1e-16`.
+        reciprocal = min(1 / (max(map(abs, y)) or 1), _BEYOND_INTS)
+        name, y = "mul", (-reciprocal, reciprocal)
+    is_low_power = name == "pow" and y[0] == y[1] and 0 <= y[0] <= 4
+    if name not in ("add", "sub", "mul", "neg", "pos", "abs", "minimum", "maximum") and not is_low_power:
         return _SMALL
-    low, high = (min(max(end, -_BEYOND_INTS), _BEYOND_INTS) for end in bounds_of(name, x, y))
+    return _capped(bounds_of(name, x, y))
+
+
+def _capped(interval: Interval) -> Interval:
+    """An infinite end would lead to NaN, with which no interval ever settles."""
+    low, high = (min(max(end, -_BEYOND_INTS), _BEYOND_INTS) for end in interval)
     return low, high

@@ -204,7 +204,7 @@ class Trail:
             yield Case(int, int), (max(low, -(2**63)), min(high, 2**63 - 1))
 
     def _whole(self, detail: None, operand: int, given: int) -> Found:
-        """The result of `int`."""
+        """The result of `int`, `round`, `math.floor` or the like."""
         for case, interval in self._known(operand):
             if kind(case.actual) in "bi" and not case.ndim:
                 yield Case(int, int), interval
