@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import inspect
+import operator
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -10,6 +11,7 @@ from functools import cache, partial
 from typing import Any
 
 from kernelyard.tasks.analyze.analysis import analysis
+from kernelyard.tasks.analyze.cases import takes_strings
 from kernelyard.tasks.analyze.terms import (
     Array,
     HashTable,
@@ -41,6 +43,7 @@ from kernelyard.tasks.model.functions import Callee
 from kernelyard.tasks.model.interface import Convention
 
 _signature_of = cache(inspect.signature)
+_MAKE_STRINGS = frozenset((operator.add, operator.iadd, operator.mul, operator.imul))
 
 
 @lowers((Statement, "operands"))
@@ -74,6 +77,8 @@ def by_rules(
                 return result  # type: ignore[no-any-return]
         return _leniently(otherwise, given, named)
 
+    if subject in _MAKE_STRINGS:
+        takes_strings(lowering)
     split = any(type(term) in (Maybe, Union) for term in (*args, *keywords.values()))
     return a.lower(lowering, args, keywords) if rules and split else lowering(*args, **keywords)
 

@@ -183,6 +183,40 @@ def test_a_type_that_cannot_reach_a_place_has_no_say_there():
     as_numba(*((function, (2, 1.5), (9, 1.5)) for function in (until, on_the_way_out, always_else)))
 
 
+def test_a_loop_may_grow_a_string_from_literals():
+    def appended(n):
+        text = ""
+        for _ in range(n):
+            text += "ab"
+        return text
+
+    def doubled(n):
+        text = "a"
+        for _ in range(n):
+            text = 2 * text
+        return text
+
+    def in_a_tuple(n):
+        pair = "a", 0
+        for _ in range(n):
+            pair = "c" + pair[0], pair[1] + 1
+        return pair
+
+    def by_methods(n):
+        text = "a"
+        for _ in range(n):
+            text = "-".join((text.replace("a", "ba"), "c"))
+        return text
+
+    def formatted(n):
+        text = "a"
+        for _ in range(n):
+            text = f"({text})"
+        return text
+
+    as_numba(*((function, (0,), (3,)) for function in (appended, doubled, in_a_tuple, by_methods, formatted)))
+
+
 def test_an_else_and_the_break_that_skips_it_each_have_their_own_types():
     def searched(n, x):
         for i in range(n):
