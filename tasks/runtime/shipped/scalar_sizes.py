@@ -16,6 +16,8 @@ from .scalar_uses import PATIENCE, Bound, Found, Trail
 _SMALL: Interval = -8, 8
 #: No int that a kernel keeps is near a larger float, which is more likely to stand for infinity.
 _BEYOND_INTS = 2**64
+#: A high power of a float is mostly of one near 1, as in `(1 + rate) ** 30`, and its size would be far overestimated.
+_HIGHEST_POWER = 4
 
 
 def size_of_float(value: Any) -> Interval:
@@ -28,7 +30,9 @@ def size_of_float(value: Any) -> Interval:
 class _BoundOfShortLoop(Bound):
     def widened(self, old: Any, new: Any, limit: Any) -> Any:
         self.growths += new != old
-        return new if self.growths <= PATIENCE else old
+        # A float gets one trip. With more, `p = r * p * (1 - p)` would seem huge, though it stays below 1.
+        trips = 1 if math.isinf(limit) else PATIENCE
+        return new if self.growths <= trips else old
 
 
 class Sizes(Trail):
@@ -62,10 +66,11 @@ class Sizes(Trail):
 
 
 def _float_bounds(name: str, x: Interval, y: Interval = (0, 0), *others: Interval) -> Interval:
-    if name in ("truediv", "floordiv"):  # The divisor's least size would be that of the epsilon in `x + 1e-16`.
+    if name in ("truediv", "floordiv"):
+        # Divide by the divisor's greatest size, since its least may be a mere epsilon, as in `x + 1e-16`.
         reciprocal = min(1 / (max(map(abs, y)) or 1), _BEYOND_INTS)
         name, y = "mul", (-reciprocal, reciprocal)
-    is_low_power = name == "pow" and y[0] == y[1] and 0 <= y[0] <= 4
+    is_low_power = name == "pow" and y[0] == y[1] and 0 <= y[0] <= _HIGHEST_POWER
     if name not in ("add", "sub", "mul", "neg", "pos", "abs", "minimum", "maximum") and not is_low_power:
         return _SMALL
     return _capped(bounds_of(name, x, y))

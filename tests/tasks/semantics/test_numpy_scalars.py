@@ -78,6 +78,8 @@ CASES = [
     ("return int(w[1] * np.int64(10**18)) // x > 1e18", "int", [], ["np.int64(1)"]),
     ("return (round(1e18 * x) + 123) / x", "int", [], INTS),
     ("return (math.ceil(x**2) + 123) / x", "int", [*INTS, "np.int32(40000)"], ["np.int64(2**31)"]),
+    ("p = 0.25\nfor i in range(50): p = x * p * (1 - p)\nreturn int(100 * p) < x", "float", ["np.float64(3.7)"], []),
+    ("t = 0.0\nfor v in a: t += x * 1e9\nreturn bool(int(t) + 1 > t)", "float", DOUBLE, ["np.float64(1.7e9)"]),
     ("return int(a[0]) < x**2.0", "float", DOUBLE, ["np.float64(1.7e9)"]),
     ("return int(a[0]) < abs(x) / 1e-310", "float", [], ["np.float64(1e-305)"]),
     ("return int(a[0] / (abs(x) + 1e-16)) / x", "int", INTS, []),
