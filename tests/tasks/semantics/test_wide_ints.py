@@ -25,6 +25,8 @@ M64 = "0xFFFFFFFFFFFFFFFF"
         f"x = a & {M64}\nnp.uint64(x), np.array([x]), np.uint64(1) ^ (x | 1), int(np.uint64(x)), min(x, b), [x]",
         "float(a * b), (a + b) * 0.5, a * b * 1.0, math.sqrt(a * a + b * b)",
         "pow(a * b, 3, m), pow(a * b + 1, b & 7, 2**64 - 59), pow(a * b - 2, -1, 10**12 + 39)",
+        "-(-a) & 255, -(-a) % 1000, (a**3 - -(b + 1)) % 1000",
+        "a * (11400714819323198485**2) ** 2 % 1000000007, (9223372036854775807**5 - a * a) % m",
         "pow(a, b & 0xFFFF, m), pow(a & 0xFF, 65537, 2**64 - 59)",
     ],
 )

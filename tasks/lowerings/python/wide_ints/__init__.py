@@ -22,7 +22,18 @@ from kernelyard.tasks.analyze.cases import usually
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.deferral import COMPARISONS, OPERATORS
 from kernelyard.tasks.analyze.in_python import compiled
-from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Term, Tuple, Union, Wide, python_bool, python_int
+from kernelyard.tasks.analyze.terms import (
+    NOTHING,
+    Array,
+    Scalar,
+    Term,
+    Tuple,
+    Union,
+    Wide,
+    is_big,
+    python_bool,
+    python_int,
+)
 from kernelyard.tasks.dialects.arith import within
 from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.ir.core import TRUE, Value
@@ -242,7 +253,9 @@ def _compute(term: Term) -> Term:
     if literal(term) is not None:
         return _unless_fractional([term], lambda: kept(term), lambda value: value)
     if not _has_long([term]) and not _shrinks(term):
-        return kept(term) if _is_unsigned(term) and not fits(term, SIGNED) else _step_by_step(term)
+        # `-(-a)` is sure to fit in an int64, though its first step is not.
+        needs_more = any(isinstance(each, Wide) for each in operands) if fits(term, SIGNED) else _is_unsigned(term)
+        return kept(term) if needs_more else _step_by_step(term)
     if function is operator.mod and (modulus := literal(operands[1]) or 0) > 0 and modulus.bit_count() == 1:
         return _compute(node(operator.and_, operands[0], lift(modulus - 1)))
     if function is operator.and_ and fits(term, UNSIGNED):
@@ -262,7 +275,7 @@ def _remainder(x: Term, modulus: Term) -> Term:
     if isinstance(x, Wide) and x.function is operator.lshift and is_large:
         return _remainder(node(operator.mul, x.operands[0], node(operator.pow, lift(2), x.operands[1])), modulus)
     if isinstance(x, Wide) and x.function in RING_OPERATORS and is_large and fits(modulus, KEPT):
-        reduced = (_remainder(side, modulus) if isinstance(side, Wide) else side for side in x.operands)
+        reduced = (_remainder(side, modulus) if isinstance(side, Wide) or is_big(side) else side for side in x.operands)
         x = node(x.function, *reduced)
     return kept(node(operator.mod, x, modulus))
 
