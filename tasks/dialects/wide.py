@@ -43,6 +43,9 @@ class _Writer:
     def select(self, condition: str, x: object, y: object) -> str:
         return self.out.temporary(f"select i1 {condition}, {self.kind} {x}, {self.kind} {y}")
 
+    def negated_if(self, condition: str, x: str) -> str:
+        return self.select(condition, self.binary("sub", "0", x), x)
+
     def write(self, expression: Expression) -> str:
         name, *parts = expression
         if name == "constant":
@@ -64,7 +67,7 @@ class _Writer:
         """LLVM's own conversion calls a routine, which a GPU does not have."""
         temporary = self.out.temporary
         negative = self.binary("icmp slt", x, 0) if self.signed else "false"
-        size = self.select(negative, self.binary("sub", "0", x), x)
+        size = self.negated_if(negative, x)
         zeros = self.out.call(
             f"llvm.ctlz.{self.kind}", self.kind, f"{self.kind} {self.binary('lshr', size, 64)}", "i1 0"
         )
@@ -86,15 +89,18 @@ class _Writer:
         return self.select(self.binary("icmp ult", count, self.bits), shifted, all_gone)
 
     def divide(self, name: str, x: str, y: str) -> str:
-        """LLVM's division truncates, and Python's rounds down."""
+        """Python's division rounds down. We divide the magnitudes, because LLVM 22 aborts on x86 at a signed division
+        of 256 bits by a power of two, and may find any divisor to be one after inlining."""
         if not self.signed:
             return self.binary("urem" if name == "mod" else "udiv", x, y)
-        rest = self.binary("srem", x, y)
-        opposite = self.binary("icmp slt", self.binary("xor", rest, y), 0)
-        off = self.out.temporary(f"and i1 {opposite}, {self.binary('icmp ne', rest, 0)}")
+        x_negative, y_negative = self.binary("icmp slt", x, 0), self.binary("icmp slt", y, 0)
+        sizes = self.negated_if(x_negative, x), self.negated_if(y_negative, y)
+        rest = self.binary("urem", *sizes)
+        opposite = self.out.temporary(f"xor i1 {x_negative}, {y_negative}")
+        rounded_up = self.out.temporary(f"and i1 {opposite}, {self.binary('icmp ne', rest, 0)}")
         if name == "mod":
-            return self.binary("add", rest, self.select(off, y, 0))
-        return self.binary("sub", self.binary("sdiv", x, y), self.select(off, 1, 0))
+            return self.binary("add", self.negated_if(x_negative, rest), self.select(rounded_up, y, 0))
+        return self.binary("sub", self.negated_if(opposite, self.binary("udiv", *sizes)), self.select(rounded_up, 1, 0))
 
 
 class _Compute:

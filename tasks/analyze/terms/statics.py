@@ -89,7 +89,7 @@ class _Statics(Kind[Static, StaticType], classes=(Static, StaticType)):
         return super().python_class(term) if isinstance(term.value, Opaque) else type(term.value)
 
     def to_result(self, kind: StaticType) -> Type:
-        if kind.cls in (str, bytes):
+        if kind.cls in (str, bytes, int):
             return ConstantType(kind.value)
         if isinstance(kind.value, Enum) and (cls := ENUMS.get(kind.cls)):
             return EnumType(cls, (kind.value.value,))

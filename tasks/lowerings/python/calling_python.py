@@ -11,7 +11,6 @@ from kernelyard.tasks.analyze.terms import (
     HashTable,
     HeapListType,
     Static,
-    StaticType,
     Term,
     Tuple,
     assemble,
@@ -22,12 +21,8 @@ from kernelyard.tasks.analyze.terms import (
 from kernelyard.tasks.dialects import cpython
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
-from kernelyard.tasks.model.object_types import ConstantType, PythonCall
+from kernelyard.tasks.model.object_types import PythonCall
 from kernelyard.tasks.model.types import NONE, ListType, TupleType, Type
-
-
-def _as_passed(kind: Type) -> Type:
-    return ConstantType(kind.value) if isinstance(kind, StaticType) and kind.cls is int else to_result(kind)
 
 
 def call_python(
@@ -48,7 +43,7 @@ def call_python(
     kind = type_of(given)
     a.lowerings[HashTable, "passed out"](kind)
     try:
-        passed = TupleType(tuple(map(_as_passed, kind.parts)))
+        passed = TupleType(tuple(map(to_result, kind.parts)))
     except CompileError as error:
         raise CompileError(error.message.replace("a kernel cannot return", f"`{a.label}` cannot be given")) from None
     op = cpython.MUTATE if mutates else cpython.CALL
