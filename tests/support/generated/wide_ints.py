@@ -5,7 +5,8 @@ from random import Random
 from support.generated.programs import Program
 
 _PARAMETERS = "a", "b", "c"
-_LITERALS = 0, 1, 3, -1, -7, 0xCC9E2D51, 2**32 - 1, 2**61 - 1, 2**63 - 1, 2**63, 0x9E3779B97F4A7C15, 2**64 - 1, 2**64
+_NARROW_LITERALS = 0, 1, 3, 4, -1, -7, -16, 0xCC9E2D51, 2**32 - 1
+_LITERALS = *_NARROW_LITERALS, 2**61 - 1, 2**63 - 1, 2**63, 0x9E3779B97F4A7C15, 2**64 - 1, 2**64
 _ARGUMENTS = 0, 1, -1, 2, 7, -3, 63, 64, 10**9 + 7, 2**32, -(10**12), 2**62 + 5, 2**63 - 1, -(2**63)
 _COUNTS = "1", "13", "32", "56", "64", "70", "(a & 63)", "(b % 100)"
 _EXPONENTS = "0", "2", "3", "5", "(b & 7 | 2)"

@@ -5,7 +5,6 @@ The tests' own runs always draw the same programs. `make fuzz` sets FUZZ_EXAMPLE
 
 import os
 import secrets
-import traceback
 from dataclasses import replace
 from functools import partial
 from random import Random
@@ -14,8 +13,8 @@ import pytest
 from hypothesis import HealthCheck, Phase, given, note, seed, settings
 from hypothesis import strategies as st
 
-from benchmarks.harness.samples import in_fork
 from support.generated.arrays import array_program
+from support.generated.batches import in_own_process
 from support.generated.conversions import check_conversions
 from support.generated.scalars import overflows, scalar_program
 from support.snippets import check_program
@@ -83,11 +82,5 @@ def test_generated_programs(generate, check, examples):
     if not FUZZ_EXAMPLES:
         return run()
 
-    def failure():
-        try:
-            seed(secrets.randbits(64))(run)()
-        except Exception:
-            return traceback.format_exc()
-
-    if text := in_fork(failure):
-        pytest.fail(text, pytrace=False)
+    print("seed", number := secrets.randbits(64), flush=True)
+    in_own_process(seed(number)(run))
