@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import inspect
-import operator
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
 from dataclasses import replace
@@ -43,7 +42,6 @@ from kernelyard.tasks.model.functions import Callee
 from kernelyard.tasks.model.interface import Convention
 
 _signature_of = cache(inspect.signature)
-_MAKE_STRINGS = frozenset((operator.add, operator.iadd, operator.mul, operator.imul))
 
 
 @lowers((Statement, "operands"))
@@ -77,7 +75,7 @@ def by_rules(
                 return result  # type: ignore[no-any-return]
         return _leniently(otherwise, given, named)
 
-    if subject in _MAKE_STRINGS:
+    if hasattr(python.lowerings.get(subject), "takes_strings"):
         takes_strings(lowering)
     split = any(type(term) in (Maybe, Union) for term in (*args, *keywords.values()))
     return a.lower(lowering, args, keywords) if rules and split else lowering(*args, **keywords)
