@@ -28,23 +28,27 @@ def size_of_float(value: Any) -> Interval:
 
 
 class _BoundOfShortLoop(Bound):
+    def __init__(self, trips: int) -> None:
+        super().__init__()
+        self.trips = trips
+
     def widened(self, old: Any, new: Any, limit: Any) -> Any:
         self.growths += new != old
-        # A float gets one trip. With more, `p = r * p * (1 - p)` would seem huge, though it stays below 1.
-        trips = 1 if math.isinf(limit) else PATIENCE
-        return new if self.growths <= trips else old
+        return new if self.growths <= self.trips else old
 
 
 class Sizes(Trail):
     """Its floats have intervals too."""
-
-    _Bound = _BoundOfShortLoop
 
     def are_small(self, nodes: set[int]) -> bool:
         return all(case.ndim or within(interval, BELOW_ROUNDING) for case, interval in self._numbers(*nodes))
 
     def _numbers(self, *nodes: int) -> list[Known]:
         return [known for known in self._leaves(*nodes) if known[0].actual is not object]
+
+    def _new_bound(self, case: Case) -> Bound:
+        # A float gets one trip. With more, `p = r * p * (1 - p)` would seem huge, though it stays below 1.
+        return _BoundOfShortLoop(PATIENCE if kind(case.actual) in "bi" else 1)
 
     def _unknown(self, interval: Interval) -> Interval:
         low, high = min(max(interval[0], _SMALL[0]), interval[1]), max(min(interval[1], _SMALL[1]), interval[0])

@@ -70,8 +70,6 @@ class Bound:
 class Trail:
     """Raises `TellsError` if the kernel could tell these arguments, given by their nodes, from converted ones."""
 
-    _Bound: type[Bound] = Bound
-
     def __init__(self, nodes: Sequence[Node], arguments: Mapping[int, Known]) -> None:
         self.nodes, self.arguments = nodes, arguments
         self.values: list[dict[Case | int, Interval]] = [{} for _ in nodes]
@@ -79,7 +77,7 @@ class Trail:
         self.raised: dict[int | None, set[type[Exception]]] = defaultdict(set)
         #: The operands of the quotients and comparisons that agree with Python's only below 2**53.
         self.must_be_small: set[int] = set()
-        self._bounds: dict[tuple[int, Case, int], Bound] = defaultdict(self._Bound)
+        self._bounds: dict[tuple[int, Case, int], Bound] = {}
         while sum(map(self._update, range(len(nodes)))):
             pass
 
@@ -102,9 +100,13 @@ class Trail:
             if rule in ("join", "item") and isinstance(key, Case) and value[key] != old:
                 most = (-(2**63), 2**63 - 1) if key.actual is int else limits(key.actual)
                 most = most if within(value[key], most) else (-(2**130), 2**130)
-                low, high = (self._bounds[number, key, k].widened(old[k], value[key][k], most[k]) for k in range(2))
+                ends = (self._bounds.setdefault((number, key, k), self._new_bound(key)) for k in range(2))
+                low, high = (end.widened(old[k], value[key][k], most[k]) for k, end in enumerate(ends))
                 value[key] = low, high
         return value != before
+
+    def _new_bound(self, case: Case) -> Bound:
+        return Bound()
 
     def _unknown(self, interval: Interval) -> Interval:
         """What to assume of a number or a length that does not follow from the arguments: here, the worst."""
