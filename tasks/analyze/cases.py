@@ -51,8 +51,12 @@ def takes_strings(lowering: F) -> F:
     return lowering
 
 
+def takes_strings_whole(lowering: object) -> bool:
+    return hasattr(lowering, "takes_strings")
+
+
 def is_taken_whole(union: Union, lowering: object) -> bool:
-    return hasattr(lowering, "takes_unions") or (hasattr(lowering, "takes_strings") and bool(string_type_of(union)))
+    return hasattr(lowering, "takes_unions") or (takes_strings_whole(lowering) and bool(string_type_of(union)))
 
 
 class BadIndex(CompileError):

@@ -10,7 +10,7 @@ from functools import cache, partial
 from typing import Any
 
 from kernelyard.tasks.analyze.analysis import analysis
-from kernelyard.tasks.analyze.cases import takes_strings
+from kernelyard.tasks.analyze.cases import takes_strings, takes_strings_whole
 from kernelyard.tasks.analyze.terms import (
     Array,
     HashTable,
@@ -75,7 +75,7 @@ def by_rules(
                 return result  # type: ignore[no-any-return]
         return _leniently(otherwise, given, named)
 
-    if hasattr(python.lowerings.get(subject), "takes_strings"):
+    if takes_strings_whole(python.lowerings.get(subject)):
         takes_strings(lowering)
     split = any(type(term) in (Maybe, Union) for term in (*args, *keywords.values()))
     return a.lower(lowering, args, keywords) if rules and split else lowering(*args, **keywords)
