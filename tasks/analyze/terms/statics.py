@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import re
+import sys
 from collections.abc import Hashable, Iterator
 from dataclasses import dataclass
 from enum import Enum
@@ -11,10 +12,14 @@ from typing import Any
 from kernelyard.tasks.analyze.terms.protocol import Kind, Term
 from kernelyard.tasks.dialects.untyped import Unbound
 from kernelyard.tasks.ir.core import FALSE, TRUE, Value
+from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import Callee, External, Opaque, UserClass
 from kernelyard.tasks.model.object_types import ConstantType, EnumType, ImportedType
 from kernelyard.tasks.model.types import NONE, Type
 from kernelyard.tasks.resolve.externals import external, is_intrinsic
+
+#: A constant result is stored as text, and Python neither writes nor reads a longer int.
+_MAX_DIGITS = sys.int_info.default_max_str_digits
 
 
 @dataclass(slots=True, eq=False)
@@ -49,6 +54,8 @@ class StaticType(Type):
     def __str__(self) -> str:
         if isinstance(self.value, Callee):
             return "a function"
+        if self.cls is int:
+            return f"{self.value} (beyond 64 bits)"
         if isinstance(self.value, Opaque):
             return f"something that {self.value.reason}"
         if isinstance(self.value, UserClass | Enum):
@@ -89,6 +96,8 @@ class _Statics(Kind[Static, StaticType], classes=(Static, StaticType)):
         return super().python_class(term) if isinstance(term.value, Opaque) else type(term.value)
 
     def to_result(self, kind: StaticType) -> Type:
+        if kind.cls is int and abs(kind.value) >= 10**_MAX_DIGITS:
+            raise CompileError(f"a kernel cannot return an int of more than {_MAX_DIGITS} digits")
         if kind.cls in (str, bytes, int):
             return ConstantType(kind.value)
         if isinstance(kind.value, Enum) and (cls := ENUMS.get(kind.cls)):

@@ -47,6 +47,8 @@ def test_group_loops_takes_array_work_that_needs_no_memory():
         ("numpy", "global total; total = n", "cannot assign to a global"),
         ("numpy", "a = v if n else n; return a + 1", "float64[:] or int, depending on the path"),
         ("numpy", "return v if n else (n, n)", "the result is float64[:] or (int, int)"),
+        ("numpy", "return 2**70 if n else n", f"the result is {2**70} (beyond 64 bits) or int"),
+        ("numpy", "a = [2**70]; a.append(n); return a", f"would hold {2**70} (beyond 64 bits) or int"),
         ("numpy", "a = [n]; a.append(v); return len(a)", "holds one kind of item"),
         ("numpy", "a = ()\n    while n: a, n = (a, n), n - 1\n    return len(a)", "depending on the path"),
         ("numpy", "make = lambda: lambda: n; g = make(); n = 7; return g()", "may yet change"),

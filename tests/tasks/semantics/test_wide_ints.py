@@ -6,7 +6,7 @@ import pytest
 
 from kernelyard.tasks.codegen import codegen
 from kernelyard.tasks.model.targets import TARGETS
-from support.compare import compiled, program
+from support.compare import compiled, program, refusal
 from support.snippets import snippet, snippet_program
 
 EDGES = 0, 1, -1, 12345, -(10**12), 2**62 + 7, 2**63 - 1, -(2**63)
@@ -55,8 +55,16 @@ def test_every_back_end_divides_256_bits_by_a_constant(target):
 
 
 @pytest.mark.parametrize("code", ["2**64", "-(10**30), n", "(n & 0) - 2**70", "2**200, [n]"])
-def test_a_constant_result_of_any_size(code):
+def test_a_literal_result_beyond_64_bits(code):
     snippet(code, "n = 3")
+
+
+LONGEST, TOO_LONG = 1 - 10**4300, 10**4300
+
+
+def test_a_constant_result_is_no_longer_than_python_can_write():
+    assert compiled(lambda: LONGEST, "()")() == LONGEST
+    assert "cannot return an int of more than 4300 digits" in refusal(lambda: TOO_LONG, "()")
 
 
 @pytest.mark.parametrize("group", ["numpy", "scalar", "fast"])
