@@ -23,7 +23,7 @@ from kernelyard.tasks.analyze.terms.unions import known_to_be
 from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.ir.core import TRUE, Constant, Statement, Value
 from kernelyard.tasks.lowerings.numba.numbers import typed
-from kernelyard.tasks.lowerings.numba.sweeps import carried_by, own_jumps, swept_body
+from kernelyard.tasks.lowerings.numba.sweeps import as_swept, carried_by, own_jumps, swept_body
 
 #: What a loop carries at one of the ways out of it.
 _Row = Sequence[Term]
@@ -55,8 +55,10 @@ def branch_on_flag(s: Statement, condition: Scalar, loop: Statement) -> Sequence
     going_on: list[dict[Value, Term]] = []
 
     def side(number: int, rows: Sequence[_Row]) -> Sequence[Term]:
-        known = {result: _narrowed(whole[result], [row[k] for row in rows]) for k, result in enumerate(whole)}
-        terms.update(known)
+        narrowed: Sequence[Term] = [_narrowed(term, [row[k] for row in rows]) for k, term in enumerate(whole.values())]
+        if rows is ended and loop.op is untyped.EACH:  # The first sweep reaches the `else` only from before the loop.
+            narrowed = as_swept(narrowed, ended[:1])
+        terms.update(known := dict(zip(whole, narrowed, strict=True)))
         yielded = a.run(s.regions[number])
         going_on.append(known)
         return yielded
@@ -68,7 +70,10 @@ def branch_on_flag(s: Statement, condition: Scalar, loop: Statement) -> Sequence
 
 
 def _ways_out(loop: Statement, flag: int) -> tuple[list[_Row], list[_Row]]:
-    """Those that lead to the `else`, and the others. A `for` may end wherever an iteration could start."""
+    """Those that lead to the `else`, and the others. A `for` may end wherever an iteration could start.
+
+    The first that leads to the `else` of a `for` is the way in.
+    """
     ended: list[_Row] = []
     broken: list[_Row] = []
     if loop.op is untyped.EACH:

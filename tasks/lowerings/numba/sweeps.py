@@ -126,12 +126,16 @@ def _goes_straight_to_a_declared_type(s: Statement, body: Region) -> bool:
 
 def after_loop(body: Region, initial: Sequence[Term], results: Sequence[Term]) -> Sequence[Term]:
     """The results of one of the author's `for` loops, as this sweep sees them."""
+    breaks = [terms for s in own_jumps(body) if s.op is flow.BREAK for terms in carried_by(s)[:1]]
+    return as_swept(results, [initial, *breaks])
+
+
+def as_swept(results: Sequence[Term], early: Sequence[Sequence[Term]]) -> Sequence[Term]:
+    """`early` has what a `for` carries at each way to here, before any iteration has ended."""
     sweeps = _current.get()
-    breaks = [sweeps.jumps[s][0] for s in own_jumps(body) if s.op is flow.BREAK and s in sweeps.jumps]
 
     def as_first_seen(position: int, result: Term) -> Term:
-        early = [initial[position], *(terms[position] for terms in breaks)]
-        kinds = [term.type for term in early if type(term) is Scalar]
+        kinds = [term.type for terms in early if type(term := terms[position]) is Scalar]
         if len(kinds) < len(early) or not _may_leave_a_trace(first := unify(kinds)):
             return result
         if type(final := typed(result)) is not Scalar or final.type is first:
