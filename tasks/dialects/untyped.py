@@ -18,7 +18,7 @@ from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import Constant, Value
 from kernelyard.tasks.ir.effects import UNKNOWN, Effects, Trait
 from kernelyard.tasks.ir.operations import Dialect, Operation
-from kernelyard.tasks.model import summation
+from kernelyard.tasks.model import jitted, summation
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import Opaque
 from kernelyard.tasks.model.types import OBJECT
@@ -86,6 +86,8 @@ def _numba_may_differ(function: Callable[..., Any], operands: Sequence[Any], res
 
 def _fold_for_group(function: Callable[..., Any], *operands: Any) -> Value | None:
     """Fold, unless the group is `numba` and may give another value. The parser has no group, and so holds back too."""
+    if function is jitted.only_tested:
+        return None if current().may_follow_numba else operands[0]
     folded = _fold(function, *operands)
     if folded is None or not current().may_follow_numba:
         return folded

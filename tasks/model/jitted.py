@@ -103,6 +103,11 @@ def declared_as(value: object, kind: Type) -> object:
     return value
 
 
+def only_tested(value: object) -> object:
+    """Stands in untyped IR for an operand of `and` or `or` that is never the result. See `parse/conditions.py`."""
+    return value
+
+
 def declared_arguments(*arguments: object) -> tuple[object, ...]:
     """Likewise for a function's arguments, to the types of the declared signature that suits them best."""
     return arguments

@@ -78,6 +78,21 @@ def complex_arithmetic_recovers_infinities() -> object:
     return math.isinf((complex(math.inf, math.nan) * complex(1, 1)).real)
 
 
+@functools.cache
+def jumps_past_second_test() -> bool:
+    """Whether `(a or b) and c` tests a true `a` only once. It does in 3.11 and from 3.14, but not between."""
+    tests = []
+
+    class Counted:
+        def __bool__(self) -> bool:
+            tests.append(self)
+            return True
+
+    a = Counted()
+    _ = (a or a) and a
+    return len(tests) == 1
+
+
 # NumPy
 
 

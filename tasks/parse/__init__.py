@@ -26,6 +26,7 @@ from kernelyard.tasks.parse import (  # noqa: F401  Importing a module registers
     calls,
     closures,
     comprehensions,
+    conditions,
     control,
     exceptions,
     literals,

@@ -14,9 +14,9 @@ from kernelyard.tasks.model.functions import External
 from kernelyard.tasks.parse import trees
 from kernelyard.tasks.parse.assignments import store
 from kernelyard.tasks.parse.closures import is_function
+from kernelyard.tasks.parse.conditions import condition
 from kernelyard.tasks.parse.literals import call_method
 from kernelyard.tasks.parse.names import dotted
-from kernelyard.tasks.parse.operators import condition
 from kernelyard.tasks.parse.parser import Parser, parses_expression
 from kernelyard.tasks.parse.variables import UNBOUND, literal
 

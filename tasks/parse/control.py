@@ -16,8 +16,8 @@ from kernelyard.tasks.model.functions import External
 from kernelyard.tasks.parse import object_mode, trees
 from kernelyard.tasks.parse.assignments import store
 from kernelyard.tasks.parse.closures import returned_value
+from kernelyard.tasks.parse.conditions import condition
 from kernelyard.tasks.parse.declared_types import converted_result
-from kernelyard.tasks.parse.operators import condition
 from kernelyard.tasks.parse.parser import Parser, parses_statement
 from kernelyard.tasks.parse.variables import literal
 

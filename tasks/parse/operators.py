@@ -1,12 +1,12 @@
-"""Operators, subscripts, and the expressions that evaluate an operand only on some condition."""
+"""Operators and subscripts."""
 
 from __future__ import annotations
 
 import ast
 import operator
-from collections.abc import Callable, Sequence
 
 from kernelyard.tasks.ir.core import Value
+from kernelyard.tasks.parse.conditions import condition
 from kernelyard.tasks.parse.literals import folded_by_python
 from kernelyard.tasks.parse.parser import Parser, parses_expression
 from kernelyard.tasks.parse.variables import literal
@@ -89,32 +89,3 @@ def _subscript(parser: Parser, node: ast.Subscript) -> Value:
 def _slice(parser: Parser, node: ast.Slice) -> Value:
     parts = [parser.expression(part) if part else literal(None) for part in (node.lower, node.upper, node.step)]
     return parser.apply(node, ":", slice, *parts)
-
-
-@parses_expression(ast.IfExp)
-def _conditional(parser: Parser, node: ast.IfExp) -> Value:
-    test = condition(parser, node.test)
-    return parser.variables.choose(test, lambda: parser.expression(node.body), lambda: parser.expression(node.orelse))
-
-
-@parses_expression(ast.BoolOp)
-def _and_or(parser: Parser, node: ast.BoolOp) -> Value:
-    return _short_circuit(parser, node.op, node.values, Parser.expression)
-
-
-def condition(parser: Parser, node: ast.expr) -> Value:
-    """Parse an expression of which only the truth matters. The operands of `and` and `or` then need no common type."""
-    if isinstance(node, ast.BoolOp):
-        return _short_circuit(parser, node.op, node.values, condition)
-    return parser.apply(node, "if", operator.truth, parser.expression(node))
-
-
-def _short_circuit(
-    parser: Parser, op: ast.boolop, operands: Sequence[ast.expr], parse: Callable[[Parser, ast.expr], Value]
-) -> Value:
-    first = parse(parser, operands[0])
-    if len(operands) == 1:
-        return first
-    branches = [lambda: _short_circuit(parser, op, operands[1:], parse), lambda: first]
-    truth = parser.apply(operands[0], "if", operator.truth, first)
-    return parser.variables.choose(truth, *(branches if isinstance(op, ast.And) else branches[::-1]))

@@ -11,8 +11,8 @@ from kernelyard.tasks.dialects import untyped as py
 from kernelyard.tasks.ir.core import Constant, Value
 from kernelyard.tasks.model.functions import External, UserClass
 from kernelyard.tasks.model.record_types import NamedTupleClass
+from kernelyard.tasks.parse.conditions import condition
 from kernelyard.tasks.parse.literals import call_builtin, call_method
-from kernelyard.tasks.parse.operators import condition
 from kernelyard.tasks.parse.parser import Parser, parses_statement
 from kernelyard.tasks.parse.variables import UNBOUND, literal
 

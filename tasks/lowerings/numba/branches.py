@@ -11,7 +11,8 @@ import operator
 from collections.abc import Sequence
 from contextlib import suppress
 
-from kernelyard.tasks.analyze.analysis import analysis
+from kernelyard.tasks.analyze.analysis import analysis, apply
+from kernelyard.tasks.analyze.cases import takes_anything
 from kernelyard.tasks.analyze.terms import Scalar, Term
 from kernelyard.tasks.dialects import flow, untyped
 from kernelyard.tasks.ir.core import Constant, Statement, Value
@@ -20,6 +21,7 @@ from kernelyard.tasks.lowerings.numba.loop_else import branch_on_flag, loop_flag
 from kernelyard.tasks.lowerings.numba.operators import OPERATORS, hidden
 from kernelyard.tasks.lowerings.numba.registry import lowers
 from kernelyard.tasks.lowerings.python import dialect as python
+from kernelyard.tasks.model import jitted
 from kernelyard.tasks.model.diagnostics import CompileError
 
 _TESTS = (
@@ -31,6 +33,7 @@ _TESTS = (
     operator.ne,
     operator.truth,
     operator.not_,
+    jitted.only_tested,
     bool,
 )
 
@@ -68,3 +71,10 @@ def _if(s: Statement, condition: Scalar) -> Sequence[Term]:
             return plain(s, Scalar(condition.type, (hidden(condition.value),)))  # type: ignore[no-any-return]
         take_back()
     return plain(s, condition)  # type: ignore[no-any-return]
+
+
+@lowers(jitted.only_tested)
+@takes_anything
+def _only_tested(term: Term) -> Term:
+    """A bool promotes to any other number, and so has no say in a type."""
+    return apply(bool, term) if has_numbas_meaning() and type(term) is Scalar else term

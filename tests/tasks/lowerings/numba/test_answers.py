@@ -14,6 +14,7 @@ from kernelyard.tasks.model.targets import TARGETS
 from kernelyard.tasks.tools.views.nests import nests
 from support.against_numba import as_numba
 from support.compare import compiled, program, refusal
+from support.snippets import snippet_program
 
 Pair = collections.namedtuple("Pair", "left right")
 BYTES = np.array([200, 100, 3], np.uint8)
@@ -181,6 +182,42 @@ def test_a_type_that_cannot_reach_a_place_has_no_say_there():
         return x
 
     as_numba(*((function, (2, 1.5), (9, 1.5)) for function in (until, on_the_way_out, always_else)))
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "(x or n) and n, (x and n) or n, (x and n) and n, (x or n) or n",
+        "(x or 2.0) and n, (x or 0.0) and n, (n and 2.0) and n, (n and 0.0) or n",
+        "((n or x) or n) and n, (n and (x or n)) and n, (n or (x and n)) and n",
+        "(n if x else (x or n)) and n, ((x or n) if x else n) and n",
+        "(n or 3) or x, (n and 0) and x, ((n or -1) and 2) or x",
+    ],
+)
+def test_an_operand_that_is_only_tested_may_have_no_say_in_a_type(code):
+    as_numba((snippet_program(code, "n, x = 3, 1.5").function(), (3, 1.5), (0, 1.5), (3, 0.0), (0, 0.0)))
+
+
+def test_the_first_sweep_reaches_an_else_from_before_the_loop():
+    def widened_before_the_break(n, x):
+        for i in range(n):
+            x |= n
+            if i == 5:
+                break
+        else:
+            x += np.uint16(1)
+        return x
+
+    def widened_after_it(n, x):
+        for i in range(n):
+            if i == 5:
+                break
+            x |= n
+        else:
+            return x * x
+        return 0
+
+    as_numba(*((f, (3, np.uint32(4)), (9, np.uint32(4))) for f in (widened_before_the_break, widened_after_it)))
 
 
 def test_a_loop_may_grow_a_string_from_literals():
