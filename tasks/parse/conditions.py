@@ -20,14 +20,12 @@ from kernelyard.tasks.parse.parser import Parser, parses_expression
 _EITHER = frozenset((False, True))
 
 
-@parses_expression(ast.IfExp)
 def _conditional(parser: Parser, node: ast.IfExp, kept_if: frozenset[bool] = _EITHER) -> Value:
     """No version jumps ahead from the first of its values."""
     branches = (lambda: parser.expression(node.body)), (lambda: _operand(parser, node.orelse, kept_if))
     return parser.variables.choose(condition(parser, node.test), *branches)
 
 
-@parses_expression(ast.BoolOp)
 def _and_or(parser: Parser, node: ast.BoolOp, kept_if: frozenset[bool] = _EITHER) -> Value:
     """`kept_if` has the truths with which its value may become that of the outermost `and` or `or`."""
     if not versions.jumps_past_second_test():
@@ -75,3 +73,7 @@ def _short_circuit(
     branches = [lambda: _short_circuit(parser, op, operands[1:], parse), lambda: first]
     truth = parser.apply(operands[0], "if", operator.truth, first)
     return parser.variables.choose(truth, *(branches if isinstance(op, ast.And) else branches[::-1]))
+
+
+parses_expression(ast.IfExp)(_conditional)
+parses_expression(ast.BoolOp)(_and_or)
