@@ -5,6 +5,7 @@ thread registers are read from an array that the launch fills.
 """
 
 import ctypes
+import functools
 import linecache
 import math
 import re
@@ -25,6 +26,8 @@ from kernelyard.tasks.cuda.model import FINISHED_WORD, STATUS_WORDS
 from kernelyard.tasks.cuda.plan import map_to_grids
 from kernelyard.tasks.cuda.program import llvm_text
 from kernelyard.tasks.ir.builder import Builder, building
+from kernelyard.tasks.link.clang import compile_c
+from kernelyard.tasks.link.runtime import SOURCES
 from kernelyard.tasks.link.toolchain import zig
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.groups import GROUPS
@@ -103,6 +106,12 @@ def ptx_parameter_sizes(ptx, entry=r"\w+"):
     return [int(bits) // 8 for bits in re.findall(r"\.param \.[a-z](\d+)", declared)]
 
 
+@functools.cache
+def _intrinsics():
+    """A CPU calls a routine for a division of 128 bits, which LLVM writes out for a GPU."""
+    return compile_c("intrinsics.c", SOURCES, host_target())
+
+
 class Simulated:
     def __init__(self, function, signature):
         self.function = function
@@ -112,7 +121,8 @@ class Simulated:
         text, self.convention = llvm_text(self.program, disguised, GROUPS["loops"], function.__name__)
         folder = Path(tempfile.mkdtemp(dir=_folder.name))
         (folder / "kernel.o").write_bytes(llvm.object_code(_for_cpu(text), cpu))
-        zig(["ld.lld", "-shared", "-o", "kernel.so", "kernel.o"], folder)
+        (folder / "intrinsics.o").write_bytes(_intrinsics())
+        zig(["ld.lld", "-shared", "--gc-sections", "-o", "kernel.so", "kernel.o", "intrinsics.o"], folder)
         self.library_path = folder / "kernel.so"
         self._library = ctypes.CDLL(str(self.library_path))
         types = [slot.type for slot in self.convention.slots]
