@@ -16,12 +16,13 @@ from kernelyard.tasks.ir.core import Value
 from kernelyard.tasks.model import jitted, versions
 from kernelyard.tasks.parse.literals import folded_by_python
 from kernelyard.tasks.parse.parser import Parser, parses_expression
+from kernelyard.tasks.parse.variables import literal
 
 _EITHER = frozenset((False, True))
 
 
 def _conditional(parser: Parser, node: ast.IfExp, kept_if: frozenset[bool] = _EITHER) -> Value:
-    """No version jumps ahead from the first of its values."""
+    """Python's compiler jumps ahead only from the value after `else`."""
     branches = (lambda: parser.expression(node.body)), (lambda: _operand(parser, node.orelse, kept_if))
     return parser.variables.choose(condition(parser, node.test), *branches)
 
@@ -31,11 +32,13 @@ def _and_or(parser: Parser, node: ast.BoolOp, kept_if: frozenset[bool] = _EITHER
     if not versions.jumps_past_second_test():
         return _short_circuit(parser, node.op, node.values, Parser.expression)
     stops_if = isinstance(node.op, ast.Or)
+    # An operand that always decides it is the last, as in `(x or 1) or y`.
     last = next((each for each in node.values if _truths(each) == {stops_if}), node.values[-1])
 
     def parse(parser: Parser, each: ast.expr) -> Value:
         own = kept_if if each is last else kept_if & {stops_if}
         value = _operand(parser, each, own)
+        # The outermost needs no marks: nothing tests its result again.
         is_dropped = kept_if != _EITHER and own.isdisjoint(_truths(each))
         return parser.apply(each, "if", jitted.only_tested, value) if is_dropped else value
 
@@ -49,7 +52,7 @@ def _operand(parser: Parser, node: ast.expr, kept_if: frozenset[bool]) -> Value:
 
 
 def _truths(node: ast.expr) -> frozenset[bool]:
-    """Those that it may have, to judge by its literal numbers."""
+    """Whether the expression may be true, false or either, to judge by its literal numbers."""
     if isinstance(node, ast.BoolOp):
         stop, each = frozenset([isinstance(node.op, ast.Or)]), [*map(_truths, node.values)]
         return stop if stop in each else frozenset().union(*each)
@@ -60,7 +63,8 @@ def _truths(node: ast.expr) -> frozenset[bool]:
 def condition(parser: Parser, node: ast.expr) -> Value:
     """Parse an expression of which only the truth matters. The operands of `and` and `or` then need no common type."""
     if isinstance(node, ast.BoolOp):
-        return _short_circuit(parser, node.op, node.values, condition)
+        truth, possible = _short_circuit(parser, node.op, node.values, condition), _truths(node)
+        return truth if possible == _EITHER else literal(True in possible)  # As in `if x and False:`.
     return parser.apply(node, "if", operator.truth, parser.expression(node))
 
 

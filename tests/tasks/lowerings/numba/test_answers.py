@@ -192,6 +192,7 @@ def test_a_type_that_cannot_reach_a_place_has_no_say_there():
         "((n or x) or n) and n, (n and (x or n)) and n, (n or (x and n)) and n",
         "(n if x else (x or n)) and n, ((x or n) if x else n) and n",
         "(n or 3) or x, (n and 0) and x, ((n or -1) and 2) or x",
+        "x if n and False else n, n if x or True else x, x if (n and 0) or (x and 0) else n",
     ],
 )
 def test_an_operand_that_is_only_tested_may_have_no_say_in_a_type(code):
