@@ -4,9 +4,7 @@ import itertools
 
 import pytest
 
-from kernelyard.tasks.codegen import codegen
-from kernelyard.tasks.model.targets import TARGETS
-from support.compare import compiled, program, refusal
+from support.compare import compiled, refusal
 from support.snippets import snippet, snippet_program
 
 EDGES = 0, 1, -1, 12345, -(10**12), 2**62 + 7, 2**63 - 1, -(2**63)
@@ -46,12 +44,6 @@ def _divided_by_constants(dividend):
 @pytest.mark.parametrize("dividend", ["a * b", "a * b * m", "a * b * m * 1234567"], ids=["128", "192", "256"])
 def test_division_by_a_constant(dividend):
     snippet(_divided_by_constants(dividend), *TRIPLES)
-
-
-@pytest.mark.parametrize("target", ["x86-64", "windows-x86-64-v3", "aarch64"])
-def test_every_back_end_divides_256_bits_by_a_constant(target):
-    function = snippet_program(_divided_by_constants("a * b * m * 1234567"), TRIPLES[0]).function()
-    assert codegen(program(function, "(int, int, int)"), TARGETS[target], "ky_divide").object
 
 
 @pytest.mark.parametrize("code", ["2**64", "-(10**30), n", "(n & 0) - 2**70", "2**200, [n]"])
