@@ -129,3 +129,8 @@ def test_on_float64(code):
 @pytest.mark.parametrize("code", CODE)
 def test_on_other_operands(code):
     snippet(code, *OTHERS, orders=True, rtol=1e-4, atol=1e-5)
+
+
+@pytest.mark.parametrize("code", ["np.stack((a, a[0]), 2)", "np.stack((a, a[1:]), 5)", "np.stack((a, a), 5)"])
+def test_stack_checks_the_shapes_before_the_axis(code):
+    snippet(code, "a = np.ones((3, 4))")

@@ -148,7 +148,11 @@ def _lay(part: Any, rest: Any, axis: int) -> Any:
 
 @implements(np.stack)
 def stack(arrays: Any, axis: int = 0, out: Any = None, *, dtype: Any = None, casting: str = "same_kind") -> Any:
-    return concatenate(each(np.expand_dims, arrays, axis), axis, out, dtype=dtype, casting=casting)
+    parts = each(np.asarray, arrays)
+    for part in parts:
+        if part.shape != parts[0].shape:
+            raise ValueError("all input arrays must have the same shape")
+    return concatenate(each(np.expand_dims, parts, axis), axis, out, dtype=dtype, casting=casting)
 
 
 @implements(np.vstack)
