@@ -111,7 +111,10 @@ class Widener:
             return (self.scalar(s["x"]),)
         detail = None if s.detail == EXACT else s.detail
         if shapes.is_scalar(s.result):
-            return (op(*map(self.scalar, s.args), detail=detail),)
+            if all(map(shapes.is_scalar, s.args)):
+                return (op(*map(self.scalar, s.args), detail=detail),)
+            # Its operands are vectors that cancel, as in `(x[i] + i) - x[i]`. Its polynomial is free of them.
+            return (shapes.algebra.emit(shapes.algebra.of(s.result), self.scalar),)
         args = [*map(self.lanes, s.args)]
         if op is CONVERT and s["x"].type is INT64 and is_float(s.detail):
             return (_to_float(args[0], s),)

@@ -33,6 +33,7 @@ _SHIFTED = [
     ("2 * {c}", "2 * {e} - 1"),
     ("{e} - 1 - {c}", "{e}"),
     ("-1 - {c}", "{e}"),
+    ("({c} + 1) * ({c} + 1) - {c} * {c}", "2 * {e}"),
 ]
 #: Those that give one element for several values of the counter, or that are not linear in it.
 _FOLDED = [
@@ -55,10 +56,12 @@ _REAL = [
     *("({x} / (1.0 + abs({y})))", "math.sqrt(abs({x}))", "np.sqrt({x} * 1.0)", "float({x})", "clipped({x}, {y})"),
     *("np.float32({x})", "np.floor({x} * 1.0)", "({x} * {whole})", "np.maximum({x}, {y})"),
 ]
+#: A field that stands twice is the same expression, so the last of these have terms that cancel.
 _WHOLE = [
     *["({x} + {y})", "({x} - {y})", "({x} * {y})"] * 3,
     *("abs({x})", "min({x}, {y})", "max({x}, {y})", "({x} if {test} else {y})", "({x} // 2)", "({x} % 7)"),
     *("({x} & 15)", "({x} ^ {y})", "({x} >> 1)", "int({test})"),
+    *("({x} + {y} - {x})", "({x} - ({x} + {counter}))", "({x} * ({counter} + 1) - {x} * {counter})"),
 ]
 _RAISING_REAL = [
     *("(float({x}) / float({y}))", "(1.0 / float({x}))", "math.sqrt({x})", "math.sqrt({x} + 2.0)"),
@@ -310,7 +313,8 @@ class _Writer:
             "real": lambda: self.load(False),
             "counter": lambda: self.random.choice(self.counters).name,
         }
-        return re.sub(r"\{(\w+)\}", lambda field: parts[field[1]](), self.random.choice(forms))
+        form = self.random.choice(forms)
+        return form.format(**{field: parts[field]() for field in dict.fromkeys(re.findall(r"\{(\w+)\}", form))})
 
     def leaf(self, whole):
         names = [name for name, is_whole in self.values if is_whole or not whole]

@@ -433,6 +433,50 @@ def test_an_overlapping_block_stores_nothing_if_only_old_lanes_are_active():
     compare.same(_guarded_sums, signature, *((numbers(35, 9), flags, numbers(70)) for flags in np.eye(35)))
 
 
+def _cancelling_in_a_value(a, at, out):
+    for i in range(len(a)):
+        total = 0
+        for k in range(a.shape[1]):
+            total += a[i, k]
+        out[i] = total - (total + i)
+
+
+def _cancelling_in_an_index(a, at, out):
+    for i in range(len(a)):
+        total = 0
+        for k in range(a.shape[1]):
+            total += a[at[i] + i - at[i], k]
+        out[i] = total
+
+
+def _cancelling_in_a_test(a, at, out):
+    for i in range(len(a)):
+        total, x = 0, at[i]
+        for k in range(a.shape[1]):
+            if (x + k) - (x + 2) > 3:
+                total += a[i, k]
+        out[i] = total
+
+
+def _cancelling_squares(a, at, out):
+    for i in range(len(a)):
+        total, x = 0, np.int64(i)
+        for k in range(a.shape[1]):
+            total += a[i, k] * ((x + 1) * (x + 1) - x * x)
+        out[i] = total
+
+
+@pytest.mark.usefixtures("every_legal_loop")
+@pytest.mark.parametrize(
+    "function", [_cancelling_in_a_value, _cancelling_in_an_index, _cancelling_in_a_test, _cancelling_squares]
+)
+def test_terms_that_differ_by_lane_may_cancel(function):
+    signature = "(int64[:, ::1], int64[::1], int64[::1])"
+    assert "side by side" in said(function, signature)
+    tables = [(numbers(n, 9) * 99).astype(np.int64) for n in COUNTS]
+    compare.same(function, signature, *((a, a[:, 0].copy(), np.zeros(len(a), np.int64)) for a in tables))
+
+
 def test_a_range_is_shared_among_threads_only_where_nothing_can_tell():
     def total(a):
         s = 0.0
