@@ -79,5 +79,6 @@ def _short_circuit(
     return parser.variables.choose(truth, *(branches if isinstance(op, ast.And) else branches[::-1]))
 
 
+# As decorators, these would hide `kept_if` from the type checker.
 parses_expression(ast.IfExp)(_conditional)
 parses_expression(ast.BoolOp)(_and_or)
