@@ -45,6 +45,15 @@ _FOLDED = [
     ("0", "1"),
     ("-1", "1"),
 ]
+#: Elements of slices of an array `a` that move with the counter, each with the length that it needs.
+_SLICED = [
+    ("({a}[{c}:][-1] - {a}[{c}:][2])", "{e} + 2"),
+    ("({a}[{c}:][0] + {a}[{c}:][-3])", "{e} + 2"),
+    ("({a}[: {c} + 2][-2] - {a}[: {c} + 2][1])", "{e} + 1"),
+    ("({a}[{c} : {c} + 3][-1] - {a}[{c} : {c} + 3][1])", "{e} + 2"),
+    ("{a}[{c} :: 2][1]", "{e} + 2"),
+    ("{a}[{c} :: -1][-1]", "{e}"),
+]
 #: With a second counter `d` below `f`.
 _PAIRED = [("{c} + {d}", "{e} + {f} - 1"), ("{c} - {d}", "max({e}, {f} - 1)"), ("{c} * {f} + {d}", "{e} * {f}")]
 #: The distances of dependences. The larger ones are longer than some vectors and shorter than others.
@@ -56,7 +65,7 @@ _REAL = [
     *("({x} / (1.0 + abs({y})))", "math.sqrt(abs({x}))", "np.sqrt({x} * 1.0)", "float({x})", "clipped({x}, {y})"),
     *("np.float32({x})", "np.floor({x} * 1.0)", "({x} * {whole})", "np.maximum({x}, {y})"),
 ]
-#: A field that stands twice is the same expression, so the last of these have terms that cancel.
+#: A field that stands twice is the same expression, so the last three have terms that cancel.
 _WHOLE = [
     *["({x} + {y})", "({x} - {y})", "({x} * {y})"] * 3,
     *("abs({x})", "min({x}, {y})", "max({x}, {y})", "({x} if {test} else {y})", "({x} // 2)", "({x} % 7)"),
@@ -229,6 +238,8 @@ class _Writer:
             text, need = self.subscript(self.random.choice(counters))
             array.needs[axis].add(need)
             return self.widened(f"{name}[{text}]", array)
+        if self.chance(0.04):
+            return self.sliced(self.random.choice(counters), "int64" if whole else "float64")
         rank = min(self.random.choice([1, 1, 2, 2, 2, 3]), len(self.counters))
         chosen = self.random.sample(self.counters, rank) if rank > 1 else [self.random.choice(counters)]
         subscripts = [self.subscript(counter) for counter in chosen]
@@ -243,6 +254,11 @@ class _Writer:
         else:
             array = self.array("input", rank, self.integer_dtype() if whole else None)
         return self.widened(self.element(array, subscripts).text, array)
+
+    def sliced(self, counter, dtype):
+        array, (text, need) = self.array("input", 1, dtype), self.random.choice(_SLICED)
+        array.needs[0].add(need.format(e=counter.extent))
+        return text.format(a=array.name, c=counter.name)
 
     def integer_dtype(self):
         return self.dtype if "int" in self.dtype else self.random.choice(_INTEGERS)

@@ -477,6 +477,31 @@ def test_terms_that_differ_by_lane_may_cancel(function):
     compare.same(function, signature, *((a, a[:, 0].copy(), np.zeros(len(a), np.int64)) for a in tables))
 
 
+def _reads_tails(x, wanted, y):
+    for i in range(len(wanted)):
+        if wanted[i]:
+            rest = x[i:]
+            y[i] = rest[-1] - rest[2]
+
+
+def _writes_tails(x, wanted, y):
+    for i in range(len(wanted)):
+        if wanted[i]:
+            rest = x[i:]
+            rest[2] = np.sqrt(y[len(rest) + 40] * y[i])
+
+
+@pytest.mark.usefixtures("every_legal_loop")
+@pytest.mark.parametrize("function", [_reads_tails, _writes_tails])
+def test_an_index_is_checked_where_a_slice_runs_out_in_inactive_lanes(function):
+    def call(length, wanted):
+        return lambda: (numbers(99)[:length], np.arange(64) < wanted, abs(numbers(128)))
+
+    signature = f"({V}, bool[::1], {V})"
+    assert "side by side" in said(function, signature)
+    compare.same(function, signature, *(call(n, n - spare) for n in (5, 20, 45, 64, 70) for spare in (0, 1, 2)))
+
+
 def test_a_range_is_shared_among_threads_only_where_nothing_can_tell():
     def total(a):
         s = 0.0
