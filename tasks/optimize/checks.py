@@ -21,6 +21,7 @@ from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.aliasing import Aliases
 from kernelyard.tasks.dialects.arith import FREEZE, LESS, LESS_EQUAL, OVERFLOWS, is_float
 from kernelyard.tasks.dialects.array import INSIDE, LOAD, STORE, WRAP, WRITABLE
+from kernelyard.tasks.dialects.guards import may_guard_access
 from kernelyard.tasks.ir.builder import current
 from kernelyard.tasks.ir.core import FALSE, TRUE, Region, Statement, Value
 from kernelyard.tasks.lowerings.numpy.arrays import all_of
@@ -87,6 +88,9 @@ def _version(s: Statement, aliases: Aliases) -> Sequence[Statement] | None:
                 loop.at(wrap.result, end)
         for first in counted.values():
             loop.require_room(first)
+        # With no array to run along, the exception may be all that ends the loop.
+        if deferred and not any(k.op in (LOAD, STORE) and k["offset"] in loop.varying for k in reached):
+            loop.require_few_trips()
         # In a loop of no iterations these may be poison, and then either copy will do.
         safe = FREEZE(all_of(list(dict.fromkeys(loop.conditions))))
         if safe is FALSE:
@@ -142,7 +146,11 @@ def _can_defer(
         return False
     if not current().reassociate and any(is_float(param.type) for param in body.params):
         return False
+    is_guarded = False
     for s in statements:
+        is_guarded = is_guarded or (s in deferred and may_guard_access(s))
+        if is_guarded and s.op in (LOAD, STORE):
+            return False
         if (s.op.guarded or (s.op.cost and not s.op.lanewise)) and s.result in loop.varying:
             return False
         if s.op in (OVERFLOWS, INSIDE) and any(arg in loop.varying and arg not in loop.affine for arg in s.args):

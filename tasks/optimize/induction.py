@@ -120,8 +120,12 @@ class Induction:
                 family.update(r for k, r in enumerate(s.results) if all(args[k] in family for args in yields))
 
     def require_room(self, first: Value) -> None:
+        self.conditions += [first > -(2**62), first < 2**62]
+        self.require_few_trips()
+
+    def require_few_trips(self) -> None:
         trip_count = self.stop - self.start
-        self.conditions += [first > -(2**62), first < 2**62, trip_count >= 0, trip_count <= _MAX_TRIPS]
+        self.conditions += [trip_count >= 0, trip_count <= _MAX_TRIPS]
 
 
 def is_small(step: Value) -> bool:

@@ -91,7 +91,8 @@ class Conditions:
             return steady & (LESS(*first) & LESS(*last) | LESS(*first[::-1]) & LESS(*last[::-1]))
         if s.op is INSIDE and not self.shapes.is_uniform(s["length"]):
             # In an inactive lane a slice's length may be negative, which the unsigned test would take for vast.
-            steady &= (first[1] >= 0) & (last[1] >= 0)
+            (_, first_length), (_, last_length) = first, last
+            steady &= (first_length >= 0) & (last_length >= 0)
         at_first, at_last = (s.op(*operands, detail=s.detail) ^ negated for operands in (first, last))
         return steady & at_first & at_last
 

@@ -18,7 +18,7 @@ from kernelyard.tasks.codegen.nests.operations import AGREE, ASSUME, GIVING_UP, 
 from kernelyard.tasks.codegen.nests.shapes import Shapes
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import EQUAL, FREEZE, XOR, is_float
-from kernelyard.tasks.dialects.array import INSIDE
+from kernelyard.tasks.dialects.guards import may_guard_access
 from kernelyard.tasks.ir.core import FALSE, TRUE, Region, Statement, Value
 from kernelyard.tasks.model.types import LIMITS
 from kernelyard.tasks.rewrite.clone import rebuilt
@@ -88,21 +88,12 @@ class _Hoister:
             elif not s.regions and not s.op.terminator and (stays := self._move(s, trips)) is not s:
                 kept += [stays] if stays else []
                 continue
-            elif s.op in GIVING_UP and self._may_guard_reads(s):
+            elif s.op in (flow.CHECK, ASSUME) and may_guard_access(s, self.inside):
                 self.reads_may_move = False
             if s.op.loop and any(k.op is flow.CHECK and k["condition"] is FALSE for k in s.regions[0].walk()):
                 self.reads_may_move = False
             kept.append(s)
         region.body = kept
-
-    def _may_guard_reads(self, s: Statement) -> bool:
-        """Whether a test that stays in the loop may be what keeps a later, unchanging index in range.
-
-        A read has no check of its own if a `raise` before it, or the range of a loop around it, made that needless.
-        """
-        if tested := s["condition"].operands_if(INSIDE):
-            return tested[0] not in self.inside
-        return s.op is ASSUME or s["condition"] is FALSE
 
     def _find_repeated(self, inner: Statement, trips: int) -> None:
         shapes, body = self.shapes, inner.regions[0]

@@ -19,7 +19,8 @@ from kernelyard.tasks.codegen.nests.operations import AGREE, ASSUME, GIVING_UP, 
 from kernelyard.tasks.codegen.nests.shapes import Shapes
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.aliasing import Aliases
-from kernelyard.tasks.ir.core import Region, Statement, Value
+from kernelyard.tasks.dialects.guards import may_guard_access
+from kernelyard.tasks.ir.core import FALSE, Region, Statement, Value
 
 CARRIED = "each iteration needs a value from the one before"
 
@@ -48,7 +49,7 @@ class Slices:
         self.obstacle = CARRIED
         while True:
             self._spread(body)
-            if not (more := {*self._conflicting()} or {*self._early_stores()}):
+            if not (more := {*self._guarded()} or {*self._conflicting()} or {*self._early_stores()}):
                 break
             self.serial |= more
         if any(s.op is ASSUME or s.op is AGREE for s in self.serial) or not self.serial.isdisjoint(prologue):
@@ -86,6 +87,15 @@ class Slices:
                     continue
                 if x.buffer is y.buffer or self._aliases.may_share(x.buffer, y.buffer):
                     yield first, second, Pair(*((x, y) if first.op is WRITE else (y, x)), moved or first in serial)
+
+    def _guarded(self) -> Iterator[Statement]:
+        """The accesses that would run before a serial check that may be what keeps them in range."""
+        values, is_behind = self.serial_values, False
+        for s in self.statements:
+            if s.op is flow.CHECK and s in self.serial and (s["condition"] in values or s["condition"] is FALSE):
+                is_behind = is_behind or may_guard_access(s, values)
+            elif is_behind and (s.op is READ or s.op is WRITE) and s not in self.serial:
+                yield s
 
     def _conflicting(self) -> Iterator[Statement]:
         dependences = self.dependences

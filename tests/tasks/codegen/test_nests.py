@@ -417,6 +417,42 @@ def test_a_read_stays_behind_what_keeps_its_index_in_range(function, group):
     compare.same(function, signature, (np.ones(9), near, 9), (np.ones(9), far, 9), group=group)
 
 
+def _unpacked_inside(x, ends, start):
+    out = np.zeros(len(ends))
+    for i in range(len(out)):
+        for k in range(len(ends)):
+            a, b = x[np.int64(start) + i : np.int64(start) + i + ends[k]]
+            out[i] += (b - a) * k
+    return out
+
+
+def _unpacked_outside(x, ends, start):
+    out = np.zeros(len(ends))
+    for i in range(len(out)):
+        a, b = x[start : start + ends[i]]
+        for k in range(len(ends)):
+            out[i] += np.sqrt(k * a + b)
+    return out
+
+
+def _indexed_up_to_a_running_end(x, ends, start):
+    out, stop = np.zeros(len(ends)), 2
+    for i in range(len(out)):
+        first = x[start + i : stop][0]
+        for k in range(len(ends)):
+            out[i] += np.sqrt(k * first + i)
+        stop += ends[i]
+    return out
+
+
+@pytest.mark.usefixtures("every_legal_loop")
+@pytest.mark.parametrize("function", [_unpacked_inside, _unpacked_outside, _indexed_up_to_a_running_end])
+def test_a_read_stays_behind_the_check_of_its_slices_length(function):
+    signature = "(int64[::1], int64[::1], uint32)"
+    assert "side by side" in said(function, signature)
+    compare.same(function, signature, *((np.arange(200), np.full(64, 2), np.uint32(start)) for start in (0, 2**31)))
+
+
 def _guarded_sums(a, flags, out):
     for i in range(len(a)):
         total = 0.0
@@ -488,6 +524,7 @@ def _writes_tails(x, wanted, y):
     for i in range(len(wanted)):
         if wanted[i]:
             rest = x[i:]
+            # With the length in an address, the block takes it to move by a stride.
             rest[2] = np.sqrt(y[len(rest) + 40] * y[i])
 
 

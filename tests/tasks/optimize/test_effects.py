@@ -12,6 +12,7 @@ from kernelyard.tasks.dialects import flow, heap
 from kernelyard.tasks.host import system
 from kernelyard.tasks.model.targets import TARGETS
 from support.compare import compiled, program, same
+from support.snippets import snippet
 from support.tables import define
 
 
@@ -152,6 +153,25 @@ def test_checks_on_the_data_vectorise_only_where_no_write_can_be_seen():
     assert is_vectorised(fresh, "(float64[::1],)")
     same(fresh, None, (np.arange(5.0, 99),), (np.arange(99.0)[::-1] - 9,), (np.arange(-9.0, 99),))
     same(in_place, None, (np.arange(99.0)[::-1] - 50, np.zeros(99)))
+
+
+@pytest.mark.parametrize(
+    "step",
+    [
+        "a, b = x[2 * i : 2 * i + 2]; count += a < b",
+        "out[4 * i : 4 * i + 4].reshape(2, 2)[1, 1] = 1.0",
+        "a, b = x[i : ends[0] + i]; count += a < b",
+    ],
+)
+def test_a_loop_stops_at_a_slice_that_is_too_short(step):
+    """Going on would reach gigabytes past the array, and crash."""
+    code = f"out, count = np.zeros(len(x)), 0\nfor i in range(n):\n    {step}\nout, count"
+    snippet(code, *(f"x = np.arange(8.0); ends = np.array([2]); n = {n}" for n in (2, 10**9)))
+
+
+def test_an_exception_ends_a_loop_that_nothing_else_would():
+    code = "seen = False\nfor i in range(n):\n    seen |= math.sqrt(r - i) == 3.0\nseen"
+    snippet(code, "r = 20.0; n = 15", "r = 20.0; n = 2**62")
 
 
 def test_a_running_extreme_vectorises_in_group_fast_and_keeps_its_nans():
