@@ -11,12 +11,13 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kernelyard.tasks.codegen.emitter import Emitter
+from kernelyard.tasks.codegen.nests.memory import has_masks
 from kernelyard.tasks.dialects.arith import ADD, CONVERT, MAX, MIN, MUL, QUOTIENT, XOR, is_float, is_signed, like
 from kernelyard.tasks.dialects.array import LOAD, STORE, Access
 from kernelyard.tasks.dialects.flow import Hints
 from kernelyard.tasks.dialects.libm import INTRINSIC
 from kernelyard.tasks.dialects.llvm_syntax import LLVM, STORED, literal, suffix
-from kernelyard.tasks.ir.core import Constant, Statement, Value, constant
+from kernelyard.tasks.ir.core import TRUE, Constant, Statement, Value, constant
 from kernelyard.tasks.ir.operations import Dialect
 from kernelyard.tasks.model.types import BOOLEAN, BUFFER, FLOAT64, INT64, LIMITS, ScalarType, Type
 
@@ -48,6 +49,8 @@ class Plan:
     scalarised: frozenset[Statement]
     #: Whether an iteration may run twice. The last vector then overlaps the one before, and leaves nothing over.
     repeatable: bool
+    #: The condition of all its stores.
+    mask: Value
 
 
 def _emit_loops(out: Emitter, s: Statement) -> None:
@@ -287,8 +290,28 @@ class _Lanes(Emitter):
             value = self._shuffle(self.llvm_type(s.detail.type), self._real_parts.pop(address), lanes, value)
         elif order[0]:
             value = self._shuffle(kind, value, order)
+        if self.plan.mask is not TRUE:
+            mask = self._shuffle(self._vector("i1"), self[self.plan.mask], (k for k in order for _ in range(parts)))
+            self._store_chosen(s.detail, address, value, mask)
+            return
         # LLVM would make a masked store of a choice between old and new elements, and AMD's CPUs are slow at those.
         self.line(f"store {'volatile ' if address in self._read else ''}{kind} {value}, ptr {address}, {alignment}")
+
+    def _store_chosen(self, access: Access, address: str, value: str, mask: str) -> None:
+        parts, kind, _ = self._layout(access)
+        count, item, alignment = parts * self.width, STORED[access.type], f"i32 {access.alignment}"
+        bits, pointers = self._vector("i1", parts), self._vector("ptr", parts)
+        name = f"v{count}{'i8' if access.type is BOOLEAN else suffix(access.type)}"
+        if has_masks(self.module.target, access.type):
+            operands = f"ptr {address}", alignment, f"{bits} {mask}"
+            super().call(f"llvm.masked.store.{name}.p0", "void", f"{kind} {value}", *operands)
+            return
+        # LLVM would branch for each lane, and often mispredict. So a lane that is left out stores to the frame.
+        spare, steps = self.outer.stack(kind), _indices(range(count), "i64")
+        real, unseen = (self.temporary(f"getelementptr {item}, ptr {first}, {steps}") for first in (address, spare))
+        places = self.temporary(f"select {bits} {mask}, {pointers} {real}, {pointers} {unseen}")
+        operands = f"{pointers} {places}", alignment, f"{bits} splat (i1 true)"
+        super().call(f"llvm.masked.scatter.{name}.v{count}p0", "void", f"{kind} {value}", *operands)
 
     # What has no vector form, or one of a fixed width
 

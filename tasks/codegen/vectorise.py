@@ -7,6 +7,7 @@
 
 What is left of the loop takes the last few elements, or all of them if a stride is not the expected one. LLVM would
 find the same vectors, but it takes longer over that than over everything else.
+An `if` around all the stores becomes their mask.
 """
 
 from __future__ import annotations
@@ -19,7 +20,7 @@ from kernelyard.tasks.dialects.arith import DIVIDE, QUOTIENT, REMAINDER, WITHIN,
 from kernelyard.tasks.dialects.array import LOAD, STORE
 from kernelyard.tasks.dialects.libm import COMPLEX_PART, ELEMENTARY, INTRINSIC
 from kernelyard.tasks.ir.builder import Builder, building, current
-from kernelyard.tasks.ir.core import FALSE, ZERO, Constant, Region, Statement, Value, integer
+from kernelyard.tasks.ir.core import FALSE, TRUE, ZERO, Constant, Region, Statement, Value, integer
 from kernelyard.tasks.lowerings.numpy.arrays import all_of, sweep
 from kernelyard.tasks.model import metrics
 from kernelyard.tasks.model.types import BOOLEAN, BUFFER, INT64, UINT64, ScalarType
@@ -36,13 +37,16 @@ _MAX_UNROLLED_TRIPS, _MAX_UNROLLED = 4, 160
 
 def vectorise(region: Region, vector_bits: int) -> Region:
     def replacement(s: Statement) -> Sequence[Statement] | None:
-        if s.op is not flow.FOR or (hints := flow.hints_of(s)).authored or hints.cold or not is_straight(s):
+        if s.op is not flow.FOR or (hints := flow.hints_of(s)).authored or hints.cold:
             return None
+        if not is_straight(s):
+            found = _without_mask(s)
+            return None if found is None else rebuilt(lambda: _replace(s, *found, vector_bits))
         start, stop = s["start"], s["stop"]
         known = isinstance(start, Constant) and isinstance(stop, Constant)
         if known and stop.high - start.low <= min(_MAX_UNROLLED_TRIPS, _MAX_UNROLLED // len(s.regions[0].body)):
             return rebuilt(lambda: _unroll(s))
-        return rebuilt(lambda: _replace(s, hints, vector_bits))
+        return rebuilt(lambda: _replace(s, s, TRUE, vector_bits))
 
     with building(Builder()):
         return replace_statements(region, replacement)
@@ -63,16 +67,29 @@ def _unroll(loop: Statement) -> None:
     current().body[-1].results = loop.results
 
 
-def _replace(loop: Statement, hints: flow.Hints, vector_bits: int) -> None:
-    builder, strides, region = current(), Strides(loop), loop.regions[0]
+def _without_mask(loop: Statement) -> tuple[Statement, Value] | None:
+    """For a loop that is straight but for a last `if` around all its stores: the loop without that, and the mask."""
+    region = loop.regions[0]
+    if not flow.hints_of(loop).independent or [s.op for s in region.body[-2:]] != [flow.IF, flow.CONTINUE]:
+        return None
+    *before, branch, last = region.body
+    stores, others = ([s for s in side.body if s.op is not flow.YIELD] for side in branch.regions)
+    if branch.results or others or any(s.op is not STORE for s in stores) or any(s.op is STORE for s in before):
+        return None
+    straight = loop.with_regions([Region(region.params, [*before, *stores, last])])
+    return (straight, branch["condition"]) if is_straight(straight) else None
+
+
+def _replace(loop: Statement, straight: Statement, mask: Value, vector_bits: int) -> None:
+    builder, strides, hints, region = current(), Strides(straight), flow.hints_of(loop), loop.regions[0]
     start, stop, initial = loop["start"], loop["stop"], loop.rest
     types = [result.type for result in loop.results]
-    rest = Region(region.params, [*strides.changing, region.body[-1]])
+    rest = Region(region.params, [s for s in region.body if s not in strides.unchanging])
 
     def entered() -> Sequence[Value]:
         builder.body += strides.unchanging
         done, totals, count = ZERO, list(initial), stop - start
-        if made := _plan(strides, hints, vector_bits, count):
+        if made := _plan(strides, mask, hints, vector_bits, count):
             metrics.add("loops_vectorised")
             plan, expected = made
             done, *totals = builder.append(VECTORS, (select(expected, count, 0), *initial), [INT64, *types], plan)
@@ -85,16 +102,20 @@ def _replace(loop: Statement, hints: flow.Hints, vector_bits: int) -> None:
         builder.body[-1].results = loop.results
 
 
-def _plan(strides: Strides, hints: flow.Hints, vector_bits: int, count: Value) -> tuple[Plan, Value] | None:
+def _plan(
+    strides: Strides, mask: Value, hints: flow.Hints, vector_bits: int, count: Value
+) -> tuple[Plan, Value] | None:
     """How to run the loop in vectors, and the condition on its strides. None if that is unsound or would not pay."""
     folds = strides.folds()
     if folds is None or not strides.independent or not all(strides.is_affine(s["offset"]) for s in strides.stores):
         return None
-    body = _needed(strides)
+    body = _needed(strides, mask)
     if any(s.op is COMPLEX_PART or any(value.type is BUFFER for value in s.results) for s in body):
         return None
     steps = {s: strides.stride(s["offset"]) for s in body if _is_access(s) and strides.is_affine(s["offset"])}
     scalarised = {s for s in body if (_expected(steps[s]) is None if s in steps else not _is_lanewise(s))}
+    if mask is not TRUE and not scalarised.isdisjoint(strides.stores):
+        return None
     work = sum(_cost(s) for s in body if s not in scalarised)
     widths = _widths(body, vector_bits, work, folding=bool(folds), all_vector=not scalarised)
     repeatable = not strides.stores and all(map(ignores_repeats, folds))
@@ -116,7 +137,9 @@ def _plan(strides: Strides, hints: flow.Hints, vector_bits: int, count: Value) -
         runs[s["offset"]] = Run(strides.first(s["offset"]), step, direction, step in broadcast)
         conditions += [] if direction is None else [equals(step, direction)]
     first = strides.first(strides.index)
-    plan = Plan(widths, strides.index, first, strides.carried, folds, body, runs, frozenset(scalarised), repeatable)
+    plan = Plan(
+        widths, strides.index, first, strides.carried, folds, body, runs, frozenset(scalarised), repeatable, mask
+    )
     return plan, all_of(list(dict.fromkeys(conditions)))
 
 
@@ -124,9 +147,9 @@ def _is_access(s: Statement) -> bool:
     return s.op is LOAD or s.op is STORE
 
 
-def _needed(strides: Strides) -> list[Statement]:
+def _needed(strides: Strides, mask: Value) -> list[Statement]:
     """The loop's statements, less those that only compute affine addresses."""
-    wanted, body = set(strides.following), []
+    wanted, body = {*strides.following, mask}, []
     for s in strides.changing[::-1]:
         if s.op is STORE or s.result in wanted:
             body.append(s)

@@ -14,8 +14,8 @@ from kernelyard.tasks.dialects import array
 from kernelyard.tasks.dialects.arith import same_type, strip_within
 from kernelyard.tasks.dialects.array import Access, accesses, load_number, store_number
 from kernelyard.tasks.dialects.memory import Buffer, to_dtype
-from kernelyard.tasks.ir.core import ONE, ZERO, Statement, Value
-from kernelyard.tasks.ir.effects import PURE, Effects
+from kernelyard.tasks.ir.core import ONE, TRUE, ZERO, Statement, Value
+from kernelyard.tasks.ir.effects import PURE, Effects, Trait
 from kernelyard.tasks.ir.operations import Dialect, Operation
 from kernelyard.tasks.ir.ordering import at_most
 from kernelyard.tasks.model.types import FLOAT32, FLOAT64, ScalarType, Type
@@ -157,6 +157,19 @@ class _Assign:
 
 
 ASSIGN: Operation = dialect.define("assign", "buffer offset *geometry", Effects(writes="buffer"), _Assign)
+
+#: A `select` that an `assign` yields, of which `y` is the element that is there already. Where another thread may be
+#: writing the same array, such an element must not be stored again.
+MASKED = dialect.define(
+    "masked",
+    "condition x y",
+    PURE,
+    traits=Trait.LANEWISE,
+    infer=lambda detail, condition, x, y: x.type,
+    evaluate=lambda kind, detail, condition, x, y: x if condition else y,
+    simplify=lambda detail, condition, x, y: x if condition is TRUE else None,
+    emit=lambda out, s: out.define(s.result, "select " + ", ".join(map(out.typed, s.args))),
+)
 
 
 class _Generate:

@@ -9,6 +9,7 @@
 
 Broadcasting and overlap are decided before the loop, so there is one loop and LLVM is told that its iterations are
 independent. Where all the arrays turn out to be contiguous and of one shape, the innermost loop does all the work.
+A masked `assign` gets an `if` around its stores, unless its target is new.
 """
 
 from __future__ import annotations
@@ -29,6 +30,7 @@ from kernelyard.tasks.dialects.whole_array import (
     ASSIGN,
     ELEMENT,
     GENERATORS,
+    MASKED,
     STRETCH,
     IndexedView,
     generated_shape,
@@ -39,7 +41,7 @@ from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Constant, Region, S
 from kernelyard.tasks.ir.operations import Operation
 from kernelyard.tasks.lowerings import formulas
 from kernelyard.tasks.lowerings.numpy import arrays, orders
-from kernelyard.tasks.model.types import INT64
+from kernelyard.tasks.model.types import BOOLEAN, INT64
 from kernelyard.tasks.rewrite.clone import Cloner, Rule, rebuilt, replace_statements
 
 _MAX_CHANNELS = 4
@@ -143,6 +145,7 @@ def _sources(region: Region, shape: Sequence[Value]) -> dict[Statement, Array]:
 
 
 def _fill(target: Array, region: Region, sources: dict[Statement, Array], flat: Value) -> None:
+    """If the region yields a mask after an element's parts, only the elements that it chooses are stored."""
     if (
         orders.has_any_strides(target)
         and not _computes_with_indices(region)
@@ -159,8 +162,9 @@ def _fill(target: Array, region: Region, sources: dict[Statement, Array], flat: 
         def element(cloner: Cloner, s: Statement, args: Sequence[Value]) -> Sequence[Value]:
             return (LOAD(args[0], arrays.offset_of(sources[s], at), detail=s.detail),)
 
-        parts = Cloner({**rules, ELEMENT: element}).inline(region, at)
-        arrays.store(target, arrays.offset_of(target, at), Scalar(target.dtype, parts))
+        own: dict[Operation, Rule] = {ELEMENT: element, MASKED: lambda cloner, s, args: (SELECT(*args),)}
+        yielded, count = Cloner({**rules, **own}).inline(region, at), len(accesses(target.dtype))
+        _store_if(arrays.all_of(yielded[count:]), target, at, Scalar(target.dtype, yielded[:count]))
 
     def loops(rules: Mapping[Operation, Rule]) -> Sequence[Value]:
         return arrays.nest(shape, partial(step, rules), independent=True)
@@ -168,6 +172,16 @@ def _fill(target: Array, region: Region, sources: dict[Statement, Array], flat: 
     exponent = _only_exponent(region)
     squares = FALSE if exponent is None else equals(exponent, 2)
     flow.choose(squares, lambda: loops({ELEMENTARY: lambda cloner, s, args: (args[0] * args[0],)}), lambda: loops({}))
+
+
+def _store_if(condition: Value, target: Array, at: Sequence[Value], item: Scalar) -> None:
+    offset = arrays.offset_of(target, at)
+
+    def store() -> Sequence[Value]:
+        arrays.store(target, offset, item)
+        return ()
+
+    flow.choose(condition, store)
 
 
 def _only_exponent(region: Region) -> Value | None:
@@ -258,13 +272,16 @@ def _is_another_block(target: Array, source: Array) -> Value:
 
 def _assign(s: Statement, aliases: Aliases) -> None:
     region, target = s.regions[0], _array(s)
+    # Storing every element is quicker, and harmless in an array that no other thread can see yet.
+    masked = None if aliases.is_lost_on_failure([target.buffer]) else _with_its_mask(region)
+    region = masked or region
     sources, flat = _sources(region, target.shape), _can_run_flat(region, target)
     own = arrays.described(target)
     shared = dict.fromkeys(
         arrays.described(source) for source in sources.values() if aliases.may_share(source.buffer, target.buffer)
     )
     shared.pop(own, None)
-    if (shared or current().may_allocate) and _copied(target, region, sources):
+    if not masked and (shared or current().may_allocate) and _copied(target, region, sources):
         return None
     if not shared or all(length is ONE for length in target.shape):
         return _fill(target, region, sources, flat)
@@ -281,10 +298,32 @@ def _assign(s: Statement, aliases: Aliases) -> None:
     _fill(replace(target, buffer=staged, offset=ZERO, strides=tuple(strides)), region, sources, flat)
 
     def copy_back() -> Sequence[Value]:
-        _copy(target, Array(target.dtype, staged, ZERO, target.shape, packed_strides(target.shape)))
+        items = Array(target.dtype, staged, ZERO, target.shape, packed_strides(target.shape))
+        if masked:
+            _copy_chosen(target, items, masked, sources)
+        else:
+            _copy(target, items)
         return ()
 
     flow.choose(overlap, copy_back)
+
+
+def _with_its_mask(region: Region) -> Region | None:
+    """For the region of a masked `assign`, one that yields the new element's parts and then the mask."""
+    *body, last = region.body
+    sources = {s.result: s for s in body if s.op is MASKED}
+    if not all(part in sources for part in last.args):
+        return None
+    yielded = [*(sources[part]["x"] for part in last.args), sources[last.args[0]]["condition"]]
+    return Region(region.params, [*body, Statement(flow.YIELD, yielded)])
+
+
+def _copy_chosen(target: Array, items: Array, masked: Region, sources: dict[Statement, Array]) -> None:
+    """The whole mask is computed first, since it may read the target."""
+    mask = Array(BOOLEAN, ALLOCATE(*target.shape, detail=Allocation(BOOLEAN)), ZERO, items.shape, items.strides)
+    *body, last = masked.body
+    _fill(mask, Region(masked.params, [*body, Statement(flow.YIELD, last.args[-1:])]), sources, FALSE)
+    arrays.nest(target.shape, lambda at: _store_if(arrays.load(mask, at).value, target, at, arrays.load(items, at)))
 
 
 def _sweep(s: Statement) -> None:

@@ -43,7 +43,16 @@ from kernelyard.tasks.dialects.heap import ALLOCATE, Allocation
 from kernelyard.tasks.dialects.libm import INTRINSIC
 from kernelyard.tasks.dialects.masked import PLACE, SELECTED, TALLY, Masked
 from kernelyard.tasks.dialects.routines import COMPRESS, COUNT, on_views
-from kernelyard.tasks.dialects.whole_array import ASSIGN, ELEMENT, FOLD, GENERATE, GENERATORS, IndexedView, Reduction
+from kernelyard.tasks.dialects.whole_array import (
+    ASSIGN,
+    ELEMENT,
+    FOLD,
+    GENERATE,
+    GENERATORS,
+    MASKED,
+    IndexedView,
+    Reduction,
+)
 from kernelyard.tasks.ir.core import ONE, TRUE, ZERO, Region, Statement, Value
 from kernelyard.tasks.lowerings.numpy import arrays, gathering
 from kernelyard.tasks.lowerings.numpy.folds import worst
@@ -210,7 +219,8 @@ class _Rewriter:
             return (FOLD(kept.buffer, ZERO, *kept.shape, *kept.strides, detail=s.detail),)
         elif s.op is PLACE:
             target = _array(Masked.of(args[3:]).view, s.detail, mask.shape)
-            arrays.assign(target, partial(_chosen, mask, self.spread[s["values"]], target))
+            values = self.spread[s["values"]]
+            arrays.assign_where(target, partial(arrays.element, mask), partial(arrays.element, values))
         else:
             vector = s.result if s.op is GENERATE else s["buffer"]
             self.spread[vector] = arrays.generate_in_order(
@@ -252,7 +262,7 @@ class _Rewriter:
 
 def _is_silent(s: Statement) -> bool:
     """Whether it sets no floating-point flag, whatever its operands are."""
-    moves_bits = s.op in (SELECT, NEGATE, FREEZE, REINTERPRET) or (
+    moves_bits = s.op in (SELECT, MASKED, NEGATE, FREEZE, REINTERPRET) or (
         s.op is INTRINSIC and s.detail in ("fabs", "copysign")
     )
     return moves_bits or s.op is EQUAL or not any(is_float(arg.type) for arg in s.args)
@@ -262,9 +272,9 @@ def _keeps_nan(s: Statement) -> bool:
     return is_float(s.result.type) and (s.op in (ADD, SUB, MUL, DIVIDE, CONVERT) or s.detail == "sqrt")
 
 
-def _chosen(mask: Array, items: Array, others: Scalar | Array, at: arrays.Indices) -> Scalar:
-    item = choose_item(arrays.element(mask, at), arrays.element(items, at), arrays.element(others, at))
-    return item if isinstance(others, Array) else Scalar(item.type, [*map(FREEZE, item.parts)])
+def _chosen(mask: Array, items: Array, other: Scalar, at: arrays.Indices) -> Scalar:
+    item = choose_item(arrays.element(mask, at), arrays.element(items, at), other)
+    return Scalar(item.type, [*map(FREEZE, item.parts)])
 
 
 def _count(mask: Array) -> Value:

@@ -22,7 +22,7 @@ from kernelyard.tasks.analyze.terms import (
     packed_strides,
     type_of,
 )
-from kernelyard.tasks.analyze.terms.casting import astype, stored
+from kernelyard.tasks.analyze.terms.casting import astype, stored, truth
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import (
     ADD,
@@ -46,6 +46,7 @@ from kernelyard.tasks.dialects.whole_array import (
     ELEMENT,
     GENERATE,
     GENERATE_STRIDED,
+    MASKED,
     STRETCH,
     broadcasts_to,
 )
@@ -207,6 +208,16 @@ def assign(target: Array, compute: Callable[[Indices], Scalar]) -> None:
     axes = range(target.ndim)[:: 1 if orders.order_like(target) == "C" else -1]
     region, view = _element_region(target.shape, axes, compute), target.transposed(axes)
     current().append(ASSIGN, (view.buffer, view.offset, *view.shape, *view.strides), (), target.dtype, (region,))
+
+
+def assign_where(target: Array, mask: Callable[[Indices], Scalar], compute: Callable[[Indices], Scalar]) -> None:
+    """An `assign` that leaves the elements alone whose mask is false."""
+
+    def item(at: Indices) -> Scalar:
+        new, chosen, old = compute(at), truth(mask(at)), element(target, at)
+        return Scalar(target.dtype, [MASKED(chosen, x, y) for x, y in zip(new.parts, old.parts, strict=True)])
+
+    assign(target, item)
 
 
 def sweep(shape: Shape, build: Callable[[], Sequence[Value] | None]) -> Sequence[Value]:

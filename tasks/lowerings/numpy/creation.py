@@ -45,6 +45,7 @@ from kernelyard.tasks.model import versions
 from kernelyard.tasks.model.interface import Visible
 from kernelyard.tasks.model.limit_errors import BeyondTypes
 from kernelyard.tasks.model.types import (
+    BOOLEAN,
     COMPLEX,
     FLOAT64,
     LIMITS,
@@ -184,9 +185,11 @@ def _copy_to(dst: Term, src: Term, casting: Term = Static("same_kind"), where: T
         _check_cast_by_value(number, dst.dtype, casting)
         arrays.require_writable(dst)
         source = astype(number, dst.dtype)
-    if where is not _YES:
-        source = arrays.as_array(analysis().apply(np.where, where, arrays.copy(source, dst.dtype), dst))
-    arrays.copy_into(dst, source)
+    if where is _YES:
+        arrays.copy_into(dst, source)
+    else:
+        items, mask = arrays.as_source(source, dst.dtype, dst.shape), arrays.as_source(where, BOOLEAN, dst.shape)
+        arrays.assign_where(dst, partial(arrays.element, mask), lambda at: astype(arrays.element(items, at), dst.dtype))
     return NOTHING
 
 

@@ -20,7 +20,6 @@ from kernelyard.tasks.ir.core import FALSE, NULL, ONE, ZERO, Value, constant, in
 from kernelyard.tasks.ir.operations import View
 from kernelyard.tasks.lowerings.numpy import arrays, orders
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, Shape, element
-from kernelyard.tasks.lowerings.numpy.ufuncs import choose_item
 from kernelyard.tasks.model import versions
 from kernelyard.tasks.model.types import INT64, UINT64
 
@@ -249,7 +248,7 @@ def _fill_where(view: Array, entry: AdvancedIndex, value: Scalar, *, in_step: bo
     whole = view.view([*mask.shape, *view.shape], [*entry.strides, *view.strides])
 
     def fill() -> Sequence[Value]:
-        arrays.assign(whole, lambda ks: choose_item(element(mask, ks[:rank]), value, element(whole, ks)))
+        arrays.assign_where(whole, lambda ks: element(mask, ks[:rank]), lambda ks: value)
         return ()
 
     if not (in_step and _may_hold(whole, mask)):

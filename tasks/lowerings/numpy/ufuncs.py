@@ -202,10 +202,12 @@ def _new_or_assigned(
         return arrays.generate(shape, kind, compute, orders.iterated(len(shape), *operands)) if shape else compute(())
 
     def item(at: Indices) -> Scalar:
-        new = astype(compute(at), target.dtype)
-        return new if mask is None else choose_item(element(mask, at), new, element(target, at))
+        return astype(compute(at), target.dtype)
 
-    arrays.assign(target, item)
+    if mask is None:
+        arrays.assign(target, item)
+    else:
+        arrays.assign_where(target, partial(element, mask), item)
     return target
 
 
