@@ -306,7 +306,7 @@ class _Lanes(Emitter):
             operands = f"ptr {address}", alignment, f"{bits} {mask}"
             super().call(f"llvm.masked.store.{name}.p0", "void", f"{kind} {value}", *operands)
             return
-        # LLVM would branch for each lane, and often mispredict. So a lane that is left out stores to the frame.
+        # LLVM would branch for each lane, and often mispredict. So a lane that is left out stores to a spare slot.
         spare, steps = self.outer.stack(kind), _indices(range(count), "i64")
         real, unseen = (self.temporary(f"getelementptr {item}, ptr {first}, {steps}") for first in (address, spare))
         places = self.temporary(f"select {bits} {mask}, {pointers} {real}, {pointers} {unseen}")

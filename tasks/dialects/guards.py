@@ -18,7 +18,11 @@ _ARITHMETIC_ERRORS = "OverflowError", "ZeroDivisionError"
 
 
 def may_guard_access(check: Statement, staying: Container[Value] = ()) -> bool:
-    """Whether it may be all that keeps a later access in range. One that uses any of `staying` is known to wait."""
+    """Whether it may be all that keeps a later access in range.
+
+    A check of a float, or for an arithmetic error, matters only to accesses that use the value, and so follow it.
+    The same goes for that of an index in `staying`, the values that the caller will not compute any sooner.
+    """
     condition = check["condition"]
     if tested := condition.operands_if(INSIDE):
         return tested[0] not in staying

@@ -14,7 +14,7 @@ from kernelyard.tasks.dialects import array
 from kernelyard.tasks.dialects.arith import same_type, strip_within
 from kernelyard.tasks.dialects.array import Access, accesses, load_number, store_number
 from kernelyard.tasks.dialects.memory import Buffer, to_dtype
-from kernelyard.tasks.ir.core import ONE, TRUE, ZERO, Statement, Value
+from kernelyard.tasks.ir.core import ONE, ZERO, Statement, Value
 from kernelyard.tasks.ir.effects import PURE, Effects, Trait
 from kernelyard.tasks.ir.operations import Dialect, Operation
 from kernelyard.tasks.ir.ordering import at_most
@@ -167,7 +167,6 @@ MASKED = dialect.define(
     traits=Trait.LANEWISE,
     infer=lambda detail, condition, x, y: x.type,
     evaluate=lambda kind, detail, condition, x, y: x if condition else y,
-    simplify=lambda detail, condition, x, y: x if condition is TRUE else None,
     emit=lambda out, s: out.define(s.result, "select " + ", ".join(map(out.typed, s.args))),
 )
 

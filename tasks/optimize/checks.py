@@ -88,8 +88,7 @@ def _version(s: Statement, aliases: Aliases) -> Sequence[Statement] | None:
                 loop.at(wrap.result, end)
         for first in counted.values():
             loop.require_room(first)
-        # With no array to run along, the exception may be all that ends the loop.
-        if deferred and not any(k.op in (LOAD, STORE) and k["offset"] in loop.varying for k in reached):
+        if deferred:  # The exception may be all that ends the loop.
             loop.require_few_trips()
         # In a loop of no iterations these may be poison, and then either copy will do.
         safe = FREEZE(all_of(list(dict.fromkeys(loop.conditions))))

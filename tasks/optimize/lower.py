@@ -273,15 +273,15 @@ def _is_another_block(target: Array, source: Array) -> Value:
 def _assign(s: Statement, aliases: Aliases) -> None:
     region, target = s.regions[0], _array(s)
     # Storing every element is quicker, and harmless in an array that no other thread can see yet.
-    masked = None if aliases.is_lost_on_failure([target.buffer]) else _with_its_mask(region)
-    region = masked or region
+    is_masked = _yields_masked(region) and not aliases.is_private([target.buffer])
+    region = _with_its_mask(region) if is_masked else region
     sources, flat = _sources(region, target.shape), _can_run_flat(region, target)
     own = arrays.described(target)
     shared = dict.fromkeys(
         arrays.described(source) for source in sources.values() if aliases.may_share(source.buffer, target.buffer)
     )
     shared.pop(own, None)
-    if not masked and (shared or current().may_allocate) and _copied(target, region, sources):
+    if not is_masked and (shared or current().may_allocate) and _copied(target, region, sources):
         return None
     if not shared or all(length is ONE for length in target.shape):
         return _fill(target, region, sources, flat)
@@ -299,8 +299,8 @@ def _assign(s: Statement, aliases: Aliases) -> None:
 
     def copy_back() -> Sequence[Value]:
         items = Array(target.dtype, staged, ZERO, target.shape, packed_strides(target.shape))
-        if masked:
-            _copy_chosen(target, items, masked, sources)
+        if is_masked:
+            _copy_chosen(target, items, region, sources)
         else:
             _copy(target, items)
         return ()
@@ -308,21 +308,23 @@ def _assign(s: Statement, aliases: Aliases) -> None:
     flow.choose(overlap, copy_back)
 
 
-def _with_its_mask(region: Region) -> Region | None:
+def _yields_masked(region: Region) -> bool:
+    return any(s.op is MASKED and s.result in region.body[-1].args for s in region.body)
+
+
+def _with_its_mask(region: Region) -> Region:
     """For the region of a masked `assign`, one that yields the new element's parts and then the mask."""
     *body, last = region.body
-    sources = {s.result: s for s in body if s.op is MASKED}
-    if not all(part in sources for part in last.args):
-        return None
-    yielded = [*(sources[part]["x"] for part in last.args), sources[last.args[0]]["condition"]]
+    choices = {s.result: s for s in body if s.op is MASKED}
+    yielded = [*(choices[part]["x"] for part in last.args), choices[last.args[0]]["condition"]]
     return Region(region.params, [*body, Statement(flow.YIELD, yielded)])
 
 
-def _copy_chosen(target: Array, items: Array, masked: Region, sources: dict[Statement, Array]) -> None:
+def _copy_chosen(target: Array, items: Array, region: Region, sources: dict[Statement, Array]) -> None:
     """The whole mask is computed first, since it may read the target."""
     mask = Array(BOOLEAN, ALLOCATE(*target.shape, detail=Allocation(BOOLEAN)), ZERO, items.shape, items.strides)
-    *body, last = masked.body
-    _fill(mask, Region(masked.params, [*body, Statement(flow.YIELD, last.args[-1:])]), sources, FALSE)
+    *body, last = region.body
+    _fill(mask, Region(region.params, [*body, Statement(flow.YIELD, last.args[-1:])]), sources, FALSE)
     arrays.nest(target.shape, lambda at: _store_if(arrays.load(mask, at).value, target, at, arrays.load(items, at)))
 
 

@@ -255,7 +255,8 @@ class _Rewriter:
                 arithmetic = _keeps_nan(inner)
                 operands = [guarded(arg, math.nan if arithmetic else 1) for arg in inner.args]
                 blank.update(inner.results if arithmetic and not values.keys().isdisjoint(inner.args) else ())
-            values[inner.result] = inner.op(*operands, detail=inner.detail)
+            # Its `assign` has become a `generate`, which has no elements to leave alone.
+            values[inner.result] = (SELECT if inner.op is MASKED else inner.op)(*operands, detail=inner.detail)
         (self.blank.add if blank.issuperset(last.args) else self.blank.discard)(vector)
         return Scalar(s.detail, [*map(own, last.args)])
 

@@ -33,12 +33,13 @@ from kernelyard.tasks.analyze.terms.unions import members_of
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals, select
 from kernelyard.tasks.dialects.memory import to_dtype
-from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Value, integer
+from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Value, integer
 from kernelyard.tasks.lowerings.numpy import arrays, orders
 from kernelyard.tasks.lowerings.numpy.arrays import Shape
 from kernelyard.tasks.lowerings.numpy.discovery import usual_dtype, with_dtype
 from kernelyard.tasks.lowerings.numpy.orders import Order
 from kernelyard.tasks.lowerings.numpy.registry import lowers, method
+from kernelyard.tasks.lowerings.numpy.ufuncs import harmless_unless
 from kernelyard.tasks.lowerings.python.iterating import fixed_items, iterate, length_of
 from kernelyard.tasks.lowerings.python.tables import is_table
 from kernelyard.tasks.model import versions
@@ -188,9 +189,24 @@ def _copy_to(dst: Term, src: Term, casting: Term = Static("same_kind"), where: T
     if where is _YES:
         arrays.copy_into(dst, source)
     else:
-        items, mask = arrays.as_source(source, dst.dtype, dst.shape), arrays.as_source(where, BOOLEAN, dst.shape)
-        arrays.assign_where(dst, partial(arrays.element, mask), lambda at: astype(arrays.element(items, at), dst.dtype))
+        _copy_where(dst, arrays.as_source(source, dst.dtype, dst.shape), where)
     return NOTHING
+
+
+def _copy_where(target: Array, source: Scalar | Array, where: Term) -> None:
+    if isinstance(where, Array) and where.dtype is not BOOLEAN:
+        raise arguments.wrong(where, "booleans for `where`")
+    mask = where if isinstance(where, Scalar) else arrays.as_array(where)
+    shape, message = arrays.shape_of(mask), "could not broadcast where mask from shape {} into shape {}"
+    arrays.check_shapes(TRUE if len(shape) <= target.ndim else FALSE, ValueError, message, shape, target.shape)
+    arrays.fit(shape, target.shape, message)
+
+    def item(at: arrays.Indices) -> Scalar:
+        found = arrays.element(source, at)
+        may_signal = found.type.kind in "fc" and found.type is not target.dtype
+        return astype(harmless_unless(arrays.element(mask, at), found, 0) if may_signal else found, target.dtype)
+
+    arrays.assign_where(target, partial(arrays.element, mask), item)
 
 
 def _check_cast_by_value(number: Scalar, target: ScalarType, casting: Term) -> None:

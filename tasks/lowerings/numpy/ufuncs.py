@@ -137,10 +137,7 @@ def call(
         found = astype(element(x, at), kind)
         if mask is None or kind.kind not in "fc" or isinstance(x, Scalar):
             return found
-        # Every element is computed, and one that `where` leaves out must cause no floating-point error.
-        # Without the freeze, LLVM moves the choice after a division.
-        harmless = choose_item(element(mask, at), found, scalar(kind, int(ufunc is not np.arctanh)))
-        return Scalar(kind, [FREEZE(part) for part in harmless.parts])
+        return harmless_unless(element(mask, at), found, int(ufunc is not np.arctanh))
 
     def result(position: int, at: Indices) -> Scalar:
         items = [item(x, kind, at) for x, kind in zip(operands, loop, strict=False)]
@@ -188,6 +185,12 @@ def _mask(where: Term, targets: Sequence[Array | None]) -> Scalar | Array:
 
 def choose_item(condition: Scalar, x: Scalar, y: Scalar) -> Scalar:
     return Scalar(x.type, [select(truth(condition), a, b) for a, b in zip(x.parts, y.parts, strict=True)])
+
+
+def harmless_unless(chosen: Scalar, item: Scalar, filler: int) -> Scalar:
+    """Every element is computed, and one that `where` leaves out must cause no floating-point error."""
+    # Without the freeze, LLVM moves the choice after a division.
+    return Scalar(item.type, [*map(FREEZE, choose_item(chosen, item, scalar(item.type, filler)).parts)])
 
 
 def _new_or_assigned(

@@ -170,8 +170,8 @@ def test_a_loop_stops_at_a_slice_that_is_too_short(step):
 
 
 def test_an_exception_ends_a_loop_that_nothing_else_would():
-    code = "seen = False\nfor i in range(n):\n    seen |= math.sqrt(r - i) == 3.0\nseen"
-    snippet(code, "r = 20.0; n = 15", "r = 20.0; n = 2**62")
+    code = "seen = False\nfor i in range(n):\n    seen |= math.sqrt(r - i) == x[i * k]\nseen"
+    snippet(code, *(f"r = 20.0; x = np.ones(1); k = 0; n = {n}" for n in (15, 2**62)))
 
 
 def test_a_running_extreme_vectorises_in_group_fast_and_keeps_its_nans():

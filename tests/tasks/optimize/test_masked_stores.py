@@ -26,7 +26,7 @@ def each_target(request, monkeypatch):
 @pytest.mark.linux("a private mapping that follows its file until a page is written")
 @pytest.mark.usefixtures("each_target")
 @pytest.mark.parametrize("dtype", ["uint8", "float64"])
-@pytest.mark.parametrize("code", STORES)
+@pytest.mark.parametrize("code", [*STORES, "a[m] = 1 if a.dtype.kind == 'u' else np.inf; np.nan_to_num(a, False)"])
 def test_a_page_with_no_chosen_element_is_not_written(code, dtype, tmp_path):
     page = mmap.PAGESIZE // np.dtype(dtype).itemsize
     shared = np.memmap(tmp_path / "items", dtype, "w+", shape=2 * page)
@@ -50,6 +50,10 @@ def test_a_page_with_no_chosen_element_is_not_written(code, dtype, tmp_path):
         "b, where=m[:n]",
         "b[:n], where=m",
         "a.T, where=a.T > 2",
+        "b, where=[1, 0, 2]",
+        "b, where=n - 1",
+        "b, where=False",
+        "b, where=m[None, None]",
     ],
 )
 def test_copyto_broadcasts_its_source_and_its_mask(arguments):
@@ -64,3 +68,24 @@ def test_the_chosen_elements_get_their_values(dtype):
     code += "\nt[5, ::-1][m] = 0\nt[6:].T[m] = 0\nnp.copyto(t[6, 1:], t[6, :-1], where=m[1:] ^ (t[6, :-1] == 0))"
     arrays = f"t = (np.arange(8 * n).reshape(8, n) % 5).astype('{dtype}'); b = t[1, ::-1].copy()"
     snippet(code, *(f"n = {n}; {arrays}; m = np.arange(n) % 7 % 3 > 0" for n in (2, 3, 64, 151)))
+
+
+@pytest.mark.parametrize("store", ["t[t < 0] = 0", "np.copyto(t, 0, where=t < 0)", "np.add(t, 9, out=t, where=t < 0)"])
+@pytest.mark.parametrize("dtype", ["int64", "float64"])
+def test_a_masked_store_into_a_selection(store, dtype):
+    """The mask of integers that are not NaN is a constant."""
+    code = f"ok = ~np.isnan(x); t = x[ok]; {store}; out[ok] = t"
+    snippet(code, f"x = np.arange(70, dtype='{dtype}') % 5 - 2; out = np.full_like(x, 99)")
+
+
+def test_copyto_refuses_an_array_of_numbers_as_a_mask():
+    function = snippet_program("np.copyto(a, 0, where=a)", "a = 0").function()
+    assert "booleans for `where`" in compare.refusal(function, "(int64[:],)")
+
+
+def test_copyto_casts_no_element_that_it_leaves_out():
+    function = snippet_program("np.copyto(a, b, where=b < 2)", "a = b = 0").function()
+    kernel, a = compare.compiled(function, "(float32[::1], float64[::1])"), np.zeros(70, np.float32)
+    with np.errstate(all="raise"):
+        kernel(a, np.tile([1, 1e300], 35))
+    assert a.tolist() == [1, 0] * 35

@@ -120,8 +120,11 @@ def nan_to_num(x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, ne
         cleaned = np.where(np.isnan(x), kind(nan), np.where(x == np.inf, high, np.where(x == -np.inf, low, x)))
     else:
         cleaned = np.array(x)
-    result = cleaned if copy or not isinstance(x, np.ndarray) else write_out(cleaned, x)
-    return result if x.ndim else result[()]
+    if copy or not isinstance(x, np.ndarray):
+        return cleaned if x.ndim else cleaned[()]
+    if x.dtype.kind in "fc":
+        np.copyto(x, cleaned, where=~np.isfinite(x))
+    return x if x.ndim else x[()]
 
 
 @implements_by_dtype(np.isposinf)
