@@ -121,8 +121,8 @@ class Aliases:
         """Whether it may need a reference of its own. An argument or a constant outlives the call."""
         return any(isinstance(origin, Statement) and origin.op.counted for origin in self.origins(buffer))
 
-    def is_private(self, sources: Iterable[Hashable]) -> bool:
-        """Whether they were allocated here, and are hidden from other threads, and from everyone after an exception."""
+    def is_unseen(self, sources: Iterable[Hashable]) -> bool:
+        """Whether they were allocated here, and nothing outside can see them until the procedure returns."""
         kept = self.trace(self.kept)
         return all(
             isinstance(each, Statement) and each.op.allocates and each not in kept for each in self.trace(sources)

@@ -159,7 +159,7 @@ class _Assign:
 ASSIGN: Operation = dialect.define("assign", "buffer offset *geometry", Effects(writes="buffer"), _Assign)
 
 #: A `select` that an `assign` yields, of which `y` is the element that is there already. Where another thread may be
-#: writing the same array, such an element must not be stored again.
+#: writing the same array, such an element must not be stored again. It has no `simplify`, so that `lower` finds it.
 MASKED = dialect.define(
     "masked",
     "condition x y",

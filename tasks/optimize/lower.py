@@ -273,7 +273,7 @@ def _is_another_block(target: Array, source: Array) -> Value:
 def _assign(s: Statement, aliases: Aliases) -> None:
     region, target = s.regions[0], _array(s)
     # Storing every element is quicker, and harmless in an array that no other thread can see yet.
-    is_masked = _yields_masked(region) and not aliases.is_private([target.buffer])
+    is_masked = _yields_masked(region) and not aliases.is_unseen([target.buffer])
     region = _with_its_mask(region) if is_masked else region
     sources, flat = _sources(region, target.shape), _can_run_flat(region, target)
     own = arrays.described(target)

@@ -115,13 +115,13 @@ class Slices:
     def may_lose_cells(self) -> bool:
         """Whether a serial check may raise while an element that the caller will see is still only in a register."""
         stored = [s["buffer"] for s in self.reordered.accesses if s.op is WRITE]
-        return any(s.op is flow.CHECK for s in self.serial) and not self._aliases.is_private(stored)
+        return any(s.op is flow.CHECK for s in self.serial) and not self._aliases.is_unseen(stored)
 
     def is_final(self, store: Statement) -> bool:
         """Whether the block may not give up after it. It may if nothing could see the store before it is made again."""
         buffer = store["buffer"]
         is_read = any(s.op is READ and s["buffer"] is buffer for s in self.dependences.places)
-        return is_read or buffer in self.reordered.buffers or not self._aliases.is_private([buffer])
+        return is_read or buffer in self.reordered.buffers or not self._aliases.is_unseen([buffer])
 
     def _early_stores(self) -> Iterator[Statement]:
         """Those that would already have changed something when the block gives up, or a serial check raises."""

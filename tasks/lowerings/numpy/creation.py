@@ -203,8 +203,8 @@ def _copy_where(target: Array, source: Scalar | Array, where: Term) -> None:
 
     def item(at: arrays.Indices) -> Scalar:
         found = arrays.element(source, at)
-        may_signal = found.type.kind in "fc" and found.type is not target.dtype
-        return astype(harmless_unless(arrays.element(mask, at), found, 0) if may_signal else found, target.dtype)
+        may_overflow = found.type.kind in "fc" and found.type is not target.dtype
+        return astype(harmless_unless(arrays.element(mask, at), found, 0) if may_overflow else found, target.dtype)
 
     arrays.assign_where(target, partial(arrays.element, mask), item)
 

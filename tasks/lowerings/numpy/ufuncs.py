@@ -188,7 +188,7 @@ def choose_item(condition: Scalar, x: Scalar, y: Scalar) -> Scalar:
 
 
 def harmless_unless(chosen: Scalar, item: Scalar, filler: int) -> Scalar:
-    """Every element is computed, and one that `where` leaves out must cause no floating-point error."""
+    """The item or the filler, since an element that is left out must cause no floating-point error."""
     # Without the freeze, LLVM moves the choice after a division.
     return Scalar(item.type, [*map(FREEZE, choose_item(chosen, item, scalar(item.type, filler)).parts)])
 

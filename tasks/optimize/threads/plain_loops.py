@@ -44,4 +44,4 @@ def keeps_results(loop: Statement, reductions: Sequence[Reduction], aliases: Ali
     # A piece that starts from another value than the loop would have had there may raise where the loop does not.
     inside = set(loop.regions[0].walk())
     written = (buffer for s, buffers in aliases.writes if s in inside for buffer in buffers)
-    return not loop.results and aliases.is_private(written)
+    return not loop.results and aliases.is_unseen(written)

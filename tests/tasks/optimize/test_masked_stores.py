@@ -1,5 +1,6 @@
 """A masked store leaves the other elements unwritten, so threads with disjoint masks can share its target."""
 
+import itertools
 import mmap
 
 import numpy as np
@@ -25,8 +26,10 @@ def each_target(request, monkeypatch):
 
 @pytest.mark.linux("a private mapping that follows its file until a page is written")
 @pytest.mark.usefixtures("each_target")
-@pytest.mark.parametrize("dtype", ["uint8", "float64"])
-@pytest.mark.parametrize("code", [*STORES, "a[m] = 1 if a.dtype.kind == 'u' else np.inf; np.nan_to_num(a, False)"])
+@pytest.mark.parametrize(
+    ("code", "dtype"),
+    [*itertools.product(STORES, ["uint8", "float64"]), ("a[m] = np.inf; np.nan_to_num(a, False)", "float64")],
+)
 def test_a_page_with_no_chosen_element_is_not_written(code, dtype, tmp_path):
     page = mmap.PAGESIZE // np.dtype(dtype).itemsize
     shared = np.memmap(tmp_path / "items", dtype, "w+", shape=2 * page)
@@ -73,7 +76,7 @@ def test_the_chosen_elements_get_their_values(dtype):
 @pytest.mark.parametrize("store", ["t[t < 0] = 0", "np.copyto(t, 0, where=t < 0)", "np.add(t, 9, out=t, where=t < 0)"])
 @pytest.mark.parametrize("dtype", ["int64", "float64"])
 def test_a_masked_store_into_a_selection(store, dtype):
-    """The mask of integers that are not NaN is a constant."""
+    """For integers the outer mask is a constant, and the inner one must not be taken for it."""
     code = f"ok = ~np.isnan(x); t = x[ok]; {store}; out[ok] = t"
     snippet(code, f"x = np.arange(70, dtype='{dtype}') % 5 - 2; out = np.full_like(x, 99)")
 
@@ -89,3 +92,8 @@ def test_copyto_casts_no_element_that_it_leaves_out():
     with np.errstate(all="raise"):
         kernel(a, np.tile([1, 1e300], 35))
     assert a.tolist() == [1, 0] * 35
+
+
+def test_nan_to_num_without_a_copy_needs_an_array_and_writes_no_integers():
+    values = "3", "math.inf", "1j", "np.arange(3); x.flags.writeable = False"
+    snippet("np.nan_to_num(x, copy)", *(f"copy = {copy}; x = {x}" for x in values for copy in (False, True)))

@@ -106,6 +106,8 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
 
 @implements_by_dtype(np.nan_to_num)
 def nan_to_num(x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
+    if not isinstance(x, np.ndarray) and not under_numba() and copy is not None and not copy:
+        raise ValueError("Unable to avoid copy while creating an array as requested.")
     x = strong(x)
     if x.dtype.kind == "c":
         parts = np.empty(x.shape, x.dtype)
@@ -120,7 +122,7 @@ def nan_to_num(x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, ne
         cleaned = np.where(np.isnan(x), kind(nan), np.where(x == np.inf, high, np.where(x == -np.inf, low, x)))
     else:
         cleaned = np.array(x)
-    if copy or not isinstance(x, np.ndarray):
+    if not isinstance(x, np.ndarray) or copy:
         return cleaned if x.ndim else cleaned[()]
     if x.dtype.kind in "fc":
         np.copyto(x, cleaned, where=~np.isfinite(x))
