@@ -5,7 +5,7 @@ from __future__ import annotations
 import math
 import operator
 import sys
-from collections.abc import Callable, Hashable
+from collections.abc import Callable, Hashable, Sequence
 from functools import partial, reduce
 from typing import Any
 
@@ -89,6 +89,7 @@ _UNARY: dict[Callable[..., Any], np.ufunc] = {
 }
 #: On ints beyond 64 bits, these could take for ever, or have no meaning.
 _NOT_FOLDED = operator.pow, operator.lshift, operator.matmul
+_DIVISIONS = operator.truediv, operator.floordiv, operator.mod, divmod
 #: These take a choice among strings whole: see `takes_strings`.
 _MAKE_STRINGS = "__add__", "__mul__", "__getitem__"
 _REPEATABLE = Tuple, VariableTuple, ListLiteral, List, Deque
@@ -164,10 +165,20 @@ def _on_long_ints(function: Callable[..., Any], *args: Term) -> Term | None:
     return wide_ints.operate(function, args, may_defer=False)
 
 
+def is_folded(function: Callable[..., Any], args: Sequence[Term]) -> bool:
+    """Whether these are constants, one of them beyond 64 bits, of which the operator makes another at once."""
+    is_constant = any(map(is_big, args)) and all(map(wide_ints.is_literal, args))
+    return is_constant and _folds(function, _literal(args[-1]))
+
+
+def _folds(function: Callable[..., Any], right: object) -> bool:
+    return function not in _NOT_FOLDED and (right != 0 or function not in _DIVISIONS)
+
+
 def _python_binary(function: Callable[..., Any], x: Term, y: Term) -> Term:
     if isinstance(x, Static) or isinstance(y, Static):
         a, b = _literal(x), _literal(y)
-        if isinstance(a, int) and isinstance(b, int) and b != 0 and function not in _NOT_FOLDED:
+        if isinstance(a, int) and isinstance(b, int) and _folds(function, b):
             return lift(function(a, b))
     if (result := _on_long_ints(function, x, y)) is not None:
         return result

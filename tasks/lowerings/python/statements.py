@@ -30,7 +30,6 @@ from kernelyard.tasks.analyze.terms import (
     VariableTuple,
     class_of,
     described_by,
-    is_big,
     is_sequence,
     kind_of,
     python_int,
@@ -45,7 +44,7 @@ from kernelyard.tasks.lowerings.python import generators, objects, wide_ints
 from kernelyard.tasks.lowerings.python.fields import bound_part, presence
 from kernelyard.tasks.lowerings.python.iterating import fixed_items, fixed_or_variable, iterate, length_of
 from kernelyard.tasks.lowerings.python.lists import new_list
-from kernelyard.tasks.lowerings.python.operators import test
+from kernelyard.tasks.lowerings.python.operators import is_folded, test
 from kernelyard.tasks.lowerings.python.registry import lowers
 from kernelyard.tasks.model.diagnostics import CompileError
 from kernelyard.tasks.model.functions import Callee
@@ -57,8 +56,7 @@ NO_CONTEXT = Static("a context manager")
 @lowers(untyped.APPLY)
 def _apply(s: Statement, *args: Term) -> Term:
     a = analysis()
-    # Two constants are folded as they are, whatever their size.
-    if s.detail in OPERATORS and not (any(map(is_big, args)) and all(map(wide_ints.is_literal, args))):
+    if s.detail in OPERATORS and not is_folded(OPERATORS[s.detail], args):
         result = wide_ints.operate(s.detail, args, may_defer=s.result in a.frame.intermediates)
         if result is not None:
             return result

@@ -161,7 +161,7 @@ def _counted(function: Function, args: Sequence[Term]) -> Term | None:
 
 def _expression(function: Function, args: Sequence[Term]) -> Term:
     """This raises what Python would. A divisor, a count or an exponent has been computed."""
-    x, *rest = (arg if sum(1 for _ in walk(arg)) < _MAX_PARTS else _compute(arg) for arg in args)
+    x, *rest = (arg if _parts(arg) < _MAX_PARTS else _compute(arg) for arg in args)
     if function is operator.invert:
         check(_is_whole([x]), TypeError, "bad operand type for unary ~: 'float'")
     if not rest:
@@ -176,9 +176,13 @@ def _expression(function: Function, args: Sequence[Term]) -> Term:
     elif function is operator.pow:
         y = _as_int64(y)
         _check_reciprocal(x, y)
-        if (power := literal(y)) is not None and 1 < power <= _MAX_PRODUCTS:
+        if (power := literal(y)) is not None and 1 < power <= _MAX_PRODUCTS and power * (_parts(x) + 1) <= _MAX_PARTS:
             return reduce(partial(node, operator.mul), [x] * power)
     return node(function, x, y)
+
+
+def _parts(term: Term) -> int:
+    return sum(1 for _ in walk(term))
 
 
 def _check_reciprocal(x: Term, exponent: Term) -> None:
