@@ -11,7 +11,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from kernelyard.tasks.codegen.emitter import Emitter
-from kernelyard.tasks.codegen.nests.memory import has_masks
 from kernelyard.tasks.dialects.arith import ADD, CONVERT, MAX, MIN, MUL, QUOTIENT, XOR, is_float, is_signed, like
 from kernelyard.tasks.dialects.array import LOAD, STORE, Access
 from kernelyard.tasks.dialects.flow import Hints
@@ -302,7 +301,7 @@ class _Lanes(Emitter):
         count, item, alignment = parts * self.width, STORED[access.type], f"i32 {access.alignment}"
         bits, pointers = self._vector("i1", parts), self._vector("ptr", parts)
         name = f"v{count}{'i8' if access.type is BOOLEAN else suffix(access.type)}"
-        if has_masks(self.module.target, access.type):
+        if self.module.target.has_masks(access.type.itemsize):
             operands = f"ptr {address}", alignment, f"{bits} {mask}"
             super().call(f"llvm.masked.store.{name}.p0", "void", f"{kind} {value}", *operands)
             return

@@ -57,6 +57,10 @@ class Target:
         """Whether its code is launched on an accelerator, and so is linked into no package."""
         return self.system == "cuda"
 
+    def has_masks(self, itemsize: int) -> bool:
+        """Whether it has loads and stores that leave out some lanes, for items of this many bytes."""
+        return self.vector_bits >= (256 if itemsize >= 4 else 512)
+
 
 #: Each level's vector width, and what it adds to the one before.
 _X86_LEVELS = {

@@ -9,7 +9,6 @@ from __future__ import annotations
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from kernelyard.tasks.codegen.nests.memory import has_masks
 from kernelyard.tasks.codegen.nests.operations import GIVING_UP, READ, WRITE, Iteration
 from kernelyard.tasks.codegen.nests.shapes import Shapes
 from kernelyard.tasks.codegen.nests.slices import Slices
@@ -144,7 +143,7 @@ class _Model:
             return self.registers * 0.5 + self.width * 0.1
         if self.shapes.is_adjacent(s):
             # AMD's CPUs take as long over a masked store of AVX2 as over its lanes one by one.
-            is_quick = has_masks(self.target, kind) and (s.op is READ or self.target.vector_bits >= 512)
+            is_quick = self.target.has_masks(kind.itemsize) and (s.op is READ or self.target.vector_bits >= 512)
             return self.registers * 0.5 + (self.width * 1.5 if self.masked and not is_quick else 0)
         # More rows at once than the cache has ways may evict each other.
         crowded = 1.3 if self.width > 8 else 1

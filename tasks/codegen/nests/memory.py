@@ -40,11 +40,6 @@ class Addresses(NamedTuple):
     seldom: bool = False
 
 
-def has_masks(target: Target, kind: ScalarType) -> bool:
-    """Whether it has loads and stores that leave out some lanes."""
-    return target.vector_bits >= (256 if kind.itemsize >= 4 else 512)
-
-
 def access_to(kind: Type) -> Access:
     assert isinstance(kind, ScalarType)
     return Access(kind)
@@ -119,7 +114,7 @@ class Memory:
         direction = at.stride.value // size if isinstance(at.stride, Constant) and abs(at.stride.value) == size else 0
         if at.seldom and not direction:
             return self._in_turn(at, mask, *value)
-        if mask is TRUE or (direction and not value and has_masks(self.target, at.access.type)):
+        if mask is TRUE or (direction and not value and self.target.has_masks(at.access.type.itemsize)):
             return self._adjacent(at, direction, mask, *value) if direction else self._unrolled(at, *value)
         if at.stride is None and not value:
             # An inactive lane reads an active one's element.
@@ -127,7 +122,7 @@ class Memory:
             return self._unrolled(at._replace(offset=select(mask, at.offset, spare)))
 
         def partly() -> Sequence[Value]:
-            if direction and has_masks(self.target, at.access.type):
+            if direction and self.target.has_masks(at.access.type.itemsize):
                 return self._adjacent(at, direction, mask, *value)
             return self._in_turn(at, mask, *value)
 
