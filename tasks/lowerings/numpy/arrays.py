@@ -56,7 +56,7 @@ from kernelyard.tasks.ir.operations import View
 from kernelyard.tasks.lowerings.numpy import orders
 from kernelyard.tasks.lowerings.numpy.discovery import has_fixed_dtype, with_dtype
 from kernelyard.tasks.lowerings.numpy.orders import Order, Plan
-from kernelyard.tasks.model.types import BUFFER, STRONG, UINT64, Layout, ScalarType
+from kernelyard.tasks.model.types import BOOLEAN, BUFFER, STRONG, UINT64, Layout, ScalarType
 
 Shape = Sequence[Value]
 Indices = Sequence[Value]
@@ -141,6 +141,16 @@ def described(array: Array) -> View:
 
 def require_writable(array: Array, message: str = "assignment destination is read-only") -> None:
     flow.check(WRITABLE(array.buffer), ValueError, message)
+
+
+def is_read_only_view(array: Array) -> bool:
+    """Whether it plainly comes from a function such as `np.diagonal`, with no join or call between."""
+    buffer = array.buffer
+    while (s := buffer.source) is not None and s.op.pure and s.op.aliases:
+        if s.op.read_only:
+            return True
+        buffer = s["buffer"]
+    return False
 
 
 def allocate(shape: Shape, dtype: ScalarType, order: Order | Layout = "C", *, zeroed: bool = False) -> Array:
@@ -342,6 +352,21 @@ def fit(
     check_shapes(all_of(agree), ValueError, message, source, target)
 
 
+def fit_strictly(source: Shape, target: Shape, message: str) -> None:
+    """As `fit`, but the source may have no more axes than the target."""
+    check_shapes(TRUE if len(source) <= len(target) else FALSE, ValueError, message, source, target)
+    fit(source, target, message)
+
+
+def as_mask(where: Term, shape: Shape) -> Scalar | Array:
+    """The `where` of a copy or a reduction. A number or a list counts by its truth, but an array must hold booleans."""
+    if isinstance(where, Array) and where.dtype is not BOOLEAN:
+        raise arguments.wrong(where, "booleans for `where`")
+    mask = astype(where, BOOLEAN) if isinstance(where, Scalar) else as_array(where)
+    fit_strictly(shape_of(mask), shape, "could not broadcast where mask from shape {} into shape {}")
+    return copy(mask, BOOLEAN) if isinstance(mask, Array) and mask.dtype is not BOOLEAN else mask
+
+
 def as_source(value: Term, dtype: ScalarType, shape: Shape) -> Scalar | Array:
     """The right-hand side of an assignment to elements of this dtype and shape."""
     if isinstance(value, Scalar | Static):
@@ -354,7 +379,8 @@ def as_source(value: Term, dtype: ScalarType, shape: Shape) -> Scalar | Array:
 
 def copy_into(target: Array, value: Term) -> None:
     """`target[...] = value`, for a target that is known to be writable."""
-    if isinstance(value, Array) and value.dtype is target.dtype and _window(value) == _window(target):
+    is_same = isinstance(value, Array) and value.dtype is target.dtype and _window(value) == _window(target)
+    if is_same and not is_read_only_view(target):  # That one has to stay, to be refused.
         return
     source = as_source(value, target.dtype, target.shape)
     if isinstance(value, Array) and isinstance(source, Array) and _may_smear(target, source):

@@ -33,7 +33,7 @@ from kernelyard.tasks.analyze.terms.unions import members_of
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import equals, select
 from kernelyard.tasks.dialects.memory import to_dtype
-from kernelyard.tasks.ir.core import FALSE, ONE, TRUE, ZERO, Value, integer
+from kernelyard.tasks.ir.core import FALSE, ONE, ZERO, Value, integer
 from kernelyard.tasks.lowerings.numpy import arrays, orders
 from kernelyard.tasks.lowerings.numpy.arrays import Shape
 from kernelyard.tasks.lowerings.numpy.discovery import usual_dtype, with_dtype
@@ -46,7 +46,6 @@ from kernelyard.tasks.model import versions
 from kernelyard.tasks.model.interface import Visible
 from kernelyard.tasks.model.limit_errors import BeyondTypes
 from kernelyard.tasks.model.types import (
-    BOOLEAN,
     COMPLEX,
     FLOAT64,
     LIMITS,
@@ -194,12 +193,7 @@ def _copy_to(dst: Term, src: Term, casting: Term = Static("same_kind"), where: T
 
 
 def _copy_where(target: Array, source: Scalar | Array, where: Term) -> None:
-    if isinstance(where, Array) and where.dtype is not BOOLEAN:
-        raise arguments.wrong(where, "booleans for `where`")
-    mask = where if isinstance(where, Scalar) else arrays.as_array(where)
-    shape, message = arrays.shape_of(mask), "could not broadcast where mask from shape {} into shape {}"
-    arrays.check_shapes(TRUE if len(shape) <= target.ndim else FALSE, ValueError, message, shape, target.shape)
-    arrays.fit(shape, target.shape, message)
+    mask = arrays.as_mask(where, target.shape)
 
     def item(at: arrays.Indices) -> Scalar:
         found = arrays.element(source, at)

@@ -85,6 +85,11 @@ def as_indices(x: Term) -> Term:
 
 
 @primitive
+def as_mask(where: Term, a: Term) -> Term:
+    return arrays.as_mask(where, arrays.shape_of(a))
+
+
+@primitive
 def under_numba() -> Term:
     """Whether the group is Numba's, which has none of NumPy's special cases."""
     return lift(NUMBA in analysis().group.extensions)

@@ -206,9 +206,9 @@ def reduce(
     if not ufuncs.is_everywhere(where):
         if fold.neutral is None or (ufunc.identity is None and first is None):
             raise CompileError(f"reducing with `{ufunc.__name__}` and `where` needs `initial`, or is not supported")
-        arrays.fit(arrays.as_array(where).shape, source.shape)
+        mask = arrays.as_mask(where, source.shape)
         source = arrays.as_array(
-            apply(np.where, where, arrays.copy(source, fold.dtype), astype(fold.neutral, fold.dtype))
+            apply(np.where, mask, arrays.copy(source, fold.dtype), astype(fold.neutral, fold.dtype))
         )
 
     def along(axes: Sequence[int]) -> Term:

@@ -13,7 +13,6 @@ from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Static, Term
 from kernelyard.tasks.analyze.terms.casting import astype, operand
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.memory import to_dtype
-from kernelyard.tasks.ir.core import FALSE, TRUE
 from kernelyard.tasks.lowerings.numpy import arrays, gathering, indexing, orders, reductions, ufunc_loops, ufuncs
 from kernelyard.tasks.lowerings.numpy.arrays import Indices
 from kernelyard.tasks.lowerings.numpy.axes import with_axis
@@ -39,9 +38,7 @@ def _at(ufunc: np.ufunc, a: Term, indices: Term, b: Term = NOTHING, /) -> Term:
     advanced = [replace(entry, index=gathering.detached(entry.index, a)) for entry in advanced]
     shape, address = gathering.addresses(view, advanced, place)
     for other in others:
-        message = "an operand of shape {} does not broadcast to the indexed shape {}"
-        arrays.check_shapes(TRUE if other.ndim <= len(shape) else FALSE, ValueError, message, other.shape, shape)
-        arrays.fit(other.shape, shape, message)
+        arrays.fit_strictly(other.shape, shape, "an operand of shape {} does not broadcast to the indexed shape {}")
         if ufunc is np.power and loop[1].kind == "i":
             ufuncs.refuse_negative_powers(other, shape)
 

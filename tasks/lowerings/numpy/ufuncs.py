@@ -15,7 +15,7 @@ from kernelyard.tasks.analyze.terms.casting import astype, from_dtype, operand, 
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import FREEZE, equals, select
 from kernelyard.tasks.dialects.memory import to_dtype
-from kernelyard.tasks.ir.core import FALSE, TRUE, ZERO
+from kernelyard.tasks.ir.core import TRUE, ZERO
 from kernelyard.tasks.lowerings import formulas
 from kernelyard.tasks.lowerings.numpy import arrays, orders, ufunc_loops
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, Operand, as_operand, element, shape_of, type_of_items
@@ -153,9 +153,7 @@ def call(
     mask = None if is_everywhere(where) else _mask(where, targets)
     shape = arrays.broadcast(*map(shape_of, operands if mask is None else [*operands, mask]))
     for target in filter(None, targets):
-        message = "operands with broadcast shape {} do not fit an output of shape {}"
-        arrays.check_shapes(TRUE if len(shape) <= target.ndim else FALSE, ValueError, message, shape, target.shape)
-        arrays.fit(shape, target.shape, message)
+        arrays.fit_strictly(shape, target.shape, "operands with broadcast shape {} do not fit an output of shape {}")
     if ufunc is np.power and loop[1].kind == "i":
         refuse_negative_powers(operands[1], shape)
 

@@ -95,5 +95,5 @@ def test_copyto_casts_no_element_that_it_leaves_out():
 
 
 def test_nan_to_num_without_a_copy_needs_an_array_and_writes_no_integers():
-    values = "3", "math.inf", "1j", "np.arange(3); x.flags.writeable = False"
+    values = "3", "math.inf", "1j", "[1.0, math.nan]", "(1, 2)", "np.arange(3); x.flags.writeable = False"
     snippet("np.nan_to_num(x, copy)", *(f"copy = {copy}; x = {x}" for x in values for copy in (False, True)))

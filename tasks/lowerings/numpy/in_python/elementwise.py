@@ -6,8 +6,8 @@ from typing import Any
 
 import numpy as np
 
-from kernelyard.tasks.analyze.in_python import unsupported
-from kernelyard.tasks.analyze.terms import Array
+from kernelyard.tasks.analyze.in_python import compiled, unsupported
+from kernelyard.tasks.analyze.terms import Array, Term
 from kernelyard.tasks.lowerings.numpy.primitives import (
     as_ufunc_orders,
     implements_by_dtype,
@@ -16,7 +16,7 @@ from kernelyard.tasks.lowerings.numpy.primitives import (
     usually,
     write_out,
 )
-from kernelyard.tasks.lowerings.numpy.registry import implements, method
+from kernelyard.tasks.lowerings.numpy.registry import implements, method, primitive
 from kernelyard.tasks.model import versions
 
 CLIP_DROPS_WIDE_BOUNDS = versions.clip_drops_wide_bounds()
@@ -104,16 +104,25 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
     return a1.shape == a2.shape and bool(np.all((a1 == a2) | (np.isnan(a1) & np.isnan(a2) & bool(equal_nan))))
 
 
-@implements_by_dtype(np.nan_to_num)
+@implements(np.nan_to_num)
 def nan_to_num(x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     if not isinstance(x, np.ndarray) and not under_numba() and copy is not None and not copy:
         raise ValueError("Unable to avoid copy while creating an array as requested.")
-    x = strong(x)
+    return _finite_by_dtype(strong(x), copy, nan, posinf, neginf)
+
+
+@primitive
+def _finite_by_dtype(*args: Term) -> Term:
+    """A list's dtype may depend on its items, and a primitive runs once for each."""
+    return compiled(_finite)(*args)
+
+
+def _finite(x: Any, copy: bool, nan: Any, posinf: Any, neginf: Any) -> Any:
     if x.dtype.kind == "c":
         parts = np.empty(x.shape, x.dtype)
         parts.real, parts.imag = (
-            nan_to_num(x.real, True, nan, posinf, neginf),
-            nan_to_num(x.imag, True, nan, posinf, neginf),
+            _finite(x.real, True, nan, posinf, neginf),
+            _finite(x.imag, True, nan, posinf, neginf),
         )
         cleaned = parts
     elif x.dtype.kind == "f":

@@ -8,6 +8,7 @@ import numpy as np
 
 from kernelyard.tasks.analyze.in_python import unsupported
 from kernelyard.tasks.lowerings.numpy.primitives import (
+    as_mask,
     count_along,
     count_true,
     implements_by_dtype,
@@ -301,7 +302,7 @@ def _numbers(a: Any, dtype: Any, where: Any) -> Any:
         return where
     if dtype is not None and np.dtype(dtype).kind not in "fc":
         raise TypeError("If a is inexact, then dtype must be inexact")
-    return np.asarray(~np.isnan(a) if where is True else ~np.isnan(a) & where)
+    return np.asarray(~np.isnan(a) if where is True else ~np.isnan(a) & as_mask(where, a))
 
 
 @implements_by_dtype(np.nanmean)
