@@ -166,7 +166,7 @@ def _on_long_ints(function: Callable[..., Any], *args: Term) -> Term | None:
 
 
 def is_folded(function: Callable[..., Any], args: Sequence[Term]) -> bool:
-    """Whether these are constants, one of them beyond 64 bits, of which the operator makes another at once."""
+    """Whether the operator is applied at compile time to literals, of which one is beyond 64 bits."""
     is_constant = any(map(is_big, args)) and all(map(wide_ints.is_literal, args))
     return is_constant and _folds(function, _literal(args[-1]))
 

@@ -58,10 +58,10 @@ from kernelyard.tasks.lowerings.python.wide_ints.expressions import (
 
 __all__ = ["call", "is_integer", "is_literal", "is_long", "long_int", "operate"]
 
-#: An expression with more parts than this has them computed first.
-_MAX_PARTS = 48
-#: A constant power up to this is written as products.
-_MAX_PRODUCTS = 4
+#: An operand with this many operators and leaves is computed first, since each reuse of one can double the count.
+_MAX_PARTS = 200
+#: A constant power up to this is written as products, which have known bounds, if they make few enough parts.
+_MAX_PRODUCTS, _MAX_PRODUCT_PARTS = 4, 48
 
 _GROWING = *RING_OPERATORS, operator.neg, operator.pow, operator.lshift
 _SHRINKING = operator.mod, operator.floordiv, operator.rshift, operator.and_
@@ -176,7 +176,8 @@ def _expression(function: Function, args: Sequence[Term]) -> Term:
     elif function is operator.pow:
         y = _as_int64(y)
         _check_reciprocal(x, y)
-        if (power := literal(y)) is not None and 1 < power <= _MAX_PRODUCTS and power * (_parts(x) + 1) <= _MAX_PARTS:
+        power = literal(y) or 0
+        if 1 < power <= _MAX_PRODUCTS and power * (_parts(x) + 1) <= _MAX_PRODUCT_PARTS:
             return reduce(partial(node, operator.mul), [x] * power)
     return node(function, x, y)
 
