@@ -53,12 +53,12 @@ def _find_loop(ufunc: np.ufunc, kinds: tuple[ScalarType, ...]) -> tuple[ScalarTy
     return None
 
 
-def _loop(ufunc: np.ufunc, operands: Sequence[Scalar | Array]) -> tuple[ScalarType, ...]:
+def loop_for(ufunc: np.ufunc, operands: Sequence[Scalar | Array]) -> tuple[ScalarType, ...]:
     return _find_loop(ufunc, tuple(map(type_of_items, operands))) or refuse_operands(*operands)
 
 
 def _by_loop(ufunc: np.ufunc, *operands: Scalar) -> Scalar:
-    loop = _loop(ufunc, operands)
+    loop = loop_for(ufunc, operands)
     given = [*map(astype, operands, loop)]
     if ufunc is np.power and loop[0].kind in "iu":
         return power(*given, checks_division=False)
@@ -145,7 +145,7 @@ def elementwise(function: Any, *operands: Any) -> Term | None:
         if function in OPERATORS:
             return operate(function, *operands, checks_division=flags().checks_division)
         return _by_loop(function, *operands)
-    dtype = _loop(OPERATORS[function][0] if function in OPERATORS else function, operands)[-1]
+    dtype = loop_for(OPERATORS[function][0] if function in OPERATORS else function, operands)[-1]
     leaves: list[Array] = []
     items = _expression(function, operands, analysis().frame.statement, leaves)
     shape = arrays.broadcast(*map(shape_of, operands))
@@ -158,7 +158,7 @@ def _into(ufunc: np.ufunc, operands: Sequence[Any], target: Term) -> Term | None
     """A ufunc with an output. Any integer is cast to any other, and NumPy's lowering refuses a change of kind."""
     if not isinstance(target, Array) or not _is_elementwise(ufunc, operands):
         return None
-    if _KINDS[_loop(ufunc, operands)[-1].kind] > _KINDS[target.dtype.kind]:
+    if _KINDS[loop_for(ufunc, operands)[-1].kind] > _KINDS[target.dtype.kind]:
         return None
     arrays.require_writable(target, "output array is read-only")
     shape = arrays.broadcast(*map(shape_of, operands))

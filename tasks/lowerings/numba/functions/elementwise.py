@@ -8,6 +8,7 @@ from typing import Any
 
 import numpy as np
 
+from kernelyard.tasks.analyze import arguments
 from kernelyard.tasks.analyze.analysis import analysis, apply
 from kernelyard.tasks.analyze.constants import lift
 from kernelyard.tasks.analyze.in_python import compiled
@@ -16,6 +17,7 @@ from kernelyard.tasks.analyze.terms.casting import astype
 from kernelyard.tasks.dialects.arith import equals, maximum, minimum, select
 from kernelyard.tasks.dialects.libm import intrinsic, is_finite
 from kernelyard.tasks.ir.core import ZERO, Value
+from kernelyard.tasks.lowerings.numba.array_expressions import loop_for
 from kernelyard.tasks.lowerings.numba.builtins import extreme
 from kernelyard.tasks.lowerings.numba.functions.writing import for_arrays, is_numeric, with_method
 from kernelyard.tasks.lowerings.numba.numbers import unify
@@ -126,6 +128,15 @@ def _nan_to_num(x: Term, *args: Term, **keywords: Term) -> Term | None:
         return None
     result = analysis().call(Static(np.nan_to_num), (x, *args), keywords)
     return astype(result, unify((x.type, FLOAT64))) if isinstance(result, Scalar) else result
+
+
+@rule(np.select)
+def _select(condlist: Term, choicelist: Term, default: Term = _ZERO) -> Term | None:
+    """The default is first multiplied by ones of the choices' dtype."""
+    first = next(iter(arguments.items(choicelist)), None)
+    if type(first) is not Array or type(default) is not Scalar:
+        return None
+    return apply(np.select, condlist, choicelist, astype(default, loop_for(np.multiply, (default, first))[-1]))
 
 
 @for_arrays(np.unwrap, kinds="f")

@@ -22,6 +22,8 @@ QUICK = [
     ("u1", "return (0 if len(a) >= 0 else 0.5), (1 if x > 300 else np.float32(2)), repr(x), np.sign(a)"),
 ]
 SLOW = [
+    ("i2", "return np.select([a > 2, a < 0], [a, b]), np.select([a > 2], [a], x), np.cov(a), np.corrcoef(a, b)"),
+    ("f4", "return np.select([a > 2], [a], n), np.select([a > 2], [a], 0.1)"),
     ("f4", "return m.sum(axis=0), np.nansum(a), np.nanmean(a), np.nanstd(a), np.trace(m), np.ptp(a)"),
     ("f4", "return np.argsort(a), np.argpartition(a, n), np.median(a)"),
     ("f4", "return np.nanquantile(a, np.array([0, 0.3, 1]))"),
