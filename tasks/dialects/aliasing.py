@@ -122,7 +122,7 @@ class Aliases:
         return any(isinstance(origin, Statement) and origin.op.counted for origin in self.origins(buffer))
 
     def is_unseen(self, sources: Iterable[Hashable]) -> bool:
-        """Whether they were allocated here, and nothing outside can see them until the procedure returns."""
+        """Whether they were allocated here, and no other thread can see them, nor anyone after an exception."""
         kept = self.trace(self.kept)
         return all(
             isinstance(each, Statement) and each.op.allocates and each not in kept for each in self.trace(sources)

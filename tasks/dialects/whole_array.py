@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 import numpy as np
 
 from kernelyard.tasks.dialects import array
-from kernelyard.tasks.dialects.arith import SELECT, same_type, strip_within
+from kernelyard.tasks.dialects.arith import same_type, strip_within
 from kernelyard.tasks.dialects.array import Access, accesses, load_number, store_number
 from kernelyard.tasks.dialects.memory import Buffer, to_dtype
 from kernelyard.tasks.ir.core import ONE, ZERO, Statement, Value
@@ -165,7 +165,9 @@ MASKED = dialect.define(
     "condition x y",
     PURE,
     traits=Trait.LANEWISE,
-    **{rule: getattr(SELECT, rule) for rule in ("infer", "evaluate", "emit")},
+    infer=lambda detail, condition, x, y: x.type,
+    evaluate=lambda kind, detail, condition, x, y: x if condition else y,
+    emit=lambda out, s: out.define(s.result, "select " + ", ".join(map(out.typed, s.args))),
 )
 
 

@@ -311,6 +311,18 @@ def joining_checks_python_ints(np: Any) -> object:
 
 
 @_about_numpy
+def take_writes_any_out(np: Any) -> object:
+    """2.5: the `out` of `np.take` may have any dtype. Before, it must cast safely to the array's."""
+    return not _raises(TypeError, np.take, np.zeros(1, np.uint8), [0], None, np.zeros(1))
+
+
+@_about_numpy
+def triu_wraps_unsigned_zero(np: Any) -> object:
+    """2.5: `np.triu` takes one from `k` in its own dtype, so an unsigned zero keeps nothing. Before, it wraps back."""
+    return not np.triu(np.ones((1, 1)), np.uint8(0)).any()
+
+
+@_about_numpy
 def ufunc_at_takes_weak_scalars(np: Any) -> object:
     """2.6: `ufunc.at` promotes a Python number as a call of the ufunc does. Before, it makes an array of it."""
     return _raises(OverflowError, np.add.at, np.zeros(1, np.uint8), 0, 300)

@@ -143,16 +143,6 @@ def require_writable(array: Array, message: str = "assignment destination is rea
     flow.check(WRITABLE(array.buffer), ValueError, message)
 
 
-def is_read_only_view(array: Array) -> bool:
-    """Whether it plainly comes from a function such as `np.diagonal`, with no join or call between."""
-    buffer = array.buffer
-    while (s := buffer.source) is not None and s.op.pure and s.op.aliases:
-        if s.op.read_only:
-            return True
-        buffer = s["buffer"]
-    return False
-
-
 def allocate(shape: Shape, dtype: ScalarType, order: Order | Layout = "C", *, zeroed: bool = False) -> Array:
     buffer = ALLOCATE(*shape, detail=Allocation(dtype, zeroed))
     return _laid_out(dtype, buffer, shape := tuple(map(extent, shape)), orders.plan(shape, order))
@@ -379,8 +369,7 @@ def as_source(value: Term, dtype: ScalarType, shape: Shape) -> Scalar | Array:
 
 def copy_into(target: Array, value: Term) -> None:
     """`target[...] = value`, for a target that is known to be writable."""
-    is_same = isinstance(value, Array) and value.dtype is target.dtype and _window(value) == _window(target)
-    if is_same and not is_read_only_view(target):  # That one has to stay, to be refused.
+    if isinstance(value, Array) and value.dtype is target.dtype and _window(value) == _window(target):
         return
     source = as_source(value, target.dtype, target.shape)
     if isinstance(value, Array) and isinstance(source, Array) and _may_smear(target, source):

@@ -31,7 +31,7 @@ from kernelyard.tasks.dialects.array import WRITABLE
 from kernelyard.tasks.dialects.flow import check
 from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.builder import current
-from kernelyard.tasks.ir.core import FALSE, ZERO
+from kernelyard.tasks.ir.core import FALSE, ZERO, Value
 from kernelyard.tasks.lowerings.numpy import arrays
 from kernelyard.tasks.lowerings.numpy.arrays import shape_of
 from kernelyard.tasks.lowerings.numpy.creation import fortran_if_it_is, is_packed
@@ -83,11 +83,19 @@ lowers(np.ndim)(_ndim)
 lowers(np.size)(_size)
 
 
+def _is_writeable(buffer: Value) -> Value:
+    view = buffer
+    while (s := view.source) is not None and s.op.pure and s.op.aliases:
+        if s.op.read_only:
+            return FALSE
+        view = s["buffer"]
+    return WRITABLE(buffer)
+
+
 @lowers((Array, ".flags"))
 def _flags(array: Array) -> Term:
     memory = Array(BOOLEAN, array.buffer, ZERO, (), ())  # Of one type, so that the flags of any two arrays join.
-    is_writeable = FALSE if arrays.is_read_only_view(array) else WRITABLE(array.buffer)
-    flags = is_packed(array, "C"), is_packed(array, "F"), is_writeable
+    flags = is_packed(array, "C"), is_packed(array, "F"), _is_writeable(array.buffer)
     return Flags((memory, *map(python_bool, flags)))
 
 

@@ -8,7 +8,7 @@ from functools import partial
 
 import numpy as np
 
-from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Term, numpy_scalar, packed_strides
+from kernelyard.tasks.analyze.terms import NOTHING, Array, Scalar, Static, Term, numpy_scalar, packed_strides
 from kernelyard.tasks.dialects import flow
 from kernelyard.tasks.dialects.arith import cast, minimum, select, within
 from kernelyard.tasks.ir.builder import current
@@ -16,6 +16,7 @@ from kernelyard.tasks.ir.core import ONE, TRUE, ZERO, Value, constant, integer
 from kernelyard.tasks.lowerings.numpy import arrays, orders, ufunc_loops
 from kernelyard.tasks.lowerings.numpy.arrays import Indices, Shape
 from kernelyard.tasks.lowerings.numpy.axes import with_axis
+from kernelyard.tasks.lowerings.numpy.creation import check_cast
 from kernelyard.tasks.lowerings.numpy.folds import Fold, Item, in_blocks, worst
 from kernelyard.tasks.lowerings.numpy.reductions import NO, as_one_axis, is_end, restore_axes, write_out
 from kernelyard.tasks.lowerings.numpy.registry import lowers, method
@@ -128,6 +129,8 @@ class _Search:
 
 def _position(greatest: bool, a: Term, axis: Term = NOTHING, out: Term = NOTHING, *, keepdims: Term = NO) -> Term:
     array = arrays.as_array(a)
+    if isinstance(out, Array):
+        check_cast(out.dtype, INT64, Static("safe"))
 
     def along(axes: Sequence[int]) -> Term:
         message = f"attempt to get arg{'max' if greatest else 'min'} of an empty sequence, of shape {{}}"

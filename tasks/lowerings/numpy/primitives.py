@@ -35,7 +35,7 @@ from kernelyard.tasks.dialects import flow, routines
 from kernelyard.tasks.dialects.array import ADVANCE
 from kernelyard.tasks.dialects.memory import to_dtype
 from kernelyard.tasks.ir.core import Constant, Value, integer
-from kernelyard.tasks.lowerings.numpy import arrays, creation, folds, gathering, orders, reductions
+from kernelyard.tasks.lowerings.numpy import arrays, creation, folds, gathering, orders, reductions, ufuncs
 from kernelyard.tasks.lowerings.numpy.arrays import as_array
 from kernelyard.tasks.lowerings.numpy.axes import with_axes, with_axis
 from kernelyard.tasks.lowerings.numpy.discovery import with_dtype
@@ -87,6 +87,19 @@ def as_indices(x: Term) -> Term:
 @primitive
 def as_mask(where: Term, a: Term) -> Term:
     return arrays.as_mask(where, arrays.shape_of(a))
+
+
+@primitive
+def is_everywhere(where: Term) -> Term:
+    """Whether a `where` is True at build time."""
+    return lift(ufuncs.is_everywhere(where))
+
+
+@primitive
+def require_cast(source: Term, target: Term, casting: Term) -> Term:
+    """Raise TypeError unless the rule lets one dtype become the other."""
+    creation.check_cast(arguments.dtype(source), arguments.dtype(target), casting)
+    return NOTHING
 
 
 @primitive

@@ -198,14 +198,17 @@ def reduce(
     initial: Term = NOTHING,
     where: Term = EVERYWHERE,
 ) -> Term:
-    if isinstance(array, Scalar) and axis is NOTHING and dtype is NOTHING and ufunc in (np.logical_or, np.logical_and):
+    is_truth = ufunc in (np.logical_or, np.logical_and) and ufuncs.is_everywhere(where)
+    if is_truth and isinstance(array, Scalar) and axis is NOTHING and dtype is NOTHING:
         return write_out(astype(array, BOOLEAN), out)
     source = arrays.as_array(array)
     fold = Fold(ufunc, result_type(ufunc, source, dtype, out))
     first = None if initial is NOTHING else constructed(arguments.number(initial), fold.dtype)
     if not ufuncs.is_everywhere(where):
-        if fold.neutral is None or (ufunc.identity is None and first is None):
-            raise CompileError(f"reducing with `{ufunc.__name__}` and `where` needs `initial`, or is not supported")
+        if fold.neutral is None:
+            raise CompileError(f"reducing with `{ufunc.__name__}` and `where` is not supported")
+        if ufunc.identity is None and first is None:
+            raise CompileError(f"reducing with `{ufunc.__name__}` and `where` needs `initial`")
         mask = arrays.as_mask(where, source.shape)
         source = arrays.as_array(
             apply(np.where, mask, arrays.copy(source, fold.dtype), astype(fold.neutral, fold.dtype))

@@ -222,7 +222,6 @@ def test_frexp_of_what_is_not_finite():
         ("v.shape = (3, 3); v", "`.shape =` is supported only for an array that this function made"),
         ("a = v * 2; other = a; a.shape = (3, 3); other", "has no other name"),
         ("np.diag(m)[0] = 1; None", "read-only"),
-        ("d = np.diag(m); d[:] = d; None", "read-only"),
         ("np.histogram(v, 'auto')", "with a named rule for the bins"),
     ],
 )

@@ -17,7 +17,9 @@ from kernelyard.tasks.lowerings.numpy.primitives import (
     empty_for,
     in_one_dtype,
     interleaved,
+    require_cast,
     resized,
+    strong,
     write_out,
 )
 from kernelyard.tasks.lowerings.numpy.registry import implements
@@ -25,6 +27,7 @@ from kernelyard.tasks.lowerings.python.in_python import reserve
 from kernelyard.tasks.model import versions
 
 JOINING_CHECKS_PYTHON_INTS = versions.joining_checks_python_ints()
+TAKE_WRITES_ANY_OUT = versions.take_writes_any_out()
 
 #: The modes in which `np.pad` reduces each axis.
 STATISTICS = ("maximum", "minimum", "mean", "median")
@@ -241,7 +244,8 @@ def kron(a: Any, b: Any) -> Any:
     ndim = max(np.ndim(a), np.ndim(b))
     a, b = np.array(a, copy=None, ndmin=ndim), np.array(b, copy=None, ndmin=ndim)
     whole, new = (slice(None),) * ndim, (None,) * ndim
-    return (a[_woven(whole, new)] * b[_woven(new, whole)]).reshape(_products(a.shape, b.shape))
+    products = a[_woven(whole, new)] * b[_woven(new, whole)]
+    return products.reshape(_products(a.shape, b.shape)) if ndim else products
 
 
 # Moving
@@ -284,7 +288,7 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
     shape, inside = _padded(array.shape, widths)
     made = np.empty(shape, array.dtype)
     if mode == "constant" and np.ndim(constant_values) == 0:
-        made[...] = constant_values
+        made[...] = strong(constant_values)
     made[inside] = array
     if mode == "constant" and np.ndim(constant_values):
         _fill_margins(made, inside, 0, mode, np.broadcast_to(constant_values, (array.ndim, 2)))
@@ -358,11 +362,18 @@ def by_mode(indices: Any, length: Any, mode: str) -> Any:
 @implements(np.take, (Array, "take"))
 def take(a: Any, indices: Any, axis: Any = None, out: Any = None, mode: str = "raise") -> Any:
     a, indices = np.asarray(a), np.asarray(as_indices(indices)).astype(np.intp, casting="same_kind", copy=False)
+    if out is not None:
+        check_take_into(out, a)
     if mode != "raise":
         indices = by_mode(indices, count_along(a, axis), mode)
     if axis is None:
         return write_out(_flattened(a)[indices], out)
     return write_out(at_axis(_take_along, a, axis, indices), out)
+
+
+def check_take_into(out: Any, a: Any) -> None:
+    if not TAKE_WRITES_ANY_OUT:
+        require_cast(out.dtype, a.dtype, "safe")
 
 
 def _take_along(a: Any, axis: int, indices: Any) -> Any:
@@ -376,14 +387,14 @@ def flatnonzero(a: Any) -> Any:
 
 @implements(np.argwhere)
 def argwhere(a: Any) -> Any:
-    return stack(np.nonzero(a), 1)
+    return stack(np.nonzero(a), 1) if np.ndim(a) else np.empty((int(bool(a)), 0), np.intp)
 
 
 @implements(np.unravel_index)
 def unravel_index(indices: Any, shape: Any, order: str = "C") -> Any:
     if order not in ("C", "F"):
         unsupported("with this `order`")
-    flat = np.add(indices, np.intp(0))
+    flat = strong(as_indices(indices)).astype(np.intp, casting="same_kind", copy=False)
     if np.any(flat < 0) or np.any(flat >= np.prod(shape)):
         raise ValueError("an index is out of bounds for an array of that shape")
     lengths = (shape,) if np.ndim(shape) == 0 else tuple(shape)
@@ -392,7 +403,7 @@ def unravel_index(indices: Any, shape: Any, order: str = "C") -> Any:
 
 
 def _digits(flat: Any, shape: Any) -> Any:
-    return (*_digits(flat // shape[-1], shape[:-1]), flat % shape[-1]) if shape else ()
+    return (*_digits(flat // index(shape[-1]), shape[:-1]), flat % index(shape[-1])) if shape else ()
 
 
 @implements(np.take_along_axis)
@@ -431,16 +442,6 @@ def _along_own_axes(vectors: Any, ndim: int) -> Any:
         return ()
     first = vectors[0][(None,) * (ndim - len(vectors)) + (slice(None),) + (None,) * (len(vectors) - 1)]
     return (first, *_along_own_axes(vectors[1:], ndim))
-
-
-@implements(np.select)
-def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
-    if len(condlist) != len(choicelist) or len(condlist) == 0:
-        raise ValueError("list of cases must be same length as list of conditions, and not empty")
-    if np.asarray(condlist[0]).dtype.kind != "b":
-        raise TypeError("invalid entry in condlist: should be boolean ndarray")
-    rest = default if len(condlist) == 1 else select(tuple(condlist)[1:], tuple(choicelist)[1:], default)
-    return np.where(condlist[0], choicelist[0], rest)
 
 
 @implements((Array, "tolist"))

@@ -11,6 +11,7 @@ from kernelyard.tasks.analyze.terms import Array, Term
 from kernelyard.tasks.lowerings.numpy.primitives import (
     as_ufunc_orders,
     implements_by_dtype,
+    require_cast,
     strong,
     under_numba,
     usually,
@@ -67,6 +68,8 @@ def _power_of_ten(n: int) -> float:
 @implements_by_dtype(np.round, np.around, *method("round"))
 def round_(a: Any, decimals: int = 0, out: Any = None) -> Any:
     a = strong(a)
+    if out is not None and a.dtype.kind != "b":
+        require_cast(a.dtype, out.dtype, "same_kind")
     if a.dtype.kind == "c":
         parts = np.empty(a.shape, a.dtype)
         parts.real, parts.imag = round_(a.real, decimals), round_(a.imag, decimals)
@@ -74,10 +77,12 @@ def round_(a: Any, decimals: int = 0, out: Any = None) -> Any:
     if a.dtype.kind in "iu" and decimals >= 0:
         return write_out(np.positive(a) if ROUND_COPIES_INTEGERS or a.ndim == 0 else a, out)
     if a.dtype.kind not in "iu" and decimals == 0:
-        return write_out(np.rint(a), out)
+        return np.rint(a, out)
+    if out is not None or a.dtype.kind == "b":
+        require_cast(np.float64, a.dtype if out is None else out.dtype, "same_kind")
     unit = _power_of_ten(abs(decimals))
     rounded = np.rint(a * unit) / unit if decimals > 0 else np.rint(a / unit) * unit
-    return write_out(rounded.astype(a.dtype), out)
+    return rounded.astype(a.dtype) if out is None else write_out(rounded, out)
 
 
 @implements(np.isclose)
@@ -108,21 +113,21 @@ def array_equal(a1: Any, a2: Any, equal_nan: bool = False) -> bool:
 def nan_to_num(x: Any, copy: bool = True, nan: Any = 0.0, posinf: Any = None, neginf: Any = None) -> Any:
     if not isinstance(x, np.ndarray) and not under_numba() and copy is not None and not copy:
         raise ValueError("Unable to avoid copy while creating an array as requested.")
-    return _finite_by_dtype(strong(x), copy, nan, posinf, neginf)
+    return _replace_by_dtype(strong(x), copy, nan, posinf, neginf)
 
 
 @primitive
-def _finite_by_dtype(*args: Term) -> Term:
-    """A list's dtype may depend on its items, and a primitive runs once for each."""
-    return compiled(_finite)(*args)
+def _replace_by_dtype(*args: Term) -> Term:
+    """Compiled for each dtype of a list. `implements_by_dtype` would hide the list from the test of `copy`."""
+    return compiled(_replace_non_finite)(*args)
 
 
-def _finite(x: Any, copy: bool, nan: Any, posinf: Any, neginf: Any) -> Any:
+def _replace_non_finite(x: Any, copy: bool, nan: Any, posinf: Any, neginf: Any) -> Any:
     if x.dtype.kind == "c":
         parts = np.empty(x.shape, x.dtype)
         parts.real, parts.imag = (
-            _finite(x.real, True, nan, posinf, neginf),
-            _finite(x.imag, True, nan, posinf, neginf),
+            _replace_non_finite(x.real, True, nan, posinf, neginf),
+            _replace_non_finite(x.imag, True, nan, posinf, neginf),
         )
         cleaned = parts
     elif x.dtype.kind == "f":

@@ -12,6 +12,7 @@ from kernelyard.tasks.analyze.terms import Array
 from kernelyard.tasks.lowerings.numpy.delegated import unique_by_hashing, unique_hashes
 from kernelyard.tasks.lowerings.numpy.in_python.statistics import inexact
 from kernelyard.tasks.lowerings.numpy.primitives import (
+    count_along,
     restore_axes,
     routine,
     rows_along,
@@ -258,7 +259,11 @@ def _medians(a: Any, axis: Any, keepdims: bool, skip_nan: bool) -> Any:
 
 @implements(np.median)
 def median(a: Any, axis: Any = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False) -> Any:
-    return write_out(_medians(a, axis, keepdims, False), out)
+    found = _medians(a, axis, keepdims, False)
+    if out is not None and out.dtype.kind in "iu":  # NumPy adds the middle two in `out`, where the sum may wrap.
+        middle = 2 - count_along(np.asarray(a), axis) % 2
+        return write_out((found * middle).astype(out.dtype) / middle, out)
+    return write_out(found, out)
 
 
 @implements(np.nanmedian)

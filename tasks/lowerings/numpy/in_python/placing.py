@@ -211,3 +211,23 @@ def _raveled(coordinates: Any, lengths: Any, mode: Any, axes: Any, step: int) ->
         return offsets, valid
     slower, slower_valid = _raveled(coordinates, lengths, mode, axes[1:], step * n)
     return offsets + slower, valid and slower_valid
+
+
+@implements(np.select)
+def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
+    if len(condlist) != len(choicelist) or len(condlist) == 0:
+        raise ValueError("list of cases must be same length as list of conditions, and not empty")
+    choices = each(weak_or_array, tuple(choicelist))
+    dtype = np.result_type(*choices, weak_or_array(default))
+    rest = np.asarray(default, dtype) if dtype.kind in "fc" else strong(default).astype(dtype, copy=False)
+    return _first_chosen(tuple(condlist), choices, rest)
+
+
+def _first_chosen(conditions: Any, choices: Any, default: Any) -> Any:
+    if not conditions:
+        return default
+    if strong(conditions[0]).dtype.kind != "b":
+        raise TypeError("invalid entry in condlist: should be boolean ndarray")
+    # A Python int is an int64 by now, so NumPy does not take one for an unsigned choice.
+    choice = strong(choices[0]).astype(default.dtype, casting="same_kind", copy=False)
+    return np.where(conditions[0], choice, _first_chosen(conditions[1:], choices[1:], default))

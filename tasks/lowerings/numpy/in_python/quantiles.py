@@ -8,9 +8,11 @@ from typing import Any
 import numpy as np
 
 from kernelyard.tasks.analyze.in_python import unsupported
+from kernelyard.tasks.lowerings.numpy.in_python.arranging import check_take_into
 from kernelyard.tasks.lowerings.numpy.in_python.ordering import count_numbers, sort_row
 from kernelyard.tasks.lowerings.numpy.in_python.statistics import inexact
 from kernelyard.tasks.lowerings.numpy.primitives import (
+    require_cast,
     restore_axes,
     routine,
     rows_along,
@@ -104,6 +106,11 @@ def _quantiles(a: Any, q: Any, axis: Any, out: Any, method: str, keepdims: bool,
     fractions = np.asarray(q, np.float64) if whole else np.asarray(q)
     if not np.all((fractions >= 0) & (fractions <= 1)):
         raise ValueError("Quantiles must be in the range [0, 1]")
+    if out is not None and not skip_nan:
+        if picks:
+            check_take_into(out, a)
+        else:
+            require_cast(kind, out.dtype, "same_kind")
     rows = rows_along(a, axis)
     outer, is_sorted = rows.shape[:-1], _prepare(rows, fractions.size)
     if not skip_nan:

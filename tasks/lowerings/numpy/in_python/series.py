@@ -11,11 +11,12 @@ import numpy as np
 from kernelyard.tasks.analyze.in_python import trusted, unsupported
 from kernelyard.tasks.analyze.terms import Array
 from kernelyard.tasks.lowerings.numpy.in_python.ordering import insertion_points
-from kernelyard.tasks.lowerings.numpy.primitives import at_axis, index_along, resized, strong
+from kernelyard.tasks.lowerings.numpy.primitives import at_axis, index_along, resized, strong, usually
 from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.model import versions
 
 INTERP_OF_NOTHING_NEEDS_NO_SAMPLES = versions.interp_of_nothing_needs_no_samples()
+TRIU_WRAPS_UNSIGNED_ZERO = versions.triu_wraps_unsigned_zero()
 
 
 def _require_fit(x: Any, other: Any) -> None:
@@ -92,7 +93,7 @@ def linspace(
     values = np.moveaxis(values, 0, axis)
     if dtype is not None:
         values = (np.floor(values) if np.dtype(dtype).kind in "iu" else values).astype(dtype, copy=False)
-    return (values, step) if retstep else values
+    return (values, usually(gaps > 0, lambda: step, lambda: math.nan)) if retstep else values
 
 
 def grid_range(start: Any, stop: Any, step: Any) -> Any:
@@ -125,7 +126,7 @@ def _clamped(rows: int, columns: Any) -> Any:
 
 @implements(np.eye)
 def eye(N: int, M: Any = None, k: int = 0, dtype: Any = float, order: Any = "C") -> Any:
-    made = np.zeros((N, N if M is None else M), dtype, order)
+    made, k = np.zeros((N, N if M is None else M), dtype, order), index(k)
     for i in range(max(-k, 0), min(made.shape[0], made.shape[1] - k)):
         made[i, i + k] = 1
     return made
@@ -150,12 +151,12 @@ def _triangle(m: Any, sign: int, k: int) -> Any:
 
 @implements(np.triu)
 def triu(m: Any, k: int = 0) -> Any:
-    return _triangle(m, 1, k)
+    return _triangle(m, 1, k - 1 + 1.0 if TRIU_WRAPS_UNSIGNED_ZERO and isinstance(k, np.unsignedinteger) else k)
 
 
 @implements(np.tril)
 def tril(m: Any, k: int = 0) -> Any:
-    return _triangle(m, -1, k)
+    return _triangle(m, -1, int(k) if isinstance(k, np.unsignedinteger) else k)
 
 
 @implements(np.triu_indices)
@@ -175,7 +176,7 @@ def diag_indices(n: int, ndim: int = 2) -> Any:
 
 @implements(np.diag)
 def diag(v: Any, k: int = 0) -> Any:
-    v = np.asarray(v)
+    v, k = np.asarray(v), index(k)
     if v.ndim == 2:
         return np.diagonal(v, k)
     if v.ndim != 1:

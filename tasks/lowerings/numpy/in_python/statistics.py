@@ -12,6 +12,8 @@ from kernelyard.tasks.lowerings.numpy.primitives import (
     count_along,
     count_true,
     implements_by_dtype,
+    is_everywhere,
+    require_cast,
     strong,
     under_numba,
     usually,
@@ -34,8 +36,9 @@ def squared_size(x: Any) -> Any:
 
 
 def _count(a: Any, axis: Any, keepdims: bool, where: Any) -> Any:
-    if where is True:
+    if is_everywhere(where):
         return count_along(a, axis)
+    where = strong(where)
     return np.sum(
         where if np.ndim(where) == a.ndim and np.shape(where) == a.shape else np.broadcast_to(where, a.shape),
         axis,
@@ -45,12 +48,24 @@ def _count(a: Any, axis: Any, keepdims: bool, where: Any) -> Any:
     )
 
 
+def _sum_dtype(a: Any, dtype: Any) -> Any:
+    """For floats, `out` has a say."""
+    return dtype if a.dtype.kind in "fc" else inexact(a, dtype)
+
+
+def _root(variance: Any, out: Any) -> Any:
+    if isinstance(variance, np.ndarray):  # NumPy takes an array's root in place.
+        require_cast(np.float64, variance.dtype, "same_kind")
+    return write_out(np.sqrt(variance).astype(variance.dtype), out)
+
+
 @implements(np.mean, *method("mean"))
 def mean(
     a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> Any:
     a = strong(a)
-    total = np.sum(a, axis, inexact(a, dtype), keepdims=keepdims, where=where)
+    # As in NumPy, the total passes through `out`, where it may wrap.
+    total = np.sum(a, axis, _sum_dtype(a, dtype), out, keepdims, where=where)
     return write_out((total / _count(a, axis, keepdims, where)).astype(total.dtype), out)
 
 
@@ -68,10 +83,14 @@ def var(
     correction: Any = None,
 ) -> Any:
     a = strong(a)
+    if correction is not None and ddof != 0:
+        raise ValueError("ddof and correction can't be provided simultaneously.")
     if mean is None:
         total = np.sum(a, axis, inexact(a, dtype), keepdims=axis is not None, where=where)
         mean = (total / _count(a, axis, axis is not None, where)).astype(total.dtype)
-    total = np.sum(squared_size(a - mean), axis, dtype, keepdims=keepdims, where=where)
+    deviations = a - mean
+    squares = deviations * deviations if a.dtype.kind in "iuf" else squared_size(deviations)
+    total = np.sum(squares, axis, _sum_dtype(a, dtype), out, keepdims, where=where)
     freedom = np.maximum(_count(a, axis, keepdims, where) - (ddof if correction is None else correction), 0)
     return write_out((total / freedom).astype(total.dtype), out)
 
@@ -89,8 +108,7 @@ def std(
     mean: Any = None,
     correction: Any = None,
 ) -> Any:
-    variance = var(a, axis, dtype, None, ddof, keepdims, where=where, mean=mean, correction=correction)
-    return write_out(np.sqrt(variance).astype(variance.dtype), out)
+    return _root(var(a, axis, dtype, out, ddof, keepdims, where=where, mean=mean, correction=correction), out)
 
 
 @implements(np.count_nonzero)
@@ -115,8 +133,12 @@ def average(a: Any, axis: Any = None, weights: Any = None, returned: bool = Fals
         return (plain, np.full(plain.shape, a.size / plain.size, plain.dtype)[()]) if returned else plain
     weights = np.asarray(weights)
     if weights.ndim == a.ndim:
-        if weights.shape != a.shape:
+        if weights.shape != a.shape and axis is None:
             raise TypeError("Axis must be specified when shapes of a and weights differ.")
+        if isinstance(axis, (tuple, list)) and len(axis) == a.ndim and weights.shape != a.shape:
+            weights = np.moveaxis(weights, tuple(range(a.ndim)), axis)
+        if weights.shape != a.shape:
+            raise ValueError("Shape of weights must be consistent with shape of a along specified axis.")
     elif weights.ndim == 1 and isinstance(axis, (int, np.integer)):
         if len(weights) != count_along(a, axis):
             raise ValueError("Shape of weights must be consistent with shape of a along specified axis.")
@@ -148,7 +170,12 @@ def cov(
     if ddof is not None and ddof != int(ddof):
         raise ValueError("ddof must be integer")
     rows = _variables(m, rowvar, COV_TRANSPOSES_ONE_ROW)
-    return _if_any(rows, lambda: _covariances(rows, y, rowvar, bias, ddof, fweights, aweights, dtype))
+    return _if_any(rows, lambda: _squeezed(_covariances(rows, y, rowvar, bias, ddof, fweights, aweights, dtype), m, y))
+
+
+def _squeezed(covariances: Any, m: Any, y: Any) -> Any:
+    """One vector is sure to give one number, even where the lengths are not known at build time."""
+    return covariances.reshape(()) if y is None and np.ndim(m) < 2 else covariances.squeeze()
 
 
 def _if_any(variables: Any, compute: Any) -> Any:
@@ -162,6 +189,7 @@ def _covariances(
     if y is not None:
         rows = np.concatenate((rows, _variables(y, rowvar, False)))
     rows = np.asarray(rows, np.result_type(rows.dtype, np.float64) if dtype is None else dtype)
+    require_cast(np.float64, rows.dtype, "same_kind")
     ddof = int(not bias) if ddof is None else ddof
     if fweights is None and aweights is None:
         centred = rows - mean(rows, 1, keepdims=True)
@@ -175,7 +203,7 @@ def _covariances(
         weighted, freedom = centred * weights, weights.sum() - ddof * (weights * trusted).sum() / weights.sum()
     products = centred @ weighted.T.conj()
     products *= np.true_divide(1, max(freedom, 0.0))
-    return products.squeeze()
+    return products
 
 
 def _variables(m: Any, rowvar: bool, transpose_one_row: bool) -> Any:
@@ -199,7 +227,9 @@ def _weights(given: Any, count: int) -> Any:
 @implements(np.corrcoef)
 def corrcoef(x: Any, y: Any = None, rowvar: bool = True, *, dtype: Any = None) -> Any:
     rows = _variables(x, rowvar, COV_TRANSPOSES_ONE_ROW)
-    return _if_any(rows, lambda: _correlations(_covariances(rows, y, rowvar, False, None, None, None, dtype)))
+    return _if_any(
+        rows, lambda: _correlations(_squeezed(_covariances(rows, y, rowvar, False, None, None, None, dtype), x, y))
+    )
 
 
 def _correlations(c: Any) -> Any:
@@ -296,20 +326,22 @@ def nanargmin(a: Any, axis: Any = None, out: Any = None, *, keepdims: bool = Fal
     return np.argmin(_without_nan(a, np.inf), axis, out, keepdims=keepdims)
 
 
-def _numbers(a: Any, dtype: Any, where: Any) -> Any:
+def _numbers(a: Any, dtype: Any, out: Any, where: Any) -> Any:
     """Which items count."""
     if a.dtype.kind not in "fc":
         return where
     if dtype is not None and np.dtype(dtype).kind not in "fc":
         raise TypeError("If a is inexact, then dtype must be inexact")
-    return np.asarray(~np.isnan(a) if where is True else ~np.isnan(a) & as_mask(where, a))
+    if out is not None and out.dtype.kind not in "fc":
+        raise TypeError("If a is inexact, then out must be inexact")
+    return np.asarray(~np.isnan(a) if is_everywhere(where) else ~np.isnan(a) & as_mask(where, a))
 
 
 @implements_by_dtype(np.nanmean)
 def nanmean(
     a: Any, axis: Any = None, dtype: Any = None, out: Any = None, keepdims: bool = False, *, where: Any = True
 ) -> Any:
-    return mean(a, axis, dtype, out, keepdims, where=_numbers(strong(a), dtype, where))
+    return mean(a, axis, dtype, out, keepdims, where=_numbers(strong(a), dtype, out, where))
 
 
 @implements_by_dtype(np.nanvar)
@@ -326,13 +358,15 @@ def nanvar(
     correction: Any = None,
 ) -> Any:
     a = strong(a)
-    variance = var(
-        a, axis, dtype, None, ddof, keepdims, where=_numbers(a, dtype, where), mean=mean, correction=correction
-    )
-    if a.dtype.kind in "fc":  # Too few items give NaN here, and infinity in `var`.
-        enough = _count(a, axis, keepdims, _numbers(a, dtype, where)) > (ddof if correction is None else correction)
-        variance = np.where(enough, variance, np.nan)[()]
-    return write_out(variance, out)
+    if a.dtype.kind not in "fc":
+        return var(a, axis, dtype, out, ddof, keepdims, where=where, mean=mean, correction=correction)
+    numbers = _numbers(a, dtype, out, where)
+    if mean is not None:  # Unlike `var`, this keeps the deviations in the array's dtype.
+        a, mean = (a - mean).astype(a.dtype), 0
+    variance = var(a, axis, dtype, out, ddof, keepdims, where=numbers, mean=mean, correction=correction)
+    # Too few items give NaN here, and infinity in `var`.
+    enough = _count(a, axis, keepdims, numbers) > (ddof if correction is None else correction)
+    return write_out(np.where(enough, variance, np.nan)[()], out)
 
 
 @implements_by_dtype(np.nanstd)
@@ -348,5 +382,4 @@ def nanstd(
     mean: Any = None,
     correction: Any = None,
 ) -> Any:
-    variance = nanvar(a, axis, dtype, None, ddof, keepdims, where=where, mean=mean, correction=correction)
-    return write_out(np.sqrt(variance).astype(variance.dtype), out)
+    return _root(nanvar(a, axis, dtype, out, ddof, keepdims, where=where, mean=mean, correction=correction), out)
