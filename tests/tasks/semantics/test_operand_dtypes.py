@@ -55,3 +55,47 @@ def test_weights_follow_the_order_of_the_axes():
 
 def test_ddof_and_correction_exclude_each_other():
     snippet("np.var(v, ddof=k, correction=1)", call("float64"), f"{call('float64')}; k = 0", rtol=1e-12)
+
+
+@pytest.mark.parametrize(
+    "known",
+    ["2**60 + np.arange(-1, 2)", "np.array([-1, 0, 2**60 + 1])", "2**60 + np.arange(40) * 1000", "np.array([-1])"],
+)
+def test_uint64_beside_int64_above_the_exact_floats(known):
+    code = "np.isin(v, w), np.isin(w, v, invert=True), np.isin(v[0], w), np.setdiff1d(v, w), np.histogram(w, v[:2])"
+    snippet(code, f"v = np.array([2**60 + 1, 2**60 + 2, 2**64 - 1, 5], np.uint64); w = {known}")
+
+
+@pytest.mark.parametrize(
+    "weights", ["np.uint64([2**53 + 1, 1])", "np.int64([2**53 + 1, 1])", "np.complex128([math.nan, 1])"]
+)
+def test_a_histogram_sums_its_weights_in_numpys_dtype(weights):
+    snippet(
+        "np.histogram(v, 2, weights=w), np.histogram(v, [0, 1, 2], weights=w)", f"v = np.arange(2.0); w = {weights}"
+    )
+
+
+@pytest.mark.parametrize(
+    "code",
+    [
+        "np.interp([-1, 0, 0.5, 1, 2, math.nan], [0, 1], np.array([complex(math.inf, 1), complex(math.inf, k)]))",
+        "np.nanmedian(np.array([[3e38, math.nan, 3e38, k]], np.float32), 1)",
+        "np.fromiter(v, float, 1 - k)",
+        "np.pad(v, 1, constant_values=10**20)",
+        "np.select([v > 9], [[t * k for t in range(len(v))]])",
+        "np.take_along_axis(v, v > 0, 0)",
+        "v.sort(axis=None)",
+        "np.gradient(a, axis=(1, -1))",
+        "np.quantile(v, np.zeros((1, 1, 1)))",
+        "np.searchsorted(v, k, sorter=v > 0)",
+        "np.round(v[:1], out=o)",
+        "np.nanvar(v, mean=a)",
+        "np.median(a * math.nan, 0, out=o.astype(np.int64))",
+    ],
+)
+def test_an_unusual_operand_gives_numpys_value_or_exception(code):
+    snippet(code, call("float64"))
+
+
+def test_a_selection_of_floats_needs_no_memory():
+    snippet("np.select([v > 5], [v]).sum()", call("float64"), group="loops")

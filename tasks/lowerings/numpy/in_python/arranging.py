@@ -98,6 +98,11 @@ def promoted(x: Any, dtype: Any) -> Any:
     return np.asarray(x, dtype) if JOINING_CHECKS_PYTHON_INTS else np.asarray(x).astype(dtype, copy=False)
 
 
+def filler(x: Any, dtype: Any) -> Any:
+    """A value that NumPy makes an array of before it stores it. So a Python int wraps, but a float takes any size."""
+    return dtype.type(x) if type(x) is int and dtype.kind in "fc" else strong(x)
+
+
 def _joined(parts: Any, dtype: Any, axis: Any, out: Any) -> Any:
     first = parts[0]
     if first.ndim == 0:
@@ -288,7 +293,7 @@ def pad(array: Any, pad_width: Any, mode: str = "constant", *, constant_values: 
     shape, inside = _padded(array.shape, widths)
     made = np.empty(shape, array.dtype)
     if mode == "constant" and np.ndim(constant_values) == 0:
-        made[...] = strong(constant_values)
+        made[...] = filler(constant_values, made.dtype)
     made[inside] = array
     if mode == "constant" and np.ndim(constant_values):
         _fill_margins(made, inside, 0, mode, np.broadcast_to(constant_values, (array.ndim, 2)))
@@ -410,6 +415,8 @@ def _digits(flat: Any, shape: Any) -> Any:
 def take_along_axis(arr: Any, indices: Any, axis: Any = -1) -> Any:
     if axis is None:
         return take_along_axis(_flattened(arr), indices, 0)
+    if indices.dtype.kind not in "iu":
+        raise IndexError("`indices` must be an integer array")
     if arr.ndim != indices.ndim:
         raise ValueError("`indices` and `arr` must have the same number of dimensions")
     return at_axis(_take_each_along, arr, axis, indices)

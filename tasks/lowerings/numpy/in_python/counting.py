@@ -68,15 +68,19 @@ def _even_edges(a: Any, count: int, limits: Any) -> Any:
     return edges
 
 
+def _total_dtype(weights: Any, even: bool) -> Any:
+    """NumPy sums even bins as floats, which shows for integers of 64 bits."""
+    if weights is None:
+        return np.intp
+    if weights.dtype.kind in "fc" or (even and weights.itemsize == 8):
+        return np.result_type(weights.dtype, np.float64)
+    return np.uint64 if weights.dtype.kind == "u" else np.int64
+
+
 @trusted
 def _tally(values: Any, weights: Any, edges: Any, even: bool) -> Any:
     count = len(edges) - 1
-    totals = np.zeros(
-        count,
-        np.intp
-        if weights is None
-        else np.result_type(weights.dtype, np.int64 if weights.dtype.kind in "bi" else np.float64),
-    )
+    totals = np.zeros(count, _total_dtype(weights, even))
     first, last = edges[0], edges[count]
     scale = count / (np.float64(last) - np.float64(first))
     for k, value in enumerate(values):
@@ -86,7 +90,7 @@ def _tally(values: Any, weights: Any, edges: Any, even: bool) -> Any:
             if not (even and edges[place] <= value < edges[place + 1]):
                 place = min(np.searchsorted(edges, value, "right"), count) - 1
             totals[place] += 1 if weights is None else weights[k]
-    if not even and weights is not None and weights.dtype.kind == "f" and not np.all(np.isfinite(weights)):
+    if not even and weights is not None and weights.dtype.kind in "fc" and not np.all(np.isfinite(weights)):
         # NumPy subtracts running totals, so such a weight spoils every bin after its own.
         below = np.sum(np.where(values < first, weights, 0))
         totals[:] = np.diff(np.cumsum(np.append(below, totals)))
@@ -113,5 +117,7 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, we
             raise ValueError("`bins` must not hold a NaN")
         if weights is not None and weights.dtype.kind == "b":
             raise TypeError("boolean weights cannot be summed into bins that are given by their edges")
+        if a.dtype.kind in "iu" and edges.dtype.kind in "iu" and np.result_type(a, edges).kind == "f":
+            a = a.astype(np.float64)  # NumPy compares `uint64` with a signed type as floats here.
     totals = _tally(a.reshape(-1), weights, edges, np.ndim(bins) == 0)
     return (totals / np.diff(edges).astype(np.float64) / totals.sum() if density else totals), edges

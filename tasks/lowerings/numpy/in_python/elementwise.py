@@ -77,7 +77,7 @@ def round_(a: Any, decimals: int = 0, out: Any = None) -> Any:
     if a.dtype.kind in "iu" and decimals >= 0:
         return write_out(np.positive(a) if ROUND_COPIES_INTEGERS or a.ndim == 0 else a, out)
     if a.dtype.kind not in "iu" and decimals == 0:
-        return np.rint(a, out)
+        return write_out(np.rint(a), out)
     if out is not None or a.dtype.kind == "b":
         require_cast(np.float64, a.dtype if out is None else out.dtype, "same_kind")
     unit = _power_of_ten(abs(decimals))

@@ -24,6 +24,8 @@ from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.model import versions
 
 UNIQUE_INVERSE_IS_A_VECTOR = versions.unique_inverse_is_a_vector()
+#: `np.isin` uses a table if that has at most this many entries for each item of its operands, as NumPy does.
+_TABLE_FACTOR = 6
 UNIQUE_TAKES_SORTED = versions.unique_takes_sorted()
 _KEYS_AT_ONCE = 128
 
@@ -66,6 +68,8 @@ def sort(a: Any, axis: Any = -1, kind: Any = None, *, stable: Any = None) -> Any
 
 @implements((Array, "sort"))
 def sort_in_place(a: Any, axis: int = -1, kind: Any = None, *, stable: Any = None) -> None:
+    if axis is None:
+        raise TypeError("'NoneType' object cannot be interpreted as an integer")
     a[...] = sort(a, axis, kind, stable=stable)
 
 
@@ -138,6 +142,8 @@ def searchsorted(a: Any, v: Any, side: str = "left", sorter: Any = None) -> Any:
     if a.ndim != 1 or side not in ("left", "right"):
         raise ValueError("searchsorted needs a vector, and side 'left' or 'right'")
     if sorter is not None:
+        if strong(sorter).dtype.kind == "b":
+            raise TypeError("sorter must only contain integers")
         if len(sorter) != len(a) or np.any(np.less(sorter, 0)) or np.any(np.greater_equal(sorter, len(a))):
             raise ValueError("the sorter does not fit the array")
         a = a[sorter]
@@ -169,13 +175,31 @@ def isin(
     element, known = np.asarray(element), sort(test_elements, None)
     if len(known) == 0:
         return np.full(element.shape, bool(invert))
+    if element.dtype.kind in "iu" and known.dtype.kind in "iu" and np.result_type(element, known).kind == "f":
+        return np.asarray(_is_among_other_sign(element, known, kind) ^ bool(invert))
     if np.result_type(element, known).kind in "iu" and known.dtype.kind != "b":
-        span = np.uint64(known[-1]) - np.uint64(known[0])
-        if span <= 6 * (element.size + len(known)):  # A table of that size costs no more than the operands do.
+        span = _span(known)
+        if span <= _TABLE_FACTOR * (element.size + len(known)):
             table = np.full(int(span) + 2, bool(invert))
             table[known.astype(np.uint64) - np.uint64(known[0])] = not invert
             return np.asarray(table[np.minimum(element.astype(np.uint64) - np.uint64(known[0]), span + 1)])
-    return np.asarray((known[np.minimum(searchsorted(known, element), len(known) - 1)] == element) ^ bool(invert))
+    return np.asarray(_is_among(element, known) ^ bool(invert))
+
+
+def _span(known: Any) -> Any:
+    return np.uint64(known[-1]) - np.uint64(known[0])
+
+
+def _is_among(element: Any, known: Any) -> Any:
+    return known[np.minimum(searchsorted(known, element), len(known) - 1)] == element
+
+
+def _is_among_other_sign(element: Any, known: Any, kind: Any) -> Any:
+    """For `uint64` beside a signed type. NumPy is exact with few or dense items, and otherwise sorts them as floats."""
+    is_dense = kind is None and _span(known) <= _TABLE_FACTOR * (element.size + len(known))
+    if not under_numba() and (is_dense or len(known) < 10 * element.size**0.145):
+        return isin(element.astype(np.uint64), known[known >= 0].astype(np.uint64)) & (element >= 0)
+    return _is_among(element.astype(np.float64), known.astype(np.float64))
 
 
 @implements(np.unique)
@@ -254,6 +278,8 @@ def _medians(a: Any, axis: Any, keepdims: bool, skip_nan: bool) -> Any:
     made = np.empty(rows.shape[:-1], inexact(a))
     for at in np.ndindex(made.shape):
         made[at] = _middle(rows[at], skip_nan)
+    if skip_nan and made.ndim and a.dtype.kind == "f" and rows.shape[-1] < 600:
+        made[...] = (made + made) / 2  # In short rows NumPy averages even one item with itself, which may overflow.
     return restore_axes(made[()], a, axis, keepdims)
 
 
@@ -261,6 +287,8 @@ def _medians(a: Any, axis: Any, keepdims: bool, skip_nan: bool) -> Any:
 def median(a: Any, axis: Any = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False) -> Any:
     found = _medians(a, axis, keepdims, False)
     if out is not None and out.dtype.kind in "iu":  # NumPy adds the middle two in `out`, where the sum may wrap.
+        if np.size(a) and np.any(np.isnan(found)):
+            raise TypeError("cannot store a NaN in an `out` of integers")
         middle = 2 - count_along(np.asarray(a), axis) % 2
         return write_out((found * middle).astype(out.dtype) / middle, out)
     return write_out(found, out)

@@ -8,7 +8,7 @@ import numpy as np
 
 from kernelyard.tasks.analyze.in_python import trusted, unsupported
 from kernelyard.tasks.analyze.terms import Array
-from kernelyard.tasks.lowerings.numpy.in_python.arranging import along_axis, by_mode, promoted, weak_or_array
+from kernelyard.tasks.lowerings.numpy.in_python.arranging import along_axis, by_mode, filler, promoted, weak_or_array
 from kernelyard.tasks.lowerings.numpy.primitives import (
     as_indices,
     at_axis,
@@ -219,8 +219,7 @@ def select(condlist: Any, choicelist: Any, default: Any = 0) -> Any:
         raise ValueError("list of cases must be same length as list of conditions, and not empty")
     choices = each(weak_or_array, tuple(choicelist))
     dtype = np.result_type(*choices, weak_or_array(default))
-    rest = np.asarray(default, dtype) if dtype.kind in "fc" else strong(default).astype(dtype, copy=False)
-    return _first_chosen(tuple(condlist), choices, rest)
+    return _first_chosen(tuple(condlist), choices, filler(default, dtype).astype(dtype, copy=False))
 
 
 def _first_chosen(conditions: Any, choices: Any, default: Any) -> Any:
@@ -228,6 +227,6 @@ def _first_chosen(conditions: Any, choices: Any, default: Any) -> Any:
         return default
     if strong(conditions[0]).dtype.kind != "b":
         raise TypeError("invalid entry in condlist: should be boolean ndarray")
-    # A Python int is an int64 by now, so NumPy does not take one for an unsigned choice.
+    # NumPy has made a Python int an int64 by now, so that raises TypeError beside an unsigned choice.
     choice = strong(choices[0]).astype(default.dtype, casting="same_kind", copy=False)
     return np.where(conditions[0], choice, _first_chosen(conditions[1:], choices[1:], default))

@@ -11,7 +11,7 @@ import numpy as np
 from kernelyard.tasks.analyze.in_python import trusted, unsupported
 from kernelyard.tasks.analyze.terms import Array
 from kernelyard.tasks.lowerings.numpy.in_python.ordering import insertion_points
-from kernelyard.tasks.lowerings.numpy.primitives import at_axis, index_along, resized, strong, usually
+from kernelyard.tasks.lowerings.numpy.primitives import at_axis, count_along, index_along, resized, strong, usually
 from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.model import versions
 
@@ -151,7 +151,9 @@ def _triangle(m: Any, sign: int, k: int) -> Any:
 
 @implements(np.triu)
 def triu(m: Any, k: int = 0) -> Any:
-    return _triangle(m, 1, k - 1 + 1.0 if TRIU_WRAPS_UNSIGNED_ZERO and isinstance(k, np.unsignedinteger) else k)
+    if TRIU_WRAPS_UNSIGNED_ZERO and isinstance(k, np.unsignedinteger):
+        return _triangle(m, 1, float(k - 1) + 1)  # The subtraction wraps in the dtype of `k`.
+    return _triangle(m, 1, k)
 
 
 @implements(np.tril)
@@ -319,6 +321,9 @@ def _interpolated(x: Any, xp: Any, fp: Any, low: Any, high: Any, j: int, is_foun
     last = len(xp) - 1
     if x != x and last > 0:
         return fp.dtype.type(x), j
+    if fp.dtype.kind == "c":  # Each part alone, so that an infinite one does not spoil the other.
+        real, j = _interpolated(x, xp, fp.real, low.real, high.real, j, is_found)
+        return np.complex128(complex(real, _interpolated(x, xp, fp.imag, low.imag, high.imag, j, True)[0])), j
     if x > xp[last] or x < xp[0]:
         return (high, last) if x > xp[last] else (low, 0)
     j = j if is_found else _segment(x, xp, j)
@@ -419,6 +424,7 @@ def _slope(f: Any, spacing: Any, axis: int, edge_order: int) -> Any:
 def gradient(f: Any, *varargs: Any, axis: Any = None, edge_order: int = 1) -> Any:
     f = np.asarray(f)
     axes = tuple(range(f.ndim)) if axis is None else axis if isinstance(axis, tuple) else (axis,)
+    count_along(f, axis)  # It raises for a repeated axis.
     spacings = (varargs or (1.0,)) * (1 if len(varargs) > 1 or (varargs and np.ndim(varargs[0])) else len(axes))
     if len(spacings) != len(axes):
         raise TypeError("invalid number of arguments")

@@ -49,7 +49,7 @@ def _count(a: Any, axis: Any, keepdims: bool, where: Any) -> Any:
 
 
 def _sum_dtype(a: Any, dtype: Any) -> Any:
-    """For floats, `out` has a say."""
+    """The dtype to sum in. For floats it stays None, so that `out` can widen it."""
     return dtype if a.dtype.kind in "fc" else inexact(a, dtype)
 
 
@@ -362,7 +362,10 @@ def nanvar(
         return var(a, axis, dtype, out, ddof, keepdims, where=where, mean=mean, correction=correction)
     numbers = _numbers(a, dtype, out, where)
     if mean is not None:  # Unlike `var`, this keeps the deviations in the array's dtype.
-        a, mean = (a - mean).astype(a.dtype), 0
+        deviations = (a - mean).astype(a.dtype)
+        if deviations.shape != a.shape:
+            raise ValueError("`mean` does not broadcast to the array's shape")
+        a, mean = deviations, 0
     variance = var(a, axis, dtype, out, ddof, keepdims, where=numbers, mean=mean, correction=correction)
     # Too few items give NaN here, and infinity in `var`.
     enough = _count(a, axis, keepdims, numbers) > (ddof if correction is None else correction)
