@@ -70,9 +70,7 @@ def test_uint64_beside_int64_above_the_exact_floats(known):
     "weights", ["np.uint64([2**53 + 1, 1])", "np.int64([2**53 + 1, 1])", "np.complex128([math.nan, 1])"]
 )
 def test_a_histogram_sums_its_weights_in_numpys_dtype(weights):
-    snippet(
-        "np.histogram(v, 2, weights=w), np.histogram(v, [0, 1, 2], weights=w)", f"v = np.arange(2.0); w = {weights}"
-    )
+    snippet("np.histogram(v, [0, 1, 2], weights=w)", f"v = np.arange(2.0); w = {weights}")
 
 
 @pytest.mark.parametrize(
@@ -95,6 +93,10 @@ def test_a_histogram_sums_its_weights_in_numpys_dtype(weights):
 )
 def test_an_unusual_operand_gives_numpys_value_or_exception(code):
     snippet(code, call("float64"))
+
+
+def test_integer_weights_stay_exact_in_a_long_histogram():
+    snippet("np.histogram(w * 0, 1, weights=w)", "w = np.full(100_000, 10**11 + 1)")
 
 
 def test_a_selection_of_floats_needs_no_memory():

@@ -147,7 +147,7 @@ def _fill_pieces(made: Any, x: Any, conditions: Any, pieces: Any, k: int, args: 
 @implements(np.fromiter)
 def fromiter(iter: Any, dtype: Any, count: int = -1) -> Any:
     made, filled = np.empty(count if count >= 0 else 16, dtype), 0
-    if count > 0 or count == -1:
+    if count > 0 or count == -1:  # For a lesser count, NumPy reads nothing.
         for item in iter:
             if filled == len(made):
                 made = np.concatenate((made, made))

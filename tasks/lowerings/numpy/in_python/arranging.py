@@ -99,7 +99,7 @@ def promoted(x: Any, dtype: Any) -> Any:
 
 
 def filler(x: Any, dtype: Any) -> Any:
-    """A value that NumPy makes an array of before it stores it. So a Python int wraps, but a float takes any size."""
+    """As NumPy stores it, by way of an array: a Python int may wrap, and for a float dtype it may have any size."""
     return dtype.type(x) if type(x) is int and dtype.kind in "fc" else strong(x)
 
 

@@ -68,11 +68,10 @@ def _even_edges(a: Any, count: int, limits: Any) -> Any:
     return edges
 
 
-def _total_dtype(weights: Any, even: bool) -> Any:
-    """NumPy sums even bins as floats, which shows for integers of 64 bits."""
+def _total_dtype(weights: Any) -> Any:
     if weights is None:
         return np.intp
-    if weights.dtype.kind in "fc" or (even and weights.itemsize == 8):
+    if weights.dtype.kind in "fc":
         return np.result_type(weights.dtype, np.float64)
     return np.uint64 if weights.dtype.kind == "u" else np.int64
 
@@ -80,7 +79,7 @@ def _total_dtype(weights: Any, even: bool) -> Any:
 @trusted
 def _tally(values: Any, weights: Any, edges: Any, even: bool) -> Any:
     count = len(edges) - 1
-    totals = np.zeros(count, _total_dtype(weights, even))
+    totals = np.zeros(count, _total_dtype(weights))
     first, last = edges[0], edges[count]
     scale = count / (np.float64(last) - np.float64(first))
     for k, value in enumerate(values):

@@ -24,10 +24,10 @@ from kernelyard.tasks.lowerings.numpy.registry import implements
 from kernelyard.tasks.model import versions
 
 UNIQUE_INVERSE_IS_A_VECTOR = versions.unique_inverse_is_a_vector()
-#: `np.isin` uses a table if that has at most this many entries for each item of its operands, as NumPy does.
-_TABLE_FACTOR = 6
 UNIQUE_TAKES_SORTED = versions.unique_takes_sorted()
 _KEYS_AT_ONCE = 128
+#: In rows shorter than this, NumPy's `nanmedian` averages even one middle item with itself, which may overflow.
+_SHORT_ROW = 600
 
 
 def _is_stable(kind: Any, stable: Any) -> bool:
@@ -179,7 +179,7 @@ def isin(
         return np.asarray(_is_among_other_sign(element, known, kind) ^ bool(invert))
     if np.result_type(element, known).kind in "iu" and known.dtype.kind != "b":
         span = _span(known)
-        if span <= _TABLE_FACTOR * (element.size + len(known)):
+        if _is_dense(element, known):
             table = np.full(int(span) + 2, bool(invert))
             table[known.astype(np.uint64) - np.uint64(known[0])] = not invert
             return np.asarray(table[np.minimum(element.astype(np.uint64) - np.uint64(known[0]), span + 1)])
@@ -190,14 +190,19 @@ def _span(known: Any) -> Any:
     return np.uint64(known[-1]) - np.uint64(known[0])
 
 
+def _is_dense(element: Any, known: Any) -> Any:
+    """NumPy's test of whether a table of the known items costs no more than the operands do."""
+    return _span(known) <= 6 * (element.size + len(known))
+
+
 def _is_among(element: Any, known: Any) -> Any:
     return known[np.minimum(searchsorted(known, element), len(known) - 1)] == element
 
 
 def _is_among_other_sign(element: Any, known: Any, kind: Any) -> Any:
     """For `uint64` beside a signed type. NumPy is exact with few or dense items, and otherwise sorts them as floats."""
-    is_dense = kind is None and _span(known) <= _TABLE_FACTOR * (element.size + len(known))
-    if not under_numba() and (is_dense or len(known) < 10 * element.size**0.145):
+    are_few = len(known) < 10 * element.size**0.145  # NumPy's threshold.
+    if not under_numba() and (are_few or (kind is None and _is_dense(element, known))):
         return isin(element.astype(np.uint64), known[known >= 0].astype(np.uint64)) & (element >= 0)
     return _is_among(element.astype(np.float64), known.astype(np.float64))
 
@@ -278,8 +283,8 @@ def _medians(a: Any, axis: Any, keepdims: bool, skip_nan: bool) -> Any:
     made = np.empty(rows.shape[:-1], inexact(a))
     for at in np.ndindex(made.shape):
         made[at] = _middle(rows[at], skip_nan)
-    if skip_nan and made.ndim and a.dtype.kind == "f" and rows.shape[-1] < 600:
-        made[...] = (made + made) / 2  # In short rows NumPy averages even one item with itself, which may overflow.
+    if skip_nan and made.ndim and a.dtype.kind == "f" and rows.shape[-1] < _SHORT_ROW:
+        made[...] = (made + made) / 2
     return restore_axes(made[()], a, axis, keepdims)
 
 
@@ -287,7 +292,7 @@ def _medians(a: Any, axis: Any, keepdims: bool, skip_nan: bool) -> Any:
 def median(a: Any, axis: Any = None, out: Any = None, overwrite_input: bool = False, keepdims: bool = False) -> Any:
     found = _medians(a, axis, keepdims, False)
     if out is not None and out.dtype.kind in "iu":  # NumPy adds the middle two in `out`, where the sum may wrap.
-        if np.size(a) and np.any(np.isnan(found)):
+        if np.any(np.isnan(a)):
             raise TypeError("cannot store a NaN in an `out` of integers")
         middle = 2 - count_along(np.asarray(a), axis) % 2
         return write_out((found * middle).astype(out.dtype) / middle, out)

@@ -107,7 +107,7 @@ def _quantiles(a: Any, q: Any, axis: Any, out: Any, method: str, keepdims: bool,
     if not np.all((fractions >= 0) & (fractions <= 1)):
         raise ValueError("Quantiles must be in the range [0, 1]")
     if fractions.ndim > 2:
-        raise ValueError("q must be a scalar or 1d")
+        raise ValueError("`q` has more than two axes")
     if skip_nan and fractions.ndim == 2 and isinstance(axis, (tuple, list)) and 1 < len(axis) < a.ndim:
         unsupported("for a matrix of quantiles over several axes, where NumPy mixes up the result's axes")
     if out is not None and not skip_nan:
