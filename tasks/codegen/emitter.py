@@ -221,7 +221,7 @@ class Emitter:
         self.lines.append(join)
         self.current = join.label
 
-    def back_edge(self, hints: Hints) -> str:
+    def back_edge(self, hints: Hints, *, is_long: bool = False) -> str:
         """A loop's metadata. LLVM transforms only the author's loops: the compiler's own are vectorised already."""
         properties = ['!{!"llvm.loop.mustprogress"}']
         if hints.cold or not hints.authored:
@@ -230,7 +230,8 @@ class Emitter:
             properties += ['!{!"llvm.loop.isvectorized", i32 1}'] * hints.spare
             properties.append('!{!"llvm.loop.align", i32 32}')  # Or a short loop's speed depends on where it lands.
             # Unrolling a loop of unknown length costs a short one more than it gains a long one.
-            properties.append('!{!"llvm.loop.unroll.runtime.disable"}')
+            by_four, never = '!{!"llvm.loop.unroll.count", i32 4}', '!{!"llvm.loop.unroll.runtime.disable"}'
+            properties.append(by_four if is_long and not hints.spare else never)
         return f", !llvm.loop {self.module.node('distinct !{{self}, ' + ', '.join(properties) + '}')}"
 
     # References

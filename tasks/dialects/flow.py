@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
+from kernelyard.tasks.dialects.arith import ADD, SUB, is_float
 from kernelyard.tasks.ir.builder import counter, current
 from kernelyard.tasks.ir.core import FALSE, NULL, TRUE, Region, Statement, Value
 from kernelyard.tasks.ir.effects import PURE, UNKNOWN, Effects, Trait
@@ -20,6 +21,8 @@ if TYPE_CHECKING:
 dialect = Dialect("flow")
 
 _RAISES = Effects(raises=True)
+#: In a loop with no more statements than this, counting the trips is much of the work.
+_SMALL_BODY = 12
 
 #: The detail of a `loop` that never continues, and exists to be broken out of.
 ONCE = "once"
@@ -117,6 +120,16 @@ class _Loop:
 LOOP = dialect.define("loop", "*initial", PURE, _Loop, traits=Trait.LOOP)
 
 
+def _is_triangular_sum(loop: Statement) -> bool:
+    """Whether it only adds up floats, in order, as far as an outer loop's counter. Such a loop is seldom short."""
+    *body, end = loop.regions[0].body
+    if loop["stop"].span is None or len(end.args) != 1 or not is_float(end.args[0].type):
+        return False
+    step = end.args[0].source
+    is_ordered_sum = step is not None and step.op in (ADD, SUB) and step.detail is None
+    return is_ordered_sum and len(body) <= _SMALL_BODY and all(s.op.removable for s in body)
+
+
 class _For:
     """A `loop` that also counts from its first operand, and ends just before its second."""
 
@@ -140,7 +153,7 @@ class _For:
         stepped = Value(index.type)
         out.define(stepped, f"add nsw i64 {out[index]}, 1")
         more = out.temporary(f"icmp slt i64 {out[stepped]}, {out[stop]}")
-        metadata = out.back_edge(hints_of(s))
+        metadata = out.back_edge(hints_of(s), is_long=_is_triangular_sum(s))
         out.fork(more, (head, [stepped, *following]), (end, following), metadata)
         out.arrive(end, s.results)
 
