@@ -229,9 +229,9 @@ class Emitter:
         elif not self.module.target.is_device:
             properties += ['!{!"llvm.loop.isvectorized", i32 1}'] * hints.spare
             properties.append('!{!"llvm.loop.align", i32 32}')  # Or a short loop's speed depends on where it lands.
-            # Unrolling a loop of unknown length costs a short one more than it gains a long one.
-            by_four, never = '!{!"llvm.loop.unroll.count", i32 4}', '!{!"llvm.loop.unroll.runtime.disable"}'
-            properties.append(by_four if is_long and not hints.spare else never)
+            # Unrolling costs a short loop more than it gains a long one, so it waits for a sign that this one is long.
+            by_four, if_known = '!{!"llvm.loop.unroll.count", i32 4}', '!{!"llvm.loop.unroll.runtime.disable"}'
+            properties.append(by_four if is_long and not hints.spare else if_known)
         return f", !llvm.loop {self.module.node('distinct !{{self}, ' + ', '.join(properties) + '}')}"
 
     # References

@@ -7,7 +7,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple, NoReturn
 
 from kernelyard.tasks.dialects.arith import ADD, SUB, is_float
 from kernelyard.tasks.ir.builder import counter, current
-from kernelyard.tasks.ir.core import FALSE, NULL, TRUE, Region, Statement, Value
+from kernelyard.tasks.ir.core import FALSE, NULL, TRUE, Constant, Region, Statement, Value
 from kernelyard.tasks.ir.effects import PURE, UNKNOWN, Effects, Trait
 from kernelyard.tasks.ir.operations import Dialect, Operation
 from kernelyard.tasks.model import limit_errors
@@ -121,13 +121,16 @@ LOOP = dialect.define("loop", "*initial", PURE, _Loop, traits=Trait.LOOP)
 
 
 def _is_triangular_sum(loop: Statement) -> bool:
-    """Whether it only adds up floats, in order, as far as an outer loop's counter. Such a loop is seldom short."""
+    """Whether it only adds up floats, in order, from a constant to an outer loop's counter, so that it grows long."""
+    is_triangular = isinstance(loop["start"], Constant) and loop["stop"].span is not None  # Only counters have spans.
     *body, end = loop.regions[0].body
-    if loop["stop"].span is None or len(end.args) != 1 or not is_float(end.args[0].type):
+    if not is_triangular or len(end.args) != 1 or not is_float(end.args[0].type):
         return False
-    step = end.args[0].source
-    is_ordered_sum = step is not None and step.op in (ADD, SUB) and step.detail is None
-    return is_ordered_sum and len(body) <= _SMALL_BODY and all(s.op.removable for s in body)
+    addition = end.args[0].source
+    if addition is None or addition.op not in (ADD, SUB) or loop.regions[0].params[-1] not in addition.args:
+        return False
+    is_ordered = addition.detail is None  # Any detail lets LLVM reassociate the sum, and so vectorise it.
+    return is_ordered and len(body) <= _SMALL_BODY and all(s.op.removable for s in body)
 
 
 class _For:

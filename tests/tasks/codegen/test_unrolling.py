@@ -21,7 +21,8 @@ def test_an_unrolled_sum_keeps_its_order():
 
 
 @pytest.mark.parametrize(
-    ("stop", "group", "is_unrolled"), [("i", "numpy", True), ("len(x)", "numpy", False), ("i", "fast", False)]
+    ("stop", "group", "is_unrolled"),
+    [("i", "numpy", True), ("len(x)", "numpy", False), ("i // 2, i", "numpy", False), ("i", "fast", False)],
 )
 def test_only_an_ordered_sum_up_to_an_outer_counter_is_unrolled(stop, group, is_unrolled):
     function = snippet_program(SUBSTITUTION.format(stop), "x = 0").function()
