@@ -70,7 +70,9 @@ def test_uint64_beside_int64_above_the_exact_floats(known):
     "weights", ["np.uint64([2**53 + 1, 1])", "np.int64([2**53 + 1, 1])", "np.complex128([math.nan, 1])"]
 )
 def test_a_histogram_sums_its_weights_in_numpys_dtype(weights):
-    snippet("np.histogram(v, [0, 1, 2], weights=w)", f"v = np.arange(2.0); w = {weights}")
+    snippet(
+        "np.histogram(v, 2, weights=w), np.histogram(v, [0, 1, 2], weights=w)", f"v = np.arange(2.0); w = {weights}"
+    )
 
 
 @pytest.mark.parametrize(

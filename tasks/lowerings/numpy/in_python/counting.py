@@ -14,6 +14,9 @@ from kernelyard.tasks.model import versions
 
 BINCOUNT_TAKES_UINT64 = versions.bincount_takes_uint64()
 
+#: How many items NumPy's `histogram` takes at a time.
+_HISTOGRAM_BLOCK = 65536
+
 
 @implements(np.bincount)
 @trusted
@@ -96,6 +99,15 @@ def _tally(values: Any, weights: Any, edges: Any, even: bool) -> Any:
     return totals if weights is None else totals.astype(weights.dtype)
 
 
+def _tally_in_blocks(values: Any, weights: Any, edges: Any) -> Any:
+    """For even bins, NumPy sums each block as floats and adds the blocks as integers. That shows in 64-bit weights."""
+    totals = np.zeros(len(edges) - 1, weights.dtype)
+    for first in range(0, len(values), _HISTOGRAM_BLOCK):
+        block = slice(first, first + _HISTOGRAM_BLOCK)
+        totals += _tally(values[block], weights[block].astype(np.float64), edges, True).astype(weights.dtype)
+    return totals
+
+
 @implements(np.histogram)
 def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, weights: Any = None) -> Any:
     a = np.asarray(a)
@@ -118,5 +130,8 @@ def histogram(a: Any, bins: Any = 10, range: Any = None, density: Any = None, we
             raise TypeError("boolean weights cannot be summed into bins that are given by their edges")
         if a.dtype.kind in "iu" and edges.dtype.kind in "iu" and np.result_type(a, edges).kind == "f":
             a = a.astype(np.float64)  # NumPy compares `uint64` with a signed type as floats here.
-    totals = _tally(a.reshape(-1), weights, edges, np.ndim(bins) == 0)
+    if np.ndim(bins) == 0 and weights is not None and weights.dtype.kind in "iu" and weights.itemsize == 8:
+        totals = _tally_in_blocks(a.reshape(-1), weights, edges)
+    else:
+        totals = _tally(a.reshape(-1), weights, edges, np.ndim(bins) == 0)
     return (totals / np.diff(edges).astype(np.float64) / totals.sum() if density else totals), edges
