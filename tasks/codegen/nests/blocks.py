@@ -79,6 +79,11 @@ def run_in_blocks(loop: Statement, plan: Plan, target: Target, name: str) -> Non
     whole.results = [*whole.results[:2], *loop.results]
 
 
+def _may_be_provisional(store: Statement, stores: Sequence[Statement], looped: set[Statement]) -> bool:
+    """Whether its iteration may overwrite it. A block that gave up in between would spoil a lane that had finished."""
+    return store in looped or any(s["buffer"] is store["buffer"] and s["value"] is not store["value"] for s in stores)
+
+
 class _Writer:
     def __init__(self, plan: Plan, target: Target) -> None:
         self.plan, self.slices, self.shapes, self.width = plan, plan.slices, plan.shapes, plan.estimate.width
@@ -90,12 +95,14 @@ class _Writer:
         parallel, serial = slices.accesses(serial=False), slices.accesses(serial=True)
         stores = [s for s in parallel if s.op is WRITE]
         written = {s["buffer"] for s in (*parallel, *serial) if s.op is WRITE}
+        looped = {k for s in slices.statements if s.op.loop for k in s.regions[0].walk()}
         #: Whether a lane that has run before computes and stores the same again.
-        self.repeatable = not any(s.op is READ and s["buffer"] in written for s in parallel) and not (
-            stores and any(s.op is WRITE for s in serial)
+        self.repeatable = not (
+            any(s.op is READ and s["buffer"] in written for s in parallel)
+            or (stores and any(s.op is WRITE for s in serial))
+            or any(_may_be_provisional(s, stores, looped) and not slices.is_final(s) for s in stores)
         )
         # Otherwise it computes from what it has stored, which must not lead it to an address or keep it in a loop.
-        looped = {k for s in slices.statements if s.op.loop for k in s.regions[0].walk()}
         self.overlaps = self.repeatable or (
             looped.isdisjoint(stores)
             and plan.estimate.scalar > _MIN_OVERLAPPED

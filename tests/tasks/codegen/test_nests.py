@@ -572,3 +572,27 @@ def test_generated_nests_in_blocks_that_would_not_pay(seeds):
     some = [nest_program(Random(seed)) for seed in seeds[:8]]
     assert sum("side by side" in said(each.function(), each.signature) for each in some) >= 4
     assert not (reports := failures(seeds)), "\n".join(reports)
+
+
+@pytest.mark.usefixtures("every_legal_loop")
+def test_a_last_block_that_gives_up_leaves_finished_iterations_alone():
+    def overwritten(a, n, m, p):
+        out = np.zeros((m, n), np.float32)
+        for i in range(n):
+            for j in range(m):
+                out[j, i] = 0
+                for _ in range(p):
+                    out[j, i] = a[i, j - i] / 3.0
+        return out
+
+    def past_the_end(a, n, m, p):
+        out = np.zeros((m, n))
+        for i in range(n):
+            for j in range(m):
+                out[j, i] = 0
+                for _ in range(p):
+                    out[j, i] = a[j, n - 2 - i]
+        return out
+
+    for function in overwritten, past_the_end:
+        compare.same(function, None, *((numbers(80, 80), n, 5, 1) for n in range(17, 80)))
